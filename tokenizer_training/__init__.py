@@ -1,0 +1,1 @@
+"""Text in, tokenizers and measurements out. Imports neither torch nor transformers."""

@@ -1,0 +1,1 @@
+"""From a CORPUS argument to stored passages, and their split."""

@@ -1,0 +1,215 @@
+"""A stored corpus, and any selection of its passages."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
+from tokenizer_training.corpus.storing import INDEX_FILE, TEXT_FILE, Summary, store
+from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store.cache import cached
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.provenance import SourceRecord
+from tokenizer_training.wording import byte_size, counted
+
+if TYPE_CHECKING:
+    import datasets
+
+Mask = NDArray[np.bool_]
+_LONGEST_STRETCH = 100_000
+_INDEX = np.dtype(
+    [("hash", "u8"), ("lot", "u4"), ("size", "u4"), ("is_first", "?"), ("is_last", "?")]
+)
+
+
+class Stretch(NamedTuple):
+    """Selected passages that follow one another in a document, joined."""
+
+    text: str
+    starts_document: bool
+    ends_document: bool
+    continues: bool
+    """Whether it carries on from the stretch before, which had grown too long to hold."""
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    folder: Path
+    summary: Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """The text stays on disk; only a few numbers for each passage are held."""
+
+    parts: tuple[Part, ...]
+    index: NDArray[Any]
+    selected: Mask
+
+    def __len__(self) -> int:
+        return int(self.selected.sum())
+
+    @property
+    def name(self) -> str:
+        return " + ".join(part.name for part in self.parts)
+
+    @property
+    def bytes(self) -> int:
+        return int(self.index["size"].sum(where=self.selected, dtype=np.int64))
+
+    @property
+    def documents(self) -> int:
+        """Those that begin in the selection."""
+        return int((self.index["is_first"] & self.selected).sum())
+
+    @property
+    def hashes(self) -> NDArray[np.uint64]:
+        return np.asarray(self.index["hash"][self.selected])
+
+    @property
+    def is_from_cut_document(self) -> Mask:
+        return np.asarray(~(self.index["is_first"] & self.index["is_last"]))
+
+    @property
+    def sources(self) -> list[SourceRecord]:
+        return [SourceRecord(part.name, part.summary.fingerprint) for part in self.parts]
+
+    def document_hashes(self) -> NDArray[np.uint64]:
+        """Of every document, selected or not."""
+        firsts = np.flatnonzero(self.index["is_first"])
+        places = np.arange(len(self.index)) - np.repeat(
+            firsts, np.diff(firsts, append=len(self.index))
+        )
+        return np.add.reduceat(self.index["hash"] * (2 * places + 1).astype(np.uint64), firsts)
+
+    def where(self, mask: Mask) -> "Corpus":
+        return replace(self, selected=self.selected & mask)
+
+    def sample(self, most_bytes: int, seed: int) -> "Corpus":
+        """Passages from across the selection, as many as fit, and at least one."""
+        if self.bytes <= most_bytes:
+            return self
+        order = np.random.default_rng(seed).permutation(np.flatnonzero(self.selected))
+        fitting = np.searchsorted(np.cumsum(self.index["size"][order]), most_bytes, side="right")
+        mask = np.zeros_like(self.selected)
+        mask[order[: max(1, int(fitting))]] = True
+        return self.where(mask)
+
+    def dataset(self) -> "datasets.Dataset":
+        """The passages as a memory-mapped data set, with the one column `text`."""
+        import datasets
+
+        files = [datasets.Dataset.from_file(str(part.folder / TEXT_FILE)) for part in self.parts]
+        return datasets.concatenate_datasets(files).select(np.flatnonzero(self.selected))
+
+    def documents_dataset(self) -> "datasets.Dataset":
+        """Like `dataset`, but with whole documents, which are stored the first time."""
+        import datasets
+
+        schema = pa.schema({"text": pa.large_string()})
+
+        def build(folder: Path) -> None:
+            with pa.ipc.new_stream(str(folder / TEXT_FILE), schema) as file:
+                for batch in self.batches(longest=None):
+                    file.write(
+                        pa.record_batch([[stretch.text for stretch in batch]], schema=schema)
+                    )
+
+        key = fingerprint([source.fingerprint for source in self.sources], self.selected.tobytes())
+        return datasets.Dataset.from_file(str(cached("documents", key, build) / TEXT_FILE))
+
+    def passages(self) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
+        """Rows and their texts, a megabyte or so at a time, in constant memory."""
+        first = 0
+        for part in self.parts:
+            with pa.OSFile(str(part.folder / TEXT_FILE)) as file:
+                for batch in pa.ipc.open_stream(file):
+                    rows = np.flatnonzero(self.selected[first : first + batch.num_rows])
+                    if len(rows):
+                        texts = batch.column(0).to_pylist()
+                        yield rows + first, [texts[row] for row in rows.tolist()]
+                    first += batch.num_rows
+
+    def stretches(self, longest: int | None = _LONGEST_STRETCH) -> Iterator[Stretch]:
+        """With `longest` None and every passage selected, these are the documents."""
+        held: list[str] = []
+        size, previous = 0, -2
+        starts = continues = False
+        for rows, texts in self.passages():
+            firsts, lasts = (
+                self.index["is_first"][rows].tolist(),
+                self.index["is_last"][rows].tolist(),
+            )
+            for row, text, is_first, is_last in zip(
+                rows.tolist(), texts, firsts, lasts, strict=True
+            ):
+                follows = row == previous + 1 and not is_first
+                if held and not (follows and (longest is None or size < longest)):
+                    yield Stretch("".join(held), starts, False, continues)
+                    held, size = [], 0
+                if not held:
+                    starts, continues = is_first, follows
+                held.append(text)
+                size, previous = size + len(text), row
+                if is_last:
+                    yield Stretch("".join(held), starts, True, continues)
+                    held, size = [], 0
+        if held:
+            yield Stretch("".join(held), starts, False, continues)
+
+    def batches(
+        self, characters: int = 500_000, longest: int | None = _LONGEST_STRETCH
+    ) -> Iterator[list[Stretch]]:
+        """Stretches in lists that are worth a call into a tokenizer."""
+        batch, size = [], 0
+        for stretch in self.stretches(longest):
+            batch.append(stretch)
+            size += len(stretch.text) + 20
+            if size >= characters:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+
+def read_domains(
+    corpora: Sequence[CorpusLike], options: ReadOptions | None = None, progress: Progress = silent
+) -> list[Corpus]:
+    """One corpus for each argument."""
+    domains = []
+    for source in resolve_sources(corpora):
+        folder, summary = store(source, options or ReadOptions(), progress)
+        index = _load_index(folder)
+        index["is_last"][-1] = not summary.ends_mid_document
+        domain = Corpus((Part(source.name, folder, summary),), index, np.ones(len(index), bool))
+        documents = counted(domain.documents, "document")
+        progress(Note(f"Read {source.name}: {documents}, {byte_size(domain.bytes)}."))
+        for remark in summary.remarks:
+            progress(Note(remark))
+        domains.append(domain)
+    return domains
+
+
+def pooled(domains: Sequence[Corpus]) -> Corpus:
+    return Corpus(
+        tuple(part for domain in domains for part in domain.parts),
+        np.concatenate([domain.index for domain in domains]),
+        np.concatenate([domain.selected for domain in domains]),
+    )
+
+
+def _load_index(folder: Path) -> NDArray[Any]:
+    with pa.memory_map(str(folder / INDEX_FILE)) as file:
+        table = pa.ipc.open_stream(file).read_all()
+        index = np.empty(table.num_rows, _INDEX)
+        for name in table.column_names:
+            index[name] = table.column(name).to_numpy()
+    index["is_last"] = np.roll(index["is_first"], -1)
+    return index

@@ -1,0 +1,126 @@
+"""From a file, folder or glob to the documents in its files."""
+
+import glob
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tokenizer_training.corpus.formats import FORMATS, choose_format, named_format
+from tokenizer_training.corpus.input_file import Document, InputFile
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.remarks import Remarks
+from tokenizer_training.errors import UserError
+from tokenizer_training.store.provenance import read_provenance
+from tokenizer_training.typed_paths import missing_path
+
+
+@dataclass
+class Listing:
+    root: Path
+    files: list[Path] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    """Short names, each with the reason."""
+    argument: str | None = None
+    """Of a file that was asked for by name. If it is binary, that is an error and not a skip."""
+
+    def short_name(self, path: Path) -> str:
+        return os.fsencode(path.relative_to(self.root)).decode(errors="backslashreplace")
+
+    def skip(self, path: Path, reason: str) -> None:
+        self.skipped.append((self.short_name(path), reason))
+
+
+def list_files(argument: str) -> Listing:
+    """An existing path means itself, so that `data[1].txt` never reads `data1.txt`."""
+    path = Path(argument).expanduser()
+    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        return Listing(path.parent, [path], argument=argument)
+    if os.path.isdir(path):  # noqa: PTH112
+        root, matches = path, [str(path)]
+    elif any(mark in argument for mark in "*?["):
+        matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+        if not matches:
+            raise UserError(f"{argument}: no such file, and none matches it as a pattern.")
+        root = Path(os.path.commonpath([Path(match).parent for match in matches]))
+    else:
+        raise missing_path(argument)
+    listing, visited = Listing(root), set[Path]()
+    for match in matches:
+        _add(Path(match), listing, visited)
+    return listing
+
+
+def read_files(
+    listing: Listing, options: ReadOptions, remarks: Remarks
+) -> Iterator[Iterator[Document]]:
+    """The documents of each file."""
+    for name, reason in listing.skipped:
+        remarks.add(name, f"skipped ({reason})")
+    files = [
+        InputFile(path, listing.argument or str(path), listing.short_name(path), options, remarks)
+        for path in listing.files
+    ]
+    is_code = sum(named_format(file) is None for file in files) > len(files) / 2
+    files.reverse()
+    while files:
+        file = files.pop()
+        format = choose_format(file)
+        if format is None:
+            if listing.argument:
+                raise _binary_file(file)
+            file.remark("skipped (binary)")
+            continue
+        if is_code and format == "json" and not (options.format or options.column):
+            file.remark("read as plain text, like the source code around it")
+            format = "text"
+        elif format != (options.format or named_format(file) or "text") and not options.parallel:
+            file.remark(f"read as {format}, by its content (--format overrides this)")
+        if options.column and not FORMATS[format].has_columns:
+            file.remark(f"read as {format}, which has no columns for --column to choose from")
+        yield FORMATS[format].read(file)
+
+
+def _add(path: Path, listing: Listing, visited: set[Path]) -> None:
+    real = Path(os.path.realpath(path))
+    if real in visited:
+        return
+    visited.add(real)
+    if path.is_file():
+        listing.files.append(path)
+    elif not path.is_dir():
+        listing.skip(path, "not a regular file")
+    elif shards := _saved_data_set(path):
+        listing.files.extend(shards)
+    else:
+        for child in sorted(path.iterdir()):
+            # Office marks an open workbook with a hidden file whose name begins with ~$.
+            if child.name.startswith((".", "~$")) or child.name == "__MACOSX":
+                listing.skip(child, "hidden")
+            elif child.is_dir() and read_provenance(child):
+                listing.skip(child, "subwordlab's own output")
+            else:
+                _add(child, listing, visited)
+
+
+def _saved_data_set(folder: Path) -> list[Path]:
+    """The Arrow files of a `save_to_disk` folder, without the caches that `map` leaves there."""
+    try:
+        if (folder / "dataset_dict.json").is_file():
+            splits = json.loads((folder / "dataset_dict.json").read_bytes())["splits"]
+            return [shard for split in splits for shard in _saved_data_set(folder / split)]
+        state = json.loads((folder / "state.json").read_bytes())
+        return [folder / shard["filename"] for shard in state["_data_files"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def _binary_file(file: InputFile) -> UserError:
+    is_archive = file.suffix in (".zip", ".tar", ".tgz", ".7z", ".rar")
+    remedy = (
+        "Unpack the archive, and give its folder."
+        if is_archive
+        else "Export its text to txt, CSV or xlsx. If it is text after all, give its --encoding."
+    )
+    return UserError(f"{file.name} is a binary file, not text. {remedy}")

@@ -1,0 +1,65 @@
+"""Arrow data: Parquet and Arrow files, and the batches of a `datasets` data set."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from tokenizer_training.corpus.formats.nested import BadField, FieldPath, choose_path, texts_at
+from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS
+from tokenizer_training.corpus.input_file import Document, InputFile
+from tokenizer_training.corpus.remarks import Remarks
+from tokenizer_training.errors import UserError
+
+BATCH_ROWS = 1000
+
+
+def read_parquet(file: InputFile) -> Iterator[Document]:
+    import pyarrow.parquet
+
+    with _damage_explained(file, "Parquet"), pa.OSFile(str(file.path)) as stream:
+        batches = pyarrow.parquet.ParquetFile(stream).iter_batches(BATCH_ROWS)
+        yield from read_batches(batches, file.options.column, file.short_name, file.remarks)
+
+
+def read_arrow(file: InputFile) -> Iterator[Document]:
+    with _damage_explained(file, "Arrow"), pa.OSFile(str(file.path)) as stream:
+        if file.start.startswith(b"ARROW1"):
+            reader = pa.ipc.open_file(stream)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            batches = pa.ipc.open_stream(stream)
+        yield from read_batches(batches, file.options.column, file.short_name, file.remarks)
+
+
+def read_batches(
+    batches: Iterable[Any], wanted: Sequence[str], name: str, remarks: Remarks
+) -> Iterator[str]:
+    """From Arrow tables or record batches."""
+    path: FieldPath = ()
+    row = 0
+    for batch in batches:
+        if not batch.num_rows:
+            continue
+        if not path:
+            path = choose_path(batch.slice(0, SAMPLE_ROWS).to_pylist(), wanted, name)
+            remarks.add(name, f"column {'.'.join(path)!r}")
+        for start in range(0, batch.num_rows, BATCH_ROWS):
+            for cell in batch.column(path[0]).slice(start, BATCH_ROWS).to_pylist():
+                row += 1
+                try:
+                    yield from texts_at(cell, path[1:])
+                except BadField as problem:
+                    remarks.bad_record(name, f"row {row} {problem}")
+
+
+@contextmanager
+def _damage_explained(file: InputFile, format_name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise UserError(
+            f"{file.name} is truncated, damaged or not {format_name} ({str(error).strip()}). "
+            "Save it again, or name its format with --format."
+        ) from None

@@ -1,0 +1,77 @@
+"""The options that every command which takes a corpus shares."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tokenizer_training.errors import UserError, require_one_of
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+
+def parse_size(option: str, size: int | str) -> int:
+    """`parse_size("--max-bytes", "1.5MB")` is 1,500,000."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]i?)?b?", str(size).replace("_", "").lower())
+    if not match or not (value := round(float(match[1]) * _UNITS[match[2] or ""])):
+        raise UserError(f"{option} must be a size such as 500000, 20MB or 1GB, not {size!r}.")
+    return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a corpus. What is not given is detected, and reported."""
+
+    column: Sequence[str] = ()
+    """The text's column: a name, a dotted path, or a number from 1. If repeated, the first that a
+    file has."""
+    format: str | None = None
+    """text (one document a file), lines, csv, tsv, json, jsonl, parquet, arrow, xlsx, fasta, fastq
+    or smi."""
+    encoding: str | None = None
+    """The files' encoding, such as utf-8, utf-16, cp1252, cp1251, gbk, big5 or shift-jis."""
+    header: Literal["yes", "no"] | None = None
+    """Whether a table's first row names its columns."""
+    max_bytes: str | int | None = None
+    """Read only this much text from each corpus, such as 20MB."""
+    skip_bad_records: bool = False
+    """Count malformed records and go on, instead of stopping at the first."""
+    parallel: bool = False
+    """The files are translations, line by line: hold out the same lines of each."""
+
+    def __post_init__(self) -> None:
+        columns = [self.column] if isinstance(self.column, str | int) else self.column
+        object.__setattr__(self, "column", tuple(map(str, columns)))
+        if self.max_bytes is not None:
+            object.__setattr__(self, "max_bytes", parse_size("--max-bytes", self.max_bytes))
+        if self.header is not None:
+            require_one_of("--header", self.header, ("yes", "no"))
+        if self.format is not None:
+            object.__setattr__(self, "format", self.format.lower())
+        if self.parallel and self.format not in (None, "lines"):
+            raise UserError(f"--parallel reads lines, so it cannot go with --format {self.format}.")
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise UserError(
+                    f"--encoding {self.encoding!r} is not a text encoding. Try utf-8, utf-16, "
+                    "cp1252, cp1251, gbk, big5 or shift-jis."
+                ) from None
+            object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HoldoutOptions:
+    """Which text to keep from training, so that it can be measured."""
+
+    holdout: float | None = None
+    """The share to hold out, half for validation and half for test. 0 trains on everything.
+    Default: 0.1, or 0 with --validation."""
+    validation: str | None = None
+    """A corpus to validate on, in place of held-out text."""
+
+    def __post_init__(self) -> None:
+        if self.holdout is not None and not 0 <= self.holdout < 1:
+            raise UserError(f"--holdout must be at least 0 and below 1, not {self.holdout}.")

@@ -1,0 +1,169 @@
+"""The record of what a tokenizer or model was trained on, and the measurements that heed it."""
+
+import zipfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenizer_training.corpus.corpus import Corpus, Mask
+from tokenizer_training.corpus.passages import scrambled_windows
+from tokenizer_training.corpus.split import DEFAULT_HOLDOUT, Split, split_at
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.store.folders import WORK_FOLDER
+from tokenizer_training.wording import byte_size, counted
+
+SPLITS = ("validation", "test", "train", "all")
+_RECORD_FILE = f"{WORK_FOLDER}/seen.npz"
+_ANCHOR_BYTES = 48
+_SEEN_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """Hashes only: the text cannot be read back from it."""
+
+    trained: NDArray[np.uint64]
+    held_out: NDArray[np.uint64]
+    anchors: NDArray[np.uint32]
+    """Of spans in long documents, by which training text is known after an edit has recut it."""
+    holdout: float
+
+    @classmethod
+    def of(cls, trained: Corpus, split: Split) -> "Seen":
+        """`trained` is the training side of `split`, or the sample of it that was used."""
+        held_out = [
+            split.test.hashes,
+            *([] if split.has_own_validation else [split.validation.hashes]),
+        ]
+        long = trained.where(trained.is_from_cut_document)
+        anchors = [np.unique(_anchors(text)) for batch in long.batches() for text, *_ in batch]
+        return cls(
+            np.unique(trained.hashes),
+            np.unique(np.concatenate(held_out)),
+            np.unique(np.concatenate([np.empty(0, np.uint32), *anchors])),
+            split.holdout,
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> "Seen | None":
+        try:
+            with np.load(folder / _RECORD_FILE) as file:
+                return cls(
+                    file["trained"], file["held_out"], file["anchors"], float(file["holdout"])
+                )
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+            raise UserError(
+                f"{folder / _RECORD_FILE} is damaged. Train again, or delete it to measure "
+                "without leaving out training text."
+            ) from None
+
+    def save(self, folder: Path) -> None:
+        (folder / WORK_FOLDER).mkdir(exist_ok=True)
+        np.savez(folder / _RECORD_FILE, **vars(self))
+
+    def including(self, other: "Seen | None") -> "Seen":
+        """A model has also seen whatever its tokenizer was trained on."""
+        if other is None:
+            return self
+        trained, anchors = (
+            np.union1d(self.trained, other.trained),
+            np.union1d(self.anchors, other.anchors),
+        )
+        return Seen(trained, self.held_out, anchors, self.holdout)
+
+    def passages_in(self, corpus: Corpus) -> Mask:
+        seen = np.isin(corpus.index["hash"], self.trained)
+        if not len(self.anchors):
+            return seen
+        unknown = ~seen & ~np.isin(corpus.index["hash"], self.held_out)
+        for rows, texts in corpus.where(unknown & corpus.is_from_cut_document).passages():
+            for row, text in zip(rows, texts, strict=True):
+                anchors = np.unique(_anchors(text))
+                places = np.searchsorted(self.anchors, anchors).clip(max=len(self.anchors) - 1)
+                known = np.count_nonzero(self.anchors[places] == anchors)
+                seen[row] = known >= max(2, _SEEN_SHARE * len(anchors))
+        return seen
+
+    def was_split_from(self, corpus: Corpus) -> bool:
+        split = split_at(corpus, self.holdout)
+        hashes = np.concatenate([split.validation.hashes, split.test.hashes])
+        return len(hashes) > 0 and bool(np.isin(hashes, self.held_out).mean() > 0.5)
+
+
+@dataclass(frozen=True)
+class Measured:
+    text: Corpus
+    split: str
+    left_out_passages: int = 0
+    """Of that split, because a candidate was trained on them."""
+    remarks: Sequence[str] = ()
+
+
+def text_to_measure(
+    corpus: Corpus, records: Iterable[Seen | None], *, usual: str, asked: str | None
+) -> Measured:
+    """The `usual` side of a training corpus, or all of any other, less what any candidate saw."""
+    if asked is not None:
+        require_one_of("--split", asked, SPLITS)
+    known = _distinct([record for record in records if record is not None])
+    holdouts = [record.holdout for record in known if record.was_split_from(corpus)]
+    split = split_at(corpus, min(holdouts, default=DEFAULT_HOLDOUT))
+    sides = {
+        "validation": split.validation,
+        "test": split.test,
+        "train": split.train,
+        "all": corpus,
+    }
+    name = asked or (usual if holdouts and len(sides[usual]) else "all")
+    side = sides[name]
+    seen = np.zeros_like(side.selected)
+    for record in known:
+        seen |= record.passages_in(side)
+    passages = len(side.where(seen))
+    amount = f"{counted(passages, 'passage')} ({byte_size(side.where(seen).bytes)})"
+    remarks = []
+    if not asked and name != "all":
+        remarks.append(f"{corpus.name} was trained on, so only its {name} text is measured.")
+    if asked in ("train", "all"):
+        if passages:
+            remarks.append(
+                f"{corpus.name}: --split {asked} includes {amount} of training text, which "
+                "flatters the figures."
+            )
+        text, passages = side, 0
+    else:
+        text = side.where(~seen)
+        if passages:
+            remarks.append(f"{corpus.name}: left out {amount} that a candidate was trained on.")
+    if not len(text):
+        reason = "a candidate was trained on all of it" if passages else f"it has no {name} text"
+        raise UserError(
+            f"Nothing of {corpus.name} is left to measure: {reason}. Give other text, or add "
+            "--split all to measure all of it regardless."
+        )
+    return Measured(text, name, passages, remarks)
+
+
+def _distinct(records: Sequence[Seen]) -> list[Seen]:
+    """Tokenizers that were trained together have one record between them."""
+    return list({(r.trained.tobytes(), r.held_out.tobytes()): r for r in records}.values())
+
+
+def _anchors(text: str) -> NDArray[np.uint32]:
+    """Hashes of about one 48-byte span in 32, picked by content and so wherever the text is cut."""
+    data = text.encode()
+    if len(data) < _ANCHOR_BYTES:
+        return np.empty(0, np.uint32)
+    windows = scrambled_windows(data, 0, len(data) - 7)
+    starts = np.flatnonzero(windows[: len(data) - _ANCHOR_BYTES + 1] >> np.uint64(59) == 0)
+    spans = np.zeros(len(starts), np.uint64)
+    for offset in range(0, _ANCHOR_BYTES, 8):
+        spans = (spans ^ (spans >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + windows[
+            starts + offset
+        ]
+    return (spans >> np.uint64(32)).astype(np.uint32)

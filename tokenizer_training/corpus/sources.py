@@ -1,0 +1,140 @@
+"""Each kind of CORPUS, as one thing that yields documents."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias, Union
+
+from tokenizer_training.corpus.builtin import BUILTIN, standard_library
+from tokenizer_training.corpus.files import Listing, list_files, read_files
+from tokenizer_training.corpus.formats.columnar import BATCH_ROWS, read_batches
+from tokenizer_training.corpus.formats.nested import BadField, texts_at
+from tokenizer_training.corpus.hub import HubDataSet
+from tokenizer_training.corpus.input_file import Document
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.remarks import Remarks
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
+from tokenizer_training.typed_paths import exists, made_unique, split_label
+
+if TYPE_CHECKING:
+    import datasets
+
+OneCorpus: TypeAlias = Union[str, os.PathLike[str], Sequence[str], "datasets.Dataset"]
+"""An argument as on the command line, a path, a list of documents, or a data set."""
+CorpusLike: TypeAlias = Union[OneCorpus, Mapping[str, OneCorpus]]  # noqa: UP007
+"""One corpus, or several by their labels."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """A label, or a short name that holds no path."""
+    argument: str
+    read: Callable[[ReadOptions, Remarks], Iterable[Iterable[Document]]]
+    """The documents of each file."""
+    key: Callable[[ReadOptions], str | None] = lambda _: None
+    """Changes whenever the content does. None where only reading it can tell."""
+
+
+def resolve_sources(corpora: Sequence[CorpusLike]) -> list[Source]:
+    if not corpora:
+        raise UserError("Give at least one corpus: a file, a folder, or builtin:python-docs.")
+    sources: list[Source] = []
+    for corpus in corpora:
+        labelled: Iterable[tuple[str | None, OneCorpus]]
+        if isinstance(corpus, Mapping):
+            labelled = corpus.items()
+        else:
+            labelled = [split_label(corpus) if isinstance(corpus, str) else (None, corpus)]
+        for label, one in labelled:
+            source = _resolve(one)
+            sources.append(replace(source, name=label or source.name))
+    longer = [
+        f"{Path(s.argument).absolute().parent.name}/{s.name}" if exists(s.argument) else s.name
+        for s in sources
+    ]
+    names = made_unique([source.name for source in sources], longer)
+    return [replace(source, name=name) for source, name in zip(sources, names, strict=True)]
+
+
+def _resolve(corpus: OneCorpus) -> Source:
+    if not isinstance(corpus, str | os.PathLike):
+        return _in_memory(corpus)
+    argument = os.fspath(corpus)
+    if not argument:
+        raise UserError("A corpus argument is empty. Give a file or a folder.")
+    if argument == "-":
+        return Source("stdin", "standard input", lambda o, r: _spooled(None, o, r))
+    if exists(argument):
+        path = Path(argument).expanduser()
+        if not path.is_file() and not path.is_dir():
+            return Source(path.name, argument, lambda o, r: _spooled(path, o, r))
+    elif argument.startswith("builtin:"):
+        require_one_of("A built-in corpus", argument, BUILTIN)
+        version = fingerprint(argument, sys.version, str(standard_library()))
+        return Source(argument, argument, lambda *_: [BUILTIN[argument]()], lambda _: version)
+    elif argument.startswith("hf:"):
+        hub = HubDataSet.parse(argument)
+        return Source(
+            argument,
+            argument,
+            lambda options, remarks: [hub.documents(options, remarks)],
+            lambda _: (revision := hub.revision()) and fingerprint(argument, revision),
+        )
+    listing = list_files(argument)
+    return Source(
+        Path(os.path.abspath(argument)).name,  # noqa: PTH100 (resolve would follow links)
+        argument,
+        lambda options, remarks: read_files(listing, options, remarks),
+        lambda options: _files_key(listing, options),
+    )
+
+
+def _files_key(listing: Listing, options: ReadOptions) -> str | None:
+    size = sum(path.stat().st_size for path in listing.files)
+    if isinstance(options.max_bytes, int) and size > max(10**9, 50 * options.max_bytes):
+        return None  # Reading the start again is quicker than hashing it all.
+    contents = [(listing.short_name(path), file_fingerprint(path)) for path in listing.files]
+    return fingerprint(contents, listing.skipped)
+
+
+def _spooled(
+    pipe: Path | None, options: ReadOptions, remarks: Remarks
+) -> Iterator[Iterable[Document]]:
+    """A pipe can be read once, but finding its format and encoding takes a look ahead."""
+    if pipe is None and sys.stdin.isatty():
+        raise UserError("'-' reads standard input, but nothing is piped in.")
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / (pipe.name if pipe else "stdin")
+        stream: BinaryIO = pipe.open("rb") if pipe else sys.stdin.buffer
+        with stream, copy.open("wb") as target:
+            shutil.copyfileobj(stream, target)
+        listing = Listing(copy.parent, [copy], argument=str(pipe or "standard input"))
+        yield from read_files(listing, options, remarks)
+
+
+def _in_memory(corpus: "Sequence[str] | datasets.Dataset") -> Source:
+    if hasattr(corpus, "with_format"):
+        batches = corpus.with_format("arrow").iter(BATCH_ROWS)
+        name = "the data set"
+        return Source("dataset", name, lambda o, r: [read_batches(batches, o.column, name, r)])
+    if isinstance(corpus, bytes) or not isinstance(corpus, Iterable):
+        raise UserError(
+            f"A corpus is a path, a list of strings or a Dataset, not {type(corpus).__name__}."
+        )
+
+    def documents(remarks: Remarks) -> Iterator[str]:
+        for number, text in enumerate(corpus, 1):
+            try:
+                if not isinstance(text, str | None):
+                    raise BadField(f"is {type(text).__name__}, not a string")
+                yield from texts_at(text, ())
+            except BadField as problem:
+                remarks.bad_record("The list", f"item {number} {problem}")
+
+    return Source("list", "the list", lambda _, remarks: [documents(remarks)])

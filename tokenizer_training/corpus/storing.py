@@ -1,0 +1,176 @@
+"""Reads a source once into the cache, as an Arrow file that `datasets` opens as it is."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import xxhash
+
+from tokenizer_training.corpus.formats import FORMATS
+from tokenizer_training.corpus.input_file import PIECE, Document
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.passages import LONGEST, cut
+from tokenizer_training.corpus.remarks import Remarks
+from tokenizer_training.corpus.sources import Source
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.progress import Progress, Step
+from tokenizer_training.store.cache import cached, cached_by_content
+from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
+from tokenizer_training.store.folders import write_json
+from tokenizer_training.wording import byte_size
+
+# Raise this when a reader would understand some file differently, to retire old copies.
+READER_VERSION = 1
+TEXT_FILE, INDEX_FILE, _SUMMARY_FILE = "text.arrow", "index.arrow", "summary.json"
+_TEXT = pa.schema({"text": pa.string()})
+_INDEX = pa.schema(
+    {
+        "hash": pa.uint64(),  # of the passage's text
+        "lot": pa.uint32(),  # decides its side of the split
+        "size": pa.uint32(),
+        "is_first": pa.bool_(),  # in its document
+    }
+)
+
+
+@dataclass(frozen=True)
+class Summary:
+    fingerprint: str
+    """Of the passages, so it is the same whichever file or format they came from."""
+    remarks: list[str]
+    empty_records: int
+    bad_records: int
+    ends_mid_document: bool
+
+
+def store(source: Source, options: ReadOptions, progress: Progress) -> tuple[Path, Summary]:
+    if options.format is not None:
+        require_one_of("--format", options.format, FORMATS)
+
+    def build(folder: Path) -> str:
+        summary = _write(source, options, folder, progress)
+        write_json(folder / _SUMMARY_FILE, summary)
+        return fingerprint(READER_VERSION, summary)
+
+    try:
+        if key := source.key(options):
+            folder = cached("corpora", fingerprint(READER_VERSION, key, options), build)
+        else:
+            folder = cached_by_content("corpora", build)
+    except (PermissionError, FileNotFoundError) as error:
+        raise UserError(f"{error.filename} cannot be opened: {error.strerror}.") from None
+    return folder, msgspec.json.decode((folder / _SUMMARY_FILE).read_bytes(), type=Summary)
+
+
+def _write(source: Source, options: ReadOptions, folder: Path, progress: Progress) -> Summary:
+    remarks = Remarks(skip_bad_records=options.skip_bad_records)
+    quota = _Quota(options.max_bytes if isinstance(options.max_bytes, int) else math.inf)
+    written = 0
+    with (
+        pa.ipc.new_stream(str(folder / TEXT_FILE), _TEXT) as text_file,
+        pa.ipc.new_stream(str(folder / INDEX_FILE), _INDEX) as index_file,
+    ):
+        for batch in _batches(_passages(source, options, remarks, quota)):
+            texts, firsts, lines = zip(*batch, strict=True)
+            hashes = [xxhash.xxh3_64_intdigest(text) for text in texts]
+            lots = (
+                [xxhash.xxh3_64_intdigest(b"%d" % n) for n in lines] if options.parallel else hashes
+            )
+            sizes = list(map(len, texts))
+            index = [hashes, [lot >> 32 for lot in lots], sizes, firsts]
+            text_file.write(_record_batch([texts], _TEXT))
+            index_file.write(_record_batch(index, _INDEX))
+            written += sum(sizes)
+            progress(Step(f"Reading {source.name}", detail=byte_size(written)))
+    if not written:
+        said = " ".join(remarks.sentences())
+        raise UserError(
+            f"{source.argument} holds no text. {said or 'Give a corpus that has some.'}"
+        )
+    return Summary(
+        file_fingerprint(folder / INDEX_FILE),
+        remarks.sentences(),
+        remarks.empty_records,
+        remarks.bad_records,
+        quota.ends_mid_document,
+    )
+
+
+def _record_batch(columns: Sequence[object], schema: pa.Schema) -> pa.RecordBatch:
+    arrays = [pa.array(column, kind) for column, kind in zip(columns, schema.types, strict=True)]
+    return pa.record_batch(arrays, schema=schema)
+
+
+def _passages(
+    source: Source, options: ReadOptions, remarks: Remarks, quota: "_Quota"
+) -> Iterator[tuple[bytes, bool, int]]:
+    """Each with whether it begins a document, and that document's number in its file."""
+    for documents in source.read(options, remarks):
+        for number, document in enumerate(documents, 1):
+            is_first = True
+            for passage in _cut_document(document, quota):
+                yield passage, is_first, number
+                is_first = False
+            if quota.is_spent:
+                remarks.add("--max-bytes", f"stopped after {byte_size(quota.used)}")
+                return
+            remarks.empty_records += is_first
+
+
+@dataclass
+class _Quota:
+    """`--max-bytes`. A long document is cut short; a record that does not fit is left out."""
+
+    most: float
+    used: int = 0
+    is_spent: bool = False
+    ends_mid_document: bool = False
+
+    def take(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        before = self.used
+        for piece in pieces:
+            if self.used + len(piece) > self.most:
+                self.is_spent = True
+                if self.used > before or len(piece) > LONGEST or not self.used:
+                    start = piece[: int(self.most) - self.used].decode(errors="ignore").encode()
+                    self.used += len(start)
+                    yield start
+                self.ends_mid_document = self.used > before
+                return
+            self.used += len(piece)
+            yield piece
+
+
+def _cut_document(document: Document, quota: _Quota) -> Iterable[bytes]:
+    """Nothing for a document that is empty or only white space."""
+    if isinstance(document, str):
+        if not document or document.isspace():
+            return ()
+        text = document.replace("\r\n", "\n").replace("\r", "\n") if "\r" in document else document
+        if len(text) <= LONGEST // 4 and quota.most == math.inf:
+            return (text.encode(),)
+        return cut(quota.take(text[i : i + PIECE].encode() for i in range(0, len(text), PIECE)))
+    leading = []
+    for piece in document:
+        leading.append(piece)
+        if piece and not piece.isspace():
+            return cut(quota.take(piece.encode() for piece in chain(leading, document)))
+    return ()
+
+
+def _batches(
+    passages: Iterator[tuple[bytes, bool, int]],
+) -> Iterator[list[tuple[bytes, bool, int]]]:
+    batch, size = [], 0
+    for passage in passages:
+        batch.append(passage)
+        size += len(passage[0]) + 50
+        if size >= PIECE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

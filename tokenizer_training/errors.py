@@ -1,0 +1,36 @@
+"""The one exception that callers are meant to catch."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A fault that the user can mend. The message names the file, line or option, and a remedy."""
+
+
+def require_one_of(option: str, value: str, choices: Collection[str]) -> None:
+    if value in choices:
+        return
+    close = get_close_matches(value.lower(), choices, n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise UserError(f"{option} must be one of {', '.join(choices)}, not {value!r}.{hint}")
+
+
+def require_at_least(option: str, value: int | None, least: int) -> None:
+    if value is not None and value < least:
+        raise UserError(f"{option} must be {least} or more, not {value}.")
+
+
+def require_unicode(name: str, text: str) -> None:
+    """A shell passes on whatever bytes it is given, and Python keeps the bad ones as surrogates."""
+    try:
+        text.encode()
+    except UnicodeError as error:
+        raise UserError(f"{name} is not valid Unicode ({error}). Give it as UTF-8.") from None
+
+
+def missing_extra(feature: str, extra: str) -> UserError:
+    return UserError(
+        f"{feature} needs the [{extra}] extra. In your subwordlab checkout, run: "
+        f'pip install ".[{extra}]"'
+    )

@@ -1,0 +1,1 @@
+"""What goes to disk: fingerprints, provenance, output folders and the cache."""

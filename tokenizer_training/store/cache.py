@@ -1,0 +1,51 @@
+"""Stored copies that any command may reuse, and that the user may delete at any time."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from tokenizer_training.errors import UserError
+from tokenizer_training.store.folders import aside
+
+
+def cache_folder(section: str) -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "subwordlab"
+    folder = Path(os.environ.get("SUBWORDLAB_CACHE") or default).expanduser() / section
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"The cache folder {folder} cannot be made: {error.strerror}. "
+            "Set SUBWORDLAB_CACHE to a folder that you can write to."
+        ) from None
+    return folder
+
+
+def cached(section: str, key: str, build: Callable[[Path], object]) -> Path:
+    """The entry for `key`, which `build` fills if it is not there. One process builds it."""
+    entry = cache_folder(section) / key
+    if not entry.exists():
+        with FileLock(entry.with_suffix(".lock")):
+            if not entry.exists():
+                # Under the lock, anything here was left by a process that was killed.
+                unfinished = entry.with_suffix(".unfinished")
+                shutil.rmtree(unfinished, ignore_errors=True)
+                try:
+                    unfinished.mkdir()
+                    build(unfinished)
+                    unfinished.rename(entry)
+                finally:
+                    shutil.rmtree(unfinished, ignore_errors=True)
+    return entry
+
+
+def cached_by_content(section: str, build: Callable[[Path], str]) -> Path:
+    """For input that has no key until it has been read: `build` fills a folder and returns one."""
+    with aside(cache_folder(section)) as written:
+        key = build(written)
+        return cached(
+            section, key, lambda entry: [p.rename(entry / p.name) for p in [*written.iterdir()]]
+        )

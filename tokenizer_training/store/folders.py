@@ -1,0 +1,124 @@
+"""Output folders: finished files appear whole, and no file that is not ours is ever removed."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from tokenizer_training.errors import UserError
+from tokenizer_training.store.fingerprints import file_fingerprint
+from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, read_provenance
+from tokenizer_training.wording import listed
+
+WORK_FOLDER = ".work"
+_ASIDE_PREFIX = ".unfinished-"
+# A file manager drops these into any folder that it shows.
+_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def write_file(path: Path, content: bytes) -> None:
+    aside = path.with_name(f"{_ASIDE_PREFIX}{uuid.uuid4().hex}")
+    try:
+        aside.write_bytes(content)
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_file(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def check_output(folder: Path, kind: str, *, overwrite: bool) -> None:
+    """Refuse a folder that holds anything but our own earlier output of this kind."""
+    for path in (folder, *folder.parents):
+        if path.exists() and not path.is_dir():
+            raise UserError(f"{path} is a file. Give --out a folder.")
+    if overwrite or not folder.exists():
+        return
+    # The note in .work marks a folder whose work was begun but never finished.
+    earlier = read_provenance(folder) or read_provenance(folder / WORK_FOLDER)
+    if earlier and earlier.kind == kind:
+        return
+    names = sorted(path.name for path in folder.iterdir() if path.name not in _CLUTTER)
+    if names:
+        holds = f"subwordlab output of another kind ({earlier.kind})" if earlier else listed(names)
+        raise UserError(
+            f"{folder} already holds {holds}. Choose another --out, or add --overwrite to write "
+            "there and replace files of the same names."
+        )
+
+
+@contextmanager
+def claimed(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
+    """Hold an output folder for one command, and yield its working folder.
+
+    If the command fails before it has stored anything, the folder is left as it was found.
+    """
+    check_output(folder, kind, overwrite=overwrite)
+    work = folder / WORK_FOLDER
+    created = [path for path in (work, folder, *folder.parents) if not path.exists()]
+    work.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(work / "lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UserError(
+            f"Another command is writing to {folder}. Wait for it, or choose another --out."
+        ) from None
+    for leftover in work.glob(f"{_ASIDE_PREFIX}*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    write_json(work / PROVENANCE_FILE, Provenance(kind=kind))
+    before = {*folder.iterdir(), *work.iterdir()}
+    try:
+        yield work
+    finally:
+        lock.release()
+        if created and {*folder.iterdir(), *work.iterdir()} <= before:
+            shutil.rmtree(work)
+            with suppress(OSError):
+                for path in created[1:]:
+                    path.rmdir()
+
+
+@contextmanager
+def aside(parent: Path) -> Iterator[Path]:
+    """A folder to write into before `publish`. It is gone afterwards, whatever happens."""
+    folder = parent / f"{_ASIDE_PREFIX}{uuid.uuid4().hex}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def publish(written: Path, folder: Path, provenance: Provenance) -> None:
+    """Move the files of `written` into `folder`, with `provenance` last as the mark of the end."""
+    files = {p.name: file_fingerprint(p) for p in sorted(written.iterdir()) if p.is_file()}
+    write_json(written / PROVENANCE_FILE, replace(provenance, files=files))
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        written.rename(folder)
+        return
+    (folder / WORK_FOLDER).mkdir(exist_ok=True)
+    for path in [*written.glob(f"{WORK_FOLDER}/*"), *(written / name for name in files)]:
+        path.replace(folder / path.relative_to(written))
+    (written / PROVENANCE_FILE).replace(folder / PROVENANCE_FILE)
+
+
+def withdraw(folder: Path) -> bool:
+    """Undo `publish`. Files that the user has put there or changed stay, with their folder."""
+    provenance = read_provenance(folder)
+    if provenance is None or not provenance.is_intact(folder):
+        return False
+    for name in (*provenance.files, PROVENANCE_FILE):
+        (folder / name).unlink()
+    shutil.rmtree(folder / WORK_FOLDER, ignore_errors=True)
+    with suppress(OSError):
+        folder.rmdir()
+    return True

@@ -1,0 +1,24 @@
+"""Numbers and lists as messages spell them."""
+
+from collections.abc import Iterable
+
+
+def counted(number: int, noun: str) -> str:
+    """`counted(1200, "file")` is "1,200 files"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def byte_size(size: float) -> str:
+    """`byte_size(1_115_394)` is "1.1 MB"."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:.1f}".removesuffix(".0") + f" {unit}"
+    return counted(int(size), "byte")
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """`listed("abcde")` is "a, b, c and 2 more"."""
+    items = list(names)
+    if len(items) > most:
+        return f"{', '.join(items[:most])} and {len(items) - most:,} more"
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
