@@ -1,0 +1,1 @@
+"""Measurements of text and of tokenizers."""

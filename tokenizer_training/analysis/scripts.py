@@ -1,0 +1,31 @@
+"""Which writing systems a text uses."""
+
+from collections import Counter
+
+import numpy as np
+from fontTools import unicodedata
+
+UNSPACED = {"Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan"}
+_NO_SCRIPT = {"Common", "Inherited", "Unknown"}
+
+
+class CharacterCounts:
+    def __init__(self) -> None:
+        self._counts = np.zeros(0x110000, np.int64)
+
+    def add(self, text: str) -> None:
+        found = np.bincount(np.frombuffer(text.encode("utf-32-le"), np.uint32))
+        self._counts[: len(found)] += found
+
+    @property
+    def total(self) -> int:
+        return int(self._counts.sum())
+
+    def script_shares(self) -> dict[str, float]:
+        """Largest first, of the characters that have a script: digits and spaces have none."""
+        scripts: Counter[str] = Counter()
+        for code in np.flatnonzero(self._counts).tolist():
+            script = unicodedata.script_name(unicodedata.script(chr(code)))
+            if script not in _NO_SCRIPT:
+                scripts[script] += int(self._counts[code])
+        return {script: count / scripts.total() for script, count in scripts.most_common()}

@@ -1,0 +1,1 @@
+"""From a TOKENIZER argument to something that splits text."""

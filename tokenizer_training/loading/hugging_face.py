@@ -1,0 +1,143 @@
+"""Tokenizers in the format of `tokenizers`: ours, the Hub's, and plain bytes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
+
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET, CONTINUATION, unspell
+from tokenizer_training.corpus.seen import Seen
+from tokenizer_training.errors import UserError
+from tokenizer_training.hub_errors import hub_errors_explained
+from tokenizer_training.loading.protocols import Codec, readable
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.provenance import read_provenance
+from tokenizer_training.training.recipe import END_OF_TEXT, Recipe
+from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
+
+_ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
+# Published tokenizers often leave their end token for a class in transformers to name.
+_USUAL_END_TOKENS = (END_OF_TEXT, "</s>", "[EOS]")
+
+
+@dataclass(kw_only=True, eq=False)
+class HuggingFaceCodec(Codec):
+    tokenizer: Tokenizer
+    roles: dict[str, str]
+    """Such as `{"eos": "<|endoftext|>"}`."""
+
+    @classmethod
+    def of(
+        cls, name: str, tokenizer: Tokenizer, roles: dict[str, str], **known: Any
+    ) -> "HuggingFaceCodec":
+        # Either would change the count of tokens.
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        vocabulary = tokenizer.get_vocab()
+        special = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+        usual = [{"eos": token} for token in _USUAL_END_TOKENS if token in special]
+        roles = next(iter(usual), {}) | {r: t for r, t in roles.items() if t in vocabulary}
+        size = max(vocabulary.values(), default=-1) + 1
+        return cls(name=name, tokenizer=tokenizer, roles=roles, vocab_size=size, **known)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.tokenizer.to_str(), self.roles)
+
+    @cached_property
+    def is_byte_level(self) -> bool:
+        decoder = self.tokenizer.decoder
+        return decoder is not None and b'"ByteLevel"' in decoder.__getstate__()
+
+    def role_id(self, role: str) -> int | None:
+        return self.tokenizer.token_to_id(self.roles[role]) if role in self.roles else None
+
+    def with_end_token(self) -> "HuggingFaceCodec":
+        """A model needs one to join documents by. BERT's tokenizer, for one, has none."""
+        if "eos" in self.roles:
+            return self
+        tokenizer = Tokenizer.from_str(self.tokenizer.to_str())
+        tokenizer.add_special_tokens([END_OF_TEXT])
+        return self.of(
+            self.name,
+            tokenizer,
+            self.roles,
+            seen=self.seen,
+            is_lossy_by_design=self.is_lossy_by_design,
+        )
+
+    def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]:
+        self.tokenizer.encode_special_tokens = not allow_special
+        return [
+            e.ids for e in self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        ]
+
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        texts: list[str] = self.tokenizer.decode_batch(
+            [list(row) for row in ids], skip_special_tokens=False
+        )
+        return texts
+
+    def token_text(self, token_id: int) -> str:
+        token: str = self.tokenizer.id_to_token(token_id) or ""
+        if not self.is_byte_level:
+            return token
+        return "##" * token.startswith(CONTINUATION) + readable(unspell(token))
+
+
+def load_bytes(name: str) -> HuggingFaceCodec:
+    """A token for each byte, whose id is its value."""
+    recipe = Recipe("bpe", "lossless", "text")
+    model = BPE({character: unspell(character)[0] for character in BYTE_ALPHABET}, [])
+    return HuggingFaceCodec.of(name, recipe.assemble(model), recipe.roles)
+
+
+def load_file(name: str, path: Path) -> HuggingFaceCodec:
+    try:
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise UserError(f"{path} is not a tokenizer.json that can be loaded: {error}.") from None
+    folder = path.parent
+    is_in_own_folder = path.name == TOKENIZER_FILE
+    provenance = read_provenance(folder) if is_in_own_folder else None
+    return HuggingFaceCodec.of(
+        name,
+        tokenizer,
+        _roles(folder) if is_in_own_folder else {},
+        seen=Seen.load(folder) if is_in_own_folder else None,
+        is_lossy_by_design=bool(provenance and provenance.result.get("lossy")),
+    )
+
+
+def load_from_hub(name: str, repository: str) -> HuggingFaceCodec:
+    from huggingface_hub import errors, hf_hub_download
+
+    paths = {}
+    with hub_errors_explained(repository, "model"):
+        for file in (TOKENIZER_FILE, CONFIG_FILE):
+            try:
+                paths[file] = Path(hf_hub_download(repository, file))
+            except errors.EntryNotFoundError as error:
+                if not paths and isinstance(error, errors.LocalEntryNotFoundError):
+                    raise
+    if TOKENIZER_FILE not in paths:
+        raise UserError(
+            f"{repository} has no {TOKENIZER_FILE}. Load it with AutoTokenizer, save it with "
+            "save_pretrained, and give that folder."
+        )
+    return load_file(name, paths[TOKENIZER_FILE])
+
+
+def _roles(folder: Path) -> dict[str, str]:
+    path = folder / CONFIG_FILE
+    try:
+        config = json.loads(path.read_bytes()) if path.is_file() else {}
+        tokens = {role: config.get(f"{role}_token") for role in _ROLES}
+        return {r: t["content"] if isinstance(t, dict) else t for r, t in tokens.items() if t}
+    except (ValueError, AttributeError, KeyError):
+        raise UserError(f"{path} is not a tokenizer's configuration. Mend or delete it.") from None

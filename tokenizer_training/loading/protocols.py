@@ -1,0 +1,61 @@
+"""What the rest of the project may ask of a tokenizer, whoever made it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tokenizer_training.corpus.seen import Seen
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One token of a text."""
+
+    text: str
+    """As people should see it: `##` for a continuation, and `<e4>` for part of a character."""
+    id: int | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Segmenter(ABC):
+    """Splits text. It may have no vocabulary, as with a tokenizer made of rules."""
+
+    name: str
+    is_lossy_by_design: bool = False
+    """Others may still lose text: only a round trip tells."""
+    seen: Seen | None = None
+
+    @abstractmethod
+    def pieces(self, text: str, *, allow_special: bool = False) -> list[Piece]: ...
+
+    @abstractmethod
+    def round_trips(self, text: str, *, allow_special: bool = False) -> bool: ...
+
+
+@dataclass(kw_only=True, eq=False)
+class Codec(Segmenter):
+    """Turns text into ids and back. It adds no special token, and finds none unless allowed."""
+
+    vocab_size: int
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]: ...
+
+    @abstractmethod
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]: ...
+
+    @abstractmethod
+    def token_text(self, token_id: int) -> str: ...
+
+    def pieces(self, text: str, *, allow_special: bool = False) -> list[Piece]:
+        (ids,) = self.encode([text], allow_special=allow_special)
+        return [Piece(self.token_text(token_id), token_id) for token_id in ids]
+
+    def round_trips(self, text: str, *, allow_special: bool = False) -> bool:
+        return self.decode(self.encode([text], allow_special=allow_special)) == [text]
+
+
+def readable(token: bytes) -> str:
+    """`readable(b"a\\xe4\\xbd")` is "a<e4><bd>"."""
+    text = token.decode(errors="surrogateescape")
+    return "".join(f"<{ord(c) - 0xDC00:02x}>" if "\udc80" <= c <= "\udcff" else c for c in text)

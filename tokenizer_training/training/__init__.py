@@ -1,0 +1,1 @@
+"""From training text to a saved tokenizer."""

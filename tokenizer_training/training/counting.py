@@ -1,0 +1,71 @@
+"""Counts words once, for every algorithm and size that splits text the same way."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import xxhash
+
+from tokenizer_training.errors import UserError
+from tokenizer_training.training.recipe import Recipe
+
+# From the start of white space to the start of the next. Python's \s is wider than Oniguruma's,
+# so only the three that both agree on begin a chunk.
+_CHUNK = re.compile(r"\s*\S[^ \t\n]*(?<!\s)|\s+")
+_JOINED_CHARACTERS = 20_000
+
+
+def count_words(texts: Iterable[str], recipe: Recipe) -> Counter[str]:
+    """The pieces that the tokenizer's own splitting gives, as its model will see them."""
+    normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
+    words: Counter[str] = Counter()
+    # The user's own pattern may match across white space, so its text cannot be taken apart.
+    weighted = ((text, 1) for text in texts) if recipe.split_pattern else _distinct_chunks(texts)
+    for text, count in weighted:
+        normal = normalizer.normalize_str(text) if normalizer else text
+        try:
+            pieces = [piece for piece, _ in splitter.pre_tokenize_str(normal)]
+        except BaseException as error:
+            # Oniguruma gives up on a pattern that backtracks without end, by a Rust panic.
+            if type(error).__name__ != "PanicException":
+                raise
+            raise UserError(
+                f"--split-pattern {recipe.split_pattern!r} backtracks too much. Simplify it."
+            ) from None
+        if count == 1:
+            words.update(pieces)
+        else:
+            for piece in pieces:
+                words[piece] += count
+    return words
+
+
+def commonest_first(words: Counter[str]) -> list[tuple[str, int]]:
+    """Ties are in the order of their hashes, so that cutting the list short favours none."""
+    return sorted(
+        words.items(), key=lambda item: (-item[1], xxhash.xxh3_64_intdigest(item[0].encode()))
+    )
+
+
+def _distinct_chunks(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Most text repeats, and splitting each distinct chunk once is several times quicker."""
+    chunks: Counter[str] = Counter()
+    for text in texts:
+        chunks.update(_CHUNK.findall(text))
+    by_count: defaultdict[int, list[str]] = defaultdict(list)
+    while chunks:
+        chunk, count = chunks.popitem()
+        if chunk[0] in " \t\n" and not chunk[-1].isspace():
+            by_count[count].append(chunk)
+        else:
+            yield chunk, count
+    # These chunks split the same when joined, and one long call is cheaper than many short ones.
+    for count, equally_common in by_count.items():
+        joined: list[str] = []
+        size = 0
+        for chunk in equally_common:
+            joined.append(chunk)
+            if (size := size + len(chunk)) > _JOINED_CHARACTERS:
+                yield "".join(joined), count
+                joined, size = [], 0
+        yield "".join(joined), count

@@ -1,0 +1,111 @@
+"""From a recipe, its word counts and the sizes that are wanted, to work for the trainers."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import regex
+
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET, FIRST_BYTES, LATER_BYTES, spell, unspell
+from tokenizer_training.errors import UserError
+from tokenizer_training.training.counting import commonest_first
+from tokenizer_training.training.learning import Job, leading
+from tokenizer_training.training.recipe import Recipe
+
+# A trainer's time and memory follow the characters of its distinct words, and the rarest teach it
+# least.
+_MOST_CHARACTERS = 6_000_000
+# Seeds may take this share of the tokens that are there to be learned.
+_SEEDS_SHARE = 0.25
+# An atom with a smaller share of all atoms than this is not worth a token.
+_RARE_ATOM = 1e-4
+
+
+def automatic_size(corpus_bytes: int) -> int:
+    """About 2 √bytes, as a power of two: 2,048 for a megabyte, and 16,384 for 64.
+
+    The distinct words of a text grow about so (Heaps' law), and each token stays common enough
+    for a small model to learn.
+    """
+    return min(32_768, max(1024, 1 << round(math.log2(2 * math.sqrt(corpus_bytes)))))
+
+
+def alphabet_of(recipe: Recipe, words: Counter[str]) -> list[str]:
+    if recipe.algorithm == "word":
+        return []
+    if not recipe.continuation:
+        return BYTE_ALPHABET if recipe.is_lossless else sorted({*"".join(words)})
+    # WordPiece pays for its alphabet twice, so it takes only the bytes that text can put there.
+    first = FIRST_BYTES if recipe.is_lossless else sorted({*"".join(words)})
+    inner = FIRST_BYTES + LATER_BYTES if recipe.is_lossless else first
+    return [*first, *(recipe.continuation + character for character in inner)]
+
+
+def smallest_size(recipe: Recipe, words: Counter[str]) -> int:
+    return len(alphabet_of(recipe, words)) + len(recipe.special_tokens)
+
+
+def check_job(recipe: Recipe, words: Counter[str], sizes: Sequence[int]) -> None:
+    """The trainers would silently exceed too small a size, and save nonsense for no words."""
+    if not words:
+        raise UserError(
+            f"No word is left for {recipe.algorithm} to train on. Try --style lossless."
+        )
+    for token in recipe.special_token:
+        # Decoders would take it for spelled bytes, or the alphabet would share its id.
+        if (
+            len(token.strip()) < 2
+            or (recipe.is_lossless and unspell(token) != token.encode())
+            or "\0" in token
+        ):
+            raise UserError(
+                f"--special-token {token!r} could be taken for text. Try a form such as <|name|>."
+            )
+    least, specials = smallest_size(recipe, words), len(recipe.special_tokens)
+    if recipe.algorithm != "word" and min(sizes) < least:
+        units = "bytes" if recipe.is_lossless else "characters"
+        if recipe.continuation:
+            units += " (at the start of a word, and after it)"
+        raise UserError(
+            f"--vocab-size {min(sizes)} is too small for {recipe.algorithm}: the minimum is "
+            f"{least}, "
+            f"for {least - specials} {units} and {specials} special token{'s' * (specials > 1)}."
+        )
+
+
+def jobs_for(recipe: Recipe, words: Counter[str], sizes: Sequence[int]) -> list[Job]:
+    if recipe.algorithm == "word":
+        return [Job(recipe, list(words.items()), [], {})]
+    alphabet, least = alphabet_of(recipe, words), smallest_size(recipe, words)
+    atoms = _atoms(recipe, words)
+    seeds = {size: _seeds(recipe, atoms, int(_SEEDS_SHARE * (size - least))) for size in sizes}
+    # Atoms are seeded whole. Merging them too would spend tokens on halves such as `[C@`.
+    learnable = leading(
+        [item for item in commonest_first(words) if item[0] not in atoms], _MOST_CHARACTERS
+    )
+    if (
+        recipe.algorithm == "unigram"
+    ):  # It trains anew for each size, so sizes can run side by side.
+        return [Job(recipe, learnable, alphabet, {size: seeds[size]}) for size in sizes]
+    return [Job(recipe, learnable, alphabet, seeds)]
+
+
+def _atoms(recipe: Recipe, words: Counter[str]) -> Counter[str]:
+    """Splitting has put each at the start of a word."""
+    atoms: Counter[str] = Counter()
+    if recipe.rules.atoms:
+        pattern = regex.compile(recipe.rules.atoms)
+        for word, count in words.items():
+            if match := pattern.match(unspell(word).decode() if recipe.is_lossless else word):
+                atoms[spell(match[0]) if recipe.is_lossless else match[0]] += count
+    return atoms
+
+
+def _seeds(recipe: Recipe, atoms: Counter[str], most: int) -> list[str]:
+    """The profile's common atoms and the corpus's own, taking turns where room is short."""
+    common = [spell(seed) for seed in recipe.rules.seeds] if recipe.is_lossless else []
+    own = [atom for atom, count in commonest_first(atoms) if count > _RARE_ATOM * atoms.total()]
+    ranks = {atom: 2 * rank + 1 for rank, atom in enumerate(own)}
+    for rank, atom in enumerate(common):
+        ranks[atom] = min(rank, ranks.get(atom, rank))
+    return sorted(ranks, key=lambda atom: (ranks[atom], atom))[:most]

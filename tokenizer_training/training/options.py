@@ -1,0 +1,93 @@
+"""What to train."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tokenizers import Regex
+
+from tokenizer_training.corpus.options import parse_size
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES
+
+SUBWORD_ALGORITHMS = ("bpe", "wordpiece", "unigram")
+STYLES = ("lossless", "classic")
+
+
+def comma_separated(values: str | int | Iterable[str | int]) -> tuple[str, ...]:
+    """`comma_separated(["a,b", "a"])` is `("a", "b")`."""
+    given = [values] if isinstance(values, str | int) else values
+    items = (item.strip() for value in given for item in str(value).split(","))
+    return tuple(dict.fromkeys(filter(None, items)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizerOptions:
+    """Which tokenizers to train."""
+
+    algorithm: Sequence[str] = SUBWORD_ALGORITHMS
+    """Any of bpe, wordpiece, unigram and word, separated by commas."""
+    vocab_size: Sequence[str | int] = ("auto",)
+    """Sizes separated by commas, special tokens included. auto suits the size of the corpus."""
+    style: str | None = None
+    """lossless (the default) gives back any text exactly; classic is the textbooks' lossy form."""
+    profile: str | None = None
+    """The domain: text, code, cjk, smiles, dna or protein. Default: detected."""
+    split_pattern: str | None = None
+    """Your own regular expression in place of a profile. No token crosses the edge of a match."""
+    digits: str | None = None
+    """single keeps each digit apart; groups splits numbers into threes from the right."""
+    special_token: Sequence[str] = ()
+    """A special token of your own. May be repeated."""
+    standardize: bool = False
+    """For the word algorithm: lower-case the text and strip its punctuation first."""
+    sample_bytes: str | int = "64MB"
+    """A larger corpus is trained on a random sample of this size, to bound the memory."""
+
+    def __post_init__(self) -> None:
+        specials = (
+            [self.special_token] if isinstance(self.special_token, str) else self.special_token
+        )
+        tidied = {
+            "algorithm": tuple(
+                dict.fromkeys(name.lower() for name in comma_separated(self.algorithm))
+            ),
+            "vocab_size": tuple(map(_size, comma_separated(self.vocab_size))),
+            "special_token": tuple(dict.fromkeys(specials)),
+            "sample_bytes": parse_size("--sample-bytes", self.sample_bytes),
+            "profile": None if self.profile == "auto" else self.profile,
+        }
+        for name, value in tidied.items():
+            object.__setattr__(self, name, value)
+        for algorithm in self.algorithm or [""]:
+            require_one_of("--algorithm", algorithm, (*SUBWORD_ALGORITHMS, "word"))
+        if not self.vocab_size:
+            raise UserError("--vocab-size is empty. Give a number, or auto.")
+        for option, value, choices in [
+            ("--style", self.style, STYLES),
+            ("--profile", self.profile, PROFILES),
+            ("--digits", self.digits, DIGIT_RULES),
+        ]:
+            if value is not None:
+                require_one_of(option, value, choices)
+        if self.standardize and "word" not in self.algorithm:
+            raise UserError("--standardize is for the word tokenizer: add --algorithm word.")
+        if self.split_pattern is not None:
+            self._check_pattern(self.split_pattern)
+
+    def _check_pattern(self, pattern: str) -> None:
+        if self.profile:
+            raise UserError("--split-pattern takes the place of --profile. Give one of them.")
+        try:
+            Regex(pattern or "(")
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise UserError(
+                f"--split-pattern {pattern!r} is not a regular expression: {error}."
+            ) from None
+
+
+def _size(text: str) -> int | str:
+    if text.lower() == "auto":
+        return "auto"
+    if not (text.isascii() and text.isdigit()) or int(text) > 2_000_000:
+        raise UserError(f"--vocab-size takes auto or whole numbers up to 2000000, not {text!r}.")
+    return int(text)
