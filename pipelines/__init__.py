@@ -1,0 +1,1 @@
+"""The commands: one script each, over the stages that do the work and the views that show it."""

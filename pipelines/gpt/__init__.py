@@ -1,0 +1,1 @@
+"""The model: windows, optimizer, training, scoring and decoding. Only this imports torch."""

@@ -1,0 +1,41 @@
+"""`subwordlab score`"""
+
+from pipelines import command_line as cli
+from pipelines.stages.score import score
+from pipelines.views.progress import shown_progress
+from pipelines.views.terminal import print_score
+
+
+def main(
+    model: cli.Model,
+    /,
+    *corpus: cli.Corpus,
+    stride: int | None = None,
+    count_eos: bool = False,
+    split: str | None = None,
+    reading: cli.Reading = None,
+    output: cli.Printing = cli.PLAIN,
+) -> None:
+    """Score a model on each corpus, in bits per byte and perplexity.
+
+    Args:
+        stride: The tokens by which the window moves on. Default: half the model's context.
+        count_eos: Also score the end token of each document.
+        split: test, validation, train or all. Default: the test text of a training corpus, and all
+            of any other.
+    """
+    with shown_progress() as progress:
+        result = score(
+            model,
+            *corpus,
+            stride=stride,
+            count_eos=count_eos,
+            split=split,
+            reading=reading,
+            progress=progress,
+        )
+    output.print(result, print_score)
+
+
+if __name__ == "__main__":
+    cli.launch_script(main)

@@ -1,0 +1,70 @@
+"""What the stages that write folders share."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from pipelines.results import SplitSizes
+from tokenizer_training.corpus.split import Split
+from tokenizer_training.errors import UserError
+from tokenizer_training.store.folders import check_output, write_json
+from tokenizer_training.store.provenance import Provenance, read_provenance
+from tokenizer_training.wording import listed
+
+Result = TypeVar("Result")
+
+
+def finished(
+    folder: Path, wanted: Provenance, kind: type[Result], *, overwrite: bool
+) -> Result | None:
+    """The result that `folder` holds, if it is the one wanted. Another is refused, or given up."""
+    check_output(folder, wanted.kind, overwrite=overwrite)
+    stored = read_provenance(folder)
+    if stored is None or stored.kind != wanted.kind:
+        return None
+    changes = stored.differences(wanted)
+    if changes and not overwrite:
+        raise UserError(
+            f"{folder} holds a {stored.kind} that differs in {listed(changes)}. "
+            "Choose another --out, or add --overwrite to replace it."
+        )
+    return (
+        msgspec.convert(stored.result, kind) if not changes and stored.is_intact(folder) else None
+    )
+
+
+def remembered(
+    path: Path,
+    key: str,
+    kind: type[Result],
+    compute: Callable[[], Result],
+    on_reuse: Callable[[], None] = lambda: None,
+) -> Result:
+    """What `compute` last gave for this `key`; failing that, what it gives now."""
+    with suppress(OSError, KeyError, TypeError, msgspec.DecodeError):
+        stored = msgspec.json.decode(path.read_bytes())
+        if stored["key"] == key:
+            result = msgspec.convert(stored["result"], kind)
+            on_reuse()
+            return result
+    result = compute()
+    write_json(path, {"key": key, "result": result})
+    return result
+
+
+def sizes_of(split: Split) -> SplitSizes:
+    return SplitSizes(
+        name=split.train.name,
+        holdout=split.holdout,
+        train_bytes=split.train.bytes,
+        validation_bytes=split.validation.bytes,
+        test_bytes=split.test.bytes,
+    )
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")

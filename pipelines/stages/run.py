@@ -1,0 +1,170 @@
+"""`run`: every stage in turn, skipping those whose inputs and settings are unchanged."""
+
+import os
+import re
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from model_configs import load_presets
+from pipelines.gpt.planning import Budget
+from pipelines.results import CompareResult, GenerateResult, RunResult, ScoreResult, as_document
+from pipelines.stages.compare import compare_on
+from pipelines.stages.generate import generate
+from pipelines.stages.models import locate_model
+from pipelines.stages.outputs import check_seed, remembered
+from pipelines.stages.pretrain import pretrain_on
+from pipelines.stages.score import score_on
+from pipelines.stages.train_tokenizers import train_on
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
+from tokenizer_training.corpus.seen import Measured
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.corpus.split import read_split
+from tokenizer_training.errors import UserError
+from tokenizer_training.loading.arguments import load_for_model
+from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.folders import check_output, claimed, withdraw, write_json
+from tokenizer_training.store.provenance import (
+    PROVENANCE_FILE,
+    Provenance,
+    library_versions,
+    read_provenance,
+)
+from tokenizer_training.training.options import TokenizerOptions
+
+KIND = "run"
+DEFAULT_CORPUS = "builtin:python-docs"
+# Scoring much more than this would take longer than the training did.
+_MOST_MEASURED_BYTES = 2_000_000
+_SAMPLE_TOKENS = 60
+
+
+def run(
+    *corpora: CorpusLike,
+    out: str | os.PathLike[str],
+    budget: Budget | None = None,
+    options: TokenizerOptions | None = None,
+    reading: ReadOptions | None = None,
+    holding: HoldoutOptions | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> RunResult:
+    """Train and compare tokenizers, pretrain a model on the best, score it, and sample from it.
+
+    Writes `tokenizers/`, `model/` and `results.json` in `out`.
+    """
+    check_seed(seed)
+    folder, budget, options = (
+        Path(out).expanduser(),
+        budget or Budget(),
+        options or TokenizerOptions(),
+    )
+    if holding and holding.holdout == 0 and holding.validation is None:
+        raise UserError(
+            "run compares tokenizers on held-out text, so --holdout 0 needs --validation CORPUS."
+        )
+    check_output(folder, KIND, overwrite=overwrite)
+    split = read_split(corpora or [DEFAULT_CORPUS], reading, holding, progress)
+    provenance = Provenance(
+        kind=KIND,
+        settings={**asdict(options), **asdict(budget), **split.settings, "seed": seed},
+        sources=split.train.sources,
+        libraries=library_versions(
+            "tokenizers", "datasets", "torch", "transformers", "accelerate", "evaluate"
+        ),
+    )
+    text = fingerprint(provenance.sources, split.settings, provenance.libraries)
+
+    def skipped(stage: str) -> None:
+        progress(Note(f"Already done: {stage}."))
+
+    with claimed(folder, KIND, overwrite=overwrite) as work:
+        trained = train_on(split, folder / "tokenizers", options, seed, True, progress)
+        candidates = [
+            load_for_model(folder / "tokenizers" / one.tokenizer) for one in trained.tokenizers
+        ]
+        validation = Measured(split.validation.sample(_MOST_MEASURED_BYTES, seed), "validation")
+        comparison = remembered(
+            work / "comparison.json",
+            fingerprint(text, seed, [(one.name, one.fingerprint) for one in candidates]),
+            CompareResult,
+            lambda: compare_on(validation, split.train, candidates, seed, progress),
+            lambda: skipped("the comparison"),
+        )
+        chosen, chosen_by = _choice(comparison)
+        tokenizer = next(one for one in candidates if one.name == chosen)
+        pretraining = pretrain_on(split, tokenizer, folder / "model", budget, seed, True, progress)
+
+        model = fingerprint(text, read_provenance(folder / "model"))
+        test = (
+            Measured(split.test.sample(_MOST_MEASURED_BYTES, seed), "test")
+            if len(split.test)
+            else validation
+        )
+        score = remembered(
+            work / "score.json",
+            model,
+            ScoreResult,
+            lambda: score_on(*locate_model(folder / "model"), [test], None, False, progress),
+            lambda: skipped("the score"),
+        )
+        presets = load_presets()
+        generation = remembered(
+            work / "samples.json",
+            fingerprint(model, presets),
+            GenerateResult,
+            lambda: generate(
+                folder / "model",
+                _prompt(test.text),
+                preset=list(presets),
+                max_new_tokens=_SAMPLE_TOKENS,
+                seed=seed,
+                progress=progress,
+            ),
+            lambda: skipped("the samples"),
+        )
+        result = RunResult(
+            corpus=trained.corpus,
+            tokenizers=trained.tokenizers,
+            comparison=comparison,
+            chosen_tokenizer=chosen,
+            chosen_by=chosen_by,
+            pretraining=pretraining,
+            score=score,
+            generation=generation,
+        )
+        _retire_tokenizers(folder, result, progress)
+        write_json(folder / "results.json", as_document(result))
+        write_json(
+            folder / PROVENANCE_FILE,
+            replace(provenance, result={"tokenizers": [one.name for one in candidates]}),
+        )
+    return result
+
+
+def _choice(comparison: CompareResult) -> tuple[str, str]:
+    """A tokenizer's name, and the measure that picked it."""
+    if best := comparison.domains[0].best:
+        return best, "bigram"
+    # All are lossy, and compression would reward the one that drops most.
+    return max(
+        comparison.results, key=lambda result: result.round_trip_rate
+    ).tokenizer, "round_trip_rate"
+
+
+def _prompt(held_out: Corpus) -> str:
+    """The start of a held-out line, ending where a word does."""
+    text = next(held_out.stretches()).text.strip()
+    words = re.match(r"\S{1,20}(?: \S{1,20}){0,3}(?=\s)", text)
+    return words[0] if words else text[:4]
+
+
+def _retire_tokenizers(folder: Path, result: RunResult, progress: Progress) -> None:
+    """Those of the run before that are no longer asked for. Others there are the user's."""
+    earlier = read_provenance(folder)
+    current = {one.tokenizer for one in result.tokenizers}
+    for name in earlier.result.get("tokenizers", []) if earlier else []:
+        if name not in current and withdraw(folder / "tokenizers" / Path(name).name):
+            progress(Note(f"Removed {name}, which this run's settings no longer ask for."))

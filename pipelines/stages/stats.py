@@ -1,0 +1,103 @@
+"""`stats`: what each domain is made of."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipelines.results import DomainStats, StatsResult, WordCount
+from tokenizer_training.analysis.heaps import FEWEST_WORDS, fit_heaps
+from tokenizer_training.analysis.scripts import UNSPACED, CharacterCounts
+from tokenizer_training.analysis.words import WordFinder, count_words
+from tokenizer_training.corpus.corpus import Corpus, read_domains
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.progress import Progress, Step, silent
+
+_COMMONEST = 20
+_LONGEST_SHOWN_WORD = 100
+# No spaced language has words this long on average.
+_UNSPACED_WORD_LENGTH = 30
+
+
+def stats(
+    *corpora: CorpusLike,
+    pattern: str = "unicode",
+    reading: ReadOptions | None = None,
+    progress: Progress = silent,
+) -> StatsResult:
+    """Sizes, scripts, words and Heaps' law for each corpus.
+
+    `pattern` says what a word is: `unicode`, `english`, `punctuation` or a regular expression.
+    """
+    finder = WordFinder(pattern)
+    domains = read_domains(corpora, reading, progress)
+    return StatsResult(pattern=pattern, domains=[_describe(d, finder, progress) for d in domains])
+
+
+def _describe(corpus: Corpus, finder: WordFinder, progress: Progress) -> DomainStats:
+    characters = CharacterCounts()
+    words = count_words(_texts(corpus, characters, progress), finder)
+    ranked = words.counts.most_common()
+    ranks = (
+        np.unique(np.geomspace(1, len(ranked), 60).round().astype(int)).tolist() if ranked else []
+    )
+    scripts = characters.script_shares()
+    warnings = []
+    if unspaced := [
+        script for script, share in scripts.items() if script in UNSPACED and share > 0.1
+    ]:
+        warnings.append(
+            f"{unspaced[0]} is written without spaces, so a word here is whatever the pattern "
+            "matches, often a whole phrase. To count characters, give --pattern '\\p{L}'."
+        )
+    elif words.total and characters.total > _UNSPACED_WORD_LENGTH * words.total:
+        warnings.append(
+            "This text has few words for its length, so the figures on words say little."
+        )
+    if words.total < FEWEST_WORDS:
+        warnings.append(f"Heaps' law needs at least {FEWEST_WORDS:,} words.")
+    summary = corpus.parts[0].summary
+    return DomainStats(
+        name=corpus.name,
+        documents=corpus.documents,
+        bytes=corpus.bytes,
+        characters=characters.total,
+        bytes_per_character=corpus.bytes / characters.total,
+        scripts=scripts,
+        words=words.total,
+        types=len(ranked),
+        duplicates=corpus.documents - len(np.unique(corpus.document_hashes())),
+        empty_records=summary.empty_records,
+        bad_records=summary.bad_records,
+        commonest_words=[
+            WordCount(word=_shortened(word), count=count) for word, count in ranked[:_COMMONEST]
+        ],
+        heaps=fit_heaps(words.first_places, words.total),
+        zipf=[(rank, ranked[rank - 1][1]) for rank in ranks],
+        warnings=warnings,
+    )
+
+
+def _texts(corpus: Corpus, characters: CharacterCounts, progress: Progress) -> Iterator[str]:
+    """Stretches, joined again where one ends inside a word."""
+    held: list[str] = []
+    done, total = 0, corpus.bytes
+    for batch in corpus.batches():
+        joined = "".join(stretch.text for stretch in batch)
+        characters.add(joined)
+        for stretch in batch:
+            is_inside_word = (
+                stretch.continues and stretch.text[0].isalnum() and held[-1][-1].isalnum()
+            )
+            if held and not is_inside_word:
+                yield "".join(held)
+                held = []
+            held.append(stretch.text)
+        done += len(joined.encode())
+        progress(Step(f"Counting {corpus.name}", done, total))
+    yield "".join(held)
+
+
+def _shortened(word: str) -> str:
+    """A genome is one word."""
+    return word if len(word) <= _LONGEST_SHOWN_WORD else word[:_LONGEST_SHOWN_WORD] + "…"

@@ -1,0 +1,60 @@
+"""Progress on stderr: a live bar in a terminal, and a few plain lines in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Column
+from rich.text import Text
+
+from pipelines.views.text import harmless
+from tokenizer_training.progress import Note, Progress, Step
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def shown_progress() -> Iterator[Progress]:
+    console = Console(stderr=True)
+    bar = bars.Progress(
+        bars.TextColumn(
+            "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=32)
+        ),
+        bars.BarColumn(bar_width=16),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(compact=True),
+        bars.TextColumn("{task.fields[detail]}", style="dim", markup=False),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    last_line = time.monotonic()
+
+    def show(event: Note | Step) -> None:
+        nonlocal last_line
+        if isinstance(event, Note):
+            console.print(Text(harmless(event.text), style="dim"), soft_wrap=True)
+        elif console.is_terminal:
+            _update(bar, event)
+        elif event.total and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            line = f"{event.task}: {event.done / event.total:.0%} {event.detail}"
+            console.print(Text(harmless(line.strip())), soft_wrap=True)
+            last_line = time.monotonic()
+
+    if console.is_terminal:
+        with bar:
+            yield show
+    else:
+        yield show
+
+
+def _update(bar: bars.Progress, step: Step) -> None:
+    description = harmless(step.task)
+    if not bar.tasks or bar.tasks[0].description != description:
+        for task in bar.task_ids:
+            bar.remove_task(task)
+        bar.add_task(description, total=step.total, detail="")
+    bar.update(bar.task_ids[0], completed=step.done, detail=step.detail)

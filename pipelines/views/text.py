@@ -1,0 +1,45 @@
+"""Corpus text and figures made fit to show, in a terminal or on a page."""
+
+import json
+
+import regex
+
+# Controls could drive a terminal, and direction marks could reorder what is around them.
+_UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
+_WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
+_OTHER_INVISIBLE = regex.compile(r"[\p{Z}\p{Cf}]")
+
+
+def harmless(text: str) -> str:
+    """`harmless("\\x1b[2J")` is the seven characters `\\x1b[2J`."""
+    return _UNSAFE.sub(_escaped, text)
+
+
+def visible(token: str) -> str:
+    """`visible(" a\\n")` is "·a↵"."""
+    return _OTHER_INVISIBLE.sub(_escaped, harmless(token).translate(_WHITE_SPACE))
+
+
+def json_line(value: object) -> bytes:
+    """UTF-8 whatever the locale. What could drive a terminal or pass for a line end is escaped."""
+    line = _UNSAFE.sub(
+        lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False)
+    )
+    return f"{line}\n".encode()
+
+
+def figure(value: float | None, digits: int = 0) -> str:
+    return "–" if value is None else f"{value:,.{digits}f}"
+
+
+def percent(share: float) -> str:
+    """Never rounds up to 100%: one text that is lost matters."""
+    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
+
+
+def split_name(split: str) -> str:
+    return {"all": "text", "train": "training text"}.get(split, f"{split} text")
+
+
+def _escaped(match: regex.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()

@@ -1,0 +1,59 @@
+"""Which tokenizer should I use, and how do I know?
+
+The public Python API. Each name is imported when it is first used, so this import is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pipelines.gpt.planning import Budget as Budget
+    from pipelines.stages.compare import compare as compare
+    from pipelines.stages.generate import generate as generate
+    from pipelines.stages.pretrain import pretrain as pretrain
+    from pipelines.stages.read import read as read
+    from pipelines.stages.run import run as run
+    from pipelines.stages.score import score as score
+    from pipelines.stages.show import show as show
+    from pipelines.stages.stats import stats as stats
+    from pipelines.stages.train_tokenizers import train_tokenizers as train_tokenizers
+    from pipelines.views.report import write_report as write_report
+    from tokenizer_training.corpus.options import HoldoutOptions as HoldoutOptions
+    from tokenizer_training.corpus.options import ReadOptions as ReadOptions
+    from tokenizer_training.errors import UserError as UserError
+    from tokenizer_training.progress import Note as Note
+    from tokenizer_training.progress import Step as Step
+    from tokenizer_training.training.options import TokenizerOptions as TokenizerOptions
+
+_STAGES = (
+    "run",
+    "read",
+    "stats",
+    "train_tokenizers",
+    "show",
+    "compare",
+    "pretrain",
+    "score",
+    "generate",
+)
+_HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
+    "write_report": "pipelines.views.report",
+    "Budget": "pipelines.gpt.planning",
+    "HoldoutOptions": "tokenizer_training.corpus.options",
+    "ReadOptions": "tokenizer_training.corpus.options",
+    "TokenizerOptions": "tokenizer_training.training.options",
+    "UserError": "tokenizer_training.errors",
+    "Note": "tokenizer_training.progress",
+    "Step": "tokenizer_training.progress",
+}
+
+if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one that this finds.
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'subwordlab' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return list(_HOMES)

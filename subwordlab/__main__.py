@@ -1,0 +1,34 @@
+"""The table of commands. A command's script is imported only when it is the one that is run."""
+
+import sys
+from collections.abc import Sequence
+
+from pipelines.command_line import launch, new_app
+
+COMMANDS = {
+    "run": "Do everything: tokenizers, comparison, model, score, samples and report.",
+    "read": "Print the documents of a corpus as they were understood.",
+    "stats": "Describe a corpus: sizes, scripts, words and Heaps' law.",
+    "train-tokenizers": "Train BPE, WordPiece and Unigram tokenizers.",
+    "show": "Show one text through each tokenizer.",
+    "compare": "Measure each tokenizer on each corpus.",
+    "pretrain": "Pretrain a small GPT-2 on one tokenizer.",
+    "score": "Score a model in bits per byte and perplexity.",
+    "generate": "Generate text with the precise, balanced or creative preset.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = new_app("subwordlab", "Find out which tokenizer suits your text.")
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        # The command that is run shows its script's longer docstring instead.
+        listing = {} if name in arguments[:1] else {"help": summary}
+        app.command(
+            f"pipelines.{name.replace('-', '_')}:main", name=name, sort_key=order, **listing
+        )
+    launch(app, arguments)
+
+
+if __name__ == "__main__":
+    main()
