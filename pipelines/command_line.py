@@ -19,6 +19,7 @@ from pipelines.views.text import harmless
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.training.options import TokenizerOptions
+from tokenizer_training.typed_paths import exists
 
 Result = TypeVar("Result")
 
@@ -41,10 +42,17 @@ def _group(title: str, order: int) -> Parameter:
     return Parameter(name="*", group=Group(title, sort_key=order))
 
 
+def _refuse_unknown_option(_: object, argument: str) -> None:
+    if argument.startswith("-") and argument != "-" and not exists(argument):
+        raise UserError(f"Unknown option: {argument}. --help lists the options.")
+
+
 Corpus = Annotated[
     str,
     Parameter(
         name="CORPUS",
+        allow_leading_hyphen=True,  # for - alone
+        validator=_refuse_unknown_option,
         help="A file, folder, glob, - for stdin, hf:ORG/NAME[:CONFIG[:SPLIT]], builtin:python-docs "
         "or builtin:python-code. LABEL=CORPUS names it.",
     ),

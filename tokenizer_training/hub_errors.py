@@ -35,8 +35,9 @@ def hub_errors_explained(name: str, kind: str) -> Iterator[None]:
             is_transport or isinstance(error, ConnectionError | errors.LocalEntryNotFoundError)
         ):
             raise
-        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else "the connection failed"
-        raise UserError(
-            f"{name}: the Hub at {constants.ENDPOINT} cannot be reached ({cause}), and there is "
-            "no stored copy. Check the connection, or give a local path."
-        ) from None
+        reason = (
+            "HF_HUB_OFFLINE is set, and there is no stored copy. Unset it"
+            if constants.HF_HUB_OFFLINE
+            else f"the Hub at {constants.ENDPOINT} cannot be reached. Check the connection"
+        )
+        raise UserError(f"{name}: {reason}, or give a local path.") from None

@@ -7,7 +7,6 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -27,8 +26,8 @@ _CODECS: dict[str, tuple[bytes, Callable[[io.BufferedReader], Any]]] = {
 class _Unpacking(io.RawIOBase):
     """Turns a decompressor's many errors into one, and holds it to the expansion limit."""
 
-    def __init__(self, file: io.BufferedReader, name: str, codec: str, packed: int) -> None:
-        self._file, self._name, self._codec, self._packed = file, name, codec, packed
+    def __init__(self, file: io.BufferedReader, name: str, codec: str) -> None:
+        self._file, self._name, self._codec = file, name, codec
         self._stream = _CODECS[codec][1](file)
         self._unpacked = 0
 
@@ -44,7 +43,7 @@ class _Unpacking(io.RawIOBase):
                 "Download or compress it again."
             ) from None
         self._unpacked += count
-        check_expansion(self._name, self._packed, self._unpacked)
+        check_expansion(self._name, self._file.tell(), self._unpacked)
         return count
 
     def close(self) -> None:
@@ -53,10 +52,9 @@ class _Unpacking(io.RawIOBase):
         super().close()
 
 
-def open_unpacked(path: Path, name: str) -> io.BufferedReader:
-    file = path.open("rb")
+def open_unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
     start = file.peek(10)
     for codec, (signature, _) in _CODECS.items():
         if re.match(signature, start):
-            return io.BufferedReader(_Unpacking(file, name, codec, path.stat().st_size), 1 << 16)
+            return io.BufferedReader(_Unpacking(file, name, codec), 1 << 16)
     return file

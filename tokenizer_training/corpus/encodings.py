@@ -18,13 +18,11 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-# Supersets stand for their families: gb18030 for GBK, cp932 for Shift-JIS, cp949 for EUC-KR.
-_LEGACY = (
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("koi8-r", "mac-roman", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
-)
 _CONTROLS = bytes({*range(32), 127} - {*b"\t\n\v\f\r\b\x1a\x1b"})
-_WORD_BEYOND_ASCII = re.compile(rb"(?<![!-\xff])[!-~]*+[\x80-\xff][!-\xff]*")
+# Bytes beyond ASCII with some of the line around them. Long runs of ASCII would only blur the
+# guess.
+_TELLING = re.compile(rb"(?:[\x80-\xff][^\n\r\x80-\xff]{0,60})+")
+_ENOUGH_TELLING_BYTES = 12
 _EVIDENCE_BYTES = 50_000
 # What other encodings look like when read as cp1252: runs of accents, a symbol or a capital
 # inside a word, or a letter that the big Western languages do not use.
@@ -80,7 +78,7 @@ def detect_encoding(blocks: Iterator[bytes], name: str) -> str:
     evidence = b""
     for part in chain([block], blocks):
         if not part.isascii():
-            evidence += b" ".join(_WORD_BEYOND_ASCII.findall(part)) + b" "
+            evidence += _telling_parts(part)
         if len(evidence) > _EVIDENCE_BYTES:
             break
     # Damaged UTF-8 is still UTF-8: decoding it names the line, and a guess would garble it all.
@@ -125,25 +123,39 @@ def _utf8_fault(blocks: Iterable[bytes], *, final: bool) -> tuple[bytes, bool] |
     return None
 
 
+def _telling_parts(block: bytes) -> bytes:
+    parts, end, size = [], 0, 0
+    for match in _TELLING.finditer(block):
+        parts.append(block[max(end, match.start() - 30) : match.end()])
+        end = match.end()
+        if (size := size + len(parts[-1])) > _EVIDENCE_BYTES:
+            break
+    return b"".join(parts)
+
+
 def _legacy_encoding(evidence: bytes, name: str) -> str:
-    """`evidence` has only the words beyond ASCII: the others read the same in every candidate."""
-    readings: dict[str, tuple[str, float]] = {}
-    for guess in chardet.detect_all(
-        evidence, ignore_threshold=True, include_encodings=_LEGACY, compat_names=False
-    ):
+    """chardet's guess, if it had enough to go on. On a few accents it is often wrong, and there
+    cp1252 is taken if it gives plausible Western text."""
+    readings: dict[str, str] = {}
+    guesses = chardet.detect_all(
+        evidence, ignore_threshold=True, prefer_superset=True, compat_names=False
+    )
+    for guess in guesses:
         if guess["encoding"] and (text := _reading(evidence, guess["encoding"])):
-            readings.setdefault(text, (guess["encoding"], guess["confidence"]))
-    ranked = list(readings.values())
-    best, runner_up, *_ = [confidence for _, confidence in ranked] + [0.0, 0.0]
+            readings.setdefault(text, guess["encoding"])
     western = _reading(evidence, "cp1252")
-    if western and not _NOT_WESTERN.search(western):
-        return "cp1252"
+    is_western = western is not None and not _NOT_WESTERN.search(western)
     telling = len(evidence) - len(evidence.decode("ascii", "ignore"))
-    if telling >= 12 and best >= max(0.1, 1.25 * runner_up):
-        return "cp1252" if next(iter(readings)) == western else ranked[0][0]
+    if readings and telling >= _ENOUGH_TELLING_BYTES and guesses[0]["confidence"] >= 0.1:
+        text, encoding = next(iter(readings.items()))
+        # A file of prices or names in cp1252 can score as one of the old DOS or Mac encodings.
+        if not is_western or re.fullmatch(r"cp125\d|iso8859-\d+", encoding):
+            return "cp1252" if text == western else encoding
+    if is_western:
+        return "cp1252"
     offers = [
-        f"as {encoding} it has {text.strip()[:24]!r}"
-        for text, (encoding, _) in list(readings.items())[:3]
+        f"as {encoding} it has {text.strip()[:40]!r}"
+        for text, encoding in list(readings.items())[:2]
     ]
     raise UserError(
         f"{name} is not UTF-8, and its encoding cannot be told for sure"

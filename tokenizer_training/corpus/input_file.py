@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, Protocol, TextIO
 
 from tokenizer_training.corpus import encodings, limits
 from tokenizer_training.corpus.compression import COMPRESSED_SUFFIXES, open_unpacked
@@ -20,9 +20,18 @@ Document = str | Iterator[str]
 PIECE = 1 << 20
 
 
+class Stored(Protocol):
+    """A `Path`, or a file on the Hub."""
+
+    @property
+    def name(self) -> str: ...
+
+    def open(self, mode: Literal["rb"]) -> io.BufferedReader: ...
+
+
 @dataclass
 class InputFile:
-    path: Path
+    path: Stored
     name: str
     """What errors call it: its path as the user typed it."""
     short_name: str
@@ -38,7 +47,7 @@ class InputFile:
 
     @cached_property
     def start(self) -> bytes:
-        with open_unpacked(self.path, self.name) as file:
+        with open_unpacked(self.path.open("rb"), self.name) as file:
             return file.read(8192)
 
     @cached_property
@@ -69,7 +78,7 @@ class InputFile:
         if encoding in ("utf-16", "utf-32") and not encodings.marked_encoding(self.start):
             order = encodings.unmarked_utf16(self.start) or "le"
             encoding = f"{encoding}-{order[-2:]}"
-        with io.TextIOWrapper(open_unpacked(self.path, self.name), encoding) as text:
+        with io.TextIOWrapper(open_unpacked(self.path.open("rb"), self.name), encoding) as text:
             try:
                 yield text
             except UnicodeError:
@@ -91,5 +100,5 @@ class InputFile:
                 yield line
 
     def _blocks(self) -> Iterator[bytes]:
-        with open_unpacked(self.path, self.name) as file:
+        with open_unpacked(self.path.open("rb"), self.name) as file:
             yield from iter(partial(file.read, PIECE), b"")

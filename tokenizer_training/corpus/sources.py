@@ -83,7 +83,7 @@ def _resolve(corpus: OneCorpus) -> Source:
         return Source(
             argument,
             argument,
-            lambda options, remarks: [hub.documents(options, remarks)],
+            hub.documents,
             lambda _: (revision := hub.revision()) and fingerprint(argument, revision),
         )
     listing = list_files(argument)

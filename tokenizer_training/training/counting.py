@@ -9,9 +9,9 @@ import xxhash
 from tokenizer_training.errors import UserError
 from tokenizer_training.training.recipe import Recipe
 
-# From the start of white space to the start of the next. Python's \s is wider than Oniguruma's,
-# so only the three that both agree on begin a chunk.
-_CHUNK = re.compile(r"\s*\S[^ \t\n]*(?<!\s)|\s+")
+# A chunk ends where a space, tab or line end follows other text. Python and Oniguruma disagree on
+# some rarer white space, so that stays inside.
+_CHUNK = re.compile(r"\s*\S*(?:[^\S \t\n]\s*\S*)*")
 _JOINED_CHARACTERS = 20_000
 
 
@@ -52,6 +52,7 @@ def _distinct_chunks(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
     chunks: Counter[str] = Counter()
     for text in texts:
         chunks.update(_CHUNK.findall(text))
+    del chunks[""]
     by_count: defaultdict[int, list[str]] = defaultdict(list)
     while chunks:
         chunk, count = chunks.popitem()

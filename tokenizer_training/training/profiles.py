@@ -43,10 +43,7 @@ _CJK = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 
 
 def _is_dna(text: str) -> bool:
-    bases = sum(map(text.upper().count, "ACGTUN\n"))
-    return bases > 0.95 * len(text) and sum(base in text.upper() for base in "ACGTU") >= 3 - (
-        len(text) < 9
-    )
+    return len(text) >= 8 and sum(map(text.upper().count, "ACGTUN\n")) > 0.95 * len(text)
 
 
 def _is_protein(text: str) -> bool:
@@ -54,10 +51,9 @@ def _is_protein(text: str) -> bool:
 
 
 def _is_smiles(text: str) -> bool:
-    return (
-        all(_SMILES.fullmatch(line) for line in text.split()[1:-1] or text.split())
-        and "c" in text.lower()
-    )
+    # A passage may have been cut inside its first and last molecules.
+    molecules = text.split()[1:-1] or text.split()
+    return "c" in text.lower() and all(map(_SMILES.fullmatch, molecules))
 
 
 def _is_code(text: str) -> bool:

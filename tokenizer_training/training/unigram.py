@@ -22,8 +22,9 @@ _ENDINGS = "\ufdd0", "\ufdd1"
 _DAMPED_ABOVE = 200
 _LONGEST_PIECE = 24
 # The trainer's time follows the characters of its distinct words, so it gets the commonest.
-_CHARACTERS_A_TOKEN = 60
-_FEWEST_CHARACTERS = 250_000
+_CHARACTERS_A_TOKEN = 250
+_MOST_CHARACTERS = 800_000
+_FEWEST_CHARACTERS_A_TOKEN = 50
 _RESCORING_CHARACTERS = 2_000_000
 
 
@@ -32,10 +33,14 @@ def train(job: Job) -> dict[int, Model]:
 
 
 def _model(job: Job, size: int) -> Model:
-    words = [(word, _damped(count)) for word, count in leading(job.words, _RESCORING_CHARACTERS)]
-    proposed = _proposed(
-        job, leading(words, max(_FEWEST_CHARACTERS, _CHARACTERS_A_TOKEN * size)), size
-    )
+    words = [
+        (word, _damped(count))
+        for word, count in leading(
+            job.words, max(_RESCORING_CHARACTERS, _FEWEST_CHARACTERS_A_TOKEN * size)
+        )
+    ]
+    load = min(_CHARACTERS_A_TOKEN * size, max(_MOST_CHARACTERS, _FEWEST_CHARACTERS_A_TOKEN * size))
+    proposed = _proposed(job, leading(words, load), size)
     vocabulary = list(job.vocabulary(proposed, size))
     unknown = job.recipe.roles.get("unk")
 

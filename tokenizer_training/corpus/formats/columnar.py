@@ -18,13 +18,13 @@ BATCH_ROWS = 1000
 def read_parquet(file: InputFile) -> Iterator[Document]:
     import pyarrow.parquet
 
-    with _damage_explained(file, "Parquet"), pa.OSFile(str(file.path)) as stream:
+    with _damage_explained(file, "Parquet"), file.path.open("rb") as stream:
         batches = pyarrow.parquet.ParquetFile(stream).iter_batches(BATCH_ROWS)
         yield from read_batches(batches, file.options.column, file.short_name, file.remarks)
 
 
 def read_arrow(file: InputFile) -> Iterator[Document]:
-    with _damage_explained(file, "Arrow"), pa.OSFile(str(file.path)) as stream:
+    with _damage_explained(file, "Arrow"), file.path.open("rb") as stream:
         if file.start.startswith(b"ARROW1"):
             reader = pa.ipc.open_file(stream)
             batches = map(reader.get_batch, range(reader.num_record_batches))

@@ -199,15 +199,21 @@ def _tabs_are_quoted(file: InputFile) -> bool:
         return False
     width = usual_width([record.cells for record in records]) if records else 0
     quoted = [record for record in records if '"' in record.lines[0]]
-    for record in quoted:
-        # Two stray quotes can pass for one cell, but then each line is a whole row by itself.
-        lines_are_rows = width > 1 and all(line.count("\t") == width - 1 for line in record.lines)
-        if len(record.lines) > 1 and lines_are_rows and not record.lines[0].startswith('"'):
-            return False
+    if width > 1 and any(_is_two_stray_quotes(record, width) for record in quoted):
+        return False
     needed_quotes = any(re.search('["\t\n,]', cell) for record in quoted for cell in record.cells)
     first_line = next((line for line in _lines(file) if line.strip()), "")
     always_quoted = len(quoted) == sum(not is_blank(record.cells) for record in records)
     return needed_quotes or (always_quoted and '"' in first_line)
+
+
+def _is_two_stray_quotes(record: _Record, width: int) -> bool:
+    """They can pass for one cell over several lines, but then each line is a row like the
+    others."""
+    rows = [line.rstrip("\n").split("\t") for line in record.lines]
+    kinds = {(len(row), is_value(row[0]), bool(row[0].strip())) for row in rows}
+    has_doubled_quote = any('"' in cell for cell in record.cells)
+    return len(rows) > 1 and len(kinds) == 1 and len(rows[0]) == width and not has_doubled_quote
 
 
 def _has_bare_quote(record: _Record) -> bool:

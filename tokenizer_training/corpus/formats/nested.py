@@ -14,9 +14,14 @@ class BadField(Exception):
 def choose_path(sample: Iterable[object], wanted: Sequence[str], where: str) -> FieldPath:
     """Records that are bare strings have the empty path."""
     found: dict[FieldPath, list[str]] = {}
+    spellings: dict[str, FieldPath] = {}
     for record in sample:
-        for path, text in _leaves(record, ()):
-            if len(texts := found.setdefault(path, [])) < 300:
+        leaves = list(_leaves(record, ()))
+        own = {path for path, _ in leaves}
+        for path, text in leaves:
+            # `Text` in one record and `text` in the next are one field, unless a record has both.
+            first = spellings.setdefault(str(path).casefold(), path)
+            if len(texts := found.setdefault(path if first in own else first, [])) < 300:
                 texts.append(text)
     if list(found) in ([], [()]):
         return ()

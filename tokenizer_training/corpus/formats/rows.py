@@ -73,9 +73,8 @@ def named_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
         is_data = any(map(_is_number, row)) or any(
             list(below[found[0] : found[0] + 1]) == [row[found[0]]] for below in rows[index + 1 :]
         )
-        has_header_above = any(
-            _is_header(above, rows[index:]) for above in as_full if len(above) > 1
-        )
+        is_data = is_data or any(count_words(cell) > 4 and cell[-1] in ".!" for cell in row)
+        has_header_above = any(map(_has_header_word, as_full)) and not _has_header_word(row)
         return None if is_data or len(as_full) > 2 or has_header_above else index
     return None
 

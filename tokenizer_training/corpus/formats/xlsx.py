@@ -54,9 +54,11 @@ def read(file: InputFile) -> Iterator[Document]:
 
 def _sheets(file: InputFile) -> dict[str, list[Row]]:
     try:
-        with zipfile.ZipFile(file.path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        check_expansion(file.name, file.path.stat().st_size, unpacked)
+        with file.path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
+            members = archive.infolist()
+        check_expansion(
+            file.name, sum(m.compress_size for m in members), sum(m.file_size for m in members)
+        )
         sheets: dict[str, list[Row]] = {}
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             for sheet in workbook.sheets_metadata:
