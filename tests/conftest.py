@@ -1,0 +1,118 @@
+import os
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import subwordlab
+from subwordlab.__main__ import main
+from tests.support import texts
+from tests.support.commands import Outcome
+from tests.support.hub import StandInHub
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SUBWORDLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("COLUMNS", "80")
+        yield
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    if not os.environ.get("SUBWORDLAB_CORPORA"):
+        pytest.skip("SUBWORDLAB_CORPORA does not name the folder of real corpora")
+    return Path(os.environ["SUBWORDLAB_CORPORA"]).absolute()
+
+
+def _downloaded(repository, *files):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        for file in files:
+            hf_hub_download(repository, file)
+    except Exception as error:
+        pytest.skip(f"{repository} cannot be downloaded: {type(error).__name__}")
+    return repository
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return _downloaded("openai-community/gpt2", "tokenizer.json")
+
+
+@pytest.fixture(scope="session")
+def distilgpt2():
+    return _downloaded("distilbert/distilgpt2", "tokenizer.json", "model.safetensors")
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        status = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            status = exit.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with StandInHub() as server:
+        server.environment = {
+            "HF_ENDPOINT": server.endpoint,
+            "HF_HOME": str(tmp_path / "hf"),
+            "HF_HUB_CACHE": str(tmp_path / "hf/hub"),
+            "HF_HUB_OFFLINE": "0",
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        }
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def rows(tmp_path_factory):
+    """A corpus of short documents."""
+    path = tmp_path_factory.mktemp("corpus") / "rows.csv"
+    path.write_text("text\n" + "\n".join(texts.sentences(1500)) + "\n")
+    return path
+
+
+@pytest.fixture(scope="session")
+def small_run(rows, tmp_path_factory):
+    """A finished run that tests may read, but not change."""
+    folder = tmp_path_factory.mktemp("run") / "run"
+    options = subwordlab.TokenizerOptions(vocab_size=[600])
+    subwordlab.run(
+        rows, out=folder, options=options, budget=subwordlab.Budget(steps=80, size="nano")
+    )
+    return folder

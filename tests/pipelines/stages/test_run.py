@@ -1,0 +1,156 @@
+import json
+import shutil
+
+import pytest
+
+import subwordlab
+from tests.support.commands import python
+
+SETTINGS = "--vocab-size", 600, "--steps", 80, "--size", "nano"
+WITHOUT_US = """
+import json, sys
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig, pipeline
+found = []
+for folder in sys.argv[2:]:
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model = AutoModelForCausalLM.from_pretrained(folder)
+    inputs = tokenizer(sys.argv[1], return_tensors="pt")
+    precise = GenerationConfig.from_pretrained(folder, "precise.json", max_new_tokens=8)
+    ids = model.generate(**inputs, generation_config=precise)[0].tolist()
+    text = pipeline("text-generation", folder)("Ka")[0]["generated_text"]
+    found.append([inputs.input_ids[0].tolist(), ids, text, model.config.use_cache])
+assert not {"subwordlab", "pipelines", "tokenizer_training"} & {*sys.modules}
+print(json.dumps(found))
+"""
+
+
+@pytest.fixture
+def copy(small_run, tmp_path):
+    return shutil.copytree(small_run, tmp_path / "copy")
+
+
+def times(folder):
+    return {
+        path: path.stat().st_mtime_ns
+        for path in folder.glob("**/*")
+        if path.suffix == ".safetensors" or path.name == "tokenizer.json"
+    }
+
+
+def test_run_stores_every_stage_and_the_model_has_learned(small_run):
+    results = json.loads((small_run / "results.json").read_bytes())
+    assert results["schema_version"] == 1
+    assert [t["algorithm"] for t in results["tokenizers"]] == ["bpe", "wordpiece", "unigram"]
+    best = min(results["comparison"]["results"], key=lambda result: result["bigram_bits_per_byte"])
+    assert results["chosen_tokenizer"] == best["tokenizer"] == results["pretraining"]["tokenizer"]
+    (score,) = results["score"]["results"]
+    assert (score["split"], score["bytes"]) == ("test", results["corpus"]["test_bytes"])
+    assert score["perplexity"] < 600 / 3
+    assert [s["preset"] for s in results["generation"]["samples"]] == [
+        "precise",
+        "balanced",
+        "creative",
+    ]
+
+
+def test_nothing_stored_names_a_path_of_this_machine(small_run, rows):
+    for file in small_run.rglob("*.json"):
+        assert str(rows.parent.parent) not in file.read_text()
+
+
+def test_separate_score_agrees_with_the_runs(small_run, rows):
+    (stored,) = json.loads((small_run / "results.json").read_bytes())["score"]["results"]
+    (again,) = subwordlab.score(small_run, rows).results
+    assert (again.split, again.bits_per_byte) == ("test", pytest.approx(stored["bits_per_byte"]))
+
+
+def test_a_second_run_skips_every_stage(cli, copy, rows):
+    before, results = times(copy), (copy / "results.json").read_bytes()
+    outcome = cli("run", rows, "--out", copy, *SETTINGS)
+    assert outcome.err.lower().count("already") == 5
+    assert (times(copy), (copy / "results.json").read_bytes()) == (before, results)
+    assert "subwordlab generate" in outcome.out
+    assert "<svg" in (copy / "report.html").read_text()
+
+
+def test_a_new_budget_retrains_the_model_alone(cli, copy, rows):
+    before = times(copy / "tokenizers")
+    (copy / "model/notes.txt").write_text("mine")
+    outcome = cli("run", rows, "--out", copy, "--vocab-size", 600, "--steps", 3, "--json")
+    assert outcome.json["pretraining"]["plan"]["steps"] == 3
+    assert "Already done: the comparison" in outcome.err
+    assert "Already done: the score" not in outcome.err
+    assert times(copy / "tokenizers") == before
+    assert (copy / "model/notes.txt").read_text() == "mine"
+
+
+def test_a_damaged_model_is_trained_again_to_the_same_weights(cli, copy, rows):
+    weights = (copy / "model/model.safetensors").read_bytes()
+    (copy / "model/model.safetensors").write_bytes(weights[:100])
+    assert cli("run", rows, "--out", copy, *SETTINGS).status == 0
+    assert (copy / "model/model.safetensors").read_bytes() == weights
+
+
+def test_new_text_and_sizes_rebuild_everything(cli, copy, rows, write):
+    edited = write("rows.csv", rows.read_text() + "One more row.\n")
+    outcome = cli(
+        "run", edited, "--out", copy, "--vocab-size", 500, "--algorithm", "bpe", "--steps", 2
+    )
+    assert "already" not in outcome.err.lower()
+    assert [path.parent.name for path in copy.glob("tokenizers/*/tokenizer.json")] == ["bpe-500"]
+
+
+def test_default_corpus_and_a_time_budget(cli, tmp_path):
+    result = cli(
+        "run", "--out", tmp_path / "o", "--minutes", 0.01, "--algorithm", "bpe", "--json"
+    ).json
+    assert result["corpus"]["name"] == "builtin:python-docs"
+    assert result["pretraining"]["plan"]["size"] == "nano"
+
+
+def test_a_short_story_is_enough(cli, corpora, tmp_path):
+    result = cli("run", corpora / "english/the-verdict.txt", "--out", tmp_path / "o", "--json").json
+    assert result["score"]["results"][0]["bits_per_byte"] < 4
+
+
+def test_lossy_tokenizers_give_a_model_without_bits_per_byte(cli, rows, tmp_path):
+    options = "--style", "classic", "--algorithm", "wordpiece", "--vocab-size", 300, "--steps", 2
+    (score,) = cli("run", rows, "--out", tmp_path / "o", *options, "--json").json["score"][
+        "results"
+    ]
+    assert score["bits_per_byte"] is None
+    assert "exactly" in score["reason"]
+
+
+def test_faults_get_one_message_and_nothing_is_lost(cli, rows, write, tmp_path):
+    out = tmp_path / "out"
+    assert "absent.txt: no such file" in cli("run", tmp_path / "absent.txt", "--out", out).error
+    assert "empty.txt holds no text" in cli("run", write("empty.txt", ""), "--out", out).error
+    assert "--validation" in cli("run", rows, "--out", out, "--holdout", 0).error
+    assert not out.exists()
+    thesis = write("out/thesis.tex", "years of work")
+    assert "thesis.tex" in cli("run", rows, "--out", out).error
+    assert "is a file" in cli("run", rows, "--out", thesis).error
+    assert list(out.iterdir()) == [thesis]
+    assert (
+        cli("run", rows, "--out", out, "--overwrite", "--algorithm", "bpe", "--steps", 1).status
+        == 0
+    )
+    assert thesis.read_text() == "years of work"
+
+
+def test_models_load_and_generate_without_any_of_our_code(small_run, rows, tmp_path):
+    text, folders = "Kalo <|endoftext|> ## 你", [small_run / "model"]
+    for tokenizer in small_run.glob("tokenizers/*-600"):
+        folders.append(tmp_path / tokenizer.name)
+        subwordlab.pretrain(
+            rows, tokenizer=tokenizer, out=folders[-1], budget=subwordlab.Budget(steps=5)
+        )
+    found = python(WITHOUT_US, text, *folders, cwd=tmp_path).json
+    assert len(found) == 4
+    for folder, (prompt_ids, ids, piped, uses_cache) in zip(folders, found, strict=True):
+        assert prompt_ids == subwordlab.show(text, tokenizers=folder).results[0].ids
+        (sample,) = subwordlab.generate(folder, text, preset="precise", max_new_tokens=8).samples
+        assert ids == prompt_ids + sample.ids
+        assert piped.startswith("Ka")
+        assert uses_cache

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+
+import subwordlab
+from tests.support.texts import book, letters, sentences
+from tokenizer_training.analysis import words
+
+
+def described(corpus, **options):
+    (domain,) = subwordlab.stats(corpus, **options).domains
+    return domain
+
+
+def test_the_verdict_by_punctuation(corpora):
+    domain = described(corpora / "english/the-verdict.txt", pattern="punctuation")
+    assert (domain.characters, domain.words, domain.types) == (20_479, 4_690, 1_130)
+
+
+def test_shakespeare_by_english_words(cli, corpora):
+    (domain,) = cli(
+        "stats", corpora / "english/tinyshakespeare.txt", "--pattern", "english", "--json"
+    ).json["domains"]
+    assert (domain["words"], domain["types"]) == (203_839, 14_286)
+    assert (round(domain["heaps"]["beta"], 3), round(domain["heaps"]["k"], 1)) == (0.637, 6.5)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("english", ["don't", "caf", "well", "known"]),
+        ("unicode", ["don't", "café", "well", "known", "42"]),
+        ("punctuation", ["don", "'", "t", "--", "café", ",", "well-known", "42"]),
+        (r"(\d)(\d)|x*", ["42"]),
+    ],
+)
+def test_what_a_word_is(pattern, expected):
+    domain = described(["don't--café, well-known 42"], pattern=pattern)
+    assert [found.word for found in domain.commonest_words] == expected
+
+
+def test_chinese_has_three_bytes_a_character_and_no_spaces():
+    domain = described(["你好"])
+    assert (domain.characters, domain.bytes, domain.scripts) == (2, 6, {"Han": 1.0})
+    assert "without spaces" in domain.warnings[0]
+    assert domain.heaps.beta is None
+
+
+def test_duplicates_are_whole_documents():
+    long = book(300)
+    assert described(["a", "b", "a", "a", long, long, long + "more"]).duplicates == 3
+
+
+def test_a_genome_is_one_word_however_it_is_cut():
+    domain = described([letters("ACGT", 700_000)])
+    assert (domain.documents, domain.words) == (1, 1)
+
+
+def test_heaps_law_agrees_with_a_plain_count():
+    rows = sentences(9000)
+    heaps = described(rows, pattern="english").heaps
+    every = " ".join(rows).replace(".", "").split()
+    assert heaps.points[-1][0] == len(every)
+    assert [len({*every[:read]}) for read, _ in heaps.points] == [
+        types for _, types in heaps.points
+    ]
+    read, types = np.log(heaps.points).T
+    residuals = types - np.log(heaps.k) - heaps.beta * read
+    assert heaps.r2 == pytest.approx(1 - residuals.var() / types.var())
+    assert heaps.types_at_ten_times == round(heaps.k * (10 * len(every)) ** heaps.beta)
+
+
+def test_every_word_new_gives_beta_one():
+    heaps = described([" ".join(map(str, range(5000)))]).heaps
+    assert (heaps.k, heaps.beta) == pytest.approx((1, 1))
+
+
+def test_faulty_and_runaway_patterns(cli, write, monkeypatch):
+    path = write("a.txt", "a" * 60 + "!")
+    assert "--pattern" in cli("stats", path, "--pattern", "(").error
+    monkeypatch.setattr(words, "SECONDS_ALLOWED", 0.05)
+    assert "time limit" in cli("stats", path, "--pattern", "(a|aa)+$").error
+
+
+def test_text_without_a_word(cli, write, tmp_path):
+    outcome = cli("stats", write("a.txt", "?!"), "--report", tmp_path / "r.html")
+    assert outcome.status == 0
+    assert "Heaps' law needs" in outcome.out

@@ -1,0 +1,110 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import subwordlab
+from subwordlab.__main__ import COMMANDS
+from tests.support.commands import MAIN, python
+
+REPORT = "import json\nprint(json.dumps([sorted(sys.modules), BLOCKED]), file=sys.stderr)"
+
+
+def imports_and_said(*arguments):
+    outcome = python(MAIN + REPORT, *arguments)
+    assert outcome.status == 0, outcome.err
+    *said, last = outcome.err.splitlines()
+    modules, blocked = json.loads(last)
+    assert blocked == [], "a command on local files reached for the network"
+    return {*modules}, said
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"]])
+def test_help_imports_no_heavy_library(arguments):
+    assert not {"torch", "transformers", "datasets"} & imports_and_said(*arguments)[0]
+
+
+def test_tokenizer_commands_import_no_torch(rows, tmp_path):
+    trained, _ = imports_and_said("train-tokenizers", rows, "--out", tmp_path, "--vocab-size", 500)
+    compared, _ = imports_and_said("compare", rows, "-t", tmp_path)
+    assert "tokenizers" in trained & compared
+    assert not {"torch", "transformers"} & (trained | compared)
+
+
+def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
+    modules, said = imports_and_said(
+        "run", rows, "--out", tmp_path, "--algorithm", "bpe", "--steps", 2
+    )
+    assert "torch" in modules
+    ours = (
+        "Read ",
+        "rows.csv",
+        "Profile",
+        "Model",
+        "Pretraining",
+        "Scoring",
+        "Generating",
+        "Training",
+        "Comparing",
+    )
+    assert [line for line in said if not line.startswith(ours)] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(cli, command):
+    assert "--json" in cli(command, "--help").out
+
+
+def test_a_script_runs_as_a_module():
+    done = subprocess.run(
+        [sys.executable, "-m", "pipelines.show", "a", "-t", "bytes", "--json"], capture_output=True
+    )
+    assert json.loads(done.stdout)["results"][0]["ids"] == [97]
+
+
+def test_config_supplies_options_and_flags_win(cli, write):
+    table = write("a.csv", "one,two\nx,y\n")
+    config = write("c.yaml", "column: two\nskip-bad-records: true\nmax_bytes: 100\n")
+    assert cli("read", table, "--config", config).documents == ["y"]
+    assert cli("read", table, "--config", config, "--column", "one").documents == ["x"]
+
+
+def test_config_takes_lists_and_numbers(cli, write, rows, tmp_path):
+    config = write(
+        "c.yaml", f"out: {tmp_path / 'out'}\nalgorithm: [bpe]\nvocab-size: [300, 400]\njson: true\n"
+    )
+    result = cli("train-tokenizers", rows, "--config", config).json
+    assert [one["vocab_size"] for one in result["tokenizers"]] == [300, 400]
+
+
+@pytest.mark.parametrize(
+    ("content", "named"), [("colum: x", "colum"), ("[1", "c.yaml"), ("- 1", "mapping")]
+)
+def test_faulty_config(cli, write, rows, content, named):
+    outcome = cli("read", rows, "--config", write("c.yaml", content))
+    assert named in outcome.error + outcome.err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["nonsense"], ["run"], ["stats"], ["read", "a", "--bogus"], ["show", "\udcff", "-t", "bytes"]],
+)
+def test_faulty_usage_exits_with_2(cli, arguments):
+    assert cli(*arguments).error
+
+
+def test_a_closed_pipe_ends_read_quietly(rows):
+    command = [sys.executable, "-c", MAIN, "read", rows, rows]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        said = process.stderr.read()
+    assert (process.returncode, b"Error" in said) == (0, False)
+
+
+def test_the_public_api_is_lazy_and_whole():
+    outcome = python("import subwordlab, sys; assert 'pipelines' not in sys.modules")
+    assert outcome.status == 0
+    assert all(getattr(subwordlab, name).__name__ == name for name in subwordlab.__all__)
+    assert {command.replace("-", "_") for command in COMMANDS} <= {*subwordlab.__all__}

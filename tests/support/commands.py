@@ -1,0 +1,62 @@
+"""Runs `subwordlab`, in this process or in a new one."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+# Fails any look-up of, or connection to, a host other than this machine, before it is made.
+LOOPBACK_ONLY = """
+import sys
+def loopback_only(event, args):
+    if event == "socket.getaddrinfo" or (event == "socket.connect" and isinstance(args[1], tuple)):
+        host = args[0] if event == "socket.getaddrinfo" else args[1][0]
+        if host != "127.0.0.1":
+            BLOCKED.append(host)
+            raise ConnectionError(f"the test does not allow {host}")
+BLOCKED = []
+sys.addaudithook(loopback_only)
+"""
+MAIN = LOOPBACK_ONLY + "from subwordlab.__main__ import main\nmain(sys.argv[1:])\n"
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def documents(self):
+        assert self.status == 0, self.err
+        return [json.loads(line)["text"] for line in self.out.splitlines()]
+
+    @property
+    def error(self):
+        """The one message of a fault that the user can mend."""
+        assert (self.status, self.out) == (2, ""), self.err
+        assert "Traceback" not in self.err
+        (message,) = [line for line in self.err.splitlines() if line.startswith("Error: ")]
+        return message
+
+
+def python(code, *arguments, stdin=b"", cwd=None, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        cwd=cwd,
+        env=os.environ | environment,
+        timeout=300,
+    )
+    return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def in_new_process(*arguments, **options):
+    return python(MAIN, *arguments, **options)

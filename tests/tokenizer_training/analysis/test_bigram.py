@@ -1,0 +1,25 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tokenizer_training.analysis.bigram import bigram_bits
+
+sequences = st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=12), min_size=1, max_size=4)
+
+
+@given(fitted=sequences, context=st.integers(0, 6))
+def test_probabilities_sum_to_one_after_any_token(fitted, context):
+    before = bigram_bits(fitted, [[context]], 7)
+    assert sum(
+        2 ** (before - bigram_bits(fitted, [[context, t]], 7)) for t in range(7)
+    ) == pytest.approx(1)
+
+
+def test_a_worked_example():
+    # Pairs: start-0, 0-1, 1-0, 0-1. Token 0 ends two of the three kinds of pair, and token 1 one.
+    spare = 0.75 * 2 / 3
+    first = (1 - 0.75) + 0.75 * (2 - 0.75 + spare) / 3
+    second = (2 - 0.75 + 0.75 * (1 - 0.75 + spare) / 3) / 2
+    assert bigram_bits([[0, 1, 0, 1]], [[0, 1]], 3) == pytest.approx(-math.log2(first * second))

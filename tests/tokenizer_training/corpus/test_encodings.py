@@ -1,0 +1,67 @@
+import pytest
+
+GERMAN = "Die Überweisung wurde gestern ausgeführt, aber die Gebühr ist zu hoch.\n"
+SAMPLES = [
+    ("cp1252", GERMAN),
+    ("cp1252", "The café charged me £4 twice — that’s not “fine”.\n"),
+    ("cp1251", "Мой перевод не пришёл, хотя деньги были списаны ещё в понедельник утром.\n"),
+    ("gbk", "我的银行卡昨天被拒绝了两次，请问应该怎么办？谢谢你们的帮助。\n"),
+    ("big5", "我的銀行卡昨天被拒絕了兩次，請問應該怎麼辦？謝謝你們的幫助。\n"),
+    ("shift_jis", "昨日カードが二回も使えませんでした。どうすればよいでしょうか。\n"),
+    (
+        "cp1250",
+        "Przelew nie dotarł, chociaż środki zostały pobrane już w poniedziałek. Proszę o szybką "
+        "odpowiedź i pomoc, bo muszę zapłacić, "
+        "dziękuję.\n",
+    ),
+    (
+        "cp1250",
+        "Az átutalás még mindig nem érkezett meg, pedig hétfőn elküldtem. Kérem, ellenőrizzék a "
+        "műveletet, köszönöm előre is a gyors választ.\n",
+    ),
+    ("cp1252", "".join(f"Paid £{n}.50 or €{n} at 20°\n" for n in range(30))),
+    ("utf-16", GERMAN),
+    ("utf-16-be", GERMAN),
+    ("utf-16-le", "Мой перевод не пришёл.\n"),
+    ("utf-16-le", "我的银行卡昨天被拒绝了两次，请问应该怎么办？\n"),
+    ("utf-32", GERMAN),
+]
+
+
+@pytest.mark.parametrize(("encoding", "text"), SAMPLES)
+def test_encoding_is_detected_and_reported(cli, write, encoding, text):
+    outcome = cli("read", write("note.txt", text.encode(encoding)))
+    assert outcome.documents == [text]
+    assert "note.txt: encoding" in outcome.err
+
+
+def test_an_accent_late_in_a_large_file_decides(cli, write):
+    text = "Plain words only.\n" * 150_000 + GERMAN
+    assert cli("read", write("late.txt", text.encode("cp1252"))).documents == [text]
+
+
+def test_unsure_detection_stops_and_the_option_settles_it(cli, write):
+    path = write("short.txt", "中文".encode("gbk"))
+    assert "--encoding" in cli("read", path).error
+    assert cli("read", path, "--encoding", "GBK").documents == ["中文"]
+
+
+@pytest.mark.parametrize("damage", [b"\xff rest\n", "你".encode()[:2]])
+def test_damaged_utf8_is_refused_by_line_not_read_as_another_encoding(cli, write, damage):
+    message = cli("read", write("bad.txt", (GERMAN * 2).encode() + damage)).error
+    assert "bad.txt: line 3 is not valid utf-8" in message
+
+
+def test_wrong_named_encoding_never_substitutes(cli, write):
+    path = write("de.txt", b"fine\n" + GERMAN.encode("cp1252"))
+    assert "line 2 is not valid utf-8" in cli("read", path, "--encoding", "utf-8").error
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64"])
+def test_unknown_encoding(cli, write, name):
+    assert "--encoding" in cli("read", write("a.txt", "text"), "--encoding", name).error
+
+
+def test_a_stray_nul_does_not_make_text_binary(cli, write):
+    text = "An ordinary line with one \0 in it, and more after.\n"
+    assert cli("read", write("nul.txt", text)).documents == [text]

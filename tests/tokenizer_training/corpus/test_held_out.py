@@ -1,0 +1,135 @@
+import pytest
+
+import subwordlab
+from subwordlab import HoldoutOptions, ReadOptions, TokenizerOptions, UserError
+from tests.support.texts import book, sentences
+from tokenizer_training.corpus.corpus import read_domains
+from tokenizer_training.corpus.seen import Seen, text_to_measure
+from tokenizer_training.corpus.split import read_split
+from tokenizer_training.progress import silent
+
+BPE = TokenizerOptions(algorithm=["bpe"], vocab_size=[300])
+
+
+def split(*corpora, reading=None, **holding):
+    return read_split(corpora, reading, HoldoutOptions(**holding), silent)
+
+
+def texts_of(corpus):
+    return [stretch.text for stretch in corpus.stretches()]
+
+
+def measured(corpus, folder, usual="validation", asked=None):
+    return text_to_measure(*read_domains([corpus]), [Seen.load(folder)], usual=usual, asked=asked)
+
+
+def trained(folder, *corpora, **holding):
+    subwordlab.train_tokenizers(
+        *corpora, out=folder, options=BPE, holding=HoldoutOptions(**holding)
+    )
+    return folder / "bpe-300"
+
+
+def test_sides_depend_on_content_alone():
+    rows = sentences(2000)
+    alone, pooled = split(rows), split(sentences(500, seed=1), rows[::-1] * 2)
+    for side in ("train", "validation", "test"):
+        assert {*texts_of(getattr(alone, side))} == {*texts_of(getattr(pooled, side))} & {*rows}
+    assert len(alone.validation) == pytest.approx(100, abs=30)
+    assert len(alone.test) == pytest.approx(100, abs=30)
+    assert len(alone.train) + len(alone.validation) + len(alone.test) == len(rows)
+
+
+def test_parallel_files_hold_out_the_same_lines(write):
+    def lines(language):
+        path = write(f"{language}.txt", "\n".join(f"{language} {n}" for n in range(500)))
+        return [
+            text.split()[1]
+            for text in texts_of(split(path, reading=ReadOptions(parallel=True)).test)
+        ]
+
+    assert lines("en") == lines("de") != []
+
+
+def test_no_training_row_is_measured_on_a_or_on_a_with_a_row_added(tmp_path):
+    a, b = sentences(1000), sentences(1000, seed=1)
+    folder = trained(tmp_path / "t", a, b)
+    training = {*texts_of(split(a, b).train)}
+    for corpus in (a, ["One more row.", *a]):
+        found = measured(corpus, folder)
+        assert found.split == "validation"
+        assert texts_of(found.text)
+        assert not {*texts_of(found.text)} & training
+        (result,) = subwordlab.compare(corpus, tokenizers=folder).results
+        assert result.bytes == found.text.bytes
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: "A new line.\n" + text,
+        lambda text: text[: len(text) // 5],
+        lambda text: text[7777:] + book(3000, 5),
+    ],
+)
+def test_no_training_text_is_measured_after_a_long_document_is_edited(tmp_path, edit):
+    text = book(3000)
+    folder = trained(tmp_path / "t", [text])
+    training = {
+        line for stretch in texts_of(split([text]).train) for line in stretch.splitlines()
+    } - {""}
+    lines = [
+        line
+        for stretch in texts_of(measured([edit(text)], folder).text)
+        for line in stretch.splitlines()
+    ]
+    assert lines
+    assert not training & {*lines}
+
+
+def test_text_that_none_saw_is_measured_whole_less_what_it_shares(tmp_path):
+    rows = sentences(1000)
+    folder = trained(tmp_path / "t", rows, [book(500, seed=1)])
+    fresh = [*sentences(300, seed=2), book(500, seed=3)]
+    whole = measured(fresh, folder)
+    assert (whole.split, whole.left_out_passages, whole.remarks) == ("all", 0, [])
+    shared = measured(fresh + texts_of(split(rows).train)[:3], folder)
+    assert (shared.split, shared.left_out_passages) == ("all", 3)
+    assert shared.text.bytes == whole.text.bytes
+    assert "left out 3 passages" in shared.remarks[0]
+
+
+def test_a_wider_holdout_is_recorded_and_heeded(tmp_path):
+    rows = sentences(1000)
+    folder = trained(tmp_path / "t", rows, holdout=0.4)
+    assert texts_of(measured(rows, folder, "test").text) == texts_of(split(rows, holdout=0.4).test)
+
+
+def test_what_one_candidate_saw_is_left_out_for_all(cli, tmp_path, rows):
+    fair, greedy = trained(tmp_path / "a", rows), trained(tmp_path / "b", rows, holdout=0)
+    assert "trained on all of it" in cli("compare", rows, "-t", fair, "-t", greedy).error
+    forced = cli("compare", rows, "-t", greedy, "--split", "all", "--json")
+    assert forced.json["results"][0]["split"] == "all"
+    assert "flatters" in forced.err
+
+
+def test_own_validation_corpus(write):
+    rows = sentences(100)
+    given = write("v.csv", "text\n" + "\n".join([rows[0], "Fresh text."]))
+    found = split(rows, validation=str(given))
+    assert (len(found.train), texts_of(found.validation), len(found.test)) == (
+        100,
+        ["Fresh text."],
+        0,
+    )
+    assert found.settings["validation"]
+
+
+def test_too_small_a_corpus_says_how_much_is_needed():
+    with pytest.raises(UserError, match=r"3 distinct passages.*needs about \d+ distinct records"):
+        split(["a", "b", "c"] * 50)
+
+
+def test_the_amount_that_is_said_to_be_needed_is_enough():
+    for seed in range(30):
+        assert len(split(sentences(24, seed)).test)

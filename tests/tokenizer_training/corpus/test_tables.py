@@ -1,0 +1,147 @@
+import datetime
+import json
+
+import openpyxl
+import pytest
+
+A, B = "The card was declined twice", "Where is my refund now?"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.csv", f"sep=;\nid;Text\n1;{A}\n2;{B}\n", [A, B]),
+        ("a.csv", f"Export, March\n\nid,text\n1,{A}\n2,{B}\n", [A, B]),
+        ("a.csv", f"Export,,\n,,\nid,message,day\n1,{A},3\n\n2,{B},4\n", [A, B]),
+        ("a.csv", f"Export\nnr;anliegen\n1;{A}\n2;{B}\n", [A, B]),
+        ("a.csv", f"1,{A}\n2,{B}\n", [A, B]),
+        ("a.csv", f"{A},card\n{B},refund\n", [A, B]),
+        ("a.csv", f"utterance,intent\n{A},card\n{B},refund\n", [A, B]),
+        ("a.csv", f"{A}\n{B}\n", [A, B]),
+        ("a.csv", f"text\n{A}, again\n{B}\n", [f"{A}, again", B]),
+        ("a.csv", f"{A}, again\n{B}, please\n", [f"{A}, again", f"{B}, please"]),
+        ("a.csv", f'id, text\n1, "{A}, again"\n2, {B}\n', [f"{A}, again", B]),
+        ("a.csv", f"id,text,\n1,{A},\n2,{B}\n", [A, B]),
+        ("a.csv", f",text\n0,{A}\n1,{B}\n", [A, B]),
+        ("a.csv", f"id,type,body\n1,text,{A}\n2,mail,{B}\n", [A, B]),
+        ("a.csv", f"sequence,note\n1,{A}\n2,{B}\n", [A, B]),
+        (
+            "a.csv",
+            "id,评论\n1,这家店的服务非常好\n2,等了一个小时还没上菜\n",
+            ["这家店的服务非常好", "等了一个小时还没上菜"],
+        ),
+        ("a.csv", "CCO,1\nc1ccccc1,0\n", ["CCO", "c1ccccc1"]),
+        ("a.csv", f"id\ttext\n1\t{A}, again\n", [f"{A}, again"]),
+        ("a.tsv", f'id\ttext\n1\t"{A}"\n2\t{B}\n', [f'"{A}"', B]),
+        ("a.tsv", 'id\ttext\n1\t"Too slow\n2\tonly 5"\n', ['"Too slow', 'only 5"']),
+        ("a.tsv", f'id\ttext\n1\t"{A}\nsaid ""he"""\n', [f'{A}\nsaid "he"']),
+        ("a.json", json.dumps({"version": 1, "data": [{"text": A}, {"text": B}]}), [A, B]),
+        ("a.json", json.dumps({"id": {"0": 1, "1": 2}, "text": {"0": A, "1": B}}), [A, B]),
+        ("a.json", json.dumps([A, B]), [A, B]),
+        ("a.json", f'{{"Text": "{A}"}}\n{{"text": "{B}"}}\n', [A, B]),
+        (
+            "a.jsonl",
+            '{"text": 1.50}\n{"text": true}\n{"text": "a\\r\\nb"}\n',
+            ["1.50", "true", "a\nb"],
+        ),
+        ("export", f'{{"text": "{A}"}}\n{{"text": "{B}"}}\n', [A, B]),
+        ("genes.txt", ">one\nACGT\nAC\n", ["ACGTAC"]),
+        ("mail.txt", "> You wrote\nThanks\n", ["> You wrote\nThanks\n"]),
+    ],
+)
+def test_text_is_found_without_options(cli, write, name, content, expected):
+    assert cli("read", write(name, content)).documents == expected
+
+
+def test_what_was_understood_is_reported(cli, write):
+    said = cli("read", write("a.csv", f"Export\nid;message\n1;{A}\n2;\n3;{B}\n")).err
+    assert "separated by semicolons, column 'message', 1 row above the header left out" in said
+    assert "Skipped 1 empty record" in said
+
+
+@pytest.mark.parametrize("column", ["answer", "ANSWER", "2"])
+def test_column_by_name_or_number(cli, write, column):
+    path = write("a.csv", f"question,answer\n{A},{B}\n")
+    assert cli("read", path, "--column", column).documents == [B]
+
+
+def test_repeated_column_means_the_first_that_a_file_has(cli, write):
+    both, one = write("a.csv", f"text,body\n{B},{A}\n"), write("b.jsonl", f'{{"text": "{B}"}}')
+    assert cli("read", both, one, "--column", "body", "--column", "text").documents == [A, B]
+
+
+def test_missing_column_lists_those_there_are(cli, write):
+    message = cli("read", write("a.csv", f"id,body\n1,{A}\n"), "--column", "txet").error
+    assert "no column 'txet'" in message
+    assert "'id' or 'body'" in message
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"), [("chat.turns.say", [A, B]), ("chat.turns.1.say", [B])]
+)
+def test_dotted_path_leads_through_lists(cli, write, path, expected):
+    record = {"title": A, "chat": {"turns": [{"say": A}, {"say": B}]}}
+    assert cli("read", write("a.jsonl", json.dumps(record)), "--column", path).documents == expected
+
+
+def test_header_option_overrides_the_guess(cli, write):
+    path = write("a.csv", "text\nalpha\n")
+    assert cli("read", path, "--header", "no").documents == ["text", "alpha"]
+    assert cli("read", write("b.csv", "omega\nalpha\n"), "--header", "yes").documents == ["alpha"]
+
+
+def test_excels_unicode_text_is_a_table_once_a_column_is_named(cli, write):
+    path = write("export.txt", f"id\tbody\r\n1\t{A}\r\n".encode("utf-16"))
+    assert cli("read", path, "--column", "body").documents == [A]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line"),
+    [
+        ("a.csv", "id,text\n1,AC\n2,too, many\n3,GT\n", 3),
+        ("a.csv", "id,text,\n1,AC,\n2,too, many\n3,GT,\n", 3),
+        ("a.csv", "text,label\nAC,1\ntoo few\nGT,0\n", 3),
+        ("a.csv", 'id,text\n1,AC\n2,"never closed\n3,GT\n', 3),
+        ("a.jsonl", '{"text":"AC"}\n\n{"text":\n{"text":"GT"}\n', 3),
+        ("a.jsonl", '{"text":"AC"}\n{"other":"x"}\n{"text":"GT"}\n', 2),
+        ("a.jsonl", '{"text":"AC"}\n{"text":"\\ud800"}\n{"text":"GT"}\n', 2),
+        ("a.fastq", "@a\nAC\n+\nII\n@b\nAAAA\n+\nII\n@c\nGT\n+\nII\n", 5),
+        ("a.fasta", "TT\n>a\nAC\n>b\nGT\n", 1),
+        ("a.smi", "AC one\n12,5\nGT two\n", 2),
+    ],
+)
+def test_malformed_record_stops_or_is_counted(cli, write, name, content, line):
+    path = write(name, content)
+    assert f"{name}: line {line} " in cli("read", path).error
+    skipping = cli("read", path, "--skip-bad-records")
+    assert skipping.documents == ["AC", "GT"]
+    assert "Skipped 1 malformed record" in skipping.err
+
+
+def test_line_number_counts_the_lines_inside_cells(cli, write):
+    assert "line 5" in cli("read", write("a.csv", 'id,text\n1,"a\nb"\n2,c\n3,d,e\n')).error
+
+
+def test_workbook_with_a_title_numbers_and_several_sheets(cli, tmp_path):
+    workbook = openpyxl.Workbook()
+    sheets = {
+        "About": [["These rows were exported on Monday"]],
+        "March": [
+            ["Tickets"],
+            [],
+            ["id", "Text"],
+            [1, A],
+            [2, 5],
+            [3, "007"],
+            [4, datetime.date(2024, 1, 2)],
+        ],
+        "April": [["Text"], [B]],
+    }
+    for name, rows in sheets.items():
+        sheet = workbook.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(tmp_path / "Tickets.XLSX")
+    outcome = cli("read", tmp_path / "Tickets.XLSX")
+    assert outcome.documents == [A, "5", "007", "2024-01-02", B]
+    assert "sheet 'About' lacks that column" in outcome.err

@@ -1,0 +1,162 @@
+import json
+import math
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoTokenizer
+
+import subwordlab
+from subwordlab import HoldoutOptions, TokenizerOptions
+from tests.support.texts import any_text, sentences
+from tokenizer_training.loading.arguments import load_for_model
+from tokenizer_training.training.counting import count_words
+from tokenizer_training.training.profiles import PROFILES
+from tokenizer_training.training.recipe import Recipe
+
+
+def train(folder, corpus, **options):
+    (one,) = subwordlab.train_tokenizers(
+        corpus, out=folder, options=TokenizerOptions(**options), holding=HoldoutOptions(holdout=0)
+    ).tokenizers
+    return folder / one.tokenizer
+
+
+def tokens(text, folder):
+    return subwordlab.show(text, tokenizers=folder).results[0].tokens
+
+
+def merges_of(folder):
+    return json.loads((folder / "tokenizer.json").read_bytes())["model"]["merges"]
+
+
+def test_three_merges_on_the_cat(tmp_path):
+    folder = train(tmp_path, ["the cat sat on the mat"], algorithm="bpe", vocab_size=260)
+    merges = merges_of(folder)
+    assert (len(merges), merges[0], "".join(merges[2])) == (3, ["a", "t"], "the")
+    assert tokens("the rat", folder) == ["the", " ", "r", "at"]
+
+
+def test_three_merges_on_aaabdaaabac(tmp_path):
+    folder = train(tmp_path, ["aaabdaaabac"], algorithm="bpe", vocab_size=260)
+    assert tokens("aaabdaaabac", folder) == ["aaab", "d", "aaab", "a", "c"]
+
+
+@pytest.fixture(scope="module")
+def bpe(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("bpe"), sentences(500), algorithm="bpe", vocab_size=500)
+
+
+@given(
+    word=st.lists(
+        st.sampled_from(["ka", "lo", "mi", "ren", "sha", "ith", "a", "n"]), min_size=1
+    ).map("".join)
+)
+def test_bpe_applies_merges_in_the_order_learned(bpe, word):
+    ranks = {tuple(pair): rank for rank, pair in enumerate(merges_of(bpe))}
+    parts = list(word[:60])
+    while known := [(ranks[pair], i) for i, pair in enumerate(pairwise(parts)) if pair in ranks]:
+        _, i = min(known)
+        parts[i : i + 2] = [parts[i] + parts[i + 1]]
+    assert tokens(word[:60], bpe) == parts
+
+
+def test_text_bpe_is_saved_on_gpt2s_own_pattern(bpe):
+    splitter = json.loads((bpe / "tokenizer.json").read_bytes())["pre_tokenizer"]
+    assert (splitter["type"], splitter["use_regex"]) == ("ByteLevel", True)
+
+
+def test_unigram_learns_the_commonest_words_and_gives_them_probabilities(tmp_path):
+    folder = train(tmp_path, [" hello world" * 1000], algorithm="unigram", vocab_size=300)
+    assert tokens(" hello world", folder) == [" hello", " world"]
+    vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+    assert sum(math.exp(score) for _, score in vocabulary) == pytest.approx(1, abs=1e-3)
+
+
+def test_wordpiece_shows_continuations_as_hashes(tmp_path):
+    folder = train(tmp_path, ["play playing " * 50], algorithm="wordpiece", vocab_size=500)
+    assert tokens(" playx", folder) == [" play", "##x"]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "specials", "encoded", "decoded"),
+    [
+        (
+            "bpe",
+            ["[UNK]", "[PAD]", "[BOS]", "[EOS]", "[MASK]"],
+            ["Café", " au", " ", "[UNK]"],
+            "Café au [UNK]",
+        ),
+        (
+            "wordpiece",
+            ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"],
+            ["[CLS]", "cafe", "au", "[UNK]", "[SEP]"],
+            "cafe au [UNK]",
+        ),
+        (
+            "unigram",
+            ["<pad>", "</s>", "<unk>"],
+            ["▁Café", "▁au", "▁", "<unk>", "</s>"],
+            "Café au <unk>",
+        ),
+    ],
+)
+def test_classic_style_is_the_textbooks(tmp_path, algorithm, specials, encoded, decoded):
+    folder = train(
+        tmp_path, ["Café au lait"] * 20, algorithm=algorithm, vocab_size=100, style="classic"
+    )
+    auto, ours = AutoTokenizer.from_pretrained(folder), load_for_model(folder)
+    assert folder.name == f"{algorithm}-100-classic"
+    assert auto.convert_ids_to_tokens(range(len(specials))) == specials
+    assert auto.convert_ids_to_tokens(auto("Café au 你").input_ids) == encoded
+    assert ours.decode(ours.encode(["Café au 你"])) == [decoded]
+    assert subwordlab.show("au", tokenizers=folder).results[0].lossy
+
+
+def test_word_tokenizer_on_the_verdict(tmp_path, corpora):
+    folder = train(tmp_path, corpora / "english/the-verdict.txt", algorithm="word")
+    known = {
+        "!": 0,
+        '"': 1,
+        "'": 2,
+        "Her": 49,
+        "Hermia": 50,
+        "yourself": 1129,
+        "<|endoftext|>": 1130,
+        "<|unk|>": 1131,
+    }
+    vocabulary = AutoTokenizer.from_pretrained(folder).get_vocab()
+    assert (folder.name, len(vocabulary)) == ("word", 1132)
+    assert {token: vocabulary[token] for token in known} == known
+    assert subwordlab.show("Hello palace", tokenizers=folder).results[0].ids == [1131, 1131]
+
+
+def test_standardized_words(tmp_path):
+    folder = train(tmp_path, ["The cat -- the DOG's!"], algorithm="word", standardize=True)
+    vocabulary = AutoTokenizer.from_pretrained(folder).get_vocab()
+    assert sorted(vocabulary, key=vocabulary.get) == [
+        "cat",
+        "dogs",
+        "the",
+        "<|endoftext|>",
+        "<|unk|>",
+    ]
+    assert tokens("THE, bird", folder) == ["the", "<|unk|>"]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize(
+    ("algorithm", "style"), [("bpe", "lossless"), ("wordpiece", "lossless"), ("unigram", "classic")]
+)
+@given(texts=st.lists(any_text | st.text(" \n\t\xa0\x1cab1'.[]Cl", max_size=40), max_size=4))
+def test_counting_by_chunks_finds_the_words_that_the_tokenizer_will_see(
+    profile, algorithm, style, texts
+):
+    recipe = Recipe(algorithm, style, profile)
+    normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
+    normal = [normalizer.normalize_str(text) if normalizer else text for text in texts]
+    assert count_words(texts, recipe) == Counter(
+        w for text in normal for w, _ in splitter.pre_tokenize_str(text)
+    )

@@ -1,0 +1,93 @@
+import json
+
+import pytest
+from hypothesis import given
+from transformers import AutoTokenizer
+
+import subwordlab
+from subwordlab import TokenizerOptions
+from tests.support.commands import in_new_process
+from tests.support.texts import DOMAINS, HARD_STRINGS, any_text, sentences
+from tokenizer_training.loading.arguments import load_for_model
+from tokenizer_training.training.options import SUBWORD_ALGORITHMS
+from tokenizer_training.training.profiles import PROFILES
+
+VARIANTS = {
+    **{profile: (profile, {"profile": profile}) for profile in PROFILES},
+    "digits": ("text", {"digits": "groups", "special_token": ["<|user|>"]}),
+    "smiles-digits": ("smiles", {"digits": "single"}),
+    # It leaves most text unmatched, and lets a word spell the special token.
+    "pattern": ("text", {"split_pattern": r"\s"}),
+}
+
+
+@pytest.fixture(scope="module", params=VARIANTS)
+def trained(request, tmp_path_factory):
+    domain, chosen = VARIANTS[request.param]
+    folder = tmp_path_factory.mktemp("lossless")
+    corpus = DOMAINS[domain]() + ["<|endoftext|>"] * 50
+    result = subwordlab.train_tokenizers(
+        corpus, out=folder, options=TokenizerOptions(vocab_size=[560], **chosen)
+    )
+    folders = [folder / one.tokenizer for one in result.tokenizers]
+    return [(load_for_model(path), AutoTokenizer.from_pretrained(path)) for path in folders]
+
+
+@given(text=any_text)
+def test_any_text_comes_back_with_the_same_ids_from_auto_tokenizer(trained, text):
+    assert len(trained) == 3
+    for ours, auto in trained:
+        (ids,) = ours.encode([text])
+        assert auto(text).input_ids == ids
+        assert ours.decode([ids]) == [text] == [auto.decode(ids, skip_special_tokens=True)]
+
+
+def test_hard_strings_come_back_and_hold_no_special_id(trained):
+    for ours, auto in trained:
+        ids = ours.encode(HARD_STRINGS)
+        assert ours.decode(ids) == HARD_STRINGS
+        assert not {token for row in ids for token in row} & {*auto.all_special_ids}
+        assert len(auto) == ours.vocab_size <= 560
+        assert auto.eos_token == "<|endoftext|>"
+
+
+def test_every_character_of_unicode_is_spelled(trained):
+    text = "".join(chr(code) for code in [*range(0x900), *range(0xE000, 0x110000, 997)])
+    assert all(ours.round_trips(text) for ours, _ in trained)
+
+
+@pytest.mark.parametrize(
+    ("domain", "style"), [("text", "lossless"), ("smiles", "lossless"), ("text", "classic")]
+)
+def test_files_are_identical_across_runs_and_thread_counts(tmp_path, write, domain, style):
+    corpus = write("c.jsonl", "\n".join(map(json.dumps, DOMAINS[domain]())))
+    saved = []
+    for threads in ("1", "4"):
+        out = tmp_path / threads
+        arguments = [
+            "train-tokenizers",
+            corpus,
+            "--out",
+            out,
+            "--vocab-size",
+            560,
+            "--style",
+            style,
+        ]
+        assert (
+            in_new_process(*arguments, RAYON_NUM_THREADS=threads, PYTHONHASHSEED=threads).status
+            == 0
+        )
+        saved.append([path.read_bytes() for path in sorted(out.glob("*/tokenizer.json"))])
+    assert len(saved[0]) == 3
+    assert saved[0] == saved[1]
+
+
+@pytest.mark.parametrize("algorithm", SUBWORD_ALGORITHMS)
+def test_a_size_trained_beside_others_is_the_size_trained_alone(tmp_path, algorithm):
+    for name, sizes in {"alone": [500], "beside": [500, 600]}.items():
+        options = TokenizerOptions(algorithm=algorithm, vocab_size=sizes)
+        result = subwordlab.train_tokenizers(sentences(400), out=tmp_path / name, options=options)
+        assert [one.vocab_size for one in result.tokenizers] == sizes
+    alone, beside = tmp_path.glob(f"*/{algorithm}-500/tokenizer.json")
+    assert alone.read_bytes() == beside.read_bytes()

@@ -1,0 +1,115 @@
+import re
+from itertools import accumulate
+
+import pytest
+
+import subwordlab
+from subwordlab import TokenizerOptions
+from tests.support.texts import DOMAINS, letters, molecules
+from tokenizer_training.loading.arguments import load_tokenizers
+from tokenizer_training.training.profiles import detect_profile
+
+ATOM = re.compile(r"\[[^\]]+\]|Br|Cl|%\d\d")
+
+
+def split_by_each(folder, corpus, text, **options):
+    subwordlab.train_tokenizers(
+        corpus, out=folder, options=TokenizerOptions(vocab_size=800, **options)
+    )
+    results = subwordlab.show(text, tokenizers=folder).results
+    assert len(results) == 3
+    return [[token.removeprefix("##") for token in result.tokens] for result in results]
+
+
+def whole_atoms(text, tokens):
+    cuts = {*accumulate(len(token.removeprefix("##")) for token in tokens)}
+    return [not cuts & {*range(atom.start() + 1, atom.end())} for atom in ATOM.finditer(text)]
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_profile_is_detected(domain):
+    texts = DOMAINS[domain]()
+    assert detect_profile(texts) == domain
+    assert detect_profile(["\n".join(texts)]) == domain
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["I", "a", "cat"],
+        ["PLEASE CALL THE BANK TODAY"],
+        ["12", "2024-01-02"],
+        ["안녕하세요 여러분 반갑습니다"],
+        ["ACGT" * 5, "An equal amount of it"],
+    ],
+)
+def test_look_alikes_are_text(texts):
+    assert detect_profile(texts) == "text"
+
+
+def test_atoms_stay_whole_even_if_the_corpus_lacks_them_and_runs_still_merge(tmp_path):
+    text = "N[C@@H](C)C(=O)O.[Pt]c1ccccc1C%10Cl.[nH]Br"
+    for tokens in split_by_each(tmp_path, molecules(400), text):
+        assert whole_atoms(text, tokens) == [True] * 6
+        assert any("c1ccccc1" in token for token in tokens)
+
+
+def test_digit_rule_leaves_atoms_whole(tmp_path):
+    for tokens in split_by_each(tmp_path, molecules(400), "C12[2H]", digits="single"):
+        assert tokens == ["C", "1", "2", "[2H]"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [("single", [*"1234567", ".", *"89"]), ("groups", ["1", "234", "567", ".", "89"])],
+)
+def test_digit_rules(tmp_path, rule, expected):
+    corpus = [f"Paid 1234567.89 to {letters('abc', 9, seed)}" for seed in range(100)]
+    for tokens in split_by_each(tmp_path, corpus, "1234567.89", digits=rule):
+        assert tokens == expected
+
+
+def test_code_keeps_indentation_and_identifiers(tmp_path):
+    corpus = [f"def f{n}():\n    if snake_case:\n        return snake_case\n" for n in range(100)]
+    for tokens in split_by_each(tmp_path, corpus, "\n        return snake_case"):
+        assert tokens == ["\n        ", "return", " snake_case"]
+
+
+def test_dna_keeps_case_and_no_token_mixes_it(tmp_path):
+    corpus = [letters(["ACGT", "acgt"], 50, seed) for seed in range(60)]
+    for tokens in split_by_each(tmp_path, corpus, "ACGTacgtACGT"):
+        assert tokens == ["ACGT", "acgt", "ACGT"]
+
+
+def test_own_pattern_may_span_spaces(tmp_path):
+    corpus = [f"new york,{letters('abc', 9, seed)}" for seed in range(100)]
+    for tokens in split_by_each(tmp_path, corpus, "new york,", split_pattern=","):
+        assert tokens == ["new york", ","]
+
+
+def held_out(cli, corpus, *tokenizers):
+    results = cli(
+        "compare", corpus, *(part for t in tokenizers for part in ("-t", t)), "--json"
+    ).json["results"]
+    return {result["tokenizer"]: result["bytes_per_token"] for result in results}
+
+
+def test_real_molecules(cli, corpora, gpt2, tmp_path):
+    hiv = corpora / "chemistry/hiv.csv"
+    cli("train-tokenizers", hiv, "--out", tmp_path, "--vocab-size", 1024)
+    figures = held_out(cli, hiv, tmp_path, gpt2)
+    texts = list(subwordlab.read(hiv)["text"])[::10]
+    for tokenizer in load_tokenizers(tmp_path):
+        assert figures[tokenizer.name] >= 3 * figures[gpt2]
+        whole = [
+            w for text in texts for w in whole_atoms(text, [p.text for p in tokenizer.pieces(text)])
+        ]
+        assert sum(whole) >= 0.99 * len(whole)
+
+
+def test_real_books(cli, corpora, tmp_path):
+    books = corpora / "english/books"
+    cli("train-tokenizers", books, "--out", tmp_path, "--vocab-size", 8192)
+    figures = held_out(cli, books, tmp_path)
+    assert figures["unigram-8192"] >= 0.97 * figures["bpe-8192"]
+    assert figures["wordpiece-8192"] >= 0.95 * figures["bpe-8192"]
