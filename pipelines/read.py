@@ -1,13 +1,11 @@
 """`subwordlab read`"""
 
-import json
 import sys
 
 from pipelines import command_line as cli
-from pipelines.results import SCHEMA_VERSION
-from pipelines.stages.read import documents
+from pipelines.stages.read import stretches
+from pipelines.views.documents import as_json
 from pipelines.views.progress import shown_progress
-from pipelines.views.text import json_line
 
 
 def main(
@@ -15,15 +13,8 @@ def main(
 ) -> None:
     """Print the documents as they were understood, one {"text": ...} a line."""
     with shown_progress() as progress:
-        texts = documents(*corpus, reading=reading, progress=progress)
-    if output.json:
-        print(
-            json.dumps(
-                {"schema_version": SCHEMA_VERSION, "documents": [{"text": t} for t in texts]}
-            )
-        )
-    else:
-        sys.stdout.buffer.writelines(json_line({"text": text}) for text in texts)
+        parts = stretches(*corpus, reading=reading, progress=progress)
+    sys.stdout.buffer.writelines(as_json(parts, is_one_document=output.json))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tokenizer_training.corpus.corpus import pooled, read_domains
+from tokenizer_training.corpus.corpus import Stretch, pooled, read_domains
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.progress import Progress, silent
@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     import datasets
 
 
-def documents(
+def stretches(
     *corpora: CorpusLike, reading: ReadOptions | None = None, progress: Progress = silent
-) -> Iterator[str]:
-    corpus = pooled(read_domains(corpora, reading, progress))
-    return (stretch.text for stretch in corpus.stretches(longest=None))
+) -> Iterator[Stretch]:
+    """The documents, long ones in parts, so that none has to be held whole."""
+    return pooled(read_domains(corpora, reading, progress)).stretches()
 
 
 def read(

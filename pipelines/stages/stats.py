@@ -37,9 +37,11 @@ def stats(
 def _describe(corpus: Corpus, finder: WordFinder, progress: Progress) -> DomainStats:
     characters = CharacterCounts()
     words = count_words(_texts(corpus, characters, progress), finder)
-    ranked = words.counts.most_common()
+    ranked = np.sort(np.fromiter(words.counts.values(), np.int64))[::-1]
     ranks = (
-        np.unique(np.geomspace(1, len(ranked), 60).round().astype(int)).tolist() if ranked else []
+        np.unique(np.geomspace(1, len(ranked), 60).round().astype(int)).tolist()
+        if len(ranked)
+        else []
     )
     scripts = characters.script_shares()
     warnings = []
@@ -70,10 +72,11 @@ def _describe(corpus: Corpus, finder: WordFinder, progress: Progress) -> DomainS
         empty_records=summary.empty_records,
         bad_records=summary.bad_records,
         commonest_words=[
-            WordCount(word=_shortened(word), count=count) for word, count in ranked[:_COMMONEST]
+            WordCount(word=_shortened(word), count=count)
+            for word, count in words.counts.most_common(_COMMONEST)
         ],
         heaps=fit_heaps(words.first_places, words.total),
-        zipf=[(rank, ranked[rank - 1][1]) for rank in ranks],
+        zipf=[(rank, int(ranked[rank - 1])) for rank in ranks],
         warnings=warnings,
     )
 

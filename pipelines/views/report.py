@@ -48,6 +48,7 @@ def write_report(
         text.visible,
         text.figure,
         text.percent,
+        text.script_shares,
         text.split_name,
         byte_size,
         counted,

@@ -9,11 +9,11 @@ from pathlib import Path
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from pipelines import results
-from pipelines.views.text import figure, harmless, percent, split_name, visible
+from pipelines.views.text import figure, harmless, percent, script_shares, split_name, visible
 from tokenizer_training.wording import byte_size, counted, listed
 
 # Blue and amber, which people who confuse red and green can tell apart.
@@ -27,21 +27,18 @@ def print_stats(result: results.StatsResult) -> None:
             "Documents": f"{domain.documents:,} ({counted(domain.duplicates, 'duplicate')})",
             "Bytes": figure(domain.bytes),
             "Characters": f"{domain.characters:,} ({domain.bytes_per_character:.2f} bytes each)",
-            "Scripts": ", ".join(
-                f"{name} {share:.1%}" for name, share in list(domain.scripts.items())[:5]
-            )
-            or "none",
+            "Scripts": script_shares(domain.scripts),
             "Words": f"{domain.words:,} (pattern {result.pattern})",
             "Types": figure(domain.types),
             "Commonest": ", ".join(
-                f"{visible(w.word)[:20]}\xa0{w.count:,}" for w in domain.commonest_words[:8]
+                f"{visible(w.word)[:20]} {w.count:,}" for w in domain.commonest_words[:6]
             ),
         }
         if heaps.k is not None:
             rows["Heaps' law"] = f"V = {heaps.k:.2f} T^{heaps.beta:.3f} (r² {figure(heaps.r2, 4)})"
             rows["At 10× the size"] = f"about {figure(heaps.types_at_ten_times)} types"
         _heading(domain.name)
-        grid = Table.grid(padding=(0, 2))
+        grid = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
         for name, value in rows.items():
             grid.add_row(Text(name, "dim"), Text(harmless(value)))
         Console().print(grid)
@@ -150,6 +147,8 @@ def print_samples(result: results.GenerateResult) -> None:
 
 def print_run(result: results.RunResult, folder: Path) -> None:
     print_comparison(result.comparison)
+    if result.chosen_by == "round_trip_rate":
+        _say(f"The model uses {result.chosen_tokenizer}, which gives back most texts exactly.")
     _describe_model(result.pretraining)
     score = result.score.results[0]
     bits = "" if score.bits_per_byte is None else f"{score.bits_per_byte:.3f} bits per byte, "
@@ -157,6 +156,8 @@ def print_run(result: results.RunResult, folder: Path) -> None:
         f"On {byte_size(score.bytes)} of {split_name(score.split)}: {bits}perplexity "
         f"{score.perplexity:,.1f}."
     )
+    if score.reason:
+        _say(score.reason, "yellow")
     _heading("Samples")
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", min_width=8)

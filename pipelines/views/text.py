@@ -1,31 +1,21 @@
 """Corpus text and figures made fit to show, in a terminal or on a page."""
 
-import json
-
 import regex
 
 # Controls could drive a terminal, and direction marks could reorder what is around them.
-_UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
+UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
 _WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
 _OTHER_INVISIBLE = regex.compile(r"[\p{Z}\p{Cf}]")
 
 
 def harmless(text: str) -> str:
     """`harmless("\\x1b[2J")` is the seven characters `\\x1b[2J`."""
-    return _UNSAFE.sub(_escaped, text)
+    return UNSAFE.sub(_escaped, text)
 
 
 def visible(token: str) -> str:
     """`visible(" a\\n")` is "·a↵"."""
     return _OTHER_INVISIBLE.sub(_escaped, harmless(token).translate(_WHITE_SPACE))
-
-
-def json_line(value: object) -> bytes:
-    """UTF-8 whatever the locale. What could drive a terminal or pass for a line end is escaped."""
-    line = _UNSAFE.sub(
-        lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False)
-    )
-    return f"{line}\n".encode()
 
 
 def figure(value: float | None, digits: int = 0) -> str:
@@ -35,6 +25,13 @@ def figure(value: float | None, digits: int = 0) -> str:
 def percent(share: float) -> str:
     """Never rounds up to 100%: one text that is lost matters."""
     return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
+
+
+def script_shares(shares: dict[str, float]) -> str:
+    shown = [f"{name} {share:.1%}" for name, share in shares.items() if share >= 0.001]
+    if len(shares) > len(shown):
+        shown.append(f"traces of {len(shares) - len(shown)} more")
+    return ", ".join(shown) or "none"
 
 
 def split_name(split: str) -> str:

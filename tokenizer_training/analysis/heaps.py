@@ -28,7 +28,7 @@ def fit_heaps(first_places: Sequence[int], words: int) -> Heaps:
     if words < FEWEST_WORDS:
         return Heaps()
     read = np.unique(np.geomspace(FIRST_POINT, words, POINTS).round().astype(np.int64))
-    types = np.searchsorted(np.sort(first_places), read, side="right")
+    types = np.searchsorted(first_places, read, side="right")
     x, y = np.log(read), np.log(types)
     grows = types[-1] > types[0]
     beta, log_k = np.polyfit(x, y, 1) if grows else (0.0, y[0])

@@ -1,19 +1,29 @@
 """Finds the words of a text by a pattern, and counts them."""
 
+import re
 import time
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 import regex
 
 from tokenizer_training.errors import UserError
 
-_MARKS = r"""[,.:;?_!"()']|--"""
+PUNCTUATION = r"""[,.:;?_!"()']|--"""
 WORD_PATTERNS = {
     "unicode": r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*(?:['’][\p{L}\p{M}]+)*",
     "english": r"[A-Za-z]+(?:'[A-Za-z]+)?",
-    "punctuation": rf"""{_MARKS}|(?:[^\s,.:;?_!"()'-]|-(?!-))+""",
+    "punctuation": rf"""{PUNCTUATION}|(?:[^\s,.:;?_!"()'-]|-(?!-))+""",
+}
+# The same for text that is all ASCII, where the standard library's engine is twice as fast.
+_FOR_ASCII = {
+    name: re.compile(
+        pattern.replace(r"\p{L}", "A-Za-z").replace(r"\p{N}", "0-9").replace(r"\p{M}", ""), re.ASCII
+    )
+    for name, pattern in WORD_PATTERNS.items()
 }
 # The user's own pattern gets this long, and as much again for each million characters.
 SECONDS_ALLOWED = 3.0
@@ -21,6 +31,7 @@ SECONDS_ALLOWED = 3.0
 
 class WordFinder:
     def __init__(self, pattern: str) -> None:
+        pattern = pattern.lower() if pattern.lower() in WORD_PATTERNS else pattern
         self._name = pattern
         self._seconds_left = SECONDS_ALLOWED
         try:
@@ -34,7 +45,7 @@ class WordFinder:
     def find(self, text: str) -> list[str]:
         """Whole matches, whatever groups the pattern has. An empty match is no word."""
         if self._name in WORD_PATTERNS:
-            return self._pattern.findall(text)
+            return (_FOR_ASCII[self._name] if text.isascii() else self._pattern).findall(text)
         self._seconds_left += SECONDS_ALLOWED * len(text) / 1e6
         started = time.monotonic()
         try:
@@ -56,15 +67,17 @@ class WordFinder:
 class WordCounts:
     counts: Counter[str] = field(default_factory=Counter)
     total: int = 0
-    first_places: list[int] = field(default_factory=list)
-    """For each type, the number of words up to its first use, in no particular order."""
+    first_places: "array[int]" = field(default_factory=lambda: array("q"))
+    """For each type in turn, the number of words up to its first use."""
 
     def add(self, words: list[str]) -> None:
-        first = dict(
-            zip(reversed(words), range(self.total + len(words), self.total, -1), strict=True)
-        )
-        self.first_places.extend(place for word, place in first.items() if word not in self.counts)
         self.counts.update(words)
+        # A Counter keeps its words in the order found, so one pass finds where each new one is.
+        new = [*islice(reversed(self.counts), len(self.counts) - len(self.first_places))]
+        place = 0
+        for word in reversed(new):
+            place = words.index(word, place)
+            self.first_places.append(self.total + place + 1)
         self.total += len(words)
 
 

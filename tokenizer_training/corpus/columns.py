@@ -8,6 +8,7 @@ import regex
 from tokenizer_training.errors import UserError
 
 USUAL_NAMES = ("text", "smiles", "sequence")
+_LABEL_NAMES = ("label", "category", "class", "intent", "id")
 # A word of a spaced script, or about one word's worth of a script that has no spaces.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _WORD = regex.compile(rf"{_UNSPACED}{{1,2}}|(?<!\S)\W?\p{{L}}\S*")
@@ -33,6 +34,10 @@ class Column:
         return not all(map(is_value, self.sample))
 
     @property
+    def is_labels(self) -> bool:
+        return plain_name(self.name) in _LABEL_NAMES or len({*self.sample}) < len(self.sample) / 10
+
+    @property
     def is_prose(self) -> bool:
         cells = [cell for cell in self.sample if cell.strip()]
         return bool(cells) and sum(map(count_words, cells)) / len(cells) >= 2.5
@@ -54,10 +59,15 @@ def plain_name(name: str) -> str:
 def choose_column(columns: Sequence[Column], wanted: Sequence[str], where: str) -> Column:
     if wanted:
         return _requested(columns, wanted, where)
-    candidates = _usually_named(columns)
+    lettered = [column for column in columns if column.has_letters]
+    prose = [column for column in lettered if column.is_prose]
+    candidates = _usually_named(columns, prose) or prose
     if not candidates:
-        lettered = [column for column in columns if column.has_letters]
-        candidates = [column for column in lettered if column.is_prose] or lettered or list(columns)
+        # Short answers or molecules, perhaps, unless they are labels beside a text that is missing.
+        named = [c for c in lettered if any(name in plain_name(c.name) for name in USUAL_NAMES)]
+        has_empty = any(column.name and not "".join(column.sample).strip() for column in columns)
+        likely = named or [column for column in lettered if not has_empty and not column.is_labels]
+        candidates = likely if len(likely) == 1 else list(columns)
     if len(candidates) == 1:
         return candidates[0]
     if not candidates:
@@ -67,7 +77,7 @@ def choose_column(columns: Sequence[Column], wanted: Sequence[str], where: str) 
     )
 
 
-def _usually_named(columns: Sequence[Column]) -> list[Column]:
+def _usually_named(columns: Sequence[Column], prose: list[Column]) -> list[Column]:
     # A column called `sequence` may just number the rows.
     named = [
         column
@@ -75,7 +85,10 @@ def _usually_named(columns: Sequence[Column]) -> list[Column]:
         if (last := plain_name(column.name.rpartition(".")[2])) in USUAL_NAMES
         and (last != "sequence" or column.has_letters)
     ]
-    return [column for column in named if "." not in column.name] or named
+    if outermost := [column for column in named if "." not in column.name]:
+        return outermost
+    # `user.language.text` is no match for prose elsewhere in the record.
+    return [column for column in named if column in prose] or (named and named + prose)
 
 
 def _requested(columns: Sequence[Column], wanted: Sequence[str], where: str) -> Column:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
-from tokenizer_training.corpus.storing import INDEX_FILE, TEXT_FILE, Summary, store
+from tokenizer_training.corpus.storing import INDEX, INDEX_FILE, TEXT_FILE, Summary, store
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.cache import cached
 from tokenizer_training.store.fingerprints import fingerprint
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 _LONGEST_STRETCH = 100_000
-_INDEX = np.dtype(
-    [("hash", "u8"), ("lot", "u4"), ("size", "u4"), ("is_first", "?"), ("is_last", "?")]
-)
 
 
 class Stretch(NamedTuple):
@@ -186,7 +183,8 @@ def read_domains(
     domains = []
     for source in resolve_sources(corpora):
         folder, summary = store(source, options or ReadOptions(), progress)
-        index = _load_index(folder)
+        index = np.fromfile(folder / INDEX_FILE, INDEX)
+        index["is_last"][:-1] = index["is_first"][1:]
         index["is_last"][-1] = not summary.ends_mid_document
         domain = Corpus((Part(source.name, folder, summary),), index, np.ones(len(index), bool))
         documents = counted(domain.documents, "document")
@@ -203,13 +201,3 @@ def pooled(domains: Sequence[Corpus]) -> Corpus:
         np.concatenate([domain.index for domain in domains]),
         np.concatenate([domain.selected for domain in domains]),
     )
-
-
-def _load_index(folder: Path) -> NDArray[Any]:
-    with pa.memory_map(str(folder / INDEX_FILE)) as file:
-        table = pa.ipc.open_stream(file).read_all()
-        index = np.empty(table.num_rows, _INDEX)
-        for name in table.column_names:
-            index[name] = table.column(name).to_numpy()
-    index["is_last"] = np.roll(index["is_first"], -1)
-    return index

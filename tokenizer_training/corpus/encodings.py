@@ -28,7 +28,9 @@ _EVIDENCE_BYTES = 50_000
 # inside a word, or a letter that the big Western languages do not use.
 _NOT_WESTERN = regex.compile(
     r"[À-ÿ]{3}|[^\0-\x7f’“”…—]{4}|\p{Ll}[À-Þ]|\p{L}[^\0-\x7f\p{L}’‘“”…–—´·\xa0]\p{L}"
-    r"|[ÐðÝýÞþŠšŽžŸˆ˜ƒ‡‰‹›¤¦¨¬¯¸]"
+    r"|(?<!\p{L})(?:[À-ÿ--[×÷]]{2}|[À-ÿ--[×÷àéèôóåøÀÉÈÅØ]])(?!\p{L})"
+    r"|[ÿÐðÝýÞþŠšŽžŸˆ˜ƒ‡‰‹›¤¦¨¬¯¸]",
+    regex.V1,
 )
 _NOT_TEXT = regex.compile(r"[\p{C}--[\t\n\r\f\p{Cf}]]", regex.V1)
 _EVERYDAY_CJK = "gb2312", "big5", "shift_jis", "euc_kr"
@@ -50,10 +52,13 @@ def unmarked_utf16(start: bytes) -> str | None:
         except UnicodeDecodeError:
             continue
         if text and not _NOT_TEXT.search(text):
-            alphabetic = sum(character < "\u0f00" for character in text) / len(text)
-            if regex.search(r"[\0-\xff]", text):
-                everyday = max(len(text.encode(c, "ignore").decode(c)) for c in _EVERYDAY_CJK)
-                shares[name] = max(alphabetic, everyday / len(text) if len(text) > 8 else 0)
+            alphabetic = sum(character < "\u1400" for character in text) / len(text)
+            everyday = max(len(text.encode(c, "ignore").decode(c)) for c in _EVERYDAY_CJK)
+            # Any two bytes are likely to be some ideograph, so those count only beside a line end.
+            shares[name] = max(
+                alphabetic,
+                everyday / len(text) if len(text) > 8 and regex.search(r"[\0-\xff]", text) else 0,
+            )
     best = max(shares, key=shares.__getitem__, default=None)
     return best if best and shares[best] > 0.85 else None
 
@@ -151,7 +156,9 @@ def _legacy_encoding(evidence: bytes, name: str) -> str:
         # A file of prices or names in cp1252 can score as one of the old DOS or Mac encodings.
         if not is_western or re.fullmatch(r"cp125\d|iso8859-\d+", encoding):
             return "cp1252" if text == western else encoding
-    if is_western:
+    scores = {guess["encoding"]: guess["confidence"] for guess in guesses}
+    # Polish or Hungarian read as cp1252 looks Western too, so a clear vote for them is a doubt.
+    if is_western and (telling < 3 or scores.get("cp1250", 0) <= 1.5 * scores.get("cp1252", 1)):
         return "cp1252"
     offers = [
         f"as {encoding} it has {text.strip()[:40]!r}"

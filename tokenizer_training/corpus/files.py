@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,24 @@ from tokenizer_training.corpus.remarks import Remarks
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.provenance import read_provenance
 from tokenizer_training.typed_paths import missing_path
+
+_CODE_SUFFIXES = {
+    *(".py", ".js", ".jsx", ".ts", ".tsx", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".go", ".rs"),
+    *(
+        ".java",
+        ".kt",
+        ".scala",
+        ".swift",
+        ".rb",
+        ".php",
+        ".sh",
+        ".lua",
+        ".jl",
+        ".r",
+        ".sql",
+        ".vue",
+    ),
+}
 
 
 @dataclass
@@ -40,7 +59,7 @@ def list_files(argument: str) -> Listing:
     if os.path.isdir(path):  # noqa: PTH112
         root, matches = path, [str(path)]
     elif any(mark in argument for mark in "*?["):
-        matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+        matches = sorted(glob.glob(_pattern(path), recursive=True))  # noqa: PTH207
         if not matches:
             raise UserError(f"{argument}: no such file, and none matches it as a pattern.")
         root = Path(os.path.commonpath([Path(match).parent for match in matches]))
@@ -62,7 +81,8 @@ def read_files(
         InputFile(path, listing.argument or str(path), listing.short_name(path), options, remarks)
         for path in listing.files
     ]
-    is_code = sum(named_format(file) is None for file in files) > len(files) / 2
+    code = sum(file.suffix in _CODE_SUFFIXES for file in files)
+    json_files = sum(file.suffix == ".json" for file in files)
     files.reverse()
     while files:
         file = files.pop()
@@ -72,7 +92,11 @@ def read_files(
                 raise _binary_file(file)
             file.remark("skipped (binary)")
             continue
-        if is_code and format == "json" and not (options.format or options.column):
+        if (
+            format == "json"
+            and not (options.format or options.column)
+            and (code > 3 * json_files or (code and _is_settings(file)))
+        ):
             file.remark("read as plain text, like the source code around it")
             format = "text"
         elif format != (options.format or named_format(file) or "text") and not options.parallel:
@@ -80,6 +104,24 @@ def read_files(
         if options.column and not FORMATS[format].has_columns:
             file.remark(f"read as {format}, which has no columns for --column to choose from")
         yield FORMATS[format].read(file)
+
+
+def _pattern(path: Path) -> str:
+    """Its folders that exist mean themselves, and its extension matches in any letter case."""
+    existing = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
+    pattern = os.path.join(glob.escape(str(existing)), path.relative_to(existing))  # noqa: PTH118
+    return re.sub(
+        r"\.[A-Za-z0-9]+$",
+        lambda m: re.sub("[a-z]", lambda c: f"[{c[0]}{c[0].upper()}]", m[0].lower()),
+        pattern,
+    )
+
+
+def _is_settings(file: InputFile) -> bool:
+    """A small object, such as package.json, that holds no list of records."""
+    return len(file.start) < 8192 and bool(
+        re.match(rb"\s*\{(?!.*(\[\s*\{|\}\s*\{))", file.start, re.DOTALL)
+    )
 
 
 def _add(path: Path, listing: Listing, visited: set[Path]) -> None:

@@ -7,8 +7,10 @@ from itertools import chain
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import xxhash
+from numpy.typing import NDArray
 
 from tokenizer_training.corpus.formats import FORMATS
 from tokenizer_training.corpus.input_file import PIECE, Document
@@ -25,15 +27,16 @@ from tokenizer_training.wording import byte_size
 
 # Raise this when a reader would understand some file differently, to retire old copies.
 READER_VERSION = 1
-TEXT_FILE, INDEX_FILE, _SUMMARY_FILE = "text.arrow", "index.arrow", "summary.json"
+TEXT_FILE, INDEX_FILE, _SUMMARY_FILE = "text.arrow", "index.bin", "summary.json"
 _TEXT = pa.schema({"text": pa.string()})
-_INDEX = pa.schema(
-    {
-        "hash": pa.uint64(),  # of the passage's text
-        "lot": pa.uint32(),  # decides its side of the split
-        "size": pa.uint32(),
-        "is_first": pa.bool_(),  # in its document
-    }
+INDEX = np.dtype(
+    [
+        ("hash", "<u8"),  # of the passage's text
+        ("lot", "<u4"),  # decides its side of the split
+        ("size", "<u4"),
+        ("is_first", "?"),  # in its document
+        ("is_last", "?"),  # filled in on loading, as only the next passage tells
+    ]
 )
 
 
@@ -63,6 +66,10 @@ def store(source: Source, options: ReadOptions, progress: Progress) -> tuple[Pat
             folder = cached_by_content("corpora", build)
     except (PermissionError, FileNotFoundError) as error:
         raise UserError(f"{error.filename} cannot be opened: {error.strerror}.") from None
+    except UnicodeEncodeError:
+        raise UserError(
+            f"{source.argument} holds text that is not valid Unicode. Check its --encoding."
+        ) from None
     return folder, msgspec.json.decode((folder / _SUMMARY_FILE).read_bytes(), type=Summary)
 
 
@@ -72,7 +79,7 @@ def _write(source: Source, options: ReadOptions, folder: Path, progress: Progres
     written = 0
     with (
         pa.ipc.new_stream(str(folder / TEXT_FILE), _TEXT) as text_file,
-        pa.ipc.new_stream(str(folder / INDEX_FILE), _INDEX) as index_file,
+        (folder / INDEX_FILE).open("wb") as index_file,
     ):
         for batch in _batches(_passages(source, options, remarks, quota)):
             texts, firsts, lines = zip(*batch, strict=True)
@@ -80,11 +87,12 @@ def _write(source: Source, options: ReadOptions, folder: Path, progress: Progres
             lots = (
                 [xxhash.xxh3_64_intdigest(b"%d" % n) for n in lines] if options.parallel else hashes
             )
-            sizes = list(map(len, texts))
-            index = [hashes, [lot >> 32 for lot in lots], sizes, firsts]
-            text_file.write(_record_batch([texts], _TEXT))
-            index_file.write(_record_batch(index, _INDEX))
-            written += sum(sizes)
+            index = np.zeros(len(texts), INDEX)
+            index["hash"], index["lot"] = hashes, np.array(lots, np.uint64) >> 32
+            index["size"], index["is_first"] = [*map(len, texts)], firsts
+            index_file.write(index.tobytes())
+            text_file.write(_text_batch(texts, index["size"]))
+            written += int(index["size"].sum())
             progress(Step(f"Reading {source.name}", detail=byte_size(written)))
     if not written:
         said = " ".join(remarks.sentences())
@@ -100,9 +108,14 @@ def _write(source: Source, options: ReadOptions, folder: Path, progress: Progres
     )
 
 
-def _record_batch(columns: Sequence[object], schema: pa.Schema) -> pa.RecordBatch:
-    arrays = [pa.array(column, kind) for column, kind in zip(columns, schema.types, strict=True)]
-    return pa.record_batch(arrays, schema=schema)
+def _text_batch(texts: Sequence[bytes], sizes: NDArray[np.uint32]) -> pa.RecordBatch:
+    """From buffers, because `pa.array` would import pandas, which takes longer than 20 MB of
+    text."""
+    offsets = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+    column = pa.StringArray.from_buffers(
+        len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))
+    )
+    return pa.RecordBatch.from_arrays([column], schema=_TEXT)
 
 
 def _passages(

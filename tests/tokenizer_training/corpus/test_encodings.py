@@ -24,6 +24,8 @@ SAMPLES = [
     ("utf-16-be", GERMAN),
     ("utf-16-le", "Мой перевод не пришёл.\n"),
     ("utf-16-le", "我的银行卡昨天被拒绝了两次，请问应该怎么办？\n"),
+    ("utf-16-le", "Привет"),
+    ("utf-16-be", "ሰላም ለዓለም ይሁን\n"),
     ("utf-32", GERMAN),
 ]
 
@@ -40,10 +42,19 @@ def test_an_accent_late_in_a_large_file_decides(cli, write):
     assert cli("read", write("late.txt", text.encode("cp1252"))).documents == [text]
 
 
-def test_unsure_detection_stops_and_the_option_settles_it(cli, write):
-    path = write("short.txt", "中文".encode("gbk"))
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gbk", "中文"),
+        ("cp1251", "Да"),
+        ("cp1251", "Hello я am"),
+        ("cp1250", "Dziękuję, proszę pana"),
+    ],
+)
+def test_unsure_detection_stops_and_the_option_settles_it(cli, write, encoding, text):
+    path = write("short.txt", text.encode(encoding))
     assert "--encoding" in cli("read", path).error
-    assert cli("read", path, "--encoding", "GBK").documents == ["中文"]
+    assert cli("read", path, "--encoding", encoding.upper()).documents == [text]
 
 
 @pytest.mark.parametrize("damage", [b"\xff rest\n", "你".encode()[:2]])

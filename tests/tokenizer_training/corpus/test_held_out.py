@@ -87,6 +87,20 @@ def test_no_training_text_is_measured_after_a_long_document_is_edited(tmp_path, 
     assert not training & {*lines}
 
 
+def test_training_text_is_known_as_lines_as_an_excerpt_and_with_a_line_end_added(tmp_path):
+    text, notes = book(1000), [book(10, seed) for seed in range(1, 40)]
+    rows = sentences(1000, seed=50)
+    folder = trained(tmp_path / "t", [text, *notes, *rows], holdout=0)
+    fresh = "Nothing here was ever trained on."
+    for known in (
+        text.splitlines(),
+        [text[9000:12000]],
+        [note + "\n" for note in notes],
+        ["\n".join(rows)],
+    ):
+        assert texts_of(measured([*known, fresh], folder).text) == [fresh]
+
+
 def test_text_that_none_saw_is_measured_whole_less_what_it_shares(tmp_path):
     rows = sentences(1000)
     folder = trained(tmp_path / "t", rows, [book(500, seed=1)])

@@ -15,8 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.stages.read import documents
-from subwordlab import ReadOptions
+from subwordlab import ReadOptions, read
 
 REPERTOIRES = {
     "utf-8": "é你😀\u2028\x85\ufffd",
@@ -36,6 +35,10 @@ PACKERS = {
     ".xz": lzma.compress,
     ".zst": lambda data: pa.compress(data, "zstd", asbytes=True),
 }
+
+
+def documents(path, reading=None):
+    return read(path, reading=reading)["text"]
 
 
 def cells(extra, line_ends="\n"):

@@ -35,6 +35,18 @@ def test_glob(cli, write, tmp_path):
     assert "none matches" in cli("read", tmp_path / "*.csv").error
 
 
+def test_glob_takes_an_existing_folder_as_it_is_and_extensions_in_any_case(cli, write, tmp_path):
+    for name in ("data[1]/a.txt", "data[1]/b.TXT", "data1/a.txt"):
+        write(name, name)
+    assert cli("read", tmp_path / "data[1]/*.txt").documents == ["data[1]/a.txt", "data[1]/b.TXT"]
+
+
+def test_records_beside_a_script_are_still_records(cli, write, tmp_path):
+    write("set/data.json", '[{"text": "one"}]')
+    write("set/get.py", "pass")
+    assert cli("read", tmp_path / "set").documents == ["one", "pass"]
+
+
 def test_existing_path_means_itself_and_a_label_names_a_domain(cli, write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("year=2024.txt", "the odd name")

@@ -2,6 +2,8 @@ import datetime
 import json
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 A, B = "The card was declined twice", "Where is my refund now?"
@@ -45,6 +47,41 @@ A, B = "The card was declined twice", "Where is my refund now?"
             ["1.50", "true", "a\nb"],
         ),
         ("export", f'{{"text": "{A}"}}\n{{"text": "{B}"}}\n', [A, B]),
+        (
+            "a.csv",
+            f"agent,channel,complaint\nAnn,email,{A}\nBob,text,{B}\nCy,phone,{A}\n",
+            [A, B, A],
+        ),
+        ("a.csv", "sun\nmoon\ntext\nstar\n", ["sun", "moon", "text", "star"]),
+        ("a.csv", f"Report,Support\nOwner,Ann\nRegion,EU\n\nid,text\n1,{A}\n2,{B}\n", [A, B]),
+        ("a.csv", f"Export\nOwner,Ann\n\nticket,complaint\n1,{A}\n2,{B}\n", [A, B]),
+        ("a.csv", f"Support export\n1,{A}\n2,{B}\n", [A, B]),
+        ("a.csv", f"question,{A}\ncomplaint,{B}\n", [A, B]),
+        ("a.csv", f",0\n0,{A}\n1,{B}\n", [A, B]),
+        ("a.csv", f"nr, anliegen\n1, {A}\n2, {B}\n", [A, B]),
+        ("a.csv", "Mensaje del cliente,Tipo\n" + f"{A},tarjeta\n" * 20, [A] * 20),
+        ("a.csv", "compound,canonical_smiles\nethanol,CCO\n", ["CCO"]),
+        ("a.csv", "CCO\nCC(=O)OC1CC1\nCC(=O)OCCCC\n", ["CCO", "CC(=O)OC1CC1", "CC(=O)OCCCC"]),
+        (
+            "a.csv",
+            'text\n"a, b"\n"c\nd"\n5" e\n6" f\n7" g\n',
+            ["a, b", "c\nd", '5" e', '6" f', '7" g'],
+        ),
+        ("a.txt", f"id\ttext\n1\t{A}\n2\t{B}\n", [A, B]),
+        (
+            "a.txt",
+            "Image, text, sound\nand more, and more, and more",
+            ["Image, text, sound\nand more, and more, and more"],
+        ),
+        ("piped", json.dumps([{"text": A}, {"text": B}]), [A, B]),
+        ("a.json", json.dumps([["id", "text"], [1, A], [2, B]]), [A, B]),
+        ("a.json", json.dumps({"about": A, "data": [{"q": "CCO"}, {"q": "CCN"}]}), ["CCO", "CCN"]),
+        ("a.jsonl", f'["good", "{A}"]\n["bad", "{B}"]\n', [A, B]),
+        ("a.jsonl", json.dumps([{"text": A}, {"text": B}], indent=1), [A, B]),
+        ("a.jsonl", json.dumps([A, B]), [A, B]),
+        ("a.smi", "CHEMBL25 CC(=O)O\nCHEMBL545 CCO\n", ["CC(=O)O", "CCO"]),
+        ("a.smi", "id smiles\nmol1 CCO\n", ["CCO"]),
+        ("a.smi", "C[C@H](N)O,ala\n", ["C[C@H](N)O"]),
         ("genes.txt", ">one\nACGT\nAC\n", ["ACGTAC"]),
         ("mail.txt", "> You wrote\nThanks\n", ["> You wrote\nThanks\n"]),
     ],
@@ -53,9 +90,21 @@ def test_text_is_found_without_options(cli, write, name, content, expected):
     assert cli("read", write(name, content)).documents == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "id,message,label\n1,,card\n2,,refund\n"),
+        ("a.csv", f"text,smiles\n{A},CCO\n"),
+        ("a.jsonl", json.dumps({"body": A, "user": {"language": {"text": "en"}}})),
+    ],
+)
+def test_a_column_that_is_not_plain_is_not_guessed(cli, write, name, content):
+    assert "--column" in cli("read", write(name, content)).error
+
+
 def test_what_was_understood_is_reported(cli, write):
     said = cli("read", write("a.csv", f"Export\nid;message\n1;{A}\n2;\n3;{B}\n")).err
-    assert "separated by semicolons, column 'message', 1 row above the header left out" in said
+    assert "separated by semicolons, column 'message', 1 row of title left out" in said
     assert "Skipped 1 empty record" in said
 
 
@@ -107,6 +156,8 @@ def test_excels_unicode_text_is_a_table_once_a_column_is_named(cli, write):
         ("a.jsonl", '{"text":"AC"}\n{"text":"\\ud800"}\n{"text":"GT"}\n', 2),
         ("a.fastq", "@a\nAC\n+\nII\n@b\nAAAA\n+\nII\n@c\nGT\n+\nII\n", 5),
         ("a.fasta", "TT\n>a\nAC\n>b\nGT\n", 1),
+        ("a.fasta", ">a\nAC\n>b\nTT\nT1T\nTT\n>c\nGT\n", 5),
+        ("a.fasta", ">a\nAC\n>b\nTT\nsecond record name\n>c\nGT\n", 5),
         ("a.smi", "AC one\n12,5\nGT two\n", 2),
     ],
 )
@@ -118,6 +169,18 @@ def test_malformed_record_stops_or_is_counted(cli, write, name, content, line):
     assert "Skipped 1 malformed record" in skipping.err
 
 
+def test_a_quoted_tsv_that_is_cut_short_is_refused(cli, write):
+    assert "line 3" in cli("read", write("a.tsv", 'id\ttext\n1\t"say ""hi"""\n2\t"cut sho')).error
+
+
+def test_parquet_with_text_as_bytes_and_a_time_out_of_range(cli, tmp_path):
+    times = pa.array([2**62], pa.timestamp("us"))
+    pa.parquet.write_table(
+        pa.table({"at": times, "content": [A.encode()], "lang": ["en"]}), tmp_path / "a.parquet"
+    )
+    assert cli("read", tmp_path / "a.parquet").documents == [A]
+
+
 def test_line_number_counts_the_lines_inside_cells(cli, write):
     assert "line 5" in cli("read", write("a.csv", 'id,text\n1,"a\nb"\n2,c\n3,d,e\n')).error
 
@@ -125,7 +188,7 @@ def test_line_number_counts_the_lines_inside_cells(cli, write):
 def test_workbook_with_a_title_numbers_and_several_sheets(cli, tmp_path):
     workbook = openpyxl.Workbook()
     sheets = {
-        "About": [["These rows were exported on Monday"]],
+        "About": [["code", "meaning"], [1, "It is now closed"]],
         "March": [
             ["Tickets"],
             [],

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
-from tokenizer_training.corpus.columns import plain_name
+from tokenizer_training.corpus.columns import USUAL_NAMES, plain_name
 from tokenizer_training.corpus.encodings import is_binary
 from tokenizer_training.corpus.formats import columnar, delimited, jsons, plain, sequences, xlsx
 from tokenizer_training.corpus.input_file import Document, InputFile
@@ -30,7 +31,10 @@ FORMATS = {
     "parquet": Format(columnar.read_parquet, (".parquet", ".pq"), True, rb"PAR1\x15"),
     "arrow": Format(columnar.read_arrow, (".arrow", ".feather"), True, rb"ARROW1\0|\xff{4}..\0\0"),
     "xlsx": Format(xlsx.read, (".xlsx", ".xlsm"), True, rb"PK\x03\x04.*xl/(work|_rels|theme)"),
-    "fasta": Format(sequences.read_fasta, (".fasta", ".fa", ".fna", ".faa", ".fas", ".ffn")),
+    "fasta": Format(
+        sequences.read_fasta,
+        (".fasta", ".fa", ".fna", ".faa", ".fas", ".ffn", ".fsa", ".mfa", ".pep"),
+    ),
     "fastq": Format(sequences.read_fastq, (".fastq", ".fq")),
     "smi": Format(sequences.read_smiles, (".smi", ".smiles")),
 }
@@ -75,10 +79,19 @@ def _format_by_content(file: InputFile) -> str:
     first_lines = start.lstrip("\n").split("\n", 10)[:10]
     if _is_json_record(first_lines[0], is_cut=len(first_lines[0]) == 1 << 16):
         return "jsonl"
+    if not file.suffix and re.match(r'\s*\[\s*(?:\{\s*)?"[^"]*"\s*[:,]', start):
+        return "json"
     wanted = {plain_name(name) for name in file.options.column}
-    for line in first_lines:
-        cells = {plain_name(cell.strip('"')) for cell in re.split(r"[,;\t|]", line)}
-        if wanted & cells or (len(cells) > 1 and any(name.isdigit() for name in wanted)):
+    for line, below in pairwise([*first_lines, ""]):
+        cells = [plain_name(cell.strip('"')) for cell in re.split(r"[,;\t|]", line)]
+        if wanted & {*cells} or (len(cells) > 1 and any(name.isdigit() for name in wanted)):
+            return "csv"
+        is_header = (
+            len(cells) > 1
+            and {*cells} & {*USUAL_NAMES}
+            and not any(map(str.isspace, re.findall(r"[,;|](.)", line)))
+        )
+        if is_header and line == first_lines[0] and len(re.split(r"[,;\t|]", below)) >= len(cells):
             return "csv"
     return "text"
 

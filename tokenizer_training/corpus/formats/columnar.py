@@ -43,7 +43,7 @@ def read_batches(
         if not batch.num_rows:
             continue
         if not path:
-            path = choose_path(batch.slice(0, SAMPLE_ROWS).to_pylist(), wanted, name)
+            path = choose_path(_sample(batch, name), wanted, name)
             remarks.add(name, f"column {'.'.join(path)!r}")
         for start in range(0, batch.num_rows, BATCH_ROWS):
             for cell in batch.column(path[0]).slice(start, BATCH_ROWS).to_pylist():
@@ -54,11 +54,22 @@ def read_batches(
                     remarks.bad_record(name, f"row {row} {problem}")
 
 
+def _sample(batch: Any, name: str) -> list[dict[str, object]]:
+    if len({*batch.schema.names}) < batch.num_columns:
+        raise UserError(f"{name} has several columns of one name. Rename them, and save it again.")
+    start = batch.slice(0, SAMPLE_ROWS)
+    # Python cannot hold every time that Arrow can, and a time is not the text anyway.
+    columns = [
+        [None] * len(c) if pa.types.is_temporal(c.type) else c.to_pylist() for c in start.columns
+    ]
+    return [dict(zip(start.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
 @contextmanager
 def _damage_explained(file: InputFile, format_name: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, OverflowError, UnicodeDecodeError) as error:
         raise UserError(
             f"{file.name} is truncated, damaged or not {format_name} ({str(error).strip()}). "
             "Save it again, or name its format with --format."

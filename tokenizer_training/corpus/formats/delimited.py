@@ -9,14 +9,8 @@ from itertools import dropwhile, islice
 
 from tokenizer_training.corpus import limits
 from tokenizer_training.corpus.columns import is_value
-from tokenizer_training.corpus.formats.rows import (
-    SAMPLE_ROWS,
-    Row,
-    find_layout,
-    is_blank,
-    named_header,
-    usual_width,
-)
+from tokenizer_training.corpus.formats.headers import Row, Top, is_blank
+from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS, find_layout, usual_width
 from tokenizer_training.corpus.input_file import Document, InputFile
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -53,7 +47,9 @@ def _read(file: InputFile, separators: list[str]) -> Iterator[Document]:
     csv.field_size_limit(limits.MAX_RECORD_CHARACTERS)
     dialect = _find_dialect(file, separators)
     sample = _sample(file, dialect)
-    layout = find_layout(sample, file.options, file.name) if sample else None
+    layout = (
+        find_layout(sample, file.options, file.name) if not all(map(is_blank, sample)) else None
+    )
     if layout:
         separated = _SEPARATORS.get(dialect.separator)
         file.remark(f"{f'separated by {separated}, ' if separated else ''}{layout}")
@@ -127,13 +123,13 @@ def _records(lines: Iterable[str], dialect: _Dialect) -> Iterator[_Record]:
 
 def _sample(file: InputFile, dialect: _Dialect) -> list[Row]:
     rows: list[Row] = []
-    size = faults = 0
-    for record in _records(_lines(file), dialect):
-        size += sum(map(len, record.lines))
-        faults += bool(record.problem)
-        if not is_blank(record.cells):
-            rows.append(record.cells)
-        if len(rows) + faults == SAMPLE_ROWS or (size > 2_000_000 and len(rows) > 20):
+    size = 0
+    records = dropwhile(
+        lambda r: not r.problem and is_blank(r.cells), _records(_lines(file), dialect)
+    )
+    for record in islice(records, SAMPLE_ROWS):
+        rows.append(record.cells)
+        if (size := size + sum(map(len, record.lines))) > 2_000_000 and len(rows) > 20:
             break
     return rows
 
@@ -148,19 +144,22 @@ def _find_dialect(file: InputFile, separators: list[str]) -> _Dialect:
     best = max(dialects, key=lambda dialect: (fits[dialect], dialect.separator != ","))
     if fits[best] < (False, 0.5) or (separators[0] == "\t" and not fits[best][0] and best != tabs):
         return _Dialect(_NO_SEPARATOR, quoted=tabs.quoted or _is_one_quoted_column(file))
-    rows = _sample(file, best)
-    header = named_header(rows, file.options)
-    if header is None and _reads_as_sentences(rows) and best != tabs:
-        return _Dialect(_NO_SEPARATOR, quoted=_is_one_quoted_column(file))
-    if header is not None and all(cell.startswith(" ") for cell in rows[header][1:]):
+    top = Top(_sample(file, best))
+    header = top.named_header(file.options)
+    rows = [row for row in top.rows[header or 0 :] if len(row) > 1]
+    if best != tabs and all(
+        cell.startswith(" ") for row in rows[: None if header is None else 1] for cell in row[1:]
+    ):
+        if header is None and _reads_as_sentences(rows):
+            return _Dialect(_NO_SEPARATOR, quoted=_is_one_quoted_column(file))
         return replace(best, spaced=True)
     return best
 
 
 def _fit(file: InputFile, dialect: _Dialect) -> tuple[bool, float]:
     """Whether a separator reveals a known header, and the share of rows of the usual width."""
-    rows = _sample(file, dialect)
-    header = named_header(rows, file.options)
+    top = Top(_sample(file, dialect))
+    header, rows = top.named_header(file.options), top.rows
     if header is not None:
         width, rows = len(rows[header]), rows[header:]
     else:
@@ -172,11 +171,9 @@ def _fit(file: InputFile, dialect: _Dialect) -> tuple[bool, float]:
 
 
 def _reads_as_sentences(rows: list[Row]) -> bool:
-    """A space after every separator, and no column of numbers: these commas are punctuation."""
-    spaced = all(cell.startswith(" ") for row in rows for cell in row[1:])
-    return spaced and not any(
-        all(is_value(row[end]) for row in rows[1:] or rows) for end in (0, -1)
-    )
+    """Of rows with a space after every separator: without numbers or names, that is punctuation."""
+    has_numbers = any(all(is_value(row[end]) for row in rows[1:] or rows) for end in (0, -1))
+    return not has_numbers and Top(rows).guessed_header(is_certain=False) is None
 
 
 def _from_first_quote(file: InputFile, separator: str) -> list[_Record]:
@@ -187,16 +184,23 @@ def _from_first_quote(file: InputFile, separator: str) -> list[_Record]:
 def _is_one_quoted_column(file: InputFile) -> bool:
     """A list typed by hand may begin a line with a quotation; a CSV writer doubles its quotes."""
     records = _from_first_quote(file, _NO_SEPARATOR)
-    return sum(bool(record.problem) or _has_bare_quote(record) for record in records) <= sum(
-        not record.problem and record.lines[0].startswith('"') for record in records
-    ) and file.suffix not in (".tsv", ".tab")
+    whole = sum(not record.problem and record.lines[0].startswith('"') for record in records)
+    return whole >= sum(bool(record.problem) for record in records) and file.suffix not in (
+        ".tsv",
+        ".tab",
+    )
 
 
 def _tabs_are_quoted(file: InputFile) -> bool:
     """TSV has no quoting, but spreadsheets and CSV writers use theirs in it all the same."""
     records = _from_first_quote(file, "\t")
-    if any(record.problem or _has_bare_quote(record) for record in records):
-        return False
+    faulty = [record for record in records if record.problem or _has_bare_quote(record)]
+    if faulty:
+        # Only a writer doubles quotes. Where one has been at work, a fault is damage, not text.
+        doubled = [
+            r for r in records if any('"' in cell for cell in r.cells) and not _has_bare_quote(r)
+        ]
+        return len(doubled) >= len(faulty)
     width = usual_width([record.cells for record in records]) if records else 0
     quoted = [record for record in records if '"' in record.lines[0]]
     if width > 1 and any(_is_two_stray_quotes(record, width) for record in quoted):

@@ -7,8 +7,9 @@ from itertools import islice
 from typing import Any
 
 from tokenizer_training.corpus import limits
+from tokenizer_training.corpus.formats.headers import is_blank
 from tokenizer_training.corpus.formats.nested import BadField, choose_path, texts_at
-from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS
+from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS, find_layout
 from tokenizer_training.corpus.input_file import Document, InputFile
 from tokenizer_training.errors import UserError
 
@@ -17,6 +18,8 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 
 
 def read_json_lines(file: InputFile) -> Iterator[Document]:
+    if next((line for line in file.lines() if not line.isspace()), "").strip() == "[":
+        return read_json(file)
     sample = []
     size = 0
     for number, line in islice(enumerate(file.lines(), 1), SAMPLE_ROWS):
@@ -35,6 +38,8 @@ def read_json_lines(file: InputFile) -> Iterator[Document]:
             except json.JSONDecodeError as error:
                 file.bad_record(number, f"is not JSON ({_fault(error)})")
 
+    if len(sample) == 1 and isinstance(sample[0], list) and not _has_a_value_on_each_line(file):
+        return read_json(file)
     return _texts(file, sample, records(), "line")
 
 
@@ -58,6 +63,11 @@ def read_json(file: InputFile) -> Iterator[Document]:
 def _texts(
     file: InputFile, sample: list[Any], records: Iterable[tuple[int, object]], unit: str
 ) -> Iterator[str]:
+    if sample and all(
+        isinstance(r, list) and not any(isinstance(c, dict | list) for c in r) for r in sample
+    ):
+        yield from _table_texts(file, sample, records, unit)
+        return
     path = choose_path(sample, file.options.column, file.name)
     if path:
         file.remark(f"field {'.'.join(path)!r}")
@@ -66,6 +76,31 @@ def _texts(
             yield from texts_at(record, path)
         except BadField as problem:
             file.bad_record(number, str(problem), unit)
+
+
+def _table_texts(
+    file: InputFile, sample: list[Any], records: Iterable[tuple[int, Any]], unit: str
+) -> Iterator[str]:
+    """Records that are lists of values are the rows of a table."""
+
+    def cells(record: Any) -> list[str]:
+        return (
+            ["" if cell is None else str(cell) for cell in record]
+            if isinstance(record, list)
+            else []
+        )
+
+    if all(is_blank(cells(record)) for record in sample):
+        return
+    layout = find_layout([*map(cells, sample)], file.options, file.name)
+    file.remark(str(layout))
+    for number, row in layout.data((number, cells(record)) for number, record in records):
+        if len(row) >= layout.width or is_blank(row):
+            yield "".join(row[layout.column.number - 1 : layout.column.number])
+        else:
+            file.bad_record(
+                number, f"has {len(row)} values where the others have {layout.width}", unit
+            )
 
 
 def _records_of(value: Any) -> list[Any]:

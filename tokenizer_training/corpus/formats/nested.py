@@ -1,8 +1,8 @@
 """Records that nest, as in JSON and Arrow. A path leads to the text, through any lists."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from tokenizer_training.corpus.columns import Column, choose_column
+from tokenizer_training.corpus.columns import USUAL_NAMES, Column, choose_column, plain_name
 
 FieldPath = tuple[str, ...]
 
@@ -11,7 +11,7 @@ class BadField(Exception):
     """The message completes "line 3 ..."."""
 
 
-def choose_path(sample: Iterable[object], wanted: Sequence[str], where: str) -> FieldPath:
+def choose_path(sample: Sequence[object], wanted: Sequence[str], where: str) -> FieldPath:
     """Records that are bare strings have the empty path."""
     found: dict[FieldPath, list[str]] = {}
     spellings: dict[str, FieldPath] = {}
@@ -26,10 +26,17 @@ def choose_path(sample: Iterable[object], wanted: Sequence[str], where: str) -> 
     if list(found) in ([], [()]):
         return ()
     paths = [path for path in found if path]
+    if (
+        len(sample) == 1
+        and not wanted
+        and not any(plain_name(p[0]) in USUAL_NAMES for p in paths if len(p) == 1)
+    ):
+        # One object around a list of records: its own fields only describe them.
+        paths = [path for path in paths if len(path) > 1 and len(found[path]) > 1] or paths
     # `turns.0.text` is offered only when asked for: `turns.text` stands for all of them.
     for name in wanted:
         steps = tuple(name.split("."))
-        if steps not in found and tuple(s for s in steps if not s.isdigit()) in paths:
+        if steps not in found and tuple(s for s in steps if not s.isdecimal()) in paths:
             paths.append(steps)
     columns = [Column(".".join(p), i + 1, found.get(p, [])) for i, p in enumerate(paths)]
     return paths[choose_column(columns, wanted, where).number - 1]
@@ -38,7 +45,7 @@ def choose_path(sample: Iterable[object], wanted: Sequence[str], where: str) -> 
 def texts_at(record: object, path: FieldPath) -> list[str]:
     """`texts_at({"a": [{"b": "x"}, {"b": "y"}]}, ("a", "b"))` is `["x", "y"]`."""
     if isinstance(record, list):
-        if path and path[0].isdigit():
+        if path and path[0].isdecimal():
             return texts_at(next(iter(record[int(path[0]) :]), None), path[1:])
         return [text for item in record for text in texts_at(item, path)] or [""]
     if record is None:
@@ -77,5 +84,7 @@ def _leaves(value: object, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
     elif isinstance(value, list):
         for item in value[:300] or [None]:
             yield from _leaves(item, path)
+    elif isinstance(value, bytes):
+        yield path, "" if b"\0" in value else value[:1000].decode(errors="ignore")
     else:
-        yield path, "" if value is None or isinstance(value, bytes) else str(value)
+        yield path, "" if value is None else str(value)

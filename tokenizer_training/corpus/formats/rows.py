@@ -3,34 +3,23 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
-from tokenizer_training.corpus.columns import (
-    USUAL_NAMES,
-    Column,
-    choose_column,
-    count_words,
-    is_value,
-    plain_name,
-)
+from tokenizer_training.corpus.columns import Column, NoTextColumn, choose_column
+from tokenizer_training.corpus.formats.headers import Row, Top, is_blank
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.wording import counted
 
-Row = Sequence[str]
 SAMPLE_ROWS = 300
-_MOST_TITLE_ROWS = 15
-# Names that mark a header even above columns that look just like them.
-_HEADER_WORDS = {
-    *("id", "name", "label", "title", "content", "body", "message", "comment", "description"),
-    *("sentence", "question", "answer", "review", "query", "category", "date", "word", "code"),
-}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Counts rows that are not blank."""
-
     titles: int
+    """Blank rows are not counted."""
     has_header: bool
+    is_guess: bool
+    """Whether `has_header` is."""
     width: int
     """The cells that a row must have. Empty ones may follow."""
     column: Column
@@ -38,9 +27,11 @@ class Layout:
     def __str__(self) -> str:
         parts = [f"column {self.column}"]
         if self.titles:
-            parts.append(f"{counted(self.titles, 'row')} above the header left out")
-        if not self.has_header:
-            parts.append("no header (say --header yes if the first row is one)")
+            parts.append(f"{counted(self.titles, 'row')} of title left out")
+        if self.is_guess and self.has_header:
+            parts.append("with a header (--header no reads it as text)")
+        elif self.is_guess:
+            parts.append("no header (--header yes leaves out the first row)")
         return ", ".join(parts)
 
     def data(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
@@ -51,42 +42,26 @@ class Layout:
         return remaining
 
 
-def is_blank(row: Row) -> bool:
-    return not "".join(row).strip()
-
-
 def usual_width(rows: Sequence[Row]) -> int:
     """The commonest number of cells; of equally common ones, the last, as titles come first."""
     return Counter(map(len, reversed(rows))).most_common(1)[0][0]
 
 
-def named_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
-    """The row that names the wanted column, if all that stands above it can be a title."""
-    names = {plain_name(name) for name in options.column if not name.isdigit()}
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        found = [i for i, cell in enumerate(row) if plain_name(cell) in {*names, *USUAL_NAMES}]
-        if not found:
-            continue
-        if index == 0:
-            return index
-        as_full = [above for above in rows[:index] if _filled(above) >= _filled(row)]
-        is_data = any(map(_is_number, row)) or any(
-            list(below[found[0] : found[0] + 1]) == [row[found[0]]] for below in rows[index + 1 :]
-        )
-        is_data = is_data or any(count_words(cell) > 4 and cell[-1] in ".!" for cell in row)
-        has_header_above = any(map(_has_header_word, as_full)) and not _has_header_word(row)
-        return None if is_data or len(as_full) > 2 or has_header_above else index
-    return None
-
-
-def find_layout(rows: Sequence[Row], options: ReadOptions, where: str) -> Layout:
-    """From a table's first rows, blank ones left out."""
-    header = None if options.header == "no" else _header_row(rows, options)
+def find_layout(first_rows: Sequence[Row], options: ReadOptions, where: str) -> Layout:
+    top = Top(first_rows)
+    rows = top.rows
+    header = named = None if options.header == "no" else top.named_header(options)
+    if named is None and options.header != "no":
+        header = top.guessed_header(is_certain=options.header == "yes")
     if header is None:
-        names, body = [""] * usual_width(rows), rows
+        names = [""] * usual_width(rows)
+        titles = len([*takewhile(lambda row: len(row) == 1 < len(names), rows[:3])])
+        body = rows[titles:]
         width = min(len(names), max(map(_trimmed_width, rows)))
     else:
-        names, body = list(rows[header]), rows[header + 1 :]
+        titles, names, body = header, list(rows[header]), rows[header + 1 :]
+        if not body and named is None and not options.column and len(first_rows) < SAMPLE_ROWS:
+            raise NoTextColumn(f"{where} holds no text: it has a header, but no rows.")
         # A last column without a name counts only if most rows use it. Otherwise it would hide
         # the odd row whose text an unquoted separator has cut.
         used = sorted(map(_trimmed_width, body))[(len(body) - 1) // 2] if body else 0
@@ -96,55 +71,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, where: str) -> Layout
         for i, name in enumerate(names[:width])
     ]
     column = choose_column(columns, options.column, where)
-    return Layout(header or 0, header is not None, width, column)
-
-
-def _header_row(rows: Sequence[Row], options: ReadOptions) -> int | None:
-    if (index := named_header(rows, options)) is not None:
-        return index
-    filled = Counter(map(_filled, reversed(rows))).most_common(1)[0][0]
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if _filled(row) < min(2, filled) or (_filled(row) < filled - 1 and index + 1 < len(rows)):
-            continue
-        if options.header == "yes" or _is_header(row, rows[index + 1 :]):
-            return index
-        # Only a title that happens to hold a separator is followed by a row of known names.
-        if index + 1 < len(rows) and _has_header_word(rows[index + 1]):
-            return index + 1 if _is_header(rows[index + 1], rows[index + 2 :]) else None
-        return None
-    return 0 if options.header == "yes" else None
-
-
-def _is_header(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row is unlike those below it, in the way that names are unlike values."""
-    cells = [(i, cell.strip()) for i, cell in enumerate(row) if cell.strip()]
-    columns = {i: [r[i].strip() for r in below if len(r) > i and r[i].strip()] for i, _ in cells}
-    if any(cell in columns[i] or len(cell) > 200 for i, cell in cells):
-        return False
-    if _has_header_word(row):
-        return True
-    if any(_is_number(cell) for _, cell in cells):
-        return False
-    for column in columns.values():
-        if column and sum(map(is_value, column)) >= 0.9 * len(column):
-            return True
-    is_terse = all(count_words(cell) <= 2 and cell[-1] not in ".!?。！？" for _, cell in cells)
-    return is_terse and any(
-        columns[i] and 2 * len(cell) < sorted(map(len, columns[i]))[len(columns[i]) // 2]
-        for i, cell in cells
-    )
-
-
-def _has_header_word(row: Row) -> bool:
-    return any(plain_name(cell) in _HEADER_WORDS for cell in row)
-
-
-def _is_number(cell: str) -> bool:
-    return is_value(cell) and any(map(str.isdigit, cell))
-
-
-def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return Layout(titles, header is not None, named is None and not options.header, width, column)
 
 
 def _trimmed_width(row: Row) -> int:

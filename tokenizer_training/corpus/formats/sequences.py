@@ -10,18 +10,27 @@ from tokenizer_training.corpus.input_file import PIECE, Document, InputFile
 
 _RESIDUES = re.compile(r"[A-Za-z*.-]*")
 _SMILES_HEADER = re.compile(r"[a-z_]*smiles[a-z_]*|smi|structure|molecule", re.IGNORECASE)
-_SMILES = re.compile(r"[A-Za-z*\[(][!-+\--:<-~]*|[!-~]*\[[!-~]*")
+_FIELD = re.compile(r"(?:\[[^\s\]]*\]|[^\s,;])+")
+_COULD_BE_SMILES = re.compile(r"[!-~]*[A-Za-z*][!-~]*")
+_SMILES = re.compile(r"(?=.*[A-Za-z])(?:\[[^\]]+\]|Br|Cl|[BCNOPSFIbcnops\d%()=#$:/\\.*>~-])++")
 
 
 def read_fasta(file: InputFile) -> Iterator[Document]:
-    for _, pieces in groupby(_fasta_pieces(file), key=itemgetter(0)):
-        yield (piece for _, piece in pieces)
+    for _, group in groupby(_fasta_pieces(file), key=itemgetter(0)):
+        pieces = (piece for _, piece in group)
+        if not file.options.skip_bad_records:
+            yield filter(None, pieces)
+        elif None not in (held := list(pieces)):  # Only its end shows that a record is sound.
+            yield filter(None, held)
 
 
-def _fasta_pieces(file: InputFile) -> Iterator[tuple[int, str]]:
-    """Record numbers with pieces of their sequences: a chromosome may be one line."""
+def _fasta_pieces(file: InputFile) -> Iterator[tuple[int, str | None]]:
+    """Record numbers with pieces of their sequences, since a chromosome may be one line.
+
+    None marks a malformed record.
+    """
     record = number = 0
-    at_line_start, is_name = True, False
+    at_line_start, is_name, spoiled = True, False, -1
     with file.text() as text:
         for piece in iter(partial(text.readline, PIECE), ""):
             if at_line_start:
@@ -31,14 +40,19 @@ def _fasta_pieces(file: InputFile) -> Iterator[tuple[int, str]]:
                     record += 1
                     yield record, ""
             at_line_start = piece[-1] == "\n"
-            if is_name or not (residues := "".join(piece.split())):
+            if is_name or record == spoiled or not (blocks := piece.split()):
                 continue
-            if not record:
-                file.bad_record(number, "comes before the first '>' name line")
-            elif not _RESIDUES.fullmatch(residues):
-                file.bad_record(number, f"is not a sequence: {piece.strip()[:30]!r}")
-            else:
+            # Some tools space the residues in tens. Other blocks are words.
+            is_even = len(blocks) == 1 or (
+                {*map(len, blocks[:-1])} == {10} and len(blocks[-1]) <= 10
+            )
+            if record and is_even and _RESIDUES.fullmatch(residues := "".join(blocks)):
                 yield record, residues
+            else:
+                wrong = f"is not a sequence: {piece.strip()[:30]!r}"
+                file.bad_record(number, wrong if record else "comes before the first '>' name line")
+                spoiled = record
+                yield record, None
 
 
 def read_fastq(file: InputFile) -> Iterator[Document]:
@@ -82,16 +96,30 @@ def _fastq_record(lines: Iterator[str]) -> tuple[str, str]:
 
 
 def read_smiles(file: InputFile) -> Iterator[Document]:
-    """The first field of each line. No molecule begins with '#', so such a line is a comment."""
-    is_first = True
+    """One field of each line. No molecule begins with '#', so such a line is a comment."""
+    place = None
     for number, line in enumerate(file.lines(), 1):
-        smiles = next(iter(line.split(maxsplit=1)), "")
-        if smiles.startswith("#"):
+        if line.startswith("#"):
             continue
-        if is_first and _SMILES_HEADER.fullmatch(smiles):
-            file.remark("its header line is left out")
-        elif not smiles or _SMILES.fullmatch(smiles):
+        if not (fields := _FIELD.findall(line)):
+            yield ""
+            continue
+        if place is None:
+            named = [i for i, field in enumerate(fields) if _SMILES_HEADER.fullmatch(field)]
+            is_name_first = not _SMILES.fullmatch(fields[0]) and any(
+                map(_SMILES.fullmatch, fields[1:2])
+            )
+            place = int(is_name_first)
+            if named and not _SMILES.fullmatch(fields[0]):
+                place = named[0]
+                file.remark(f"column {fields[place]!r}")
+                continue
+            if is_name_first:
+                file.remark("the SMILES is in the second field")
+        smiles = "".join(fields[place : place + 1])
+        if _COULD_BE_SMILES.fullmatch(smiles):
             yield smiles
         else:
-            file.bad_record(number, f"does not begin with a SMILES string: {smiles[:30]!r}")
-        is_first = is_first and not smiles
+            file.bad_record(
+                number, f"has no SMILES string in field {place + 1}: {line.strip()[:30]!r}"
+            )

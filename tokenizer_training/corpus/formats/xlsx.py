@@ -3,11 +3,13 @@
 import datetime
 import zipfile
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from tokenizer_training.corpus.columns import USUAL_NAMES, NoTextColumn, plain_name
-from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS, Layout, Row, find_layout, is_blank
+from tokenizer_training.corpus.columns import NoTextColumn, plain_name
+from tokenizer_training.corpus.formats.headers import Row, is_blank
+from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS, Layout, find_layout
 from tokenizer_training.corpus.input_file import Document, InputFile
 from tokenizer_training.corpus.limits import check_expansion
 from tokenizer_training.errors import UserError
@@ -16,40 +18,33 @@ from tokenizer_training.errors import UserError
 def read(file: InputFile) -> Iterator[Document]:
     """Every visible sheet that has the text column. The others are named, and left out."""
     sheets = _sheets(file)
-    layouts: dict[str, Layout] = {}
-    failures: list[tuple[int, NoTextColumn]] = []
-    for name, rows in sheets.items():
-        if sample := [row for row in rows if not is_blank(row)][:SAMPLE_ROWS]:
-            where = f"{file.name}, sheet {name!r}" if len(sheets) > 1 else file.name
-            try:
-                layouts[name] = find_layout(sample, file.options, where)
-            except NoTextColumn as failure:
-                failures.append((len(rows), failure))
-    named = {
-        name: layout
-        for name, layout in layouts.items()
-        if file.options.column or plain_name(layout.column.name) in USUAL_NAMES
-    }
-    # A sheet of notes must not stand in for a larger one whose column is unclear.
-    largest = max(layouts, key=lambda name: len(sheets[name]), default=None)
-    if failures and not named:
-        size, largest_failure = max(failures, key=lambda failure: failure[0])
-        if largest is None or size >= len(sheets[largest]):
-            raise largest_failure
-    if largest is None:
-        return
-    like_largest = {
-        name: layout
-        for name, layout in layouts.items()
-        if layout.column.name == layouts[largest].column.name
-    }
-    chosen = named or like_largest
+    chosen = _layouts(sheets, file) if sheets else {}
     for name, rows in sheets.items():
         if layout := chosen.get(name):
             file.remark(f"sheet {name!r}, {layout}")
             yield from (row[layout.column.number - 1] for _, row in layout.data(enumerate(rows)))
-        elif rows:
+        else:
             file.remark(f"sheet {name!r} lacks that column, and is left out")
+
+
+def _layouts(sheets: dict[str, list[Row]], file: InputFile) -> dict[str, Layout]:
+    """Unless it was named, the largest sheet decides the column: the others may be notes on it."""
+    layouts, failures = {}, {}
+    for name, rows in sheets.items():
+        where = f"{file.name}, sheet {name!r}" if len(sheets) > 1 else file.name
+        try:
+            layouts[name] = find_layout(
+                [*dropwhile(is_blank, rows)][:SAMPLE_ROWS], file.options, where
+            )
+        except NoTextColumn as failure:
+            failures[name] = failure
+    if file.options.column and layouts:
+        return layouts
+    largest = max(sheets, key=lambda name: sum(len(cell) for row in sheets[name] for cell in row))
+    if largest in failures:
+        raise failures[largest]
+    column = plain_name(layouts[largest].column.name)
+    return {name: one for name, one in layouts.items() if plain_name(one.column.name) == column}
 
 
 def _sheets(file: InputFile) -> dict[str, list[Row]]:
@@ -69,10 +64,10 @@ def _sheets(file: InputFile) -> dict[str, list[Row]]:
                 sheets[sheet.name] = [[_cell_text(cell) for cell in row] for row in rows]
     except (zipfile.BadZipFile, CalamineError) as error:
         raise UserError(
-            f"{file.name} is damaged, locked by a password or not an xlsx workbook ({error}). "
+            f"{file.name} is damaged, compressed, locked by a password or no workbook ({error}). "
             "Save it again as xlsx or CSV."
         ) from None
-    return sheets
+    return {name: rows for name, rows in sheets.items() if not all(map(is_blank, rows))}
 
 
 def _cell_text(cell: object) -> str:
