@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TypeVar
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError
 from cyclopts.config import Yaml
 
 from pipelines.gpt.planning import Budget
@@ -111,6 +111,9 @@ def launch(app: App, arguments: Sequence[str]) -> None:
         command, bound, _ = app.parse_args(list(arguments), exit_on_error=False, print_error=False)
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
+    except UnknownOptionError as error:
+        is_text = arguments[:1] in (["show"], ["generate"])
+        _fail(f"{error}{' Text that begins with a hyphen goes last, after --.' * is_text}", 2)
     except (UserError, CycloptsError) as error:
         _fail(str(error), 2)
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """The one exception that callers are meant to catch."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -27,6 +28,19 @@ def require_unicode(name: str, text: str) -> None:
         text.encode()
     except UnicodeError as error:
         raise UserError(f"{name} is not valid Unicode ({error}). Give it as UTF-8.") from None
+
+
+@contextmanager
+def runaway_pattern_explained(whose: str) -> Iterator[None]:
+    """`tokenizers` gives up on a pattern that backtracks without end, by a Rust panic."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ != "PanicException" or "retry-limit" not in str(error):
+            raise
+        raise UserError(
+            f"{whose} backtracks too much on this text. Use a simpler --split-pattern."
+        ) from None
 
 
 def missing_extra(feature: str, extra: str) -> UserError:

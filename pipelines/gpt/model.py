@@ -78,7 +78,13 @@ def save_model(model: GPT2LMHeadModel, tokenizer: HuggingFaceCodec, folder: Path
     for name, preset in presets.items():
         preset.save_pretrained(folder, config_file_name=f"{name}.json")
     roles = tokenizer.roles | {"bos": tokenizer.roles["eos"]}
-    save_tokenizer(folder, tokenizer.tokenizer.to_str(pretty=True), roles, longest_input=context)
+    save_tokenizer(
+        folder,
+        tokenizer.tokenizer.to_str(pretty=True),
+        roles,
+        tokenizer.other_special_tokens,
+        context,
+    )
 
 
 def load_model(location: str) -> PreTrainedModel:

@@ -126,7 +126,7 @@ def _verdict(results: Sequence[Measurement]) -> tuple[str | None, str]:
     if not exact:
         return (
             None,
-            "No tokenizer with a vocabulary gives this text back exactly, so none is picked.",
+            "Each tokenizer can lose text or has no vocabulary, so none is recommended.",
         )
     if len(exact) == 1:
         name = exact[0].tokenizer
@@ -152,4 +152,6 @@ def _verdict(results: Sequence[Measurement]) -> tuple[str | None, str]:
         verdict += " The vocabularies differ in size, which sways both measures."
     if best.bytes < _THIN_EVIDENCE_BYTES:
         verdict += " On so little text, the order may be chance."
+    elif lead < 0.01:
+        verdict += " So small a lead may be chance."
     return best.tokenizer, verdict

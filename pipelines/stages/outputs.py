@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,23 +18,35 @@ from tokenizer_training.wording import listed
 Result = TypeVar("Result")
 
 
-def finished(
-    folder: Path, wanted: Provenance, kind: type[Result], *, overwrite: bool
-) -> Result | None:
+@dataclass(frozen=True)
+class Leave:
+    """What a stage may replace."""
+
+    overwrite: bool
+    """Anything of the same name."""
+    rebuild: bool = False
+    """Our own output that was made from other settings or text, as long as nobody has edited it."""
+
+
+def finished(folder: Path, wanted: Provenance, kind: type[Result], leave: Leave) -> Result | None:
     """The result that `folder` holds, if it is the one wanted. Another is refused, or given up."""
-    check_output(folder, wanted.kind, overwrite=overwrite)
+    check_output(folder, wanted.kind, overwrite=leave.overwrite)
     stored = read_provenance(folder)
     if stored is None or stored.kind != wanted.kind:
         return None
     changes = stored.differences(wanted)
-    if changes and not overwrite:
+    if not changes and stored.is_intact(folder):
+        return msgspec.convert(stored.result, kind)
+    remedy = "Choose another --out, or add --overwrite to replace it."
+    if not leave.overwrite and (edited := stored.edited_files(folder)):
         raise UserError(
-            f"{folder} holds a {stored.kind} that differs in {listed(changes)}. "
-            "Choose another --out, or add --overwrite to replace it."
+            f"{folder / edited[0]} has been edited or damaged since it was written. {remedy}"
         )
-    return (
-        msgspec.convert(stored.result, kind) if not changes and stored.is_intact(folder) else None
-    )
+    if changes and not (leave.overwrite or leave.rebuild):
+        raise UserError(
+            f"{folder} holds a {stored.kind} that differs in {listed(changes)}. {remedy}"
+        )
+    return None
 
 
 def remembered(

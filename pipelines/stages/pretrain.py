@@ -9,7 +9,7 @@ import msgspec
 
 from pipelines.gpt.planning import MOST_EPOCHS, Budget, make_plan
 from pipelines.results import Plan, PretrainResult
-from pipelines.stages.outputs import check_seed, finished, remembered, sizes_of
+from pipelines.stages.outputs import Leave, check_seed, finished, remembered, sizes_of
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.seen import Seen
@@ -46,7 +46,7 @@ def pretrain(
     check_output(folder, KIND, overwrite=overwrite)
     codec = load_for_model(tokenizer)
     split = read_split(corpora, reading, holding, progress)
-    return pretrain_on(split, codec, folder, budget or Budget(), seed, overwrite, progress)
+    return pretrain_on(split, codec, folder, budget or Budget(), seed, Leave(overwrite), progress)
 
 
 def pretrain_on(
@@ -55,7 +55,7 @@ def pretrain_on(
     folder: Path,
     budget: Budget,
     seed: int,
-    overwrite: bool,
+    leave: Leave,
     progress: Progress,
 ) -> PretrainResult:
     tokenizer = tokenizer.with_end_token()
@@ -70,10 +70,10 @@ def pretrain_on(
         sources=split.train.sources,
         libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
     )
-    with claimed(folder, KIND, overwrite=overwrite) as work:
-        if result := finished(folder, provenance, PretrainResult, overwrite=overwrite):
+    with claimed(folder, KIND, overwrite=leave.overwrite) as work:
+        if result := finished(folder, provenance, PretrainResult, leave):
             progress(Note("The model is already trained."))
-            return result
+            return replace(result, tokenizer=tokenizer.name)
         progress(Step("Planning"))
         key = fingerprint(
             provenance.settings, [source.fingerprint for source in provenance.sources]

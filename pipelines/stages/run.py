@@ -11,7 +11,7 @@ from pipelines.results import CompareResult, GenerateResult, RunResult, ScoreRes
 from pipelines.stages.compare import compare_on
 from pipelines.stages.generate import generate
 from pipelines.stages.models import locate_model
-from pipelines.stages.outputs import check_seed, remembered
+from pipelines.stages.outputs import Leave, check_seed, remembered
 from pipelines.stages.pretrain import pretrain_on
 from pipelines.stages.score import score_on
 from pipelines.stages.train_tokenizers import train_on
@@ -77,11 +77,13 @@ def run(
     )
     text = fingerprint(provenance.sources, split.settings, provenance.libraries)
 
+    leave = Leave(overwrite, rebuild=True)
+
     def skipped(stage: str) -> None:
         progress(Note(f"Already done: {stage}."))
 
     with claimed(folder, KIND, overwrite=overwrite) as work:
-        trained = train_on(split, folder / "tokenizers", options, seed, True, progress)
+        trained = train_on(split, folder / "tokenizers", options, seed, leave, progress)
         candidates = [
             load_for_model(folder / "tokenizers" / one.tokenizer) for one in trained.tokenizers
         ]
@@ -95,7 +97,7 @@ def run(
         )
         chosen, chosen_by = _choice(comparison)
         tokenizer = next(one for one in candidates if one.name == chosen)
-        pretraining = pretrain_on(split, tokenizer, folder / "model", budget, seed, True, progress)
+        pretraining = pretrain_on(split, tokenizer, folder / "model", budget, seed, leave, progress)
 
         model = fingerprint(text, read_provenance(folder / "model"))
         test = (

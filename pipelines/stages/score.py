@@ -13,7 +13,9 @@ from tokenizer_training.loading.arguments import Location
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Note, Progress, Step, silent
 
-_LOSSY = "The tokenizer does not give the text back exactly, so some bytes would cost no bits."
+_LOSSY = (
+    "No bits per byte: the tokenizer may not give text back exactly, and lost text costs no bits."
+)
 
 
 def score(

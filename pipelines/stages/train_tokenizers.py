@@ -9,7 +9,7 @@ import msgspec
 from tokenizers import Tokenizer
 
 from pipelines.results import TokenizersResult, TrainedTokenizer
-from pipelines.stages.outputs import check_seed, finished, sizes_of
+from pipelines.stages.outputs import Leave, check_seed, finished, sizes_of
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.seen import Seen
@@ -55,7 +55,7 @@ def train_tokenizers(
     folder = Path(out).expanduser()
     check_output(folder, KIND, overwrite=overwrite)
     split = read_split(corpora, reading, holding, progress)
-    return train_on(split, folder, options or TokenizerOptions(), seed, overwrite, progress)
+    return train_on(split, folder, options or TokenizerOptions(), seed, Leave(overwrite), progress)
 
 
 def train_on(
@@ -63,7 +63,7 @@ def train_on(
     folder: Path,
     options: TokenizerOptions,
     seed: int,
-    overwrite: bool,
+    leave: Leave,
     progress: Progress,
 ) -> TokenizersResult:
     sample = split.train.sample(int(options.sample_bytes), seed)
@@ -84,10 +84,9 @@ def train_on(
         libraries=library_versions("tokenizers"),
     )
     wanted = _wanted(options, sample, shared, progress)
-    with claimed(folder, KIND, overwrite=overwrite) as work:
+    with claimed(folder, KIND, overwrite=leave.overwrite) as work:
         done = {
-            w.name: finished(folder / w.name, w.provenance, TrainedTokenizer, overwrite=overwrite)
-            for w in wanted
+            w.name: finished(folder / w.name, w.provenance, TrainedTokenizer, leave) for w in wanted
         }
         if kept := [name for name, result in done.items() if result]:
             progress(Note(f"Already trained: {listed(kept)}."))
@@ -107,8 +106,8 @@ def train_on(
         if result.vocab_size < (result.requested_vocab_size or 0):
             progress(
                 Note(
-                    f"{result.tokenizer} has only {result.vocab_size:,} tokens: the corpus has no "
-                    "more to give."
+                    f"{result.tokenizer} has only {result.vocab_size:,} tokens: "
+                    f"{result.algorithm} finds no more in this corpus."
                 )
             )
     return TokenizersResult(corpus=sizes_of(split), tokenizers=tokenizers)
@@ -125,12 +124,15 @@ def _wanted(
             [text for _, texts in sample.sample(300_000, 0).passages() for text in texts]
         )
         progress(Note(f"Profile: {profile}, detected (--profile overrides this)."))
-    sizes = sorted(
-        {
-            automatic_size(sample.bytes) if size == "auto" else int(size)
-            for size in options.vocab_size
-        }
+    # A classic tokenizer starts from the corpus's own characters, and Chinese has thousands.
+    is_open = options.style == "classic" and "auto" in options.vocab_size
+    characters = (
+        {character for _, texts in sample.passages() for character in {*"".join(texts)}}
+        if is_open
+        else ()
     )
+    automatic = automatic_size(sample.bytes, len(characters))
+    sizes = sorted({automatic if size == "auto" else int(size) for size in options.vocab_size})
     by_hand = [
         options.profile,
         options.split_pattern and "pattern",
@@ -163,7 +165,10 @@ def _wanted(
 def _jobs(missing: list[_Wanted], sample: Corpus, progress: Progress) -> list[Job]:
     counted: dict[str, Counter[str]] = {}
     jobs = []
-    for recipe in dict.fromkeys(one.recipe for one in missing):
+    # WordPiece has the largest minimum, so a refusal names a size that suits them all.
+    for recipe in sorted(
+        dict.fromkeys(one.recipe for one in missing), key=lambda r: not r.continuation
+    ):
         if recipe.splitting not in counted:
             progress(Step("Counting words"))
             texts = (text for batch in sample.dataset().iter(200) for text in batch["text"])

@@ -12,7 +12,7 @@ from tokenizers.models import BPE
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, CONTINUATION, unspell
 from tokenizer_training.corpus.seen import Seen
-from tokenizer_training.errors import UserError
+from tokenizer_training.errors import UserError, runaway_pattern_explained
 from tokenizer_training.hub_errors import hub_errors_explained
 from tokenizer_training.loading.protocols import Codec, readable
 from tokenizer_training.store.fingerprints import fingerprint
@@ -54,6 +54,15 @@ class HuggingFaceCodec(Codec):
         decoder = self.tokenizer.decoder
         return decoder is not None and b'"ByteLevel"' in decoder.__getstate__()
 
+    @property
+    def other_special_tokens(self) -> list[str]:
+        added = self.tokenizer.get_added_tokens_decoder().values()
+        return [
+            token.content
+            for token in added
+            if token.special and token.content not in self.roles.values()
+        ]
+
     def role_id(self, role: str) -> int | None:
         return self.tokenizer.token_to_id(self.roles[role]) if role in self.roles else None
 
@@ -73,9 +82,9 @@ class HuggingFaceCodec(Codec):
 
     def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]:
         self.tokenizer.encode_special_tokens = not allow_special
-        return [
-            e.ids for e in self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
-        ]
+        with runaway_pattern_explained(f"The pattern of {self.name}"):
+            encodings = self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        return [encoding.ids for encoding in encodings]
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
         texts: list[str] = self.tokenizer.decode_batch(

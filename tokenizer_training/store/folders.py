@@ -46,7 +46,7 @@ def check_output(folder: Path, kind: str, *, overwrite: bool) -> None:
     if earlier and earlier.kind == kind:
         return
     names = sorted(path.name for path in folder.iterdir() if path.name not in _CLUTTER)
-    if names:
+    if names and not (names == [WORK_FOLDER] and (folder / WORK_FOLDER / "lock").exists()):
         holds = f"subwordlab output of another kind ({earlier.kind})" if earlier else listed(names)
         raise UserError(
             f"{folder} already holds {holds}. Choose another --out, or add --overwrite to write "
@@ -78,6 +78,8 @@ def claimed(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
     try:
         yield work
     finally:
+        if (folder / PROVENANCE_FILE).exists():
+            (work / PROVENANCE_FILE).unlink(missing_ok=True)
         lock.release()
         if created and {*folder.iterdir(), *work.iterdir()} <= before:
             shutil.rmtree(work)
@@ -99,16 +101,23 @@ def aside(parent: Path) -> Iterator[Path]:
 
 def publish(written: Path, folder: Path, provenance: Provenance) -> None:
     """Move the files of `written` into `folder`, with `provenance` last as the mark of the end."""
-    files = {p.name: file_fingerprint(p) for p in sorted(written.iterdir()) if p.is_file()}
+    files = {
+        p.relative_to(written).as_posix(): file_fingerprint(p)
+        for p in sorted(written.rglob("*"))
+        if p.is_file()
+    }
     write_json(written / PROVENANCE_FILE, replace(provenance, files=files))
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         written.rename(folder)
         return
     (folder / WORK_FOLDER).mkdir(exist_ok=True)
-    for path in [*written.glob(f"{WORK_FOLDER}/*"), *(written / name for name in files)]:
-        path.replace(folder / path.relative_to(written))
-    (written / PROVENANCE_FILE).replace(folder / PROVENANCE_FILE)
+    # If this is cut short, the folder must count as ours and unfinished, and not as edited.
+    write_json(folder / WORK_FOLDER / PROVENANCE_FILE, Provenance(kind=provenance.kind))
+    (folder / PROVENANCE_FILE).unlink(missing_ok=True)
+    for name in (*files, PROVENANCE_FILE):
+        (written / name).replace(folder / name)
+    (folder / WORK_FOLDER / PROVENANCE_FILE).unlink()
 
 
 def withdraw(folder: Path) -> bool:

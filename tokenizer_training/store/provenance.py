@@ -36,8 +36,7 @@ class Provenance:
     def differences(self, wanted: "Provenance") -> list[str]:
         """What would have to change for this to be `wanted`, in the user's terms."""
         changed = [
-            f"--{name.replace('_', '-')} ({_shown(self.settings.get(name))} there, "
-            f"{_shown(value)} now)"
+            _change(name, self.settings.get(name), value)
             for name, value in msgspec.json.decode(msgspec.json.encode(wanted.settings)).items()
             if self.settings.get(name) != value
         ]
@@ -45,12 +44,17 @@ class Provenance:
             changed.append("the corpus")
         return changed
 
+    def edited_files(self, folder: Path) -> list[str]:
+        return [
+            name
+            for name, expected in self.files.items()
+            if (folder / name).is_file() and file_fingerprint(folder / name) != expected
+        ]
+
     def is_intact(self, folder: Path) -> bool:
         """Whether the folder was finished, and its files are still as they were written."""
-        return bool(self.files) and all(
-            (folder / name).is_file() and file_fingerprint(folder / name) == expected
-            for name, expected in self.files.items()
-        )
+        is_complete = bool(self.files) and all((folder / name).is_file() for name in self.files)
+        return is_complete and not self.edited_files(folder)
 
 
 def library_versions(*names: str) -> dict[str, str]:
@@ -70,5 +74,9 @@ def read_provenance(folder: Path) -> Provenance | None:
         return None
 
 
-def _shown(value: object) -> str:
-    return "not given" if value in (None, []) else str(value)
+def _change(name: str, before: object, now: object) -> str:
+    option = f"--{name.replace('_', '-')}"
+    if name in ("tokenizer", "validation"):
+        return option  # Only their fingerprints are stored.
+    shown = ["not given" if value in (None, []) else value for value in (before, now)]
+    return f"{option} ({shown[0]} there, {shown[1]} now)"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import xxhash
 
-from tokenizer_training.errors import UserError
+from tokenizer_training.errors import runaway_pattern_explained
 from tokenizer_training.training.recipe import Recipe
 
 # A chunk ends where a space, tab or line end follows other text. Python and Oniguruma disagree on
@@ -19,24 +19,18 @@ def count_words(texts: Iterable[str], recipe: Recipe) -> Counter[str]:
     """The pieces that the tokenizer's own splitting gives, as its model will see them."""
     normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
     words: Counter[str] = Counter()
-    # The user's own pattern may match across white space, so its text cannot be taken apart.
-    weighted = ((text, 1) for text in texts) if recipe.split_pattern else _distinct_chunks(texts)
-    for text, count in weighted:
-        normal = normalizer.normalize_str(text) if normalizer else text
-        try:
+    # The user's own pattern may match across white space, and a normalizer may make more of it.
+    is_whole = recipe.split_pattern or (normalizer and recipe.rules.pattern)
+    weighted = ((text, 1) for text in texts) if is_whole else _distinct_chunks(texts)
+    with runaway_pattern_explained(f"The pattern {recipe.split_pattern!r}"):
+        for text, count in weighted:
+            normal = normalizer.normalize_str(text) if normalizer else text
             pieces = [piece for piece, _ in splitter.pre_tokenize_str(normal)]
-        except BaseException as error:
-            # Oniguruma gives up on a pattern that backtracks without end, by a Rust panic.
-            if type(error).__name__ != "PanicException":
-                raise
-            raise UserError(
-                f"--split-pattern {recipe.split_pattern!r} backtracks too much. Simplify it."
-            ) from None
-        if count == 1:
-            words.update(pieces)
-        else:
-            for piece in pieces:
-                words[piece] += count
+            if count == 1:
+                words.update(pieces)
+            else:
+                for piece in pieces:
+                    words[piece] += count
     return words
 
 

@@ -10,7 +10,7 @@ from tokenizer_training.byte_alphabet import BYTE_ALPHABET, FIRST_BYTES, LATER_B
 from tokenizer_training.errors import UserError
 from tokenizer_training.training.counting import commonest_first
 from tokenizer_training.training.learning import Job, leading
-from tokenizer_training.training.recipe import Recipe
+from tokenizer_training.training.recipe import END_OF_TEXT, Recipe
 
 # A trainer's time and memory follow the characters of its distinct words, and the rarest teach it
 # least.
@@ -21,13 +21,14 @@ _SEEDS_SHARE = 0.25
 _RARE_ATOM = 1e-4
 
 
-def automatic_size(corpus_bytes: int) -> int:
+def automatic_size(corpus_bytes: int, characters: int = 0) -> int:
     """About 2 √bytes, as a power of two: 2,048 for a megabyte, and 16,384 for 64.
 
     The distinct words of a text grow about so (Heaps' law), and each token stays common enough
-    for a small model to learn.
+    for a small model to learn. It leaves room for an alphabet of `characters`, even in WordPiece.
     """
-    return min(32_768, max(1024, 1 << round(math.log2(2 * math.sqrt(corpus_bytes)))))
+    size = min(32_768, max(1024, 1 << round(math.log2(2 * math.sqrt(corpus_bytes)))))
+    return max(size, 1 << (5 * characters // 2).bit_length())
 
 
 def alphabet_of(recipe: Recipe, words: Counter[str]) -> list[str]:
@@ -52,15 +53,7 @@ def check_job(recipe: Recipe, words: Counter[str], sizes: Sequence[int]) -> None
             f"No word is left for {recipe.algorithm} to train on. Try --style lossless."
         )
     for token in recipe.special_token:
-        # Decoders would take it for spelled bytes, or the alphabet would share its id.
-        if (
-            len(token.strip()) < 2
-            or (recipe.is_lossless and unspell(token) != token.encode())
-            or "\0" in token
-        ):
-            raise UserError(
-                f"--special-token {token!r} could be taken for text. Try a form such as <|name|>."
-            )
+        _check_special_token(token, recipe, words)
     least, specials = smallest_size(recipe, words), len(recipe.special_tokens)
     if recipe.algorithm != "word" and min(sizes) < least:
         units = "bytes" if recipe.is_lossless else "characters"
@@ -70,6 +63,25 @@ def check_job(recipe: Recipe, words: Counter[str], sizes: Sequence[int]) -> None
             f"--vocab-size {min(sizes)} is too small for {recipe.algorithm}: the minimum is "
             f"{least}, "
             f"for {least - specials} {units} and {specials} special token{'s' * (specials > 1)}."
+        )
+
+
+def _check_special_token(token: str, recipe: Recipe, words: Counter[str]) -> None:
+    if recipe.is_lossless and unspell(token) != token.encode():
+        raise UserError(
+            f"--special-token {token!r} has accented letters, which a byte-level decoder takes "
+            "for bytes. Use ASCII."
+        )
+    spelled = spell(token) if recipe.is_lossless else token
+    is_word = len(token.strip()) < 2 or regex.fullmatch(r"(##)?[\w ]+", token)
+    if (
+        is_word
+        or token in recipe.rules.seeds
+        or (token != END_OF_TEXT and any(spelled in word for word in words))
+    ):
+        raise UserError(
+            f"--special-token {token!r} could also be an ordinary token. Try a form such as "
+            "<|name|>."
         )
 
 
@@ -103,7 +115,9 @@ def _atoms(recipe: Recipe, words: Counter[str]) -> Counter[str]:
 
 def _seeds(recipe: Recipe, atoms: Counter[str], most: int) -> list[str]:
     """The profile's common atoms and the corpus's own, taking turns where room is short."""
-    common = [spell(seed) for seed in recipe.rules.seeds] if recipe.is_lossless else []
+    normalizer = recipe.normalizer()
+    common = [normalizer.normalize_str(seed) if normalizer else seed for seed in recipe.rules.seeds]
+    common = [*map(spell, common)] if recipe.is_lossless else common
     own = [atom for atom, count in commonest_first(atoms) if count > _RARE_ATOM * atoms.total()]
     ranks = {atom: 2 * rank + 1 for rank, atom in enumerate(own)}
     for rank, atom in enumerate(common):

@@ -1,12 +1,13 @@
 """What to train."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tokenizers import Regex
 
 from tokenizer_training.corpus.options import parse_size
-from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.errors import UserError, require_one_of, require_unicode
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES
 
 SUBWORD_ALGORITHMS = ("bpe", "wordpiece", "unigram")
@@ -47,6 +48,8 @@ class TokenizerOptions:
         specials = (
             [self.special_token] if isinstance(self.special_token, str) else self.special_token
         )
+        if re.search(r"(?<!\d)\d\d?,\d{3}(?!\d)", str(self.vocab_size)):
+            raise UserError("--vocab-size takes commas between sizes, so write 1024, not 1,024.")
         tidied = {
             "algorithm": tuple(
                 dict.fromkeys(name.lower() for name in comma_separated(self.algorithm))
@@ -69,6 +72,15 @@ class TokenizerOptions:
         ]:
             if value is not None:
                 require_one_of(option, value, choices)
+        for token in self.special_token:
+            require_unicode("--special-token", token)
+        if self.algorithm == ("word",) and (
+            self.style == "lossless" or self.vocab_size != ("auto",)
+        ):
+            raise UserError(
+                "The word tokenizer is lossy, and has a token for every word, so neither --style "
+                "lossless nor --vocab-size applies."
+            )
         if self.standardize and "word" not in self.algorithm:
             raise UserError("--standardize is for the word tokenizer: add --algorithm word.")
         if self.split_pattern is not None:

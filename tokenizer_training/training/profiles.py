@@ -23,6 +23,8 @@ class Profile:
     """Units that stay whole, whatever the digit rule."""
     seeds: tuple[str, ...] = ()
     """Units that get a token even if the corpus lacks them, the most needed first."""
+    longest_piece: int = 24
+    """In bytes, for Unigram."""
 
 
 _SMILES_ATOMS = r"\[[^\s\[\]]{1,20}\]|Br|Cl|%\d\d"
@@ -76,8 +78,8 @@ _CLAUSES = r" ?[\p{L}\p{M}]+[^\s\p{L}\p{N}]*| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s*\n\s
 
 # The first that suits a passage claims it.
 PROFILES = {
-    "dna": Profile(_is_dna, _RESIDUE_RUNS),
-    "protein": Profile(_is_protein, _RESIDUE_RUNS),
+    "dna": Profile(_is_dna, _RESIDUE_RUNS, 128, longest_piece=10),
+    "protein": Profile(_is_protein, _RESIDUE_RUNS, 128, longest_piece=5),
     "smiles": Profile(_is_smiles, r"\S+|\s+", 96, _SMILES_ATOMS, tuple(_COMMON_ATOMS.split())),
     "cjk": Profile(_is_cjk, _CLAUSES, 32),
     "code": Profile(_is_code, _CODE),

@@ -1,17 +1,18 @@
 """Everything about a tokenizer that is not learned: its splitting, decoding and special tokens."""
 
+import re
 from dataclasses import dataclass
 
 from tokenizers import Regex, Tokenizer, decoders, normalizers, processors
 from tokenizers import pre_tokenizers as split
 from tokenizers.models import Model
 
+from tokenizer_training.analysis.words import PUNCTUATION
 from tokenizer_training.byte_alphabet import CONTINUATION
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES, Profile
 
 END_OF_TEXT = "<|endoftext|>"
 _GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-_MARKS = r"""[,.:;?_!"()']|--"""
 
 # By the names that transformers gives their roles, in the order of their ids.
 _ROLES = {
@@ -86,39 +87,46 @@ class Recipe:
         return normalizers.Sequence([normalizers.Nmt(), normalizers.NFKC()])
 
     def pre_tokenizer(self, *, for_training: bool = False) -> split.PreTokenizer:
-        """Runs are capped for training only, except where encoding needs it: in WordPiece."""
-        is_capped = for_training or (self.is_lossless and self.algorithm == "wordpiece")
-        pattern = self.split_pattern or self.rules.pattern
-        atoms = self.rules.atoms
-        # Longest match takes a seed whole at the start of a word, so WordPiece may merge past one.
-        behavior = "merged_with_next" if self.algorithm == "wordpiece" else "isolated"
-        first = [split.Split(Regex(atoms), behavior)] if atoms else []
-        digits = [
-            f"{atoms}|{rule}" if atoms else rule for rule in DIGIT_RULES.get(self.digits or "", [])
-        ]
-        cap = (
-            [rf"[\s\S]{{1,{self.rules.longest_run}}}"]
-            if is_capped and self.algorithm != "word"
-            else []
+        rules = self.rules
+        pattern, atoms = self.split_pattern or rules.pattern, rules.atoms
+        digits = _isolating(
+            *(f"{atoms}|{r}" if atoms else r for r in DIGIT_RULES.get(self.digits or "", []))
         )
+        # Runs are capped only for training, except in WordPiece, which gives up on a long word.
+        # BERT's own is left to give up, as BERT's does.
+        needs_cap = self.algorithm == "wordpiece" and (self.is_lossless or pattern)
+        is_capped = needs_cap or (for_training and self.algorithm != "word")
+        cap = _isolating(rf"[\s\S]{{1,{rules.longest_run}}}") if is_capped else []
         if self.is_lossless and not (pattern or digits or cap):
             return split.ByteLevel(add_prefix_space=False, use_regex=True)
-        if self.is_lossless or self.algorithm == "bpe":
-            steps = [*first, *_isolating(*digits, pattern or _GPT2_PATTERN, *cap)]
-            as_bytes = split.ByteLevel(add_prefix_space=False, use_regex=False)
-            return split.Sequence([*steps, as_bytes] if self.is_lossless else steps)
-        textbook: dict[str, list[split.PreTokenizer]] = {
-            "wordpiece": [split.BertPreTokenizer()],
-            "unigram": [split.WhitespaceSplit(), split.Metaspace()],
-            "word": [split.WhitespaceSplit(), *_isolating(_MARKS)],
-        }
-        return split.Sequence(
-            [
-                *textbook[self.algorithm],
-                *first,
-                *_isolating(*digits, *filter(None, [pattern]), *cap),
-            ]
-        )
+        # Longest match takes a seed whole at the start of a word, so WordPiece may merge past one.
+        behavior = "merged_with_next" if self.algorithm == "wordpiece" else "isolated"
+        steps = [
+            *([split.Split(Regex(atoms), behavior)] if atoms else []),
+            *digits,
+            *_isolating(pattern or _GPT2_PATTERN),
+        ]
+        if self.is_lossless:
+            return split.Sequence(
+                [*steps, *cap, split.ByteLevel(add_prefix_space=False, use_regex=False)]
+            )
+        if self.algorithm != "bpe":
+            steps = [*steps, self._spaces()] if pattern else [*self._textbook_split(), *digits]
+        # A classic model holds its special tokens, so text that spells one is cut after a letter.
+        spelled = "|".join(f"{re.escape(t[0])}(?={re.escape(t[1:])})" for t in self.special_tokens)
+        return split.Sequence([*steps, *_isolating(spelled), *cap])
+
+    def _textbook_split(self) -> list[split.PreTokenizer]:
+        if self.algorithm == "wordpiece":
+            return [split.BertPreTokenizer()]
+        after = [split.Metaspace()] if self.algorithm == "unigram" else _isolating(PUNCTUATION)
+        return [split.WhitespaceSplit(), *after]
+
+    def _spaces(self) -> split.PreTokenizer:
+        """What a classic tokenizer does with spaces, where a pattern has replaced its own split."""
+        if self.algorithm == "unigram":
+            return split.Metaspace(prepend_scheme="never", split=False)
+        return split.Split(Regex(r"\A\s+|\s+\z"), "removed")
 
     def assemble(self, model: Model) -> Tokenizer:
         tokenizer = Tokenizer(model)

@@ -20,7 +20,6 @@ from tokenizer_training.training.learning import (
 # Noncharacters, so no text has them.
 _ENDINGS = "\ufdd0", "\ufdd1"
 _DAMPED_ABOVE = 200
-_LONGEST_PIECE = 24
 # The trainer's time follows the characters of its distinct words, so it gets the commonest.
 _CHARACTERS_A_TOKEN = 250
 _MOST_CHARACTERS = 800_000
@@ -62,7 +61,7 @@ def _proposed(job: Job, words: list[tuple[str, int]], size: int) -> dict[str, fl
     trainer = UnigramTrainer(
         vocab_size=size + 16,  # room for pieces with endings, which are taken out again
         initial_alphabet=job.alphabet,
-        max_piece_length=_LONGEST_PIECE,
+        max_piece_length=job.recipe.rules.longest_piece,
         show_progress=False,
     )
     learned = run_trainer(Unigram(), trainer, _visible(words))["vocab"] if words else []

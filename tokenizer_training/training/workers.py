@@ -7,9 +7,10 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from threading import Lock
+from threading import Lock, Thread
 
 from tokenizer_training.errors import UserError
 from tokenizer_training.training import bpe, unigram, word, wordpiece
@@ -68,7 +69,15 @@ def _start() -> subprocess.Popen[bytes]:
     )
 
 
+def _end_with(parent: int) -> None:
+    """A parent that is killed outright cannot stop its children."""
+    while os.getppid() == parent:
+        time.sleep(0.3)
+    os._exit(1)
+
+
 def _serve() -> None:
+    Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     job: Job = pickle.load(sys.stdin.buffer)
     models = TRAINERS[job.recipe.algorithm](job)
     saved = {size: job.recipe.assemble(model).to_str(pretty=True) for size, model in models.items()}

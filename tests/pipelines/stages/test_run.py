@@ -84,11 +84,53 @@ def test_a_new_budget_retrains_the_model_alone(cli, copy, rows):
     assert (copy / "model/notes.txt").read_text() == "mine"
 
 
-def test_a_damaged_model_is_trained_again_to_the_same_weights(cli, copy, rows):
+def test_a_missing_model_is_trained_again_to_the_same_weights(cli, copy, rows):
     weights = (copy / "model/model.safetensors").read_bytes()
-    (copy / "model/model.safetensors").write_bytes(weights[:100])
+    (copy / "model/model.safetensors").unlink()
     assert cli("run", rows, "--out", copy, *SETTINGS).status == 0
     assert (copy / "model/model.safetensors").read_bytes() == weights
+
+
+@pytest.mark.parametrize("name", ["model/config.json", "tokenizers/bpe-600/tokenizer_config.json"])
+def test_a_file_that_the_user_edited_is_replaced_only_on_request(cli, copy, rows, name):
+    original = (copy / name).read_text()
+    (copy / name).write_text(original + " ")
+    assert f"{name} has been edited" in cli("run", rows, "--out", copy, *SETTINGS).error
+    assert (copy / name).read_text() == original + " "
+    assert cli("run", rows, "--out", copy, *SETTINGS, "--overwrite").status == 0
+    assert (copy / name).read_text() == original
+
+
+def test_the_users_own_model_in_its_place_is_left_alone(cli, copy, rows):
+    (copy / "model/provenance.json").unlink()
+    assert "model already holds" in cli("run", rows, "--out", copy, *SETTINGS).error
+
+
+def test_without_its_record_a_tokenizer_still_knows_its_training_corpus(cli, copy, rows):
+    with_record = cli("compare", rows, "-t", copy, "--json").json["results"]
+    for work in copy.glob("tokenizers/*/.work"):
+        shutil.rmtree(work)
+    outcome = cli("compare", rows, "-t", copy, "--json")
+    assert outcome.json["results"] == with_record
+    assert "has lost its" in outcome.err
+
+
+def test_own_special_tokens_reach_the_model(cli, rows, tmp_path):
+    from transformers import AutoTokenizer
+
+    cli(
+        "run",
+        rows,
+        "--out",
+        tmp_path,
+        "--algorithm",
+        "bpe",
+        "--steps",
+        1,
+        "--special-token",
+        "<sep>",
+    )
+    assert "<sep>" in AutoTokenizer.from_pretrained(tmp_path / "model").all_special_tokens
 
 
 def test_new_text_and_sizes_rebuild_everything(cli, copy, rows, write):

@@ -42,6 +42,23 @@ def test_too_small_a_size_is_refused_with_a_minimum_that_works(train, tmp_path, 
     assert one["vocab_size"] == least
 
 
+def test_the_minimum_that_is_named_suits_every_algorithm(train):
+    assert "minimum is 423" in train("--vocab-size", 100).error
+
+
+def test_auto_leaves_room_for_a_large_classic_alphabet(tmp_path):
+    text = letters([chr(0x4E00 + n) for n in range(1500)], 8000)
+    result = subwordlab.train_tokenizers(
+        [text], out=tmp_path, options=subwordlab.TokenizerOptions(style="classic")
+    )
+    assert {one.requested_vocab_size for one in result.tokenizers} == {4096}
+
+
+def test_a_pattern_that_backtracks_without_end(train, cli, tmp_path):
+    assert train("--algorithm", "bpe", "--split-pattern", "(x+)+y").status == 0
+    assert "backtracks" in cli("show", "x" * 50 + " y", "-t", tmp_path / "out").error
+
+
 def test_a_size_out_of_reach_is_reported(train):
     outcome = train("--vocab-size", 50_000, "--json")
     for one in outcome.json["tokenizers"]:
@@ -104,6 +121,11 @@ def test_finished_work_is_kept_and_other_settings_are_refused_by_name(train, tmp
         "--standardize",
         "--special-token é",
         "--special-token <é>",
+        "--special-token ka",
+        "--special-token [Na+] --profile smiles",
+        "--special-token <\udcff>",
+        "--vocab-size 1,024",
+        "--vocab-size 300 --algorithm word",
         "--holdout 1",
         "--seed -1",
     ],

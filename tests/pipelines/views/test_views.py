@@ -55,6 +55,14 @@ def test_read_escapes_what_could_drive_a_terminal(cli, write):
     assert not {"\x1b", "\x9b", "\u202e"} & {*outcome.out}
 
 
+def test_read_as_one_json_document(cli, write):
+    long = "\n".join(sentences(4000))
+    documents = cli("read", write("a.txt", long), write("b.txt", "short"), "--json").json[
+        "documents"
+    ]
+    assert documents == [{"text": long}, {"text": "short"}]
+
+
 def test_show_makes_spaces_and_partial_characters_visible(cli):
     lines = cli("show", "a é\n\x1b", "-t", "bytes").out.splitlines()
     assert lines[1] == "bytes (6 tokens, round trip exact)"

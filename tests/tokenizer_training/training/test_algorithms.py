@@ -115,6 +115,30 @@ def test_classic_style_is_the_textbooks(tmp_path, algorithm, specials, encoded, 
     assert subwordlab.show("au", tokenizers=folder).results[0].lossy
 
 
+@pytest.mark.parametrize("algorithm", ["bpe", "wordpiece", "unigram", "word"])
+def test_classic_text_that_spells_a_special_token_is_text(tmp_path, algorithm):
+    text = "a </s> <pad> [EOS] [SEP] <|endoftext|> <sep>"
+    folder = train(
+        tmp_path, [text] * 20, algorithm=algorithm, style="classic", special_token="<sep>"
+    )
+    auto = AutoTokenizer.from_pretrained(folder)
+    assert not {*auto(text, add_special_tokens=False).input_ids} & {*auto.all_special_ids}
+    assert subwordlab.show("<sep>", tokenizers=folder, allow_special=True).results[0].tokens == [
+        "<sep>"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "token"),
+    [("wordpiece", "new york"), ("unigram", "new▁york"), ("word", "new york")],
+)
+def test_a_pattern_replaces_the_textbook_split(tmp_path, algorithm, token):
+    folder = train(
+        tmp_path, ["new york,"] * 20, algorithm=algorithm, style="classic", split_pattern=","
+    )
+    assert tokens("new york,", folder) == [token, ","]
+
+
 def test_word_tokenizer_on_the_verdict(tmp_path, corpora):
     folder = train(tmp_path, corpora / "english/the-verdict.txt", algorithm="word")
     known = {

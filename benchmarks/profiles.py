@@ -1,0 +1,78 @@
+"""What a domain profile gains over `text` on held-out text."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+from pathlib import Path
+
+import subwordlab
+from benchmarks.measuring import print_table, scratch_folder
+from tokenizer_training.corpus.split import read_split
+from tokenizer_training.loading.arguments import load_tokenizers
+from tokenizer_training.loading.protocols import Segmenter
+from tokenizer_training.progress import silent
+from tokenizer_training.training.options import SUBWORD_ALGORITHMS
+
+ATOM = re.compile(r"\[[^\]]+\]|Br|Cl|%\d\d")
+
+
+def whole_atoms(tokenizer: Segmenter, molecules: list[str]) -> float:
+    whole = []
+    for molecule in molecules:
+        cuts = {
+            *accumulate(len(piece.text.removeprefix("##")) for piece in tokenizer.pieces(molecule))
+        }
+        whole += [not cuts & {*range(m.start() + 1, m.end())} for m in ATOM.finditer(molecule)]
+    return sum(whole) / len(whole)
+
+
+def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[list[str]]:
+    corpus, size, profiles = arguments.corpus, arguments.vocab_size, ["text", arguments.profile]
+    for profile in profiles:
+        options = subwordlab.TokenizerOptions(vocab_size=[size], profile=profile)
+        subwordlab.train_tokenizers(corpus, out=scratch / "out", options=options)
+    molecules = [s.text for s in read_split([corpus], None, None, silent).validation.stretches()]
+    pairs = {
+        name: [scratch / f"out/{name}-{size}-{profile}" for profile in profiles]
+        for name in SUBWORD_ALGORITHMS
+    }
+    for name, pair in (pairs | {name: [name] for name in arguments.baseline}).items():
+        results = subwordlab.compare(corpus, tokenizers=pair, split="validation").results
+        figures = [
+            [f"{result.bytes_per_token:.3f}" for result in results],
+            [f"{result.bigram_bits_per_byte:.3f}" for result in results],
+        ]
+        if arguments.profile == "smiles":
+            figures.append([f"{whole_atoms(one, molecules):.1%}" for one in load_tokenizers(pair)])
+        yield [name, *(" to ".join(pair) for pair in figures)]
+    if arguments.steps:
+        scores = []
+        for folder in pairs["bpe"]:
+            budget = subwordlab.Budget(size="tiny", steps=arguments.steps)
+            subwordlab.pretrain(corpus, tokenizer=folder, out=scratch / folder.name, budget=budget)
+            scores += subwordlab.score(scratch / folder.name, corpus).results
+        yield ["GPT-2 on bpe", "", " to ".join(f"{score.bits_per_byte:.3f}" for score in scores)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("profile")
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--vocab-size", type=int, required=True)
+    parser.add_argument(
+        "--baseline", action="append", default=[], help="another tokenizer to measure"
+    )
+    parser.add_argument(
+        "--steps", type=int, help="also pretrain on each BPE, and score on test text"
+    )
+    arguments = parser.parse_args()
+    atoms = ["Atoms whole"] if arguments.profile == "smiles" else []
+    with scratch_folder() as scratch:
+        print_table(
+            ["Tokenizer", "Bytes a token", "Bits per byte", *atoms], rows(arguments, scratch)
+        )
+
+
+if __name__ == "__main__":
+    main()
