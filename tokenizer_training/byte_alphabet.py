@@ -17,7 +17,7 @@ CONTINUATION = "▹"
 
 def spell(text: str) -> str:
     """`spell(" é")` is "ĠÃ©"."""
-    return "".join(_CHARACTER_OF[byte] for byte in text.encode())
+    return text.encode().decode("latin-1").translate(_CHARACTER_OF)
 
 
 def unspell(token: str) -> bytes:

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+import regex
 import xxhash
 
+from tokenizer_training.byte_alphabet import spell
 from tokenizer_training.errors import runaway_pattern_explained
 from tokenizer_training.training.recipe import Recipe
 
@@ -18,20 +20,23 @@ _JOINED_CHARACTERS = 20_000
 def count_words(texts: Iterable[str], recipe: Recipe) -> Counter[str]:
     """The pieces that the tokenizer's own splitting gives, as its model will see them."""
     normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
-    words: Counter[str] = Counter()
+    if recipe.sole_pattern:
+        # `regex` finds the same pieces four times as fast, as it does not track their offsets.
+        runs = _tally(_distinct_chunks(texts), regex.compile(recipe.sole_pattern).findall)
+        most = recipe.rules.longest_run
+        return _tally(
+            runs.items(), lambda run: [spell(run[i : i + most]) for i in range(0, len(run), most)]
+        )
+
+    def pieces(text: str) -> list[str]:
+        normal = normalizer.normalize_str(text) if normalizer else text
+        return [piece for piece, _ in splitter.pre_tokenize_str(normal)]
+
     # The user's own pattern may match across white space, and a normalizer may make more of it.
     is_whole = recipe.split_pattern or (normalizer and recipe.rules.pattern)
     weighted = ((text, 1) for text in texts) if is_whole else _distinct_chunks(texts)
     with runaway_pattern_explained(f"The pattern {recipe.split_pattern!r}"):
-        for text, count in weighted:
-            normal = normalizer.normalize_str(text) if normalizer else text
-            pieces = [piece for piece, _ in splitter.pre_tokenize_str(normal)]
-            if count == 1:
-                words.update(pieces)
-            else:
-                for piece in pieces:
-                    words[piece] += count
-    return words
+        return _tally(weighted, pieces)
 
 
 def commonest_first(words: Counter[str]) -> list[tuple[str, int]]:
@@ -39,6 +44,14 @@ def commonest_first(words: Counter[str]) -> list[tuple[str, int]]:
     return sorted(
         words.items(), key=lambda item: (-item[1], xxhash.xxh3_64_intdigest(item[0].encode()))
     )
+
+
+def _tally(weighted: Iterable[tuple[str, int]], pieces: Callable[[str], list[str]]) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for text, count in weighted:
+        for piece in pieces(text):
+            found[piece] = found.get(piece, 0) + count
+    return found
 
 
 def _distinct_chunks(texts: Iterable[str]) -> Iterator[tuple[str, int]]:

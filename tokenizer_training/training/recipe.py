@@ -76,6 +76,13 @@ class Recipe:
         steps = self.normalizer(), self.pre_tokenizer(for_training=True)
         return str([step and step.__getstate__() for step in steps])
 
+    @property
+    def sole_pattern(self) -> str | None:
+        """The profile's pattern, if that and the cap on runs are all the splitting there is."""
+        if not self.is_lossless or self.split_pattern or self.digits or self.rules.atoms:
+            return None
+        return self.rules.pattern or _GPT2_PATTERN
+
     def normalizer(self) -> normalizers.Normalizer | None:
         if self.standardize:
             stripped = normalizers.Replace(Regex(r"[\p{P}$+<=>^`|~]"), "")

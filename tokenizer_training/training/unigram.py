@@ -17,8 +17,8 @@ from tokenizer_training.training.learning import (
     word_tokenizer,
 )
 
-# Noncharacters, so no text has them.
-_ENDINGS = "\ufdd0", "\ufdd1"
+# A noncharacter, so no text has it.
+_ENDING = "\ufdd0"
 _DAMPED_ABOVE = 200
 # The trainer's time follows the characters of its distinct words, so it gets the commonest.
 _CHARACTERS_A_TOKEN = 250
@@ -59,29 +59,28 @@ def _model(job: Job, size: int) -> Model:
 def _proposed(job: Job, words: list[tuple[str, int]], size: int) -> dict[str, float]:
     """The trainer's pieces and scores, the likeliest first."""
     trainer = UnigramTrainer(
-        vocab_size=size + 16,  # room for pieces with endings, which are taken out again
+        vocab_size=size + 16,  # room for pieces with the ending, which are taken out again
         initial_alphabet=job.alphabet,
         max_piece_length=job.recipe.rules.longest_piece,
         show_progress=False,
     )
-    learned = run_trainer(Unigram(), trainer, _visible(words))["vocab"] if words else []
+    learned = run_trainer(Unigram(), trainer, _visible(words, size))["vocab"] if words else []
     # Unused characters come back in hash order, 0.0001 apart, from the lowest score upward.
     unused = min((score for _, score in learned), default=0.0) + 1e-4 * len(job.alphabet) + 0.01
     scores = {
         piece: round(score, 2)  # Sums in hash order leave noise in the last digits.
         for piece, score in learned
-        if not piece.endswith(_ENDINGS) and (len(piece) > 1 or score > unused)
+        if not piece.endswith(_ENDING) and (len(piece) > 1 or score > unused)
     }
     return dict(sorted(scores.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _visible(words: list[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+def _visible(words: list[tuple[str, int]], size: int) -> Iterator[tuple[str, int]]:
     """The trainer's candidates are substrings that distinct words share, so it would never
-    consider " hello" itself. Two copies with different endings make each repeated word one."""
-    for word, count in words:
-        yield word, count
-        if count > 1:
-            yield from ((word + ending, 1) for ending in _ENDINGS)
+    consider " hello" itself. A copy with an ending makes one of each word that might earn a token.
+    """
+    yield from words
+    yield from ((word + _ENDING, 1) for word, count in words[:size] if count > 1)
 
 
 def _damped(count: int) -> int:
