@@ -46,13 +46,6 @@ def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[list[str]]:
         if arguments.profile == "smiles":
             figures.append([f"{whole_atoms(one, molecules):.1%}" for one in load_tokenizers(pair)])
         yield [name, *(" to ".join(pair) for pair in figures)]
-    if arguments.steps:
-        scores = []
-        for folder in pairs["bpe"]:
-            budget = subwordlab.Budget(size="tiny", steps=arguments.steps)
-            subwordlab.pretrain(corpus, tokenizer=folder, out=scratch / folder.name, budget=budget)
-            scores += subwordlab.score(scratch / folder.name, corpus).results
-        yield ["GPT-2 on bpe", "", " to ".join(f"{score.bits_per_byte:.3f}" for score in scores)]
 
 
 def main() -> None:
@@ -62,9 +55,6 @@ def main() -> None:
     parser.add_argument("--vocab-size", type=int, required=True)
     parser.add_argument(
         "--baseline", action="append", default=[], help="another tokenizer to measure"
-    )
-    parser.add_argument(
-        "--steps", type=int, help="also pretrain on each BPE, and score on test text"
     )
     arguments = parser.parse_args()
     atoms = ["Atoms whole"] if arguments.profile == "smiles" else []

@@ -73,15 +73,19 @@ _RESIDUE_RUNS = r"[A-Z]{1,1024}|[a-z]{1,1024}|[^\sA-Za-z]+|\s+"
 _CODE = (
     r"\s*\n[ \t]*| ?[.(\[]?[\p{L}_][\p{L}\p{M}\p{N}_]*| ?\p{N}+| ?[^\s\p{L}\p{N}_]+|\s+(?!\S)|\s+"
 )
-# A clause goes with the marks that end it.
-_CLAUSES = r" ?[\p{L}\p{M}]+[^\s\p{L}\p{N}]*| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s*\n\s*|\s+(?!\S)|\s+"
+# Without spaces, a change of script is the best sign of a new word: kanji with their endings, or
+# katakana. Marks stay apart: joined to a clause they save tokens, but a model learns less.
+_CJK_RUNS = (
+    r" ?\p{Han}+\p{Hiragana}*| ?[\p{Katakana}ー]+| ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{N}]+"
+    r"|\s*\n\s*|\s+(?!\S)|\s+"
+)
 
 # The first that suits a passage claims it.
 PROFILES = {
     "dna": Profile(_is_dna, _RESIDUE_RUNS, 128, longest_piece=10),
     "protein": Profile(_is_protein, _RESIDUE_RUNS, 128, longest_piece=5),
     "smiles": Profile(_is_smiles, r"\S+|\s+", 96, _SMILES_ATOMS, tuple(_COMMON_ATOMS.split())),
-    "cjk": Profile(_is_cjk, _CLAUSES, 32),
+    "cjk": Profile(_is_cjk, _CJK_RUNS, 32),
     "code": Profile(_is_code, _CODE),
     "text": Profile(lambda _: True, None),
 }

@@ -75,6 +75,12 @@ def test_code_keeps_indentation_and_identifiers(tmp_path):
         assert tokens == ["\n        ", "return", " snake_case"]
 
 
+def test_cjk_splits_where_the_script_changes(tmp_path):
+    corpus = [f"銀行のカード確認、{letters('山水風月', 6, seed)}" for seed in range(100)]
+    for tokens in split_by_each(tmp_path, corpus, "銀行のカード確認、"):
+        assert tokens == ["銀行の", "カード", "確認", "、"]
+
+
 def test_dna_keeps_case_and_no_token_mixes_it(tmp_path):
     corpus = [letters(["ACGT", "acgt"], 50, seed) for seed in range(60)]
     for tokens in split_by_each(tmp_path, corpus, "ACGTacgtACGT"):
