@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -34,17 +35,28 @@ def measure(*command: object) -> Usage:
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         process = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=errors)
-        peak = 0
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.02)
+        peak, family = 0, [process]
+        for look in count():
+            if process.poll() is not None:
+                break
+            # Finding children is slow enough to take time from what is being measured.
+            if look % 10 == 0:
+                with suppress(psutil.NoSuchProcess):
+                    family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(map(_resident_bytes, family)))
+            time.sleep(0.05)
         seconds = time.perf_counter() - started
         if process.returncode:
             errors.seek(0)
             sys.exit(errors.read().decode())
     return Usage(seconds, peak / 1e6)
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_info().rss)
+    except psutil.NoSuchProcess:
+        return 0
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
