@@ -31,7 +31,8 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def measure(*command: object) -> Usage:
+def measure(*command: object, until: Path | None = None) -> Usage:
+    """With `until`, the process is ended once that file exists."""
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         process = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=errors)
@@ -44,6 +45,10 @@ def measure(*command: object) -> Usage:
                 with suppress(psutil.NoSuchProcess):
                     family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(map(_resident_bytes, family)))
+            if until and until.exists():
+                process.kill()
+                process.wait()
+                return Usage(time.perf_counter() - started, peak / 1e6)
             time.sleep(0.05)
         seconds = time.perf_counter() - started
         if process.returncode:

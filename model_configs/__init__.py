@@ -1,4 +1,4 @@
-"""Model sizes and generation presets: data files, and the little code that reads them."""
+"""Model sizes, generation presets and launch files: data, and the little code that reads it."""
 
 import json
 from dataclasses import dataclass
@@ -12,31 +12,18 @@ _FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shape:
-    """The fields of `GPT2Config` that a size sets."""
+class Size:
+    """A shape, and the recipe that suits it. The fields are named as the flags are."""
 
-    n_layer: int
-    n_head: int
-    n_embd: int
-    n_positions: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Training:
-    tokens_per_step: int
+    layers: int
+    heads: int
+    width: int
+    context: int
+    batch_size: int
     muon_learning_rate: float
-    """For the hidden matrices."""
     adamw_learning_rate: float
-    """For the embeddings, norms and biases."""
-    weight_decay: float
     fewest_steps: int
     """With fewer than this, the next smaller size does better in the same time."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Size:
-    model: Shape
-    training: Training
 
 
 def load_sizes() -> dict[str, Size]:
@@ -44,9 +31,7 @@ def load_sizes() -> dict[str, Size]:
     sizes = {
         p.stem: msgspec.yaml.decode(p.read_bytes(), type=Size) for p in _FOLDER.glob("sizes/*.yaml")
     }
-    return dict(
-        sorted(sizes.items(), key=lambda item: item[1].model.n_layer * item[1].model.n_embd ** 2)
-    )
+    return dict(sorted(sizes.items(), key=lambda item: item[1].layers * item[1].width ** 2))
 
 
 def load_presets() -> dict[str, dict[str, Any]]:

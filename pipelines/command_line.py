@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn, TypeVar
 from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError
 from cyclopts.config import Yaml
 
-from pipelines.gpt.planning import Budget
+from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
 from pipelines.results import as_document
 from pipelines.views.text import harmless
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
@@ -71,11 +71,13 @@ Overwrite = Annotated[
     bool, Parameter(help="Write even where something else is, replacing files of the same names.")
 ]
 Report = Annotated[Path | None, Parameter(help="Also write an HTML report to this file.")]
-Reading = Annotated[ReadOptions | None, _group("Reading the corpus", 4)]
-Holding = Annotated[HoldoutOptions | None, _group("Held-out text", 5)]
-TokenizerChoices = Annotated[TokenizerOptions | None, _group("Tokenizers", 3)]
-BudgetChoices = Annotated[Budget | None, _group("Model and budget", 2)]
-Printing = Annotated[Output, _group("Output", 6)]
+Reading = Annotated[ReadOptions | None, _group("Reading the corpus", 6)]
+Holding = Annotated[HoldoutOptions | None, _group("Held-out text", 7)]
+TokenizerChoices = Annotated[TokenizerOptions | None, _group("Tokenizers", 4)]
+BudgetChoices = Annotated[Budget | None, _group("Budget", 2)]
+ModelChoices = Annotated[ModelOptions | None, _group("Model", 3)]
+Launching = Annotated[LaunchOptions | None, _group("Processes and tracking", 5)]
+Printing = Annotated[Output, _group("Output", 8)]
 PLAIN = Output()
 
 
@@ -117,7 +119,7 @@ def launch(app: App, arguments: Sequence[str]) -> None:
     except (UserError, CycloptsError) as error:
         _fail(str(error), 2)
     except KeyboardInterrupt:
-        _fail("Interrupted. The same command goes on from the last finished stage.", 130)
+        _fail("Interrupted. The same command goes on from what was last saved.", 130)
     except BrokenPipeError:
         # As in `read ... | head`. Python flushes once more on exit, so give that somewhere to go.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

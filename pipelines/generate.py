@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from model_configs import DEFAULT_PRESET
 from pipelines import command_line as cli
 from pipelines.stages.generate import generate
+from pipelines.views.models import print_samples
 from pipelines.views.progress import shown_progress
-from pipelines.views.terminal import print_samples
 
 
 def main(

@@ -6,7 +6,7 @@ from pipelines import command_line as cli
 from pipelines.stages.run import run
 from pipelines.views.progress import shown_progress
 from pipelines.views.report import write_report
-from pipelines.views.terminal import print_run
+from pipelines.views.runs import print_run
 
 
 def main(
@@ -15,6 +15,8 @@ def main(
     seed: cli.Seed = 0,
     overwrite: cli.Overwrite = False,
     budget: cli.BudgetChoices = None,
+    model: cli.ModelChoices = None,
+    launch: cli.Launching = None,
     options: cli.TokenizerChoices = None,
     reading: cli.Reading = None,
     holding: cli.Holding = None,
@@ -31,7 +33,9 @@ def main(
         result = run(
             *corpus,
             out=out,
+            model=model,
             budget=budget,
+            launch=launch,
             options=options,
             reading=reading,
             holding=holding,

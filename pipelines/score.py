@@ -2,14 +2,15 @@
 
 from pipelines import command_line as cli
 from pipelines.stages.score import score
+from pipelines.views.models import print_score
 from pipelines.views.progress import shown_progress
-from pipelines.views.terminal import print_score
 
 
 def main(
     model: cli.Model,
     /,
     *corpus: cli.Corpus,
+    context: int | None = None,
     stride: int | None = None,
     count_eos: bool = False,
     split: str | None = None,
@@ -19,7 +20,8 @@ def main(
     """Score a model on each corpus, in bits per byte and perplexity.
 
     Args:
-        stride: The tokens by which the window moves on. Default: half the model's context.
+        context: The tokens in a window. Default: the model's own, up to 2,048.
+        stride: The tokens by which the window moves on. Default: half the context.
         count_eos: Also score the end token of each document.
         split: test, validation, train or all. Default: the test text of a training corpus, and all
             of any other.
@@ -28,6 +30,7 @@ def main(
         result = score(
             model,
             *corpus,
+            context=context,
             stride=stride,
             count_eos=count_eos,
             split=split,

@@ -7,9 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pipelines.gpt.planning import Budget as Budget
+    from pipelines.gpt.options import Budget as Budget
+    from pipelines.gpt.options import LaunchOptions as LaunchOptions
+    from pipelines.gpt.options import ModelOptions as ModelOptions
     from pipelines.stages.compare import compare as compare
     from pipelines.stages.generate import generate as generate
+    from pipelines.stages.plan_pretraining import plan_pretraining as plan_pretraining
     from pipelines.stages.pretrain import pretrain as pretrain
     from pipelines.stages.read import read as read
     from pipelines.stages.run import run as run
@@ -32,13 +35,16 @@ _STAGES = (
     "train_tokenizers",
     "show",
     "compare",
+    "plan_pretraining",
     "pretrain",
     "score",
     "generate",
 )
 _HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
     "write_report": "pipelines.views.report",
-    "Budget": "pipelines.gpt.planning",
+    "Budget": "pipelines.gpt.options",
+    "LaunchOptions": "pipelines.gpt.options",
+    "ModelOptions": "pipelines.gpt.options",
     "HoldoutOptions": "tokenizer_training.corpus.options",
     "ReadOptions": "tokenizer_training.corpus.options",
     "TokenizerOptions": "tokenizer_training.training.options",

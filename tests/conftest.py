@@ -113,6 +113,10 @@ def small_run(rows, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run") / "run"
     options = subwordlab.TokenizerOptions(vocab_size=[600])
     subwordlab.run(
-        rows, out=folder, options=options, budget=subwordlab.Budget(steps=80, size="nano")
+        rows,
+        out=folder,
+        options=options,
+        model=subwordlab.ModelOptions(size="nano"),
+        budget=subwordlab.Budget(steps=80),
     )
     return folder

@@ -1,8 +1,9 @@
-# GPT-2's own shape: 124M parameters with its vocabulary. It needs a GPU.
-model: {n_layer: 12, n_head: 12, n_embd: 768, n_positions: 1024}
-training:
-  tokens_per_step: 16384
-  muon_learning_rate: 0.005
-  adamw_learning_rate: 0.002
-  weight_decay: 0.05
-  fewest_steps: 20000
+# GPT-2's own shape: 124M parameters with its tokenizer.
+layers: 12
+heads: 12
+width: 768
+context: 1024
+batch_size: 32
+muon_learning_rate: 0.01
+adamw_learning_rate: 0.003
+fewest_steps: 10000

@@ -1,8 +1,9 @@
-# For a budget of seconds.
-model: {n_layer: 1, n_head: 2, n_embd: 64, n_positions: 64}
-training:
-  tokens_per_step: 1024
-  muon_learning_rate: 0.02
-  adamw_learning_rate: 0.02
-  weight_decay: 0.0
-  fewest_steps: 1
+# For seconds on a laptop.
+layers: 1
+heads: 2
+width: 64
+context: 64
+batch_size: 16
+muon_learning_rate: 0.03
+adamw_learning_rate: 0.02
+fewest_steps: 1

@@ -1,6 +1,7 @@
 """Bits per byte and perplexity as an `evaluate` metric. `evaluate.load(path)` loads it too."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import datasets
@@ -32,3 +33,11 @@ class BitsPerByte(evaluate.Metric):  # type: ignore[misc]
             "bits_per_byte": total / math.log(2) / sum(bytes),
             "perplexity": math.exp(total / sum(tokens)),
         }
+
+
+def pooled_figures(
+    nats: list[float], tokens: list[int], sizes: list[int], cache: Path
+) -> dict[str, float]:
+    metric = BitsPerByte(keep_in_memory=True, cache_dir=str(cache), seed=0)
+    figures: dict[str, float] = metric.compute(nats=nats, tokens=tokens, bytes=sizes)
+    return figures

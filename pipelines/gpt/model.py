@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import PartialState
 from safetensors import SafetensorError
 from transformers import (
     AutoModelForCausalLM,
+    AutoTokenizer,
     GenerationConfig,
     GPT2Config,
     GPT2LMHeadModel,
@@ -18,36 +17,36 @@ from transformers import (
 )
 from transformers.utils import logging
 
-from model_configs import DEFAULT_PRESET, Shape, load_presets
+from model_configs import DEFAULT_PRESET, load_presets
+from pipelines.gpt.checkpoints import unwritable
+from pipelines.gpt.first_weights import initialize
+from pipelines.gpt.machine import best_device
+from pipelines.results import Plan
 from tokenizer_training.errors import UserError
 from tokenizer_training.hub_errors import hub_errors_explained
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.training.saving import save_tokenizer
 
 
-def best_device() -> torch.device:
-    device: torch.device = PartialState().device
-    return device
-
-
-def build_model(
-    shape: Shape, tokenizer: HuggingFaceCodec, dropout: float, seed: int = 0
-) -> GPT2LMHeadModel:
-    end = tokenizer.role_id("eos")
+def build_model(plan: Plan, vocab_size: int, end_id: int | None, seed: int = 0) -> GPT2LMHeadModel:
     config = GPT2Config(
-        **asdict(shape),
-        vocab_size=tokenizer.vocab_size,
-        bos_token_id=end,
-        eos_token_id=end,
+        n_layer=plan.layers,
+        n_head=plan.heads,
+        n_embd=plan.width,
+        n_positions=plan.context,
+        vocab_size=vocab_size,
+        bos_token_id=end_id,
+        eos_token_id=end_id,
         # The same function as the default, gelu_new, in one kernel instead of eight.
         activation_function="gelu_pytorch_tanh",
-        resid_pdrop=dropout,
-        embd_pdrop=dropout,
-        # Dropout inside attention would rule out the fused kernel on a CPU.
+        # Training brings its own dropout.
+        resid_pdrop=0.0,
+        embd_pdrop=0.0,
         attn_pdrop=0.0,
     )
     torch.manual_seed(seed)
     model = GPT2LMHeadModel(config)
+    initialize(model)
     # Unset, Trainer miscounts the targets, and the loss comes out too low.
     model.loss_type = "ForCausalLM"
     return model
@@ -73,8 +72,11 @@ def save_model(model: GPT2LMHeadModel, tokenizer: HuggingFaceCodec, folder: Path
     presets = {name: preset_config(name, start, ends, context // 2) for name in load_presets()}
     model.generation_config = presets[DEFAULT_PRESET]
     model.config.use_cache = True  # Trainer turns it off.
-    with _without_progress_bars():
-        model.eval().save_pretrained(folder)
+    try:
+        with _without_progress_bars():
+            model.eval().save_pretrained(folder)
+    except SafetensorError as error:
+        raise unwritable(folder.parent.parent, error) from None
     for name, preset in presets.items():
         preset.save_pretrained(folder, config_file_name=f"{name}.json")
     roles = tokenizer.roles | {"bos": tokenizer.roles["eos"]}
@@ -108,9 +110,24 @@ def load_model(location: str) -> PreTrainedModel:
     return loaded
 
 
+def converted_tokenizer(location: str, name: str) -> HuggingFaceCodec | None:
+    """For a model that keeps its tokenizer in an older form than `tokenizer.json`."""
+    try:
+        with _without_progress_bars():
+            loaded: Any = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+        backend = loaded.backend_tokenizer
+    except (OSError, ValueError, AttributeError, ImportError, TypeError):
+        return None
+    # With no files at all, some classes make up a tokenizer of special tokens alone.
+    if backend.get_vocab_size() <= len(backend.get_added_tokens_decoder()):
+        return None
+    roles = {role: getattr(loaded, f"{role}_token") for role in ("bos", "eos")}
+    return HuggingFaceCodec.of(name, backend, roles)
+
+
 def context_of(model: PreTrainedModel) -> int:
     # Recurrent models have no limit of their own.
-    return int(getattr(model.config, "max_position_embeddings", None) or 1024)
+    return int(getattr(model.config.get_text_config(), "max_position_embeddings", None) or 1024)
 
 
 def special_ids(model: PreTrainedModel, tokenizer: HuggingFaceCodec) -> tuple[int, list[int]]:

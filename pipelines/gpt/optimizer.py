@@ -10,35 +10,44 @@ from typing import Any
 import torch
 from torch.optim.adamw import adamw
 
-from model_configs import Training
+from pipelines.gpt.costs import ORTHOGONALIZING_ROUNDS
+from pipelines.results import Plan
 
-_MOMENTUM = 0.95
-_BETAS = 0.9, 0.95
-# Keller Jordan's coefficients for the Newton-Schulz iteration, and its number of steps.
-_A, _B, _C, _ITERATIONS = 3.4445, -4.7750, 2.0315, 5
+_MOMENTUM = 0.9
+_BETAS = 0.8, 0.95
+_WARM_UP_SHARE, _DECAY_SHARE = 0.02, 0.6
+# Keller Jordan's coefficients for the Newton-Schulz iteration.
+_A, _B, _C = 3.4445, -4.7750, 2.0315
 
 
 class MuonAdamW(torch.optim.Optimizer):
-    def __init__(self, model: torch.nn.Module, training: Training) -> None:
-        hidden: list[torch.Tensor] = []
-        others: list[torch.Tensor] = []
+    def __init__(self, model: torch.nn.Module, plan: Plan) -> None:
+        hidden: list[torch.nn.Parameter] = []
+        tables: list[torch.nn.Parameter] = []
+        vectors: list[torch.nn.Parameter] = []
         for name, parameter in model.named_parameters():
-            (hidden if ".h." in name and parameter.ndim == 2 else others).append(parameter)
+            matrices = hidden if ".h." in name else tables
+            (vectors if parameter.ndim == 1 else matrices).append(parameter)
         groups = [
             {
                 "params": hidden,
-                "lr": training.muon_learning_rate,
-                "weight_decay": training.weight_decay,
+                "lr": plan.muon_learning_rate,
+                "weight_decay": plan.weight_decay,
                 "muon": True,
             },
-            {
-                "params": others,
-                "lr": training.adamw_learning_rate,
-                "weight_decay": 0.0,
-                "muon": False,
-            },
+            {"params": tables, "lr": plan.adamw_learning_rate},
+            {"params": vectors, "lr": plan.adamw_learning_rate},
         ]
-        super().__init__(groups, {})
+        super().__init__(groups, {"weight_decay": 0.0, "muon": False})
+        # Made now, so that a checkpoint has somewhere to be loaded into.
+        for parameter in hidden:
+            self.state[parameter] = {"momentum": torch.zeros_like(parameter)}
+        for parameter in (*tables, *vectors):
+            self.state[parameter] = {
+                "mean": torch.zeros_like(parameter),
+                "square": torch.zeros_like(parameter),
+                "step": torch.zeros((), device=parameter.device),
+            }
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -48,29 +57,19 @@ class MuonAdamW(torch.optim.Optimizer):
     def _muon(self, group: dict[str, Any]) -> None:
         by_shape = defaultdict(list)
         for parameter in group["params"]:
-            state = self.state[parameter]
-            if not state:
-                state["momentum"] = torch.zeros_like(parameter)
-            state["momentum"].lerp_(parameter.grad, 1 - _MOMENTUM)
-            by_shape[parameter.shape].append(
-                (parameter, parameter.grad.lerp(state["momentum"], _MOMENTUM))
-            )
-        for (inputs, outputs), pairs in by_shape.items():
-            updates = orthogonalized(torch.stack([update for _, update in pairs]))
-            for (parameter, _), update in zip(pairs, updates, strict=True):
+            by_shape[parameter.shape].append(parameter)
+        for (inputs, outputs), parameters in by_shape.items():
+            updates = parameters[0].new_empty(len(parameters), inputs, outputs)
+            for parameter, update in zip(parameters, updates, strict=True):
+                momentum = self.state[parameter]["momentum"].lerp_(parameter.grad, 1 - _MOMENTUM)
+                torch.lerp(parameter.grad, momentum, _MOMENTUM, out=update)
+            for parameter, update in zip(parameters, orthogonalized(updates), strict=True):
                 parameter.mul_(1 - group["lr"] * group["weight_decay"])
                 parameter.add_(update, alpha=-group["lr"] * max(1, outputs / inputs) ** 0.5)
 
     def _adamw(self, group: dict[str, Any]) -> None:
         parameters = group["params"]
         states = [self.state[parameter] for parameter in parameters]
-        for parameter, state in zip(parameters, states, strict=True):
-            if not state:
-                state["mean"], state["square"] = (
-                    torch.zeros_like(parameter),
-                    torch.zeros_like(parameter),
-                )
-                state["step"] = torch.zeros((), device=parameter.device)
         adamw(
             parameters,
             [parameter.grad for parameter in parameters],
@@ -92,10 +91,20 @@ class MuonAdamW(torch.optim.Optimizer):
 def orthogonalized(matrices: torch.Tensor) -> torch.Tensor:
     """A stack of matrices with their singular values brought near 1."""
     is_tall = matrices.size(1) > matrices.size(2)
-    x = matrices.mT if is_tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    x: torch.Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     x = x.bfloat16() if x.is_cuda else x
-    for _ in range(_ITERATIONS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=_B, alpha=_C), x, beta=_A)
-    return (x.mT if is_tall else x).to(matrices.dtype)
+    for done in range(ORTHOGONALIZING_ROUNDS):
+        gram = x.mT @ x if is_tall else x @ x.mT
+        if not done:
+            # A closer bound on the largest singular value than the norm above, so rounds are saved.
+            bound = gram.norm(dim=(1, 2), keepdim=True) + 1e-12
+            x, gram = x * bound.rsqrt(), gram / bound
+        factor = torch.baddbmm(gram, gram, gram, beta=_B, alpha=_C)
+        factor.diagonal(dim1=1, dim2=2).add_(_A)
+        x = x @ factor if is_tall else factor @ x
+    return x.to(matrices.dtype)
+
+
+def rate_factor(step: int, steps: int) -> float:
+    """A short warm-up, a plateau, and a straight fall toward 0."""
+    return min(1.0, (step + 1) / (_WARM_UP_SHARE * steps), (steps - step) / (_DECAY_SHARE * steps))

@@ -1,93 +1,192 @@
-"""Resolves a budget into a plan: a size, and a number of steps."""
+"""Resolves options and a budget into a plan, in which nothing is left to choose."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
 
 from model_configs import Size, load_sizes
+from pipelines.gpt import costs
+from pipelines.gpt.options import Budget, ModelOptions
 from pipelines.results import Plan
-from tokenizer_training.errors import UserError, require_at_least, require_one_of
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.errors import UserError
+from tokenizer_training.loading.protocols import Codec
+from tokenizer_training.wording import byte_size, counted
 
-DEFAULT_MINUTES = 1.5
 # Past this a model only learns its text by heart, so a time budget stops early.
-MOST_EPOCHS = 16
-_DROPOUT, _DROPOUT_FROM_EPOCHS = 0.1, 3
-# The rest of a time budget goes to validation and to Trainer's own work.
-_SHARE_FOR_STEPS = 0.9
+MOST_READS = 30
+ESTIMATE_BYTES = 300_000
+_SENTENCES_BYTES, _LONGEST_AUTO_CONTEXT = 300, 512
+_HURRIED_MINUTES = 0.5
+_FEWEST_USEFUL_STEPS = 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class Budget:
-    """How large a model to train, and for how long."""
+class TextFacts:
+    """Estimated from a sample of the training text."""
 
-    size: str = "auto"
-    """nano, tiny, mini, small or gpt2. auto is the largest that the budget and corpus can train."""
-    minutes: float | None = None
-    """The time to train for, on this machine. Default: 1.5."""
-    steps: int | None = None
-    """A number of steps, in place of --minutes."""
-    epochs: float | None = None
-    """Passes over the training text, in place of --minutes."""
+    vocab_size: int
+    tokens: int
+    tokens_a_byte: float
+    long_document_tokens: int = 0
+    """What 99 in 100 of the documents that are not cut into passages fit in."""
 
-    def __post_init__(self) -> None:
-        require_one_of("--size", self.size, ["auto", *load_sizes()])
-        require_at_least("--steps", self.steps, 1)
-        amounts = {"--minutes": self.minutes, "--steps": self.steps, "--epochs": self.epochs}
-        given = {option: amount for option, amount in amounts.items() if amount is not None}
-        if len(given) > 1:
-            raise UserError(f"{' and '.join(given)} each set the budget. Give one of them.")
-        for option, amount in given.items():
-            if not 0 < amount < math.inf:
-                raise UserError(f"{option} must be a number above 0, not {amount}.")
-        if not given:
-            object.__setattr__(self, "minutes", DEFAULT_MINUTES)
+    @classmethod
+    def of(cls, text: Corpus, tokenizer: Codec) -> "TextFacts":
+        sample = text.sample(ESTIMATE_BYTES, 0)
+        stretches = list(sample.stretches())
+        lengths = np.array([len(ids) for ids in tokenizer.encode([s.text for s in stretches])])
+        if not lengths.any():
+            raise UserError(f"{tokenizer.name} drops all of {text.name}. Choose another tokenizer.")
+        whole = lengths[[s.starts_document and s.ends_document for s in stretches]]
+        tokens_a_byte = (int(lengths.sum()) + sample.documents) / sample.bytes
+        return cls(
+            vocab_size=tokenizer.vocab_size,
+            tokens=round(tokens_a_byte * text.bytes),
+            tokens_a_byte=tokens_a_byte,
+            long_document_tokens=math.ceil(np.quantile(whole, 0.99)) + 1 if len(whole) else 0,
+        )
+
+
+class Pace(Protocol):
+    def __call__(self, plan: Plan) -> float:
+        """The seconds that a step of this plan takes here, validation and saving included."""
 
 
 def make_plan(
-    budget: Budget, corpus_tokens: int, seconds_a_step: Callable[[Size, float], float]
-) -> Plan:
-    """`seconds_a_step` times a size at a dropout rate. It is asked only about likely sizes."""
-    sizes = load_sizes()
-    if budget.size != "auto":
-        return _plan(budget.size, sizes[budget.size], budget, corpus_tokens, seconds_a_step)
-    (name, size), *larger = sizes.items()
-    plan = _plan(name, size, budget, corpus_tokens, seconds_a_step)
-    for name, size in larger:
-        needed = size.training.fewest_steps * size.training.tokens_per_step
-        # A larger model is no faster, so it cannot get through more tokens than this one.
-        if needed > min(plan.steps * plan.training.tokens_per_step, MOST_EPOCHS * corpus_tokens):
-            break
-        candidate = _plan(name, size, budget, corpus_tokens, seconds_a_step)
-        if candidate.steps < size.training.fewest_steps:
-            break
-        plan = candidate
-    return plan
-
-
-def _plan(
-    name: str,
-    size: Size,
+    model: ModelOptions,
     budget: Budget,
-    corpus_tokens: int,
-    seconds_a_step: Callable[[Size, float], float],
+    text: TextFacts,
+    machine: costs.Machine,
+    pace: Pace,
+    seconds_left: Callable[[], float],
 ) -> Plan:
-    steps_an_epoch = corpus_tokens / size.training.tokens_per_step
+    """`pace` and `seconds_left` are asked only for a time budget, and only about likely sizes."""
 
-    def steps_with(dropout: float) -> int:
+    def with_steps(draft: Plan) -> Plan:
         if budget.minutes is None:
-            return budget.steps or math.ceil((budget.epochs or 0) * steps_an_epoch)
-        affordable = _SHARE_FOR_STEPS * 60 * budget.minutes / seconds_a_step(size, dropout)
-        return math.ceil(min(affordable, MOST_EPOCHS * steps_an_epoch))
+            epoch = text.tokens / draft.train_stride / draft.batch_size
+            return replace(draft, steps=budget.steps or math.ceil((budget.epochs or 0) * epoch))
+        seconds = pace(draft)
+        most = MOST_READS * text.tokens / tokens_a_step(draft)
+        return replace(draft, steps=math.ceil(min(seconds_left() / seconds, most)))
 
-    steps, dropout = steps_with(0.0), 0.0
-    if steps > _DROPOUT_FROM_EPOCHS * steps_an_epoch:
-        steps, dropout = steps_with(_DROPOUT), _DROPOUT
-    batch_size = size.training.tokens_per_step // size.model.n_positions
-    return Plan(
-        size=name,
-        model=size.model,
-        training=size.training,
-        dropout=dropout,
-        batch_size=batch_size,
-        steps=steps,
-    )
+    drafts = _drafts(model, budget, text)
+    smallest, _ = next(drafts)
+    require_memory(smallest, text.vocab_size, machine)
+    plan = with_steps(smallest)
+    for draft, fewest_steps in drafts:
+        # A larger model is no faster, so it cannot get through more tokens than this one.
+        within_reach = min(plan.steps * tokens_a_step(plan), MOST_READS * text.tokens)
+        needed = fewest_steps * tokens_a_step(draft)
+        if budget.steps:
+            within_reach = min(budget.steps * tokens_a_step(draft), MOST_READS * text.tokens)
+        fits = costs.memory_bytes(draft, text.vocab_size, machine) <= machine.free_bytes
+        if needed > within_reach or not fits or (larger := with_steps(draft)).steps < fewest_steps:
+            break
+        plan = larger
+    return replace(plan, **(_regularization(plan, text) | model.overrides))
+
+
+def tokens_a_step(plan: Plan) -> int:
+    return plan.batch_size * plan.context
+
+
+def reads(plan: Plan, text: TextFacts) -> float:
+    """How many times the plan goes through the training text."""
+    return plan.steps * tokens_a_step(plan) / text.tokens
+
+
+def require_memory(plan: Plan, vocab_size: int, machine: costs.Machine) -> None:
+    needed = costs.memory_bytes(plan, vocab_size, machine)
+    if needed > machine.free_bytes:
+        each = " for each process" * (machine.processes > 1)
+        raise UserError(
+            f"A model of {costs.parameters(plan, vocab_size):,} parameters with a context of "
+            f"{plan.context:,} needs about {byte_size(needed)} of memory to train, and "
+            f"{byte_size(machine.free_bytes)} is free{each}. Choose a smaller --size, --context or "
+            "vocabulary."
+        )
+
+
+def warnings_about(plan: Plan, budget: Budget, text: TextFacts) -> list[str]:
+    found = []
+    table = costs.embedding_parameters(plan, text.vocab_size)
+    if (share := table / costs.parameters(plan, text.vocab_size)) > 0.8:
+        found.append(
+            f"The embedding table is {share:.0%} of the parameters, which leaves little for the "
+            "model. Use a smaller vocabulary, or a larger --size."
+        )
+    if budget.minutes and reads(plan, text) >= MOST_READS:
+        found.append(
+            f"Training ends before the time is up, once the text has been read {MOST_READS} times."
+        )
+    elif budget.minutes and plan.steps < _FEWEST_USEFUL_STEPS:
+        found.append(
+            f"The time allows only {counted(plan.steps, 'step')}, too few to learn much. Give more "
+            "--minutes, or use a smaller --size or vocabulary."
+        )
+    return found
+
+
+def _drafts(model: ModelOptions, budget: Budget, text: TextFacts) -> Iterator[tuple[Plan, int]]:
+    """The plans to choose from, smallest first, each with the fewest steps that suit it."""
+    sizes = load_sizes()
+    if model.size != "auto":
+        names = [model.size]
+    elif model.layers or model.width:
+        names = [min(sizes, key=lambda name: _distance(sizes[name], model))]
+    else:
+        names = [n for n in sizes if not sizes[n].width % (model.heads or 1)] or [*sizes][:1]
+    is_hurried = budget.minutes is not None and budget.minutes < _HURRIED_MINUTES
+    least_context = _useful_context(text) if model.size == "auto" and not is_hurried else 0
+    for name in names:
+        yield _draft(name, sizes[name], model, least_context), sizes[name].fewest_steps
+
+
+def _draft(name: str, size: Size, model: ModelOptions, least_context: int) -> Plan:
+    width = model.width or size.width
+    context = model.context or max(size.context, least_context)
+    head_width = size.width / size.heads
+    divisors = [heads for heads in range(1, min(width, 256) + 1) if not width % heads]
+    derived: dict[str, Any] = {
+        "size": name,
+        "heads": min(divisors, key=lambda heads: abs(math.log(width / heads / head_width))),
+        "context": context,
+        "train_stride": context,
+        "batch_size": max(1, round(size.batch_size * size.context / context)),
+        "weight_decay": 0.0,
+        "dropout": 0.0,
+        "steps": 1,
+    }
+    values = asdict(size) | derived | model.overrides
+    del values["fewest_steps"]
+    plan = Plan(**values)
+    if plan.width % plan.heads:
+        raise UserError(f"--heads {plan.heads} must divide the width, which is {plan.width}.")
+    if plan.train_stride > context:
+        raise UserError(
+            f"--train-stride {plan.train_stride} would skip tokens: the context is {context}."
+        )
+    is_as_named = (plan.layers, plan.heads, plan.width) == (size.layers, size.heads, size.width)
+    return plan if is_as_named else replace(plan, size="custom")
+
+
+def _distance(size: Size, model: ModelOptions) -> float:
+    """The width counts for more, since the learning rates follow it."""
+    widths, layers = (model.width or size.width) / size.width, (model.layers or size.layers)
+    return 3 * abs(math.log(widths)) + abs(math.log(layers / size.layers))
+
+
+def _useful_context(text: TextFacts) -> int:
+    """Room for a few sentences, and for a whole document where documents are short."""
+    document = text.long_document_tokens * (text.long_document_tokens <= _LONGEST_AUTO_CONTEXT)
+    tokens = max(_SENTENCES_BYTES * text.tokens_a_byte, document)
+    return min(_LONGEST_AUTO_CONTEXT, 64 * math.ceil(tokens / 64))
+
+
+def _regularization(plan: Plan, text: TextFacts) -> dict[str, Any]:
+    return {"dropout": 0.1 * (reads(plan, text) > 3), "weight_decay": 0.03}

@@ -1,29 +1,42 @@
 """A model's loss on text, in sliding windows that score every token exactly once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
-from pipelines.gpt.bits_per_byte import BitsPerByte
-from pipelines.gpt.model import context_of, special_ids
+from pipelines.gpt.model import special_ids
 from pipelines.gpt.windows import IGNORED
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Progress, Step, silent
-from tokenizer_training.store.cache import cache_folder
 
-_LOGITS_A_BATCH = 1 << 23
+_LOGITS_A_BATCH, _TOKENS_A_BATCH = 1 << 22, 2048
+_PART_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
 class Scored:
-    tokens: int
-    bits_per_byte: float | None
-    """None if the tokenizer loses text: the model is not charged for what it never sees."""
-    perplexity: float
+    """For each part of the text, in order. The parts are the same whatever the tokenizer."""
+
+    part_nats: NDArray[np.float64]
+    part_tokens: NDArray[np.int64]
+    part_bytes: NDArray[np.int64]
+    is_lossless: bool
+
+    @property
+    def nats(self) -> float:
+        return math.fsum(self.part_nats)
+
+    @property
+    def bits_per_byte(self) -> float | None:
+        """None if the tokenizer loses text: the model is not charged for what it never sees."""
+        return self.nats / math.log(2) / int(self.part_bytes.sum()) if self.is_lossless else None
 
 
 def score_text(
@@ -31,35 +44,54 @@ def score_text(
     tokenizer: HuggingFaceCodec,
     text: Corpus,
     *,
+    context: int,
     stride: int,
     count_eos: bool = False,
     progress: Progress = silent,
 ) -> Scored:
     """A document, or a passage after a gap, starts after BOS."""
-    context, (start, ends) = context_of(model), special_ids(model, tokenizer)
-    nats, tokens, sizes, round_trips = [], [], [], not tokenizer.is_lossy_by_design
-    history = [start]
-    for batch in text.batches(characters=50_000):
+    start, ends = special_ids(model, tokenizer)
+    task, total = f"Scoring {text.name}", text.bytes
+    nats, tokens, sizes = [], [], []
+    history, done, is_lossless = [start], 0, not tokenizer.is_lossy_by_design
+    for batch in text.batches(characters=20_000):
         texts = [stretch.text for stretch in batch]
-        encoded = tokenizer.encode(texts)
-        round_trips = round_trips and tokenizer.decode(encoded) == texts
+        encoded, offsets = tokenizer.encode_with_offsets(texts)
+        is_lossless = is_lossless and tokenizer.decode(encoded) == texts
+        _require_known(model, tokenizer, encoded)
         windows: list[tuple[list[int], int]] = []
-        for stretch, ids in zip(batch, encoded, strict=True):
+        part_of_token: list[int] = []
+        part_bytes: list[int] = []
+        for stretch, ids, places in zip(batch, encoded, offsets, strict=True):
+            end = ends[:1] if count_eos and stretch.ends_document else []
             history = history[-context:] if stretch.continues else [start]
-            scored_from = len(history)
-            history = history + ids + (ends[:1] if count_eos and stretch.ends_document else [])
+            scored_from, history = len(history), history + ids + end
             windows += sliding_windows(history, scored_from, context, stride)
-        nats.append(_nats(model, windows))
-        tokens.append(sum(count for _, count in windows))
-        sizes.append(sum(len(text.encode()) for text in texts))
-        progress(Step(f"Scoring {text.name}", sum(sizes), text.bytes))
-    if not sum(tokens):
-        raise UserError(f"{tokenizer.name} drops all of {text.name}, so there is nothing to score.")
-    metric = BitsPerByte(keep_in_memory=True, cache_dir=str(cache_folder("metrics")), seed=0)
-    figures = metric.compute(nats=nats, tokens=tokens, bytes=sizes)
-    return Scored(
-        sum(tokens), figures["bits_per_byte"] if round_trips else None, figures["perplexity"]
+            last = len(stretch.text) - 1
+            part_of_token += [
+                len(part_bytes) + min(place, last) // _PART_CHARACTERS
+                for place in places + [last] * len(end)
+            ]
+            part_bytes += [
+                len(stretch.text[first : first + _PART_CHARACTERS].encode())
+                for first in range(0, last + 1, _PART_CHARACTERS)
+            ]
+        losses: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * (len(windows) + 1)
+        size = sum(part_bytes)
+        for finished, (number, found) in enumerate(_losses(model, windows), 1):
+            losses[number] = found
+            progress(Step(task, done + size * finished // len(windows), total))
+        parts = np.array(part_of_token, np.int64)
+        nats.append(np.bincount(parts, np.concatenate(losses), len(part_bytes)))
+        tokens.append(np.bincount(parts, minlength=len(part_bytes)))
+        sizes.append(np.array(part_bytes))
+        done += size
+    scored = Scored(
+        np.concatenate(nats), np.concatenate(tokens), np.concatenate(sizes), is_lossless
     )
+    if not scored.part_tokens.any():
+        raise UserError(f"{tokenizer.name} drops all of {text.name}, so there is nothing to score.")
+    return scored
 
 
 def sliding_windows(
@@ -75,26 +107,37 @@ def sliding_windows(
         first = end
 
 
-@torch.inference_mode()
-def _nats(model: PreTrainedModel, windows: Sequence[tuple[list[int], int]]) -> float:
-    # In order of length, so that a batch of short documents is hardly padded.
-    waiting = sorted(windows, key=lambda window: len(window[0]))
-    total = 0.0
-    while waiting:
-        length = len(waiting[-1][0]) - 1
-        rows = max(1, min(_LOGITS_A_BATCH // model.config.vocab_size, 4096) // length)
-        batch, waiting[-rows:] = waiting[-rows:], []
-        inputs = [ids[:-1] + [0] * (length + 1 - len(ids)) for ids, _ in batch]
-        targets = [
-            [IGNORED] * (len(ids) - 1 - count) + ids[-count:] + [IGNORED] * (length + 1 - len(ids))
-            for ids, count in batch
-        ]
-        input_ids = torch.tensor(inputs, device=model.device)
-        logits = model(input_ids, attention_mask=torch.ones_like(input_ids), use_cache=False).logits
-        losses = torch.nn.functional.cross_entropy(
-            logits.flatten(0, 1).float(),
-            torch.tensor(targets, device=model.device).flatten(),
-            reduction="none",
+def _require_known(
+    model: PreTrainedModel, tokenizer: HuggingFaceCodec, encoded: list[list[int]]
+) -> None:
+    largest = max(max(ids, default=0) for ids in encoded)
+    if largest >= (known := model.config.get_text_config().vocab_size):
+        raise UserError(
+            f"The tokenizer of {tokenizer.name} gives id {largest:,}, and the model has only "
+            f"{known:,} tokens. Put the tokenizer that it was trained with beside it."
         )
-        total += losses.cpu().double().sum().item()
-    return total
+
+
+@torch.inference_mode()
+def _losses(
+    model: PreTrainedModel, windows: Sequence[tuple[list[int], int]]
+) -> Iterator[tuple[int, NDArray[np.float32]]]:
+    """Each window's number, with the nats of each token that it scores."""
+    # In order of length, so that a batch of short documents is hardly padded.
+    waiting = sorted(range(len(windows)), key=lambda number: len(windows[number][0]))
+    room = min(_LOGITS_A_BATCH // model.config.get_text_config().vocab_size, _TOKENS_A_BATCH)
+    room *= 1 if model.device.type == "cpu" else 16
+    while waiting:
+        length = len(windows[waiting[-1]][0])
+        rows = max(1, room // (length - 1))
+        numbers, waiting[-rows:] = waiting[-rows:], []
+        padded = [windows[n][0] + [IGNORED] * (length - len(windows[n][0])) for n in numbers]
+        ids = torch.tensor(padded, device=model.device)
+        inputs = ids[:, :-1].clamp(min=0)
+        logits = model(inputs, attention_mask=torch.ones_like(inputs), use_cache=False).logits
+        losses = torch.nn.functional.cross_entropy(
+            logits.flatten(0, 1).float(), ids[:, 1:].flatten(), reduction="none"
+        )
+        for number, row in zip(numbers, losses.view_as(inputs).cpu().numpy(), strict=True):
+            window, count = windows[number]
+            yield number, row[len(window) - 1 - count : len(window) - 1]

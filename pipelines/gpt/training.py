@@ -1,168 +1,165 @@
-"""Trains a model to a plan, with `Trainer`, and keeps the weights that validate best."""
+"""Carries out a plan with `Trainer`, in one process or several."""
 
-import math
-import time
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from transformers import (
-    GPT2LMHeadModel,
-    PrinterCallback,
-    Trainer,
-    TrainerCallback,
-    TrainerControl,
-    TrainerState,
-    TrainingArguments,
-)
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers.integrations import integration_utils
 
-from model_configs import Size
-from pipelines.gpt.model import best_device, build_model
-from pipelines.gpt.optimizer import MuonAdamW
-from pipelines.gpt.scoring import Scored
-from pipelines.gpt.windows import Windows
-from pipelines.results import CurvePoint, Plan
-from tokenizer_training.errors import UserError
-from tokenizer_training.loading.hugging_face import HuggingFaceCodec
-from tokenizer_training.progress import Progress, Step
-
-_WARM_UP_SHARE, _DECAY_SHARE = 0.05, 0.6
-_VALIDATIONS = 10
-_TASK = "Pretraining"
+from pipelines.gpt.checkpoints import Tensors, copy_into, live_tensors
+from pipelines.gpt.dropout import PooledDropout
+from pipelines.gpt.machine import best_device, set_for_training, uses_bf16
+from pipelines.gpt.model import build_model
+from pipelines.gpt.optimizer import MuonAdamW, rate_factor
+from pipelines.gpt.team import Team
+from pipelines.gpt.windows import IGNORED, Batch
+from pipelines.results import Plan
+from tokenizer_training.errors import UserError, require_one_of
 
 
-class Monitor(TrainerCallback):
-    """Reports progress, draws the learning curve, and remembers the best weights."""
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """All that a process needs to take part."""
+
+    plan: Plan
+    vocab_size: int
+    end_id: int | None
+    seed: int
+    pieces: int
+    """Of each process's share of a batch."""
+    step: int
+    tensors: Tensors
+    """Empty at step 0."""
+
+
+class _Arguments(TrainingArguments):
+    @property
+    def n_gpu(self) -> int:
+        """Given several, Trainer would spread one process's batch over them, which is slow."""
+        return min(1, super().n_gpu)
+
+
+class PlanTrainer(Trainer):
+    """Batches and dropout follow from the step, so it can start at any step and end the same."""
 
     def __init__(
-        self, model: GPT2LMHeadModel, validate: Callable[[], Scored | None], progress: Progress
+        self,
+        start: Start,
+        batch_of: Callable[[int], Batch],
+        team: Team,
+        folder: Path,
+        report_to: Sequence[str] = (),
     ) -> None:
-        self._model, self._validate, self._progress = model, validate, progress
-        self._losses: list[tuple[int, float]] = []
-        self._logged_step = 0
-        self._best: tuple[float, CurvePoint, dict[str, torch.Tensor]] | None = None
-        self.curve: list[CurvePoint] = []
-        self.epochs = 0.0
-
-    def on_step_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
-    ) -> None:
-        control.should_log = control.should_log or self._is_time_to_validate(state)
-
-    def on_log(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **more: Any
-    ) -> None:
-        if (loss := more["logs"].get("loss")) is None:
-            return
-        step = state.global_step
-        if not math.isfinite(loss):
-            raise UserError(
-                f"Training diverged by step {step}. Try another --seed, or a smaller --size."
-            )
-        self._losses.append((step - self._logged_step, loss))
-        self._logged_step, self.epochs = step, state.epoch or 0.0
-        if self._is_time_to_validate(state):
-            self._add_point(step)
-        last = self.curve[-1].validation_bits_per_byte if self.curve else None
-        detail = f"loss {loss:.2f}" + (f", validation {last:.3f} bits/byte" if last else "")
-        self._progress(Step(_TASK, step, state.max_steps, detail))
-
-    @property
-    def kept(self) -> CurvePoint:
-        return self._best[1] if self._best else self.curve[-1]
-
-    def restore_best(self) -> None:
-        if self._best:
-            self._model.load_state_dict(self._best[2])
-
-    def _is_time_to_validate(self, state: TrainerState) -> bool:
-        return (state.max_steps - state.global_step) % math.ceil(
-            state.max_steps / _VALIDATIONS
-        ) == 0
-
-    def _add_point(self, step: int) -> None:
-        loss = sum(steps * loss for steps, loss in self._losses) / sum(
-            steps for steps, _ in self._losses
+        plan = start.plan
+        arguments = _Arguments(
+            output_dir=str(folder),
+            max_steps=plan.steps,
+            per_device_train_batch_size=-(-plan.batch_size // (team.size * start.pieces)),
+            gradient_accumulation_steps=start.pieces,
+            learning_rate=plan.muon_learning_rate,
+            seed=start.seed,
+            use_cpu=best_device().type == "cpu",
+            bf16=uses_bf16(),
+            ddp_find_unused_parameters=False,
+            # Trainer's own checkpoints are not atomic, and its log would show NaN as a loss of 0.
+            save_strategy="no",
+            logging_strategy="no",
+            logging_nan_inf_filter=False,
+            report_to=list(report_to),
+            disable_tqdm=True,
         )
-        self._losses = []
-        self._model.eval()
-        scored = self._validate()
-        self._model.train()
-        point = CurvePoint(
-            step=step, loss=loss, validation_bits_per_byte=scored.bits_per_byte if scored else None
+        self.gpt = build_model(plan, start.vocab_size, start.end_id, start.seed)
+        self.gpt.to(arguments.device)
+        self.muon_adamw = MuonAdamW(self.gpt, plan)
+        if start.tensors:
+            copy_into(live_tensors(self.gpt, self.muon_adamw), start.tensors)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            self.muon_adamw, lambda done: rate_factor(start.step + done, plan.steps)
         )
-        self.curve.append(point)
-        # Perplexity orders them as bits per byte does, and a lossy tokenizer has one too.
-        if scored and (self._best is None or scored.perplexity < self._best[0]):
-            weights = {
-                name: value.to("cpu", copy=True) for name, value in self._model.state_dict().items()
-            }
-            self._best = scored.perplexity, point, weights
+        super().__init__(self.gpt, arguments, optimizers=(self.muon_adamw, schedule))
+        self.remove_callback(PrinterCallback)
+        self.add_callback(_StepEnds(self))
+        self.start, self._batch_of, self._team = start, batch_of, team
+        self._dropout = PooledDropout(self.gpt, plan, start.seed)
+        self._loss, self._targets = torch.zeros((), device=arguments.device), 0
+        self._after_step: Callable[[float, int], None] = lambda loss, targets: None
+
+    def carry_out(self, after_step: Callable[[float, int], None] | None = None) -> None:
+        """`after_step` gets the whole batch's loss in nats a token, and its number of targets."""
+        self._after_step = after_step or self._after_step
+        with set_for_training():
+            self.train()
+
+    def track(self, figures: dict[str, float]) -> None:
+        """To the trackers of `--report-to`."""
+        self.callback_handler.on_log(self.args, self.state, self.control, figures)
+
+    def end_step(self) -> None:
+        loss = self.accelerator.reduce(self._loss, "mean").item()
+        self._loss.zero_()
+        self._after_step(loss, self._targets)
+
+    def get_train_dataloader(self) -> Any:
+        return self._pieces()
+
+    def _pieces(self) -> Iterator[dict[str, Any]]:
+        rows, pieces = self.args.per_device_train_batch_size, self.start.pieces
+        for step in range(self.start.step, self.start.plan.steps):
+            inputs, targets = self._batch_of(step)
+            self._targets = int((targets != IGNORED).sum())
+            for first in ((self._team.rank * pieces + piece) * rows for piece in range(pieces)):
+                own = slice(first, first + rows)
+                if first >= len(inputs):  # Nothing is left for this process, but it must take part.
+                    first, own, targets = 0, slice(1), np.full_like(targets, IGNORED)
+                ids = torch.tensor(inputs[own])
+                # The model shifts `labels`, and so loses a target. It leaves `shift_labels` alone.
+                yield {
+                    "input_ids": ids,
+                    "labels": ids,
+                    "shift_labels": torch.tensor(targets[own]),
+                    "first_window": first,
+                }
+
+    def training_step(self, model: Any, inputs: dict[str, Any], *rest: Any, **more: Any) -> Any:
+        with self._dropout.applied(self.state.global_step, inputs.pop("first_window")):
+            loss = super().training_step(model, inputs, *rest, **more)
+        self._loss += loss
+        return loss
+
+    def floating_point_ops(self, inputs: object) -> int:
+        """Trainer would count the parameters again at every step."""
+        return 0
+
+    def store_flos(self) -> None:
+        """Nothing was counted, so the processes have nothing to add up."""
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        """Trainer's closing summary would be of this sitting alone, not of a resumed run."""
 
 
-def train(
-    model: GPT2LMHeadModel, windows: Windows, plan: Plan, monitor: Monitor, *, seed: int, work: Path
-) -> None:
-    arguments = TrainingArguments(
-        output_dir=str(work),
-        max_steps=plan.steps,
-        per_device_train_batch_size=plan.batch_size,
-        seed=seed,
-        bf16=_uses_bf16(),
-        dataloader_pin_memory=best_device().type == "cuda",
-        remove_unused_columns=False,
-        logging_steps=min(10, math.ceil(plan.steps / 100)),
-        logging_nan_inf_filter=False,  # It would log NaN as a loss of 0.
-        save_strategy="no",
-        report_to="none",
-        disable_tqdm=True,
-    )
-    model.to(arguments.device)
-    optimizer = MuonAdamW(model, plan.training)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: rate_factor(step, plan.steps)
-    )
-    trainer = Trainer(
-        model,
-        arguments,
-        data_collator=torch.utils.data.default_collate,
-        train_dataset=windows,
-        optimizers=(optimizer, schedule),
-        callbacks=[monitor],
-    )
-    trainer.remove_callback(PrinterCallback)
-    trainer.train()
-    monitor.restore_best()
+class _StepEnds(TrainerCallback):
+    def __init__(self, trainer: PlanTrainer) -> None:
+        self._trainer = trainer
+
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
+        self._trainer.state.global_step = self._trainer.start.step
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self._trainer.end_step()
 
 
-def rate_factor(step: int, steps: int) -> float:
-    """A short warm-up, a plateau, and a straight fall toward 0."""
-    return min(1.0, (step + 1) / (_WARM_UP_SHARE * steps), (steps - step) / (_DECAY_SHARE * steps))
+def follow(start: Start, team: Team) -> None:
+    with tempfile.TemporaryDirectory() as unused:
+        PlanTrainer(start, lambda step: team.hear(), team, Path(unused)).carry_out()
 
 
-def seconds_a_step(size: Size, tokenizer: HuggingFaceCodec, dropout: float) -> float:
-    """Measured here and now, on a model that is then thrown away."""
-    device, context = best_device(), size.model.n_positions
-    model = build_model(size.model, tokenizer, dropout).to(device)
-    optimizer = MuonAdamW(model, size.training)
-    ids = torch.randint(
-        tokenizer.vocab_size, (size.training.tokens_per_step // context, context), device=device
-    )
-    times: list[float] = []
-    # The first step is slow, as it allocates memory and picks kernels.
-    while len(times) < 3 or (len(times) < 12 and sum(times[1:]) < 0.6):
-        started = time.perf_counter()
-        with torch.autocast(device.type, torch.bfloat16, enabled=_uses_bf16()):
-            loss = model(input_ids=ids, labels=ids, use_cache=False).loss
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        optimizer.zero_grad()
-        loss.item()  # Waits for a GPU to finish.
-        times.append(time.perf_counter() - started)
-    return sorted(times[1:])[(len(times) - 1) // 2]
-
-
-def _uses_bf16() -> bool:
-    return best_device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+def require_trackers(names: Sequence[str]) -> None:
+    for name in names:
+        require_one_of("--report-to", name, integration_utils.INTEGRATION_TO_CALLBACK)
+        if name not in integration_utils.get_available_reporting_integrations():
+            raise UserError(f"--report-to {name} needs that tracker: pip install {name}")

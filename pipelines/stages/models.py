@@ -3,9 +3,12 @@
 import os
 from pathlib import Path
 
+from pipelines.stages.stored_plans import PLAN_FILE
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.arguments import Location, load_for_model
-from tokenizer_training.loading.hugging_face import HuggingFaceCodec
+from tokenizer_training.loading.hugging_face import HuggingFaceCodec, NoTokenizerFileError
+from tokenizer_training.store.folders import WORK_FOLDER
+from tokenizer_training.training.saving import TOKENIZER_FILE
 from tokenizer_training.typed_paths import exists
 
 
@@ -13,11 +16,31 @@ def locate_model(model: Location) -> tuple[str, HuggingFaceCodec]:
     """Where to load it from, and its tokenizer, named after it. A run stands for its model."""
     argument = os.fspath(model)
     if not exists(argument):
-        return argument, load_for_model(Path(argument) if "=" in argument else argument)
+        try:
+            return argument, load_for_model(Path(argument) if "=" in argument else argument)
+        except NoTokenizerFileError:
+            return argument, _converted(argument, argument)
     given = Path(argument).expanduser()
     for folder in (given, given / "model"):
         if (folder / "config.json").is_file():
-            return str(folder), load_for_model(folder)
+            if (folder / TOKENIZER_FILE).is_file():
+                return str(folder), load_for_model(folder)
+            return str(folder), _converted(str(folder), folder.absolute().name)
+        if (folder / WORK_FOLDER / PLAN_FILE).is_file():
+            raise UserError(
+                f"The model in {argument} is unfinished. The command that began it resumes it."
+            )
     raise UserError(
         f"{argument} is not a model folder: it has no config.json. Make one with pretrain or run."
+    )
+
+
+def _converted(location: str, name: str) -> HuggingFaceCodec:
+    from pipelines.gpt.model import converted_tokenizer
+
+    if tokenizer := converted_tokenizer(location, name):
+        return tokenizer
+    raise UserError(
+        f"{location} has no {TOKENIZER_FILE}, nor a tokenizer that AutoTokenizer can convert. "
+        "Save its tokenizer beside it."
     )

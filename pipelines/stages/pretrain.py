@@ -1,15 +1,23 @@
 """`pretrain`: a small GPT-2 on one tokenizer."""
 
+import math
 import os
 import time
-from dataclasses import asdict, replace
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from pipelines.gpt.planning import MOST_EPOCHS, Budget, make_plan
+from pipelines.gpt import costs, planning
+from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, launched_processes
+from pipelines.gpt.windows import Windows, token_stream
 from pipelines.results import Plan, PretrainResult
-from pipelines.stages.outputs import Leave, check_seed, finished, remembered, sizes_of
+from pipelines.stages import stored_plans
+from pipelines.stages.outputs import Leave, check_seed, finished, sizes_of
+from pipelines.stages.plan_pretraining import pace_on, refuse_launcher, timed_plan
+from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.seen import Seen
@@ -22,51 +30,78 @@ from tokenizer_training.progress import Note, Progress, Step, silent
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import aside, check_output, claimed, publish
 from tokenizer_training.store.provenance import Provenance, library_versions
-from tokenizer_training.wording import counted
+from tokenizer_training.wording import byte_size, counted
+
+if TYPE_CHECKING:
+    from pipelines.gpt.team import Team
 
 KIND = "model"
 _VALIDATION_BYTES = 60_000
-_ESTIMATE_BYTES = 300_000
+
+
+@dataclass(frozen=True)
+class Request:
+    model: ModelOptions
+    budget: Budget
+    launch: LaunchOptions
+    seed: int
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """Those that change the weights."""
+        return {**asdict(self.model), **asdict(self.budget), "seed": self.seed}
 
 
 def pretrain(
     *corpora: CorpusLike,
     tokenizer: Location,
     out: str | os.PathLike[str],
+    model: ModelOptions | None = None,
     budget: Budget | None = None,
+    launch: LaunchOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> PretrainResult:
-    """Pretrain a GPT-2 on the pooled corpora. `out` becomes a Hugging Face model folder."""
+    """Pretrain a GPT-2 on the pooled corpora. `out` becomes a Hugging Face model folder.
+
+    The same call resumes a run that was cut short. Under `accelerate launch` the first process does
+    the reading and writing, and all return its result.
+    """
     check_seed(seed)
-    folder = Path(out).expanduser()
-    check_output(folder, KIND, overwrite=overwrite)
-    codec = load_for_model(tokenizer)
-    split = read_split(corpora, reading, holding, progress)
-    return pretrain_on(split, codec, folder, budget or Budget(), seed, Leave(overwrite), progress)
+    request = Request(model or ModelOptions(), budget or Budget(), launch or LaunchOptions(), seed)
+    if request.launch.processes > 1:
+        refuse_launcher("--processes", "Give its own --num_processes instead.")
+
+    def lead(team: "Team | None") -> PretrainResult:
+        folder = Path(out).expanduser()
+        check_output(folder, KIND, overwrite=overwrite)
+        codec = load_for_model(tokenizer)
+        split = read_split(corpora, reading, holding, progress)
+        return pretrain_on(split, codec, folder, request, Leave(overwrite), progress, team)
+
+    if launched_processes() == 1:
+        return lead(None)
+    from pipelines.gpt.launching import as_launched
+
+    return as_launched(lead)
 
 
 def pretrain_on(
     split: Split,
     tokenizer: HuggingFaceCodec,
     folder: Path,
-    budget: Budget,
-    seed: int,
+    request: Request,
     leave: Leave,
     progress: Progress,
+    launched: "Team | None" = None,
 ) -> PretrainResult:
-    tokenizer = tokenizer.with_end_token()
+    started, tokenizer = time.perf_counter(), tokenizer.with_end_token()
     provenance = Provenance(
         kind=KIND,
-        settings={
-            "tokenizer": tokenizer.fingerprint,
-            **asdict(budget),
-            **split.settings,
-            "seed": seed,
-        },
+        settings={"tokenizer": tokenizer.fingerprint, **request.settings, **split.settings},
         sources=split.train.sources,
         libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
     )
@@ -74,100 +109,109 @@ def pretrain_on(
         if result := finished(folder, provenance, PretrainResult, leave):
             progress(Note("The model is already trained."))
             return replace(result, tokenizer=tokenizer.name)
+        stored = stored_plans.load(work, provenance, leave)
         progress(Step("Planning"))
-        key = fingerprint(
-            provenance.settings, [source.fingerprint for source in provenance.sources]
+        facts = planning.TextFacts.of(split.train, tokenizer)
+        from pipelines.gpt import launching, monitor, pretraining, training
+        from pipelines.gpt.machine import this_machine
+        from pipelines.gpt.model import save_model
+
+        training.require_trackers(request.launch.report_to)
+        processes, vocab_size = request.launch.processes, tokenizer.vocab_size
+        machine = this_machine(processes)
+        pace = pace_on(machine, vocab_size, processes)
+        plan = stored or timed_plan(request.model, request.budget, facts, machine, pace, started)
+        planning.require_memory(plan, vocab_size, machine)
+        plan, text, windows = _cut(split.train, tokenizer, facts, plan, request, progress)
+        stored_plans.save(work, provenance, plan)
+        for remark in (
+            _described(plan, tokenizer),
+            *planning.warnings_about(plan, request.budget, facts),
+        ):
+            progress(Note(remark))
+        validation = _validation(split, tokenizer)
+        job = pretraining.Job(
+            key=fingerprint(
+                plan,
+                request.seed,
+                tokenizer.fingerprint,
+                text.hashes.tobytes(),
+                validation.hashes.tobytes(),
+            ),
+            plan=plan,
+            tokenizer=tokenizer,
+            windows=windows,
+            validation=validation,
+            seed=request.seed,
+            checkpoint=work / stored_plans.CHECKPOINT_FILE,
         )
-        tokens_a_byte = _tokens_a_byte(split.train, tokenizer)
-        plan = remembered(
-            work / "plan.json",
-            key,
-            Plan,
-            lambda: _plan(budget, round(tokens_a_byte * split.train.bytes), tokenizer),
+        try:
+            with nullcontext(launched) if launched else launching.spawned_team(processes) as team:
+                trained = pretraining.train(job, request.launch, machine, team, progress)
+        except monitor.DivergenceError:
+            stored_plans.forget(work)  # So that the advice can be followed without --overwrite.
+            raise
+        progress(Step("Saving"))
+        record = trained.record
+        result = PretrainResult(
+            corpus=sizes_of(split),
+            tokenizer=tokenizer.name,
+            plan=plan,
+            parameters=trained.model.num_parameters(),
+            tokens=record.tokens,
+            epochs=plan.steps * plan.batch_size / len(windows) * text.bytes / split.train.bytes,
+            flops=plan.steps * costs.flops_a_step(plan, vocab_size),
+            seconds=record.seconds,
+            tokens_per_second=record.tokens / record.seconds,
+            device=machine.device,
+            processes=machine.processes,
+            kept_step=trained.kept.step,
+            validation_bytes=validation.bytes,
+            validation_bits_per_byte=trained.kept.validation_bits_per_byte,
+            compressor=best_compressor(validation, split.train) if len(validation) else None,
+            curve=record.curve,
         )
-        with aside(work) as written, aside(work) as scratch:
-            result = _train(split, tokenizer, plan, tokens_a_byte, seed, written, scratch, progress)
-            if budget.minutes and result.epochs > 0.9 * MOST_EPOCHS:
-                progress(
-                    Note(
-                        "Stopped before the time was up: the text had been read "
-                        f"{result.epochs:.0f} times."
-                    )
-                )
-            stored = msgspec.to_builtins(result) | {"lossy": tokenizer.is_lossy_by_design}
-            publish(written, folder, replace(provenance, result=stored))
+        with aside(work) as written:
+            save_model(trained.model, tokenizer, written)
+            Seen.of(text, split).including(tokenizer.seen).save(written)
+            stored_plans.write_config(written, plan, request.seed)
+            kept = msgspec.to_builtins(result) | {"lossy": tokenizer.is_lossy_by_design}
+            publish(written, folder, replace(provenance, result=kept))
+        job.checkpoint.unlink(missing_ok=True)
     return result
 
 
-def _tokens_a_byte(text: Corpus, tokenizer: HuggingFaceCodec) -> float:
-    sample = text.sample(_ESTIMATE_BYTES, 0)
-    tokens = sum(map(len, tokenizer.encode([stretch.text for stretch in sample.stretches()])))
-    if not tokens:
-        raise UserError(f"{tokenizer.name} drops all of {text.name}. Choose another tokenizer.")
-    return (tokens + sample.documents) / sample.bytes
-
-
-def _plan(budget: Budget, corpus_tokens: int, tokenizer: HuggingFaceCodec) -> Plan:
-    from pipelines.gpt.training import seconds_a_step
-
-    return make_plan(
-        budget, corpus_tokens, lambda size, dropout: seconds_a_step(size, tokenizer, dropout)
-    )
-
-
-def _train(
-    split: Split,
+def _cut(
+    train: Corpus,
     tokenizer: HuggingFaceCodec,
+    facts: planning.TextFacts,
     plan: Plan,
-    tokens_a_byte: float,
-    seed: int,
-    written: Path,
-    scratch: Path,
+    request: Request,
     progress: Progress,
-) -> PretrainResult:
-    from pipelines.gpt import model as models
-    from pipelines.gpt import scoring, training, windows
-
-    context = plan.model.n_positions
-    tokens = plan.steps * plan.batch_size * context
-    # A short run on a large corpus encodes only about what it will use.
-    text = split.train.sample(max(_ESTIMATE_BYTES, round(1.2 * tokens / tokens_a_byte)), seed)
-    stream = windows.encode_stream(text, tokenizer, scratch / "tokens.bin")
-    validation = split.validation
-    if tokenizer.seen:
-        validation = validation.where(~tokenizer.seen.passages_in(validation))
-    validation = validation.sample(_VALIDATION_BYTES, 0)
-
-    model = models.build_model(plan.model, tokenizer, plan.dropout, seed)
-    shape = f"{counted(plan.model.n_layer, 'layer')}, width {plan.model.n_embd}, context {context}"
-    progress(
-        Note(f"Model: {plan.size} ({shape}), {counted(plan.steps, 'step')} on {tokenizer.name}.")
-    )
-
-    def validate() -> scoring.Scored | None:
-        return (
-            scoring.score_text(model, tokenizer, validation, stride=context)
-            if len(validation)
-            else None
+) -> tuple[Plan, Corpus, Windows]:
+    """The text that the plan will use and its windows, and the plan with `--epochs` made exact."""
+    needed = round(1.2 * planning.reads(plan, facts) * train.bytes)
+    text = train.sample(max(planning.ESTIMATE_BYTES, needed), request.seed)
+    if text is not train:
+        sizes = f"{byte_size(text.bytes)} of the {byte_size(train.bytes)}"
+        progress(Note(f"This budget needs only a random {sizes} of training text."))
+    windows = Windows(token_stream(text, tokenizer, progress), plan.context, plan.train_stride)
+    if not len(windows):
+        raise UserError(f"{tokenizer.name} leaves nothing of {train.name} to predict.")
+    if request.budget.epochs and text is train:
+        plan = replace(
+            plan, steps=math.ceil(request.budget.epochs * len(windows) / plan.batch_size)
         )
+    return plan, text, windows
 
-    monitor = training.Monitor(model, validate, progress)
-    started = time.perf_counter()
-    examples = windows.Windows(stream, context, context)
-    training.train(model, examples, plan, monitor, seed=seed, work=scratch)
-    seconds = time.perf_counter() - started
-    models.save_model(model, tokenizer, written)
-    Seen.of(text, split).including(tokenizer.seen).save(written)
-    return PretrainResult(
-        corpus=sizes_of(split),
-        tokenizer=tokenizer.name,
-        plan=plan,
-        parameters=model.num_parameters(),
-        tokens=round(monitor.epochs * examples.targets),
-        epochs=monitor.epochs * text.bytes / split.train.bytes,
-        seconds=seconds,
-        device=model.device.type,
-        kept_step=monitor.kept.step,
-        validation_bits_per_byte=monitor.kept.validation_bits_per_byte,
-        curve=monitor.curve,
-    )
+
+def _validation(split: Split, tokenizer: HuggingFaceCodec) -> Corpus:
+    text = split.validation
+    if tokenizer.seen:
+        text = text.where(~tokenizer.seen.passages_in(text))
+    return text.sample(_VALIDATION_BYTES, 0)
+
+
+def _described(plan: Plan, tokenizer: HuggingFaceCodec) -> str:
+    shape = f"{counted(plan.layers, 'layer')}, width {plan.width}, context {plan.context}"
+    return f"Model: {plan.size} ({shape}), {counted(plan.steps, 'step')} on {tokenizer.name}."

@@ -6,13 +6,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from model_configs import load_presets
-from pipelines.gpt.planning import Budget
+from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
 from pipelines.results import CompareResult, GenerateResult, RunResult, ScoreResult, as_document
 from pipelines.stages.compare import compare_on
 from pipelines.stages.generate import generate
 from pipelines.stages.models import locate_model
 from pipelines.stages.outputs import Leave, check_seed, remembered
-from pipelines.stages.pretrain import pretrain_on
+from pipelines.stages.plan_pretraining import refuse_launcher
+from pipelines.stages.pretrain import Request, pretrain_on
 from pipelines.stages.score import score_on
 from pipelines.stages.train_tokenizers import train_on
 from tokenizer_training.corpus.corpus import Corpus
@@ -43,7 +44,9 @@ _SAMPLE_TOKENS = 60
 def run(
     *corpora: CorpusLike,
     out: str | os.PathLike[str],
+    model: ModelOptions | None = None,
     budget: Budget | None = None,
+    launch: LaunchOptions | None = None,
     options: TokenizerOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
@@ -56,11 +59,9 @@ def run(
     Writes `tokenizers/`, `model/` and `results.json` in `out`.
     """
     check_seed(seed)
-    folder, budget, options = (
-        Path(out).expanduser(),
-        budget or Budget(),
-        options or TokenizerOptions(),
-    )
+    refuse_launcher("run", "Give --processes instead, or launch pretrain.")
+    folder, options = Path(out).expanduser(), options or TokenizerOptions()
+    request = Request(model or ModelOptions(), budget or Budget(), launch or LaunchOptions(), seed)
     if holding and holding.holdout == 0 and holding.validation is None:
         raise UserError(
             "run compares tokenizers on held-out text, so --holdout 0 needs --validation CORPUS."
@@ -69,7 +70,7 @@ def run(
     split = read_split(corpora or [DEFAULT_CORPUS], reading, holding, progress)
     provenance = Provenance(
         kind=KIND,
-        settings={**asdict(options), **asdict(budget), **split.settings, "seed": seed},
+        settings={**asdict(options), **request.settings, **split.settings},
         sources=split.train.sources,
         libraries=library_versions(
             "tokenizers", "datasets", "torch", "transformers", "accelerate", "evaluate"
@@ -97,9 +98,9 @@ def run(
         )
         chosen, chosen_by = _choice(comparison)
         tokenizer = next(one for one in candidates if one.name == chosen)
-        pretraining = pretrain_on(split, tokenizer, folder / "model", budget, seed, leave, progress)
+        pretraining = pretrain_on(split, tokenizer, folder / "model", request, leave, progress)
 
-        model = fingerprint(text, read_provenance(folder / "model"))
+        weights = fingerprint(text, read_provenance(folder / "model"))
         test = (
             Measured(split.test.sample(_MOST_MEASURED_BYTES, seed), "test")
             if len(split.test)
@@ -107,15 +108,17 @@ def run(
         )
         score = remembered(
             work / "score.json",
-            model,
+            weights,
             ScoreResult,
-            lambda: score_on(*locate_model(folder / "model"), [test], None, False, progress),
+            lambda: score_on(
+                *locate_model(folder / "model"), [(test, split.train)], progress=progress
+            ),
             lambda: skipped("the score"),
         )
         presets = load_presets()
         generation = remembered(
             work / "samples.json",
-            fingerprint(model, presets),
+            fingerprint(weights, presets),
             GenerateResult,
             lambda: generate(
                 folder / "model",

@@ -1,10 +1,15 @@
 """`score`: a causal model's bits per byte and perplexity on each domain."""
 
+import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from pipelines.results import Score, ScoreResult
 from pipelines.stages.models import locate_model
-from tokenizer_training.corpus.corpus import read_domains
+from tokenizer_training.analysis.compressors import best_compressor
+from tokenizer_training.analysis.intervals import ratio_interval
+from tokenizer_training.corpus.corpus import Corpus, read_domains
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.seen import Measured, text_to_measure
 from tokenizer_training.corpus.sources import CorpusLike
@@ -12,7 +17,10 @@ from tokenizer_training.errors import UserError, require_at_least
 from tokenizer_training.loading.arguments import Location
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Note, Progress, Step, silent
+from tokenizer_training.store.cache import cache_folder
 
+# The logits of one longer window would take gigabytes.
+_LONGEST_USUAL_CONTEXT = 2048
 _LOSSY = (
     "No bits per byte: the tokenizer may not give text back exactly, and lost text costs no bits."
 )
@@ -21,61 +29,102 @@ _LOSSY = (
 def score(
     model: Location,
     *corpora: CorpusLike,
+    context: int | None = None,
     stride: int | None = None,
     count_eos: bool = False,
     split: str | None = None,
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> ScoreResult:
-    """Score a model, in windows that move on by `stride` tokens (default: half its context).
+    """Score a model, in windows of `context` tokens that move on by `stride` (default: half).
 
     Of a corpus that it was trained on, only the test text is scored, unless `split` is
     `validation`, `train` or `all`.
     """
+    require_at_least("--context", context, 1)
     require_at_least("--stride", stride, 1)
     location, tokenizer = locate_model(model)
     domains = [
-        text_to_measure(corpus, [tokenizer.seen], usual="test", asked=split)
+        _with_the_rest(corpus, text_to_measure(corpus, [tokenizer.seen], usual="test", asked=split))
         for corpus in read_domains(corpora, reading, progress)
     ]
-    for remark in (remark for domain in domains for remark in domain.remarks):
+    for remark in (remark for measured, _ in domains for remark in measured.remarks):
         progress(Note(remark))
-    return score_on(location, tokenizer, domains, stride, count_eos, progress)
+    return score_on(
+        location,
+        tokenizer,
+        domains,
+        context=context,
+        stride=stride,
+        count_eos=count_eos,
+        progress=progress,
+    )
+
+
+def _with_the_rest(corpus: Corpus, measured: Measured) -> tuple[Measured, Corpus]:
+    return measured, corpus.where(~np.isin(corpus.index["hash"], measured.text.hashes))
 
 
 def score_on(
     location: str,
     tokenizer: HuggingFaceCodec,
-    domains: Sequence[Measured],
-    stride: int | None,
-    count_eos: bool,
+    domains: Sequence[tuple[Measured, Corpus]],
+    *,
+    context: int | None = None,
+    stride: int | None = None,
+    count_eos: bool = False,
     progress: Progress,
 ) -> ScoreResult:
+    """Each domain comes with other text of its kind, which the compressor may read first."""
     progress(Step("Loading the model"))
+    from pipelines.gpt.bits_per_byte import pooled_figures
     from pipelines.gpt.model import context_of, load_model
     from pipelines.gpt.scoring import score_text
 
     model = load_model(location)
-    context = context_of(model)
+    longest = context_of(model)
+    context = context or min(longest, _LONGEST_USUAL_CONTEXT)
     stride = stride or max(1, context // 2)
+    if context > longest:
+        raise UserError(f"--context {context} is too long: the model's is {longest}.")
     if stride > context:
-        raise UserError(f"--stride {stride} would skip tokens: the model's context is {context}.")
+        raise UserError(f"--stride {stride} would skip tokens: the context is {context}.")
     results = []
-    for domain in domains:
+    for domain, other in domains:
         text = domain.text
         scored = score_text(
-            model, tokenizer, text, stride=stride, count_eos=count_eos, progress=progress
+            model,
+            tokenizer,
+            text,
+            context=context,
+            stride=stride,
+            count_eos=count_eos,
+            progress=progress,
         )
+        if not math.isfinite(scored.nats):
+            raise UserError(
+                f"{tokenizer.name} gives a loss that is not a number: its weights are broken."
+            )
+        figures = pooled_figures(
+            scored.part_nats.tolist(),
+            scored.part_tokens.tolist(),
+            scored.part_bytes.tolist(),
+            cache_folder("metrics"),
+        )
+        interval = ratio_interval(scored.part_nats / math.log(2), scored.part_bytes)
+        progress(Step(f"Compressing {text.name}"))
         results.append(
             Score(
                 domain=text.name,
                 split=domain.split,
                 left_out_passages=domain.left_out_passages,
                 bytes=text.bytes,
-                tokens=scored.tokens,
-                bits_per_byte=scored.bits_per_byte,
-                perplexity=scored.perplexity,
-                reason=_LOSSY if scored.bits_per_byte is None else None,
+                tokens=int(scored.part_tokens.sum()),
+                bits_per_byte=figures["bits_per_byte"] if scored.is_lossless else None,
+                interval=interval if scored.is_lossless else None,
+                perplexity=figures["perplexity"],
+                compressor=best_compressor(text, other),
+                reason=None if scored.is_lossless else _LOSSY,
             )
         )
     return ScoreResult(

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Column
 from rich.text import Text
 
-from pipelines.views.text import harmless
+from pipelines.views.text import duration, harmless
 from tokenizer_training.progress import Note, Progress, Step
 
 _SECONDS_BETWEEN_LINES = 10
@@ -22,7 +22,7 @@ def shown_progress() -> Iterator[Progress]:
         bars.TextColumn(
             "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=32)
         ),
-        bars.BarColumn(bar_width=16),
+        bars.BarColumn(bar_width=10),
         bars.TaskProgressColumn(),
         bars.TimeRemainingColumn(compact=True),
         bars.TextColumn("{task.fields[detail]}", style="dim", markup=False),
@@ -32,6 +32,7 @@ def shown_progress() -> Iterator[Progress]:
         refresh_per_second=4,
     )
     last_line = time.monotonic()
+    beginnings: dict[str, tuple[float, int]] = {}
 
     def show(event: Note | Step) -> None:
         nonlocal last_line
@@ -39,10 +40,15 @@ def shown_progress() -> Iterator[Progress]:
             console.print(Text(harmless(event.text), style="dim"), soft_wrap=True)
         elif console.is_terminal:
             _update(bar, event)
-        elif event.total and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-            line = f"{event.task}: {event.done / event.total:.0%} {event.detail}"
-            console.print(Text(harmless(line.strip())), soft_wrap=True)
-            last_line = time.monotonic()
+        elif event.total:
+            now = time.monotonic()
+            began, done_then = beginnings.setdefault(event.task, (now, event.done))
+            if now - last_line > _SECONDS_BETWEEN_LINES and event.done > done_then:
+                left = (now - began) * (event.total - event.done) / (event.done - done_then)
+                parts = f"{event.done / event.total:.0%}", f"{duration(left)} left", event.detail
+                line = f"{event.task}: {', '.join(filter(None, parts))}"
+                console.print(Text(harmless(line)), soft_wrap=True)
+                last_line = now
 
     if console.is_terminal:
         with bar:
@@ -56,5 +62,5 @@ def _update(bar: bars.Progress, step: Step) -> None:
     if not bar.tasks or bar.tasks[0].description != description:
         for task in bar.task_ids:
             bar.remove_task(task)
-        bar.add_task(description, total=step.total, detail="")
+        bar.add_task(description, total=step.total, completed=step.done, detail="")
     bar.update(bar.task_ids[0], completed=step.done, detail=step.detail)

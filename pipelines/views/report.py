@@ -44,6 +44,8 @@ def write_report(
         lstrip_blocks=True,
     )
     filters = (
+        text.beside_compressor,
+        text.duration,
         text.harmless,
         text.visible,
         text.figure,

@@ -2,6 +2,8 @@
 
 import regex
 
+from tokenizer_training.analysis.compressors import Compressed
+
 # Controls could drive a terminal, and direction marks could reorder what is around them.
 UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
 _WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
@@ -25,6 +27,20 @@ def figure(value: float | None, digits: int = 0) -> str:
 def percent(share: float) -> str:
     """Never rounds up to 100%: one text that is lost matters."""
     return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
+
+
+def duration(seconds: float) -> str:
+    """`duration(200)` is "3.3 minutes"."""
+    for unit, scale in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * scale:
+            return f"{seconds / scale:,.1f} {unit}"
+    return f"{max(1, seconds):.0f} s"
+
+
+def beside_compressor(bits_per_byte: float, compressor: Compressed) -> str:
+    gain = 1 - bits_per_byte / compressor.bits_per_byte
+    verdict = f"the model needs {gain:.0%} less" if gain >= 0.005 else "the model does no better"
+    return f"{compressor.name} needs {compressor.bits_per_byte:.3f} on the same text, so {verdict}."
 
 
 def script_shares(shares: dict[str, float]) -> str:

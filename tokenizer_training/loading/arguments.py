@@ -85,6 +85,8 @@ def _load(label: str | None, argument: str) -> list[tuple[Segmenter, str]]:
     require_hub_id(argument)
     try:
         return [(hugging_face.load_from_hub(name, argument), name)]
+    except hugging_face.NoTokenizerFileError:
+        raise
     except UserError as error:
         raise missing_path(argument, f"As a Hub id, {error}") from None
 

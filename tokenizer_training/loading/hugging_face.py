@@ -25,6 +25,10 @@ _ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
 _USUAL_END_TOKENS = (END_OF_TEXT, "</s>", "[EOS]")
 
 
+class NoTokenizerFileError(UserError):
+    """The folder or repository is there, but has no `tokenizer.json`."""
+
+
 @dataclass(kw_only=True, eq=False)
 class HuggingFaceCodec(Codec):
     tokenizer: Tokenizer
@@ -86,6 +90,13 @@ class HuggingFaceCodec(Codec):
             encodings = self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
+    def encode_with_offsets(self, texts: Sequence[str]) -> tuple[list[list[int]], list[list[int]]]:
+        """The ids, and the character at which each token starts."""
+        self.tokenizer.encode_special_tokens = True
+        with runaway_pattern_explained(f"The pattern of {self.name}"):
+            encodings = self.tokenizer.encode_batch(list(texts), add_special_tokens=False)
+        return [e.ids for e in encodings], [[start for start, _ in e.offsets] for e in encodings]
+
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
         texts: list[str] = self.tokenizer.decode_batch(
             [list(row) for row in ids], skip_special_tokens=False
@@ -135,7 +146,7 @@ def load_from_hub(name: str, repository: str) -> HuggingFaceCodec:
                 if not paths and isinstance(error, errors.LocalEntryNotFoundError):
                     raise
     if TOKENIZER_FILE not in paths:
-        raise UserError(
+        raise NoTokenizerFileError(
             f"{repository} has no {TOKENIZER_FILE}. Load it with AutoTokenizer, save it with "
             "save_pretrained, and give that folder."
         )

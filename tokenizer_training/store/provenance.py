@@ -61,10 +61,10 @@ def library_versions(*names: str) -> dict[str, str]:
     return {name: version(name) for name in ("subwordlab", *names)}
 
 
-def read_provenance(folder: Path) -> Provenance | None:
+def read_provenance(folder: Path, name: str = PROVENANCE_FILE) -> Provenance | None:
     """None for a folder that is not ours, even if it has a file of that name."""
     try:
-        stored = msgspec.json.decode((folder / PROVENANCE_FILE).read_bytes())
+        stored = msgspec.json.decode((folder / name).read_bytes())
         if not isinstance(stored, dict) or stored.get("generator") != Provenance.generator:
             return None
         if stored["format_version"] > FORMAT_VERSION:

@@ -1,23 +1,25 @@
 import math
+import shutil
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import OPTConfig, OPTForCausalLM
 
 import subwordlab
-from model_configs import load_sizes
 from pipelines.gpt import bits_per_byte
 from pipelines.gpt.model import build_model, save_model
 from pipelines.gpt.scoring import sliding_windows
 from tests.support.commands import LOOPBACK_ONLY, python
+from tests.support.plans import plan_for
 from tests.support.texts import book
 from tokenizer_training.loading.arguments import load_for_model
 
 
 def saved_model(folder, scale):
     tokenizer = load_for_model("bytes")
-    model = build_model(load_sizes()["nano"].model, tokenizer, 0.0).eval()
+    model = build_model(plan_for(size="nano"), 257, 256).eval()
     model.lm_head.weight.data *= scale
     save_model(model, tokenizer, folder)
     return model
@@ -55,7 +57,8 @@ def test_stride_one_agrees_with_scoring_token_by_token(tmp_path):
 
 def test_a_stride_beyond_the_context_is_refused(cli, small_run, rows):
     assert "--stride 65" in cli("score", small_run, rows, "--stride", 65).error
-    assert "Bits/byte" in cli("score", small_run, rows).out
+    assert "--context 65" in cli("score", small_run, rows, "--context", 65).error
+    assert "context 16, stride 8" in cli("score", small_run, rows, "--context", 16).out
 
 
 def test_distilgpt2_on_the_verdict(distilgpt2, corpora):
@@ -79,3 +82,35 @@ print(json.dumps([figures, BLOCKED]))
         LOOPBACK_ONLY + code, bits_per_byte.__file__, HF_HOME=str(tmp_path)
     ).json
     assert (figures, blocked) == (pytest.approx({"bits_per_byte": 0.5, "perplexity": 4}), [])
+
+
+def test_a_score_stands_beside_its_interval_and_a_compressor(cli, small_run, rows, write):
+    printed = cli("score", small_run, rows).out
+    assert "95% interval" in printed
+    assert "on the same text" in printed
+    (short,) = cli("score", small_run, write("short.txt", "Ka lo."), "--json").json["results"]
+    assert (short["interval"], short["compressor"]["primed_bytes"]) == (None, 0)
+
+
+def test_another_architecture_with_an_older_kind_of_tokenizer(small_run, tmp_path):
+    tokenizer = load_for_model(small_run / "tokenizers/bpe-600").with_end_token().tokenizer
+    config = OPTConfig(
+        vocab_size=610, hidden_size=8, ffn_dim=8, num_hidden_layers=1, num_attention_heads=1
+    )
+    model = OPTForCausalLM(config).eval()
+    model.save_pretrained(tmp_path)
+    with pytest.raises(subwordlab.UserError, match="Save its tokenizer beside it"):
+        subwordlab.score(tmp_path, ["Ka lo mi."])
+    tokenizer.model.save(str(tmp_path))
+    (score,) = subwordlab.score(tmp_path, ["Ka lo mi."]).results
+    ids = torch.tensor([[config.bos_token_id, *tokenizer.encode("Ka lo mi.").ids]])
+    assert score.perplexity == pytest.approx(model(ids, labels=ids).loss.exp().item(), rel=1e-4)
+
+
+def test_broken_models_are_refused(small_run, rows, tmp_path):
+    saved_model(tmp_path, math.nan)
+    with pytest.raises(subwordlab.UserError, match="not a number"):
+        subwordlab.score(tmp_path, ["text"])
+    shutil.copy(small_run / "model/tokenizer.json", tmp_path)
+    with pytest.raises(subwordlab.UserError, match="the model has only 257 tokens"):
+        subwordlab.score(tmp_path, rows)

@@ -1,41 +1,83 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
-from model_configs import load_sizes
+from pipelines.gpt.dropout import PooledDropout
 from pipelines.gpt.model import build_model
 from pipelines.gpt.optimizer import orthogonalized
-from pipelines.gpt.planning import MOST_EPOCHS, Budget, make_plan
-from pipelines.gpt.training import Monitor, train
-from pipelines.gpt.windows import TokenStream, Windows
-from subwordlab import UserError
-from tokenizer_training.loading.arguments import load_for_model
-from tokenizer_training.progress import silent
+from pipelines.gpt.team import ALONE
+from pipelines.gpt.training import PlanTrainer, Start
+from pipelines.gpt.windows import Batches, TokenStream, Windows
+from subwordlab import Budget
+from tests.support.plans import plan_for
+
+PLAN = plan_for(Budget(steps=4), size="nano", layers=2, context=32, batch_size=5, dropout=0)
+# The second segment is shorter than a window, so some batches are padded.
+STREAM = TokenStream(np.random.default_rng(0).integers(50, size=200), np.array([0, 190]))
 
 
-def one_step(tmp_path, spoil=lambda model: None):
-    plan = make_plan(Budget(steps=1, size="nano"), 10**6, None)
-    model = build_model(plan.model, load_for_model("bytes"), 0.0)
-    windows = Windows(TokenStream(np.arange(200), [(0, 150), (150, 200)]), 64, 64)
-    batch = torch.utils.data.default_collate([windows[i] for i in range(len(windows))])
-    logits = model(batch["input_ids"]).logits
-    expected = torch.nn.functional.cross_entropy(
-        logits.flatten(0, 1), batch["shift_labels"].flatten()
-    ).item()
-    spoil(model)
-    monitor = Monitor(model, lambda: None, silent)
-    train(model, windows, plan, monitor, seed=0, work=tmp_path)
-    return monitor.curve[0].loss, expected
+def trainer_for(plan, folder, pieces=1):
+    batches = Batches(Windows(STREAM, 32, 32), plan.batch_size, 0)
+    start = Start(plan=plan, vocab_size=50, end_id=0, seed=0, pieces=pieces, step=0, tensors={})
+    return PlanTrainer(start, batches, ALONE, folder), batches
 
 
-def test_the_logged_loss_is_the_cross_entropy(tmp_path):
-    logged, expected = one_step(tmp_path)
-    assert logged == pytest.approx(expected, abs=2e-3)
+@pytest.mark.parametrize("pieces", [1, 2, 4])
+def test_the_logged_loss_is_the_cross_entropy(tmp_path, pieces):
+    trainer, batches = trainer_for(PLAN, tmp_path, pieces)
+    logged, expected = [], []
+
+    def expect():
+        inputs, targets = batches(len(expected))
+        with torch.no_grad():
+            logits = trainer.gpt(torch.tensor(inputs, device=trainer.gpt.device)).logits
+        chances = logits.cpu().double().log_softmax(-1).numpy()
+        rows, places = np.nonzero(targets >= 0)
+        expected.append((-chances[rows, places, targets[rows, places]].mean(), len(rows)))
+
+    expect()
+    trainer.carry_out(lambda *figures: (logged.append(figures), expect()))
+    tolerance = 1e-2 if trainer.args.bf16 else 1e-5
+    assert np.array(logged) == pytest.approx(np.array(expected[:4]), abs=tolerance)
+    assert len({count for _, count in logged}) > 1
 
 
-def test_divergence_stops_the_run(tmp_path):
-    with pytest.raises(UserError, match="diverged"):
-        one_step(tmp_path, lambda model: model.transformer.wpe.weight.data.fill_(float("nan")))
+def test_a_batch_in_pieces_trains_as_it_does_whole(tmp_path):
+    losses = {1: [], 3: []}
+    for pieces, found in losses.items():
+        trainer, _ = trainer_for(replace(PLAN, dropout=0.3), tmp_path, pieces)
+        trainer.carry_out(lambda loss, _, found=found: found.append(loss))
+    assert losses[3] == pytest.approx(losses[1], abs=2e-2 if trainer.args.bf16 else 1e-4)
+
+
+def test_no_logit_depends_on_a_later_token(tmp_path):
+    trainer, _ = trainer_for(PLAN, tmp_path)
+    trainer.carry_out()
+    ids = torch.tensor(STREAM.ids[None, :32], device=trainer.gpt.device)
+    for mode in (trainer.gpt.train, trainer.gpt.eval):
+        before = mode()(ids, use_cache=False).logits[0]
+        for place in (1, 17, 31):
+            changed = ids.clone()
+            changed[0, place] = (ids[0, place] + 1) % 50
+            after = trainer.gpt(changed, use_cache=False).logits[0]
+            assert torch.equal(before[:place], after[:place])
+            assert not torch.equal(before[place], after[place])
+
+
+def test_dropout_keeps_the_mean_differs_by_step_and_leaves_no_trace():
+    plan = replace(PLAN, dropout=0.25)
+    model, ones = build_model(plan, 50, 0), torch.ones(5, 32, 64)
+    dropout, masks = PooledDropout(model, plan, 0), []
+    for step in (0, 1):
+        with dropout.applied(step, 0):
+            masks += [model.transformer.drop(ones), model.transformer.h[1].mlp.dropout(ones)]
+    kept = torch.stack(masks).flatten(1)
+    assert kept.mean(1).tolist() == pytest.approx([1] * 4, abs=0.03)
+    assert (kept == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert torch.allclose(kept.corrcoef(), torch.eye(4), atol=0.05)
+    assert torch.equal(model.transformer.drop(ones), ones)
 
 
 @pytest.mark.parametrize("shape", [(2, 16, 64), (2, 64, 16)])
@@ -46,29 +88,14 @@ def test_muon_evens_out_singular_values_and_keeps_directions(shape):
     diagonal = core.diagonal(dim1=1, dim2=2)
     assert 0.6 < diagonal.min() < diagonal.max() < 1.25
     assert torch.allclose(core, torch.diag_embed(diagonal), atol=1e-3)
+    assert not orthogonalized(torch.zeros(shape)).any()
 
 
-def test_gpt2_size_has_gpt2s_parameters(gpt2):
-    with torch.device("meta"):
-        model = build_model(load_sizes()["gpt2"].model, load_for_model(gpt2), 0.0)
-    assert model.num_parameters() == 124_439_808
-
-
-def seconds_by_width(size, dropout):
-    return size.training.tokens_per_step * size.model.n_layer * size.model.n_embd**2 / 7e8
-
-
-def test_auto_size_grows_with_the_budget_and_spends_it():
-    plans = {
-        minutes: make_plan(Budget(minutes=minutes), 10**9, seconds_by_width)
-        for minutes in (0.1, 2, 60)
-    }
-    assert [plan.size for plan in plans.values()] == ["nano", "tiny", "mini"]
-    for minutes, plan in plans.items():
-        assert 0.8 < plan.steps * seconds_by_width(plan, 0) / (60 * minutes) <= 1
-        assert plan.dropout == 0
-
-
-def test_a_small_corpus_gets_a_small_model_dropout_and_an_early_end():
-    plan = make_plan(Budget(minutes=60), 5120, seconds_by_width)
-    assert (plan.size, plan.dropout, plan.steps) == ("nano", 0.1, MOST_EPOCHS * 5)
+@pytest.mark.parametrize(("width", "heads"), [(128, 4), (33, 1)])
+def test_heads_begin_by_attending_to_the_token_before(width, heads):
+    model = build_model(replace(PLAN, width=width, heads=heads), 50, 0).eval()
+    model.set_attn_implementation("eager")
+    ids = torch.tensor(STREAM.ids[:192]).view(6, 32)
+    for attention in model(ids, output_attentions=True).attentions:
+        by_distance = [attention.diagonal(-back, 2, 3)[..., -16:].mean() for back in range(16)]
+        assert np.argmax([share.item() for share in by_distance]) == 1

@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from pipelines.gpt.windows import IGNORED, TokenStream, Windows, encode_stream
+from pipelines.gpt.windows import IGNORED, Batches, TokenStream, Windows, token_stream
 from tests.support.texts import book
 from tokenizer_training.corpus.corpus import read_domains
 from tokenizer_training.corpus.options import ReadOptions
@@ -10,43 +13,80 @@ from tokenizer_training.loading.arguments import load_for_model
 EOS = 256
 
 
-def stream_of(corpus, tmp_path):
-    return encode_stream(corpus, load_for_model("bytes"), tmp_path / "ids")
+def stream_of(corpus):
+    return token_stream(corpus, load_for_model("bytes"))
 
 
-def test_documents_are_joined_by_eos(tmp_path):
-    stream = stream_of(*read_domains([["ab", "c"]]), tmp_path)
-    assert (stream.ids.tolist(), stream.segments) == ([EOS, 97, 98, EOS, 99, EOS], [(0, 6)])
+def windows_of(ids, length, stride, starts=(0,)):
+    return Windows(TokenStream(np.array(ids), np.array(starts)), length, stride)
 
 
-def test_eos_marks_real_ends_only(tmp_path):
+def test_documents_are_joined_by_eos():
+    stream = stream_of(*read_domains([["ab", "c"]]))
+    assert (stream.ids.tolist(), stream.starts.tolist()) == ([EOS, 97, 98, EOS, 99, EOS], [0])
+
+
+def test_eos_marks_real_ends_only():
     text = book(2000)
-    assert stream_of(*read_domains([[text]]), tmp_path).ids.tolist() == [EOS, *text.encode(), EOS]
+    assert stream_of(*read_domains([[text]])).ids.tolist() == [EOS, *text.encode(), EOS]
     (cut_short,) = read_domains([[text]], ReadOptions(max_bytes=20_000))
-    assert stream_of(cut_short, tmp_path).ids.tolist() == [EOS, *text.encode()[:20_000]]
+    assert stream_of(cut_short).ids.tolist() == [EOS, *text.encode()[:20_000]]
 
 
-def test_no_window_bridges_a_held_out_gap(tmp_path):
+def test_ids_are_encoded_once_and_memory_mapped():
+    (corpus,), events = read_domains([["encoded", "once"]]), []
+    for _ in range(2):
+        stream = token_stream(corpus, load_for_model("bytes"), events.append)
+    assert len(events) == 1
+    assert isinstance(stream.ids.base, np.memmap)
+
+
+def test_no_window_bridges_a_held_out_gap_in_any_epoch():
     text = book(500)
-    train = split_at(*read_domains([[text]]), 0.3).train
-    stream = stream_of(train, tmp_path)
-    assert len(stream.segments) > 5
+    stream = stream_of(split_at(*read_domains([[text]]), 0.3).train)
+    assert len(stream.starts) > 5
     assert np.count_nonzero(stream.ids == EOS) <= 2
     windows = Windows(stream, 64, 64)
-    for number in range(len(windows)):
-        window = windows[number]
-        ids = [window["input_ids"][0], *window["shift_labels"]]
-        assert bytes(i for i in ids if i not in (EOS, IGNORED)).decode() in text
-    assert windows.targets == len(stream.ids) - len(stream.segments)
+    for inputs, targets in zip(*Batches(windows, 4 * len(windows), 0)(0), strict=True):
+        assert bytes(i for i in [inputs[0], *targets] if i not in (EOS, IGNORED)).decode() in text
 
 
 def test_targets_are_the_inputs_one_token_later():
-    windows = Windows(TokenStream(np.arange(1, 11), [(0, 7), (7, 10)]), 4, 4)
-    assert [
-        (windows[i]["input_ids"].tolist(), windows[i]["shift_labels"].tolist())
-        for i in range(len(windows))
-    ] == [
-        ([1, 2, 3, 4], [2, 3, 4, 5]),
-        ([5, 6, 0, 0], [6, 7, IGNORED, IGNORED]),
-        ([8, 9, 0, 0], [9, 10, IGNORED, IGNORED]),
-    ]
+    windows = windows_of(range(1, 11), 4, 4, starts=(0, 7))
+    inputs, targets = windows.take(np.arange(len(windows)))
+    assert inputs.tolist() == [[1, 2, 3, 4], [3, 4, 5, 6], [8, 9, 10, 10]]
+    assert targets.tolist() == [[2, 3, 4, 5], [4, 5, 6, 7], [9, 10, IGNORED, IGNORED]]
+
+
+@given(size=st.integers(3, 80), length=st.integers(1, 9), data=st.data())
+def test_the_first_epoch_has_every_target(size, length, data):
+    starts = sorted({0, *data.draw(st.lists(st.integers(2, size - 1), max_size=4))})
+    windows = windows_of(range(size), length, data.draw(st.integers(1, length)), starts)
+    _, targets = Batches(windows, len(windows), 0)(0)
+    assert {*targets.flat} - {IGNORED} == {*range(size)} - {*starts}
+
+
+def test_a_batch_depends_on_its_step_and_seed_alone_and_later_epochs_are_cut_anew():
+    windows = windows_of(range(1000), 16, 16)
+    batches = Batches(windows, 8, 0)
+    in_order = [batches(step).inputs for step in range(40)]
+    assert np.array_equal(Batches(windows, 8, 0)(31).inputs, in_order[31])
+    assert not np.array_equal(Batches(windows, 8, 1)(31).inputs, in_order[31])
+    assert len({start for inputs in in_order for start in inputs[:, 0]}) > 3 * len(windows)
+
+
+@pytest.fixture
+def verdict(gpt2, corpora):
+    return load_for_model(gpt2).encode([(corpora / "english/the-verdict.txt").read_text()])[0]
+
+
+def test_the_textbooks_windows(verdict):
+    inputs, targets = windows_of(verdict, 4, 1).take(np.array([50]))
+    assert inputs.tolist() == [[290, 4920, 2241, 287]]
+    assert targets.tolist() == [[4920, 2241, 287, 257]]
+    inputs, targets = windows_of(verdict, 4, 4).take(np.arange(8))
+    assert inputs[:2].tolist() == [[40, 367, 2885, 1464], [1807, 3619, 402, 271]]
+    assert (inputs[-1].tolist(), targets[-1].tolist()) == (
+        [284, 3285, 326, 11],
+        [3285, 326, 11, 287],
+    )

@@ -44,7 +44,8 @@ def test_it_goes_on_past_the_context_and_takes_a_longer_prompt(rows, tmp_path):
         ["abcdefg" * 3000],
         tokenizer="bytes",
         out=tmp_path,
-        budget=subwordlab.Budget(steps=40, size="nano"),
+        model=subwordlab.ModelOptions(size="nano"),
+        budget=subwordlab.Budget(steps=40),
         holding=subwordlab.HoldoutOptions(holdout=0),
     )
     for prompt in ("abcdefg", "abcdefg" * 30):

@@ -46,6 +46,7 @@ def test_run_stores_every_stage_and_the_model_has_learned(small_run):
     (score,) = results["score"]["results"]
     assert (score["split"], score["bytes"]) == ("test", results["corpus"]["test_bytes"])
     assert score["perplexity"] < 600 / 3
+    assert score["interval"]["low"] < score["bits_per_byte"] < score["interval"]["high"]
     assert [s["preset"] for s in results["generation"]["samples"]] == [
         "precise",
         "balanced",

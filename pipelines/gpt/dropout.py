@@ -1,0 +1,52 @@
+"""Dropout whose masks follow from the seed, the step and a window's place in the whole batch.
+
+torch's own masks take a fifth of a step to draw on a CPU, and depend on how a batch is shared out.
+These are slices of one random pool, and so cost a single product.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import torch
+from transformers import GPT2LMHeadModel
+
+from pipelines.results import Plan
+
+_OFFSETS = 1 << 18
+
+
+class PooledDropout:
+    def __init__(self, model: GPT2LMHeadModel, plan: Plan, seed: int) -> None:
+        self._seed = seed
+        blocks = [
+            site
+            for name, site in model.named_modules()
+            if name.endswith(("attn.resid_dropout", "mlp.dropout"))
+        ]
+        self._sites = [model.transformer.drop, *blocks] if plan.dropout else []
+        self._window_size = plan.context * plan.width
+        size = (_OFFSETS + plan.batch_size * self._window_size) * bool(plan.dropout)
+        kept = np.random.default_rng(seed).random(size, np.float32) >= plan.dropout
+        self._pool = torch.from_numpy(kept).to(model.device) / (1 - plan.dropout)
+
+    @contextmanager
+    def applied(self, step: int, first_window: int) -> Iterator[None]:
+        """For a forward pass over the windows of that step, from `first_window` on."""
+        random = np.random.default_rng([self._seed, step, 1])
+        offsets = random.integers(_OFFSETS, size=len(self._sites))
+        hooks = [
+            site.register_forward_hook(
+                partial(self._drop, offset + first_window * self._window_size)
+            )
+            for site, offset in zip(self._sites, offsets.tolist(), strict=True)
+        ]
+        try:
+            yield
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+    def _drop(self, offset: int, _: object, __: object, values: torch.Tensor) -> torch.Tensor:
+        return values * self._pool[offset : offset + values.numel()].view_as(values)

@@ -1,0 +1,100 @@
+"""Forms a team, from processes that `accelerate launch` has started or from our own."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from threading import Thread
+from typing import Any, TypeVar
+
+import torch
+from accelerate.utils import patch_environment
+
+from pipelines.gpt.machine import sharing_cores
+from pipelines.gpt.team import ALONE, Team, joined
+from pipelines.gpt.training import Start, follow
+from tokenizer_training.errors import UserError
+
+Result = TypeVar("Result")
+_READY = b"ready\n"
+
+
+def as_launched(lead: Callable[[Team], Result]) -> Result:
+    """Every process returns what `lead` gives in the first."""
+    with joined() as team:
+        if team.rank:
+            heard: Result = _serve(team)
+            return heard
+        result = lead(team)
+        team.tell(result)
+        return result
+
+
+@contextmanager
+def spawned_team(processes: int) -> Iterator[Team]:
+    """This process leads. The others end when it does, however that is."""
+    if processes == 1:
+        yield ALONE
+        return
+    with ExitStack() as stack:
+        # They meet by a file and talk over loopback, so no port is open to the network.
+        meeting = (Path(stack.enter_context(tempfile.TemporaryDirectory())) / "meeting").as_uri()
+        stack.enter_context(sharing_cores(processes))
+        stack.enter_context(
+            patch_environment(
+                rank=0,
+                local_rank=0,
+                world_size=processes,
+                local_world_size=processes,
+                master_port=29500,  # Unused, but Accelerate would set it and leave it set.
+                omp_num_threads=torch.get_num_threads(),
+                gloo_socket_ifname="lo0" if sys.platform == "darwin" else "lo",
+            )
+        )
+        followers = []
+        for rank in range(1, processes):
+            followers.append(stack.enter_context(_start(rank, meeting)))
+            stack.callback(followers[-1].kill)
+        # One that died on its way would leave the rest waiting at the meeting.
+        if not all(follower.stdout and _READY in follower.stdout for follower in followers):
+            raise UserError("A training process did not start. Try fewer --processes.")
+        yield stack.enter_context(joined(init_method=meeting, rank=0, world_size=processes))
+
+
+def _start(rank: int, meeting: str) -> subprocess.Popen[bytes]:
+    own = {"RANK": str(rank), "LOCAL_RANK": str(rank)}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, meeting],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | own | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        start_new_session=True,  # Ctrl-C is for the leader, which saves first.
+    )
+
+
+def _serve(team: Team) -> Any:
+    """Train as the leader says, until it sends something else."""
+    interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        while isinstance(message := team.hear(), Start):
+            follow(message, team)
+        return message
+    finally:
+        signal.signal(signal.SIGINT, interrupt)
+
+
+def _end_with_leader() -> None:
+    os.read(sys.stdin.fileno(), 1)  # Returns once the leader's end of the pipe is closed.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    Thread(target=_end_with_leader, daemon=True).start()
+    os.write(sys.stdout.fileno(), _READY)
+    place = {"rank": int(os.environ["RANK"]), "world_size": int(os.environ["WORLD_SIZE"])}
+    with suppress(UserError), joined(init_method=sys.argv[1], **place) as own_team:
+        _serve(own_team)

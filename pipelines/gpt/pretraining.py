@@ -1,0 +1,110 @@
+"""One model from its plan to its files, as the leading process sees it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from transformers import GPT2LMHeadModel
+
+from pipelines.gpt import costs
+from pipelines.gpt.checkpoints import Checkpoint, Record
+from pipelines.gpt.monitor import Monitor
+from pipelines.gpt.options import LaunchOptions
+from pipelines.gpt.planning import tokens_a_step
+from pipelines.gpt.scoring import Scored, score_text
+from pipelines.gpt.team import Team
+from pipelines.gpt.training import PlanTrainer, Start
+from pipelines.gpt.windows import Batch, Batches, Windows
+from pipelines.results import CurvePoint, Plan
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.loading.hugging_face import HuggingFaceCodec
+from tokenizer_training.progress import Note, Progress
+
+# Validating a token costs a third of training on one, so this is 3% of the time.
+_VALIDATED_SHARE = 0.09
+_FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 4, 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    key: str
+    """Changes with anything that would change the weights."""
+    plan: Plan
+    tokenizer: HuggingFaceCodec
+    windows: Windows
+    validation: Corpus
+    seed: int
+    checkpoint: Path
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: GPT2LMHeadModel
+    record: Record
+    kept: CurvePoint
+
+
+def train(
+    job: Job, launch: LaunchOptions, machine: costs.Machine, team: Team, progress: Progress
+) -> Trained:
+    """From the job's checkpoint, if it has one."""
+    plan, tokenizer = job.plan, job.tokenizer
+    checkpoint = _checkpoint(job, progress)
+    start = Start(
+        plan=plan,
+        vocab_size=tokenizer.vocab_size,
+        end_id=tokenizer.role_id("eos"),
+        seed=job.seed,
+        pieces=costs.pieces_of_a_step(plan, tokenizer.vocab_size, machine)[0],
+        step=checkpoint.record.step,
+        tensors=checkpoint.tensors,
+    )
+    team.tell(start)
+    batches = _told(Batches(job.windows, plan.batch_size, job.seed), team)
+    trainer = PlanTrainer(start, batches, team, job.checkpoint.parent, launch.report_to)
+    checkpoint.tensors.clear()  # The trainer has its own copy by now.
+
+    def validate() -> Scored | None:
+        if not len(job.validation):
+            return None
+        return score_text(
+            trainer.gpt, tokenizer, job.validation, context=plan.context, stride=plan.context
+        )
+
+    monitor = Monitor(
+        trainer,
+        checkpoint,
+        job.checkpoint,
+        checkpoint_steps=launch.checkpoint_steps,
+        validate=validate,
+        validations=_validations(job),
+        progress=progress,
+    )
+    monitor.run()
+    return Trained(trainer.gpt, monitor.record, monitor.kept)
+
+
+def _checkpoint(job: Job, progress: Progress) -> Checkpoint:
+    stored = Checkpoint.load(job.checkpoint)
+    if stored and stored.record.key == job.key:
+        progress(Note(f"Resuming from step {stored.record.step:,} of {job.plan.steps:,}."))
+        return stored
+    if job.checkpoint.exists():
+        fault = "is of other text or settings" if stored else "is damaged"
+        progress(Note(f"{job.checkpoint} {fault}, so training starts from the first step."))
+    return Checkpoint(Record(key=job.key))
+
+
+def _told(batches: Batches, team: Team) -> Callable[[int], Batch]:
+    def batch_of(step: int) -> Batch:
+        team.tell(batch := batches(step))
+        return batch
+
+    return batch_of
+
+
+def _validations(job: Job) -> int:
+    encoded = job.tokenizer.encode([stretch.text for stretch in job.validation.stretches()])
+    affordable = _VALIDATED_SHARE * job.plan.steps * tokens_a_step(job.plan)
+    count = round(affordable / max(1, sum(map(len, encoded))))
+    return min(max(count, _FEWEST_VALIDATIONS), _MOST_VALIDATIONS)

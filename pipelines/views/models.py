@@ -1,0 +1,97 @@
+"""Plans, models, scores and samples in the terminal."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from pipelines import results
+from pipelines.views.printing import facts, heading, next_steps, say
+from pipelines.views.text import beside_compressor, duration, figure, harmless, split_name
+from tokenizer_training.wording import byte_size, counted, listed
+
+
+def print_plan(result: results.PlanResult) -> None:
+    plan = result.plan
+    heading(f"GPT-2 on {result.tokenizer}", "a dry run: nothing was trained")
+    shape = [counted(plan.layers, "layer"), counted(plan.heads, "head"), f"width {plan.width:,}"]
+    each = " for each process" * (result.processes > 1)
+    facts(
+        {
+            "Size": f"{plan.size}: {', '.join(shape)}, context {plan.context:,}",
+            "Parameters": f"{result.parameters:,}, of which {result.embedding_share:.0%} are the "
+            "embedding table",
+            "Training": f"{counted(plan.steps, 'step')} of {counted(plan.batch_size, 'window')}: "
+            f"{result.tokens:,} tokens, {_epochs(result.epochs)}",
+            "Recipe": f"Muon {plan.muon_learning_rate:g}, AdamW {plan.adamw_learning_rate:g}, "
+            f"weight decay {plan.weight_decay:g}, dropout {plan.dropout:g}",
+            "FLOPs": f"{result.flops:.1e}",
+            "Memory": f"about {byte_size(result.memory_bytes)} of the "
+            f"{byte_size(result.free_memory_bytes)} that is free{each}",
+            "Time": f"about {duration(result.seconds)} {_where(result.device, result.processes)}",
+        }
+    )
+    for warning in result.warnings:
+        say(warning, "yellow")
+
+
+def print_pretraining(result: results.PretrainResult, folder: Path) -> None:
+    describe_model(result)
+    if (bits := result.validation_bits_per_byte) is not None and result.compressor:
+        say(
+            f"On {byte_size(result.validation_bytes)} of validation text: {bits:.3f} bits per "
+            f"byte, at step {result.kept_step:,}."
+        )
+        say(beside_compressor(bits, result.compressor))
+    next_steps([["score", str(folder), "CORPUS"], ["generate", str(folder)]])
+
+
+def describe_model(result: results.PretrainResult) -> None:
+    heading(
+        f"GPT-2 on {result.tokenizer}", f"size {result.plan.size}, {result.parameters:,} parameters"
+    )
+    amounts = [counted(result.plan.steps, "step"), _epochs(result.epochs), duration(result.seconds)]
+    say(f"Trained for {listed(amounts)} {_where(result.device, result.processes)}.")
+
+
+def print_score(result: results.ScoreResult) -> None:
+    heading(f"Scores of {result.model}", f"context {result.context}, stride {result.stride}")
+    for score in result.results:
+        heading(
+            score.domain,
+            f"{byte_size(score.bytes)} of {split_name(score.split)}, "
+            f"{counted(score.tokens, 'token')}",
+        )
+        rows = {"Perplexity": figure(score.perplexity, 2)}
+        if score.bits_per_byte is not None:
+            interval = "too little text for an interval"
+            if found := score.interval:
+                interval = f"{found.level:.0%} interval {found.low:.3f} to {found.high:.3f}"
+            rows = {"Bits per byte": f"{score.bits_per_byte:.4f} ({interval})"} | rows
+        facts(rows)
+        if score.bits_per_byte is None:
+            say(score.reason or "", "yellow")
+        else:
+            say(beside_compressor(score.bits_per_byte, score.compressor))
+
+
+def print_samples(result: results.GenerateResult) -> None:
+    """With one preset, only the samples, so that they can be piped."""
+    presets = list(dict.fromkeys(sample.preset for sample in result.samples))
+    for preset in presets:
+        if len(presets) > 1:
+            heading(preset)
+        for sample in result.samples:
+            if sample.preset == preset:
+                text = Text.assemble((harmless(result.prompt), "bold"), harmless(sample.text))
+                Console().print(text, soft_wrap=True)
+
+
+def _epochs(epochs: float) -> str:
+    return f"{epochs:.1f} epochs" if epochs >= 0.095 else f"{epochs:.1%} of an epoch"
+
+
+def _where(device: str, processes: int) -> str:
+    if device != "cpu":
+        return "on the GPU" if processes == 1 else f"on {processes} GPUs"
+    return "on the CPU" + f", in {processes} processes" * (processes > 1)

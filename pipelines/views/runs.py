@@ -1,0 +1,50 @@
+"""A whole run in the terminal."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pipelines import results
+from pipelines.views.models import describe_model
+from pipelines.views.printing import heading, next_steps, say
+from pipelines.views.terminal import print_comparison
+from pipelines.views.text import beside_compressor, harmless, split_name
+from tokenizer_training.wording import byte_size
+
+
+def print_run(result: results.RunResult, folder: Path) -> None:
+    print_comparison(result.comparison)
+    if result.chosen_by == "round_trip_rate":
+        say(f"The model uses {result.chosen_tokenizer}, which gives back most texts exactly.")
+    describe_model(result.pretraining)
+    score = result.score.results[0]
+    text = f"On {byte_size(score.bytes)} of {split_name(score.split)}"
+    if score.bits_per_byte is None:
+        say(f"{text}: perplexity {score.perplexity:,.1f}.")
+    else:
+        say(f"{text}: {score.bits_per_byte:.3f} bits per byte, perplexity {score.perplexity:,.1f}.")
+        say(beside_compressor(score.bits_per_byte, score.compressor))
+    if score.reason:
+        say(score.reason, "yellow")
+    heading("Samples")
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", min_width=8)
+    grid.add_column(no_wrap=True, overflow="ellipsis", max_width=max(20, Console().width - 12))
+    for sample in result.generation.samples:
+        parts = (
+            harmless(part).replace("\n", "↵") for part in (result.generation.prompt, sample.text)
+        )
+        grid.add_row(Text(sample.preset), Text.assemble((next(parts), "bold"), next(parts)))
+    Console().print(grid)
+    heading("Report")
+    say(str(folder / "report.html"), wrap=False)
+    prompt = result.generation.prompt
+    prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
+    next_steps(
+        [
+            ["show", prompt, "-t", str(folder / "tokenizers")],
+            ["generate", str(folder / "model"), prompt, "--preset", "creative"],
+        ]
+    )
