@@ -147,6 +147,7 @@ class Plan:
     adamw_learning_rate: float
     weight_decay: float
     dropout: float
+    input_noise: float
     steps: int
 
 

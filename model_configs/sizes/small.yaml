@@ -4,6 +4,6 @@ heads: 6
 width: 384
 context: 256
 batch_size: 32
-muon_learning_rate: 0.02
+muon_learning_rate: 0.015
 adamw_learning_rate: 0.005
-fewest_steps: 3000
+fewest_steps: 4000

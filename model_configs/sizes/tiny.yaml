@@ -6,4 +6,4 @@ context: 128
 batch_size: 8
 muon_learning_rate: 0.02
 adamw_learning_rate: 0.01
-fewest_steps: 200
+fewest_steps: 300

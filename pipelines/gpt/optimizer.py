@@ -15,6 +15,7 @@ from pipelines.results import Plan
 
 _MOMENTUM = 0.9
 _BETAS = 0.8, 0.95
+_VECTOR_RATE_SHARE = 0.5
 _WARM_UP_SHARE, _DECAY_SHARE = 0.02, 0.6
 # Keller Jordan's coefficients for the Newton-Schulz iteration.
 _A, _B, _C = 3.4445, -4.7750, 2.0315
@@ -35,8 +36,8 @@ class MuonAdamW(torch.optim.Optimizer):
                 "weight_decay": plan.weight_decay,
                 "muon": True,
             },
-            {"params": tables, "lr": plan.adamw_learning_rate},
-            {"params": vectors, "lr": plan.adamw_learning_rate},
+            {"params": tables, "lr": plan.adamw_learning_rate, "weight_decay": plan.weight_decay},
+            {"params": vectors, "lr": _VECTOR_RATE_SHARE * plan.adamw_learning_rate},
         ]
         super().__init__(groups, {"weight_decay": 0.0, "muon": False})
         # Made now, so that a checkpoint has somewhere to be loaded into.

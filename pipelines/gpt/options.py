@@ -21,8 +21,8 @@ class ModelOptions:
     """The model and its recipe. What is not given follows from the size, corpus and budget."""
 
     size: str = "auto"
-    """nano, tiny, mini, small, gpt2, or a YAML file with any of the options below. auto is the
-    largest that the budget and corpus can train."""
+    """nano, tiny, mini, midi, small, gpt2, or a YAML file with any of the options below. auto is
+    the largest that the budget and corpus can train."""
     layers: int | None = None
     """The number of transformer blocks."""
     heads: int | None = None
@@ -38,11 +38,13 @@ class ModelOptions:
     muon_learning_rate: float | None = None
     """The peak rate of the blocks' matrices."""
     adamw_learning_rate: float | None = None
-    """The peak rate of the embeddings, norms and biases."""
+    """The peak rate of the embeddings. Norms and biases get half of it."""
     weight_decay: float | None = None
-    """Of the blocks' matrices."""
+    """Of the matrices and embeddings."""
     dropout: float | None = None
     """After the embeddings and in each block, from 0 to 0.9."""
+    input_noise: float | None = None
+    """The share of input tokens that are swapped for others at random, from 0 to 0.9."""
 
     def __post_init__(self) -> None:
         names, size = ["auto", *load_sizes()], os.fspath(self.size)
@@ -57,7 +59,7 @@ class ModelOptions:
         require_at_least("--context", self.context, 2)
         for name in ("muon_learning_rate", "adamw_learning_rate"):
             _require_positive(name, getattr(self, name))
-        for name, most in (("weight_decay", 10), ("dropout", 0.9)):
+        for name, most in (("weight_decay", 10), ("dropout", 0.9), ("input_noise", 0.9)):
             if not 0 <= (getattr(self, name) or 0) <= most:
                 raise UserError(
                     f"{_flag(name)} must be from 0 to {most}, not {getattr(self, name)}."

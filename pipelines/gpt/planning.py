@@ -18,6 +18,7 @@ from tokenizer_training.wording import byte_size, counted
 
 # Past this a model only learns its text by heart, so a time budget stops early.
 MOST_READS = 30
+_UNHARMED_READS = 5
 ESTIMATE_BYTES = 300_000
 _SENTENCES_BYTES, _LONGEST_AUTO_CONTEXT = 300, 512
 _HURRIED_MINUTES = 0.5
@@ -160,6 +161,7 @@ def _draft(name: str, size: Size, model: ModelOptions, least_context: int) -> Pl
         "batch_size": max(1, round(size.batch_size * size.context / context)),
         "weight_decay": 0.0,
         "dropout": 0.0,
+        "input_noise": 0.0,
         "steps": 1,
     }
     values = asdict(size) | derived | model.overrides
@@ -189,4 +191,13 @@ def _useful_context(text: TextFacts) -> int:
 
 
 def _regularization(plan: Plan, text: TextFacts) -> dict[str, Any]:
-    return {"dropout": 0.1 * (reads(plan, text) > 3), "weight_decay": 0.03}
+    """The more often a text is read, the harder it is made to learn by heart."""
+    steps_a_read = text.tokens / tokens_a_step(plan)
+    memory = min(steps_a_read, max(plan.steps, 500))
+    doublings = max(0.0, math.log2(reads(plan, text) / _UNHARMED_READS))
+    return {
+        # Weights shrink by the same factor over each read, or over a run that is shorter.
+        "weight_decay": float(f"{min(2, 0.35 / (plan.muon_learning_rate * memory)):.2g}"),
+        "input_noise": round(min(0.2, 0.06 * doublings), 2),
+        "dropout": round(min(0.1, 0.06 * max(0.0, doublings - 1.5)), 2),
+    }

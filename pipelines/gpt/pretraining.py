@@ -1,6 +1,5 @@
 """One model from its plan to its files, as the leading process sees it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from transformers import GPT2LMHeadModel
 from pipelines.gpt import costs
 from pipelines.gpt.checkpoints import Checkpoint, Record
 from pipelines.gpt.monitor import Monitor
+from pipelines.gpt.noise import with_input_noise
 from pipelines.gpt.options import LaunchOptions
 from pipelines.gpt.planning import tokens_a_step
 from pipelines.gpt.scoring import Scored, score_text
@@ -60,8 +60,14 @@ def train(
         tensors=checkpoint.tensors,
     )
     team.tell(start)
-    batches = _told(Batches(job.windows, plan.batch_size, job.seed), team)
-    trainer = PlanTrainer(start, batches, team, job.checkpoint.parent, launch.report_to)
+    batches = Batches(job.windows, plan.batch_size, job.seed)
+
+    def batch_of(step: int) -> Batch:
+        batch = with_input_noise(batches(step), plan.input_noise, start.end_id, job.seed, step)
+        team.tell(batch)
+        return batch
+
+    trainer = PlanTrainer(start, batch_of, team, job.checkpoint.parent, launch.report_to)
     checkpoint.tensors.clear()  # The trainer has its own copy by now.
 
     def validate() -> Scored | None:
@@ -93,14 +99,6 @@ def _checkpoint(job: Job, progress: Progress) -> Checkpoint:
         fault = "is of other text or settings" if stored else "is damaged"
         progress(Note(f"{job.checkpoint} {fault}, so training starts from the first step."))
     return Checkpoint(Record(key=job.key))
-
-
-def _told(batches: Batches, team: Team) -> Callable[[int], Batch]:
-    def batch_of(step: int) -> Batch:
-        team.tell(batch := batches(step))
-        return batch
-
-    return batch_of
 
 
 def _validations(job: Job) -> int:

@@ -12,9 +12,9 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 from transformers.integrations import integration_utils
 
 from pipelines.gpt.checkpoints import Tensors, copy_into, live_tensors
-from pipelines.gpt.dropout import PooledDropout
 from pipelines.gpt.machine import best_device, set_for_training, uses_bf16
 from pipelines.gpt.model import build_model
+from pipelines.gpt.noise import PooledDropout
 from pipelines.gpt.optimizer import MuonAdamW, rate_factor
 from pipelines.gpt.team import Team
 from pipelines.gpt.windows import IGNORED, Batch

@@ -23,8 +23,10 @@ def print_plan(result: results.PlanResult) -> None:
             "embedding table",
             "Training": f"{counted(plan.steps, 'step')} of {counted(plan.batch_size, 'window')}: "
             f"{result.tokens:,} tokens, {_epochs(result.epochs)}",
-            "Recipe": f"Muon {plan.muon_learning_rate:g}, AdamW {plan.adamw_learning_rate:g}, "
-            f"weight decay {plan.weight_decay:g}, dropout {plan.dropout:g}",
+            "Learning rates": f"Muon {plan.muon_learning_rate:g}, "
+            f"AdamW {plan.adamw_learning_rate:g}",
+            "Regularization": f"weight decay {plan.weight_decay:g}, dropout {plan.dropout:g}, "
+            f"input noise {plan.input_noise:g}",
             "FLOPs": f"{result.flops:.1e}",
             "Memory": f"about {byte_size(result.memory_bytes)} of the "
             f"{byte_size(result.free_memory_bytes)} that is free{each}",

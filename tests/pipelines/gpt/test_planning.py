@@ -16,8 +16,8 @@ from tests.support.plans import LAPTOP, pace, plan_for, text_of
 
 
 def test_auto_size_grows_with_the_budget_and_spends_it():
-    plans = {minutes: plan_for(Budget(minutes=minutes)) for minutes in (0.1, 2, 60, 3000)}
-    assert [plan.size for plan in plans.values()] == ["nano", "tiny", "mini", "small"]
+    plans = {minutes: plan_for(Budget(minutes=minutes)) for minutes in (0.1, 2, 10, 90, 3000)}
+    assert [plan.size for plan in plans.values()] == ["nano", "tiny", "mini", "midi", "small"]
     for minutes, plan in plans.items():
         assert plan.steps * pace(plan) == pytest.approx(60 * minutes, rel=0.01)
         assert plan.dropout == 0
@@ -102,9 +102,9 @@ def test_flops_are_those_that_torch_counts():
 
 
 def test_a_model_that_cannot_fit_is_refused_and_auto_stays_within_memory():
-    small_machine = replace(LAPTOP, free_bytes=150_000_000)
+    small_machine = replace(LAPTOP, free_bytes=100_000_000)
     with pytest.raises(
-        UserError, match=r"needs about .* GB of memory to train, and 150 MB is free"
+        UserError, match=r"needs about .* GB of memory to train, and 100 MB is free"
     ):
         plan_for(size="gpt2", machine=small_machine)
     assert plan_for(Budget(minutes=3000), machine=small_machine).size == "tiny"

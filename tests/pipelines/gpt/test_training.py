@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from pipelines.gpt.dropout import PooledDropout
 from pipelines.gpt.model import build_model
+from pipelines.gpt.noise import PooledDropout, with_input_noise
 from pipelines.gpt.optimizer import orthogonalized
 from pipelines.gpt.team import ALONE
 from pipelines.gpt.training import PlanTrainer, Start
@@ -64,6 +64,15 @@ def test_no_logit_depends_on_a_later_token(tmp_path):
             after = trainer.gpt(changed, use_cache=False).logits[0]
             assert torch.equal(before[:place], after[:place])
             assert not torch.equal(before[place], after[place])
+
+
+def test_input_noise_leaves_targets_and_ends_alone():
+    batch = Batches(Windows(STREAM, 32, 32), 200, 0)(0)
+    noisy = with_input_noise(batch, 0.2, 7, seed=0, step=0)
+    assert (noisy.inputs != batch.inputs).mean() == pytest.approx(0.19, abs=0.02)
+    assert np.array_equal(noisy.inputs == 7, batch.inputs == 7)
+    assert np.array_equal(noisy.targets, batch.targets)
+    assert np.array_equal(with_input_noise(batch, 0, 7, seed=0, step=0).inputs, batch.inputs)
 
 
 def test_dropout_keeps_the_mean_differs_by_step_and_leaves_no_trace():

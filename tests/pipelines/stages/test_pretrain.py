@@ -75,7 +75,7 @@ def test_a_short_run_encodes_only_a_sample(tmp_path, monkeypatch):
 
 
 def test_the_weights_that_validate_best_are_kept(tmp_path):
-    rows, model = sentences(30), ModelOptions(size="nano", dropout=0, weight_decay=0)
+    rows, model = sentences(30), ModelOptions(size="nano", dropout=0, input_noise=0, weight_decay=0)
     result = subwordlab.pretrain(
         rows, tokenizer="bytes", out=tmp_path, model=model, budget=Budget(steps=150)
     )
@@ -90,7 +90,7 @@ def test_the_weights_that_validate_best_are_kept(tmp_path):
 
 def test_eos_is_learned(tmp_path):
     subwordlab.pretrain(
-        [f"item {n}." for n in range(300)],
+        [f"item {n:03}." for n in range(300)],
         tokenizer="bytes",
         out=tmp_path,
         model=NANO,

@@ -1,7 +1,7 @@
-"""Dropout whose masks follow from the seed, the step and a window's place in the whole batch.
+"""Noise that keeps a model from learning its text by heart.
 
-torch's own masks take a fifth of a step to draw on a CPU, and depend on how a batch is shared out.
-These are slices of one random pool, and so cost a single product.
+It follows from the seed, the step and a window's place in the whole batch, so neither resuming nor
+sharing the batch out changes it.
 """
 
 from collections.abc import Iterator
@@ -12,12 +12,25 @@ import numpy as np
 import torch
 from transformers import GPT2LMHeadModel
 
+from pipelines.gpt.windows import Batch
 from pipelines.results import Plan
 
 _OFFSETS = 1 << 18
 
 
+def with_input_noise(batch: Batch, share: float, end_id: int | None, seed: int, step: int) -> Batch:
+    """Swaps inputs for others of the batch. The targets, and the ends of documents, stay true."""
+    random = np.random.default_rng([seed, step, 2])
+    others = random.choice(batch.inputs.ravel(), batch.inputs.shape)
+    is_swapped = (
+        (random.random(others.shape) < share) & (batch.inputs != end_id) & (others != end_id)
+    )
+    return Batch(np.where(is_swapped, others, batch.inputs), batch.targets)
+
+
 class PooledDropout:
+    """Masks are slices of one random pool. Drawing each anew is slow on a CPU."""
+
     def __init__(self, model: GPT2LMHeadModel, plan: Plan, seed: int) -> None:
         self._seed = seed
         blocks = [
