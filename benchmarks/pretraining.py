@@ -86,14 +86,15 @@ def speed(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
         before = bare_seconds()
         result = subwordlab.pretrain(arguments.corpus, out=scratch / size, **given)
         bare = tokens / ((before + bare_seconds()) / 2)
-        flops = result.flops + plan.steps * costs.optimizer_flops_a_step(plan)
+        with_muon = result.flops + plan.steps * costs.optimizer_flops_a_step(plan)
         rate = matrix_rate(patience=1)
         yield [
             f"`{size}`",
             f"{result.tokens_per_second:,.0f}",
             f"{bare:,.0f}",
             f"{result.tokens_per_second / bare:.0%}",
-            f"{flops / result.seconds / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s",
+            f"{result.flops / result.seconds / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s",
+            f"{with_muon / result.seconds / rate:.0%}",
         ]
 
 
@@ -119,7 +120,10 @@ def memory(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
 
 PARTS = {
     "race": (race, ["Run", "Layers × width", "Seconds", "Of the baseline's", "Bits per byte"]),
-    "speed": (speed, ["Size", "Tokens a second", "Bare loop", "Ratio", "Of the matrix rate"]),
+    "speed": (
+        speed,
+        ["Size", "Tokens a second", "Bare loop", "Ratio", "Of the matrix rate", "With Muon's"],
+    ),
     "memory": (memory, ["Budget", "Peak MB on 12 MB", "On all"]),
 }
 

@@ -32,7 +32,7 @@ class Record:
     """Since the last point of the curve."""
     curve: list[CurvePoint] = field(default_factory=list)
     best_step: int | None = None
-    best_nats: float | None = None
+    best_loss: float | None = None
 
 
 @dataclass

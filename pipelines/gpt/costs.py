@@ -58,7 +58,8 @@ def memory_bytes(plan: Plan, vocab_size: int, machine: Machine) -> int:
     # Weights, gradients, the optimizer's state and working copies, and the best weights so far.
     weights = 7 * 4 * parameters(plan, vocab_size)
     _, windows = pieces_of_a_step(plan, vocab_size, machine)
-    return weights + windows * _bytes_a_window(plan, vocab_size)
+    batch = 8 * 8 * plan.batch_size * plan.context  # Its ids, as they are gathered and made noisy.
+    return weights + batch + windows * _bytes_a_window(plan, vocab_size)
 
 
 def _bytes_a_window(plan: Plan, vocab_size: int) -> int:

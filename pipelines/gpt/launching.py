@@ -15,6 +15,7 @@ import torch
 from accelerate.utils import patch_environment
 
 from pipelines.gpt.machine import sharing_cores
+from pipelines.gpt.stopping import STOP_SIGNALS, SavedInterrupt
 from pipelines.gpt.team import ALONE, Team, joined
 from pipelines.gpt.training import Start, follow
 from tokenizer_training.errors import UserError
@@ -29,7 +30,13 @@ def as_launched(lead: Callable[[Team], Result]) -> Result:
         if team.rank:
             heard: Result = _serve(team)
             return heard
-        result = lead(team)
+        try:
+            result = lead(team)
+        except (UserError, SavedInterrupt) as error:
+            # These come only between steps, when the others are listening.
+            with suppress(RuntimeError):
+                team.tell(UserError(str(error)) if isinstance(error, UserError) else error)
+            raise
         team.tell(result)
         return result
 
@@ -53,6 +60,7 @@ def spawned_team(processes: int) -> Iterator[Team]:
                 master_port=29500,  # Unused, but Accelerate would set it and leave it set.
                 omp_num_threads=torch.get_num_threads(),
                 gloo_socket_ifname="lo0" if sys.platform == "darwin" else "lo",
+                nccl_socket_ifname="lo",
             )
         )
         followers = []
@@ -78,13 +86,15 @@ def _start(rank: int, meeting: str) -> subprocess.Popen[bytes]:
 
 def _serve(team: Team) -> Any:
     """Train as the leader says, until it sends something else."""
-    interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A launcher passes these to every process, and the leader needs the others to end its step.
+    before = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS}
     try:
         while isinstance(message := team.hear(), Start):
             follow(message, team)
         return message
     finally:
-        signal.signal(signal.SIGINT, interrupt)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _end_with_leader() -> None:

@@ -26,6 +26,7 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.hub_errors import hub_errors_explained
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.training.saving import save_tokenizer
+from tokenizer_training.wording import listed
 
 
 def build_model(plan: Plan, vocab_size: int, end_id: int | None, seed: int = 0) -> GPT2LMHeadModel:
@@ -73,7 +74,7 @@ def save_model(model: GPT2LMHeadModel, tokenizer: HuggingFaceCodec, folder: Path
     model.generation_config = presets[DEFAULT_PRESET]
     model.config.use_cache = True  # Trainer turns it off.
     try:
-        with _without_progress_bars():
+        with _quietly():
             model.eval().save_pretrained(folder)
     except SafetensorError as error:
         raise unwritable(folder.parent.parent, error) from None
@@ -91,15 +92,25 @@ def save_model(model: GPT2LMHeadModel, tokenizer: HuggingFaceCodec, folder: Path
 
 def load_model(location: str) -> PreTrainedModel:
     try:
-        with _without_progress_bars(), hub_errors_explained(location, "model"):
-            model: Any = AutoModelForCausalLM.from_pretrained(
-                location, dtype=torch.float32, trust_remote_code=False
+        with _quietly(), hub_errors_explained(location, "model"):
+            found: Any = AutoModelForCausalLM.from_pretrained(
+                location,
+                dtype=torch.float32,
+                trust_remote_code=False,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,
             )
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise UserError(
             f"{location} cannot be loaded as a causal language model: {cause}."
         ) from None
+    model, report = found
+    if unfit := sorted([*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])]):
+        raise UserError(
+            f"The weights of {location} do not fit a causal model of its config.json: "
+            f"{listed(unfit, 2)} would be random."
+        )
     if not getattr(model.config, "is_decoder", True) and not model.config.architectures[0].endswith(
         ("CausalLM", "LMHeadModel")
     ):
@@ -113,7 +124,7 @@ def load_model(location: str) -> PreTrainedModel:
 def converted_tokenizer(location: str, name: str) -> HuggingFaceCodec | None:
     """For a model that keeps its tokenizer in an older form than `tokenizer.json`."""
     try:
-        with _without_progress_bars():
+        with _quietly():
             loaded: Any = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
         backend = loaded.backend_tokenizer
     except (OSError, ValueError, AttributeError, ImportError, TypeError):
@@ -132,22 +143,32 @@ def context_of(model: PreTrainedModel) -> int:
 
 def special_ids(model: PreTrainedModel, tokenizer: HuggingFaceCodec) -> tuple[int, list[int]]:
     """The token that a document starts after, and those that end one."""
-    named = getattr(model.config, "eos_token_id", None)
-    named = tokenizer.role_id("eos") if named is None else named
-    ends = [named] if isinstance(named, int) else list(named or [])
-    start = getattr(model.config, "bos_token_id", None)
-    if start is None and not ends:
+    config = model.config.get_text_config()
+
+    def known(named: int | list[int] | None) -> list[int]:
+        # A config often keeps GPT-2's 50256 beside a smaller vocabulary.
+        ids = [named] if isinstance(named, int) else named or []
+        return [one for one in ids if 0 <= one < config.vocab_size]
+
+    starts, ends = (
+        known(getattr(config, f"{role}_token_id", None)) or known(tokenizer.role_id(role))
+        for role in ("bos", "eos")
+    )
+    if not starts and not ends:
         raise UserError(f"{tokenizer.name} has neither a BOS nor an EOS token to start text after.")
-    return (ends[0] if start is None else start), ends
+    return (starts or ends)[0], ends
 
 
 @contextmanager
-def _without_progress_bars() -> Iterator[None]:
+def _quietly() -> Iterator[None]:
     """Stages print nothing."""
     were_on = logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
     logging.disable_progress_bar()
+    logging.set_verbosity_error()  # The report on unfit weights becomes our own message.
     try:
         yield
     finally:
+        logging.set_verbosity(verbosity)
         if were_on:
             logging.enable_progress_bar()

@@ -1,17 +1,16 @@
 """What the leader does between steps: report, validate, save, and stop a run that has diverged."""
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from transformers import GPT2LMHeadModel
 
 from pipelines.gpt.checkpoints import Checkpoint, copy_into, live_tensors
 from pipelines.gpt.scoring import Scored
+from pipelines.gpt.stopping import SavedInterrupt, StopRequest
 from pipelines.gpt.training import PlanTrainer
 from pipelines.results import CurvePoint
 from tokenizer_training.errors import UserError
@@ -19,11 +18,16 @@ from tokenizer_training.progress import Progress, Step
 
 _SECONDS_BETWEEN_SAVES, _MOST_SHARE_FOR_SAVING = 5, 0.02
 _SECONDS_BETWEEN_REPORTS, _STEPS_BETWEEN_LOGS = 0.2, 10
-_HIGH_LOSS, _MOST_HIGH_LOSSES = 1.2, 20
+# These are multiples of the first loss.
+_HIGH_LOSS, _HIGH_VALIDATION_LOSS = 1.2, 2
+_MOST_HIGH_LOSSES = 20
 
 
 class DivergenceError(UserError):
     """Resuming would only repeat it."""
+
+    earlier_model: GPT2LMHeadModel | None = None
+    """With the weights that had validated best, if any were sound."""
 
 
 class Monitor:
@@ -43,17 +47,24 @@ class Monitor:
         self._checkpoint_steps, self._validate = checkpoint_steps, validate
         self._validation_steps = math.ceil(self._plan.steps / validations)
         self._progress = progress
-        self._is_interrupted = False
+        self._stop = StopRequest()
         self._recent_losses: list[float] = []
         self._last_time = self._last_report = time.perf_counter()
         self._next_save = self._last_time + _SECONDS_BETWEEN_SAVES / 2
 
     def run(self) -> None:
         """Leaves the model with the weights that validated best."""
-        with self._interrupt_put_off():
+        with self._stop:
             self._trainer.carry_out(self._after_step)
+        if self._best and not self._has_sound_best:
+            raise self._divergence(f"the validation loss is {self.record.best_loss:.1f}")
         if self._best:
             copy_into(live_tensors(self._trainer.gpt), self._best)
+
+    @property
+    def _has_sound_best(self) -> bool:
+        best = self.record.best_loss
+        return best is not None and best < _HIGH_VALIDATION_LOSS * self.record.first_loss
 
     @property
     def kept(self) -> CurvePoint:
@@ -73,11 +84,11 @@ class Monitor:
         is_due = now > self._next_save
         if self._checkpoint_steps:
             is_due = record.step % self._checkpoint_steps == 0
-        if (is_due or self._is_interrupted) and record.step < self._plan.steps:
+        if (is_due or self._stop.is_made) and record.step < self._plan.steps:
             self._save()
         self._report(now)
-        if self._is_interrupted and record.step < self._plan.steps:
-            raise KeyboardInterrupt
+        if self._stop.is_made and record.step < self._plan.steps:
+            raise SavedInterrupt
 
     def _check(self, loss: float) -> None:
         record = self.record
@@ -88,12 +99,16 @@ class Monitor:
             raise self._divergence(f"the loss went from {record.first_loss:.1f} to {loss:.1f}")
 
     def _divergence(self, sign: str) -> DivergenceError:
-        return DivergenceError(
+        error = DivergenceError(
             f"Training diverged at step {self.record.step:,}: {sign}. Lower the learning rates, as "
             f"in --muon-learning-rate {min(self._plan.muon_learning_rate / 3, 0.02):.2g} "
             f"--adamw-learning-rate {min(self._plan.adamw_learning_rate / 3, 0.01):.2g}, or raise "
             "--batch-size."
         )
+        if self._has_sound_best:
+            copy_into(live_tensors(self._trainer.gpt), self._best)
+            error.earlier_model = self._trainer.gpt
+        return error
 
     def _add_point(self) -> None:
         record, model = self.record, self._trainer.gpt
@@ -112,9 +127,9 @@ class Monitor:
         record.summed_loss = 0.0
         if bits is not None:
             self._trainer.track({"eval_bits_per_byte": bits})
-        # By nats, which a lossy tokenizer has too.
-        if scored and (record.best_nats is None or scored.nats < record.best_nats):
-            record.best_step, record.best_nats = record.step, scored.nats
+        # By the loss, which a lossy tokenizer has too.
+        if scored and (record.best_loss is None or scored.loss < record.best_loss):
+            record.best_step, record.best_loss = record.step, scored.loss
             self._best = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
 
     def _save(self) -> None:
@@ -137,21 +152,3 @@ class Monitor:
             detail = f"loss {loss:.2f}, {validation}{speed / 1000:.1f}k tokens/s"
             self._progress(Step("Pretraining", record.step, self._plan.steps, detail))
             self._last_report = now
-
-    @contextmanager
-    def _interrupt_put_off(self) -> Iterator[None]:
-        """Ctrl-C lets the step end and be saved. A second one does not wait."""
-        is_ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if not is_ours or threading.current_thread() is not threading.main_thread():
-            yield
-            return
-
-        def note(*_: object) -> None:
-            self._is_interrupted = True
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-        signal.signal(signal.SIGINT, note)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -39,21 +39,21 @@ class PooledDropout:
             if name.endswith(("attn.resid_dropout", "mlp.dropout"))
         ]
         self._sites = [model.transformer.drop, *blocks] if plan.dropout else []
-        self._window_size = plan.context * plan.width
-        size = (_OFFSETS + plan.batch_size * self._window_size) * bool(plan.dropout)
-        kept = np.random.default_rng(seed).random(size, np.float32) >= plan.dropout
-        self._pool = torch.from_numpy(kept).to(model.device) / (1 - plan.dropout)
+        self._batch_size, window = plan.batch_size, plan.context * plan.width
+        kept = np.random.default_rng(seed).random(_OFFSETS + window, np.float32) >= plan.dropout
+        pool = torch.from_numpy(kept).to(model.device) / (1 - plan.dropout)
+        self._masks = pool.unfold(0, window, 1)
 
     @contextmanager
     def applied(self, step: int, first_window: int) -> Iterator[None]:
         """For a forward pass over the windows of that step, from `first_window` on."""
         random = np.random.default_rng([self._seed, step, 1])
-        offsets = random.integers(_OFFSETS, size=len(self._sites))
+        offsets = torch.from_numpy(
+            random.integers(_OFFSETS, size=(len(self._sites), self._batch_size))
+        )
         hooks = [
-            site.register_forward_hook(
-                partial(self._drop, offset + first_window * self._window_size)
-            )
-            for site, offset in zip(self._sites, offsets.tolist(), strict=True)
+            site.register_forward_hook(partial(self._drop, row[first_window:]))
+            for site, row in zip(self._sites, offsets.to(self._masks.device), strict=True)
         ]
         try:
             yield
@@ -61,5 +61,7 @@ class PooledDropout:
             for hook in hooks:
                 hook.remove()
 
-    def _drop(self, offset: int, _: object, __: object, values: torch.Tensor) -> torch.Tensor:
-        return values * self._pool[offset : offset + values.numel()].view_as(values)
+    def _drop(
+        self, offsets: torch.Tensor, _: object, __: object, values: torch.Tensor
+    ) -> torch.Tensor:
+        return values * self._masks.index_select(0, offsets[: len(values)]).view_as(values)

@@ -1,6 +1,5 @@
 """What to pretrain, for how long, and where."""
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -145,8 +144,8 @@ def _read_size_file(path: Path) -> dict[str, Any]:
 
 
 def _require_positive(name: str, value: float | None) -> None:
-    if value is not None and not 0 < value < math.inf:
-        raise UserError(f"{_flag(name)} must be a number above 0, not {value}.")
+    if value is not None and not 0 < value < 1e12:
+        raise UserError(f"{_flag(name)} must be a number above 0 and below 1e12, not {value}.")
 
 
 def _flag(name: str) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -52,20 +52,15 @@ class TextFacts:
         )
 
 
-class Pace(Protocol):
-    def __call__(self, plan: Plan) -> float:
-        """The seconds that a step of this plan takes here, validation and saving included."""
-
-
 def make_plan(
     model: ModelOptions,
     budget: Budget,
     text: TextFacts,
     machine: costs.Machine,
-    pace: Pace,
+    pace: Callable[[Plan], float],
     seconds_left: Callable[[], float],
 ) -> Plan:
-    """`pace` and `seconds_left` are asked only for a time budget, and only about likely sizes."""
+    """`pace` gives the seconds of a step. Only a time budget asks it, about likely sizes alone."""
 
     def with_steps(draft: Plan) -> Plan:
         if budget.minutes is None:
@@ -123,7 +118,7 @@ def warnings_about(plan: Plan, budget: Budget, text: TextFacts) -> list[str]:
         )
     if budget.minutes and reads(plan, text) >= MOST_READS:
         found.append(
-            f"Training ends before the time is up, once the text has been read {MOST_READS} times."
+            "Training ends before the time is up: more would only learn this text by heart."
         )
     elif budget.minutes and plan.steps < _FEWEST_USEFUL_STEPS:
         found.append(
@@ -141,7 +136,7 @@ def _drafts(model: ModelOptions, budget: Budget, text: TextFacts) -> Iterator[tu
     elif model.layers or model.width:
         names = [min(sizes, key=lambda name: _distance(sizes[name], model))]
     else:
-        names = [n for n in sizes if not sizes[n].width % (model.heads or 1)] or [*sizes][:1]
+        names = list(sizes)
     is_hurried = budget.minutes is not None and budget.minutes < _HURRIED_MINUTES
     least_context = _useful_context(text) if model.size == "auto" and not is_hurried else 0
     for name in names:
@@ -149,13 +144,17 @@ def _drafts(model: ModelOptions, budget: Budget, text: TextFacts) -> Iterator[tu
 
 
 def _draft(name: str, size: Size, model: ModelOptions, least_context: int) -> Plan:
+    heads = model.heads or 1
     width = model.width or size.width
+    if model.size == "auto" and not model.width:
+        width = heads * math.ceil(width / heads)
     context = model.context or max(size.context, least_context)
     head_width = size.width / size.heads
-    divisors = [heads for heads in range(1, min(width, 256) + 1) if not width % heads]
+    divisors = [count for count in range(1, min(width, 256) + 1) if not width % count]
     derived: dict[str, Any] = {
         "size": name,
-        "heads": min(divisors, key=lambda heads: abs(math.log(width / heads / head_width))),
+        "width": width,
+        "heads": min(divisors, key=lambda count: abs(math.log(width / count / head_width))),
         "context": context,
         "train_stride": context,
         "batch_size": max(1, round(size.batch_size * size.context / context)),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
 from transformers import GPT2LMHeadModel
 
 from pipelines.gpt import costs
@@ -17,6 +18,7 @@ from pipelines.gpt.training import PlanTrainer, Start
 from pipelines.gpt.windows import Batch, Batches, Windows
 from pipelines.results import CurvePoint, Plan
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Note, Progress
 
@@ -86,7 +88,13 @@ def train(
         validations=_validations(job),
         progress=progress,
     )
-    monitor.run()
+    try:
+        monitor.run()
+    except torch.OutOfMemoryError:
+        raise UserError(
+            "The GPU ran out of memory. Free some and run the same command, or choose a smaller "
+            "--size or --context, with --overwrite."
+        ) from None
     return Trained(trainer.gpt, monitor.record, monitor.kept)
 
 

@@ -34,6 +34,11 @@ class Scored:
         return math.fsum(self.part_nats)
 
     @property
+    def loss(self) -> float:
+        """In nats a token."""
+        return self.nats / int(self.part_tokens.sum())
+
+    @property
     def bits_per_byte(self) -> float | None:
         """None if the tokenizer loses text: the model is not charged for what it never sees."""
         return self.nats / math.log(2) / int(self.part_bytes.sum()) if self.is_lossless else None
@@ -55,14 +60,13 @@ def score_text(
     nats, tokens, sizes = [], [], []
     history, done, is_lossless = [start], 0, not tokenizer.is_lossy_by_design
     for batch in text.batches(characters=20_000):
-        texts = [stretch.text for stretch in batch]
-        encoded, offsets = tokenizer.encode_with_offsets(texts)
-        is_lossless = is_lossless and tokenizer.decode(encoded) == texts
-        _require_known(model, tokenizer, encoded)
+        encoded = tokenizer.encode_stretches(batch)
+        is_lossless = is_lossless and all(one.is_exact for one in encoded)
+        _require_known(model, tokenizer, [one.ids for one in encoded])
         windows: list[tuple[list[int], int]] = []
         part_of_token: list[int] = []
         part_bytes: list[int] = []
-        for stretch, ids, places in zip(batch, encoded, offsets, strict=True):
+        for stretch, (ids, places, _) in zip(batch, encoded, strict=True):
             end = ends[:1] if count_eos and stretch.ends_document else []
             history = history[-context:] if stretch.continues else [start]
             scored_from, history = len(history), history + ids + end

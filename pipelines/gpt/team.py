@@ -32,8 +32,10 @@ class Team:
             distributed.broadcast_object_list([message], 0, self.channel)
 
     def hear(self) -> Any:
-        messages = [None]
+        messages: list[Any] = [None]
         distributed.broadcast_object_list(messages, 0, self.channel)
+        if isinstance(messages[0], BaseException):
+            raise messages[0]
         return messages[0]
 
 
@@ -49,7 +51,7 @@ def joined(**meeting: Any) -> Iterator[Team]:
         channel = distributed.new_group(backend="gloo", timeout=_LONGEST_WAIT)
         yield Team(distributed.get_rank(), distributed.get_world_size(), channel)
     except RuntimeError as error:
-        if "gloo" not in str(error).lower():
+        if not isinstance(error, distributed.DistError) and "gloo" not in str(error).lower():
             raise
         raise UserError(
             "Another training process has stopped, or cannot be reached. The same command goes on "

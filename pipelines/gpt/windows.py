@@ -40,7 +40,11 @@ def token_stream(
             for batch in corpus.batches():
                 texts = [stretch.text for stretch in batch]
                 ids: list[int | None] = []
-                for stretch, encoded in zip(batch, tokenizer.encode(texts), strict=True):
+                if tokenizer.unprefixed:
+                    rows = [one.ids for one in tokenizer.encode_stretches(batch)]
+                else:
+                    rows = tokenizer.encode(texts)
+                for stretch, encoded in zip(batch, rows, strict=True):
                     if not stretch.continues and not (stretch.starts_document and is_after_end):
                         starts.append(written + len(ids))
                         ids += [end] * stretch.starts_document

@@ -1,6 +1,7 @@
 """`pretrain --dry-run`, and the planning that it shares with the real thing."""
 
 import time
+from dataclasses import dataclass, field
 
 from pipelines.gpt import costs, planning
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, launched_processes
@@ -29,7 +30,7 @@ def plan_pretraining(
 ) -> PlanResult:
     """What `pretrain` would do with these arguments, and what that would cost. Trains nothing."""
     refuse_launcher("--dry-run", "Give --processes instead.")
-    budget, processes = budget or Budget(), (launch or LaunchOptions()).processes
+    budget, launch = budget or Budget(), launch or LaunchOptions()
     codec = load_for_model(tokenizer).with_end_token()
     split = read_split(corpora, reading, holding, progress)
     started = time.perf_counter()
@@ -37,9 +38,9 @@ def plan_pretraining(
     text = planning.TextFacts.of(split.train, codec)
     from pipelines.gpt.machine import this_machine
 
-    machine = this_machine(processes)
-    pace = pace_on(machine, codec.vocab_size, processes)
-    plan = timed_plan(model or ModelOptions(), budget, text, machine, pace, started)
+    machine = this_machine(launch.processes)
+    planner = Planner(model or ModelOptions(), budget, launch, text, machine, started)
+    plan = planner.plan()
     parameters = costs.parameters(plan, codec.vocab_size)
     embedding = costs.embedding_parameters(plan, codec.vocab_size)
     return PlanResult(
@@ -54,43 +55,47 @@ def plan_pretraining(
         flops=plan.steps * costs.flops_a_step(plan, codec.vocab_size),
         memory_bytes=costs.memory_bytes(plan, codec.vocab_size, machine),
         free_memory_bytes=machine.free_bytes,
-        seconds=plan.steps * pace(plan),
+        seconds=plan.steps * planner.pace(plan),
         device=machine.device,
-        processes=processes,
+        processes=machine.processes,
         warnings=planning.warnings_about(plan, budget, text),
     )
 
 
-def pace_on(machine: costs.Machine, vocab_size: int, processes: int) -> planning.Pace:
-    """Each shape is timed once."""
-    from pipelines.gpt import pace
+@dataclass
+class Planner:
+    model: ModelOptions
+    budget: Budget
+    launch: LaunchOptions
+    text: planning.TextFacts
+    machine: costs.Machine
+    started: float
+    """When a time budget began to run. Whatever has gone since, half of it is left to train."""
+    _timed: dict[tuple[int, ...], float] = field(default_factory=dict)
 
-    timed: dict[tuple[int, ...], float] = {}
+    def plan(self) -> Plan:
+        # Other processes will take about as long to start as this one has.
+        starting = (time.perf_counter() - self.started) * (self.launch.processes > 1)
+        whole = 60 * (self.budget.minutes or 0)
 
-    def seconds(plan: Plan) -> float:
+        def seconds_left() -> float:
+            gone = time.perf_counter() - self.started + starting + _SECONDS_AROUND_TRAINING
+            return max(whole / 2, whole - gone)
+
+        return planning.make_plan(
+            self.model, self.budget, self.text, self.machine, self.pace, seconds_left
+        )
+
+    def pace(self, plan: Plan) -> float:
+        """Each shape is timed once."""
+        from pipelines.gpt.pace import seconds_a_step
+
         shape = plan.layers, plan.heads, plan.width, plan.context, plan.batch_size
-        if shape not in timed:
-            timed[shape] = pace.seconds_a_step(plan, vocab_size, machine, processes)
-        return timed[shape]
-
-    return seconds
-
-
-def timed_plan(
-    model: ModelOptions,
-    budget: Budget,
-    text: planning.TextFacts,
-    machine: costs.Machine,
-    pace: planning.Pace,
-    started: float,
-) -> Plan:
-    """A time budget runs from `started`, but at least half of it goes to training."""
-
-    def seconds_left() -> float:
-        whole = 60 * (budget.minutes or 0)
-        return max(whole / 2, whole - (time.perf_counter() - started) - _SECONDS_AROUND_TRAINING)
-
-    return planning.make_plan(model, budget, text, machine, pace, seconds_left)
+        if shape not in self._timed:
+            self._timed[shape] = seconds_a_step(
+                plan, self.text.vocab_size, self.machine, self.launch.processes
+            )
+        return self._timed[shape]
 
 
 def refuse_launcher(what: str, remedy: str) -> None:

@@ -16,7 +16,7 @@ from pipelines.gpt.windows import Windows, token_stream
 from pipelines.results import Plan, PretrainResult
 from pipelines.stages import stored_plans
 from pipelines.stages.outputs import Leave, check_seed, finished, sizes_of
-from pipelines.stages.plan_pretraining import pace_on, refuse_launcher, timed_plan
+from pipelines.stages.plan_pretraining import Planner, refuse_launcher
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
@@ -33,10 +33,12 @@ from tokenizer_training.store.provenance import Provenance, library_versions
 from tokenizer_training.wording import byte_size, counted
 
 if TYPE_CHECKING:
+    from pipelines.gpt.pretraining import Job, Trained
     from pipelines.gpt.team import Team
 
 KIND = "model"
 _VALIDATION_BYTES = 60_000
+_RESCUE_FOLDER = "before-divergence"
 
 
 @dataclass(frozen=True)
@@ -112,32 +114,25 @@ def pretrain_on(
         stored = stored_plans.load(work, provenance, leave)
         progress(Step("Planning"))
         facts = planning.TextFacts.of(split.train, tokenizer)
-        from pipelines.gpt import launching, monitor, pretraining, training
         from pipelines.gpt.machine import this_machine
         from pipelines.gpt.model import save_model
+        from pipelines.gpt.pretraining import Job
+        from pipelines.gpt.training import require_trackers
 
-        training.require_trackers(request.launch.report_to)
-        processes, vocab_size = request.launch.processes, tokenizer.vocab_size
-        machine = this_machine(processes)
-        pace = pace_on(machine, vocab_size, processes)
-        plan = stored or timed_plan(request.model, request.budget, facts, machine, pace, started)
-        planning.require_memory(plan, vocab_size, machine)
+        require_trackers(request.launch.report_to)
+        machine = this_machine(request.launch.processes)
+        planner = Planner(request.model, request.budget, request.launch, facts, machine, started)
+        plan = stored or planner.plan()
+        planning.require_memory(plan, tokenizer.vocab_size, machine)
         plan, text, windows = _cut(split.train, tokenizer, facts, plan, request, progress)
         stored_plans.save(work, provenance, plan)
-        for remark in (
-            _described(plan, tokenizer),
-            *planning.warnings_about(plan, request.budget, facts),
-        ):
-            progress(Note(remark))
+        progress(Note(_described(plan, tokenizer)))
+        for warning in planning.warnings_about(plan, request.budget, facts):
+            progress(Note(warning))
         validation = _validation(split, tokenizer)
-        job = pretraining.Job(
-            key=fingerprint(
-                plan,
-                request.seed,
-                tokenizer.fingerprint,
-                text.hashes.tobytes(),
-                validation.hashes.tobytes(),
-            ),
+        passages = text.hashes.tobytes(), validation.hashes.tobytes()
+        job = Job(
+            key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages),
             plan=plan,
             tokenizer=tokenizer,
             windows=windows,
@@ -145,40 +140,69 @@ def pretrain_on(
             seed=request.seed,
             checkpoint=work / stored_plans.CHECKPOINT_FILE,
         )
-        try:
-            with nullcontext(launched) if launched else launching.spawned_team(processes) as team:
-                trained = pretraining.train(job, request.launch, machine, team, progress)
-        except monitor.DivergenceError:
-            stored_plans.forget(work)  # So that the advice can be followed without --overwrite.
-            raise
+        seen = Seen.of(text, split).including(tokenizer.seen)
+        trained = _train(job, request.launch, machine, launched, seen, progress)
         progress(Step("Saving"))
-        record = trained.record
-        result = PretrainResult(
-            corpus=sizes_of(split),
-            tokenizer=tokenizer.name,
-            plan=plan,
-            parameters=trained.model.num_parameters(),
-            tokens=record.tokens,
-            epochs=plan.steps * plan.batch_size / len(windows) * text.bytes / split.train.bytes,
-            flops=plan.steps * costs.flops_a_step(plan, vocab_size),
-            seconds=record.seconds,
-            tokens_per_second=record.tokens / record.seconds,
-            device=machine.device,
-            processes=machine.processes,
-            kept_step=trained.kept.step,
-            validation_bytes=validation.bytes,
-            validation_bits_per_byte=trained.kept.validation_bits_per_byte,
-            compressor=best_compressor(validation, split.train) if len(validation) else None,
-            curve=record.curve,
-        )
+        result = _result(job, trained, split, text, machine)
         with aside(work) as written:
             save_model(trained.model, tokenizer, written)
-            Seen.of(text, split).including(tokenizer.seen).save(written)
-            stored_plans.write_config(written, plan, request.seed)
+            seen.save(written)
+            stored_plans.write_config(written, plan, request.seed, split.holdout)
             kept = msgspec.to_builtins(result) | {"lossy": tokenizer.is_lossy_by_design}
             publish(written, folder, replace(provenance, result=kept))
         job.checkpoint.unlink(missing_ok=True)
     return result
+
+
+def _train(
+    job: "Job",
+    launch: LaunchOptions,
+    machine: costs.Machine,
+    launched: "Team | None",
+    seen: Seen,
+    progress: Progress,
+) -> "Trained":
+    from pipelines.gpt.launching import spawned_team
+    from pipelines.gpt.model import save_model
+    from pipelines.gpt.monitor import DivergenceError
+    from pipelines.gpt.pretraining import train
+
+    work = job.checkpoint.parent
+    try:
+        with nullcontext(launched) if launched else spawned_team(launch.processes) as team:
+            return train(job, launch, machine, team, progress)
+    except DivergenceError as error:
+        message = str(error)
+        if error.earlier_model:
+            save_model(error.earlier_model, job.tokenizer, work / _RESCUE_FOLDER)
+            seen.save(work / _RESCUE_FOLDER)
+            message += f" The best model before that is in {work / _RESCUE_FOLDER}."
+        stored_plans.forget(work)  # So that the advice can be followed without --overwrite.
+        raise UserError(message) from None
+
+
+def _result(
+    job: "Job", trained: "Trained", split: Split, text: Corpus, machine: costs.Machine
+) -> PretrainResult:
+    plan, record, validation = job.plan, trained.record, job.validation
+    return PretrainResult(
+        corpus=sizes_of(split),
+        tokenizer=job.tokenizer.name,
+        plan=plan,
+        parameters=trained.model.num_parameters(),
+        tokens=record.tokens,
+        epochs=plan.steps * plan.batch_size / len(job.windows) * text.bytes / split.train.bytes,
+        flops=plan.steps * costs.flops_a_step(plan, job.tokenizer.vocab_size),
+        seconds=record.seconds,
+        tokens_per_second=record.tokens / record.seconds,
+        device=machine.device,
+        processes=machine.processes,
+        kept_step=trained.kept.step,
+        validation_bytes=validation.bytes,
+        validation_bits_per_byte=trained.kept.validation_bits_per_byte,
+        compressor=best_compressor(validation, split.train) if len(validation) else None,
+        curve=record.curve,
+    )
 
 
 def _cut(

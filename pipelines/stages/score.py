@@ -21,6 +21,7 @@ from tokenizer_training.store.cache import cache_folder
 
 # The logits of one longer window would take gigabytes.
 _LONGEST_USUAL_CONTEXT = 2048
+_LARGEST_LOSS = 700  # Beyond this, perplexity overflows.
 _LOSSY = (
     "No bits per byte: the tokenizer may not give text back exactly, and lost text costs no bits."
 )
@@ -101,9 +102,9 @@ def score_on(
             count_eos=count_eos,
             progress=progress,
         )
-        if not math.isfinite(scored.nats):
+        if not scored.loss < _LARGEST_LOSS:
             raise UserError(
-                f"{tokenizer.name} gives a loss that is not a number: its weights are broken."
+                f"{tokenizer.name} gives a loss of {scored.loss:.3g}: its weights are broken."
             )
         figures = pooled_figures(
             scored.part_nats.tolist(),

@@ -41,11 +41,14 @@ def forget(work: Path) -> None:
         (work / name).unlink(missing_ok=True)
 
 
-def write_config(folder: Path, plan: Plan, seed: int) -> None:
+def write_config(folder: Path, plan: Plan, seed: int, holdout: float) -> None:
     options = {name.replace("_", "-"): value for name, value in asdict(plan).items()}
     if plan.size == "custom":
         del options["size"]
     heading = (
-        b"# With the same corpus and tokenizer, pretrain --config with this file repeats the run.\n"
+        b"# pretrain --config with this file repeats the run, given the same corpus, tokenizer,\n"
+        b"# reading options and --validation.\n"
     )
-    (folder / CONFIG_FILE).write_bytes(heading + msgspec.yaml.encode(options | {"seed": seed}))
+    (folder / CONFIG_FILE).write_bytes(
+        heading + msgspec.yaml.encode(options | {"seed": seed, "holdout": holdout})
+    )

@@ -45,6 +45,11 @@ def print_pretraining(result: results.PretrainResult, folder: Path) -> None:
             f"byte, at step {result.kept_step:,}."
         )
         say(beside_compressor(bits, result.compressor))
+    elif result.validation_bytes:
+        say(
+            f"The weights of step {result.kept_step:,} validated best. There is no figure in bits "
+            "per byte, as the tokenizer may not give text back exactly."
+        )
     next_steps([["score", str(folder), "CORPUS"], ["generate", str(folder)]])
 
 

@@ -38,6 +38,8 @@ def duration(seconds: float) -> str:
 
 
 def beside_compressor(bits_per_byte: float, compressor: Compressed) -> str:
+    if compressor.bytes < 2000:  # Its headers and tables would decide the figure.
+        return "That is too little text to set beside a compressor."
     gain = 1 - bits_per_byte / compressor.bits_per_byte
     verdict = f"the model needs {gain:.0%} less" if gain >= 0.005 else "the model does no better"
     return f"{compressor.name} needs {compressor.bits_per_byte:.3f} on the same text, so {verdict}."

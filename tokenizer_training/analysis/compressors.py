@@ -17,6 +17,7 @@ _COMPRESSORS: dict[str, Callable[[], Any]] = {"bzip2": bz2.BZ2Compressor, "xz": 
 @dataclass(frozen=True, kw_only=True)
 class Compressed:
     name: str
+    bytes: int
     bits_per_byte: float
     primed_bytes: int
     """Of other text that it read first, uncharged, as a model reads its training text."""
@@ -30,9 +31,11 @@ def best_compressor(text: Corpus, other: Corpus) -> Compressed:
         return _size(name, chain(primer, _encoded(text))) - _size(name, primer)
 
     size, name = min((added_bytes(name), name) for name in _COMPRESSORS)
-    # Sizes are whole bytes and move by a few, so a very short text could seem to cost nothing.
-    bits = 8 * max(1, size)
-    return Compressed(name=name, bits_per_byte=bits / text.bytes, primed_bytes=sample.bytes)
+    # Headers and rounding could make a very short text cost more than its size, or nothing.
+    bits = 8 * min(max(1, size), text.bytes)
+    return Compressed(
+        name=name, bytes=text.bytes, bits_per_byte=bits / text.bytes, primed_bytes=sample.bytes
+    )
 
 
 def _encoded(text: Corpus) -> Iterator[bytes]:

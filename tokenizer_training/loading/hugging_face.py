@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 from tokenizers.models import BPE
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, CONTINUATION, unspell
+from tokenizer_training.corpus.corpus import Stretch
 from tokenizer_training.corpus.seen import Seen
 from tokenizer_training.errors import UserError, runaway_pattern_explained
 from tokenizer_training.hub_errors import hub_errors_explained
+from tokenizer_training.loading.prefixes import without_prefix
 from tokenizer_training.loading.protocols import Codec, readable
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import read_provenance
@@ -23,6 +25,14 @@ from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 _ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
 # Published tokenizers often leave their end token for a class in transformers to name.
 _USUAL_END_TOKENS = (END_OF_TEXT, "</s>", "[EOS]")
+
+
+class Encoded(NamedTuple):
+    ids: list[int]
+    starts: list[int]
+    """The character at which each token starts."""
+    is_exact: bool
+    """Whether the ids decode to the text."""
 
 
 class NoTokenizerFileError(UserError):
@@ -90,12 +100,34 @@ class HuggingFaceCodec(Codec):
             encodings = self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
-    def encode_with_offsets(self, texts: Sequence[str]) -> tuple[list[list[int]], list[list[int]]]:
-        """The ids, and the character at which each token starts."""
-        self.tokenizer.encode_special_tokens = True
+    @cached_property
+    def unprefixed(self) -> Tokenizer | None:
+        return without_prefix(self.tokenizer)
+
+    def encode_stretches(self, stretches: Sequence[Stretch]) -> list[Encoded]:
+        """Slower than `encode`. Adds no leading space inside a document, or where one is lost."""
+        found = self._encoded(self.tokenizer, stretches)
+        if self.unprefixed:
+            doubtful = [
+                number
+                for number, stretch in enumerate(stretches)
+                if not (stretch.starts_document and found[number].is_exact)
+            ]
+            again = self._encoded(self.unprefixed, [stretches[number] for number in doubtful])
+            for number, encoded in zip(doubtful, again, strict=True):
+                found[number] = encoded if encoded.is_exact else found[number]
+        return found
+
+    def _encoded(self, tokenizer: Tokenizer, stretches: Sequence[Stretch]) -> list[Encoded]:
+        tokenizer.encode_special_tokens = True
+        texts = [stretch.text for stretch in stretches]
         with runaway_pattern_explained(f"The pattern of {self.name}"):
-            encodings = self.tokenizer.encode_batch(list(texts), add_special_tokens=False)
-        return [e.ids for e in encodings], [[start for start, _ in e.offsets] for e in encodings]
+            encodings = tokenizer.encode_batch(texts, add_special_tokens=False)
+        decoded = tokenizer.decode_batch([one.ids for one in encodings], skip_special_tokens=False)
+        return [
+            Encoded(one.ids, [start for start, _ in one.offsets], back == text)
+            for one, back, text in zip(encodings, decoded, texts, strict=True)
+        ]
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
         texts: list[str] = self.tokenizer.decode_batch(

@@ -44,7 +44,7 @@ def test_overrides_keep_the_rest_consistent():
     plan = plan_for(layers=3, width=100)
     assert (plan.size, plan.layers, plan.width, plan.width % plan.heads) == ("custom", 3, 100, 0)
     assert plan_for(size="tiny", context=64).batch_size == 2 * plan_for(size="tiny").batch_size
-    assert plan_for(heads=3).width % 3 == 0
+    assert (plan_for(heads=3).layers, plan_for(heads=3).width) == (1, 66)
     with pytest.raises(UserError, match="--heads 5 must divide the width, which is 128"):
         plan_for(size="tiny", heads=5)
     with pytest.raises(UserError, match="--train-stride 65 would skip"):
@@ -107,6 +107,8 @@ def test_a_model_that_cannot_fit_is_refused_and_auto_stays_within_memory():
         UserError, match=r"needs about .* GB of memory to train, and 100 MB is free"
     ):
         plan_for(size="gpt2", machine=small_machine)
+    with pytest.raises(UserError, match="of memory to train"):
+        plan_for(size="nano", batch_size=10**9)
     assert plan_for(Budget(minutes=3000), machine=small_machine).size == "tiny"
 
 

@@ -1,3 +1,4 @@
+import json
 import math
 import shutil
 
@@ -5,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import OPTConfig, OPTForCausalLM
 
 import subwordlab
@@ -14,7 +16,9 @@ from pipelines.gpt.scoring import sliding_windows
 from tests.support.commands import LOOPBACK_ONLY, python
 from tests.support.plans import plan_for
 from tests.support.texts import book
+from tokenizer_training.corpus.corpus import Stretch
 from tokenizer_training.loading.arguments import load_for_model
+from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 
 
 def saved_model(folder, scale):
@@ -90,6 +94,7 @@ def test_a_score_stands_beside_its_interval_and_a_compressor(cli, small_run, row
     assert "on the same text" in printed
     (short,) = cli("score", small_run, write("short.txt", "Ka lo."), "--json").json["results"]
     assert (short["interval"], short["compressor"]["primed_bytes"]) == (None, 0)
+    assert short["compressor"]["bits_per_byte"] == 8
 
 
 def test_another_architecture_with_an_older_kind_of_tokenizer(small_run, tmp_path):
@@ -109,8 +114,43 @@ def test_another_architecture_with_an_older_kind_of_tokenizer(small_run, tmp_pat
 
 def test_broken_models_are_refused(small_run, rows, tmp_path):
     saved_model(tmp_path, math.nan)
-    with pytest.raises(subwordlab.UserError, match="not a number"):
+    with pytest.raises(subwordlab.UserError, match="weights are broken"):
         subwordlab.score(tmp_path, ["text"])
     shutil.copy(small_run / "model/tokenizer.json", tmp_path)
     with pytest.raises(subwordlab.UserError, match="the model has only 257 tokens"):
         subwordlab.score(tmp_path, rows)
+
+
+def test_a_config_that_does_not_fit_the_weights(tmp_path):
+    saved_model(tmp_path, 1)
+    config = json.loads((tmp_path / "config.json").read_text())
+
+    def score_with(**changes):
+        (tmp_path / "config.json").write_text(json.dumps(config | changes))
+        return subwordlab.score(tmp_path, ["text"]).results
+
+    assert score_with(bos_token_id=50256, eos_token_id=50256) == score_with()
+    for changes in ({"n_layer": 2}, {"n_positions": 100}):
+        with pytest.raises(subwordlab.UserError, match="would be random"):
+            score_with(**changes)
+
+
+@pytest.mark.parametrize("by_normalizer", [False, True])
+def test_a_tokenizer_that_adds_a_leading_space_adds_one_for_each_document(by_normalizer):
+    tokenizer = Tokenizer(models.BPE({token: n for n, token in enumerate("▁ab")}, []))
+    if by_normalizer:
+        steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+        tokenizer.normalizer = normalizers.Sequence(steps)
+    else:
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    steps = [decoders.Replace("▁", " "), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    tokenizer.decoder = decoders.Sequence(steps)
+    stretches = [
+        Stretch("a b", True, False, False),
+        Stretch(" a", False, False, True),
+        Stretch("b", False, True, True),
+        Stretch(" b", True, True, False),
+    ]
+    found = HuggingFaceCodec.of("llama", tokenizer, {}).encode_stretches(stretches)
+    assert [one.ids for one in found[:3]] == [[0, 1, 0, 2], [0, 1], [2]]
+    assert all(one.is_exact for one in found)

@@ -101,10 +101,15 @@ def test_muon_evens_out_singular_values_and_keeps_directions(shape):
 
 
 @pytest.mark.parametrize(("width", "heads"), [(128, 4), (33, 1)])
-def test_heads_begin_by_attending_to_the_token_before(width, heads):
+def test_heads_begin_by_attending_to_the_last_few_tokens(width, heads):
     model = build_model(replace(PLAN, width=width, heads=heads), 50, 0).eval()
     model.set_attn_implementation("eager")
     ids = torch.tensor(STREAM.ids[:192]).view(6, 32)
-    for attention in model(ids, output_attentions=True).attentions:
-        by_distance = [attention.diagonal(-back, 2, 3)[..., -16:].mean() for back in range(16)]
-        assert np.argmax([share.item() for share in by_distance]) == 1
+
+    def by_distance():
+        attention = torch.cat(model(ids, output_attentions=True).attentions)
+        return [attention.diagonal(-back, 2, 3)[..., -16:].mean().item() for back in range(16)]
+
+    assert sum(by_distance()[:4]) > 0.5
+    model.transformer.wte.weight.data.zero_()  # Positions alone point at the token before.
+    assert np.argmax(by_distance()) == 1

@@ -1,10 +1,11 @@
 import json
+import math
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import subwordlab
-from pipelines.gpt import pace
+from pipelines.gpt import pace, training
 from subwordlab import Budget, HoldoutOptions, ModelOptions
 from tests.support.texts import sentences
 
@@ -28,7 +29,7 @@ def test_a_time_budget_is_resolved_once_and_can_be_repeated(
     weights, model = [], tmp_path / "model"
     for seconds in (0.1, 0.001):
         monkeypatch.setattr(pace, "seconds_a_step", lambda *_, seconds=seconds: seconds)
-        pretrain("-t", "bytes", "--minutes", 0.01, "--seed", 3, "--width", 32)
+        pretrain("-t", "bytes", "--minutes", 0.01, "--seed", 3, "--width", 32, "--holdout", 0)
         weights.append((model / "model.safetensors").read_bytes())
         (model / "model.safetensors").unlink()
     cli("pretrain", rows, "-t", "bytes", "--out", tmp_path / "2", "--config", model / "plan.yaml")
@@ -101,13 +102,27 @@ def test_eos_is_learned(tmp_path):
     assert (sample.stop_reason, sample.text[:5], sample.text[-1]) == ("eos", "item ", ".")
 
 
-@pytest.mark.parametrize("rate", [50, 1e30])
+@pytest.mark.parametrize("rate", [50, 1e11])
 def test_divergence_stops_the_run_with_advice_that_can_be_followed(pretrain, rate):
     options = "-t", "bytes", "--steps", 20, "--size", "nano"
     message = pretrain(*options, "--adamw-learning-rate", rate, "--checkpoint-steps", 1).error
     assert "diverged" in message
     advice = message.partition("as in ")[2].partition(",")[0].split()
     assert pretrain(*options, *advice).status == 0
+
+
+def test_late_divergence_keeps_the_best_model_until_then(cli, pretrain, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "rate_factor", lambda step, steps: 1 if step < 12 else math.nan)
+    rescued = tmp_path / "model/.work/before-divergence"
+    assert str(rescued) in pretrain("-t", "bytes", "--steps", 20).error
+    assert subwordlab.score(rescued, sentences(20)).results[0].bits_per_byte < 6
+
+
+def test_a_last_step_that_blows_up_is_no_success(pretrain):
+    assert (
+        "validation loss"
+        in pretrain("-t", "bytes", "--steps", 1, "--adamw-learning-rate", 500).error
+    )
 
 
 def test_progress_and_tensorboard_get_the_figures(rows, tmp_path):

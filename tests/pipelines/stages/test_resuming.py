@@ -11,7 +11,8 @@ from pipelines.gpt.monitor import Monitor
 from tests.support.commands import MAIN, python
 from tests.support.texts import sentences
 
-OPTIONS = "-t", "bytes", "--size", "nano", "--steps", 40, "--dropout", 0.1, "--checkpoint-steps", 9
+OPTIONS = "-t", "bytes", "--size", "nano", "--steps", 40, "--checkpoint-steps", 9
+OPTIONS += "--dropout", 0.05, "--input-noise", 0.02, "--weight-decay", 0.01
 AT_THE_THIRD_SAVE = """
 import os, resource, signal
 from pipelines.gpt import checkpoints
@@ -39,7 +40,7 @@ def corpus(tmp_path_factory):
 @pytest.fixture(scope="module")
 def unbroken(corpus):
     out = corpus.parent / "unbroken"
-    model = subwordlab.ModelOptions(size="nano", dropout=0.1)
+    model = subwordlab.ModelOptions(size="nano", dropout=0.05, input_noise=0.02, weight_decay=0.01)
     budget = subwordlab.Budget(steps=40)
     result = subwordlab.pretrain(corpus, tokenizer="bytes", out=out, model=model, budget=budget)
     return (out / "model.safetensors").read_bytes(), result
@@ -66,12 +67,12 @@ def finish(cli, command, unbroken, tmp_path):
 
 @pytest.fixture
 def interrupt(cli, command, monkeypatch):
-    def interrupt(step):
+    def interrupt(step, number=signal.SIGINT):
         check = Monitor._check
 
         def pressed(monitor, loss):
             if monitor.record.step == step:
-                os.kill(os.getpid(), signal.SIGINT)
+                os.kill(os.getpid(), number)
             check(monitor, loss)
 
         before = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -94,10 +95,10 @@ def test_a_full_disk(command, finish):
     assert "Resuming from step 18 of 40" in finish()
 
 
-def test_ctrl_c_loses_no_step_however_often_it_comes(interrupt, finish, unbroken):
+def test_ctrl_c_and_sigterm_lose_no_step(interrupt, finish, unbroken):
     assert unbroken[1].kept_step < 39
-    for step in (1, 14, 39):
-        interrupt(step)
+    for step, number in ((1, signal.SIGINT), (14, signal.SIGTERM), (39, signal.SIGINT)):
+        interrupt(step, number)
     assert "Resuming from step 39 of 40" in finish()
 
 
