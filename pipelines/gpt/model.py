@@ -38,8 +38,8 @@ def build_model(plan: Plan, vocab_size: int, end_id: int | None, seed: int = 0) 
         vocab_size=vocab_size,
         bos_token_id=end_id,
         eos_token_id=end_id,
-        # The same function as the default, gelu_new, in one kernel instead of eight.
-        activation_function="gelu_pytorch_tanh",
+        # The default, gelu_new, approximates this in eight kernels instead of one.
+        activation_function="gelu",
         # Training brings its own dropout.
         resid_pdrop=0.0,
         embd_pdrop=0.0,

@@ -15,6 +15,8 @@ from pipelines.results import Plan
 
 # What validation, checkpoints, dropout and Trainer add to a bare step.
 _OVERHEAD = 1.1
+# What waiting for other processes and exchanging gradients added, with two on one CPU.
+_TEAM_OVERHEAD, _EXCHANGE_SECONDS = 1.4, 0.01
 # A slower step is not worth waiting for, and is nearly all matrix products anyway.
 _LONGEST_TIMED_SECONDS, _SHARE_OF_MATRIX_RATE = 1.0, 0.7
 
@@ -28,6 +30,8 @@ def seconds_a_step(plan: Plan, vocab_size: int, machine: costs.Machine, sharers:
         seconds = flops / matrix_rate() / _SHARE_OF_MATRIX_RATE
         if seconds < _LONGEST_TIMED_SECONDS:
             seconds = _typical_seconds(bare_step(plan, vocab_size, pieces, windows), 0.8)
+    if machine.processes > 1:
+        seconds = _TEAM_OVERHEAD * seconds + _EXCHANGE_SECONDS
     return _OVERHEAD * seconds
 
 
