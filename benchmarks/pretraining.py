@@ -5,7 +5,7 @@ import json
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -14,7 +14,7 @@ import subwordlab
 from benchmarks import nanogpt
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
 from pipelines.gpt import costs
-from pipelines.gpt.machine import best_device, set_for_training
+from pipelines.gpt.machine import best_device
 from pipelines.gpt.pace import bare_step, matrix_rate
 
 # A time budget is met within a few percent, and leaves out the interpreter's start and end.
@@ -29,7 +29,7 @@ def race(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
     baseline = measure(sys.executable, "-m", nanogpt.__name__, train, scratch / "baseline").seconds
     bits = nanogpt.bits_per_byte(scratch / "baseline", text[cut:])
     yield ["Baseline", "4 × 128, 2,000 steps", f"{baseline:.0f}", "1.00", f"{bits:.3f}"]
-    limits = {"A sixth of its time": baseline / 6, "Its time": baseline}
+    limits = {"A seventh of its time": baseline / 7, "Its time": baseline}
     for name, limit in (limits | {"10 minutes": 600} if arguments.long else limits).items():
         for folder in ("cache", "tokenizer", "model"):
             shutil.rmtree(scratch / folder, ignore_errors=True)
@@ -56,8 +56,26 @@ def race(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
         ]
 
 
+class BareLoop:
+    """Takes turns with training, as its progress callback, since the machine's own speed drifts."""
+
+    def __init__(self, step: Callable[[], object]) -> None:
+        self._step, self._last_turn = step, 0.0
+        self.steps, self.seconds = 0, 0.0
+        step()
+
+    def __call__(self, event: subwordlab.Note | subwordlab.Step) -> None:
+        is_training = getattr(event, "task", "") == "Pretraining" and event.done < event.total
+        if is_training and (started := time.perf_counter()) > self._last_turn + 2:
+            while time.perf_counter() < started + 0.7:
+                self._step()
+                self.steps += 1
+            self._last_turn = time.perf_counter()
+            self.seconds += self._last_turn - started
+
+
 def speed(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
-    """The bare loop runs before and after, since the machine's own speed drifts."""
+    """Ours includes validation and checkpoints."""
     options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=arguments.vocab_size)
     trained = subwordlab.train_tokenizers(
         arguments.corpus, out=scratch / "tokenizer", options=options
@@ -70,31 +88,20 @@ def speed(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
             "budget": subwordlab.Budget(steps=int(steps)),
         }
         plan = subwordlab.plan_pretraining(arguments.corpus, **given).plan
-        step, tokens = (
-            bare_step(plan, vocab_size, 1, plan.batch_size),
-            plan.batch_size * plan.context,
-        )
-
-        def bare_seconds(step=step, steps=plan.steps // 2) -> float:
-            with set_for_training():
-                step()
-                started = time.perf_counter()
-                for _ in range(steps):
-                    step()
-            return (time.perf_counter() - started) / steps
-
-        before = bare_seconds()
-        result = subwordlab.pretrain(arguments.corpus, out=scratch / size, **given)
-        bare = tokens / ((before + bare_seconds()) / 2)
+        bare = BareLoop(bare_step(plan, vocab_size, 1, plan.batch_size))
+        result = subwordlab.pretrain(arguments.corpus, out=scratch / size, progress=bare, **given)
+        seconds = result.seconds - bare.seconds
+        ours = result.tokens / seconds
+        theirs = bare.steps * plan.batch_size * plan.context / bare.seconds
         with_muon = result.flops + plan.steps * costs.optimizer_flops_a_step(plan)
         rate = matrix_rate(patience=1)
         yield [
-            f"`{size}`",
-            f"{result.tokens_per_second:,.0f}",
-            f"{bare:,.0f}",
-            f"{result.tokens_per_second / bare:.0%}",
-            f"{result.flops / result.seconds / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s",
-            f"{with_muon / result.seconds / rate:.0%}",
+            f"`{size}`, {plan.steps:,} steps",
+            f"{ours:,.0f}",
+            f"{theirs:,.0f}",
+            f"{ours / theirs:.0%}",
+            f"{result.flops / seconds / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s",
+            f"{with_muon / seconds / rate:.0%}",
         ]
 
 
@@ -136,7 +143,7 @@ def main() -> None:
     parser.add_argument("--holdout", type=float, default=0, help="of the race's training text")
     parser.add_argument("--long", action="store_true", help="add a run of 10 minutes to the race")
     parser.add_argument(
-        "--runs", default="nano:600,tiny:400,mini:50", help="sizes and steps to time"
+        "--runs", default="nano:600,tiny:600,mini:200", help="sizes and steps to time"
     )
     arguments = parser.parse_args()
     rows, headers = PARTS[arguments.part]

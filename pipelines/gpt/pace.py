@@ -21,15 +21,17 @@ _TEAM_OVERHEAD, _EXCHANGE_SECONDS = 1.4, 0.01
 _LONGEST_TIMED_SECONDS, _SHARE_OF_MATRIX_RATE = 1.0, 0.7
 
 
-def seconds_a_step(plan: Plan, vocab_size: int, machine: costs.Machine, sharers: int = 1) -> float:
-    """`sharers` is how many processes will share the cores that this one has now."""
+def seconds_a_step(
+    plan: Plan, vocab_size: int, machine: costs.Machine, sharers: int, patience: float
+) -> float:
+    """Timed for about `patience` seconds. `sharers` processes will share this one's cores."""
     pieces, windows = costs.pieces_of_a_step(plan, vocab_size, machine)
     share = replace(plan, batch_size=pieces * windows)
     flops = costs.flops_a_step(share, vocab_size) + costs.optimizer_flops_a_step(plan)
     with sharing_cores(sharers), set_for_training():
         seconds = flops / matrix_rate() / _SHARE_OF_MATRIX_RATE
         if seconds < _LONGEST_TIMED_SECONDS:
-            seconds = _typical_seconds(bare_step(plan, vocab_size, pieces, windows), 0.8)
+            seconds = _typical_seconds(bare_step(plan, vocab_size, pieces, windows), patience)
     if machine.processes > 1:
         seconds = _TEAM_OVERHEAD * seconds + _EXCHANGE_SECONDS
     return _OVERHEAD * seconds
@@ -67,7 +69,7 @@ def matrix_rate(patience: float = 0.03) -> float:
 def _typical_seconds(work: Callable[[], object], patience: float) -> float:
     work()  # The first time is slow, as it allocates memory and picks kernels.
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 20 and sum(times) < patience):
+    while len(times) < 2 or sum(times) < patience:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)

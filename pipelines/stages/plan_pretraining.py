@@ -16,6 +16,7 @@ from tokenizer_training.progress import Progress, Step, silent
 
 # Encoding, setting Trainer up, and saving the model.
 _SECONDS_AROUND_TRAINING = 2.0
+_SHARE_FOR_TIMING, _BRIEF_TIMING, _LONGEST_TIMING = 0.02, 0.4, 8
 
 
 def plan_pretraining(
@@ -82,18 +83,25 @@ class Planner:
             gone = time.perf_counter() - self.started + starting + _SECONDS_AROUND_TRAINING
             return max(whole / 2, whole - gone)
 
-        return planning.make_plan(
-            self.model, self.budget, self.text, self.machine, self.pace, seconds_left
-        )
+        def made() -> Plan:
+            return planning.make_plan(
+                self.model, self.budget, self.text, self.machine, self.pace, seconds_left
+            )
 
-    def pace(self, plan: Plan) -> float:
-        """Each shape is timed once."""
+        # A machine's speed wavers, so the size that is chosen is worth a longer look.
+        if (patience := min(_SHARE_FOR_TIMING * whole, _LONGEST_TIMING)) > _BRIEF_TIMING:
+            self.pace(made(), patience)
+        return made()
+
+    def pace(self, plan: Plan, patience: float | None = None) -> float:
+        """Each shape is timed once, and again if `patience` is given."""
         from pipelines.gpt.pace import seconds_a_step
 
         shape = plan.layers, plan.heads, plan.width, plan.context, plan.batch_size
-        if shape not in self._timed:
+        if patience or shape not in self._timed:
+            sharers, seconds = self.launch.processes, patience or _BRIEF_TIMING
             self._timed[shape] = seconds_a_step(
-                plan, self.text.vocab_size, self.machine, self.launch.processes
+                plan, self.text.vocab_size, self.machine, sharers, seconds
             )
         return self._timed[shape]
 
