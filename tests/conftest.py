@@ -11,6 +11,10 @@ from tests.support import texts
 from tests.support.commands import Outcome
 from tests.support.hub import StandInHub
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The workers fill the cores already, and torch's threads would spin against one another.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -20,6 +20,8 @@ _OFFSETS = 1 << 18
 
 def with_input_noise(batch: Batch, share: float, end_id: int | None, seed: int, step: int) -> Batch:
     """Swaps inputs for others of the batch. The targets, and the ends of documents, stay true."""
+    if not share:
+        return batch
     random = np.random.default_rng([seed, step, 2])
     others = random.choice(batch.inputs.ravel(), batch.inputs.shape)
     is_swapped = (
@@ -47,6 +49,9 @@ class PooledDropout:
     @contextmanager
     def applied(self, step: int, first_window: int) -> Iterator[None]:
         """For a forward pass over the windows of that step, from `first_window` on."""
+        if not self._sites:
+            yield
+            return
         random = np.random.default_rng([self._seed, step, 1])
         offsets = torch.from_numpy(
             random.integers(_OFFSETS, size=(len(self._sites), self._batch_size))

@@ -22,8 +22,8 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Note, Progress
 
-# Validating a token costs a third of training on one, so this is 3% of the time.
-_VALIDATED_SHARE = 0.09
+# Validating a token costs a third of training on one, so this is 2% of the time.
+_VALIDATED_SHARE = 0.06
 _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 4, 20
 
 

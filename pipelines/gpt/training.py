@@ -85,6 +85,7 @@ class PlanTrainer(Trainer):
         self.remove_callback(PrinterCallback)
         self.add_callback(_StepEnds(self))
         self.start, self._batch_of, self._team = start, batch_of, team
+        self._weights = list(self.gpt.parameters())
         self._dropout = PooledDropout(self.gpt, plan, start.seed)
         self._loss, self._targets = torch.zeros((), device=arguments.device), 0
         self._after_step: Callable[[float, int], None] = lambda loss, targets: None
@@ -131,6 +132,10 @@ class PlanTrainer(Trainer):
         self._loss += loss
         return loss
 
+    def _clip_grad_norm(self, model: object) -> torch.Tensor:
+        """As Trainer does, without walking through the modules three times to find the weights."""
+        return torch.nn.utils.clip_grad_norm_(self._weights, self.args.max_grad_norm)
+
     def floating_point_ops(self, inputs: object) -> int:
         """Trainer would count the parameters again at every step."""
         return 0
@@ -148,6 +153,8 @@ class _StepEnds(TrainerCallback):
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         self._trainer.state.global_step = self._trainer.start.step
+        # Accelerate's wrapper is for fp16, and looks for an optional package on disk at each step.
+        self._trainer.optimizer = self._trainer.muon_adamw
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
         self._trainer.end_step()
