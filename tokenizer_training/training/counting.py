@@ -1,6 +1,7 @@
 """Counts words once, for every algorithm and size that splits text the same way."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
@@ -20,17 +21,23 @@ _JOINED_CHARACTERS = 20_000
 def count_words(texts: Iterable[str], recipe: Recipe) -> Counter[str]:
     """The pieces that the tokenizer's own splitting gives, as its model will see them."""
     normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
-    if recipe.sole_pattern:
-        # `regex` finds the same pieces four times as fast, as it does not track their offsets.
-        runs = _tally(_distinct_chunks(texts), regex.compile(recipe.sole_pattern).findall)
-        most = recipe.rules.longest_run
-        return _tally(
-            runs.items(), lambda run: [spell(run[i : i + most]) for i in range(0, len(run), most)]
-        )
 
     def pieces(text: str) -> list[str]:
         normal = normalizer.normalize_str(text) if normalizer else text
         return [piece for piece, _ in splitter.pre_tokenize_str(normal)]
+
+    if recipe.sole_pattern:
+        # `regex` finds the same pieces four times as fast, as it does not track their offsets. But
+        # it knows a later Unicode than Oniguruma does, so the newest characters are not for it.
+        too_new: list[tuple[str, int]] = []
+        chunks = _settled(_distinct_chunks(texts), too_new)
+        runs = _tally(chunks, regex.compile(recipe.sole_pattern).findall)
+        most = recipe.rules.longest_run
+        words = _tally(
+            runs.items(), lambda run: [spell(run[i : i + most]) for i in range(0, len(run), most)]
+        )
+        words.update(_tally(too_new, pieces))
+        return words
 
     # The user's own pattern may match across white space, and a normalizer may make more of it.
     is_whole = recipe.split_pattern or (normalizer and recipe.rules.pattern)
@@ -52,6 +59,17 @@ def _tally(weighted: Iterable[tuple[str, int]], pieces: Callable[[str], list[str
         for piece in pieces(text):
             found[piece] = found.get(piece, 0) + count
     return found
+
+
+def _settled(
+    weighted: Iterable[tuple[str, int]], others: list[tuple[str, int]]
+) -> Iterator[tuple[str, int]]:
+    """The texts whose characters Python knows. The rest go into `others`."""
+    for text, count in weighted:
+        if text.isascii() or "Cn" not in map(unicodedata.category, {*text}):
+            yield text, count
+        else:
+            others.append((text, count))
 
 
 def _distinct_chunks(texts: Iterable[str]) -> Iterator[tuple[str, int]]:

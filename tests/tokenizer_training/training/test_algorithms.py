@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
@@ -175,6 +175,7 @@ def test_standardized_words(tmp_path):
     ("algorithm", "style"), [("bpe", "lossless"), ("wordpiece", "lossless"), ("unigram", "classic")]
 )
 @given(texts=st.lists(any_text | st.text(" \n\t\xa0\x1cab1'.[]Cl", max_size=40), max_size=4))
+@example(texts=[":\U0002cea2 a", "\U000323b00"])  # New in Unicode 17.
 def test_counting_by_chunks_finds_the_words_that_the_tokenizer_will_see(
     profile, algorithm, style, texts
 ):
