@@ -2,13 +2,11 @@
 
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypeVar
 
 import torch
@@ -18,6 +16,7 @@ from pipelines.gpt.machine import sharing_cores
 from pipelines.gpt.stopping import STOP_SIGNALS, SavedInterrupt
 from pipelines.gpt.team import ALONE, Team, joined
 from pipelines.gpt.training import Start, follow
+from tokenizer_training.children import end_with_parent, start_child
 from tokenizer_training.errors import UserError
 
 Result = TypeVar("Result")
@@ -65,23 +64,13 @@ def spawned_team(processes: int) -> Iterator[Team]:
         )
         followers = []
         for rank in range(1, processes):
-            followers.append(stack.enter_context(_start(rank, meeting)))
+            own = {"RANK": str(rank), "LOCAL_RANK": str(rank)}
+            followers.append(stack.enter_context(start_child(__name__, meeting, environment=own)))
             stack.callback(followers[-1].kill)
         # One that died on its way would leave the rest waiting at the meeting.
         if not all(follower.stdout and _READY in follower.stdout for follower in followers):
             raise UserError("A training process did not start. Try fewer --processes.")
         yield stack.enter_context(joined(init_method=meeting, rank=0, world_size=processes))
-
-
-def _start(rank: int, meeting: str) -> subprocess.Popen[bytes]:
-    own = {"RANK": str(rank), "LOCAL_RANK": str(rank)}
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, meeting],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | own | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        start_new_session=True,  # Ctrl-C is for the leader, which saves first.
-    )
 
 
 def _serve(team: Team) -> Any:
@@ -97,13 +86,8 @@ def _serve(team: Team) -> Any:
             signal.signal(number, handler)
 
 
-def _end_with_leader() -> None:
-    os.read(sys.stdin.fileno(), 1)  # Returns once the leader's end of the pipe is closed.
-    os._exit(0)
-
-
 if __name__ == "__main__":
-    Thread(target=_end_with_leader, daemon=True).start()
+    end_with_parent()
     os.write(sys.stdout.fileno(), _READY)
     place = {"rank": int(os.environ["RANK"]), "world_size": int(os.environ["WORLD_SIZE"])}
     with suppress(UserError), joined(init_method=sys.argv[1], **place) as own_team:

@@ -3,15 +3,14 @@
 Inside its trainer, `tokenizers` does not return to Python, and so sees no signal.
 """
 
-import os
 import pickle
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from threading import Lock, Thread
+from threading import Lock
 
+from tokenizer_training.children import end_with_parent, start_child
 from tokenizer_training.errors import UserError
 from tokenizer_training.training import bpe, unigram, word, wordpiece
 from tokenizer_training.training.learning import Job
@@ -35,7 +34,7 @@ def train_all(jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[int, str]]]:
         with starting:
             if is_stopped:
                 return job, {}
-            child = _start()
+            child = start_child(__name__, stderr=subprocess.PIPE)
             children.append(child)
         output, errors = child.communicate(pickle.dumps(job))
         if child.returncode < 0 or b"memory allocation" in errors:
@@ -58,26 +57,8 @@ def train_all(jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[int, str]]]:
                     child.kill()
 
 
-def _start() -> subprocess.Popen[bytes]:
-    # -P keeps a `random.py` in the user's folder from standing in for the real one.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-    )
-
-
-def _end_with(parent: int) -> None:
-    """A parent that is killed outright cannot stop its children."""
-    while os.getppid() == parent:
-        time.sleep(0.3)
-    os._exit(1)
-
-
 def _serve() -> None:
-    Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    end_with_parent()
     job: Job = pickle.load(sys.stdin.buffer)
     models = TRAINERS[job.recipe.algorithm](job)
     saved = {size: job.recipe.assemble(model).to_str(pretty=True) for size, model in models.items()}
