@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from pipelines.results import CurvePoint
+from pipelines.results.models import CurvePoint
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.folders import aside
 

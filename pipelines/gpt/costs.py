@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipelines.results import Plan
+from pipelines.results.models import Plan
 
 ORTHOGONALIZING_ROUNDS = 3
 # A CPU gains nothing from larger pieces of a batch, and a laptop has other uses for its memory.

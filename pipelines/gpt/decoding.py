@@ -7,7 +7,7 @@ import torch
 from transformers import GenerationConfig, PreTrainedModel
 
 from pipelines.gpt.model import context_of, preset_config, special_ids
-from pipelines.results import Sample
+from pipelines.results.models import Sample
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 
 _ROWS_A_BATCH = 64

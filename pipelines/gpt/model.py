@@ -21,7 +21,7 @@ from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.gpt.checkpoints import unwritable
 from pipelines.gpt.first_weights import initialize
 from pipelines.gpt.machine import best_device
-from pipelines.results import Plan
+from pipelines.results.models import Plan
 from tokenizer_training.errors import UserError
 from tokenizer_training.hub_errors import hub_errors_explained
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec

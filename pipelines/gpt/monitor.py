@@ -12,7 +12,7 @@ from pipelines.gpt.checkpoints import Checkpoint, copy_into, live_tensors
 from pipelines.gpt.scoring import Scored
 from pipelines.gpt.stopping import SavedInterrupt, StopRequest
 from pipelines.gpt.training import PlanTrainer
-from pipelines.results import CurvePoint
+from pipelines.results.models import CurvePoint
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Progress, Step
 

@@ -13,7 +13,7 @@ import torch
 from transformers import GPT2LMHeadModel
 
 from pipelines.gpt.windows import Batch
-from pipelines.results import Plan
+from pipelines.results.models import Plan
 
 _OFFSETS = 1 << 18
 

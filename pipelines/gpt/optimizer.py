@@ -11,7 +11,7 @@ import torch
 from torch.optim.adamw import adamw
 
 from pipelines.gpt.costs import ORTHOGONALIZING_ROUNDS
-from pipelines.results import Plan
+from pipelines.results.models import Plan
 
 _MOMENTUM = 0.9
 _BETAS = 0.8, 0.95

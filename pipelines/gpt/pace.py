@@ -11,7 +11,7 @@ from pipelines.gpt import costs
 from pipelines.gpt.machine import best_device, set_for_training, sharing_cores, uses_bf16
 from pipelines.gpt.model import build_model
 from pipelines.gpt.optimizer import MuonAdamW
-from pipelines.results import Plan
+from pipelines.results.models import Plan
 
 # What validation, checkpoints, dropout and Trainer add to a bare step.
 _OVERHEAD = 1.1

@@ -10,7 +10,7 @@ import numpy as np
 from model_configs import Size, load_sizes
 from pipelines.gpt import costs
 from pipelines.gpt.options import Budget, ModelOptions
-from pipelines.results import Plan
+from pipelines.results.models import Plan
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.protocols import Codec

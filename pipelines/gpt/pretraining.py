@@ -16,7 +16,7 @@ from pipelines.gpt.scoring import Scored, score_text
 from pipelines.gpt.team import Team
 from pipelines.gpt.training import PlanTrainer, Start
 from pipelines.gpt.windows import Batch, Batches, Windows
-from pipelines.results import CurvePoint, Plan
+from pipelines.results.models import CurvePoint, Plan
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec

@@ -18,7 +18,7 @@ from pipelines.gpt.noise import PooledDropout
 from pipelines.gpt.optimizer import MuonAdamW, rate_factor
 from pipelines.gpt.team import Team
 from pipelines.gpt.windows import IGNORED, Batch
-from pipelines.results import Plan
+from pipelines.results.models import Plan
 from tokenizer_training.errors import UserError, require_one_of
 
 

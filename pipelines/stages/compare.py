@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipelines.results import ComparedDomain, CompareResult, Measurement
+from pipelines.results.comparison import ComparedDomain, CompareResult, Measurement
 from pipelines.stages.outputs import check_seed
 from pipelines.stages.show import tokenized
 from tokenizer_training.analysis.bigram import bigram_bits

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 from model_configs import DEFAULT_PRESET, load_presets
-from pipelines.results import GenerateResult
+from pipelines.results.models import GenerateResult
 from pipelines.stages.models import locate_model
 from pipelines.stages.outputs import check_seed
 from tokenizer_training.errors import require_at_least, require_one_of, require_unicode

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from pipelines.results import SplitSizes
+from pipelines.results.corpora import SplitSizes
 from tokenizer_training.corpus.split import Split
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.folders import check_output, write_json

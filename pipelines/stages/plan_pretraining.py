@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pipelines.gpt import costs, planning
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, launched_processes
-from pipelines.results import Plan, PlanResult
+from pipelines.results.models import Plan, PlanResult
 from pipelines.stages.outputs import sizes_of
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike

@@ -13,7 +13,7 @@ import msgspec
 from pipelines.gpt import costs, planning
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, launched_processes
 from pipelines.gpt.windows import Windows, token_stream
-from pipelines.results import Plan, PretrainResult
+from pipelines.results.models import Plan, PretrainResult
 from pipelines.stages import stored_plans
 from pipelines.stages.outputs import Leave, check_seed, finished, sizes_of
 from pipelines.stages.plan_pretraining import Planner, refuse_launcher

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from model_configs import load_presets
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
-from pipelines.results import CompareResult, GenerateResult, RunResult, ScoreResult, as_document
+from pipelines.results import as_document
+from pipelines.results.comparison import CompareResult
+from pipelines.results.models import GenerateResult, ScoreResult
+from pipelines.results.runs import RunResult
 from pipelines.stages.compare import compare_on
 from pipelines.stages.generate import generate
 from pipelines.stages.models import locate_model

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipelines.results import Score, ScoreResult
+from pipelines.results.models import Score, ScoreResult
 from pipelines.stages.models import locate_model
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.analysis.intervals import ratio_interval

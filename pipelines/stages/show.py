@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipelines.results import ShowResult, Tokenized
+from pipelines.results.tokenizers import ShowResult, Tokenized
 from tokenizer_training.errors import require_unicode
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.protocols import Codec, Segmenter

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipelines.results import DomainStats, StatsResult, WordCount
+from pipelines.results.corpora import DomainStats, StatsResult, WordCount
 from tokenizer_training.analysis.heaps import FEWEST_WORDS, fit_heaps
 from tokenizer_training.analysis.scripts import UNSPACED, CharacterCounts
 from tokenizer_training.analysis.words import WordFinder, count_words

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from pipelines.results import Plan
+from pipelines.results.models import Plan
 from pipelines.stages.outputs import Leave
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.folders import write_json

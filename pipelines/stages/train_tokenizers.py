@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from tokenizers import Tokenizer
 
-from pipelines.results import TokenizersResult, TrainedTokenizer
+from pipelines.results.tokenizers import TokenizersResult, TrainedTokenizer
 from pipelines.stages.outputs import Leave, check_seed, finished, sizes_of
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions

@@ -8,7 +8,8 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipelines.results import CurvePoint, DomainStats
+from pipelines.results.corpora import DomainStats
+from pipelines.results.models import CurvePoint
 
 _BLUE, _AMBER = "#0072b2", "#b86e00"
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from pipelines import results
+from pipelines.results.models import GenerateResult, PlanResult, PretrainResult, ScoreResult
 from pipelines.views.printing import facts, heading, next_steps, say
 from pipelines.views.text import beside_compressor, duration, figure, harmless, split_name
 from tokenizer_training.wording import byte_size, counted, listed
 
 
-def print_plan(result: results.PlanResult) -> None:
+def print_plan(result: PlanResult) -> None:
     plan = result.plan
     heading(f"GPT-2 on {result.tokenizer}", "a dry run: nothing was trained")
     shape = [counted(plan.layers, "layer"), counted(plan.heads, "head"), f"width {plan.width:,}"]
@@ -37,7 +37,7 @@ def print_plan(result: results.PlanResult) -> None:
         say(warning, "yellow")
 
 
-def print_pretraining(result: results.PretrainResult, folder: Path) -> None:
+def print_pretraining(result: PretrainResult, folder: Path) -> None:
     describe_model(result)
     if (bits := result.validation_bits_per_byte) is not None and result.compressor:
         say(
@@ -53,7 +53,7 @@ def print_pretraining(result: results.PretrainResult, folder: Path) -> None:
     next_steps([["score", str(folder), "CORPUS"], ["generate", str(folder)]])
 
 
-def describe_model(result: results.PretrainResult) -> None:
+def describe_model(result: PretrainResult) -> None:
     heading(
         f"GPT-2 on {result.tokenizer}", f"size {result.plan.size}, {result.parameters:,} parameters"
     )
@@ -61,7 +61,7 @@ def describe_model(result: results.PretrainResult) -> None:
     say(f"Trained for {listed(amounts)} {_where(result.device, result.processes)}.")
 
 
-def print_score(result: results.ScoreResult) -> None:
+def print_score(result: ScoreResult) -> None:
     heading(f"Scores of {result.model}", f"context {result.context}, stride {result.stride}")
     for score in result.results:
         heading(
@@ -82,7 +82,7 @@ def print_score(result: results.ScoreResult) -> None:
             say(beside_compressor(score.bits_per_byte, score.compressor))
 
 
-def print_samples(result: results.GenerateResult) -> None:
+def print_samples(result: GenerateResult) -> None:
     """With one preset, only the samples, so that they can be piped."""
     presets = list(dict.fromkeys(sample.preset for sample in result.samples))
     for preset in presets:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pipelines.results import CompareResult, RunResult, StatsResult
+from pipelines.results.comparison import CompareResult
+from pipelines.results.corpora import StatsResult
+from pipelines.results.runs import RunResult
 from pipelines.views import text
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.folders import write_file

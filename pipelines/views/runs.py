@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pipelines import results
+from pipelines.results.runs import RunResult
 from pipelines.views.models import describe_model
 from pipelines.views.printing import heading, next_steps, say
 from pipelines.views.terminal import print_comparison
@@ -14,7 +14,7 @@ from pipelines.views.text import beside_compressor, harmless, split_name
 from tokenizer_training.wording import byte_size
 
 
-def print_run(result: results.RunResult, folder: Path) -> None:
+def print_run(result: RunResult, folder: Path) -> None:
     print_comparison(result.comparison)
     if result.chosen_by == "round_trip_rate":
         say(f"The model uses {result.chosen_tokenizer}, which gives back most texts exactly.")

@@ -7,7 +7,9 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from pipelines import results
+from pipelines.results.comparison import CompareResult
+from pipelines.results.corpora import StatsResult
+from pipelines.results.tokenizers import ShowResult, Tokenized, TokenizersResult
 from pipelines.views.printing import facts, heading, next_steps, say, table
 from pipelines.views.text import figure, percent, script_shares, split_name, visible
 from tokenizer_training.wording import byte_size, counted
@@ -16,7 +18,7 @@ from tokenizer_training.wording import byte_size, counted
 _TOKEN_STYLES = "black on #a8d0f0", "black on #f5d58c"
 
 
-def print_stats(result: results.StatsResult) -> None:
+def print_stats(result: StatsResult) -> None:
     for domain in result.domains:
         heaps = domain.heaps
         rows = {
@@ -39,7 +41,7 @@ def print_stats(result: results.StatsResult) -> None:
             say(warning, "yellow")
 
 
-def print_tokenizers(result: results.TokenizersResult, folder: Path) -> None:
+def print_tokenizers(result: TokenizersResult, folder: Path) -> None:
     heading(
         f"Tokenizers trained on {byte_size(result.tokenizers[0].trained_bytes)} of "
         f"{result.corpus.name}"
@@ -61,7 +63,7 @@ def print_tokenizers(result: results.TokenizersResult, folder: Path) -> None:
     )
 
 
-def print_show(result: results.ShowResult) -> None:
+def print_show(result: ShowResult) -> None:
     console = Console()
     for one in result.results:
         trip = "round trip exact" if one.round_trip else "round trip differs"
@@ -73,7 +75,7 @@ def print_show(result: results.ShowResult) -> None:
             console.print(line, soft_wrap=True)
 
 
-def print_comparison(result: results.CompareResult) -> None:
+def print_comparison(result: CompareResult) -> None:
     for domain in result.domains:
         rows = [row for row in result.results if row.domain == domain.name]
         heading(
@@ -96,7 +98,7 @@ def print_comparison(result: results.CompareResult) -> None:
         say(domain.verdict)
 
 
-def _token_lines(one: results.Tokenized, width: int) -> Iterator[Text]:
+def _token_lines(one: Tokenized, width: int) -> Iterator[Text]:
     """Each token above its id, so that the edges show without colour too."""
     tokens, ids = Text(), Text(style="dim")
     for number, token in enumerate(map(visible, one.tokens)):

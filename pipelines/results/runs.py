@@ -1,0 +1,24 @@
+"""A whole run."""
+
+from dataclasses import dataclass
+
+from pipelines.results.comparison import CompareResult
+from pipelines.results.corpora import SplitSizes
+from pipelines.results.models import (
+    GenerateResult,
+    PretrainResult,
+    ScoreResult,
+)
+from pipelines.results.tokenizers import TrainedTokenizer
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    corpus: SplitSizes
+    tokenizers: list[TrainedTokenizer]
+    comparison: CompareResult
+    chosen_tokenizer: str
+    chosen_by: str
+    pretraining: PretrainResult
+    score: ScoreResult
+    generation: GenerateResult
