@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn, TypeVar
 from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError
 from cyclopts.config import Yaml
 
-from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
+from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, RankOptions
 from pipelines.results import as_document
 from pipelines.views.text import harmless
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
@@ -75,6 +75,7 @@ Reading = Annotated[ReadOptions | None, _group("Reading the corpus", 6)]
 Holding = Annotated[HoldoutOptions | None, _group("Held-out text", 7)]
 TokenizerChoices = Annotated[TokenizerOptions | None, _group("Tokenizers", 4)]
 BudgetChoices = Annotated[Budget | None, _group("Budget", 2)]
+RankChoices = Annotated[RankOptions | None, _group("Budget", 2)]
 ModelChoices = Annotated[ModelOptions | None, _group("Model", 3)]
 Launching = Annotated[LaunchOptions | None, _group("Processes and tracking", 5)]
 Printing = Annotated[Output, _group("Output", 8)]

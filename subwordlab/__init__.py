@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from pipelines.gpt.options import Budget as Budget
     from pipelines.gpt.options import LaunchOptions as LaunchOptions
     from pipelines.gpt.options import ModelOptions as ModelOptions
+    from pipelines.gpt.options import RankOptions as RankOptions
     from pipelines.stages.compare import compare as compare
     from pipelines.stages.generate import generate as generate
     from pipelines.stages.plan_pretraining import plan_pretraining as plan_pretraining
     from pipelines.stages.pretrain import pretrain as pretrain
+    from pipelines.stages.rank import rank as rank
     from pipelines.stages.read import read as read
     from pipelines.stages.run import run as run
     from pipelines.stages.score import score as score
@@ -35,6 +37,7 @@ _STAGES = (
     "train_tokenizers",
     "show",
     "compare",
+    "rank",
     "plan_pretraining",
     "pretrain",
     "score",
@@ -45,6 +48,7 @@ _HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
     "Budget": "pipelines.gpt.options",
     "LaunchOptions": "pipelines.gpt.options",
     "ModelOptions": "pipelines.gpt.options",
+    "RankOptions": "pipelines.gpt.options",
     "HoldoutOptions": "tokenizer_training.corpus.options",
     "ReadOptions": "tokenizer_training.corpus.options",
     "TokenizerOptions": "tokenizer_training.training.options",

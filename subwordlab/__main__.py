@@ -12,6 +12,7 @@ COMMANDS = {
     "train-tokenizers": "Train BPE, WordPiece and Unigram tokenizers.",
     "show": "Show one text through each tokenizer.",
     "compare": "Measure each tokenizer on each corpus.",
+    "rank": "Rank tokenizers by the same small GPT, pretrained on each.",
     "pretrain": "Pretrain a small GPT-2 on one tokenizer.",
     "score": "Score a model in bits per byte and perplexity.",
     "generate": "Generate text with the precise, balanced or creative preset.",

@@ -19,6 +19,7 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.wording import counted
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_WORKER_BYTES = 1_200_000_000  # The libraries, and room for a small model.
 _CONTAINER = Path("/sys/fs/cgroup")
 
 
@@ -57,6 +58,19 @@ def this_machine(processes: int) -> Machine:
         free_bytes=free,
         processes=max(processes, launched_processes()),
     )
+
+
+def worker_environments(asked: int | None, most: int) -> list[dict[str, str]]:
+    """One for each process that trains a model of its own. Unasked, one for each GPU or core."""
+    machine, cores = this_machine(asked or 1), torch.get_num_threads()
+    if machine.device == "cuda":
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
+        return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus][: min(most, asked or most)]
+    fitting = machine.free_bytes // _WORKER_BYTES if machine.device == "cpu" else 1
+    count = max(1, min(most, asked or min(cores, fitting)))
+    threads = str(max(1, cores // count))
+    return [dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), threads)] * count
 
 
 @contextmanager

@@ -40,20 +40,21 @@ class Monitor:
         checkpoint_steps: int | None,
         validate: Callable[[], Scored | None],
         validations: int,
+        keeps_best: bool,
         progress: Progress,
     ) -> None:
         self._trainer, self._plan, self._path = trainer, trainer.start.plan, path
         self.record, self._best = checkpoint.record, checkpoint.best
         self._checkpoint_steps, self._validate = checkpoint_steps, validate
         self._validation_steps = math.ceil(self._plan.steps / validations)
-        self._progress = progress
+        self._keeps_best, self._progress = keeps_best, progress
         self._stop = StopRequest()
         self._recent_losses: list[float] = []
         self._last_time = self._last_report = time.perf_counter()
         self._next_save = self._last_time + _SECONDS_BETWEEN_SAVES / 2
 
     def run(self) -> None:
-        """Leaves the model with the weights that validated best."""
+        """Leaves the model with the weights that are kept."""
         with self._stop:
             self._trainer.carry_out(self._after_step)
         if self._best and not self._has_sound_best:
@@ -128,7 +129,8 @@ class Monitor:
         if bits is not None:
             self._trainer.track({"eval_bits_per_byte": bits})
         # By the loss, which a lossy tokenizer has too.
-        if scored and (record.best_loss is None or scored.loss < record.best_loss):
+        is_best = scored and (record.best_loss is None or scored.loss < record.best_loss)
+        if scored and (is_best or not self._keeps_best):
             record.best_step, record.best_loss = record.step, scored.loss
             self._best = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 
@@ -13,6 +13,7 @@ from tokenizer_training.errors import UserError, require_at_least, require_one_o
 from tokenizer_training.training.options import comma_separated
 
 DEFAULT_MINUTES = 1.5
+_RANK_MINUTES, _USUAL_MODELS = 3.5, 9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +109,33 @@ class LaunchOptions:
         require_at_least("--checkpoint-steps", self.checkpoint_steps, 1)
         trackers = [name.lower() for name in comma_separated(self.report_to)]
         object.__setattr__(self, "report_to", tuple(name for name in trackers if name != "none"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankOptions:
+    """How much each tokenizer is given, and how often."""
+
+    minutes: float | None = None
+    """The time for all the models together, on this machine. Default: 3.5 for up to nine models,
+    and in proportion for more."""
+    steps: int | None = None
+    """In place of --minutes: the steps of a model with the largest vocabulary."""
+    seeds: int = 3
+    """The models for each tokenizer. With one, nothing can be distinguished."""
+    budget: Literal["flops", "bytes"] = "flops"
+    """What is equal for all: the arithmetic, output layer included (the default), or the text."""
+    processes: int | None = None
+    """The models that train at once. Default: one for each GPU, or for each core."""
+
+    def __post_init__(self) -> None:
+        Budget(minutes=self.minutes, steps=self.steps)
+        require_at_least("--seeds", self.seeds, 1)
+        require_one_of("--budget", self.budget, ("flops", "bytes"))
+        require_at_least("--processes", self.processes, 1)
+
+    def budget_for(self, tokenizers: int) -> Budget:
+        usual = _RANK_MINUTES * max(1, tokenizers * self.seeds / _USUAL_MODELS)
+        return Budget(steps=self.steps) if self.steps else Budget(minutes=self.minutes or usual)
 
 
 def launched_processes() -> int:

@@ -19,10 +19,14 @@ from tokenizer_training.wording import byte_size, counted
 # Past this a model only learns its text by heart, so a time budget stops early.
 MOST_READS = 30
 _UNHARMED_READS = 5
-ESTIMATE_BYTES = 300_000
+_ESTIMATE_BYTES = 300_000
 _SENTENCES_BYTES, _LONGEST_AUTO_CONTEXT = 300, 512
 _HURRIED_MINUTES = 0.5
 _FEWEST_USEFUL_STEPS = 50
+
+
+class TooLargeError(UserError):
+    """For the memory that is free."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +41,7 @@ class TextFacts:
 
     @classmethod
     def of(cls, text: Corpus, tokenizer: Codec) -> "TextFacts":
-        sample = text.sample(ESTIMATE_BYTES, 0)
+        sample = text.sample(_ESTIMATE_BYTES, 0)
         stretches = list(sample.stretches())
         lengths = np.array([len(ids) for ids in tokenizer.encode([s.text for s in stretches])])
         if not lengths.any():
@@ -84,6 +88,10 @@ def make_plan(
         if needed > within_reach or not fits or (larger := with_steps(draft)).steps < fewest_steps:
             break
         plan = larger
+    return regularized(plan, text, model)
+
+
+def regularized(plan: Plan, text: TextFacts, model: ModelOptions) -> Plan:
     return replace(plan, **(_regularization(plan, text) | model.overrides))
 
 
@@ -96,11 +104,16 @@ def reads(plan: Plan, text: TextFacts) -> float:
     return plan.steps * tokens_a_step(plan) / text.tokens
 
 
+def text_for(plan: Plan, facts: TextFacts, train: Corpus, seed: int) -> Corpus:
+    """All of `train`, or a sample with some to spare if the plan would not get through it."""
+    return train.sample(max(_ESTIMATE_BYTES, round(1.2 * reads(plan, facts) * train.bytes)), seed)
+
+
 def require_memory(plan: Plan, vocab_size: int, machine: costs.Machine) -> None:
     needed = costs.memory_bytes(plan, vocab_size, machine)
     if needed > machine.free_bytes:
         each = " for each process" * (machine.processes > 1)
-        raise UserError(
+        raise TooLargeError(
             f"A model of {costs.parameters(plan, vocab_size):,} parameters with a context of "
             f"{plan.context:,} needs about {byte_size(needed)} of memory to train, and "
             f"{byte_size(machine.free_bytes)} is free{each}. Choose a smaller --size, --context or "

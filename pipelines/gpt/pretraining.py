@@ -37,6 +37,8 @@ class Job:
     validation: Corpus
     seed: int
     checkpoint: Path
+    keeps_best: bool = True
+    """The weights that validated best, and not the last."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ def train(
         checkpoint_steps=launch.checkpoint_steps,
         validate=validate,
         validations=_validations(job),
+        keeps_best=job.keeps_best,
         progress=progress,
     )
     try:

@@ -11,13 +11,13 @@ from transformers import PreTrainedModel
 
 from pipelines.gpt.model import special_ids
 from pipelines.gpt.windows import IGNORED
+from tokenizer_training.analysis.parts import parts_of
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Progress, Step, silent
 
 _LOGITS_A_BATCH, _TOKENS_A_BATCH = 1 << 22, 2048
-_PART_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
@@ -64,31 +64,20 @@ def score_text(
         is_lossless = is_lossless and all(one.is_exact for one in encoded)
         _require_known(model, tokenizer, [one.ids for one in encoded])
         windows: list[tuple[list[int], int]] = []
-        part_of_token: list[int] = []
-        part_bytes: list[int] = []
-        for stretch, (ids, places, _) in zip(batch, encoded, strict=True):
+        parts, part_bytes = parts_of(batch, encoded, with_ends=count_eos and bool(ends))
+        for stretch, one in zip(batch, encoded, strict=True):
             end = ends[:1] if count_eos and stretch.ends_document else []
             history = history[-context:] if stretch.continues else [start]
-            scored_from, history = len(history), history + ids + end
+            scored_from, history = len(history), history + one.ids + end
             windows += sliding_windows(history, scored_from, context, stride)
-            last = len(stretch.text) - 1
-            part_of_token += [
-                len(part_bytes) + min(place, last) // _PART_CHARACTERS
-                for place in places + [last] * len(end)
-            ]
-            part_bytes += [
-                len(stretch.text[first : first + _PART_CHARACTERS].encode())
-                for first in range(0, last + 1, _PART_CHARACTERS)
-            ]
         losses: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * (len(windows) + 1)
-        size = sum(part_bytes)
+        size = int(part_bytes.sum())
         for finished, (number, found) in enumerate(_losses(model, windows), 1):
             losses[number] = found
             progress(Step(task, done + size * finished // len(windows), total))
-        parts = np.array(part_of_token, np.int64)
         nats.append(np.bincount(parts, np.concatenate(losses), len(part_bytes)))
         tokens.append(np.bincount(parts, minlength=len(part_bytes)))
-        sizes.append(np.array(part_bytes))
+        sizes.append(part_bytes)
         done += size
     scored = Scored(
         np.concatenate(nats), np.concatenate(tokens), np.concatenate(sizes), is_lossless

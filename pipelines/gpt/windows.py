@@ -41,7 +41,7 @@ def token_stream(
                 texts = [stretch.text for stretch in batch]
                 ids: list[int | None] = []
                 if tokenizer.unprefixed:
-                    rows = [one.ids for one in tokenizer.encode_stretches(batch)]
+                    rows = [one.ids for one in tokenizer.encode_stretches(batch, with_spans=False)]
                 else:
                     rows = tokenizer.encode(texts)
                 for stretch, encoded in zip(batch, rows, strict=True):

@@ -57,15 +57,24 @@ def remembered(
     on_reuse: Callable[[], None] = lambda: None,
 ) -> Result:
     """What `compute` last gave for this `key`; failing that, what it gives now."""
+    if (result := recalled(path, key, kind)) is not None:
+        on_reuse()
+        return result
+    result = compute()
+    remember(path, key, result)
+    return result
+
+
+def remember(path: Path, key: str, result: object) -> None:
+    write_json(path, {"key": key, "result": result})
+
+
+def recalled(path: Path, key: str, kind: type[Result]) -> Result | None:
     with suppress(OSError, KeyError, TypeError, msgspec.DecodeError):
         stored = msgspec.json.decode(path.read_bytes())
         if stored["key"] == key:
-            result = msgspec.convert(stored["result"], kind)
-            on_reuse()
-            return result
-    result = compute()
-    write_json(path, {"key": key, "result": result})
-    return result
+            return msgspec.convert(stored["result"], kind)
+    return None
 
 
 def sizes_of(split: Split) -> SplitSizes:

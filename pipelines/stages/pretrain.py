@@ -214,8 +214,7 @@ def _cut(
     progress: Progress,
 ) -> tuple[Plan, Corpus, Windows]:
     """The text that the plan will use and its windows, and the plan with `--epochs` made exact."""
-    needed = round(1.2 * planning.reads(plan, facts) * train.bytes)
-    text = train.sample(max(planning.ESTIMATE_BYTES, needed), request.seed)
+    text = planning.text_for(plan, facts, train, request.seed)
     if text is not train:
         sizes = f"{byte_size(text.bytes)} of the {byte_size(train.bytes)}"
         progress(Note(f"This budget needs only a random {sizes} of training text."))

@@ -6,13 +6,34 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenizer_training.analysis.parts import parts_of
+from tokenizer_training.corpus.corpus import Stretch
+from tokenizer_training.loading.protocols import Codec, Encoded
+
 DISCOUNT = 0.75
+MOST_FITTED_BYTES = 2_000_000
+
+
+def bigram_by_part(
+    codec: Codec, fitted_on: Sequence[Stretch], scored: Sequence[Stretch], end_id: int | None = None
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The bits and bytes of each part of `scored`. With `end_id`, documents end in that token."""
+
+    def ids(stretches: Sequence[Stretch], encoded: Sequence[Encoded]) -> list[list[int]]:
+        end = [] if end_id is None else [end_id]
+        return [e.ids + end * s.ends_document for s, e in zip(stretches, encoded, strict=True)]
+
+    fitted_ids = ids(fitted_on, codec.encode_stretches(fitted_on, with_spans=False))
+    encoded = codec.encode_stretches(scored)
+    bits = bigram_bits(fitted_ids, ids(scored, encoded), codec.vocab_size)
+    parts, sizes = parts_of(scored, encoded, with_ends=end_id is not None)
+    return np.bincount(parts, bits, len(sizes)).astype(np.float64), sizes
 
 
 def bigram_bits(
     fitted_on: Sequence[Sequence[int]], scored: Sequence[Sequence[int]], vocab_size: int
-) -> float:
-    """The bits of `scored` under interpolated Kneser-Ney smoothing, which ends in a uniform model.
+) -> NDArray[np.float64]:
+    """Of each token of `scored`, by interpolated Kneser-Ney smoothing down to a uniform model.
 
     The first token of each sequence follows a start symbol, numbered `vocab_size`.
     """
@@ -30,7 +51,7 @@ def bigram_bits(
     seen = np.where(pairs[places] == wanted, counts[places] - DISCOUNT, 0.0)
     total = context_counts[before]
     smoothed = (seen + DISCOUNT * followers[before] * fallback[after]) / np.maximum(total, 1)
-    return float(-np.log2(np.where(total > 0, smoothed, fallback[after])).sum())
+    return -np.log2(np.where(total > 0, smoothed, fallback[after]))
 
 
 def _pairs(

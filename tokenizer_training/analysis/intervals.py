@@ -1,16 +1,19 @@
-"""How far a figure would move on other text of the same kind."""
+"""How far a figure would move on other text of the same kind, and under other seeds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenizer_training.analysis.student import t_quantile, two_tails
+
 LEVEL = 0.95
-FEWEST_BLOCKS = 10
-_USUAL_BLOCKS, _RESAMPLES = 30, 4000
+FEWEST_BLOCKS, USUAL_BLOCKS = 10, 30
+_RESAMPLES = 4000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,27 +25,98 @@ class Interval:
 
 
 def ratio_interval(tops: NDArray[Any], bottoms: NDArray[Any]) -> Interval | None:
-    """Of `tops.sum() / bottoms.sum()`, given for consecutive parts of a text.
-
-    Neighbouring parts are alike, so it resamples blocks of them, of about equal size.
-    """
-    wanted = max(_USUAL_BLOCKS, math.isqrt(len(tops)))
-    places = (np.cumsum(bottoms) - bottoms) * wanted // bottoms.sum()
-    _, block_of_part = np.unique(places, return_inverse=True)
-    tops, bottoms = np.bincount(block_of_part, tops), np.bincount(block_of_part, bottoms)
-    if (blocks := len(tops)) < FEWEST_BLOCKS:
+    """Of `tops.sum() / bottoms.sum()`, given for consecutive parts of a text."""
+    ratios, blocks = _resampled(tops, bottoms)
+    if blocks < FEWEST_BLOCKS:
         return None
-    drawn = np.random.default_rng(0).integers(blocks, size=(_RESAMPLES, blocks))
     # Plain percentiles are too narrow for few blocks. These are Hesterberg's expanded ones.
-    tail = NormalDist().cdf(-math.sqrt(blocks / (blocks - 1)) * t_quantile(blocks - 1))
-    low, high = np.quantile(tops[drawn].sum(1) / bottoms[drawn].sum(1), [tail, 1 - tail])
-    method = f"bootstrap of {blocks} contiguous blocks"
-    return Interval(low=float(low), high=float(high), level=LEVEL, method=method)
+    tail = NormalDist().cdf(-math.sqrt(blocks / (blocks - 1)) * t_quantile(LEVEL, blocks - 1))
+    low, high = np.quantile(ratios, [tail, 1 - tail])
+    return Interval(low=float(low), high=float(high), level=LEVEL, method=_method(blocks))
 
 
-def t_quantile(freedom: int) -> float:
-    """Student's two-sided one at LEVEL, by Fisher's series: within 0.002 from 9 degrees up."""
-    z = NormalDist().inv_cdf((1 + LEVEL) / 2)
-    terms = (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96
-    third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
-    return z + sum(term / freedom**power for power, term in enumerate((*terms, third), 1))
+class _Spread(NamedTuple):
+    variance: float
+    freedom: int
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A ratio of sums. Two on the same parts of a text can be subtracted, which pairs them."""
+
+    value: float
+    resampled: NDArray[np.float64]
+    blocks: int
+    seed_spreads: tuple[_Spread, ...] = ()
+
+    @classmethod
+    def of(cls, tops: NDArray[Any], bottoms: NDArray[Any]) -> "Estimate":
+        """Of a figure that no seed moves."""
+        return cls(float(tops.sum() / bottoms.sum()), *_resampled(tops, bottoms))
+
+    @classmethod
+    def over_seeds(cls, tops: NDArray[Any], bottoms: NDArray[Any]) -> "Estimate":
+        """`tops` has a row for each seed."""
+        ratios, seeds = tops.sum(1) / bottoms.sum(), len(tops)
+        variance = float(ratios.var(ddof=1)) / seeds if seeds > 1 else math.inf
+        return replace(cls.of(tops.mean(0), bottoms), seed_spreads=(_Spread(variance, seeds - 1),))
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(
+            self.value - other.value,
+            self.resampled - other.resampled,
+            self.blocks,
+            self.seed_spreads + other.seed_spreads,
+        )
+
+    @property
+    def interval(self) -> Interval | None:
+        """None with too little text, or with a single seed."""
+        if (found := self._error()) is None:
+            return None
+        reach, method = found[0] * t_quantile(LEVEL, found[1]), _method(self.blocks)
+        if self.seed_spreads:
+            method = f"t over {self.seed_spreads[0].freedom + 1} seeds, joined with a {method}"
+        return Interval(low=self.value - reach, high=self.value + reach, level=LEVEL, method=method)
+
+    @property
+    def p_value(self) -> float | None:
+        """Two-sided, against a true value of 0."""
+        if (found := self._error()) is None:
+            return None
+        error, freedom = found
+        return two_tails(self.value / error, freedom) if error else float(self.value == 0)
+
+    def _error(self) -> tuple[float, float] | None:
+        """The standard error, and its degrees of freedom by Welch and Satterthwaite."""
+        if self.blocks < FEWEST_BLOCKS or not all(one.freedom for one in self.seed_spreads):
+            return None
+        of_text = float(self.resampled.var()) * self.blocks / (self.blocks - 1)
+        spreads = _Spread(of_text, self.blocks - 1), *self.seed_spreads
+        if not (total := sum(one.variance for one in spreads)):
+            return 0.0, 1.0
+        return math.sqrt(total), 1 / sum((v / total) ** 2 / freedom for v, freedom in spreads)
+
+
+def _resampled(tops: NDArray[Any], bottoms: NDArray[Any]) -> tuple[NDArray[np.float64], int]:
+    """The ratio on each draw, and the number of blocks. Equal `bottoms` give equal draws.
+
+    Neighbouring parts are alike, so it draws blocks of them, of about equal size.
+    """
+    wanted = max(USUAL_BLOCKS, math.isqrt(len(tops)))
+    # An empty part goes with the one before it, so that no block is empty.
+    starts = np.maximum.accumulate((np.cumsum(bottoms) - bottoms) * (bottoms > 0))
+    _, block_of_part = np.unique(starts * wanted // bottoms.sum(), return_inverse=True)
+    tops, bottoms = np.bincount(block_of_part, tops), np.bincount(block_of_part, bottoms)
+    drawn = _times_drawn(len(tops))
+    return (drawn @ tops) / (drawn @ bottoms), len(tops)
+
+
+@lru_cache(8)
+def _times_drawn(blocks: int) -> NDArray[np.float64]:
+    chances = np.full(blocks, 1 / blocks)
+    return np.random.default_rng(0).multinomial(blocks, chances, _RESAMPLES).astype(np.float64)
+
+
+def _method(blocks: int) -> str:
+    return f"bootstrap of {blocks} contiguous blocks"

@@ -149,7 +149,7 @@ def text_to_measure(
     """The `usual` side of a training corpus, or all of any other, less what any candidate saw."""
     if asked is not None:
         require_one_of("--split", asked, SPLITS)
-    known = _distinct([record for record in records if record is not None])
+    known = _distinct(records)
     holdouts = [record.holdout for record in known if record.was_split_from(corpus)]
     split = split_at(corpus, min(holdouts, default=DEFAULT_HOLDOUT))
     sides = {
@@ -160,9 +160,7 @@ def text_to_measure(
     }
     name = asked or (usual if holdouts and len(sides[usual]) else "all")
     side = sides[name]
-    seen = np.zeros_like(side.selected)
-    for record in known:
-        seen |= record.passages_in(side)
+    seen = seen_by_any(known, side)
     passages = len(side.where(seen))
     amount = f"{counted(passages, 'passage')} ({byte_size(side.where(seen).bytes)})"
     remarks = []
@@ -193,13 +191,19 @@ def text_to_measure(
     return Measured(text, name, passages, remarks)
 
 
-def _distinct(records: Sequence[Seen]) -> list[Seen]:
+def seen_by_any(records: Iterable[Seen | None], corpus: Corpus) -> Mask:
+    seen = np.zeros_like(corpus.selected)
+    for record in _distinct(records):
+        seen |= record.passages_in(corpus)
+    return seen
+
+
+def _distinct(records: Iterable[Seen | None]) -> list[Seen]:
     """Tokenizers that were trained together have one record between them."""
-    return list(
-        {
-            (r.trained.tobytes(), r.held_out.tobytes(), r.sources, r.holdout): r for r in records
-        }.values()
-    )
+    by_content = {
+        (r.trained.tobytes(), r.held_out.tobytes(), r.sources, r.holdout): r for r in records if r
+    }
+    return list(by_content.values())
 
 
 def _are_in(ordered: NDArray[Any], values: NDArray[Any]) -> Mask:

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from tokenizer_training.corpus.corpus import Stretch
 from tokenizer_training.errors import UserError, missing_extra, require_one_of
-from tokenizer_training.loading.protocols import Codec, Piece, Segmenter, readable
+from tokenizer_training.loading.protocols import Codec, Encoded, Piece, Segmenter, readable
 
 if TYPE_CHECKING:
     import spacy.language
@@ -25,7 +28,26 @@ class TiktokenCodec(Codec):
         return [self.encoding.decode(row) for row in ids]
 
     def token_text(self, token_id: int) -> str:
-        return readable(self.encoding.decode_single_token_bytes(token_id))
+        try:
+            return readable(self.encoding.decode_single_token_bytes(token_id))
+        except KeyError:  # Some encodings leave a gap before their special tokens.
+            return ""
+
+    def encode_stretches(
+        self, stretches: Sequence[Stretch], *, with_spans: bool = True
+    ) -> list[Encoded]:
+        texts = [stretch.text for stretch in stretches]
+        rows = self.encode(texts)
+        return [
+            Encoded(ids, self._spans(ids, text) if with_spans else [], back, back == text)
+            for ids, back, text in zip(rows, self.decode(rows), texts, strict=True)
+        ]
+
+    def _spans(self, ids: list[int], text: str) -> list[tuple[int, int]]:
+        sizes = np.fromiter(map(len, self.encoding.decode_tokens_bytes(ids)), np.int64)
+        begun = np.cumsum(np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80)
+        ends = np.cumsum(sizes)
+        return list(zip((begun[ends - sizes] - 1).tolist(), begun[ends - 1].tolist(), strict=True))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -37,6 +59,17 @@ class SpacySegmenter(Segmenter):
 
     def round_trips(self, text: str, *, allow_special: bool = False) -> bool:
         return bool(self.language.tokenizer(text).text == text)
+
+    def encode_stretches(
+        self, stretches: Sequence[Stretch], *, with_spans: bool = True
+    ) -> list[Encoded]:
+        found = []
+        for text, *_ in stretches:
+            tokens = self.language.tokenizer(text)
+            ids, back = [token.orth for token in tokens], tokens.text
+            spans = [(token.idx, token.idx + len(token)) for token in tokens] if with_spans else []
+            found.append(Encoded(ids, spans, back, back == text))
+        return found
 
 
 def load_tiktoken(name: str, encoding_name: str) -> TiktokenCodec:
@@ -52,7 +85,7 @@ def load_tiktoken(name: str, encoding_name: str) -> TiktokenCodec:
             f"tiktoken could not download {encoding_name}. Check the connection, or set "
             "TIKTOKEN_CACHE_DIR to a folder that holds a copy."
         ) from None
-    return TiktokenCodec(name=name, encoding=encoding, vocab_size=encoding.n_vocab)
+    return TiktokenCodec(name=name, encoding=encoding, vocab_size=encoding.n_vocab, algorithm="bpe")
 
 
 def load_spacy(name: str, code: str) -> SpacySegmenter:

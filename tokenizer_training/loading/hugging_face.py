@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tokenizers import Tokenizer
-from tokenizers.models import BPE
+from tokenizers.models import BPE, Unigram
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, CONTINUATION, unspell
 from tokenizer_training.corpus.corpus import Stretch
@@ -16,7 +16,7 @@ from tokenizer_training.corpus.seen import Seen
 from tokenizer_training.errors import UserError, runaway_pattern_explained
 from tokenizer_training.hub_errors import hub_errors_explained
 from tokenizer_training.loading.prefixes import without_prefix
-from tokenizer_training.loading.protocols import Codec, readable
+from tokenizer_training.loading.protocols import Codec, Encoded, readable
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import read_provenance
 from tokenizer_training.training.recipe import END_OF_TEXT, Recipe
@@ -25,14 +25,6 @@ from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 _ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
 # Published tokenizers often leave their end token for a class in transformers to name.
 _USUAL_END_TOKENS = (END_OF_TEXT, "</s>", "[EOS]")
-
-
-class Encoded(NamedTuple):
-    ids: list[int]
-    starts: list[int]
-    """The character at which each token starts."""
-    is_exact: bool
-    """Whether the ids decode to the text."""
 
 
 class NoTokenizerFileError(UserError):
@@ -57,7 +49,15 @@ class HuggingFaceCodec(Codec):
         usual = [{"eos": token} for token in _USUAL_END_TOKENS if token in special]
         roles = next(iter(usual), {}) | {r: t for r, t in roles.items() if t in vocabulary}
         size = max(vocabulary.values(), default=-1) + 1
-        return cls(name=name, tokenizer=tokenizer, roles=roles, vocab_size=size, **known)
+        return cls(
+            name=name,
+            tokenizer=tokenizer,
+            roles=roles,
+            vocab_size=size,
+            algorithm=type(tokenizer.model).__name__.lower(),
+            unknown_id=_unknown_id(tokenizer),
+            **known,
+        )
 
     @cached_property
     def fingerprint(self) -> str:
@@ -104,29 +104,41 @@ class HuggingFaceCodec(Codec):
     def unprefixed(self) -> Tokenizer | None:
         return without_prefix(self.tokenizer)
 
-    def encode_stretches(self, stretches: Sequence[Stretch]) -> list[Encoded]:
-        """Slower than `encode`. Adds no leading space inside a document, or where one is lost."""
-        found = self._encoded(self.tokenizer, stretches)
-        if self.unprefixed:
-            doubtful = [
-                number
-                for number, stretch in enumerate(stretches)
-                if not (stretch.starts_document and found[number].is_exact)
-            ]
-            again = self._encoded(self.unprefixed, [stretches[number] for number in doubtful])
-            for number, encoded in zip(doubtful, again, strict=True):
-                found[number] = encoded if encoded.is_exact else found[number]
-        return found
+    def encode_stretches(
+        self, stretches: Sequence[Stretch], *, with_spans: bool = True
+    ) -> list[Encoded]:
+        """Adds no leading space inside a document, or where decoding would lose one."""
+        if not self.unprefixed:
+            return self._encoded(self.tokenizer, [one.text for one in stretches], with_spans)
+        found: dict[int, Encoded] = {}
 
-    def _encoded(self, tokenizer: Tokenizer, stretches: Sequence[Stretch]) -> list[Encoded]:
+        def attempt(tokenizer: Tokenizer, numbers: list[int]) -> None:
+            texts = [stretches[number].text for number in numbers]
+            for n, one in zip(numbers, self._encoded(tokenizer, texts, with_spans), strict=True):
+                if one.is_exact or tokenizer is self.tokenizer:
+                    found[n] = one
+
+        attempt(self.unprefixed, [n for n, one in enumerate(stretches) if not one.starts_document])
+        attempt(self.tokenizer, [n for n in range(len(stretches)) if n not in found])
+        firsts = [n for n, one in enumerate(stretches) if one.starts_document]
+        attempt(self.unprefixed, [n for n in firsts if not found[n].is_exact])
+        return [found[number] for number in range(len(stretches))]
+
+    def _encoded(self, tokenizer: Tokenizer, texts: list[str], with_spans: bool) -> list[Encoded]:
+        encode = tokenizer.encode_batch if with_spans else tokenizer.encode_batch_fast
         tokenizer.encode_special_tokens = True
-        texts = [stretch.text for stretch in stretches]
-        with runaway_pattern_explained(f"The pattern of {self.name}"):
-            encodings = tokenizer.encode_batch(texts, add_special_tokens=False)
-        decoded = tokenizer.decode_batch([one.ids for one in encodings], skip_special_tokens=False)
+        # RoBERTa's would trim the white space from each span.
+        post_processor, tokenizer.post_processor = tokenizer.post_processor, None
+        try:
+            with runaway_pattern_explained(f"The pattern of {self.name}"):
+                encodings = encode(texts, add_special_tokens=False)
+        finally:
+            tokenizer.post_processor = post_processor
+        rows = [one.ids for one in encodings]
+        decoded = tokenizer.decode_batch(rows, skip_special_tokens=False)
         return [
-            Encoded(one.ids, [start for start, _ in one.offsets], back == text)
-            for one, back, text in zip(encodings, decoded, texts, strict=True)
+            Encoded(ids, one.offsets if with_spans else [], back, back == text)
+            for one, ids, back, text in zip(encodings, rows, decoded, texts, strict=True)
         ]
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
@@ -136,7 +148,15 @@ class HuggingFaceCodec(Codec):
         return texts
 
     def token_text(self, token_id: int) -> str:
-        token: str = self.tokenizer.id_to_token(token_id) or ""
+        return self._readable(self.tokenizer.id_to_token(token_id) or "")
+
+    def first_merges(self, count: int) -> list[tuple[str, str]]:
+        if self.algorithm != "bpe":
+            return []
+        merges = json.loads(self.tokenizer.model.__getstate__())["merges"][:count]
+        return [(self._readable(left), self._readable(right)) for left, right in merges]
+
+    def _readable(self, token: str) -> str:
         if not self.is_byte_level:
             return token
         return "##" * token.startswith(CONTINUATION) + readable(unspell(token))
@@ -183,6 +203,16 @@ def load_from_hub(name: str, repository: str) -> HuggingFaceCodec:
             "save_pretrained, and give that folder."
         )
     return load_file(name, paths[TOKENIZER_FILE])
+
+
+def _unknown_id(tokenizer: Tokenizer) -> int | None:
+    """From the model, since a configuration may not name it."""
+    model = tokenizer.model
+    if isinstance(model, Unigram):
+        unknown: int | None = json.loads(model.__getstate__())["unk_id"]
+        return unknown
+    token = getattr(model, "unk_token", None)
+    return None if token is None else tokenizer.token_to_id(token)
 
 
 def _roles(folder: Path) -> dict[str, str]:

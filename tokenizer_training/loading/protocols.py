@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from tokenizer_training.corpus.corpus import Stretch
 from tokenizer_training.corpus.seen import Seen
 
 
@@ -14,6 +16,16 @@ class Piece:
     text: str
     """As people should see it: `##` for a continuation, and `<e4>` for part of a character."""
     id: int | None = None
+
+
+class Encoded(NamedTuple):
+    ids: list[int]
+    """Without a vocabulary, any numbers that tell the tokens apart."""
+    spans: list[tuple[int, int]]
+    """The characters that each token touches. May be empty if they were not asked for."""
+    decoded: str
+    is_exact: bool
+    """Whether that is the text."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -31,12 +43,20 @@ class Segmenter(ABC):
     @abstractmethod
     def round_trips(self, text: str, *, allow_special: bool = False) -> bool: ...
 
+    @abstractmethod
+    def encode_stretches(
+        self, stretches: Sequence[Stretch], *, with_spans: bool = True
+    ) -> list[Encoded]: ...
+
 
 @dataclass(kw_only=True, eq=False)
 class Codec(Segmenter):
     """Turns text into ids and back. It adds no special token, and finds none unless allowed."""
 
     vocab_size: int
+    algorithm: str
+    """`bpe`, `wordpiece`, `unigram` or `wordlevel`."""
+    unknown_id: int | None = None
 
     @abstractmethod
     def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]: ...
@@ -45,7 +65,12 @@ class Codec(Segmenter):
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]: ...
 
     @abstractmethod
-    def token_text(self, token_id: int) -> str: ...
+    def token_text(self, token_id: int) -> str:
+        """Empty for an id that has no token."""
+
+    def first_merges(self, count: int) -> list[tuple[str, str]]:
+        """Where they are on record, the pairs that BPE joined first."""
+        return []
 
     def pieces(self, text: str, *, allow_special: bool = False) -> list[Piece]:
         (ids,) = self.encode([text], allow_special=allow_special)

@@ -1,5 +1,4 @@
-import math
-
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,10 +10,8 @@ sequences = st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=12), min_s
 
 @given(fitted=sequences, context=st.integers(0, 6))
 def test_probabilities_sum_to_one_after_any_token(fitted, context):
-    before = bigram_bits(fitted, [[context]], 7)
-    assert sum(
-        2 ** (before - bigram_bits(fitted, [[context, t]], 7)) for t in range(7)
-    ) == pytest.approx(1)
+    chances = [2 ** -bigram_bits(fitted, [[context, t]], 7)[1] for t in range(7)]
+    assert sum(chances) == pytest.approx(1)
 
 
 def test_a_worked_example():
@@ -22,4 +19,4 @@ def test_a_worked_example():
     spare = 0.75 * 2 / 3
     first = (1 - 0.75) + 0.75 * (2 - 0.75 + spare) / 3
     second = (2 - 0.75 + 0.75 * (1 - 0.75 + spare) / 3) / 2
-    assert bigram_bits([[0, 1, 0, 1]], [[0, 1]], 3) == pytest.approx(-math.log2(first * second))
+    assert bigram_bits([[0, 1, 0, 1]], [[0, 1]], 3) == pytest.approx(-np.log2([first, second]))

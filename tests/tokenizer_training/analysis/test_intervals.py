@@ -1,11 +1,7 @@
 import numpy as np
 import pytest
 
-from tokenizer_training.analysis.intervals import ratio_interval, t_quantile
-
-
-def test_t_quantiles_are_the_tables():
-    assert [t_quantile(n) for n in (9, 29, 120)] == pytest.approx([2.262, 2.045, 1.980], abs=0.002)
+from tokenizer_training.analysis.intervals import ratio_interval
 
 
 @pytest.mark.parametrize(("parts", "likeness"), [(12, 0.0), (200, 0.5), (2000, 0.8)])
@@ -21,3 +17,8 @@ def test_coverage_is_near_the_level_when_neighbours_are_alike(parts, likeness):
 
 def test_too_few_parts_give_none():
     assert ratio_interval(np.arange(9.0), np.ones(9, int)) is None
+
+
+def test_parts_with_nothing_to_count_make_no_block():
+    interval = ratio_interval(np.array([0, 3, 0] * 12), np.array([0, 2, 0] * 12))
+    assert (interval.low, interval.high, interval.method.split()[2]) == (1.5, 1.5, "12")

@@ -1,0 +1,104 @@
+"""From each model's bits on each part of the held-out text to places, with their intervals."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pipelines.gpt import costs
+from pipelines.results.ranking import BudgetResult, Excluded, Ranked, RankResult, SeedResult
+from pipelines.stages.outputs import recalled, remember, sizes_of
+from pipelines.stages.ranking.contest import Contest, Held
+from pipelines.stages.ranking.verdict import with_verdict
+from tokenizer_training.analysis.bigram import MOST_FITTED_BYTES, bigram_by_part
+from tokenizer_training.analysis.intervals import Estimate
+from tokenizer_training.analysis.standings import standings, standings_by_size
+from tokenizer_training.progress import Step
+from tokenizer_training.store.fingerprints import fingerprint
+
+# A model clearly beats its bigram if it is this share better, even at its interval's worse end.
+_CLEAR_GAIN = 0.01
+
+
+def judge(contest: Contest, held: Held) -> RankResult:
+    contest.progress(Step("Fitting the bigrams"))
+    field, plans, train = contest.entered, held.fair.plans, contest.entered.sides.train
+    fitted_on = list(train.sample(MOST_FITTED_BYTES, contest.seed).stretches())
+    scored, scored_bytes = list(field.held_out.text.stretches()), field.held_out.text.bytes
+    models, bigrams = {}, {}
+    for name, outcomes in held.outcomes.items():
+        tokenizer = field.tokenizers[name]
+        bits, sizes = bigram_by_part(tokenizer, fitted_on, scored, tokenizer.role_id("eos"))
+        bigrams[name] = Estimate.of(bits, sizes)
+        models[name] = Estimate.over_seeds(
+            np.array([o.part_bits for o in outcomes.values()]), sizes
+        )
+
+    results = []
+    for name, standing in standings(models).items():
+        tokenizer, plan, outcomes = field.tokenizers[name], plans[name], held.outcomes[name]
+        gain = bigrams[name] - models[name]
+        least_gain = gain.interval.low if gain.interval else gain.value
+        tokens = round(np.mean([one.tokens for one in outcomes.values()]))
+        bytes_a_token = held.text.bytes / next(iter(outcomes.values())).text_tokens
+        encoded = tokenizer.encode_stretches(scored, with_spans=False)
+        results.append(
+            Ranked(
+                tokenizer=name,
+                vocab_size=tokenizer.vocab_size,
+                bits_per_byte=models[name].value,
+                interval=models[name].interval,
+                **vars(standing),
+                bigram_bits_per_byte=bigrams[name].value,
+                beats_bigram=least_gain > _CLEAR_GAIN * bigrams[name].value,
+                bytes_per_token=scored_bytes / sum(len(one.ids) for one in encoded),
+                steps=plan.steps,
+                bytes=round(tokens * bytes_a_token),
+                tokens=tokens,
+                epochs=tokens * bytes_a_token / train.bytes,
+                flops=plan.steps * costs.flops_a_step(plan, tokenizer.vocab_size),
+                parameters=costs.parameters(plan, tokenizer.vocab_size),
+                context_bytes=plan.context * bytes_a_token,
+                seeds=[
+                    SeedResult(
+                        seed=seed, bits_per_byte=sum(one.part_bits) / scored_bytes, curve=one.curve
+                    )
+                    for seed, one in outcomes.items()
+                ],
+            )
+        )
+    budget = BudgetResult(
+        flops=round(np.mean([one.flops for one in results])),
+        leaders=[one.tokenizer for one in results if one.place == 1],
+        is_screen=not all(one.beats_bigram for one in results),
+    )
+    series = fingerprint(
+        sorted((name, field.tokenizers[name].fingerprint) for name in plans),
+        train.sources,
+        field.sides.settings,
+        contest.options.budget,
+    )
+    excluded = field.excluded | held.fair.excluded
+    result = RankResult(
+        corpus=sizes_of(field.sides),
+        split=field.held_out.split,
+        scored_bytes=scored_bytes,
+        left_out_passages=field.held_out.left_out_passages,
+        budget=contest.options.budget,
+        plan=replace(plans[results[0].tokenizer], steps=held.fair.steps),
+        device=contest.machine.device,
+        results=results,
+        excluded=[Excluded(tokenizer=name, reason=why) for name, why in excluded.items()],
+        sizes=standings_by_size(models, {one.tokenizer: one.vocab_size for one in results})[0],
+        is_screen=budget.is_screen,
+        other_budgets=_other_budgets(contest.work / f"budgets-{series}.json", budget),
+        best_compression=max(results, key=lambda one: one.bytes_per_token).tokenizer,
+    )
+    return with_verdict(result, budget, contest.options.budget_for(len(plans)))
+
+
+def _other_budgets(path: Path, own: BudgetResult) -> list[BudgetResult]:
+    """Those on record, which `own` then joins."""
+    others = [one for one in recalled(path, "", list[BudgetResult]) or [] if one.flops != own.flops]
+    remember(path, "", [*others, own])
+    return sorted(others, key=lambda one: one.flops)

@@ -1,0 +1,87 @@
+"""Simulated rankings, with about the spreads that real ones have."""
+
+import numpy as np
+import pytest
+
+from tokenizer_training.analysis.intervals import Estimate
+from tokenizer_training.analysis.standings import by_size, holm, standings
+
+TRIALS, PARTS = 300, 200
+
+
+def correlated(random, deviation, *shape):
+    """Along the last axis, each passage keeps 0.6 of the one before it."""
+    noise = random.normal(0, deviation, (*shape, PARTS))
+    for part in range(1, PARTS):
+        noise[..., part] += 0.6 * noise[..., part - 1]
+    return noise
+
+
+def simulated(random, truths, seed_deviation, seeds=3):
+    """Bits for each tokenizer, seed and passage, and the passages' bytes."""
+    sizes = random.integers(300, 700, PARTS)
+    rates = (
+        np.array(truths)[:, None, None]
+        + correlated(random, 0.2)  # A hard passage is hard for all.
+        + correlated(random, 0.02, len(truths), 1)
+        + random.normal(0, seed_deviation, (len(truths), seeds, 1))
+        + random.normal(0, 0.02, (len(truths), seeds, PARTS))
+    )
+    return rates * sizes, sizes
+
+
+def ranked(truths, seed_deviation):
+    random = np.random.default_rng(0)
+    for _ in range(TRIALS):
+        bits, sizes = simulated(random, truths, seed_deviation)
+        estimates = {n: Estimate.over_seeds(own, sizes) for n, own in enumerate(bits)}
+        yield estimates, standings(estimates)
+
+
+def has_winner(found):
+    return [standing.place for standing in found.values()][:2] == [1, 2]
+
+
+@pytest.mark.parametrize("seed_deviation", [0.001, 0.008, 0.05])
+def test_equals_are_covered_and_seldom_have_a_winner(seed_deviation):
+    trials = list(ranked([2, 2, 2], seed_deviation))
+    own = [estimates[0].interval for estimates, _ in trials]
+    gaps = [(estimates[0] - estimates[1]).interval for estimates, _ in trials]
+    assert 0.91 <= np.mean([one.low < 2 < one.high for one in own]) <= 0.985
+    assert 0.91 <= np.mean([one.low < 0 < one.high for one in gaps]) <= 0.985
+    assert np.mean([has_winner(found) for _, found in trials]) <= 0.05
+    assert np.mean([any(s.place > 1 for s in found.values()) for _, found in trials]) <= 0.1
+
+
+def test_a_planted_gap_is_found():
+    trials = [found for _, found in ranked([2.04, 2, 2.04], 0.008)]
+    assert np.mean([has_winner(found) and found[1].place == 1 for found in trials]) >= 0.85
+
+
+def test_passages_alone_would_call_two_seeds_different():
+    random = np.random.default_rng(0)
+    trials = [simulated(random, [2, 2], 0.008, seeds=1) for _ in range(100)]
+    gaps = [Estimate.of(a[0], sizes) - Estimate.of(b[0], sizes) for (a, b), sizes in trials]
+    assert np.mean([gap.p_value < 0.05 for gap in gaps]) > 0.2
+
+
+def test_places_are_shared_and_then_skipped():
+    bits, sizes = simulated(np.random.default_rng(1), [3, 2, 2, 2.5, 2.5], 0.02)
+    found = standings({n: Estimate.over_seeds(own, sizes) for n, own in enumerate(bits)})
+    assert [found[n].place for n in range(5)] == [5, 1, 1, 3, 3]
+    assert found[0].gap_interval.low < 1 < found[0].gap_interval.high
+
+
+def test_one_seed_distinguishes_nothing():
+    bits, sizes = simulated(np.random.default_rng(0), [2, 3], 0.005, seeds=1)
+    estimates = {n: Estimate.over_seeds(own, sizes) for n, own in enumerate(bits)}
+    assert estimates[0].interval is None
+    assert [(s.place, s.p_value) for s in standings(estimates).values()] == [(1, None)] * 2
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.9])
+
+
+def test_sizes_within_a_tenth_are_one():
+    assert by_size({"c": 4096, "a": 2000, "b": 2048}) == [["a", "b"], ["c"]]

@@ -1,0 +1,16 @@
+import math
+
+import pytest
+
+from tokenizer_training.analysis.student import t_quantile, two_tails
+
+
+def test_quantiles_are_the_tables():
+    found = [t_quantile(0.95, freedom) for freedom in (1, 2, 4, 9, 29, 120, 10**6)]
+    assert found == pytest.approx([12.706, 4.303, 2.776, 2.262, 2.045, 1.980, 1.962], abs=0.001)
+
+
+@pytest.mark.parametrize("t", [0, -0.5, 3, 400])
+def test_tails_agree_with_the_closed_forms(t):
+    assert two_tails(t, 1) == pytest.approx(1 - 2 * math.atan(abs(t)) / math.pi)
+    assert two_tails(t, 2) == pytest.approx(1 - abs(t) / math.sqrt(2 + t * t))
