@@ -1,30 +1,12 @@
 """What a domain profile gains over `text` on held-out text."""
 
 import argparse
-import re
 from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
 
 import subwordlab
 from benchmarks.measuring import print_table, scratch_folder
-from tokenizer_training.corpus.split import read_split
-from tokenizer_training.loading.arguments import load_tokenizers
-from tokenizer_training.loading.protocols import Segmenter
-from tokenizer_training.progress import silent
 from tokenizer_training.training.options import SUBWORD_ALGORITHMS
-
-ATOM = re.compile(r"\[[^\]]+\]|Br|Cl|%\d\d")
-
-
-def whole_atoms(tokenizer: Segmenter, molecules: list[str]) -> float:
-    whole = []
-    for molecule in molecules:
-        cuts = {
-            *accumulate(len(piece.text.removeprefix("##")) for piece in tokenizer.pieces(molecule))
-        }
-        whole += [not cuts & {*range(m.start() + 1, m.end())} for m in ATOM.finditer(molecule)]
-    return sum(whole) / len(whole)
 
 
 def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[list[str]]:
@@ -32,7 +14,6 @@ def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[list[str]]:
     for profile in profiles:
         options = subwordlab.TokenizerOptions(vocab_size=[size], profile=profile)
         subwordlab.train_tokenizers(corpus, out=scratch / "out", options=options)
-    molecules = [s.text for s in read_split([corpus], None, None, silent).validation.stretches()]
     pairs = {
         name: [scratch / f"out/{name}-{size}-{profile}" for profile in profiles]
         for name in SUBWORD_ALGORITHMS
@@ -44,7 +25,7 @@ def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[list[str]]:
             [f"{result.bigram_bits_per_byte:.3f}" for result in results],
         ]
         if arguments.profile == "smiles":
-            figures.append([f"{whole_atoms(one, molecules):.1%}" for one in load_tokenizers(pair)])
+            figures.append([f"{result.whole_atom_rate:.1%}" for result in results])
         yield [name, *(" to ".join(pair) for pair in figures)]
 
 

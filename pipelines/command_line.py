@@ -16,6 +16,7 @@ from cyclopts.config import Yaml
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, RankOptions
 from pipelines.results import as_document
 from pipelines.views.text import harmless
+from tokenizer_training.analysis.options import MetricOptions
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.training.options import TokenizerOptions
@@ -71,6 +72,11 @@ Overwrite = Annotated[
     bool, Parameter(help="Write even where something else is, replacing files of the same names.")
 ]
 Report = Annotated[Path | None, Parameter(help="Also write an HTML report to this file.")]
+Reports = Annotated[
+    list[Path] | None,
+    Parameter(help="Also write a report: FILE.html, FILE.csv or FILE.md. May be repeated."),
+]
+MetricChoices = Annotated[MetricOptions | None, _group("Metrics", 2)]
 Reading = Annotated[ReadOptions | None, _group("Reading the corpus", 6)]
 Holding = Annotated[HoldoutOptions | None, _group("Held-out text", 7)]
 TokenizerChoices = Annotated[TokenizerOptions | None, _group("Tokenizers", 4)]

@@ -2,18 +2,19 @@
 
 from pipelines import command_line as cli
 from pipelines.stages.compare import compare
+from pipelines.views.comparisons import print_comparison
 from pipelines.views.progress import shown_progress
 from pipelines.views.report import check_report_path, write_report
-from pipelines.views.terminal import print_comparison
 
 
 def main(
     *corpus: cli.Corpus,
     tokenizer: cli.Tokenizers,
     split: str | None = None,
-    report: cli.Report = None,
+    report: cli.Reports = None,
     overwrite: cli.Overwrite = False,
     seed: cli.Seed = 0,
+    options: cli.MetricChoices = None,
     reading: cli.Reading = None,
     output: cli.Printing = cli.PLAIN,
 ) -> None:
@@ -23,19 +24,20 @@ def main(
         split: validation, test, train or all. Default: the validation text of a training corpus,
             and all of any other.
     """
-    if report:
-        check_report_path(report, overwrite=overwrite)
+    for path in report or ():
+        check_report_path(path, overwrite=overwrite)
     with shown_progress() as progress:
         result = compare(
             *corpus,
             tokenizers=tokenizer,
             split=split,
+            options=options,
             reading=reading,
             seed=seed,
             progress=progress,
         )
-    if report:
-        write_report(result, report)
+    for path in report or ():
+        write_report(result, path)
     output.print(result, print_comparison)
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from pipelines import command_line as cli
 from pipelines.stages.rank import rank
+from pipelines.views.comparisons import print_ranking
 from pipelines.views.progress import shown_progress
+from pipelines.views.report import check_report_path, write_report
 
 
 def main(
@@ -12,6 +14,7 @@ def main(
     tokenizer: cli.Tokenizers,
     out: Path,
     split: str = "validation",
+    report: cli.Reports = None,
     seed: cli.Seed = 0,
     overwrite: cli.Overwrite = False,
     options: cli.RankChoices = None,
@@ -28,6 +31,8 @@ def main(
         out: The folder for results.json and report.html.
         split: The held-out text to score: validation (the default) or test.
     """
+    for path in report or ():
+        check_report_path(path, overwrite=overwrite)
     with shown_progress() as progress:
         result = rank(
             *corpus,
@@ -42,7 +47,9 @@ def main(
             overwrite=overwrite,
             progress=progress,
         )
-    output.print(result, print)
+    for path in (out / "report.html", *(report or ())):
+        write_report(result, path)
+    output.print(result, lambda result: print_ranking(result, out))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ from pipelines.views.runs import print_run
 def main(
     *corpus: cli.Corpus,
     out: Path,
+    baseline: list[str] | None = None,
+    also: list[str] | None = None,
+    choose_by: str = "auto",
     seed: cli.Seed = 0,
     overwrite: cli.Overwrite = False,
     budget: cli.BudgetChoices = None,
@@ -28,11 +31,17 @@ def main(
 
     Args:
         out: The folder for tokenizers/, model/, results.json and report.html.
+        baseline: Another tokenizer to compare, as compare's -t takes it. May be repeated.
+        also: Another domain to compare on, as LABEL=CORPUS. May be repeated.
+        choose_by: rank, bigram, or auto (the default): rank if 40% of the budget buys three seeds.
     """
     with shown_progress() as progress:
         result = run(
             *corpus,
             out=out,
+            baselines=baseline or (),
+            also=also or (),
+            choose_by=choose_by,
             model=model,
             budget=budget,
             launch=launch,

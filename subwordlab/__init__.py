@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pipelines.stages.stats import stats as stats
     from pipelines.stages.train_tokenizers import train_tokenizers as train_tokenizers
     from pipelines.views.report import write_report as write_report
+    from tokenizer_training.analysis.options import MetricOptions as MetricOptions
     from tokenizer_training.corpus.options import HoldoutOptions as HoldoutOptions
     from tokenizer_training.corpus.options import ReadOptions as ReadOptions
     from tokenizer_training.errors import UserError as UserError
@@ -49,6 +50,7 @@ _HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
     "LaunchOptions": "pipelines.gpt.options",
     "ModelOptions": "pipelines.gpt.options",
     "RankOptions": "pipelines.gpt.options",
+    "MetricOptions": "tokenizer_training.analysis.options",
     "HoldoutOptions": "tokenizer_training.corpus.options",
     "ReadOptions": "tokenizer_training.corpus.options",
     "TokenizerOptions": "tokenizer_training.training.options",

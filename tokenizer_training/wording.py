@@ -16,6 +16,14 @@ def byte_size(size: float) -> str:
     return counted(int(size), "byte")
 
 
+def in_short(number: float) -> str:
+    """`in_short(38_597_376)` is "38.6M"."""
+    for unit, scale in (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if number >= 0.9995 * scale:
+            return f"{number / scale:.3g}{unit}"
+    return f"{number:.0f}"
+
+
 def listed(names: Iterable[str], most: int = 3) -> str:
     """`listed("abcde")` is "a, b, c and 2 more"."""
     items = list(names)

@@ -23,8 +23,8 @@ class FairPlans:
     plans: dict[str, Plan]
     excluded: dict[str, str]
     """With the reason."""
-    steps: int
-    """What `--steps` would have to be to repeat them."""
+    leading: Plan
+    """That of the largest vocabulary."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,8 @@ class FairPlanner:
         # One recipe for all, that of whichever reads the text most often.
         most = max(texts, key=lambda name: steps[name] / texts[name].tokens)
         shared = planning.regularized(replace(plan, steps=steps[most]), texts[most], self.model)
-        return FairPlans({n: replace(shared, steps=steps[n]) for n in texts}, excluded, plan.steps)
+        plans = {name: replace(shared, steps=steps[name]) for name in texts}
+        return FairPlans(plans, excluded, plans[largest])
 
     def _leading_plan(self, largest: TextFacts, texts: Sequence[TextFacts]) -> Plan:
         """That of the largest vocabulary, from which the others follow."""

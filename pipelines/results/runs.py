@@ -9,6 +9,7 @@ from pipelines.results.models import (
     PretrainResult,
     ScoreResult,
 )
+from pipelines.results.ranking import RankResult
 from pipelines.results.tokenizers import TrainedTokenizer
 
 
@@ -17,8 +18,11 @@ class RunResult:
     corpus: SplitSizes
     tokenizers: list[TrainedTokenizer]
     comparison: CompareResult
+    ranking: RankResult | None
     chosen_tokenizer: str
     chosen_by: str
+    """`rank`, `bigram`, `round_trip_rate` or `only_candidate`."""
+    chosen_because: str
     pretraining: PretrainResult
     score: ScoreResult
     generation: GenerateResult

@@ -47,6 +47,8 @@ class Request:
     budget: Budget
     launch: LaunchOptions
     seed: int
+    started: float | None = None
+    """When a time budget began to run, if that was before pretraining."""
 
     @property
     def settings(self) -> dict[str, object]:
@@ -100,7 +102,7 @@ def pretrain_on(
     progress: Progress,
     launched: "Team | None" = None,
 ) -> PretrainResult:
-    started, tokenizer = time.perf_counter(), tokenizer.with_end_token()
+    started, tokenizer = request.started or time.perf_counter(), tokenizer.with_end_token()
     provenance = Provenance(
         kind=KIND,
         settings={"tokenizer": tokenizer.fingerprint, **request.settings, **split.settings},

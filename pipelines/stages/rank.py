@@ -11,7 +11,7 @@ from pipelines.results import as_document
 from pipelines.results.ranking import RankResult
 from pipelines.stages.outputs import check_seed
 from pipelines.stages.plan_pretraining import refuse_launcher
-from pipelines.stages.ranking.contest import Contest
+from pipelines.stages.ranking.contest import Contest, RankRequest
 from pipelines.stages.ranking.entrants import admit
 from pipelines.stages.ranking.judging import judge
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
@@ -65,31 +65,27 @@ def rank(
             f"{folder} holds a ranking that differs in {listed(changes)}. Choose another --out, or "
             "add --overwrite to replace it."
         )
-    options, model = options or RankOptions(), model or ModelOptions()
-    return rank_on(sides, split, candidates, folder, options, model, seed, started, progress)
+    asked = RankRequest(options or RankOptions(), model or ModelOptions(), split, seed, started)
+    return rank_on(sides, candidates, folder, asked, progress)
 
 
 def rank_on(
     sides: Split,
-    split: str,
     candidates: Sequence[Segmenter],
     folder: Path,
-    options: RankOptions,
-    model: ModelOptions,
-    seed: int,
-    started: float,
+    asked: RankRequest,
     progress: Progress,
 ) -> RankResult:
-    """The caller has checked that `folder` may be written. A time budget began at `started`."""
-    field = admit(sides, split, candidates, seed, progress)
+    """The caller has checked that `folder` may be written."""
+    field = admit(sides, asked.split, candidates, asked.seed, progress)
     with claimed(folder, KIND, overwrite=True) as work:
-        contest = Contest(field, options, model, seed, work, started, progress)
+        contest = Contest(field, asked, work, progress)
         result = judge(contest, contest.hold())
         write_json(folder / "results.json", as_document(result))
         provenance = _provenance(sides)
         write_json(
             folder / PROVENANCE_FILE,
-            replace(provenance, settings=provenance.settings | contest.settings),
+            replace(provenance, settings=provenance.settings | asked.settings),
         )
     return result
 

@@ -2,30 +2,31 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from model_configs import load_presets
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
 from pipelines.results import as_document
-from pipelines.results.comparison import CompareResult
 from pipelines.results.models import GenerateResult, ScoreResult
 from pipelines.results.runs import RunResult
-from pipelines.stages.compare import compare_on
+from pipelines.stages.choosing import WAYS, choose
 from pipelines.stages.generate import generate
 from pipelines.stages.models import locate_model
 from pipelines.stages.outputs import Leave, check_seed, remembered
 from pipelines.stages.plan_pretraining import refuse_launcher
 from pipelines.stages.pretrain import Request, pretrain_on
+from pipelines.stages.run_comparison import MOST_MEASURED_BYTES, compare_in_run
 from pipelines.stages.score import score_on
 from pipelines.stages.train_tokenizers import train_on
-from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.corpus import Corpus, read_domains
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.seen import Measured
-from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.corpus.sources import CorpusLike, OneCorpus
 from tokenizer_training.corpus.split import read_split
-from tokenizer_training.errors import UserError
-from tokenizer_training.loading.arguments import load_for_model
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.loading.arguments import TokenizersLike, load_for_model, load_tokenizers
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import check_output, claimed, withdraw, write_json
@@ -39,14 +40,15 @@ from tokenizer_training.training.options import TokenizerOptions
 
 KIND = "run"
 DEFAULT_CORPUS = "builtin:python-docs"
-# Scoring much more than this would take longer than the training did.
-_MOST_MEASURED_BYTES = 2_000_000
 _SAMPLE_TOKENS = 60
 
 
 def run(
     *corpora: CorpusLike,
     out: str | os.PathLike[str],
+    baselines: TokenizersLike = (),
+    also: Sequence[CorpusLike] | Mapping[str, OneCorpus] = (),
+    choose_by: str = "auto",
     model: ModelOptions | None = None,
     budget: Budget | None = None,
     launch: LaunchOptions | None = None,
@@ -59,9 +61,11 @@ def run(
 ) -> RunResult:
     """Train and compare tokenizers, pretrain a model on the best, score it, and sample from it.
 
-    Writes `tokenizers/`, `model/` and `results.json` in `out`.
+    Writes `tokenizers/`, `model/` and `results.json` in `out`. `baselines` are more tokenizers to
+    compare, and `also` more corpora to compare on. Neither has a say in the choice.
     """
     check_seed(seed)
+    require_one_of("--choose-by", choose_by, WAYS)
     refuse_launcher("run", "Give --processes instead, or launch pretrain.")
     folder, options = Path(out).expanduser(), options or TokenizerOptions()
     request = Request(model or ModelOptions(), budget or Budget(), launch or LaunchOptions(), seed)
@@ -71,6 +75,9 @@ def run(
         )
     check_output(folder, KIND, overwrite=overwrite)
     split = read_split(corpora or [DEFAULT_CORPUS], reading, holding, progress)
+    outside = load_tokenizers(baselines) if baselines else []
+    others = [also] if isinstance(also, Mapping | str | os.PathLike) else also
+    elsewhere = read_domains(others, reading, progress) if also else []
     provenance = Provenance(
         kind=KIND,
         settings={**asdict(options), **request.settings, **split.settings},
@@ -91,24 +98,17 @@ def run(
         candidates = [
             load_for_model(folder / "tokenizers" / one.tokenizer) for one in trained.tokenizers
         ]
-        validation = Measured(split.validation.sample(_MOST_MEASURED_BYTES, seed), "validation")
-        comparison = remembered(
-            work / "comparison.json",
-            fingerprint(text, seed, [(one.name, one.fingerprint) for one in candidates]),
-            CompareResult,
-            lambda: compare_on(validation, split.train, candidates, seed, progress),
-            lambda: skipped("the comparison"),
+        comparison = compare_in_run(split, elsewhere, candidates, outside, work, seed, progress)
+        own = comparison.results[: len(candidates)]
+        choice = choose(choose_by, split, candidates, own, folder, request, leave, progress)
+        tokenizer = next(one for one in candidates if one.name == choice.tokenizer)
+        pretraining = pretrain_on(
+            split, tokenizer, folder / "model", choice.request, leave, progress
         )
-        chosen, chosen_by = _choice(comparison)
-        tokenizer = next(one for one in candidates if one.name == chosen)
-        pretraining = pretrain_on(split, tokenizer, folder / "model", request, leave, progress)
 
         weights = fingerprint(text, read_provenance(folder / "model"))
-        test = (
-            Measured(split.test.sample(_MOST_MEASURED_BYTES, seed), "test")
-            if len(split.test)
-            else validation
-        )
+        side, name = (split.test, "test") if len(split.test) else (split.validation, "validation")
+        test = Measured(side.sample(MOST_MEASURED_BYTES, seed), name)
         score = remembered(
             work / "score.json",
             weights,
@@ -137,8 +137,10 @@ def run(
             corpus=trained.corpus,
             tokenizers=trained.tokenizers,
             comparison=comparison,
-            chosen_tokenizer=chosen,
-            chosen_by=chosen_by,
+            ranking=choice.ranking,
+            chosen_tokenizer=choice.tokenizer,
+            chosen_by=choice.by,
+            chosen_because=choice.reason,
             pretraining=pretraining,
             score=score,
             generation=generation,
@@ -150,16 +152,6 @@ def run(
             replace(provenance, result={"tokenizers": [one.name for one in candidates]}),
         )
     return result
-
-
-def _choice(comparison: CompareResult) -> tuple[str, str]:
-    """A tokenizer's name, and the measure that picked it."""
-    if best := comparison.domains[0].best:
-        return best, "bigram"
-    # All are lossy, and compression would reward the one that drops most.
-    return max(
-        comparison.results, key=lambda result: result.round_trip_rate
-    ).tokenizer, "round_trip_rate"
 
 
 def _prompt(held_out: Corpus) -> str:

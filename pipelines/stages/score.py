@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from pipelines.results.models import Score, ScoreResult
 from pipelines.stages.models import locate_model
 from tokenizer_training.analysis.compressors import best_compressor
@@ -63,7 +61,7 @@ def score(
 
 
 def _with_the_rest(corpus: Corpus, measured: Measured) -> tuple[Measured, Corpus]:
-    return measured, corpus.where(~np.isin(corpus.index["hash"], measured.text.hashes))
+    return measured, corpus.apart_from(measured.text)
 
 
 def score_on(

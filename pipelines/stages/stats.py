@@ -6,8 +6,8 @@ import numpy as np
 
 from pipelines.results.corpora import DomainStats, StatsResult, WordCount
 from tokenizer_training.analysis.heaps import FEWEST_WORDS, fit_heaps
-from tokenizer_training.analysis.scripts import UNSPACED, CharacterCounts
-from tokenizer_training.analysis.words import WordFinder, count_words
+from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
+from tokenizer_training.analysis.words import LONGEST_USUAL_WORD, WordFinder, count_words
 from tokenizer_training.corpus.corpus import Corpus, read_domains
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -15,8 +15,6 @@ from tokenizer_training.progress import Progress, Step, silent
 
 _COMMONEST = 20
 _LONGEST_SHOWN_WORD = 100
-# No spaced language has words this long on average.
-_UNSPACED_WORD_LENGTH = 30
 
 
 def stats(
@@ -45,14 +43,12 @@ def _describe(corpus: Corpus, finder: WordFinder, progress: Progress) -> DomainS
     )
     scripts = characters.script_shares()
     warnings = []
-    if unspaced := [
-        script for script, share in scripts.items() if script in UNSPACED and share > 0.1
-    ]:
+    if unspaced := unspaced_script(scripts):
         warnings.append(
-            f"{unspaced[0]} is written without spaces, so a word here is whatever the pattern "
+            f"{unspaced} is written without spaces, so a word here is whatever the pattern "
             "matches, often a whole phrase. To count characters, give --pattern '\\p{L}'."
         )
-    elif words.total and characters.total > _UNSPACED_WORD_LENGTH * words.total:
+    elif words.total and characters.total > LONGEST_USUAL_WORD * words.total:
         warnings.append(
             "This text has few words for its length, so the figures on words say little."
         )

@@ -6,10 +6,6 @@ from tokenizer_training.analysis.standings import SizeGroup
 from tokenizer_training.wording import listed
 
 
-def share_first_place(leaders: Sequence[str]) -> str:
-    return f"{listed(leaders, 4)} share first place: they cannot be told apart."
-
-
 def of_each_size(groups: Sequence[SizeGroup]) -> list[str]:
     """A sentence for each size at which there was a contest."""
     return [

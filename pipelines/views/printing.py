@@ -29,8 +29,13 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style=""
     )
     table.add_column(headers[0], overflow="fold")
-    for header in headers[1:]:
-        table.add_column(header, justify="right", no_wrap=True)
+    for number, header in enumerate(headers[1:], 1):
+        table.add_column(
+            Text(harmless(header)),
+            justify="right",
+            overflow="fold",
+            min_width=max(len(row[number]) for row in rows),
+        )
     for row in rows:
         table.add_row(*(Text(harmless(cell)) for cell in row))
     Console().print(table)

@@ -1,20 +1,41 @@
-"""A result as one HTML file that needs no network."""
+"""A result as one file: an HTML page that needs no network, or CSV, or Markdown."""
 
+import base64
+import hashlib
 import os
+from importlib.resources import files
 from pathlib import Path
+from typing import TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from pipelines.results.comparison import CompareResult
 from pipelines.results.corpora import StatsResult
+from pipelines.results.ranking import RankResult
 from pipelines.results.runs import RunResult
-from pipelines.views import text
+from pipelines.views import exports, tables, text
+from pipelines.views.metrics import METRICS
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.folders import write_file
 from tokenizer_training.wording import byte_size, counted
 
-_TEMPLATES = {RunResult: "run.html", CompareResult: "compare.html", StatsResult: "stats.html"}
-_MARK = b'<meta name="generator" content="subwordlab">'
+Reported: TypeAlias = RunResult | CompareResult | RankResult | StatsResult
+
+_TEMPLATES = {
+    RunResult: "run.html",
+    CompareResult: "compare.html",
+    RankResult: "rank.html",
+    StatsResult: "stats.html",
+}
+_EXPORTS = {".csv": exports.as_csv, ".md": exports.as_markdown}
+# By one of these a report is known as ours, which may be replaced.
+_MARKS = (
+    '<meta name="generator" content="subwordlab">',
+    exports.MARKDOWN_MARK,
+    "tokenizer,domain,split,vocab_size,lossy,",
+    "tokenizer,vocab_size,bits_per_byte,bits_per_byte_low,",
+)
 
 
 def check_report_path(path: Path, *, overwrite: bool = False) -> None:
@@ -25,17 +46,28 @@ def check_report_path(path: Path, *, overwrite: bool = False) -> None:
         )
     if path.exists() and not overwrite:
         with path.open("rb") as file:
-            if _MARK not in file.read(500):
+            start = file.read(500)
+            if not any(mark.encode() in start for mark in _MARKS):
                 raise UserError(
                     f"{path} exists, and is not a report. Choose another --report, or add "
                     "--overwrite."
                 )
 
 
-def write_report(
-    result: RunResult | CompareResult | StatsResult, path: str | os.PathLike[str]
-) -> None:
-    """Write the report of a `run`, `compare` or `stats` result."""
+def write_report(result: Reported, path: str | os.PathLike[str]) -> None:
+    """Write a result as HTML. One of `compare` or `rank` may go to a `.csv` or `.md` instead."""
+    file = Path(path).expanduser()
+    if not (export := _EXPORTS.get(file.suffix.lower())):
+        content = _page(result)
+    elif isinstance(result, CompareResult | RankResult):
+        content = export(result)
+    else:
+        raise UserError(f"Only compare and rank have a {file.suffix} report. Give an .html file.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_file(file, content.encode(errors="backslashreplace"))
+
+
+def _page(result: Reported) -> str:
     from pipelines.views import charts  # Matplotlib takes a second to import.
 
     pages = Environment(
@@ -44,12 +76,14 @@ def write_report(
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=_harmless,
     )
     filters = (
         text.beside_compressor,
         text.duration,
-        text.harmless,
         text.visible,
+        text.measured_on,
+        text.ranking_setup,
         text.figure,
         text.percent,
         text.script_shares,
@@ -58,7 +92,19 @@ def write_report(
         counted,
     )
     pages.filters |= {function.__name__: function for function in filters}
-    page = pages.get_template(_TEMPLATES[type(result)]).render(result=result, charts=charts)
-    file = Path(path).expanduser()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_file(file, page.encode(errors="backslashreplace"))
+    script = (files("pipelines.views") / "templates/sorting.js").read_text("utf-8")
+    pages.globals |= {
+        "charts": charts,
+        "tables": tables,
+        "metrics": METRICS,
+        "no_other_domain": text.NO_OTHER_DOMAIN,
+        "script": Markup(script),
+        # The page lets this one script run, and no other.
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    return pages.get_template(_TEMPLATES[type(result)]).render(result=result)
+
+
+def _harmless(value: object) -> object:
+    """Names and verdicts come from the user's files too."""
+    return text.harmless(value) if type(value) is str else value

@@ -7,17 +7,21 @@ from rich.table import Table
 from rich.text import Text
 
 from pipelines.results.runs import RunResult
+from pipelines.views.comparisons import describe_ranking, print_comparison
 from pipelines.views.models import describe_model
 from pipelines.views.printing import heading, next_steps, say
-from pipelines.views.terminal import print_comparison
-from pipelines.views.text import beside_compressor, harmless, split_name
+from pipelines.views.text import NO_OTHER_DOMAIN, beside_compressor, harmless, split_name
 from tokenizer_training.wording import byte_size
 
 
 def print_run(result: RunResult, folder: Path) -> None:
     print_comparison(result.comparison)
-    if result.chosen_by == "round_trip_rate":
-        say(f"The model uses {result.chosen_tokenizer}, which gives back most texts exactly.")
+    if len(result.comparison.domains) == 1:
+        say(NO_OTHER_DOMAIN, "dim")
+    if result.ranking:
+        describe_ranking(result.ranking)
+    heading(f"Chosen: {result.chosen_tokenizer}")
+    say(result.chosen_because)
     describe_model(result.pretraining)
     score = result.score.results[0]
     text = f"On {byte_size(score.bytes)} of {split_name(score.split)}"

@@ -7,11 +7,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from pipelines.results.comparison import CompareResult
 from pipelines.results.corpora import StatsResult
 from pipelines.results.tokenizers import ShowResult, Tokenized, TokenizersResult
 from pipelines.views.printing import facts, heading, next_steps, say, table
-from pipelines.views.text import figure, percent, script_shares, split_name, visible
+from pipelines.views.text import figure, script_shares, visible
 from tokenizer_training.wording import byte_size, counted
 
 # Blue and amber, which people who confuse red and green can tell apart.
@@ -73,29 +72,6 @@ def print_show(result: ShowResult) -> None:
         )
         for line in _token_lines(one, console.width):
             console.print(line, soft_wrap=True)
-
-
-def print_comparison(result: CompareResult) -> None:
-    for domain in result.domains:
-        rows = [row for row in result.results if row.domain == domain.name]
-        heading(
-            f"Tokenizers on {domain.name}",
-            f"{byte_size(rows[0].bytes)} of {split_name(domain.split)}",
-        )
-        table(
-            ["Tokenizer", "Vocabulary", "Bytes/token", "Bigram bits/byte", "Round trips"],
-            [
-                [
-                    row.tokenizer + " (lossy)" * row.lossy,
-                    figure(row.vocab_size),
-                    figure(row.bytes_per_token, 3),
-                    figure(row.bigram_bits_per_byte, 3),
-                    percent(row.round_trip_rate),
-                ]
-                for row in rows
-            ],
-        )
-        say(domain.verdict)
 
 
 def _token_lines(one: Tokenized, width: int) -> Iterator[Text]:

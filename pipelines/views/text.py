@@ -2,10 +2,14 @@
 
 import regex
 
+from pipelines.results.comparison import ComparedDomain
+from pipelines.results.ranking import RankResult
 from tokenizer_training.analysis.compressors import Compressed
+from tokenizer_training.wording import byte_size, counted
 
 # Controls could drive a terminal, and direction marks could reorder what is around them.
 UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
+NO_OTHER_DOMAIN = "No other domain was measured: --also LABEL=CORPUS adds one."
 _WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
 _OTHER_INVISIBLE = regex.compile(r"[\p{Z}\p{Cf}]")
 
@@ -24,9 +28,11 @@ def figure(value: float | None, digits: int = 0) -> str:
     return "–" if value is None else f"{value:,.{digits}f}"
 
 
-def percent(share: float) -> str:
-    """Never rounds up to 100%: one text that is lost matters."""
-    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
+def percent(share: float | None) -> str:
+    """Never rounds to 0% or 100%: one text that is lost matters."""
+    if share is None or share in (0, 1):
+        return "–" if share is None else f"{share:.0%}"
+    return "<0.1%" if share < 0.001 else f"{min(share, 0.999) if share < 1 else share:.1%}"
 
 
 def duration(seconds: float) -> str:
@@ -54,6 +60,27 @@ def script_shares(shares: dict[str, float]) -> str:
 
 def split_name(split: str) -> str:
     return {"all": "text", "train": "training text"}.get(split, f"{split} text")
+
+
+def measured_on(domain: ComparedDomain, size: int) -> str:
+    said = f"Counted on {byte_size(size)} of {split_name(domain.split)} (profile {domain.profile})"
+    if domain.sample_bytes < size:
+        said += f", and the costlier metrics on a sample of {byte_size(domain.sample_bytes)}"
+    if domain.bigram_fitted_bytes and domain.bigram_scored_bytes:
+        said += (
+            f". The bigram was fitted on {byte_size(domain.bigram_fitted_bytes)} and scored on "
+            f"{byte_size(domain.bigram_scored_bytes)}"
+        )
+    if domain.left_out_passages:
+        said += f". Left out, as training text: {counted(domain.left_out_passages, 'passage')}"
+    return f"{said}."
+
+
+def ranking_setup(result: RankResult) -> str:
+    plan, seeds = result.plan, counted(len(result.results[0].seeds), "seed")
+    shape = f"{counted(plan.layers, 'layer')}, width {plan.width}, context {plan.context}"
+    equal = "FLOPs" if result.budget == "flops" else "text"
+    return f"GPT-2 of size {plan.size} ({shape}), equal {equal}, {seeds}."
 
 
 def _escaped(match: regex.Match[str]) -> str:

@@ -1,25 +1,62 @@
-"""Tokens and round trips over all of a text."""
+"""What is counted over all of a text, in memory that does not grow with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import chain
 
+import numpy as np
+
+from tokenizer_training.analysis.intervals import USUAL_BLOCKS
+from tokenizer_training.analysis.parts import parts_of
+from tokenizer_training.corpus.corpus import Corpus, Stretch
 from tokenizer_training.loading.protocols import Codec, Segmenter
 
+# In a larger text no stretch is longer than a block, so none needs cutting into parts.
+_MOST_BYTES_IN_PARTS = 3_000_000
 
-@dataclass
+
 class TokenCounts:
-    texts: int = 0
-    characters: int = 0
-    tokens: int = 0
-    round_trips: int = 0
+    """Tokens and bytes are kept for each of a few contiguous blocks, to give intervals.
 
-    def add(self, tokenizer: Segmenter, texts: Sequence[str]) -> None:
-        self.texts += len(texts)
-        self.characters += sum(map(len, texts))
-        if isinstance(tokenizer, Codec):
-            ids = tokenizer.encode(texts)
-            self.tokens += sum(map(len, ids))
-            self.round_trips += sum(map(str.__eq__, tokenizer.decode(ids), texts))
+    With `by_document` the blocks have equal numbers of documents, and not of bytes, so that those
+    of a translation match them.
+    """
+
+    def __init__(self, tokenizer: Segmenter, text: Corpus, *, by_document: bool = False) -> None:
+        self.tokenizer, self._by_document = tokenizer, by_document
+        self._total, self._done = max(1, text.documents if by_document else text.bytes), 0
+        has_long = text.is_from_cut_document[text.selected].any()
+        self._in_parts = bool(has_long) and not by_document and text.bytes < _MOST_BYTES_IN_PARTS
+        self.texts = self.characters = self.round_trips = 0
+        self.block_tokens, self.block_bytes = np.zeros((2, USUAL_BLOCKS))
+        self.frequencies = np.zeros(
+            tokenizer.vocab_size if isinstance(tokenizer, Codec) else 0, int
+        )
+
+    @property
+    def tokens(self) -> int:
+        return int(self.block_tokens.sum())
+
+    @property
+    def is_lossy(self) -> bool:
+        return self.tokenizer.is_lossy_by_design or self.round_trips < self.texts
+
+    def add(self, stretches: Sequence[Stretch]) -> None:
+        encoded = self.tokenizer.encode_stretches(stretches, with_spans=self._in_parts)
+        self.texts += len(stretches)
+        self.characters += sum(len(one.text) for one in stretches)
+        self.round_trips += sum(one.is_exact for one in encoded)
+        if len(self.frequencies):
+            ids = np.fromiter(chain.from_iterable(one.ids for one in encoded), np.int64)
+            self.frequencies += np.bincount(ids, minlength=len(self.frequencies))
+        if self._in_parts:
+            parts, sizes = parts_of(stretches, encoded)
+            tokens = np.bincount(parts, minlength=len(sizes))
         else:
-            self.tokens += sum(len(tokenizer.pieces(text)) for text in texts)
-            self.round_trips += sum(map(tokenizer.round_trips, texts))
+            sizes = np.array([len(one.text.encode()) for one in stretches])
+            tokens = np.array([len(one.ids) for one in encoded])
+        steps = np.array([one.ends_document for one in stretches]) if self._by_document else sizes
+        places = (self._done + np.cumsum(steps) - steps) * USUAL_BLOCKS // self._total
+        blocks = places.clip(max=USUAL_BLOCKS - 1)
+        self._done += int(steps.sum())
+        self.block_tokens += np.bincount(blocks, tokens, USUAL_BLOCKS)
+        self.block_bytes += np.bincount(blocks, sizes, USUAL_BLOCKS)

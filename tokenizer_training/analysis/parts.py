@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tokenizer_training.corpus.corpus import Stretch
 from tokenizer_training.loading.protocols import Encoded
 
-_PART_CHARACTERS = 500
+PART_CHARACTERS = 500
 
 
 def parts_of(
@@ -23,9 +23,9 @@ def parts_of(
     for (text, _, ends_document, _), one in zip(stretches, encoded, strict=True):
         first, last = len(sizes), len(text) - 1
         places = [start for start, _ in one.spans] + [last] * (with_ends and ends_document)
-        parts += [first + min(place, last) // _PART_CHARACTERS for place in places]
+        parts += [first + min(place, last) // PART_CHARACTERS for place in places]
         sizes += [
-            len(text[start : start + _PART_CHARACTERS].encode())
-            for start in range(0, len(text), _PART_CHARACTERS)
+            len(text[start : start + PART_CHARACTERS].encode())
+            for start in range(0, len(text), PART_CHARACTERS)
         ]
     return np.array(parts, np.int64), np.array(sizes, np.int64)

@@ -5,8 +5,13 @@ from collections import Counter
 import numpy as np
 from fontTools import unicodedata
 
-UNSPACED = {"Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan"}
+_UNSPACED = {"Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan"}
 _NO_SCRIPT = {"Common", "Inherited", "Unknown"}
+
+
+def unspaced_script(shares: dict[str, float]) -> str | None:
+    """One that is written without spaces, if it is more than a tenth of the text."""
+    return next((name for name, share in shares.items() if name in _UNSPACED and share > 0.1), None)
 
 
 class CharacterCounts:

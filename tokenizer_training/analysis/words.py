@@ -27,6 +27,8 @@ _FOR_ASCII = {
 }
 # The user's own pattern gets this long, and as much again for each million characters.
 SECONDS_ALLOWED = 3.0
+# No spaced language has words this long on average.
+LONGEST_USUAL_WORD = 30
 
 
 class WordFinder:

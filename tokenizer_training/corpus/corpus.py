@@ -89,6 +89,13 @@ class Corpus:
     def where(self, mask: Mask) -> "Corpus":
         return replace(self, selected=self.selected & mask)
 
+    def named(self, name: str) -> "Corpus":
+        return replace(self, parts=tuple(replace(part, name=name) for part in self.parts))
+
+    def apart_from(self, other: "Corpus") -> "Corpus":
+        """Without the passages of `other`, or any copy of one."""
+        return self.where(~np.isin(self.index["hash"], other.hashes))
+
     def sample(self, most_bytes: int, seed: int) -> "Corpus":
         """Passages from across the selection, as many as fit, and at least one."""
         if self.bytes <= most_bytes:
@@ -177,11 +184,15 @@ class Corpus:
 
 
 def read_domains(
-    corpora: Sequence[CorpusLike], options: ReadOptions | None = None, progress: Progress = silent
+    corpora: Sequence[CorpusLike],
+    options: ReadOptions | None = None,
+    progress: Progress = silent,
+    *,
+    each_file: bool = False,
 ) -> list[Corpus]:
-    """One corpus for each argument."""
+    """One corpus for each argument, or for each file of a folder or pattern."""
     domains = []
-    for source in resolve_sources(corpora):
+    for source in resolve_sources(corpora, each_file=each_file):
         folder, summary = store(source, options or ReadOptions(), progress)
         index = np.fromfile(folder / INDEX_FILE, INDEX)
         index["is_last"][:-1] = index["is_first"][1:]

@@ -160,7 +160,7 @@ def text_to_measure(
     }
     name = asked or (usual if holdouts and len(sides[usual]) else "all")
     side = sides[name]
-    seen = seen_by_any(known, side)
+    seen = _seen_by_any(known, side)
     passages = len(side.where(seen))
     amount = f"{counted(passages, 'passage')} ({byte_size(side.where(seen).bytes)})"
     remarks = []
@@ -191,7 +191,22 @@ def text_to_measure(
     return Measured(text, name, passages, remarks)
 
 
-def seen_by_any(records: Iterable[Seen | None], corpus: Corpus) -> Mask:
+def unseen_side(side: Corpus, name: str, records: Iterable[Seen | None]) -> Measured:
+    """A held-out side of a command's own split, less what any candidate saw elsewhere."""
+    seen = _seen_by_any(records, side)
+    if not len(text := side.where(~seen)):
+        raise UserError(
+            f"A tokenizer was trained on all the {name} text of {side.name}. Train it with text "
+            "held out, or give --validation CORPUS."
+        )
+    left_out = len(side) - len(text)
+    remark = (
+        f"{side.name}: left out {counted(left_out, 'passage')} that a candidate was trained on."
+    )
+    return Measured(text, name, left_out, [remark] * bool(left_out))
+
+
+def _seen_by_any(records: Iterable[Seen | None], corpus: Corpus) -> Mask:
     seen = np.zeros_like(corpus.selected)
     for record in _distinct(records):
         seen |= record.passages_in(corpus)

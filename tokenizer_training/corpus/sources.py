@@ -39,9 +39,10 @@ class Source:
     """The documents of each file."""
     key: Callable[[ReadOptions], str | None] = lambda _: None
     """Changes whenever the content does. None where only reading it can tell."""
+    listing: Listing | None = None
 
 
-def resolve_sources(corpora: Sequence[CorpusLike]) -> list[Source]:
+def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -> list[Source]:
     if not corpora:
         raise UserError("Give at least one corpus: a file, a folder, or builtin:python-docs.")
     sources: list[Source] = []
@@ -53,7 +54,10 @@ def resolve_sources(corpora: Sequence[CorpusLike]) -> list[Source]:
             labelled = [split_label(corpus) if isinstance(corpus, str) else (None, corpus)]
         for label, one in labelled:
             source = _resolve(one)
-            sources.append(replace(source, name=label or source.name))
+            if each_file and source.listing and not source.listing.argument:
+                sources += _files_of(source.listing, label, sources)
+            else:
+                sources.append(replace(source, name=label or source.name))
     longer = [
         f"{Path(s.argument).absolute().parent.name}/{s.name}" if exists(s.argument) else s.name
         for s in sources
@@ -92,7 +96,17 @@ def _resolve(corpus: OneCorpus) -> Source:
         argument,
         lambda options, remarks: read_files(listing, options, remarks),
         lambda options: _files_key(listing, options),
+        listing,
     )
+
+
+def _files_of(listing: Listing, label: str | None, earlier: Sequence[Source]) -> list[Source]:
+    """A file that was given before keeps that place, so that it can be made the first."""
+    given = {path.resolve() for one in earlier if one.listing for path in one.listing.files}
+    if not listing.files:
+        raise UserError(f"{listing.root} holds no file to read.")
+    found = [_resolve(path) for path in listing.files if path.resolve() not in given]
+    return [replace(one, name="/".join(filter(None, [label, one.name]))) for one in found]
 
 
 def _files_key(listing: Listing, options: ReadOptions) -> str | None:

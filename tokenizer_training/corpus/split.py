@@ -55,7 +55,7 @@ def read_split(
         split = split_at(corpus, options.holdout or 0.0)
         train = corpus.where(~split.test.selected)
         given = pooled(read_domains([options.validation], reading, progress))
-        validation = given.where(~np.isin(given.index["hash"], train.hashes))
+        validation = given.apart_from(train)
         if not len(validation) or not len(train):
             raise UserError(f"All of --validation {given.name} is training text. Give other text.")
         if repeated := len(given) - len(validation):

@@ -27,7 +27,7 @@ class Profile:
     """In bytes, for Unigram."""
 
 
-_SMILES_ATOMS = r"\[[^\s\[\]]{1,20}\]|Br|Cl|%\d\d"
+SMILES_ATOMS = r"\[[^\s\[\]]{1,20}\]|Br|Cl|%\d\d"
 _COMMON_ATOMS = """
     Cl Br [C@@H] [C@H] [nH] [O-] [N+] [C@] [C@@] [n+] [N-] [NH+] [NH2+] [NH3+] [S+] [Si] [Na+] [Cl-]
     %10 %11 %12 [H] [2H] [nH+] [n-] [S-] [C-] [O+] [o+] [s+] [P+] [B-] [Br-] [I-] [K+] [Li+] [Se]
@@ -84,7 +84,7 @@ _CJK_RUNS = (
 PROFILES = {
     "dna": Profile(_is_dna, _RESIDUE_RUNS, 128, longest_piece=10),
     "protein": Profile(_is_protein, _RESIDUE_RUNS, 128, longest_piece=5),
-    "smiles": Profile(_is_smiles, r"\S+|\s+", 96, _SMILES_ATOMS, tuple(_COMMON_ATOMS.split())),
+    "smiles": Profile(_is_smiles, r"\S+|\s+", 96, SMILES_ATOMS, tuple(_COMMON_ATOMS.split())),
     "cjk": Profile(_is_cjk, _CJK_RUNS, 32),
     "code": Profile(_is_code, _CODE),
     "text": Profile(lambda _: True, None),

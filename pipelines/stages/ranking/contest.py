@@ -27,6 +27,22 @@ _SHARE_FOR_TIMING, _BRIEF_TIMING, _LONGEST_TIMING = 0.012, 0.3, 8
 
 
 @dataclass(frozen=True)
+class RankRequest:
+    options: RankOptions
+    model: ModelOptions
+    split: str
+    seed: int
+    started: float
+    """When a time budget began to run."""
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """Those that change the figures."""
+        options = {k: v for k, v in asdict(self.options).items() if k != "processes"}
+        return {**options, **asdict(self.model), "split": self.split, "seed": self.seed}
+
+
+@dataclass(frozen=True)
 class Held:
     fair: FairPlans
     text: Corpus
@@ -38,24 +54,10 @@ class Held:
 @dataclass
 class Contest:
     entered: Field
-    options: RankOptions
-    model: ModelOptions
-    seed: int
+    asked: RankRequest
     work: Path
-    started: float
     progress: Progress
     _stack: ExitStack = field(default_factory=ExitStack)
-
-    @property
-    def settings(self) -> dict[str, object]:
-        """Those that change the figures."""
-        options = {k: v for k, v in asdict(self.options).items() if k != "processes"}
-        return {
-            **options,
-            **asdict(self.model),
-            "split": self.entered.held_out.split,
-            "seed": self.seed,
-        }
 
     @cached_property
     def machine(self) -> costs.Machine:
@@ -66,13 +68,13 @@ class Contest:
     def hold(self) -> Held:
         entrants = [(name, one.fingerprint) for name, one in self.entered.tokenizers.items()]
         sides = self.entered.sides
-        key = fingerprint(self.settings, entrants, sides.train.sources, sides.settings)
+        key = fingerprint(self.asked.settings, entrants, sides.train.sources, sides.settings)
         with self._stack:
             self.progress(Step("Planning"))
             fair = remembered(self.work / f"plan-{key}.json", key, FairPlans, self._plan)
             texts = self.entered.texts
             most = max(fair.plans, key=lambda name: planning.reads(fair.plans[name], texts[name]))
-            text = planning.text_for(fair.plans[most], texts[most], sides.train, self.seed)
+            text = planning.text_for(fair.plans[most], texts[most], sides.train, self.asked.seed)
             trials = self._trials(fair, text)
             self.progress(Note(_described(fair, len(trials))))
             outcomes = self._outcomes(trials)
@@ -85,20 +87,20 @@ class Contest:
     def _workers(self) -> Workers:
         from pipelines.gpt.machine import worker_environments
 
-        models = len(self.entered.tokenizers) * self.options.seeds
-        environments = worker_environments(self.options.processes, models)
+        models = len(self.entered.tokenizers) * self.asked.options.seeds
+        environments = worker_environments(self.asked.options.processes, models)
         return self._stack.enter_context(side_by_side(environments))
 
     def _plan(self) -> FairPlans:
         def seconds_left(minutes: float) -> float:
             """However long the start has taken, half of the time is left for the models."""
-            return max(30 * minutes, 60 * minutes - (time.perf_counter() - self.started))
+            return max(30 * minutes, 60 * minutes - (time.perf_counter() - self.asked.started))
 
         workers = self._workers.count
         sharers = workers if self.machine.device == "cpu" else 1
         return FairPlanner(
-            model=self.model,
-            options=self.options,
+            model=self.asked.model,
+            options=self.asked.options,
             machine=replace(self.machine, free_bytes=self.machine.free_bytes // sharers),
             workers=workers,
             scored_bytes=self.entered.held_out.text.bytes,
@@ -108,14 +110,14 @@ class Contest:
 
     def _pace(self, plan: Plan, vocab_sizes: Sequence[int]) -> list[float]:
         """On all workers at once, since cores that are all busy are slower than one alone."""
-        minutes = self.options.budget_for(len(self.entered.tokenizers)).minutes or 0
+        minutes = self.asked.options.budget_for(len(self.entered.tokenizers)).minutes or 0
         patience = min(max(_SHARE_FOR_TIMING * 60 * minutes, _BRIEF_TIMING), _LONGEST_TIMING)
         timings = [Timing(plan, vocab_sizes, self.machine, patience)] * self._workers.count
         found = [seconds for _, seconds in self._workers.do(timings, lambda *_: None)]
         return list(np.mean(found, axis=0))
 
     def _trials(self, fair: FairPlans, text: Corpus) -> list[Trial]:
-        held_out, seeds = self.entered.held_out.text, self.options.seeds
+        held_out, seeds = self.entered.held_out.text, self.asked.options.seeds
         shared = fingerprint(
             text.index[text.selected].tobytes(),
             np.packbits(text.selected).tobytes(),
@@ -127,7 +129,7 @@ class Contest:
         for name, plan in fair.plans.items():
             tokenizer = self.entered.tokenizers[name]
             # A tokenizer that is given twice gets other seeds, which shows what chance alone does.
-            first = self.seed + seeds * earlier.count(tokenizer.fingerprint)
+            first = self.asked.seed + seeds * earlier.count(tokenizer.fingerprint)
             earlier.append(tokenizer.fingerprint)
             for seed in (number % 2**32 for number in range(first, first + seeds)):
                 key = fingerprint(shared, plan, tokenizer.fingerprint, seed)
@@ -171,7 +173,6 @@ class Contest:
 
 
 def _described(fair: FairPlans, models: int) -> str:
-    plan = next(iter(fair.plans.values()))
     fewest, most = (pick(one.steps for one in fair.plans.values()) for pick in (min, max))
     steps = f"{fewest:,} to " * (fewest < most) + counted(most, "step")
-    return f"Ranking with {counted(models, 'model')} of size {plan.size}, for {steps} each."
+    return f"Ranking with {counted(models, 'model')} of size {fair.leading.size}, for {steps} each."

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 
 from pipelines.gpt.planning import TextFacts
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.seen import Measured, seen_by_any
+from tokenizer_training.corpus.seen import Measured, unseen_side
 from tokenizer_training.corpus.split import Split
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.loading.protocols import Segmenter
 from tokenizer_training.progress import Note, Progress, Step
-from tokenizer_training.wording import counted
 
 # With more, the seeds would still decide the interval, and scoring would take the training's time.
-_SCORED_BYTES = 120_000
+SCORED_BYTES = 120_000
 _CHECKED_BYTES = 200_000
 
 
@@ -34,9 +33,8 @@ def admit(
 ) -> Field:
     progress(Step("Checking the tokenizers"))
     held_out = _held_out(sides, split, candidates, seed)
-    if held_out.left_out_passages:
-        left_out = counted(held_out.left_out_passages, "passage")
-        progress(Note(f"Left out of the {split} text, as a tokenizer has seen them: {left_out}."))
+    for remark in held_out.remarks:
+        progress(Note(remark))
     checked = held_out.text, sides.train.sample(_CHECKED_BYTES, 0)
     tokenizers, excluded = {}, {}
     for one in candidates:
@@ -63,13 +61,8 @@ def _held_out(sides: Split, split: str, candidates: Sequence[Segmenter], seed: i
             f"rank needs {split} text, and there is none. Give a --holdout above 0, or "
             "--validation CORPUS."
         )
-    seen = seen_by_any([one.seen for one in candidates], side)
-    if not len(side.where(~seen)):
-        raise UserError(
-            f"A tokenizer was trained on all the {split} text of {side.name}. Train it with text "
-            "held out, or give --validation CORPUS."
-        )
-    return Measured(side.where(~seen).sample(_SCORED_BYTES, seed), split, len(side.where(seen)))
+    unseen = unseen_side(side, split, [one.seen for one in candidates])
+    return replace(unseen, text=unseen.text.sample(SCORED_BYTES, seed))
 
 
 def _is_exact(tokenizer: HuggingFaceCodec, text: Corpus) -> bool:

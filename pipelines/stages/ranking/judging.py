@@ -1,6 +1,5 @@
 """From each model's bits on each part of the held-out text to places, with their intervals."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,7 @@ _CLEAR_GAIN = 0.01
 def judge(contest: Contest, held: Held) -> RankResult:
     contest.progress(Step("Fitting the bigrams"))
     field, plans, train = contest.entered, held.fair.plans, contest.entered.sides.train
-    fitted_on = list(train.sample(MOST_FITTED_BYTES, contest.seed).stretches())
+    fitted_on = list(train.sample(MOST_FITTED_BYTES, contest.asked.seed).stretches())
     scored, scored_bytes = list(field.held_out.text.stretches()), field.held_out.text.bytes
     models, bigrams = {}, {}
     for name, outcomes in held.outcomes.items():
@@ -76,7 +75,7 @@ def judge(contest: Contest, held: Held) -> RankResult:
         sorted((name, field.tokenizers[name].fingerprint) for name in plans),
         train.sources,
         field.sides.settings,
-        contest.options.budget,
+        contest.asked.options.budget,
     )
     excluded = field.excluded | held.fair.excluded
     result = RankResult(
@@ -84,8 +83,8 @@ def judge(contest: Contest, held: Held) -> RankResult:
         split=field.held_out.split,
         scored_bytes=scored_bytes,
         left_out_passages=field.held_out.left_out_passages,
-        budget=contest.options.budget,
-        plan=replace(plans[results[0].tokenizer], steps=held.fair.steps),
+        budget=contest.asked.options.budget,
+        plan=held.fair.leading,
         device=contest.machine.device,
         results=results,
         excluded=[Excluded(tokenizer=name, reason=why) for name, why in excluded.items()],
@@ -94,7 +93,7 @@ def judge(contest: Contest, held: Held) -> RankResult:
         other_budgets=_other_budgets(contest.work / f"budgets-{series}.json", budget),
         best_compression=max(results, key=lambda one: one.bytes_per_token).tokenizer,
     )
-    return with_verdict(result, budget, contest.options.budget_for(len(plans)))
+    return with_verdict(result, budget, contest.asked.options.budget_for(len(plans)))
 
 
 def _other_budgets(path: Path, own: BudgetResult) -> list[BudgetResult]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pipelines.gpt.options import Budget
 from pipelines.results.ranking import BudgetResult, RankResult
-from pipelines.stages.verdicts import of_each_size, share_first_place
+from pipelines.stages.verdicts import of_each_size
 from tokenizer_training.analysis.standings import SizeGroup
 from tokenizer_training.wording import listed
 
@@ -37,7 +37,7 @@ def _lead(result: RankResult, leaders: Sequence[str], is_settled: bool) -> str:
         why = "one seed" if len(first.seeds) == 1 else "so little held-out text"
         return f"{first.tokenizer} has the lowest figure, but with {why} that may be chance."
     if len(leaders) > 1:
-        return f"{share_first_place(leaders)} {first.tokenizer} has the lowest figure."
+        return f"{listed(leaders, 4)} share first place: the models cannot tell them apart."
     lead = f"{1 - first.bits_per_byte / others[0].bits_per_byte:.1%} ahead of {others[0].tokenizer}"
     if is_settled:
         return f"The model learns best from {first.tokenizer}, {lead}."

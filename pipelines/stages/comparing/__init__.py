@@ -1,0 +1,1 @@
+"""The parts of `compare`: one domain measured, translations set side by side, and verdicts."""

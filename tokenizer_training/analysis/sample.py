@@ -1,0 +1,94 @@
+"""A bounded sample of a domain, and where a tokenizer's tokens fall in it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import Any
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from tokenizer_training.analysis.parts import PART_CHARACTERS
+from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
+from tokenizer_training.analysis.words import LONGEST_USUAL_WORD, WORD_PATTERNS
+from tokenizer_training.corpus.corpus import Stretch
+from tokenizer_training.loading.protocols import Codec, Segmenter
+
+Integers = NDArray[np.int64]
+Spans = NDArray[np.int64]
+"""A row for each: its first character, and the one after its last."""
+WORDS = WORD_PATTERNS["unicode"]
+
+
+class Sample:
+    def __init__(self, stretches: Sequence[Stretch], profile: str, seed: int) -> None:
+        self.stretches, self.profile, self.seed = stretches, profile, seed
+        self.text = "\n".join(one.text for one in stretches)
+        self.offsets = [*accumulate((len(one.text) + 1 for one in stretches[:-1]), initial=0)]
+        self._part_starts = np.array(
+            [
+                offset + start
+                for offset, one in zip(self.offsets, stretches, strict=True)
+                for start in range(0, len(one.text), PART_CHARACTERS)
+            ]
+        )
+        self._found: dict[str, Spans] = {}
+
+    @cached_property
+    def has_words(self) -> bool:
+        """Whether spaces part the text into words."""
+        if self.profile not in ("text", "code") or " " not in self.text:
+            return False
+        characters = CharacterCounts()
+        characters.add(self.text)
+        is_sparse = len(self.text) > LONGEST_USUAL_WORD * len(self.find(WORDS))
+        return not is_sparse and not unspaced_script(characters.script_shares())
+
+    def find(self, pattern: str) -> Spans:
+        if pattern not in self._found:
+            spans = [match.span() for match in regex.finditer(pattern, self.text)]
+            self._found[pattern] = np.array(spans, np.int64).reshape(-1, 2)
+        return self._found[pattern]
+
+    def strings(self, spans: Spans) -> list[str]:
+        return [self.text[start:end] for start, end in spans.tolist()]
+
+    def by_part(self, places: Integers, values: NDArray[Any] | None) -> NDArray[np.float64]:
+        """The sum of `values`, or else the number of `places`, in each part of the text."""
+        parts = np.searchsorted(self._part_starts, places, side="right") - 1
+        return np.bincount(parts, values, len(self._part_starts)).astype(np.float64)
+
+
+class Located:
+    """The sample through one tokenizer."""
+
+    def __init__(self, sample: Sample, tokenizer: Segmenter) -> None:
+        self.sample, self.tokenizer = sample, tokenizer
+        self.encoded = tokenizer.encode_stretches(sample.stretches)
+        self._ids = [*chain.from_iterable(one.ids for one in self.encoded)]
+        spans = np.array([*chain.from_iterable(one.spans for one in self.encoded)], np.int64)
+        shifts = np.repeat(sample.offsets, [len(one.ids) for one in self.encoded])
+        # A normalizer that reorders marks can leave the spans a little out of order.
+        self.starts, self.ends = np.maximum.accumulate(spans.reshape(-1, 2) + shifts[:, None]).T
+
+    def tokens_in(self, spans: Spans) -> Integers:
+        """How many tokens touch each."""
+        first, after = self._range(spans)
+        return np.maximum(after - first, 0)
+
+    def cuts_in(self, spans: Spans, among: Integers | None = None) -> Integers:
+        """At how many places inside each a token starts, of all places or of those given."""
+        cuts = np.unique(self.starts) if among is None else np.intersect1d(self.starts, among)
+        return np.searchsorted(cuts, spans[:, 1]) - np.searchsorted(cuts, spans[:, 0], side="right")
+
+    def pieces(self, span: Integers) -> list[str]:
+        """The tokens that touch one span."""
+        numbers = range(*(int(bound[0]) for bound in self._range(span[None])))
+        if isinstance(self.tokenizer, Codec):
+            return [self.tokenizer.token_text(self._ids[number]) for number in numbers]
+        return [self.sample.text[self.starts[number] : self.ends[number]] for number in numbers]
+
+    def _range(self, spans: Spans) -> tuple[Integers, Integers]:
+        first = np.searchsorted(self.ends, spans[:, 0], side="right")
+        return first, np.searchsorted(self.starts, spans[:, 1])
