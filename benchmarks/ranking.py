@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
+import msgspec
 from cyclopts import App
 
 import subwordlab
@@ -117,7 +118,7 @@ def _default(corpus: Path, out: Path) -> tuple[RankResult, float]:
             *SUBWORDLAB, "rank", corpus, "-t", out / "tokenizers", "--out", out / "rank"
         )
         timed.write_text(json.dumps(usage.seconds))
-    result = subwordlab.rank(corpus, tokenizers=out / "tokenizers", out=out / "rank")
+    result = msgspec.json.decode((out / "rank/results.json").read_bytes(), type=RankResult)
     return result, json.loads(timed.read_text())
 
 

@@ -104,9 +104,9 @@ def reads(plan: Plan, text: TextFacts) -> float:
     return plan.steps * tokens_a_step(plan) / text.tokens
 
 
-def text_for(plan: Plan, facts: TextFacts, train: Corpus, seed: int) -> Corpus:
-    """All of `train`, or a sample with some to spare if the plan would not get through it."""
-    return train.sample(max(_ESTIMATE_BYTES, round(1.2 * reads(plan, facts) * train.bytes)), seed)
+def text_for(reads: float, train: Corpus, seed: int) -> Corpus:
+    """All of `train`, or a sample with some to spare if so many reads would not get through it."""
+    return train.sample(max(_ESTIMATE_BYTES, round(1.2 * reads * train.bytes)), seed)
 
 
 def require_memory(plan: Plan, vocab_size: int, machine: costs.Machine) -> None:

@@ -216,7 +216,10 @@ def _cut(
     progress: Progress,
 ) -> tuple[Plan, Corpus, Windows]:
     """The text that the plan will use and its windows, and the plan with `--epochs` made exact."""
-    text = planning.text_for(plan, facts, train, request.seed)
+    reads = planning.reads(plan, facts)
+    if request.budget.epochs:  # Its steps are made exact below, and a resume must sample the same.
+        reads = request.budget.epochs * plan.context / plan.train_stride
+    text = planning.text_for(reads, train, request.seed)
     if text is not train:
         sizes = f"{byte_size(text.bytes)} of the {byte_size(train.bytes)}"
         progress(Note(f"This budget needs only a random {sizes} of training text."))

@@ -46,7 +46,8 @@ def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
         "Scoring",
         "Generating",
         "Training",
-        "Comparing",
+        "Counting",
+        "Measuring",
     )
     assert [line for line in said if not line.startswith(ours)] == []
 

@@ -72,9 +72,8 @@ class Contest:
         with self._stack:
             self.progress(Step("Planning"))
             fair = remembered(self.work / f"plan-{key}.json", key, FairPlans, self._plan)
-            texts = self.entered.texts
-            most = max(fair.plans, key=lambda name: planning.reads(fair.plans[name], texts[name]))
-            text = planning.text_for(fair.plans[most], texts[most], sides.train, self.asked.seed)
+            reads = [planning.reads(plan, self.entered.texts[n]) for n, plan in fair.plans.items()]
+            text = planning.text_for(max(reads), sides.train, self.asked.seed)
             trials = self._trials(fair, text)
             self.progress(Note(_described(fair, len(trials))))
             outcomes = self._outcomes(trials)

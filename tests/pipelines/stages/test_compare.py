@@ -1,7 +1,7 @@
 import pytest
 
 import subwordlab
-from tests.support.texts import book, sentences
+from tests.support.texts import book, modules, sentences
 
 
 def test_bytes_has_one_token_a_byte_on_each_domain():
@@ -31,7 +31,11 @@ def test_a_lossy_tokenizer_is_flagged_and_never_wins(rows, tmp_path):
     )
     word, plain = result.results
     assert word.bytes_per_token > plain.bytes_per_token
-    assert (word.lossy, word.bigram_bits_per_byte, result.domains[0].best) == (True, None, "bytes")
+    assert (word.lossy, word.bigram_bits_per_byte, result.domains[0].winner) == (
+        True,
+        None,
+        "bytes",
+    )
     assert 0 < word.round_trip_rate < 1
 
 
@@ -47,5 +51,83 @@ def test_split_is_chosen_and_recorded(cli, small_run, rows, split):
 
 def test_the_table_fits_80_columns(cli, small_run, rows):
     out = cli("compare", rows, "-t", f"{'long-' * 12}={small_run}").out
-    assert "easiest for a bigram" in " ".join(out.split())
+    assert "bigram" in out
+    assert "…" not in out
     assert max(map(len, out.splitlines())) <= 80
+
+
+def test_a_clear_lead_wins_and_equals_share_first_place(small_run, rows, tmp_path):
+    options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[600])
+    subwordlab.train_tokenizers(modules(400), out=tmp_path, options=options)
+    bpe = small_run / "tokenizers/bpe-600"
+    alone = subwordlab.compare(rows, tokenizers={"foreign": tmp_path, "own": bpe})
+    foreign, own = alone.results
+    assert (alone.domains[0].winner, own.place, foreign.place) == ("own", 1, 2)
+    assert 0 < foreign.gap_interval.low < foreign.gap < foreign.gap_interval.high
+    assert foreign.gap == pytest.approx(foreign.bigram_bits_per_byte - own.bigram_bits_per_byte)
+
+    twice = subwordlab.compare(rows, tokenizers={"foreign": tmp_path, "a": bpe, "b": bpe})
+    assert ([one.place for one in twice.results], twice.domains[0].winner) == ([3, 1, 1], None)
+    assert "a and b share first place" in twice.domains[0].verdict
+
+
+def test_between_sizes_there_is_a_trade_and_no_winner(small_run, rows):
+    result = subwordlab.compare(rows, tokenizers=[small_run / "tokenizers/bpe-600", "bytes"])
+    (domain,) = result.domains
+    assert (domain.winner, [one.place for one in result.results]) == (None, [None, None])
+    assert "461k embedding parameters, and bytes 1.00 for 197k" in domain.verdict
+
+
+def test_intervals_hold_their_figures_and_need_enough_text(small_run):
+    bpe = small_run / "tokenizers/bpe-600"
+    for text in (sentences(400, seed=3), [book(150, seed=3)]):
+        (result,) = subwordlab.compare(text, tokenizers=bpe).results
+        for name in ("bytes_per_token", "fertility", "typo_distance"):
+            assert result.intervals[name].low < getattr(result, name) < result.intervals[name].high
+    (short,) = subwordlab.compare(sentences(3, seed=3), tokenizers=bpe).results
+    assert short.fertility > 1
+    assert {short.intervals[name] for name in ("bytes_per_token", "fertility")} == {None}
+
+
+def test_counts_cover_what_the_sample_does_not(small_run):
+    text = [*sentences(2000, seed=3), "你"]
+    options = subwordlab.MetricOptions(sample_bytes=2000)
+    result = subwordlab.compare(text, tokenizers="bytes", options=options)
+    assert 1800 < result.domains[0].sample_bytes <= 2000
+    assert result.results[0].tokens == len("".join(text).encode())
+    assert result.results[0].used_rate == len({*"".join(text).encode()}) / 257
+
+
+@pytest.mark.parametrize(("lengths", "gini"), [([1, 3], 0.25), ([2, 4, 6], 2 / 9)])
+def test_parity_and_gini(cli, write, lengths, gini):
+    files = [write(f"languages/{length}.txt", f"{'x' * length}\n" * 40) for length in lengths]
+    result = cli("compare", files[0].parent, "-t", "bytes", "--parallel", "--json").json
+    assert [one["parity"] for one in result["results"]] == [n / lengths[0] for n in lengths]
+    assert result["tokenizers"][0]["gini"] == pytest.approx(gini)
+    assert result["results"][1]["intervals"]["parity"]["low"] == lengths[1] / lengths[0]
+
+
+def test_a_file_before_its_folder_is_the_first_language(cli, write):
+    first, _ = write("languages/z.txt", "ab\n"), write("languages/a.txt", "abcd\n")
+    outcome = cli("compare", first, first.parent, "-t", "bytes", "--parallel")
+    rows = [line.split() for line in outcome.out.splitlines()[4:7]]
+    assert rows == [["z.txt", "1.00"], ["a.txt", "2.00"], ["Gini", "0.167"]]
+
+
+def test_parity_is_on_the_lines_that_every_language_has(cli, write):
+    files = write("a.txt", "x\nlong line\nx\n"), write("b.txt", "yy\n\nyy\n")
+    outcome = cli("compare", *files, "-t", "bytes", "--parallel", "--json")
+    assert [one["parity"] for one in outcome.json["results"]] == [1, 2]
+    assert "left out 1 line" in outcome.err
+    short = write("c.txt", "z\n")
+    assert "c.txt has 1" in cli("compare", *files, short, "-t", "bytes", "--parallel").error
+
+
+def test_unknown_tokens_do_not_make_a_tokenizer_the_most_even(cli, write, rows, tmp_path):
+    cli("train-tokenizers", rows, "--out", tmp_path / "t", "--algorithm", "word")
+    files = write("a.txt", "ka lo\n"), write("b.txt", "你好 世界\n")
+    tokenizers = "-t", tmp_path / "t", "-t", "bytes"
+    result = cli("compare", *files, *tokenizers, "--parallel", "--json").json
+    word, plain = result["tokenizers"]
+    assert word["gini"] < plain["gini"]
+    assert result["parity_verdict"].startswith("bytes")

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 import subwordlab
+from pipelines.stages import choosing
 from tests.support.commands import python
 
 SETTINGS = "--vocab-size", 600, "--steps", 80, "--size", "nano"
@@ -43,6 +44,8 @@ def test_run_stores_every_stage_and_the_model_has_learned(small_run):
     assert [t["algorithm"] for t in results["tokenizers"]] == ["bpe", "wordpiece", "unigram"]
     best = min(results["comparison"]["results"], key=lambda result: result["bigram_bits_per_byte"])
     assert results["chosen_tokenizer"] == best["tokenizer"] == results["pretraining"]["tokenizer"]
+    assert (results["chosen_by"], results["ranking"]) == ("bigram", None)
+    assert "of the 300 needed" in results["chosen_because"]
     (score,) = results["score"]["results"]
     assert (score["split"], score["bytes"]) == ("test", results["corpus"]["test_bytes"])
     assert score["perplexity"] < 600 / 3
@@ -71,6 +74,7 @@ def test_a_second_run_skips_every_stage(cli, copy, rows):
     assert outcome.err.lower().count("already") == 5
     assert (times(copy), (copy / "results.json").read_bytes()) == (before, results)
     assert "subwordlab generate" in outcome.out
+    assert "No other domain was measured" in outcome.out
     assert "<svg" in (copy / "report.html").read_text()
 
 
@@ -83,6 +87,47 @@ def test_a_new_budget_retrains_the_model_alone(cli, copy, rows):
     assert "Already done: the score" not in outcome.err
     assert times(copy / "tokenizers") == before
     assert (copy / "model/notes.txt").read_text() == "mine"
+
+
+def test_baselines_and_other_domains_are_compared_but_not_chosen(cli, copy, rows, write):
+    before, code = times(copy), write("rows.csv", "text\nx = f(1)\ny = g(2)\n")
+    more = "--baseline", "bytes", "--baseline", copy / "tokenizers/bpe-600", "--also", code
+    outcome = cli("run", rows, "--out", copy, *SETTINGS, *more)
+    comparison = json.loads((copy / "results.json").read_bytes())["comparison"]
+    assert [one["name"] for one in comparison["domains"]] == ["rows.csv", "also/rows.csv"]
+    assert [one["tokenizer"] for one in comparison["results"][3:5]] == ["bytes", "baseline/bpe-600"]
+    assert "No other domain" not in outcome.out + (copy / "report.html").read_text()
+    assert times(copy) == before
+
+
+def test_a_mistyped_baseline_is_refused_before_any_training(cli, rows, tmp_path):
+    assert "a.json" in cli("run", rows, "--out", tmp_path / "o", "--baseline", "a.json").error
+    assert not (tmp_path / "o").exists()
+
+
+def test_a_budget_that_buys_three_seeds_chooses_by_rank(cli, copy, rows, monkeypatch):
+    monkeypatch.setattr(choosing, "_FEWEST_STEPS", 2)
+    arguments = "run", rows, "--out", copy, "--vocab-size", 600, "--size", "nano", "--steps", 90
+    result = cli(*arguments, "--json").json
+    ranked = result["ranking"]["results"]
+    assert (result["chosen_by"], result["chosen_tokenizer"]) == ("rank", ranked[0]["tokenizer"])
+    assert [len(one["seeds"]) for one in ranked] == [3, 3, 3]
+    assert 0 < 3 * sum(one["flops"] for one in ranked) <= 0.5 * result["pretraining"]["flops"]
+    assert result["pretraining"]["plan"]["steps"] == 90
+    again = cli(*arguments)
+    assert "9 of the 9 models" in again.err
+    assert "Ranking on rows.csv" in again.out
+    assert "The same model on each tokenizer" in (copy / "report.html").read_text()
+
+
+def test_ranking_takes_its_share_of_a_time_budget(cli, rows, tmp_path):
+    options = "--algorithm", "bpe,unigram", "--vocab-size", 400, "--minutes", 0.01
+    assert cli("run", rows, "--out", tmp_path, *options, "--choose-by", "rank").status == 0
+    settings = [
+        json.loads((tmp_path / name / "provenance.json").read_bytes())["settings"]
+        for name in ("ranking", "model")
+    ]
+    assert [one["minutes"] for one in settings] == pytest.approx([0.004, 0.006])
 
 
 def test_a_missing_model_is_trained_again_to_the_same_weights(cli, copy, rows):

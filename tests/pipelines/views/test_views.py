@@ -1,10 +1,19 @@
 """Corpus text stays text, wherever it is shown."""
 
+import csv
+from dataclasses import fields
+from html import escape
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
+import subwordlab
+from pipelines.results.comparison import Measurement
+from pipelines.views.metrics import METRICS
 from tests.support.texts import sentences
+from tokenizer_training.analysis.splitting import SAMPLED_METRICS
 
 HOSTILE = "<script>alert(1)</script> [bold]x[/bold] \x1b[2J \x9b \u202e"
 
@@ -32,18 +41,20 @@ def hostile(write):
     ("command", "charts"),
     [
         (["stats", "--pattern", r"\S+", "--report"], 2),
-        (["compare", "-t", "bytes", "--report"], 0),
-        (["run", "--algorithm", "bpe", "--steps", 2, "--out"], 1),
+        (["compare", "-t", f"{HOSTILE[:8]}\x1b=bytes", "-t", "bytes", "--report"], 2),
+        (["run", "--algorithm", "bpe", "--steps", 2, "--out"], 2),
+        (["rank", "-t", f"{HOSTILE[:8]}\x1b=bytes", "--steps", 2, "--seeds", 1, "--out"], 2),
     ],
 )
 def test_report_and_terminal(cli, hostile, tmp_path, command, charts):
     outcome = cli(command[0], hostile, *command[1:], tmp_path / "out")
     assert "<b>[red].csv" in outcome.out
     assert not {"\x1b", "\x9b", "\u202e"} & {*outcome.out, *outcome.err}
-    page = Page(tmp_path / "out" / ("report.html" if command[0] == "run" else ""))
+    page = Page(tmp_path / "out" / ("report.html" if command[-1] == "--out" else ""))
     assert "<script>" in page.text
     assert "<b>[red].csv" in page.text
-    assert "script" not in page.tags
+    assert page.tags.count("script") == 1
+    assert not {"\x1b", "\x9b", "\u202e"} & {*page.text}
     assert page.tags.count("svg") == charts
     assert all(address.startswith("#") for address in page.addresses)
 
@@ -76,3 +87,38 @@ def test_a_report_replaces_only_a_report(cli, rows, tmp_path):
     assert rows.read_bytes() == before
     for _ in range(2):
         assert cli("stats", rows, "--report", tmp_path / "r.html").status == 0
+
+
+@pytest.mark.parametrize("label", ["=1+1", "+1", "-1", "@a", " =1"])
+def test_csv_has_every_figure_and_no_formula(rows, tmp_path, label):
+    result = subwordlab.compare({label: rows}, tokenizers={label: "bytes"})
+    subwordlab.write_report(result, tmp_path / "a.csv")
+    (row,) = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    assert (row["tokenizer"], row["domain"], row["parity"]) == (f"'{label}", f"'{label}", "")
+    assert float(row["fertility_low"]) == result.results[0].intervals["fertility"].low
+    assert {*METRICS} <= {*row}
+
+
+@pytest.mark.parametrize("label", ["a|b", "<script>", "[a](b) *c* `d` \\|", "1. a", "- a", "# a"])
+def test_markdown_renders_names_as_they_are(rows, tmp_path, label):
+    result = subwordlab.compare({label: rows}, tokenizers={label: "bytes"})
+    subwordlab.write_report(result, tmp_path / "a.md")
+    html = MarkdownIt().enable("table").render((tmp_path / "a.md").read_text())
+    for element in (f"<td>{escape(label)}</td>", f"<p>{escape(label)} is the only"):
+        assert element in html
+
+
+def test_each_kind_of_report_replaces_its_own(cli, rows, tmp_path):
+    reports = [
+        part for kind in ("html", "csv", "md") for part in ("--report", f"{tmp_path}/a.{kind}")
+    ]
+    for _ in range(2):
+        assert cli("compare", rows, "-t", "bytes", *reports).status == 0
+    assert "is not a report" in cli("compare", rows, "-t", "bytes", "--report", rows).error
+    assert ".html" in cli("stats", rows, "--report", tmp_path / "b.csv").error
+
+
+def test_every_metric_is_shown_and_in_the_manual():
+    manual = (Path(__file__).parents[3] / "docs/comparing.md").read_text()
+    assert {*SAMPLED_METRICS} <= {*METRICS} <= {field.name for field in fields(Measurement)}
+    assert [key for key in METRICS if f"`{key}`" not in manual] == []

@@ -55,6 +55,7 @@ def test_gpt2_counts(cli, gpt2, corpora):
     files = [corpora / f"parallel/{language}.txt" for language in ("eng", "zho-CN", "hin", "tam")]
     results = cli("compare", *files, "-t", gpt2, "--parallel", "--json").json["results"]
     assert [result["tokens"] for result in results] == [52_128, 167_852, 398_023, 844_386]
+    assert [round(result["parity"], 2) for result in results] == [1, 3.22, 7.64, 16.20]
 
 
 def test_bytes():
@@ -130,6 +131,13 @@ def test_tiktoken_through_its_real_loader(gpt2, tmp_path, monkeypatch):
             expected.tokens,
             True,
         )
+    (tmp_path / "a.txt").write_text("Hello 你好, tokenizers of 12345 naïve words\n" * 3)
+    both = "-t", "tiktoken:r50k_base", "-t", gpt2
+    result = in_new_process(
+        "compare", tmp_path / "a.txt", *both, "--json", TIKTOKEN_CACHE_DIR=str(tmp_path)
+    ).json
+    assert result["results"][0] | {"tokenizer": gpt2} == result["results"][1]
+    assert result["overlaps"][0]["jaccard"] == 1
 
 
 @pytest.mark.parametrize("name", ["cl100k_base", "o200k_base"])
