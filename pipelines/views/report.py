@@ -81,6 +81,7 @@ def _page(result: Reported) -> str:
     filters = (
         text.beside_compressor,
         text.duration,
+        tables.name_of,
         text.visible,
         text.measured_on,
         text.ranking_setup,

@@ -51,7 +51,8 @@ def bigram_bits(
     seen = np.where(pairs[places] == wanted, counts[places] - DISCOUNT, 0.0)
     total = context_counts[before]
     smoothed = (seen + DISCOUNT * followers[before] * fallback[after]) / np.maximum(total, 1)
-    return -np.log2(np.where(total > 0, smoothed, fallback[after]))
+    bits: NDArray[np.float64] = -np.log2(np.where(total > 0, smoothed, fallback[after]))
+    return bits
 
 
 def _pairs(

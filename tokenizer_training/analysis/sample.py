@@ -75,7 +75,7 @@ class Located:
     def tokens_in(self, spans: Spans) -> Integers:
         """How many tokens touch each."""
         first, after = self._range(spans)
-        return np.maximum(after - first, 0)
+        return (after - first).clip(min=0)
 
     def cuts_in(self, spans: Spans, among: Integers | None = None) -> Integers:
         """At how many places inside each a token starts, of all places or of those given."""

@@ -78,7 +78,7 @@ def standings_by_size(
     estimates: Mapping[str, Estimate], vocab_sizes: Mapping[str, int]
 ) -> tuple[list[SizeGroup], dict[str, Standing]]:
     """Each tokenizer stands among those of its own size."""
-    groups, found = [], {}
+    groups, found = [], dict[str, Standing]()
     for names in by_size({name: vocab_sizes[name] for name in estimates}):
         own = standings({name: estimates[name] for name in names})
         leaders = [name for name, standing in own.items() if standing.place == 1]

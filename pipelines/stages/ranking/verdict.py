@@ -60,9 +60,10 @@ def _across_sizes(result: RankResult, own: BudgetResult, asked: Budget) -> tuple
     else:
         return True, f"Budgets {apart:.0f} times apart agree on the size, {sizes[0]:,}."
     times = _ADVISED * budgets[-1].flops / own.flops
-    more = f"--steps {round(times * result.plan.steps)}"
     if asked.minutes:
         more = f"--minutes {float(f'{times * asked.minutes:.2g}'):g}"
+    else:
+        more = f"--steps {round(times * result.plan.steps)}"
     return False, f"No size of vocabulary is named: {why}. Run rank with {more} in the same --out."
 
 

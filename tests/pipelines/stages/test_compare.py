@@ -56,17 +56,17 @@ def test_the_table_fits_80_columns(cli, small_run, rows):
     assert max(map(len, out.splitlines())) <= 80
 
 
-def test_a_clear_lead_wins_and_equals_share_first_place(small_run, rows, tmp_path):
+def test_a_clear_lead_wins_and_equals_share_first_place(small_run, tmp_path):
     options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[600])
     subwordlab.train_tokenizers(modules(400), out=tmp_path, options=options)
-    bpe = small_run / "tokenizers/bpe-600"
-    alone = subwordlab.compare(rows, tokenizers={"foreign": tmp_path, "own": bpe})
+    bpe, text = small_run / "tokenizers/bpe-600", sentences(4000, seed=3)
+    alone = subwordlab.compare(text, tokenizers={"foreign": tmp_path, "own": bpe})
     foreign, own = alone.results
     assert (alone.domains[0].winner, own.place, foreign.place) == ("own", 1, 2)
     assert 0 < foreign.gap_interval.low < foreign.gap < foreign.gap_interval.high
     assert foreign.gap == pytest.approx(foreign.bigram_bits_per_byte - own.bigram_bits_per_byte)
 
-    twice = subwordlab.compare(rows, tokenizers={"foreign": tmp_path, "a": bpe, "b": bpe})
+    twice = subwordlab.compare(text, tokenizers={"foreign": tmp_path, "a": bpe, "b": bpe})
     assert ([one.place for one in twice.results], twice.domains[0].winner) == ([3, 1, 1], None)
     assert "a and b share first place" in twice.domains[0].verdict
 

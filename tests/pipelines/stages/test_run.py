@@ -107,13 +107,13 @@ def test_a_mistyped_baseline_is_refused_before_any_training(cli, rows, tmp_path)
 
 def test_a_budget_that_buys_three_seeds_chooses_by_rank(cli, copy, rows, monkeypatch):
     monkeypatch.setattr(choosing, "_FEWEST_STEPS", 2)
-    arguments = "run", rows, "--out", copy, "--vocab-size", 600, "--size", "nano", "--steps", 90
+    arguments = "run", rows, "--out", copy, "--vocab-size", 600, "--size", "nano", "--steps", 180
     result = cli(*arguments, "--json").json
     ranked = result["ranking"]["results"]
     assert (result["chosen_by"], result["chosen_tokenizer"]) == ("rank", ranked[0]["tokenizer"])
     assert [len(one["seeds"]) for one in ranked] == [3, 3, 3]
     assert 0 < 3 * sum(one["flops"] for one in ranked) <= 0.5 * result["pretraining"]["flops"]
-    assert result["pretraining"]["plan"]["steps"] == 90
+    assert result["pretraining"]["plan"]["steps"] == 180
     again = cli(*arguments)
     assert "9 of the 9 models" in again.err
     assert "Ranking on rows.csv" in again.out
