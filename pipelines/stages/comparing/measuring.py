@@ -28,6 +28,8 @@ from tokenizer_training.training.profiles import detect_profile
 
 _BIGRAM_SCORED_BYTES = 500_000
 _EXAMPLE_CHARACTERS = 240
+# Edit distance takes time with the square of a stretch's length.
+_SAMPLED_CHARACTERS = 4000
 # Every batch ends with cores waiting for the last stretch, so a large one wastes less.
 _BATCH_CHARACTERS = 1_500_000
 
@@ -63,7 +65,7 @@ def measure(
     profile = options.profile or detect_profile(
         [t for _, texts in sampled.passages() for t in texts]
     )
-    sample = Sample(list(sampled.stretches()), profile, seed)
+    sample = Sample(list(sampled.stretches(_SAMPLED_CHARACTERS)), profile, seed)
     fitted, scored = _bigram_texts(domain, seed)
     fitted_on, scored_on = list(fitted.stretches()), list(scored.stretches())
     has_bigram = bool(fitted_on and scored_on)
