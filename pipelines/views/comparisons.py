@@ -80,13 +80,17 @@ def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
 
 def _print_parity(result: CompareResult, verdict: str) -> None:
     first, whole = result.domains[0], parity_table(result)
-    heading(f"Tokens as a multiple of those for {first.name}", f"on {split_name(first.split)}")
+    heading(
+        f"Tokens as a multiple of those for {first.name}",
+        f"the same lines of {split_name(first.split)}",
+    )
     for start in range(1, len(whole.headers), _PARITY_COLUMNS):
         columns = [0, *range(len(whole.headers))[start : start + _PARITY_COLUMNS]]
         table(
             [whole.headers[column] for column in columns],
             [[row[column].text for column in columns] for row in whole.rows],
         )
+        say("")
     say(verdict)
     say("--json and --report have every metric for each language.", "dim")
 

@@ -75,7 +75,11 @@ def heat_maps(result: CompareResult) -> list[Table]:
 def parity_table(result: CompareResult) -> Table:
     note = f"Tokens, as a multiple of those for {result.domains[0].name}. Darker costs more."
     table = _heat_map(result, "parity", note, lambda value, _: 1 - min(1, value**-0.7))
-    ginis = [Cell("Gini"), *(Cell(figure(one.gini, 3)) for one in result.tokenizers)]
+    lossy = {one.tokenizer for one in result.results if one.lossy}
+    ginis = [Cell("Gini")]
+    ginis += [
+        Cell(figure(t.gini, 3) + " (lossy)" * (t.tokenizer in lossy)) for t in result.tokenizers
+    ]
     return Table(table.title, table.headers, [*table.rows, ginis], note, strong=["Gini"])
 
 
