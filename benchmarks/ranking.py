@@ -51,7 +51,7 @@ def itself(corpus: Path, copies: int = 4, minutes: float = 3.5) -> None:
                 one.tokenizer,
                 one.steps,
                 f"{one.bits_per_byte:.3f}",
-                ", ".join(f"{seed.bits_per_byte:.3f}" for seed in one.seeds),
+                ", ".join(f"{seed.bits_per_byte:.3f}" for seed in one.runs),
                 "" if one.p_value is None else f"{one.p_value:.2g}",
                 one.place,
             ]

@@ -41,7 +41,7 @@ class Workers:
             for number, piece in enumerate(pieces):
                 yield number, piece(partial(heard, number))
             return
-        self.start(len(pieces))
+        self._start(len(pieces))
         waiting, busy = list(enumerate(pieces))[::-1], dict[subprocess.Popen[bytes], int]()
         while waiting or busy:
             for child in self._children:
@@ -56,9 +56,8 @@ class Workers:
             else:
                 yield busy.pop(child), message
 
-    def start(self, count: int) -> None:
-        """Loading torch takes them seconds, which the caller may have another use for."""
-        for environment in self._environments[len(self._children) : count * (self.count > 1)]:
+    def _start(self, count: int) -> None:
+        for environment in self._environments[len(self._children) : count]:
             child = self._stack.enter_context(start_child(__name__, environment=environment))
             listener = Thread(target=self._listen, args=(child,), daemon=True)
             listener.start()

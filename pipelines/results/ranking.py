@@ -34,14 +34,14 @@ class Ranked:
     beats_bigram: bool
     bytes_per_token: float
     steps: int
-    bytes: int
-    """Like the tokens, epochs and FLOPs, what one model was trained on."""
-    tokens: int
+    trained_bytes: int
+    """Of one model, as are the tokens, epochs and FLOPs. Repeats count."""
+    trained_tokens: int
     epochs: float
     flops: int
     parameters: int
     context_bytes: float
-    seeds: list[SeedResult]
+    runs: list[SeedResult]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,8 +66,8 @@ class RankResult:
     split: str
     scored_bytes: int
     left_out_passages: int
-    budget: str
-    """`flops` or `bytes`: which was equal."""
+    equal: str
+    """`flops` or `bytes`."""
     plan: Plan
     """Its steps are those of the largest vocabulary."""
     device: str
@@ -77,8 +77,8 @@ class RankResult:
     is_screen: bool
     """Some model did not clearly beat its bigram."""
     other_budgets: list[BudgetResult]
-    """Earlier rankings in this folder, of the same tokenizers on the same text."""
+    """Earlier rankings in this folder, of the same tokenizers, text and recipe."""
     best_compression: str
     winner: str | None = None
-    """None if first place is shared, or is between sizes that two budgets have not settled."""
+    """None in a screen, if first place is shared, or if other budgets leave it in doubt."""
     verdict: str = ""

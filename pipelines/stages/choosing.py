@@ -69,7 +69,8 @@ def choose(
         return by_bigram
 
     progress(Step("Planning"))
-    request = replace(request, started=time.perf_counter())
+    started = time.perf_counter()
+    request = replace(request, started=started)
     entrants = [one for one in candidates if one.name in {row.tokenizer for row in exact}]
     sides = split.train.sources, split.settings
     plan = remembered(
@@ -94,12 +95,14 @@ def choose(
         options, model = RankOptions(minutes=_SHARE_FOR_RANKING * minutes), ModelOptions()
         left = replace(left, budget=Budget(minutes=round((1 - _SHARE_FOR_RANKING) * minutes, 6)))
     check_output(folder / "ranking", rank.KIND, overwrite=leave.overwrite)
-    asked = RankRequest(options, model, "validation", request.seed, request.started or 0)
+    asked = RankRequest(options, model, "validation", request.seed, started, request.budget)
     ranking = rank.rank_on(split, candidates, folder / "ranking", asked, progress)
     first = ranking.results[0].tokenizer
     reason = "It won the ranking by small models."
     if ranking.winner != first:
-        reason = "It has the lowest figure in the ranking by small models, which names no winner."
+        reason = (
+            "It has the lowest figure in a ranking by small models, though it is no clear winner."
+        )
     return Choice(first, "rank", reason, left, ranking)
 
 

@@ -40,6 +40,8 @@ def compare(
     candidates, reading = load_tokenizers(tokenizers), reading or ReadOptions()
     read = read_domains(corpora, reading, progress, each_file=reading.parallel)
     is_parallel = reading.parallel and len(read) > 1
+    if reading.parallel and not is_parallel:
+        progress(Note("Parity needs a second language, and only one file was given."))
     if is_parallel and reading.max_bytes is None:
         require_same_length(read)
     domains = unseen_domains(read, candidates, split, progress, is_parallel=is_parallel)

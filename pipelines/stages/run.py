@@ -17,7 +17,7 @@ from pipelines.stages.models import locate_model
 from pipelines.stages.outputs import Leave, check_seed, remembered
 from pipelines.stages.plan_pretraining import refuse_launcher
 from pipelines.stages.pretrain import Request, pretrain_on
-from pipelines.stages.run_comparison import MOST_MEASURED_BYTES, compare_in_run
+from pipelines.stages.run_comparison import MOST_MEASURED_BYTES, compare_in_run, own_domain
 from pipelines.stages.score import score_on
 from pipelines.stages.train_tokenizers import train_on
 from tokenizer_training.corpus.corpus import Corpus, read_domains
@@ -62,7 +62,7 @@ def run(
     """Train and compare tokenizers, pretrain a model on the best, score it, and sample from it.
 
     Writes `tokenizers/`, `model/` and `results.json` in `out`. `baselines` are more tokenizers to
-    compare, and `also` more corpora to compare on. Neither has a say in the choice.
+    compare, and `also` more corpora to compare on. A baseline is never chosen.
     """
     check_seed(seed)
     require_one_of("--choose-by", choose_by, WAYS)
@@ -78,6 +78,7 @@ def run(
     outside = load_tokenizers(baselines) if baselines else []
     others = [also] if isinstance(also, Mapping | str | os.PathLike) else also
     elsewhere = read_domains(others, reading, progress) if also else []
+    domain = own_domain(split, outside, options.profile, seed, progress)
     provenance = Provenance(
         kind=KIND,
         settings={**asdict(options), **request.settings, **split.settings},
@@ -98,7 +99,7 @@ def run(
         candidates = [
             load_for_model(folder / "tokenizers" / one.tokenizer) for one in trained.tokenizers
         ]
-        comparison = compare_in_run(split, elsewhere, candidates, outside, work, seed, progress)
+        comparison = compare_in_run(domain, elsewhere, candidates, outside, work, seed, progress)
         own = comparison.results[: len(candidates)]
         choice = choose(choose_by, split, candidates, own, folder, request, leave, progress)
         tokenizer = next(one for one in candidates if one.name == choice.tokenizer)

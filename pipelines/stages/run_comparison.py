@@ -22,8 +22,19 @@ from tokenizer_training.store.provenance import library_versions
 MOST_MEASURED_BYTES = 2_000_000
 
 
+def own_domain(
+    split: Split, baselines: Sequence[Segmenter], profile: str | None, seed: int, progress: Progress
+) -> Domain:
+    """The validation text, less any that a baseline was trained on."""
+    unseen = unseen_side(split.validation, "validation", {one.name: one.seen for one in baselines})
+    for remark in unseen.remarks:
+        progress(Note(remark))
+    sample = replace(unseen, text=unseen.text.sample(MOST_MEASURED_BYTES, seed))
+    return Domain(sample, split.train, profile)
+
+
 def compare_in_run(
-    split: Split,
+    domain: Domain,
     elsewhere: Sequence[Corpus],
     own: Sequence[HuggingFaceCodec],
     baselines: Sequence[Segmenter],
@@ -37,25 +48,16 @@ def compare_in_run(
         *own,
         *(replace(b, name=f"baseline/{b.name}") if b.name in names else b for b in baselines),
     ]
-    validation = unseen_side(split.validation, "validation", [one.seen for one in baselines])
-    for remark in validation.remarks:
-        progress(Note(remark))
-    validation = replace(validation, text=validation.text.sample(MOST_MEASURED_BYTES, seed))
-    elsewhere = [
-        one.named(f"also/{one.name}") if one.name == validation.text.name else one
-        for one in elsewhere
-    ]
-    domains = [
-        Domain(validation, split.train),
-        *unseen_domains(elsewhere, compared, None, progress),
-    ]
+    taken = domain.measured.text.name
+    elsewhere = [one.named(f"also/{taken}") if one.name == taken else one for one in elsewhere]
+    domains = [domain, *unseen_domains(elsewhere, compared, None, progress)]
     key = fingerprint(
         library_versions("tokenizers"),
-        split.train.sources,
-        split.settings,
         seed,
-        [(t.name, isinstance(t, HuggingFaceCodec) and t.fingerprint) for t in compared],
+        domain.profile,
+        [(one.name, one.fingerprint) for one in compared],
         [(one.measured.text.sources, one.measured.text.hashes.tobytes()) for one in domains],
+        domain.other_text.hashes.tobytes(),
     )
     return remembered(
         work / "comparison.json",

@@ -39,8 +39,8 @@ def ranking_curves(results: Sequence[Ranked]) -> Markup:
     """Each tokenizer's mean over its seeds."""
     axes = _axes("Share of the budget", "Bits per byte")
     for number, one in enumerate(results):
-        shares = [point.step / one.steps for point in one.seeds[0].curve]
-        values = [[point.validation_bits_per_byte or 0 for point in s.curve] for s in one.seeds]
+        shares = [point.step / one.steps for point in one.runs[0].curve]
+        values = [[point.validation_bits_per_byte or 0 for point in s.curve] for s in one.runs]
         axes.plot(shares, np.mean(values, axis=0), linewidth=1, markersize=4, **_style(number))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     return _svg(axes)
@@ -49,7 +49,7 @@ def ranking_curves(results: Sequence[Ranked]) -> Markup:
 def seeds_plot(results: Sequence[Ranked]) -> Markup:
     axes = _axes("Bits per byte of each model", "")
     for number, one in enumerate(results):
-        values = [seed.bits_per_byte for seed in one.seeds]
+        values = [seed.bits_per_byte for seed in one.runs]
         axes.plot(values, [-number] * len(values), linestyle="", alpha=0.8, **_style(number))
     axes.set(yticks=[], ylim=(0.4 - len(results), 0.6))
     axes.spines["left"].set_visible(False)

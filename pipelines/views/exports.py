@@ -46,8 +46,8 @@ def _columns(one: Measurement | Ranked) -> Iterator[tuple[str, object]]:
             yield from _ends(name.removesuffix("interval").rstrip("_") or "bits_per_byte", value)
         elif name == "worst_splits":
             yield name, " ".join(split.text for split in value)
-        elif name == "seeds":
-            yield name, len(value)
+        elif name == "runs":
+            yield "seeds", len(value)
         else:
             yield name, value
 

@@ -44,6 +44,7 @@ def check_report_path(path: Path, *, overwrite: bool = False) -> None:
         raise UserError(
             f"{path} is a folder. Give --report a file, such as {path / 'report.html'}."
         )
+    _require_known_kind(path)
     if path.exists() and not overwrite:
         with path.open("rb") as file:
             start = file.read(500)
@@ -57,6 +58,7 @@ def check_report_path(path: Path, *, overwrite: bool = False) -> None:
 def write_report(result: Reported, path: str | os.PathLike[str]) -> None:
     """Write a result as HTML. One of `compare` or `rank` may go to a `.csv` or `.md` instead."""
     file = Path(path).expanduser()
+    _require_known_kind(file)
     if not (export := _EXPORTS.get(file.suffix.lower())):
         content = _page(result)
     elif isinstance(result, CompareResult | RankResult):
@@ -65,6 +67,13 @@ def write_report(result: Reported, path: str | os.PathLike[str]) -> None:
         raise UserError(f"Only compare and rank have a {file.suffix} report. Give an .html file.")
     file.parent.mkdir(parents=True, exist_ok=True)
     write_file(file, content.encode(errors="backslashreplace"))
+
+
+def _require_known_kind(path: Path) -> None:
+    if path.suffix.lower() not in ("", ".html", ".htm", *_EXPORTS):
+        raise UserError(
+            f"--report {path} must end in .html, .csv or .md. For JSON, use --json instead."
+        )
 
 
 def _page(result: Reported) -> str:

@@ -107,8 +107,8 @@ def ranking_tables(result: RankResult) -> list[Table]:
         [
             Cell(one.tokenizer),
             _number(one.steps),
-            _number(one.bytes, byte_size),
-            _number(one.tokens, in_short),
+            _number(one.trained_bytes, byte_size),
+            _number(one.trained_tokens, in_short),
             _number(one.epochs, lambda epochs: f"{epochs:.2f}"),
             _number(one.flops, in_short),
             _number(one.parameters, in_short),

@@ -77,9 +77,9 @@ def measured_on(domain: ComparedDomain, size: int) -> str:
 
 
 def ranking_setup(result: RankResult) -> str:
-    plan, seeds = result.plan, counted(len(result.results[0].seeds), "seed")
+    plan, seeds = result.plan, counted(len(result.results[0].runs), "seed")
     shape = f"{counted(plan.layers, 'layer')}, width {plan.width}, context {plan.context}"
-    equal = "FLOPs" if result.budget == "flops" else "text"
+    equal = "FLOPs" if result.equal == "flops" else "text"
     return f"GPT-2 of size {plan.size} ({shape}), equal {equal}, {seeds}."
 
 

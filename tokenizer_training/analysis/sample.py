@@ -72,6 +72,20 @@ class Located:
         # A normalizer that reorders marks can leave the spans a little out of order.
         self.starts, self.ends = np.maximum.accumulate(spans.reshape(-1, 2) + shifts[:, None]).T
 
+    def keeps(self, spans: Spans) -> NDArray[np.bool_]:
+        """Whether each character of each lies in a token, and not in the unknown one."""
+        return np.asarray(self._lost_before[spans[:, 0]] == self._lost_before[spans[:, 1]])
+
+    @cached_property
+    def _lost_before(self) -> Integers:
+        unknown = self.tokenizer.unknown_id if isinstance(self.tokenizer, Codec) else None
+        is_known = np.array([one != unknown for one in self._ids], bool)
+        size = len(self.sample.text) + 1
+        begun, ended = (
+            np.bincount(at[is_known], minlength=size) for at in (self.starts, self.ends)
+        )
+        return np.append(0, np.cumsum(np.cumsum(begun - ended) == 0))
+
     def tokens_in(self, spans: Spans) -> Integers:
         """How many tokens touch each."""
         first, after = self._range(spans)

@@ -98,7 +98,7 @@ def tokens_per_indent(found: Located) -> Sums | None:
 def typo_distance(found: Located) -> Sums | None:
     if not found.sample.has_words:
         return None
-    distances = typo_distances(found.sample, found.tokenizer)
+    distances = typo_distances(found)
     return distances, np.ones_like(distances)
 
 
@@ -123,5 +123,11 @@ SAMPLED_METRICS: dict[str, Callable[[Located], Sums | None]] = {
 def _sums(
     found: Located, units: Spans, tops: NDArray[Any], bottoms: NDArray[Any] | None = None
 ) -> Sums:
-    """Without `bottoms`, the ratio is the mean of `tops` over the units."""
-    return found.sample.by_part(units[:, 0], tops), found.sample.by_part(units[:, 0], bottoms)
+    """Without `bottoms`, the ratio is the mean of `tops` over the units.
+
+    A unit that is dropped or unknown is left out: it would count as perfectly split.
+    """
+    kept, sums = found.keeps(units), found.sample.by_part
+    return sums(units[:, 0], tops * kept), sums(
+        units[:, 0], kept * (1 if bottoms is None else bottoms)
+    )

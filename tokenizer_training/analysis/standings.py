@@ -1,6 +1,6 @@
 """Who is ahead, where lower is better, and who cannot be told from the leader."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -33,14 +33,19 @@ class SizeGroup:
     """Those that share first place."""
 
 
-def standings(estimates: Mapping[str, Estimate]) -> dict[str, Standing]:
-    """The best first. Below first place, each place is found as the first is, among the rest."""
+def standings(
+    estimates: Mapping[str, Estimate], among: Collection[str] | None = None
+) -> dict[str, Standing]:
+    """The best first. Below first place, each place is found as the first is, among the rest.
+
+    Given `among`, only those are placed, though the correction still counts all.
+    """
     order = sorted(estimates, key=lambda name: estimates[name].value)
     # The data picked the leader, so the correction is for every pair that it might have been in.
     gaps = {(a, b): estimates[b] - estimates[a] for a, b in combinations(order, 2)}
     p_values = dict(zip(gaps, holm([gap.p_value for gap in gaps.values()]), strict=True))
     equals = {pair for pair, p in p_values.items() if p is None or p >= 1 - LEVEL}
-    places: list[int] = []
+    order, places = [name for name in order if among is None or name in among], list[int]()
     while rest := order[len(places) :]:
         # Whoever is ahead of one that shares the place shares it too.
         tied = max((n for n, name in enumerate(rest) if (rest[0], name) in equals), default=0)
@@ -75,12 +80,12 @@ def by_size(vocab_sizes: Mapping[str, int]) -> list[list[str]]:
 
 
 def standings_by_size(
-    estimates: Mapping[str, Estimate], vocab_sizes: Mapping[str, int]
+    estimates: Mapping[str, Estimate], vocab_sizes: Mapping[str, int], *, jointly: bool = False
 ) -> tuple[list[SizeGroup], dict[str, Standing]]:
-    """Each tokenizer stands among those of its own size."""
+    """Each tokenizer stands among those of its own size. `jointly`, the tests are those of all."""
     groups, found = [], dict[str, Standing]()
     for names in by_size({name: vocab_sizes[name] for name in estimates}):
-        own = standings({name: estimates[name] for name in names})
+        own = standings(estimates if jointly else {name: estimates[name] for name in names}, names)
         leaders = [name for name, standing in own.items() if standing.place == 1]
         groups.append(
             SizeGroup(vocab_size=vocab_sizes[names[-1]], tokenizers=list(own), leaders=leaders)

@@ -1,7 +1,7 @@
 """The record of what a tokenizer or model was trained on, and the measurements that heed it."""
 
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from tokenizer_training.corpus.split import DEFAULT_HOLDOUT, Split, split_at
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.store.folders import WORK_FOLDER
 from tokenizer_training.store.provenance import read_provenance
-from tokenizer_training.wording import byte_size, counted
+from tokenizer_training.wording import byte_size, counted, listed
 
 SPLITS = ("validation", "test", "train", "all")
 _RECORD_FILE = f"{WORK_FOLDER}/seen.npz"
@@ -191,13 +191,14 @@ def text_to_measure(
     return Measured(text, name, passages, remarks)
 
 
-def unseen_side(side: Corpus, name: str, records: Iterable[Seen | None]) -> Measured:
+def unseen_side(side: Corpus, name: str, records: Mapping[str, Seen | None]) -> Measured:
     """A held-out side of a command's own split, less what any candidate saw elsewhere."""
-    seen = _seen_by_any(records, side)
+    seen = _seen_by_any(records.values(), side)
     if not len(text := side.where(~seen)):
+        names = [one for one, record in records.items() if _seen_by_any([record], side).any()]
         raise UserError(
-            f"A tokenizer was trained on all the {name} text of {side.name}. Train it with text "
-            "held out, or give --validation CORPUS."
+            f"All the {name} text of {side.name} went into training {listed(names)}. Train with "
+            "text held out, or give --validation CORPUS."
         )
     left_out = len(side) - len(text)
     remark = (

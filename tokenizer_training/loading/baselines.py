@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 @dataclass(kw_only=True, eq=False)
 class TiktokenCodec(Codec):
     encoding: "tiktoken.Encoding"
+
+    @property
+    def fingerprint(self) -> str:
+        return f"tiktoken:{self.encoding.name}"
 
     def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]:
         if allow_special:
@@ -53,6 +58,10 @@ class TiktokenCodec(Codec):
 @dataclass(kw_only=True, eq=False)
 class SpacySegmenter(Segmenter):
     language: "spacy.language.Language"
+
+    @property
+    def fingerprint(self) -> str:
+        return f"spacy:{self.language.lang} {version('spacy')}"
 
     def pieces(self, text: str, *, allow_special: bool = False) -> list[Piece]:
         return [Piece(token.text) for token in self.language.tokenizer(text)]

@@ -37,6 +37,11 @@ class Segmenter(ABC):
     """Others may still lose text: only a round trip tells."""
     seen: Seen | None = None
 
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Differs between tokenizers that split differently."""
+
     @abstractmethod
     def pieces(self, text: str, *, allow_special: bool = False) -> list[Piece]: ...
 

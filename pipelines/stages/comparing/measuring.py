@@ -39,6 +39,8 @@ class Domain:
     measured: Measured
     other_text: Corpus
     """Of the same kind, for the bigram to be fitted on."""
+    profile: str | None = None
+    """Where it is known for this domain alone."""
 
 
 def count_tokens(
@@ -62,9 +64,8 @@ def measure(
 ) -> tuple[ComparedDomain, list[Measurement]]:
     text, split = domain.measured.text, domain.measured.split
     sampled = text.sample(int(options.sample_bytes), seed)
-    profile = options.profile or detect_profile(
-        [t for _, texts in sampled.passages() for t in texts]
-    )
+    profile = domain.profile or options.profile
+    profile = profile or detect_profile([t for _, texts in sampled.passages() for t in texts])
     sample = Sample(list(sampled.stretches(_SAMPLED_CHARACTERS)), profile, seed)
     fitted, scored = _bigram_texts(domain, seed)
     fitted_on, scored_on = list(fitted.stretches()), list(scored.stretches())

@@ -16,14 +16,15 @@ from tokenizer_training.wording import counted, listed
 
 
 def require_same_length(languages: Sequence[Corpus]) -> None:
-    """Empty lines may be gaps in a translation, or only trail it, so either count may match."""
+    """Empty lines may be gaps in a translation or trail it, so it goes by the last with text."""
     first, *others = languages
     for other in others:
-        lines = [one.documents + one.parts[0].summary.empty_records for one in (first, other)]
-        if first.documents != other.documents and lines[0] != lines[1]:
+        if first.index["lot"][-1] != other.index["lot"][-1]:
+            lines = [one.documents + one.parts[0].summary.empty_records for one in (first, other)]
             raise UserError(
-                f"--parallel needs the same lines in each file, but {first.name} has "
-                f"{lines[0]:,} and {other.name} has {lines[1]:,}. Mend or leave out one of them."
+                f"--parallel needs the same lines in each file, but the text of {first.name} "
+                f"({counted(lines[0], 'line')}) and of {other.name} ({lines[1]:,}) ends on "
+                "different lines. Mend or leave out one of them."
             )
 
 

@@ -19,24 +19,25 @@ def domain_verdict(
     if len(exact) == 1:
         why = "one measured" if len(results) == 1 else "one with a vocabulary that loses no text"
         return shortest.tokenizer, f"{shortest.tokenizer} is the only {why}."
+    shortest_of_all = [name for name, one in exact.items() if one.tokens == shortest.tokens]
+    compression = f"{listed(shortest_of_all)} compress{'es' * (len(shortest_of_all) == 1)} best."
     if not sizes:
-        return None, f"{shortest.tokenizer} compresses best. The text is too short for a bigram."
+        return None, f"{compression} The text is too short for a bigram."
     if len(sizes) > 1:
         return None, " ".join([*of_each_size(sizes), _trade(exact, sizes)])
 
     best, second = (exact[name] for name in sizes[0].tokenizers[:2])
-    compression = f"{shortest.tokenizer} compresses best."
     if second.p_value is None:
         doubt = "but on so little text that may be chance"
         return None, f"{best.tokenizer} is easiest for a bigram to predict, {doubt}. {compression}"
     if len(leaders := sizes[0].leaders) > 1:
-        tie = "share first place: the bigram cannot tell them apart"
+        tie = "share first place: by the bigram, none is clearly ahead of the rest"
         return None, f"{listed(leaders, 4)} {tie}. {compression}"
     lead = (second.gap or 0) / (second.bigram_bits_per_byte or 1)
     return best.tokenizer, (
         f"{best.tokenizer} is easiest for a bigram to predict, {lead:.1%} ahead of "
         f"{second.tokenizer}; "
-        + ("it also compresses best." if best.tokens == shortest.tokens else compression)
+        + ("it also compresses best." if shortest_of_all == [best.tokenizer] else compression)
     )
 
 
@@ -62,7 +63,7 @@ def parity_verdict(tokenizers: Sequence[ComparedTokenizer], results: Sequence[Me
     dearest, cheapest = (pick(own, key=lambda one: one.tokens) for pick in (max, min))
     verdict = f"{best.tokenizer} has a Gini of {best.gini:.3f}"
     if len(exact) > 1:
-        verdict += ", the most even" + " of those that lose no text" * bool(lossy)
+        verdict += ", the most even" + " lossless vocabulary" * (len(exact) < len(tokenizers))
     if dearest.tokens == cheapest.tokens:
         return f"{verdict}."
     times = dearest.tokens / cheapest.tokens

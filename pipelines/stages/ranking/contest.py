@@ -11,7 +11,7 @@ import numpy as np
 
 from pipelines.gpt import costs, planning
 from pipelines.gpt.fair_plans import FairPlanner, FairPlans
-from pipelines.gpt.options import ModelOptions, RankOptions
+from pipelines.gpt.options import Budget, ModelOptions, RankOptions
 from pipelines.gpt.side_by_side import Workers, side_by_side
 from pipelines.gpt.trials import Outcome, Timing, Trial
 from pipelines.results.models import Plan
@@ -24,6 +24,7 @@ from tokenizer_training.store.provenance import library_versions
 from tokenizer_training.wording import counted
 
 _SHARE_FOR_TIMING, _BRIEF_TIMING, _LONGEST_TIMING = 0.012, 0.3, 8
+_SEEDS_APART = 1000  # So that --seed 1 shares no model with --seed 0.
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class RankRequest:
     seed: int
     started: float
     """When a time budget began to run."""
+    given: Budget | None = None
+    """The budget of the whole `run`, if this ranking is part of one."""
 
     @property
     def settings(self) -> dict[str, object]:
@@ -128,7 +131,7 @@ class Contest:
         for name, plan in fair.plans.items():
             tokenizer = self.entered.tokenizers[name]
             # A tokenizer that is given twice gets other seeds, which shows what chance alone does.
-            first = self.asked.seed + seeds * earlier.count(tokenizer.fingerprint)
+            first = _SEEDS_APART * self.asked.seed + seeds * earlier.count(tokenizer.fingerprint)
             earlier.append(tokenizer.fingerprint)
             for seed in (number % 2**32 for number in range(first, first + seeds)):
                 key = fingerprint(shared, plan, tokenizer.fingerprint, seed)

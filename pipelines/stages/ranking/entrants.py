@@ -61,7 +61,7 @@ def _held_out(sides: Split, split: str, candidates: Sequence[Segmenter], seed: i
             f"rank needs {split} text, and there is none. Give a --holdout above 0, or "
             "--validation CORPUS."
         )
-    unseen = unseen_side(side, split, [one.seen for one in candidates])
+    unseen = unseen_side(side, split, {one.name: one.seen for one in candidates})
     return replace(unseen, text=unseen.text.sample(SCORED_BYTES, seed))
 
 

@@ -1,7 +1,5 @@
 """From each model's bits on each part of the held-out text to places, with their intervals."""
 
-from pathlib import Path
-
 import numpy as np
 
 from pipelines.gpt import costs
@@ -17,6 +15,8 @@ from tokenizer_training.store.fingerprints import fingerprint
 
 # A model clearly beats its bigram if it is this share better, even at its interval's worse end.
 _CLEAR_GAIN = 0.01
+# A larger budget may go into a larger model, and still be a second opinion on the same question.
+_SHAPE = "layers", "heads", "width", "context"
 
 
 def judge(contest: Contest, held: Held) -> RankResult:
@@ -52,13 +52,13 @@ def judge(contest: Contest, held: Held) -> RankResult:
                 beats_bigram=least_gain > _CLEAR_GAIN * bigrams[name].value,
                 bytes_per_token=scored_bytes / sum(len(one.ids) for one in encoded),
                 steps=plan.steps,
-                bytes=round(tokens * bytes_a_token),
-                tokens=tokens,
+                trained_bytes=round(tokens * bytes_a_token),
+                trained_tokens=tokens,
                 epochs=tokens * bytes_a_token / train.bytes,
                 flops=plan.steps * costs.flops_a_step(plan, tokenizer.vocab_size),
                 parameters=costs.parameters(plan, tokenizer.vocab_size),
                 context_bytes=plan.context * bytes_a_token,
-                seeds=[
+                runs=[
                     SeedResult(
                         seed=seed, bits_per_byte=sum(one.part_bits) / scored_bytes, curve=one.curve
                     )
@@ -76,28 +76,36 @@ def judge(contest: Contest, held: Held) -> RankResult:
         train.sources,
         field.sides.settings,
         contest.asked.options.budget,
+        contest.asked.split,
+        {
+            name: value
+            for name, value in contest.asked.model.overrides.items()
+            if name not in _SHAPE
+        },
     )
+    record = contest.work / f"budgets-{series}.json"
+    others = [
+        b for b in recalled(record, series, list[BudgetResult]) or [] if b.flops != budget.flops
+    ]
+    if results[0].interval:  # Without one, all share first place, which is no opinion.
+        remember(record, series, sorted([*others, budget], key=lambda one: one.flops))
     excluded = field.excluded | held.fair.excluded
     result = RankResult(
         corpus=sizes_of(field.sides),
         split=field.held_out.split,
         scored_bytes=scored_bytes,
         left_out_passages=field.held_out.left_out_passages,
-        budget=contest.asked.options.budget,
+        equal=contest.asked.options.budget,
         plan=held.fair.leading,
         device=contest.machine.device,
         results=results,
         excluded=[Excluded(tokenizer=name, reason=why) for name, why in excluded.items()],
-        sizes=standings_by_size(models, {one.tokenizer: one.vocab_size for one in results})[0],
+        sizes=standings_by_size(
+            models, {one.tokenizer: one.vocab_size for one in results}, jointly=True
+        )[0],
         is_screen=budget.is_screen,
-        other_budgets=_other_budgets(contest.work / f"budgets-{series}.json", budget),
+        other_budgets=others,
         best_compression=max(results, key=lambda one: one.bytes_per_token).tokenizer,
     )
-    return with_verdict(result, budget, contest.asked.options.budget_for(len(plans)))
-
-
-def _other_budgets(path: Path, own: BudgetResult) -> list[BudgetResult]:
-    """Those on record, which `own` then joins."""
-    others = [one for one in recalled(path, "", list[BudgetResult]) or [] if one.flops != own.flops]
-    remember(path, "", [*others, own])
-    return sorted(others, key=lambda one: one.flops)
+    given = contest.asked.given or contest.asked.options.budget_for(len(plans))
+    return with_verdict(result, budget, given)

@@ -119,8 +119,9 @@ def test_parity_is_on_the_lines_that_every_language_has(cli, write):
     outcome = cli("compare", *files, "-t", "bytes", "--parallel", "--json")
     assert [one["parity"] for one in outcome.json["results"]] == [1, 2]
     assert "left out 1 line" in outcome.err
-    short = write("c.txt", "z\n")
-    assert "c.txt has 1" in cli("compare", *files, short, "-t", "bytes", "--parallel").error
+    for shifted in ("z\n", "z\n\nz\nz\n", "z\nz\n\n"):
+        other = write("c.txt", shifted)
+        assert "c.txt" in cli("compare", *files, other, "-t", "bytes", "--parallel").error
 
 
 def test_unknown_tokens_do_not_make_a_tokenizer_the_most_even(cli, write, rows, tmp_path):

@@ -77,6 +77,14 @@ def test_words(splitter):
     assert (result.fertility, result.split_word_rate) == (6 / 4, 1 / 4)
 
 
+def test_a_word_that_is_lost_does_not_count_as_whole(splitter):
+    text = "unknown dropped kept"
+    drops = normalizers.Replace("dropped", "")
+    result = measured(text, splitter("unknown|ke|pt", text, without="unknown", normalizer=drops))
+    assert (result.fertility, result.split_word_rate) == (2, 1)
+    assert measured("one word", splitter("[a-z]+", " ")).typo_distance is None
+
+
 @pytest.mark.parametrize("domain", ["cjk", "smiles", "dna", "protein"])
 def test_text_without_spaces_has_no_word_figures(domain):
     result = measured(texts.DOMAINS[domain]())

@@ -49,8 +49,8 @@ def ranked(rows, bpe, tmp_path_factory):
 def test_a_tokenizer_ties_with_itself_and_beats_bytes(ranked):
     first, second, last = ranked[1].results
     assert ([first.place, second.place, last.place], last.tokenizer) == ([1, 1, 3], "bytes")
-    assert {seed.seed for one in (first, second) for seed in one.seeds} == {*range(6)}
-    assert first.bits_per_byte == pytest.approx(sum(s.bits_per_byte for s in first.seeds) / 3)
+    assert {seed.seed for one in (first, second) for seed in one.runs} == {*range(6)}
+    assert first.bits_per_byte == pytest.approx(sum(s.bits_per_byte for s in first.runs) / 3)
     assert first.interval.low < first.bits_per_byte < first.interval.high
     assert "3 seeds" in first.interval.method
     assert ranked[1].winner is None
@@ -62,12 +62,14 @@ def test_flops_are_equal_with_the_output_layer_counted(ranked):
     assert plain.steps == round(40 * (51_200 + 600 * 64) / (51_200 + 257 * 64))
     assert plain.flops == pytest.approx(bpe.flops, rel=0.01)
     assert plain.context_bytes == pytest.approx(32, rel=0.03)
-    assert plain.epochs == pytest.approx(plain.bytes / ranked[1].corpus.train_bytes, rel=0.001)
+    assert plain.epochs == pytest.approx(
+        plain.trained_bytes / ranked[1].corpus.train_bytes, rel=0.001
+    )
 
 
 def test_budget_bytes_gives_equal_text(rank, bpe):
     a, b = rank(bpe, "bytes", steps=10, more=("--budget", "bytes", "--json")).json["results"]
-    assert a["bytes"] == pytest.approx(b["bytes"], rel=0.05)
+    assert a["trained_bytes"] == pytest.approx(b["trained_bytes"], rel=0.05)
     assert max(a["steps"], b["steps"]) > 25
 
 
@@ -104,11 +106,18 @@ def test_the_terminal_and_the_files(cli, ranked, rows, bpe, tmp_path):
 
 
 def test_an_earlier_budget_in_the_folder_is_a_second_opinion(rank, bpe):
-    assert "--steps 8 " in rank(bpe, "bytes", steps=2).json["verdict"]
+    assert "--steps 8," in rank(bpe, "bytes", steps=2, seeds=2).json["verdict"]
+    rank(bpe, "bytes", steps=1)  # One seed is no opinion.
     later = rank(bpe, "bytes", steps=8).json
     (earlier,) = later["other_budgets"]
     assert earlier["flops"] == pytest.approx(later["results"][0]["flops"] / 4, rel=0.1)
-    assert rank("bytes", steps=8).json["other_budgets"] == []
+    assert rank("bytes").json["other_budgets"] == []
+    assert rank(bpe, "bytes", more=("--dropout", 0.5, "--json")).json["other_budgets"] == []
+
+
+def test_another_seed_shares_no_model(rank):
+    runs = rank("bytes", seeds=2, more=("--seed", 1, "--json")).json["results"][0]["runs"]
+    assert [one["seed"] for one in runs] == [1000, 1001]
 
 
 def test_lossy_and_oversized_tokenizers_are_excluded(cli, rank, rows, gpt2, tmp_path):
@@ -130,7 +139,7 @@ def test_one_that_does_not_fit_in_memory_is_excluded(rank, bpe, monkeypatch):
 def test_text_that_a_tokenizer_has_seen_is_not_scored(cli, rank, rows, tmp_path):
     everything = "--algorithm", "bpe", "--vocab-size", 300, "--holdout", 0
     cli("train-tokenizers", rows, "--out", tmp_path / "t", *everything)
-    assert "trained on all the validation text" in rank(tmp_path / "t").error
+    assert "went into training bpe-300" in rank(tmp_path / "t").error
     assert "--holdout" in rank("bytes", more=("--holdout", 0)).error
     assert not (tmp_path / "out").exists()
     result = rank("bytes", more=("--split", "test", "--json")).json
@@ -155,7 +164,7 @@ def test_finished_models_survive_an_interruption(rank, monkeypatch):
 
     monkeypatch.setattr(Trial, "__call__", interrupted)
     assert rank("bytes", seeds=3).status == 130
-    assert len(rank("bytes", seeds=3).json["results"][0]["seeds"]) == 3
+    assert len(rank("bytes", seeds=3).json["results"][0]["runs"]) == 3
     assert begun == [0, 1, 2, 2]
 
 

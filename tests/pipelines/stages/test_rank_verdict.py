@@ -19,12 +19,20 @@ def budget(flops, *leaders, is_screen=False):
     return BudgetResult(flops=flops, leaders=list(leaders), is_screen=is_screen)
 
 
-def judged(others, *, is_screen=False, groups=(["small"], ["large"])):
+def judged(others, *, is_screen=False, epochs=1, groups=(["small"], ["large"])):
     interval = Interval(low=0, high=9, level=0.95, method="")
     result = partly(
         RankResult,
         results=[
-            partly(Ranked, tokenizer=name, bits_per_byte=bits, interval=interval, beats_bigram=True)
+            partly(
+                Ranked,
+                tokenizer=name,
+                bits_per_byte=bits,
+                bytes_per_token=bits,
+                interval=interval,
+                beats_bigram=not is_screen,
+                epochs=epochs,
+            )
             for name, bits in (("small", 1.9), ("large", 2.0))
         ],
         sizes=[
@@ -51,6 +59,7 @@ def test_one_size_needs_one_budget():
     [
         [budget(25, "small", is_screen=True)],
         [budget(400, "small")],
+        [budget(25, "small"), budget(101, "small", "large")],
         [budget(5, "large"), budget(25, "small")],
     ],
 )
@@ -61,11 +70,11 @@ def test_two_budgets_that_agree_name_a_winner(others):
 @pytest.mark.parametrize(
     ("others", "said"),
     [
-        ([], "head start, so two budgets must agree. Run rank with --minutes 12 "),
+        ([], "head start, so two budgets must agree. Run again with --minutes 12,"),
         ([budget(50, "small")], "two budgets must agree"),
         ([budget(25, "large")], "4 times apart do not agree"),
-        ([budget(25, "small", "large")], "do not agree"),
-        ([budget(25, "small"), budget(400, "large")], "--minutes 48 "),
+        ([budget(25, "small", "large")], "tell the sizes apart"),
+        ([budget(25, "small"), budget(400, "large")], "--minutes 48,"),
     ],
 )
 def test_otherwise_none_is_named(others, said):
@@ -73,5 +82,18 @@ def test_otherwise_none_is_named(others, said):
     assert (result.winner, said in result.verdict) == (None, True)
 
 
-def test_two_screens_settle_nothing():
-    assert judged([budget(25, "small", is_screen=True)], is_screen=True).winner is None
+def test_a_screen_says_so_first_and_has_no_winner():
+    result = judged([], is_screen=True, groups=[["small", "large"]])
+    assert result.winner is None
+    assert result.verdict.startswith("This is a screen")
+    assert "learns best" not in result.verdict
+    assert "even the longer" in judged([budget(25, "small")], is_screen=True).verdict
+
+
+def test_a_longer_budget_with_another_leader_overrules():
+    result = judged([budget(600, "large")], groups=[["small", "large"]])
+    assert (result.winner, "6 times the budget, large came first" in result.verdict) == (None, True)
+
+
+def test_no_longer_budget_is_advised_for_text_that_is_used_up():
+    assert "needs more text" in judged([], epochs=30).verdict

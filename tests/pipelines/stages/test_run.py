@@ -105,13 +105,19 @@ def test_a_mistyped_baseline_is_refused_before_any_training(cli, rows, tmp_path)
     assert not (tmp_path / "o").exists()
 
 
+def test_a_baseline_under_an_old_label_is_measured_anew(cli, copy, rows):
+    arguments = "run", rows, "--out", copy, *SETTINGS, "--json", "--baseline"
+    found = [cli(*arguments, f"b=spacy:{code}").json["comparison"] for code in ("en", "zh")]
+    assert found[0]["results"][3]["tokens"] < found[1]["results"][3]["tokens"]
+
+
 def test_a_budget_that_buys_three_seeds_chooses_by_rank(cli, copy, rows, monkeypatch):
     monkeypatch.setattr(choosing, "_FEWEST_STEPS", 2)
     arguments = "run", rows, "--out", copy, "--vocab-size", 600, "--size", "nano", "--steps", 180
     result = cli(*arguments, "--json").json
     ranked = result["ranking"]["results"]
     assert (result["chosen_by"], result["chosen_tokenizer"]) == ("rank", ranked[0]["tokenizer"])
-    assert [len(one["seeds"]) for one in ranked] == [3, 3, 3]
+    assert [len(one["runs"]) for one in ranked] == [3, 3, 3]
     assert 0 < 3 * sum(one["flops"] for one in ranked) <= 0.5 * result["pretraining"]["flops"]
     assert result["pretraining"]["plan"]["steps"] == 180
     again = cli(*arguments)
@@ -122,7 +128,9 @@ def test_a_budget_that_buys_three_seeds_chooses_by_rank(cli, copy, rows, monkeyp
 
 def test_ranking_takes_its_share_of_a_time_budget(cli, rows, tmp_path):
     options = "--algorithm", "bpe,unigram", "--vocab-size", 400, "--minutes", 0.01
-    assert cli("run", rows, "--out", tmp_path, *options, "--choose-by", "rank").status == 0
+    more = "--choose-by", "rank", "--profile", "code", "--json"
+    result = cli("run", rows, "--out", tmp_path, *options, *more).json
+    assert result["comparison"]["domains"][0]["profile"] == "code"
     settings = [
         json.loads((tmp_path / name / "provenance.json").read_bytes())["settings"]
         for name in ("ranking", "model")

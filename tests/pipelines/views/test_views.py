@@ -115,6 +115,7 @@ def test_each_kind_of_report_replaces_its_own(cli, rows, tmp_path):
     for _ in range(2):
         assert cli("compare", rows, "-t", "bytes", *reports).status == 0
     assert "is not a report" in cli("compare", rows, "-t", "bytes", "--report", rows).error
+    assert "--json" in cli("compare", rows, "-t", "bytes", "--report", tmp_path / "a.json").error
     assert ".html" in cli("stats", rows, "--report", tmp_path / "b.csv").error
 
 

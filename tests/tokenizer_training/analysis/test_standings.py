@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tokenizer_training.analysis.intervals import Estimate
-from tokenizer_training.analysis.standings import by_size, holm, standings
+from tokenizer_training.analysis.standings import by_size, holm, standings, standings_by_size
 
 TRIALS, PARTS = 300, 200
 
@@ -85,3 +85,12 @@ def test_holm():
 
 def test_sizes_within_a_tenth_are_one():
     assert by_size({"c": 4096, "a": 2000, "b": 2048}) == [["a", "b"], ["c"]]
+
+
+def test_a_size_has_the_leaders_that_it_has_among_all_sizes():
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        bits, sizes = simulated(random, [2, 2.03, 2.5, 2.6], 0.008)
+        estimates = {n: Estimate.over_seeds(own, sizes) for n, own in enumerate(bits)}
+        groups, _ = standings_by_size(estimates, {0: 100, 1: 100, 2: 200, 3: 200}, jointly=True)
+        assert groups[0].leaders == [n for n, s in standings(estimates).items() if s.place == 1]
