@@ -14,6 +14,7 @@ from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError
 from cyclopts.config import Yaml
 
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, RankOptions
+from pipelines.gpt.presets import SamplingOptions
 from pipelines.results import as_document
 from pipelines.views.text import harmless
 from tokenizer_training.analysis.options import MetricOptions
@@ -77,6 +78,7 @@ Reports = Annotated[
     Parameter(help="Also write a report: FILE.html, FILE.csv or FILE.md. May be repeated."),
 ]
 MetricChoices = Annotated[MetricOptions | None, _group("Metrics", 2)]
+Sampling = Annotated[SamplingOptions | None, _group("Sampling", 2)]
 Reading = Annotated[ReadOptions | None, _group("Reading the corpus", 6)]
 Holding = Annotated[HoldoutOptions | None, _group("Held-out text", 7)]
 TokenizerChoices = Annotated[TokenizerOptions | None, _group("Tokenizers", 4)]
@@ -121,7 +123,7 @@ def launch(app: App, arguments: Sequence[str]) -> None:
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except UnknownOptionError as error:
-        is_text = arguments[:1] in (["show"], ["generate"])
+        is_text = arguments[:1] in (["show"], ["generate"], ["explain"])
         _fail(f"{error}{' Text that begins with a hyphen goes last, after --.' * is_text}", 2)
     except (UserError, CycloptsError) as error:
         _fail(str(error), 2)

@@ -11,7 +11,14 @@ if TYPE_CHECKING:
     from pipelines.gpt.options import LaunchOptions as LaunchOptions
     from pipelines.gpt.options import ModelOptions as ModelOptions
     from pipelines.gpt.options import RankOptions as RankOptions
+    from pipelines.gpt.presets import SamplingOptions as SamplingOptions
     from pipelines.stages.compare import compare as compare
+    from pipelines.stages.explaining.distance import explain_distance as explain_distance
+    from pipelines.stages.explaining.insides import explain_attention as explain_attention
+    from pipelines.stages.explaining.insides import explain_embeddings as explain_embeddings
+    from pipelines.stages.explaining.merges import explain_merges as explain_merges
+    from pipelines.stages.explaining.next_token import explain_next as explain_next
+    from pipelines.stages.explaining.windows import explain_windows as explain_windows
     from pipelines.stages.generate import generate as generate
     from pipelines.stages.plan_pretraining import plan_pretraining as plan_pretraining
     from pipelines.stages.pretrain import pretrain as pretrain
@@ -45,6 +52,13 @@ _STAGES = (
     "generate",
 )
 _HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
+    "explain_merges": "pipelines.stages.explaining.merges",
+    "explain_windows": "pipelines.stages.explaining.windows",
+    "explain_embeddings": "pipelines.stages.explaining.insides",
+    "explain_attention": "pipelines.stages.explaining.insides",
+    "explain_next": "pipelines.stages.explaining.next_token",
+    "explain_distance": "pipelines.stages.explaining.distance",
+    "SamplingOptions": "pipelines.gpt.presets",
     "write_report": "pipelines.views.report",
     "Budget": "pipelines.gpt.options",
     "LaunchOptions": "pipelines.gpt.options",

@@ -16,6 +16,7 @@ COMMANDS = {
     "pretrain": "Pretrain a small GPT-2 on one tokenizer.",
     "score": "Score a model in bits per byte and perplexity.",
     "generate": "Generate text with the precise, balanced or creative preset.",
+    "explain": "Show one step of the machinery on your own input.",
 }
 
 

@@ -1,69 +1,181 @@
-"""Continues a prompt through `model.generate`, past the context window if need be."""
+"""Continues prompts through `model.generate`, in batches, and past the context window."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
-from transformers import GenerationConfig, PreTrainedModel
+from numpy.typing import NDArray
+from transformers import LogitsProcessor, LogitsProcessorList, StoppingCriteria
 
-from pipelines.gpt.model import context_of, preset_config, special_ids
-from pipelines.results.models import Sample
-from tokenizer_training.loading.hugging_face import HuggingFaceCodec
+from pipelines.gpt.model import preset_config
+from pipelines.gpt.prompts import OpenModel, Prompt
+from pipelines.gpt.transcript import Transcript
+from pipelines.results.generation import Sample, Settings, Streamed
 
-_ROWS_A_BATCH = 64
+_MOST_ROWS, _MOST_CACHE_BYTES = 256, 1 << 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    new_tokens: int
+    stops: Sequence[str] = ()
+
+
+@dataclass(eq=False)
+class _Row:
+    prompt: Prompt
+    transcript: Transcript
+    ids: list[int] = field(default_factory=list)
+    log_probability: float = 0.0
+    window_start: int = 0
+    stop_reason: str | None = None
 
 
 def draw_samples(
-    model: PreTrainedModel,
-    tokenizer: HuggingFaceCodec,
-    prompt: str,
-    preset: str,
+    opened: OpenModel,
+    prompts: Sequence[Prompt],
+    settings: Settings,
+    ending: Ending,
     *,
-    count: int,
-    new_tokens: int,
     seed: int,
-) -> Iterator[Sample]:
-    start, ends = special_ids(model, tokenizer)
-    (prompt_ids,) = tokenizer.encode([prompt])
-    (decoded_prompt,) = tokenizer.decode([prompt_ids])
-    # What a preset leaves unset would otherwise come from the model's own defaults.
-    model.generation_config = GenerationConfig()
+    on_token: Callable[[Streamed], None] | None = None,
+) -> Iterator[tuple[int, Sample]]:
+    """One for each prompt, with that prompt's number, as its batch ends."""
+    # In order of length, so that a batch is hardly padded, and its windows fill together.
+    order = sorted(range(len(prompts)), key=lambda number: len(prompts[number].ids))
+    size = _rows_a_batch(opened, len(prompts[order[-1]].ids) + ending.new_tokens)
     torch.manual_seed(seed)
-    for done in range(0, count, _ROWS_A_BATCH):
-        rows = min(_ROWS_A_BATCH, count - done)
-        for ids in _continued(model, prompt_ids or [start], preset, rows, new_tokens, start, ends):
-            has_ended = ids[-1] in ends
-            # Decoded with the prompt, as a decoder may treat its first token differently.
-            (whole,) = tokenizer.decode([prompt_ids + ids[: len(ids) - has_ended]])
-            text = whole[len(decoded_prompt) :]
-            yield Sample(
-                preset=preset, text=text, ids=ids, stop_reason="eos" if has_ended else "length"
+    for numbers in (order[first : first + size] for first in range(0, len(order), size)):
+        rows = [_row(opened, prompts[number], ending.stops) for number in numbers]
+        while going := [row for row in rows if not row.stop_reason]:
+            room = min(ending.new_tokens - len(row.ids) for row in going)
+            with _Watcher(opened, going, ending, on_token) as watcher:
+                _generate(opened, going, settings, room, stopping_criteria=[watcher])
+        for number, row in zip(numbers, rows, strict=True):
+            assert row.stop_reason
+            yield (
+                number,
+                Sample(
+                    preset=settings.preset,
+                    prompt=row.prompt.text,
+                    text=row.transcript.text,
+                    ids=row.ids,
+                    stop_reason=row.stop_reason,
+                    mean_log_probability=row.log_probability / len(row.ids),
+                ),
             )
 
 
-def _continued(
-    model: Any,
-    prompt: list[int],
-    preset: str,
-    rows: int,
-    new_tokens: int,
-    start: int,
-    ends: list[int],
-) -> list[list[int]]:
-    context = context_of(model)
-    made: list[list[int]] = [[] for _ in range(rows)]
-    going = made
-    while going and len(going[0]) < new_tokens:
-        # Positions are absolute, so a full window cannot slide: it restarts from its last half.
-        kept = context // 2 if len(prompt) + len(going[0]) >= context else context
-        inputs = torch.tensor([(prompt + row)[-kept:] for row in going], device=model.device)
-        room = min(context - inputs.size(1), new_tokens - len(going[0]))
-        outputs = model.generate(
-            inputs,
-            attention_mask=torch.ones_like(inputs),
-            generation_config=preset_config(preset, start, ends, room),
-        )
-        for row, new in zip(going, outputs[:, inputs.size(1) :].tolist(), strict=True):
-            row += new[: next((i + 1 for i, token in enumerate(new) if token in ends), len(new))]
-        going = [row for row in going if row[-1] not in ends]
-    return made
+def next_probabilities(
+    opened: OpenModel, prompt: Prompt, settings: Settings
+) -> NDArray[np.float32]:
+    """What `generate` draws the first token from, as it reports that itself."""
+    outputs = _generate(opened, [_row(opened, prompt, ())], settings, 1, with_scores=True)
+    scores = outputs.scores[0][0].cpu()
+    if not settings.temperature:
+        return (np.arange(len(scores)) == int(scores.argmax())).astype(np.float32)
+    return np.asarray(scores.softmax(0).numpy())
+
+
+def _row(opened: OpenModel, prompt: Prompt, stops: Sequence[str]) -> _Row:
+    return _Row(prompt, Transcript(opened.tokenizer.tokenizer, prompt.ids, prompt.owed, stops))
+
+
+def _rows_a_batch(opened: OpenModel, tokens: int) -> int:
+    config = opened.model.config.get_text_config()
+    a_token = 2 * 4 * getattr(config, "num_hidden_layers", 1) * getattr(config, "hidden_size", 1)
+    return int(np.clip(_MOST_CACHE_BYTES // (a_token * min(tokens, opened.context)), 1, _MOST_ROWS))
+
+
+@torch.inference_mode()
+def _generate(
+    opened: OpenModel,
+    rows: Sequence[_Row],
+    settings: Settings,
+    most_tokens: int,
+    *,
+    with_scores: bool = False,
+    **more: Any,
+) -> Any:
+    """Until a window is full. Each row's restarts where it would alone, whatever its batch."""
+    windows = []
+    for row in rows:
+        ids = row.prompt.ids + row.ids
+        row.window_start = opened.window_start(len(ids), row.window_start)
+        windows.append(ids[row.window_start :])
+    width, device = max(map(len, windows)), opened.model.device
+    inputs = torch.tensor([[opened.start] * (width - len(ids)) + ids for ids in windows])
+    mask = torch.arange(width) >= torch.tensor([[width - len(ids)] for ids in windows])
+    room = min(opened.context - width, most_tokens)
+    config = preset_config(settings, opened.start, opened.ends, room)
+    config.update(use_cache=True, output_scores=with_scores, return_dict_in_generate=with_scores)
+    limits = {n: r.prompt.first_ids for n, r in enumerate(rows) if r.prompt.first_ids and not r.ids}
+    return opened.model.generate(
+        inputs.to(device),
+        attention_mask=mask.long().to(device),
+        generation_config=config,
+        logits_processor=LogitsProcessorList([_FirstTokens(limits, width)] if limits else []),
+        **more,
+    )
+
+
+class _FirstTokens(LogitsProcessor):
+    def __init__(self, allowed: dict[int, list[int]], width: int) -> None:
+        self._allowed, self._width = allowed, width
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        if input_ids.size(1) == self._width:
+            for row, ids in self._allowed.items():
+                kept = scores[row, ids]
+                scores[row] = -math.inf
+                scores[row, ids] = kept
+        return scores
+
+
+class _Watcher(StoppingCriteria):
+    """Hears each token as it is drawn. Unlike a streamer it needs no thread, so it cannot hang."""
+
+    def __init__(
+        self,
+        opened: OpenModel,
+        rows: Sequence[_Row],
+        ending: Ending,
+        on_token: Callable[[Streamed], None] | None,
+    ) -> None:
+        self._opened, self._rows, self._ending, self._on_token = opened, rows, ending, on_token
+        self._is_read_at_once = bool(on_token or ending.stops)
+
+    def __enter__(self) -> "_Watcher":
+        # What a criterion is handed has been through the preset already.
+        self._hook = self._opened.model.register_forward_hook(self._keep_logits)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._hook.remove()
+
+    def _keep_logits(self, _: object, __: object, outputs: Any) -> None:
+        self._logits = outputs.logits
+
+    def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
+        drawn = input_ids[:, -1]
+        losses = torch.nn.functional.cross_entropy(self._logits[:, -1], drawn, reduction="none")
+        for row, token, loss in zip(self._rows, drawn.tolist(), losses.tolist(), strict=True):
+            if not row.stop_reason:
+                self._extend(row, token, loss)
+        return torch.tensor([bool(row.stop_reason) for row in self._rows], device=drawn.device)
+
+    def _extend(self, row: _Row, token: int, loss: float) -> None:
+        row.ids.append(token)
+        row.log_probability -= loss
+        is_end = token in self._opened.ends
+        if is_end or len(row.ids) == self._ending.new_tokens:
+            row.stop_reason = "eos" if is_end else "length"
+        if self._is_read_at_once or row.stop_reason:
+            unread = row.ids[-1 if self._is_read_at_once else 0 : -1 if is_end else None]
+            text = row.transcript.add(unread, is_last=bool(row.stop_reason))
+            row.stop_reason = "stop" if row.transcript.has_stopped else row.stop_reason
+            if self._on_token:
+                self._on_token(Streamed(text=text, probability=math.exp(-loss)))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from transformers import (
@@ -21,6 +22,9 @@ from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.gpt.checkpoints import unwritable
 from pipelines.gpt.first_weights import initialize
 from pipelines.gpt.machine import best_device
+from pipelines.gpt.presets import generation_fields, resolve_presets
+from pipelines.gpt.prompts import OpenModel
+from pipelines.results.generation import Settings
 from pipelines.results.models import Plan
 from tokenizer_training.errors import UserError
 from tokenizer_training.hub_errors import hub_errors_explained
@@ -54,10 +58,10 @@ def build_model(plan: Plan, vocab_size: int, end_id: int | None, seed: int = 0) 
 
 
 def preset_config(
-    preset: str, start: int | None, ends: list[int], new_tokens: int
+    settings: Settings, start: int | None, ends: list[int], new_tokens: int
 ) -> GenerationConfig:
     return GenerationConfig(
-        **load_presets()[preset],
+        **generation_fields(settings),
         bos_token_id=start,
         eos_token_id=ends[0] if len(ends) == 1 else ends or None,
         pad_token_id=next(iter(ends), start),
@@ -70,7 +74,10 @@ def save_model(model: GPT2LMHeadModel, tokenizer: HuggingFaceCodec, folder: Path
     context, (start, ends) = context_of(model), special_ids(model, tokenizer)
     # `pipeline` asks for 256 new tokens unless the model names a length, and crashes past its
     # context.
-    presets = {name: preset_config(name, start, ends, context // 2) for name in load_presets()}
+    presets = {
+        one.preset: preset_config(one, start, ends, context // 2)
+        for one in resolve_presets(list(load_presets()))
+    }
     model.generation_config = presets[DEFAULT_PRESET]
     model.config.use_cache = True  # Trainer turns it off.
     try:
@@ -119,6 +126,21 @@ def load_model(location: str) -> PreTrainedModel:
         )
     loaded: PreTrainedModel = model.to(best_device()).eval()
     return loaded
+
+
+def open_for_prompts(location: str, tokenizer: HuggingFaceCodec) -> OpenModel:
+    model: Any = load_model(location)
+    if tokenizer.vocab_size > (known := model.get_input_embeddings().num_embeddings):
+        raise UserError(
+            f"The tokenizer of {tokenizer.name} has {tokenizer.vocab_size:,} tokens, and the model "
+            f"only {known:,}. Put the tokenizer that it was trained with beside it."
+        )
+    # What a preset leaves unset would otherwise come from the model's own defaults.
+    own_ends, model.generation_config = model.generation_config.eos_token_id, GenerationConfig()
+    start, ends = special_ids(model, tokenizer)
+    # A chat model may name the token that ends its turn only there.
+    ends += [one for one in np.ravel(own_ends or []).tolist() if one < known and one not in ends]
+    return OpenModel(model, tokenizer, context_of(model), start, ends)
 
 
 def converted_tokenizer(location: str, name: str) -> HuggingFaceCodec | None:

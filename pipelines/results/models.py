@@ -1,4 +1,4 @@
-"""Models: planned, trained, scored and sampled."""
+"""Models: planned, trained and scored."""
 
 from dataclasses import dataclass
 
@@ -103,22 +103,3 @@ class ScoreResult:
     stride: int
     count_eos: bool
     results: list[Score]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sample:
-    preset: str
-    text: str
-    """The continuation, without the prompt."""
-    ids: list[int]
-    """The new ones, with the end token if there was one."""
-    stop_reason: str
-    """`eos` or `length`."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class GenerateResult:
-    model: str
-    prompt: str
-    seed: int
-    samples: list[Sample]

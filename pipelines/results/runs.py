@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from pipelines.results.comparison import CompareResult
 from pipelines.results.corpora import SplitSizes
+from pipelines.results.generation import GenerateResult
 from pipelines.results.models import (
-    GenerateResult,
     PretrainResult,
     ScoreResult,
 )

@@ -2,14 +2,29 @@
 
 import os
 from pathlib import Path
+from typing import TypeAlias
 
+from pipelines.gpt.prompts import OpenModel
 from pipelines.stages.stored_plans import PLAN_FILE
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.arguments import Location, load_for_model
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec, NoTokenizerFileError
+from tokenizer_training.progress import Progress, Step
 from tokenizer_training.store.folders import WORK_FOLDER
 from tokenizer_training.training.saving import TOKENIZER_FILE
 from tokenizer_training.typed_paths import exists
+
+ModelLike: TypeAlias = Location | OpenModel
+
+
+def open_model(model: ModelLike, progress: Progress) -> OpenModel:
+    if isinstance(model, OpenModel):
+        return model
+    location, tokenizer = locate_model(model)
+    progress(Step("Loading the model"))
+    from pipelines.gpt.model import open_for_prompts
+
+    return open_for_prompts(location, tokenizer)
 
 
 def locate_model(model: Location) -> tuple[str, HuggingFaceCodec]:

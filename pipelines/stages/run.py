@@ -9,7 +9,8 @@ from pathlib import Path
 from model_configs import load_presets
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
 from pipelines.results import as_document
-from pipelines.results.models import GenerateResult, ScoreResult
+from pipelines.results.generation import GenerateResult
+from pipelines.results.models import ScoreResult
 from pipelines.results.runs import RunResult
 from pipelines.stages.choosing import WAYS, choose
 from pipelines.stages.generate import generate

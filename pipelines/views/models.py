@@ -2,12 +2,9 @@
 
 from pathlib import Path
 
-from rich.console import Console
-from rich.text import Text
-
-from pipelines.results.models import GenerateResult, PlanResult, PretrainResult, ScoreResult
+from pipelines.results.models import PlanResult, PretrainResult, ScoreResult
 from pipelines.views.printing import facts, heading, next_steps, say
-from pipelines.views.text import beside_compressor, duration, figure, harmless, split_name
+from pipelines.views.text import beside_compressor, duration, figure, split_name
 from tokenizer_training.wording import byte_size, counted, listed
 
 
@@ -80,18 +77,6 @@ def print_score(result: ScoreResult) -> None:
             say(score.reason or "", "yellow")
         else:
             say(beside_compressor(score.bits_per_byte, score.compressor))
-
-
-def print_samples(result: GenerateResult) -> None:
-    """With one preset, only the samples, so that they can be piped."""
-    presets = list(dict.fromkeys(sample.preset for sample in result.samples))
-    for preset in presets:
-        if len(presets) > 1:
-            heading(preset)
-        for sample in result.samples:
-            if sample.preset == preset:
-                text = Text.assemble((harmless(result.prompt), "bold"), harmless(sample.text))
-                Console().print(text, soft_wrap=True)
 
 
 def _epochs(epochs: float) -> str:

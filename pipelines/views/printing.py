@@ -7,11 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from pipelines.views.text import harmless
+
+# Blue and amber, which people who confuse red and green can tell apart.
+_TOKEN_STYLES = "black on #a8d0f0", "black on #f5d58c"
 
 
 def heading(title: str, detail: str = "") -> None:
@@ -63,3 +67,19 @@ def facts(rows: dict[str, str]) -> None:
     for name, value in rows.items():
         grid.add_row(Text(name, "dim"), Text(harmless(value)))
     Console().print(grid)
+
+
+def print_aligned(columns: Sequence[Sequence[str]], *, is_coloured: bool = False) -> None:
+    """Columns of a few cells each, side by side, going on below when the line is full."""
+    console, lines = Console(), list[list[Text]]()
+    for number, column in enumerate(columns):
+        cells = max(map(cell_len, column)) + 1
+        if not lines or lines[-1][0].cell_len + cells > console.width:
+            lines.append(
+                [Text(style="dim" * (is_coloured and row > 0)) for row in range(len(column))]
+            )
+        for row, (line, cell) in enumerate(zip(lines[-1], column, strict=True)):
+            style = _TOKEN_STYLES[number % 2] if is_coloured and not row else ""
+            line.append(cell, style).append(" " * (cells - cell_len(cell)))
+    for line in (line for group in lines for line in group if line.plain.strip()):
+        console.print(line, soft_wrap=True)

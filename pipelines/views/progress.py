@@ -16,7 +16,8 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def shown_progress() -> Iterator[Progress]:
+def shown_progress(*, with_bar: bool = True) -> Iterator[Progress]:
+    """Without the bar there are only notes, which leaves the terminal free for streamed text."""
     console = Console(stderr=True)
     bar = bars.Progress(
         bars.TextColumn(
@@ -38,6 +39,8 @@ def shown_progress() -> Iterator[Progress]:
         nonlocal last_line
         if isinstance(event, Note):
             console.print(Text(harmless(event.text), style="dim"), soft_wrap=True)
+        elif not with_bar:
+            return
         elif console.is_terminal:
             _update(bar, event)
         elif event.total:
@@ -50,7 +53,7 @@ def shown_progress() -> Iterator[Progress]:
                 console.print(Text(harmless(line)), soft_wrap=True)
                 last_line = now
 
-    if console.is_terminal:
+    if with_bar and console.is_terminal:
         with bar:
             yield show
     else:

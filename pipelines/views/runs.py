@@ -37,14 +37,12 @@ def print_run(result: RunResult, folder: Path) -> None:
     grid.add_column(style="dim", min_width=8)
     grid.add_column(no_wrap=True, overflow="ellipsis", max_width=max(20, Console().width - 12))
     for sample in result.generation.samples:
-        parts = (
-            harmless(part).replace("\n", "↵") for part in (result.generation.prompt, sample.text)
-        )
+        parts = (harmless(part).replace("\n", "↵") for part in (sample.prompt, sample.text))
         grid.add_row(Text(sample.preset), Text.assemble((next(parts), "bold"), next(parts)))
     Console().print(grid)
     heading("Report")
     say(str(folder / "report.html"), wrap=False)
-    prompt = result.generation.prompt
+    prompt = result.generation.prompts[0].text
     prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
     next_steps(
         [

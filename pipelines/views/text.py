@@ -3,6 +3,8 @@
 import regex
 
 from pipelines.results.comparison import ComparedDomain
+from pipelines.results.explanations import Cut
+from pipelines.results.generation import Settings
 from pipelines.results.ranking import RankResult
 from tokenizer_training.analysis.compressors import Compressed
 from tokenizer_training.wording import byte_size, counted
@@ -10,6 +12,7 @@ from tokenizer_training.wording import byte_size, counted
 # Controls could drive a terminal, and direction marks could reorder what is around them.
 UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
 NO_OTHER_DOMAIN = "No other domain was measured: --also LABEL=CORPUS adds one."
+ENDINGS = {"eos": "EOS", "stop": "a stop string", "length": "the length limit"}
 _WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
 _OTHER_INVISIBLE = regex.compile(r"[\p{Z}\p{Cf}]")
 
@@ -81,6 +84,23 @@ def ranking_setup(result: RankResult) -> str:
     shape = f"{counted(plan.layers, 'layer')}, width {plan.width}, context {plan.context}"
     equal = "FLOPs" if result.equal == "flops" else "text"
     return f"GPT-2 of size {plan.size} ({shape}), equal {equal}, {seeds}."
+
+
+def in_force(settings: Settings) -> str:
+    """Such as "temperature 0.8, top-k 50, top-p 0.9". What is off goes unsaid."""
+    parts = [
+        f"temperature {settings.temperature:g}" if settings.temperature else "greedy",
+        settings.top_k and f"top-k {settings.top_k}",
+        settings.top_p < 1 and f"top-p {settings.top_p:g}",
+        settings.min_p and f"min-p {settings.min_p:g}",
+        settings.repetition_penalty != 1 and f"repetition penalty {settings.repetition_penalty:g}",
+    ]
+    return ", ".join(str(part) for part in parts if part)
+
+
+def kept_and_cut(cut: Cut, vocab_size: int) -> str:
+    kept = f"keeps {cut.kept_tokens:,} of {counted(vocab_size, 'token')}"
+    return f"{kept}, and cuts {percent(cut.cut_probability)} of the probability"
 
 
 def _escaped(match: regex.Match[str]) -> str:

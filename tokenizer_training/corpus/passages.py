@@ -13,7 +13,7 @@ LONGEST = 8192
 _SIZE_KNOWN_AT = 2 << 20
 _LOOKAHEAD = 16
 _JOINS_BACKWARD = regex.compile(r"[\p{M}\u200d\p{Emoji_Modifier}]")
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_SCRAMBLE, _MIX = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
 
 def passage_size(document_bytes: int) -> int:
@@ -47,6 +47,16 @@ def scrambled_windows(text: bytes, start: int, count: int) -> NDArray[np.uint64]
     """A hash of the 8 bytes at each of `count` positions."""
     windows: NDArray[np.uint64] = np.ndarray((count,), "<u8", text, start, (1,))
     return windows * _SCRAMBLE
+
+
+def span_hashes(
+    windows: NDArray[np.uint64], starts: NDArray[np.intp], size: int
+) -> NDArray[np.uint64]:
+    """From `scrambled_windows`, a hash of the `size` bytes at each start, in steps of 8."""
+    spans = np.zeros(len(starts), np.uint64)
+    for offset in range(0, size, 8):
+        spans = (spans ^ (spans >> np.uint64(29))) * _MIX + windows[starts + offset]
+    return spans
 
 
 def _cut_all(text: bytes, size: int) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from tokenizer_training.corpus.corpus import Corpus, Mask
-from tokenizer_training.corpus.passages import scrambled_windows
+from tokenizer_training.corpus.passages import scrambled_windows, span_hashes
 from tokenizer_training.corpus.split import DEFAULT_HOLDOUT, Split, split_at
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.store.folders import WORK_FOLDER
@@ -246,9 +246,4 @@ def _anchors(text: str) -> NDArray[np.uint32]:
         return np.empty(0, np.uint32)
     windows = scrambled_windows(data, 0, len(data) - 7)
     starts = np.flatnonzero(windows[: len(data) - _ANCHOR_BYTES + 1] >> np.uint64(59) == 0)
-    spans = np.zeros(len(starts), np.uint64)
-    for offset in range(0, _ANCHOR_BYTES, 8):
-        spans = (spans ^ (spans >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + windows[
-            starts + offset
-        ]
-    return (spans >> np.uint64(32)).astype(np.uint32)
+    return (span_hashes(windows, starts, _ANCHOR_BYTES) >> np.uint64(32)).astype(np.uint32)

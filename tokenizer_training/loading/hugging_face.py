@@ -148,15 +148,25 @@ class HuggingFaceCodec(Codec):
         return texts
 
     def token_text(self, token_id: int) -> str:
-        return self._readable(self.tokenizer.id_to_token(token_id) or "")
+        return self.readable(self.tokenizer.id_to_token(token_id) or "")
 
     def first_merges(self, count: int) -> list[tuple[str, str]]:
-        if self.algorithm != "bpe":
-            return []
-        merges = json.loads(self.tokenizer.model.__getstate__())["merges"][:count]
-        return [(self._readable(left), self._readable(right)) for left, right in merges]
+        return [(self.readable(left), self.readable(right)) for left, right in self.merges[:count]]
 
-    def _readable(self, token: str) -> str:
+    @cached_property
+    def merges(self) -> list[tuple[str, str]]:
+        """As they are stored. None are known of a BPE that marks where words start or end."""
+        model = json.loads(self.tokenizer.model.__getstate__()) if self.algorithm == "bpe" else {}
+        is_marked = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
+        return [] if is_marked else [(left, right) for left, right in model.get("merges", [])]
+
+    def words(self, text: str) -> list[str]:
+        """The pieces that no token crosses, spelled as the tokens are stored."""
+        normalizer, splitter = self.tokenizer.normalizer, self.tokenizer.pre_tokenizer
+        text = normalizer.normalize_str(text) if normalizer else text
+        return [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
+
+    def readable(self, token: str) -> str:
         if not self.is_byte_level:
             return token
         return "##" * token.startswith(CONTINUATION) + readable(unspell(token))

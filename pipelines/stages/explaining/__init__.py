@@ -1,0 +1,1 @@
+"""`explain`: one step of the machinery at a time, on the user's own input."""

@@ -1,0 +1,55 @@
+"""`explain windows`"""
+
+import numpy as np
+
+from pipelines.gpt.windows import TokenStream, Windows, token_stream
+from pipelines.results.explanations import WindowsResult
+from tokenizer_training.corpus.corpus import pooled, read_domains
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.errors import UserError, require_at_least
+from tokenizer_training.loading.arguments import Location, load_for_model
+from tokenizer_training.progress import Progress, silent
+from tokenizer_training.wording import counted
+
+# No text has tokens this long on average, so only the start of a large corpus is encoded.
+_MOST_BYTES_A_TOKEN = 200
+
+
+def explain_windows(
+    *corpora: CorpusLike,
+    tokenizer: Location,
+    length: int = 4,
+    stride: int | None = None,
+    batch_size: int = 8,
+    start: int = 0,
+    reading: ReadOptions | None = None,
+    progress: Progress = silent,
+) -> WindowsResult:
+    """The first windows from token `start` on, in order. Training cuts them so, and shuffles."""
+    stride = length if stride is None else stride
+    for flag, value in (("--length", length), ("--stride", stride), ("--batch-size", batch_size)):
+        require_at_least(flag, value, 1)
+    require_at_least("--start", start, 0)
+    codec = load_for_model(tokenizer).with_end_token()
+    corpus = pooled(read_domains(corpora, reading, progress))
+    needed, sizes = start + stride * batch_size + length, corpus.index["size"].astype(np.int64)
+    first = corpus.where(np.cumsum(sizes) - sizes < _MOST_BYTES_A_TOKEN * needed)
+    # The stream opens with the end token, which a document follows.
+    ids = token_stream(first, codec, progress).ids[1:]
+    if len(ids) <= start + length:
+        raise UserError(
+            f"{corpus.name} has only {counted(len(ids), 'token')}. Lower --length or --start."
+        )
+    windows = Windows(TokenStream(ids[start:], np.zeros(1, np.int64)), length, stride)
+    batch = windows.take(np.arange(min(batch_size, len(windows))))
+    inputs, targets = batch.inputs.tolist(), batch.targets.tolist()
+    return WindowsResult(
+        tokenizer=codec.name,
+        length=length,
+        stride=stride,
+        inputs=inputs,
+        targets=targets,
+        input_tokens=[[*map(codec.token_text, row)] for row in inputs],
+        target_tokens=[[*map(codec.token_text, row)] for row in targets],
+    )

@@ -1,0 +1,103 @@
+"""Generated text in the terminal. With one preset, stdout has only the text, so it can be piped."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pipelines.results.generation import GenerateResult, PresetSummary, Sample, Streamed
+from pipelines.views.printing import say, table
+from pipelines.views.text import ENDINGS, figure, harmless, in_force, percent
+from tokenizer_training.wording import counted, listed
+
+_MOST_SIDE_BY_SIDE = 5
+
+
+class Stream:
+    """Prints one sample as it is made."""
+
+    def __init__(self, prompt: str) -> None:
+        self._prompt: str | None = prompt
+
+    def __call__(self, token: Streamed) -> None:
+        if self._prompt is not None:  # Only now, so that an error leaves stdout empty.
+            Console().print(Text(harmless(self._prompt), "bold"), end="", soft_wrap=True)
+            self._prompt = None
+        sys.stdout.write(harmless(token.text))
+        sys.stdout.flush()
+
+    def end(self, result: GenerateResult) -> None:
+        print(flush=True)
+        _describe_alone(result)
+
+
+def print_samples(result: GenerateResult) -> None:
+    if len(result.presets) > 1:
+        _print_side_by_side(result)
+        return
+    has_lines = any("\n" in one.prompt + one.text for one in result.samples)
+    for number, sample in enumerate(result.samples):
+        if number and has_lines:
+            say("---", "dim")
+        Console().print(_with_prompt(sample), soft_wrap=True)
+    _describe_alone(result)
+
+
+def _describe_alone(result: GenerateResult) -> None:
+    (summary,), samples = result.presets, result.samples
+    tokens = counted(len(samples[0].ids), "token")
+    said = f"Stopped at {ENDINGS[samples[0].stop_reason]}, after {tokens}."
+    if len(samples) > 1:
+        said = f"Stopped: {_endings(samples)}."
+    figures = [f"{name} {value}" for name, value in _figures(summary, len(samples)).items()]
+    if len(samples) > 1 or summary.copied_sample_rate is not None:
+        said += f" {', '.join(figures).capitalize()}."
+    settings = f"{summary.settings.preset}: {in_force(summary.settings)}. Seed {result.seed}."
+    Console(stderr=True).print(Text(harmless(f"{said}\n{settings}"), "dim"), soft_wrap=True)
+
+
+def _print_side_by_side(result: GenerateResult) -> None:
+    names = [one.settings.preset for one in result.presets]
+    columns = [[one for one in result.samples if one.preset == name] for name in names]
+    grid = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False, expand=True)
+    for name in names:
+        grid.add_column(Text(harmless(name)), ratio=1, overflow="fold")
+    for row in list(zip(*columns, strict=True))[:_MOST_SIDE_BY_SIDE]:
+        grid.add_row(*map(_with_prompt, row))
+    Console().print(grid)
+    if (count := len(columns[0])) > _MOST_SIDE_BY_SIDE:
+        say(f"The first {_MOST_SIDE_BY_SIDE} of {count:,} each; --json has all.", "dim")
+    say("")
+    figures = [_figures(one, count) for one in result.presets]
+    table(["", *names], [[name, *(own[name] for own in figures)] for name in figures[0]])
+    say("")
+    for summary, samples in zip(result.presets, columns, strict=True):
+        settings = summary.settings
+        say(f"{settings.preset}: {in_force(settings)}. Stopped: {_endings(samples)}.", "dim")
+    say(f"Seed {result.seed}.", "dim")
+
+
+def _figures(summary: PresetSummary, samples: int) -> dict[str, str]:
+    found = {
+        "Repetition": percent(summary.repetition),
+        "Diversity": percent(summary.diversity),
+        **({"Distinct samples": percent(summary.distinct_rate)} if samples > 1 else {}),
+        "Mean log-probability": figure(summary.mean_log_probability, 2),
+    }
+    if summary.copied_sample_rate is not None:
+        found["Text copied"] = percent(summary.copied_rate)
+        found["Whole samples copied"] = percent(summary.copied_sample_rate)
+    return found
+
+
+def _endings(samples: Sequence[Sample]) -> str:
+    counts = Counter(one.stop_reason for one in samples)
+    return listed(f"{count:,} at {ENDINGS[reason]}" for reason, count in counts.most_common())
+
+
+def _with_prompt(sample: Sample) -> Text:
+    return Text.assemble((harmless(sample.prompt), "bold"), harmless(sample.text))
