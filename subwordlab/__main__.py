@@ -17,6 +17,7 @@ COMMANDS = {
     "score": "Score a model in bits per byte and perplexity.",
     "generate": "Generate text with the precise, balanced or creative preset.",
     "explain": "Show one step of the machinery on your own input.",
+    "playground": "Try a run's tokenizers and its model in the browser.",
 }
 
 

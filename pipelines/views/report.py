@@ -7,18 +7,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pipelines.results.comparison import CompareResult
 from pipelines.results.corpora import StatsResult
 from pipelines.results.ranking import RankResult
 from pipelines.results.runs import RunResult
-from pipelines.views import exports, tables, text
-from pipelines.views.metrics import METRICS
+from pipelines.views import exports
+from pipelines.views.pages import templates
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.folders import write_file
-from tokenizer_training.wording import byte_size, counted
 
 Reported: TypeAlias = RunResult | CompareResult | RankResult | StatsResult
 
@@ -79,42 +77,11 @@ def _require_known_kind(path: Path) -> None:
 def _page(result: Reported) -> str:
     from pipelines.views import charts  # Matplotlib takes a second to import.
 
-    pages = Environment(
-        loader=PackageLoader("pipelines.views"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_harmless,
-    )
-    filters = (
-        text.beside_compressor,
-        text.duration,
-        tables.name_of,
-        text.visible,
-        text.measured_on,
-        text.ranking_setup,
-        text.figure,
-        text.percent,
-        text.script_shares,
-        text.split_name,
-        byte_size,
-        counted,
-    )
-    pages.filters |= {function.__name__: function for function in filters}
     script = (files("pipelines.views") / "templates/sorting.js").read_text("utf-8")
-    pages.globals |= {
-        "charts": charts,
-        "tables": tables,
-        "metrics": METRICS,
-        "no_other_domain": text.NO_OTHER_DOMAIN,
-        "script": Markup(script),
+    page = templates().get_template(_TEMPLATES[type(result)], globals={"charts": charts})
+    return page.render(
+        result=result,
+        script=Markup(script),
         # The page lets this one script run, and no other.
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    }
-    return pages.get_template(_TEMPLATES[type(result)]).render(result=result)
-
-
-def _harmless(value: object) -> object:
-    """Names and verdicts come from the user's files too."""
-    return text.harmless(value) if type(value) is str else value
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

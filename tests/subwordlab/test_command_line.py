@@ -54,7 +54,8 @@ def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help(cli, command):
-    assert "--json" in cli(command, "--help").out
+    assert "--config" in cli(command, "--help").out
+    assert command == "playground" or "--json" in cli(command, "--help").out
 
 
 def test_a_script_runs_as_a_module():
@@ -108,4 +109,6 @@ def test_the_public_api_is_lazy_and_whole():
     outcome = python("import subwordlab, sys; assert 'pipelines' not in sys.modules")
     assert outcome.status == 0
     assert all(getattr(subwordlab, name).__name__ == name for name in subwordlab.__all__)
-    assert {command.replace("-", "_") for command in COMMANDS} <= {*subwordlab.__all__}
+    steps = "merges", "windows", "embeddings", "attention", "next", "distance"
+    commands = {*COMMANDS, *(f"explain-{step}" for step in steps)} - {"explain", "playground"}
+    assert {command.replace("-", "_") for command in commands} <= {*subwordlab.__all__}

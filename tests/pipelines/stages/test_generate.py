@@ -1,7 +1,13 @@
 import json
 import shutil
 
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, GenerationConfig
+
 import subwordlab
+from tests.support.models import always_predicting, save_untrained
+from tests.support.texts import sentences
 
 
 def ids(model, prompt="Ka", **options):
@@ -17,16 +23,14 @@ def test_precise_is_always_the_same_and_a_seed_repeats_the_others(small_run):
 
 
 def test_presets_grow_more_varied(small_run):
-    def variety(preset):
-        return len(
-            {
-                token
-                for row in ids(small_run, preset=preset, num_samples=40, seed=0)
-                for token in row
-            }
-        )
-
-    assert variety("precise") < variety("balanced") < variety("creative")
+    result = subwordlab.generate(
+        small_run, "Ka", preset="precise,balanced,creative", num_samples=40, seed=0
+    )
+    precise, balanced, creative = result.presets
+    assert precise.diversity < balanced.diversity < creative.diversity
+    assert (
+        precise.mean_log_probability > balanced.mean_log_probability > creative.mean_log_probability
+    )
 
 
 def test_presets_ignore_the_models_own_defaults(small_run, tmp_path):
@@ -64,3 +68,161 @@ def test_command(cli, small_run):
     assert "--num-samples" in cli(*arguments, "--num-samples", 0).error
     assert "not a model folder" in cli("generate", small_run / "tokenizers/bpe-600").error
     assert "no such file" in cli("generate", small_run / "modle").error
+
+
+def test_precise_is_plain_greedy_alone_and_in_a_batch(small_run):
+    model = AutoModelForCausalLM.from_pretrained(small_run / "model")
+    prompts = ["", "K", *(line[:length] + "a" for length, line in enumerate(sentences(40, 1), 3))]
+    batch = subwordlab.generate(small_run, prompts, preset="precise", max_new_tokens=12)
+    assert len({tuple(sample.ids) for sample in batch.samples}) > 1
+    for prompt, sample in zip(batch.prompts, batch.samples, strict=True):
+        plain = model.generate(torch.tensor([prompt.ids]), do_sample=False, max_new_tokens=12)
+        assert (sample.prompt, prompt.ids + sample.ids) == (prompt.text, plain[0].tolist())
+    alone = ids(small_run, prompts[5], preset="precise", max_new_tokens=12)
+    assert alone == [batch.samples[5].ids]
+
+
+def test_a_window_restarts_at_the_same_place_in_any_batch(tmp_path):
+    save_untrained(tmp_path)
+    prompts = ["a", "some more", "x" * 15, "a prompt that is longer than the window"]
+    options = {"preset": "precise", "max_new_tokens": 40}
+    alone = [ids(tmp_path, prompt, **options)[0] for prompt in prompts]
+    assert len({*alone[0]}) > 5
+    assert ids(tmp_path, prompts, **options) == alone
+
+
+def test_the_log_probability_is_the_models_own(small_run):
+    sampling = subwordlab.SamplingOptions(top_k=3, repetition_penalty=1.5)
+    result = subwordlab.generate(small_run, "Ka", sampling=sampling, max_new_tokens=9, seed=0)
+    given, (sample,) = result.prompts[0].ids, result.samples
+    model = AutoModelForCausalLM.from_pretrained(small_run / "model")
+    labels = torch.tensor([[-100] * len(given) + sample.ids])
+    loss = model(torch.tensor([given + sample.ids]), labels=labels).loss.item()
+    assert sample.mean_log_probability == pytest.approx(-loss, rel=1e-4)
+
+
+def test_a_prompt_that_ends_in_a_space_goes_on_with_a_word(small_run):
+    spaced, bare = (
+        subwordlab.generate(small_run, p, num_samples=30, seed=0) for p in ("Ka ", "Ka")
+    )
+    assert spaced.prompts[0].ids == bare.prompts[0].ids
+    assert all(sample.text[0].isalpha() for sample in spaced.samples)
+
+
+def test_stop_strings_end_each_sample_of_a_batch(small_run):
+    options = {"num_samples": 20, "seed": 0, "max_new_tokens": 8}
+    free = subwordlab.generate(small_run, "Ka", **options).samples
+    stopped = subwordlab.generate(small_run, "Ka", stop=["l"], **options).samples
+    assert [one.text for one in stopped] == [one.text.partition("l")[0] for one in free]
+    expected = ["stop" if "l" in one.text else one.stop_reason for one in free]
+    assert [one.stop_reason for one in stopped] == expected
+    assert "stop" in expected
+
+
+@pytest.mark.parametrize("algorithm", ["bpe", "wordpiece", "unigram"])
+def test_chinese_and_emoji_stream_intact(cli, small_run, tmp_path, algorithm):
+    text = "你好🙂世界"
+    subwordlab.pretrain(
+        [text * 300],
+        tokenizer=small_run / f"tokenizers/{algorithm}-600",
+        out=tmp_path,
+        model=subwordlab.ModelOptions(size="nano", context=32, batch_size=4, input_noise=0),
+        budget=subwordlab.Budget(steps=50),
+        holding=subwordlab.HoldoutOptions(holdout=0),
+    )
+    tokens = []
+    options = {"preset": "precise", "max_new_tokens": 50, "on_token": tokens.append}
+    (sample,) = subwordlab.generate(tmp_path, text, **options).samples
+    assert [token.text for token in tokens if token.text] == [*sample.text] == [*text * 3]
+    outcome = cli("generate", tmp_path, text, "--preset", "precise", "--stop", "世界")
+    assert outcome.out == f"{text}你好🙂\n"
+    assert "Stopped at a stop string" in outcome.err
+
+
+def test_overrides_are_shown_and_temperature_0_is_greedy(cli, small_run):
+    arguments = "generate", small_run, "Ka", "--temperature"
+    outcome = cli(*arguments, 2, "--top-k", 0, "--min-p", 0.1, "--repetition-penalty", 1.2)
+    assert "temperature 2, top-p 0.9, min-p 0.1, repetition penalty 1.2" in outcome.err
+    for cold in (0, 1e-40):
+        assert [cli(*arguments, cold, "--json").json["samples"][0]["ids"]] == ids(
+            small_run, preset="precise"
+        )
+    assert "do nothing" in cli("generate", small_run, "--preset", "precise", "--top-k", 5).err
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--temperature=-1",
+        "--temperature=nan",
+        "--top-k=-1",
+        "--top-p=1.5",
+        "--top-p=0",
+        "--min-p=2",
+        "--repetition-penalty=0",
+        "--stop=",
+    ],
+)
+def test_a_value_out_of_range_is_refused_by_name(cli, small_run, option):
+    assert option.partition("=")[0] in cli("generate", small_run, option).error
+
+
+@pytest.mark.parametrize("name", ["precise", "balanced", "creative"])
+def test_a_saved_preset_samples_as_ours_does_and_works_as_a_file(small_run, name):
+    folder = small_run / "model"
+    result = subwordlab.generate(folder, "Ka", preset=name, max_new_tokens=20, seed=3)
+    assert ids(folder, preset=folder / f"{name}.json", max_new_tokens=20, seed=3) == [
+        result.samples[0].ids
+    ]
+    config = GenerationConfig.from_pretrained(
+        folder, config_file_name=f"{name}.json", max_new_tokens=20
+    )
+    model, given = AutoModelForCausalLM.from_pretrained(folder), result.prompts[0].ids
+    torch.manual_seed(3)
+    plain = model.generate(torch.tensor([given]), generation_config=config)
+    assert plain[0].tolist() == given + result.samples[0].ids
+
+
+def test_a_preset_file_inherits_nothing_and_is_checked(cli, small_run, write):
+    def with_file(content):
+        return cli("generate", small_run, "--preset", write("mine.json", content), "--json")
+
+    settings = with_file('{"temperature": 2}').json["presets"][0]["settings"]
+    assert [settings[key] for key in ("preset", "temperature", "top_k", "top_p")] == [
+        "mine",
+        2,
+        0,
+        1,
+    ]
+    assert "Did you mean temperature" in with_file('{"temprature": 1}').error
+    assert "top_k in" in with_file('{"top_k": 0.5}').error
+    assert "not JSON" in with_file("[").error
+    assert "no such file" in cli("generate", small_run, "--preset", "absent.json").error
+
+
+def test_a_file_of_prompts_and_more_samples_than_a_batch(cli, small_run, write):
+    for file in (
+        write("p.txt", "Ka, lo mi\nLo \n"),
+        write("p.jsonl", '{"text": "Ka, lo mi"}\n{"text": "Lo "}\n'),
+    ):
+        options = "--prompts", file, "--num-samples", 150, "--max-new-tokens", 2
+        lines = cli("generate", small_run, *options).out.splitlines()
+        assert [line[:3] for line in lines] == ["Ka,"] * 150 + ["Lo "] * 150
+    assert "not both" in cli("generate", small_run, "Ka", "--prompts", file).error
+
+
+def test_presets_side_by_side_with_what_they_copy(cli, tmp_path, write):
+    model = always_predicting({"a": 0.6, "b": 0.4}, tmp_path / "model")
+    arguments = "generate", model, "--preset", "precise,creative", "--seed", 0, "--num-samples", 2
+    corpus = "--against", write("a.txt", "b" + "a" * 45), "--max-new-tokens", 50
+    precise, creative = cli(*arguments, *corpus, "--json").json["presets"]
+    assert (precise["copied_rate"], creative["copied_rate"]) == (1, 0)
+    assert (precise["repetition"], precise["diversity"]) == (pytest.approx(46 / 47), 1 / 98)
+    assert (precise["distinct_rate"], creative["distinct_rate"]) == (0.5, 1)
+    assert precise["mean_log_probability"] == pytest.approx(-0.5108, abs=1e-4)
+    short = "--against", write("a.csv", "text\naaa\nb\n"), "--max-new-tokens", 3
+    assert cli(*arguments, *short, "--json").json["presets"][0]["copied_sample_rate"] == 1
+    out = cli(*arguments, *corpus).out
+    assert out.splitlines()[0].split() == ["precise", "creative"]
+    assert "Text copied" in out
+    assert max(map(len, out.splitlines())) <= 80

@@ -1,0 +1,156 @@
+"""The playground's controls, and what each of them does."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from html import escape
+from importlib.resources import files
+from threading import Lock
+from typing import Any
+
+import gradio as gr
+
+from model_configs import DEFAULT_PRESET, load_presets
+from pipelines.gpt.presets import SamplingOptions, resolve_presets
+from pipelines.gpt.prompts import OpenModel
+from pipelines.playground.streaming import frames
+from pipelines.results.generation import GenerateResult, Streamed
+from pipelines.stages.explaining.next_token import explain_next
+from pipelines.stages.generate import generate
+from pipelines.stages.show import tokenized
+from pipelines.views.pages import fragment
+from tokenizer_training.errors import UserError
+from tokenizer_training.loading.protocols import Segmenter
+
+# Gradio's own themes fetch their fonts from Google.
+LOOK: dict[str, Any] = {
+    "theme": gr.themes.Base(
+        font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
+    ),
+    "css": (files("pipelines.views") / "templates/playground.css").read_text("utf-8"),
+    "footer_links": [],
+}
+_SLIDERS = {
+    "temperature": ("Temperature", 0, 2, 0.05, "0 is greedy"),
+    "top_k": ("Top-k", 0, 200, 1, "0 keeps all"),
+    "top_p": ("Top-p", 0.01, 1, 0.01, "1 keeps all"),
+    "min_p": ("Min-p", 0, 1, 0.01, "0 keeps all"),
+    "repetition_penalty": ("Repetition penalty", 1, 2, 0.05, "1 is none"),
+}
+_CHOOSING = """
+element.addEventListener("click", (event) => {
+  const button = event.target.closest("button[data-id]");
+  if (button) trigger("select", { token: Number(button.dataset.id) });
+});
+"""
+_LONGEST_TEXT = 20_000
+_FIRST_TEXT = "Type here to see how each tokenizer splits it: 1234567, naïve, 你好."
+
+
+def build_page(name: str, opened: OpenModel, tokenizers: Sequence[Segmenter]) -> gr.Blocks:
+    with gr.Blocks(title="subwordlab playground", analytics_enabled=False) as page:
+        gr.HTML(fragment("title", name))
+        with gr.Tab("Tokenizers"):
+            _tokenizers_tab(tokenizers)
+        with gr.Tab("Model"):
+            _model_tab(page, _Model(opened))
+    built: gr.Blocks = page
+    return built
+
+
+def _tokenizers_tab(tokenizers: Sequence[Segmenter]) -> None:
+    def split(text: str) -> str:
+        return fragment("tokens", tokenized(text[:_LONGEST_TEXT], tokenizers))
+
+    text = gr.Textbox(_FIRST_TEXT, label="Text", lines=3, max_length=_LONGEST_TEXT)
+    shown = gr.HTML(split(_FIRST_TEXT), elem_id="tokens")
+    text.change(split, text, shown, trigger_mode="always_last", show_progress="hidden")
+
+
+class _Model:
+    """One call at a time, since they share the model's hooks and torch's seed."""
+
+    def __init__(self, opened: OpenModel) -> None:
+        self._opened, self._turn = opened, Lock()
+
+    def bars(self, prompt: str, *values: float) -> str:
+        with _errors_shown(), self._turn:
+            result = explain_next(
+                self._opened, prompt, preset=DEFAULT_PRESET, sampling=_given(values)
+            )
+        return fragment("bars", result)
+
+    def write(
+        self, prompt: str, length: int, *values: float, first: int | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """The text as HTML, and as it would be typed."""
+
+        def run(on_token: Callable[[Streamed], None]) -> GenerateResult:
+            with self._turn:
+                return generate(
+                    self._opened,
+                    prompt,
+                    sampling=_given(values),
+                    max_new_tokens=int(length),
+                    force=first,
+                    on_token=on_token,
+                )
+
+        with _errors_shown():
+            for tokens, result in frames(run):
+                whole = prompt + "".join(token.text for token in tokens)
+                yield fragment("written", prompt, tokens, result), whole
+
+    def write_from(self, chosen: gr.EventData, *inputs: Any) -> Iterator[tuple[str, str]]:
+        yield from self.write(*inputs, first=int(chosen.token))
+
+
+def _model_tab(page: gr.Blocks, model: _Model) -> None:
+    prompt = gr.Textbox(label="Prompt", lines=2, placeholder="Leave it empty to start a document.")
+    with gr.Row():
+        preset = gr.Radio(list(load_presets()), value=DEFAULT_PRESET, label="Preset", scale=2)
+        length = gr.Slider(1, 500, 100, step=1, label="New tokens")
+    with gr.Row():
+        sliders = [
+            gr.Slider(low, high, value, step=step, label=label, info=info, min_width=190)
+            for (label, low, high, step, info), value in zip(
+                _SLIDERS.values(), _values_of(DEFAULT_PRESET), strict=True
+            )
+        ]
+    with gr.Row():
+        go, stop = gr.Button("Generate", variant="primary"), gr.Button("Stop")
+        keep = gr.Button("Use as the prompt")
+    with gr.Row():
+        with gr.Column(scale=3):
+            written = gr.HTML(fragment("written", "", [], None), elem_id="written")
+        with gr.Column(scale=2):
+            bars = gr.HTML(elem_id="bars", js_on_load=_CHOOSING)
+    whole = gr.State("")
+
+    wiring: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+    writing = {"inputs": [prompt, length, *sliders], "outputs": [written, whole], **wiring}
+    runs = [go.click(model.write, **writing), bars.select(model.write_from, **writing)]
+    stop.click(None, cancels=runs)
+    keep.click(lambda made, typed: made or typed, [whole, prompt], prompt, **wiring)
+    preset.change(_values_of, preset, sliders, **wiring)
+    changes = [page.load, prompt.change, *(slider.change for slider in sliders)]
+    gr.on(changes, model.bars, [prompt, *sliders], bars, trigger_mode="always_last", **wiring)
+
+
+def _values_of(preset: str) -> list[float]:
+    (settings,) = resolve_presets(preset)
+    return [asdict(settings)[name] for name in _SLIDERS]
+
+
+def _given(values: Sequence[float]) -> SamplingOptions:
+    given: dict[str, Any] = dict(zip(_SLIDERS, values, strict=True))
+    return SamplingOptions(**given | {"top_k": round(given["top_k"] or 0)})
+
+
+@contextmanager
+def _errors_shown() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        # Gradio takes the message for HTML.
+        raise gr.Error(escape(str(error)), print_exception=False) from None

@@ -1,0 +1,67 @@
+"""The playground's server: on loopback, with no analytics, and with no file to give or take."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from pipelines.stages.models import open_model
+from tokenizer_training.errors import UserError, missing_extra
+from tokenizer_training.loading.arguments import load_tokenizers
+from tokenizer_training.progress import Note, Progress
+
+_DEMO = Path("runs/demo")
+
+
+@contextmanager
+def served(
+    folder: str | None, more_tokenizers: Sequence[str], port: int | None, progress: Progress
+) -> Iterator[str]:
+    """Its address, while it runs."""
+    if not find_spec("gradio"):
+        raise missing_extra("The playground", "playground")
+    if port is not None and not 0 < port < 65_536:
+        raise UserError(f"--port must be from 1 to 65535, not {port}.")
+    folder = folder or _usual_folder()
+    own = Path(folder).expanduser() / "tokenizers"
+    arguments = [*([own] if own.is_dir() else []), *more_tokenizers]
+    tokenizers = load_tokenizers(arguments) if arguments else []
+    progress(Note("Loading the model."))
+    opened = open_model(folder, progress)
+    if not own.is_dir():
+        tokenizers.insert(0, opened.tokenizer)
+    # Gradio would serve what other apps have left in its usual cache.
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=cache)
+        from pipelines.playground.page import LOOK, build_page
+
+        page = build_page(Path(folder).absolute().name, opened, tokenizers)
+        try:
+            _, address, _ = page.launch(
+                server_name="127.0.0.1",
+                server_port=port,
+                share=False,
+                blocked_paths=[Path(cache).anchor, Path.cwd().anchor],
+                max_file_size=0,
+                ssr_mode=False,
+                mcp_server=False,
+                enable_monitoring=False,
+                prevent_thread_lock=True,
+                quiet=True,
+                **LOOK,
+            )
+        except OSError:
+            raise UserError(f"Port {port or 7860} is in use. Give another --port.") from None
+        try:
+            yield address
+        finally:
+            page.close(verbose=False)
+
+
+def _usual_folder() -> str:
+    for folder in (Path(), _DEMO):
+        if (folder / "model/config.json").is_file():
+            return str(folder)
+    raise UserError("Give DIR, the folder of a run. Make one with: subwordlab run --out DIR")

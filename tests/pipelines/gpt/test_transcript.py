@@ -1,0 +1,42 @@
+"""Streamed text is whole characters, and joins up to the text."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipelines.gpt.transcript import Transcript
+from tests.support.texts import any_text
+from tokenizer_training.loading.arguments import load_for_model
+
+
+@pytest.fixture(scope="module", params=["bpe", "wordpiece", "unigram"])
+def codec(request, small_run):
+    return load_for_model(small_run / f"tokenizers/{request.param}-600")
+
+
+def streamed(codec, text, stops=(), prompt="Ka"):
+    prompt_ids, ids = codec.encode([prompt, text])
+    transcript, pieces = Transcript(codec.tokenizer, prompt_ids, "", stops), []
+    for number, token in enumerate(ids, 1):
+        if not transcript.has_stopped:
+            pieces.append(transcript.add([token], is_last=number == len(ids)))
+    assert "".join(pieces) == transcript.text
+    return pieces
+
+
+def test_chinese_and_emoji_come_whole_and_at_once(codec):
+    assert [piece for piece in streamed(codec, "你好👩‍👧") if piece] == list("你好👩‍👧")
+
+
+@given(text=any_text, stop=st.sampled_from(["never!", " ", "世界", "## T", "👩‍"]))
+def test_the_pieces_are_the_text_up_to_a_stop(codec, text, stop):
+    assert "".join(streamed(codec, f"{text}.", [stop])) == f"{text}.".partition(stop)[0]
+
+
+def test_a_stop_in_the_prompt_is_none_and_a_false_start_is_released(codec):
+    assert "".join(streamed(codec, "b ab a", ["ab!", "Kab"])) == "b ab a"
+
+
+def test_half_a_character_at_the_end_is_left_out(codec):
+    (ids,) = codec.encode(["a你"])
+    assert Transcript(codec.tokenizer, [], "", ()).add(ids[:-1], is_last=True) == "a"

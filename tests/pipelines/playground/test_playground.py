@@ -1,0 +1,129 @@
+"""The playground as a person starts it, driven in Chromium."""
+
+import re
+import signal
+import subprocess
+import sys
+import threading
+import urllib.error
+import urllib.request
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+import subwordlab
+from pipelines.playground import serving
+from pipelines.playground.streaming import frames
+from pipelines.results.generation import Streamed
+from tests.support.commands import MAIN
+
+HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)> ${6*7} {{value}} 你好"
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def server(small_run):
+    code = MAIN + "sys.exit(len(BLOCKED))"
+    command = [sys.executable, "-c", code, "playground", "-t", "bytes"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=small_run) as process:
+        try:
+            process.address = re.search(r"http://\S+", process.stdout.readline())[0]
+            yield process
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0, "it failed, or reached for the network"
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def page(browser, server):
+    page, faults = browser.new_page(), []
+
+    def refuse(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", refuse)
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.goto(server.address)
+    yield page
+    assert (faults, page.title()) == ([], "subwordlab playground")
+    page.close()
+
+
+def test_typed_text_is_split_by_each_tokenizer_and_stays_text(page, small_run):
+    page.get_by_role("tab", name="Tokenizers").click()
+    page.get_by_label("Text", exact=True).fill(HOSTILE)
+    shown = subwordlab.show(HOSTILE, tokenizers=[small_run, "bytes"]).results
+    expect(page.locator("#tokens h3")).to_have_text(
+        [f"{one.tokenizer} {len(one.tokens)} tokens" for one in shown]
+    )
+    assert "<script>" in "".join(page.locator("#tokens .tokens").last.all_text_contents())
+    assert page.locator("#tokens img, #tokens script").count() == 0
+
+
+def test_a_preset_moves_the_sliders_and_gives_the_commands_text(page, small_run):
+    page.get_by_role("tab", name="Model").click()
+    page.get_by_label("Prompt", exact=True).fill(HOSTILE)
+    page.get_by_label("precise").check()
+    expect(page.get_by_label("number input for Temperature")).to_have_value("0")
+    expect(page.locator("#bars")).to_contain_text("keeps 1 of 600 tokens")
+    page.get_by_role("button", name="Generate").click()
+    expect(page.locator("#written [role=status]")).to_contain_text("greedy")
+    (sample,) = subwordlab.generate(small_run, HOSTILE, preset="precise").samples
+    assert page.locator("#written pre").text_content() == HOSTILE + sample.text
+    assert page.locator("#written img, #written script").count() == 0
+    assert page.locator("#written pre span").first.get_attribute("title").endswith("%")
+
+
+def test_a_chosen_token_starts_the_text_which_can_become_the_prompt(page, small_run):
+    page.get_by_role("tab", name="Model").click()
+    prompt, table = (
+        page.get_by_label("Prompt", exact=True),
+        subwordlab.explain_next(small_run, "Ka"),
+    )
+    prompt.fill("Ka")
+    page.get_by_label("number input for Temperature").fill("0")
+    for number, token in enumerate(table.tokens):
+        expect(page.locator("#bars button").nth(number)).to_have_attribute("data-id", str(token.id))
+    page.locator("#bars button").last.click()
+    forced = subwordlab.generate(small_run, "Ka", preset="precise", force=table.tokens[-1].id)
+    expect(page.locator("#written pre")).to_have_text("Ka" + forced.samples[0].text)
+    expect(page.locator("#written [role=status]")).to_be_visible()
+    page.get_by_role("button", name="Use as the prompt").click()
+    expect(prompt).to_have_value("Ka" + forced.samples[0].text)
+
+
+def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
+    sockets = psutil.Process(server.pid).net_connections()
+    assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for path in (small_run / "results.json", "results.json"):
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            direct.open(f"{server.address}gradio_api/file={path}")
+
+
+def test_frames_come_before_the_end_and_closing_stops_the_model():
+    has_stopped = threading.Event()
+
+    def endless(on_token):
+        try:
+            while not has_stopped.wait(0.001):
+                on_token(Streamed(text="a", probability=1))
+        finally:
+            has_stopped.set()
+
+    stream = frames(endless)
+    assert next(result for tokens, result in stream if tokens) is None
+    stream.close()
+    assert has_stopped.is_set()
+
+
+def test_faults_get_one_message(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Give DIR" in cli("playground").error
+    assert "--port" in cli("playground", "--port", 0).error
+    monkeypatch.setattr(serving, "find_spec", lambda name: None)
+    assert 'pip install ".[playground]"' in cli("playground").error
