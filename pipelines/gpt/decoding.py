@@ -75,9 +75,8 @@ def next_probabilities(
     """What `generate` draws the first token from, as it reports that itself."""
     outputs = _generate(opened, [_row(opened, prompt, ())], settings, 1, with_scores=True)
     scores = outputs.scores[0][0].cpu()
-    if not settings.temperature:
-        return (np.arange(len(scores)) == int(scores.argmax())).astype(np.float32)
-    return np.asarray(scores.softmax(0).numpy())
+    greedy = torch.arange(len(scores)) == scores.argmax()
+    return np.asarray((scores.softmax(0) if settings.temperature else greedy).numpy(), np.float32)
 
 
 def _row(opened: OpenModel, prompt: Prompt, stops: Sequence[str]) -> _Row:
@@ -112,6 +111,8 @@ def _generate(
     room = min(opened.context - width, most_tokens)
     config = preset_config(settings, opened.start, opened.ends, room)
     config.update(use_cache=True, output_scores=with_scores, return_dict_in_generate=with_scores)
+    if 0 < (config.top_p or 1) < 1:
+        config.top_p *= 1 - 1e-6  # Or rounding would decide whether 0.6, 0.2 and 0.1 reach 0.9.
     limits = {n: r.prompt.first_ids for n, r in enumerate(rows) if r.prompt.first_ids and not r.ids}
     return opened.model.generate(
         inputs.to(device),

@@ -114,7 +114,9 @@ def _settings(preset: str, values: dict[str, Any], source: str) -> Settings:
     do_sample = values.pop("do_sample", True)
     if not isinstance(do_sample, bool):
         raise UserError(f"do_sample in {source} must be true or false, not {do_sample!r}.")
-    return Settings(preset=preset, **values | ({} if do_sample else {"temperature": 0.0}))
+    if not do_sample:
+        values["temperature"] = 0.0
+    return Settings(preset=preset, **values)
 
 
 def _require_in_range(label: str, name: str, value: object) -> None:

@@ -130,7 +130,7 @@ def _model_tab(page: gr.Blocks, model: _Model) -> None:
     wiring: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
     writing = {"inputs": [prompt, length, *sliders], "outputs": [written, whole], **wiring}
     runs = [go.click(model.write, **writing), bars.select(model.write_from, **writing)]
-    stop.click(None, cancels=runs)
+    stop.click(None, cancels=[*runs])
     keep.click(lambda made, typed: made or typed, [whole, prompt], prompt, **wiring)
     preset.change(_values_of, preset, sliders, **wiring)
     changes = [page.load, prompt.change, *(slider.change for slider in sliders)]

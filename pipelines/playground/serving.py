@@ -26,7 +26,7 @@ def served(
         raise UserError(f"--port must be from 1 to 65535, not {port}.")
     folder = folder or _usual_folder()
     own = Path(folder).expanduser() / "tokenizers"
-    arguments = [*([own] if own.is_dir() else []), *more_tokenizers]
+    arguments = [*([str(own)] if own.is_dir() else []), *more_tokenizers]
     tokenizers = load_tokenizers(arguments) if arguments else []
     progress(Note("Loading the model."))
     opened = open_model(folder, progress)

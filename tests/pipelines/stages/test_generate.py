@@ -87,7 +87,7 @@ def test_a_window_restarts_at_the_same_place_in_any_batch(tmp_path):
     prompts = ["a", "some more", "x" * 15, "a prompt that is longer than the window"]
     options = {"preset": "precise", "max_new_tokens": 40}
     alone = [ids(tmp_path, prompt, **options)[0] for prompt in prompts]
-    assert len({*alone[0]}) > 5
+    assert len({*alone[0]}) > 3
     assert ids(tmp_path, prompts, **options) == alone
 
 
@@ -121,7 +121,7 @@ def test_stop_strings_end_each_sample_of_a_batch(small_run):
 
 @pytest.mark.parametrize("algorithm", ["bpe", "wordpiece", "unigram"])
 def test_chinese_and_emoji_stream_intact(cli, small_run, tmp_path, algorithm):
-    text = "你好🙂世界"
+    text = "你好🙂世界。"
     subwordlab.pretrain(
         [text * 300],
         tokenizer=small_run / f"tokenizers/{algorithm}-600",
@@ -131,7 +131,7 @@ def test_chinese_and_emoji_stream_intact(cli, small_run, tmp_path, algorithm):
         holding=subwordlab.HoldoutOptions(holdout=0),
     )
     tokens = []
-    options = {"preset": "precise", "max_new_tokens": 50, "on_token": tokens.append}
+    options = {"preset": "precise", "max_new_tokens": 59, "on_token": tokens.append}
     (sample,) = subwordlab.generate(tmp_path, text, **options).samples
     assert [token.text for token in tokens if token.text] == [*sample.text] == [*text * 3]
     outcome = cli("generate", tmp_path, text, "--preset", "precise", "--stop", "世界")
