@@ -106,19 +106,24 @@ class _Model:
 
 
 def _model_tab(page: gr.Blocks, model: _Model) -> None:
-    prompt = gr.Textbox(label="Prompt", lines=2, placeholder="Leave it empty to start a document.")
+    prompt = gr.Textbox(
+        "", label="Prompt", lines=2, placeholder="Leave it empty to start a document."
+    )
     with gr.Row():
         preset = gr.Radio(list(load_presets()), value=DEFAULT_PRESET, label="Preset", scale=2)
         length = gr.Slider(1, 500, 100, step=1, label="New tokens")
     with gr.Row():
         sliders = [
-            gr.Slider(low, high, value, step=step, label=label, info=info, min_width=190)
+            gr.Slider(low, high, value, step=step, label=label, info=info, min_width=280)
             for (label, low, high, step, info), value in zip(
                 _SLIDERS.values(), _values_of(DEFAULT_PRESET), strict=True
             )
         ]
     with gr.Row():
-        go, stop = gr.Button("Generate", variant="primary"), gr.Button("Stop")
+        go, stop = (
+            gr.Button("Generate", variant="primary", min_width=90),
+            gr.Button("Stop", min_width=90),
+        )
         keep = gr.Button("Use as the prompt")
     with gr.Row():
         with gr.Column(scale=3):

@@ -64,6 +64,14 @@ def test_typed_text_is_split_by_each_tokenizer_and_stays_text(page, small_run):
     assert page.locator("#tokens img, #tokens script").count() == 0
 
 
+def test_an_untouched_prompt_starts_a_document(page):
+    page.reload()
+    page.get_by_role("tab", name="Model").click()
+    expect(page.locator("#bars button")).to_have_count(10)
+    page.get_by_role("button", name="Generate").click()
+    expect(page.locator("#written [role=status]")).to_contain_text("top-k 50")
+
+
 def test_a_preset_moves_the_sliders_and_gives_the_commands_text(page, small_run):
     page.get_by_role("tab", name="Model").click()
     page.get_by_label("Prompt", exact=True).fill(HOSTILE)
