@@ -37,7 +37,8 @@ def main(
         num_samples: How many to make of each prompt, with each preset. Default: 1.
         max_new_tokens: Where a sample stops if it has not ended. Default: 100.
         stop: Text at which a sample ends, and which is left out. May be repeated.
-        prompts: A file with a prompt on each line, or in each record of CSV or JSON.
+        prompts: A file with a prompt on each line, or in each record of CSV or JSON. The
+            reading options apply to it unless --against is given.
         against: A corpus, of which the share that the samples copy is measured.
         seed: Repeats a result. Without it, each run differs.
     """
@@ -48,7 +49,7 @@ def main(
     with shown_progress(with_bar=not stream) as progress:
         result = generate(
             model,
-            read_prompts(prompts, reading, progress) if prompts else prompt,
+            read_prompts(prompts, None if against else reading, progress) if prompts else prompt,
             preset=preset,
             sampling=sampling,
             num_samples=num_samples,

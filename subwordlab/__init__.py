@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pipelines.gpt.options import ModelOptions as ModelOptions
     from pipelines.gpt.options import RankOptions as RankOptions
     from pipelines.gpt.presets import SamplingOptions as SamplingOptions
+    from pipelines.results.generation import Streamed as Streamed
     from pipelines.stages.compare import compare as compare
     from pipelines.stages.explaining.distance import explain_distance as explain_distance
     from pipelines.stages.explaining.insides import explain_attention as explain_attention
@@ -69,6 +70,7 @@ _HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
     "ReadOptions": "tokenizer_training.corpus.options",
     "TokenizerOptions": "tokenizer_training.training.options",
     "UserError": "tokenizer_training.errors",
+    "Streamed": "pipelines.results.generation",
     "Note": "tokenizer_training.progress",
     "Step": "tokenizer_training.progress",
 }

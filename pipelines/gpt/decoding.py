@@ -80,7 +80,9 @@ def next_probabilities(
 
 
 def _row(opened: OpenModel, prompt: Prompt, stops: Sequence[str]) -> _Row:
-    return _Row(prompt, Transcript(opened.tokenizer.tokenizer, prompt.ids, prompt.owed, stops))
+    # After the start token alone, a decoder would put a space before the first word.
+    before = [] if prompt.ids == [opened.start] else prompt.ids
+    return _Row(prompt, Transcript(opened.tokenizer.tokenizer, before, prompt.owed, stops))
 
 
 def _rows_a_batch(opened: OpenModel, tokens: int) -> int:
@@ -147,7 +149,6 @@ class _Watcher(StoppingCriteria):
         on_token: Callable[[Streamed], None] | None,
     ) -> None:
         self._opened, self._rows, self._ending, self._on_token = opened, rows, ending, on_token
-        self._is_read_at_once = bool(on_token or ending.stops)
 
     def __enter__(self) -> "_Watcher":
         # What a criterion is handed has been through the preset already.
@@ -163,7 +164,12 @@ class _Watcher(StoppingCriteria):
     def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
         drawn = input_ids[:, -1]
         losses = torch.nn.functional.cross_entropy(self._logits[:, -1], drawn, reduction="none")
-        for row, token, loss in zip(self._rows, drawn.tolist(), losses.tolist(), strict=True):
+        for number, (token, loss) in enumerate(zip(drawn.tolist(), losses.tolist(), strict=True)):
+            row = self._rows[number]
+            if row.prompt.spaced_ids and not row.ids:  # The prompt has settled that a space comes.
+                loss += float(
+                    self._logits[number, -1].log_softmax(0)[row.prompt.spaced_ids].logsumexp(0)
+                )
             if not row.stop_reason:
                 self._extend(row, token, loss)
         return torch.tensor([bool(row.stop_reason) for row in self._rows], device=drawn.device)
@@ -174,9 +180,8 @@ class _Watcher(StoppingCriteria):
         is_end = token in self._opened.ends
         if is_end or len(row.ids) == self._ending.new_tokens:
             row.stop_reason = "eos" if is_end else "length"
-        if self._is_read_at_once or row.stop_reason:
-            unread = row.ids[-1 if self._is_read_at_once else 0 : -1 if is_end else None]
-            text = row.transcript.add(unread, is_last=bool(row.stop_reason))
-            row.stop_reason = "stop" if row.transcript.has_stopped else row.stop_reason
-            if self._on_token:
-                self._on_token(Streamed(text=text, probability=math.exp(-loss)))
+        text = row.transcript.add(None if is_end else token, is_last=bool(row.stop_reason))
+        if row.transcript.has_stopped:
+            row.stop_reason = "stop"
+        if self._on_token:
+            self._on_token(Streamed(id=token, text=text, probability=math.exp(-loss)))

@@ -111,7 +111,7 @@ def _settings(preset: str, values: dict[str, Any], source: str) -> Settings:
         require_one_of(f"A key in {source}", name, ["do_sample", *_RANGES])
         if name in _RANGES:
             _require_in_range(f"{name} in {source}", name, value)
-    do_sample = values.pop("do_sample", True)
+    do_sample = values.pop("do_sample", bool(values.keys() - {"do_sample", "repetition_penalty"}))
     if not isinstance(do_sample, bool):
         raise UserError(f"do_sample in {source} must be true or false, not {do_sample!r}.")
     if not do_sample:

@@ -16,10 +16,18 @@ _SHOWN_WHITE_SPACE = str.maketrans("·↵→", " \n\t")
 class Prompt:
     text: str
     ids: list[int]
-    owed: str = ""
-    """White space at the prompt's end that is not in the ids, and that the first token repeats."""
-    first_ids: list[int] | None = None
-    """If given, the first new token is one of these."""
+    spaced_ids: list[int] | None = None
+    """Where the prompt's last space is not in its ids: the tokens that bring it back."""
+    forced_id: int | None = None
+
+    @property
+    def owed(self) -> str:
+        """What the first new token repeats of the prompt."""
+        return " " if self.spaced_ids else ""
+
+    @property
+    def first_ids(self) -> list[int] | None:
+        return self.spaced_ids if self.forced_id is None else [self.forced_id]
 
     @property
     def encoded(self) -> EncodedPrompt:
@@ -42,10 +50,20 @@ class OpenModel:
         return [self.start] * (self._adds_start or not ids) + ids
 
     def prompt(self, text: str, first_token: str | int | None = None) -> Prompt:
-        prompt = self._healed(text) if text.endswith(" ") else Prompt(text, self.encode(text))
+        """Tokens carry their space in front, so a lone one is rare in training, and derails.
+
+        Such a space is taken back, and the first new token must begin with one.
+        """
+        whole = prompt = Prompt(text, self.encode(text))
+        if text.endswith(" ") and len(self._spaced_ids) > 1:
+            bare = self.encode(text[:-1])
+            # Not where a word would leave the space behind, as in the code profile's indents.
+            if bare == whole.ids or len(self.tokenizer.words(f"{text}a")[-1]) > 1:
+                prompt = Prompt(text, bare, self._spaced_ids)
         if first_token is None:
             return prompt
-        return replace(prompt, first_ids=[self._token_id(first_token, prompt.owed)])
+        forced = self._token_id(first_token, prompt.owed)
+        return replace(prompt if forced in (prompt.spaced_ids or ()) else whole, forced_id=forced)
 
     def window_start(self, length: int, start: int = 0) -> int:
         """Positions are absolute, so a full window cannot slide: it restarts from its last half."""
@@ -54,24 +72,12 @@ class OpenModel:
     def token_text(self, token_id: int) -> str:
         return self.tokenizer.token_text(token_id)
 
-    def _healed(self, text: str) -> Prompt:
-        """Tokens carry their space in front, so a lone one is rare in training, and derails.
-
-        It is taken back, and the first new token must begin with it.
-        """
-        ids = self.encode(text)
-        last = self._spelled[ids[-1]]
-        if not last.isspace():  # Either it ends a longer token, or the tokenizer has dropped it.
-            return Prompt(text, ids, owed="" if last.endswith(" ") else " ")
-        fitting = [n for n, token in enumerate(self._spelled) if token.startswith(last)]
-        if len(fitting) == 1:
-            return Prompt(text, ids)
-        return Prompt(text, ids[:-1] or [self.start], last, fitting)
-
     def _token_id(self, token: str | int, owed: str) -> int:
         if isinstance(token, int):
             if not 0 <= token < len(self._spelled):
-                raise UserError(f"--force: ids go from 0 to {len(self._spelled) - 1}, not {token}.")
+                raise UserError(
+                    f"Ids go from 0 to {len(self._spelled) - 1}, so {token} cannot be forced."
+                )
             return token
         plain = token.translate(_SHOWN_WHITE_SPACE)
         for text in (owed + token, token, plain):
@@ -79,13 +85,19 @@ class OpenModel:
                 return self._spelled.index(text)
         pieces = [repr(piece.text) for piece in self.tokenizer.pieces(plain)]
         raise UserError(
-            f"--force needs one token, and {token!r} is {listed(pieces, 6) or 'none'}. A word's "
+            f"Forcing needs one token, and {token!r} is {listed(pieces, 6) or 'none'}. A word's "
             "token often begins with a space."
         )
 
     @cached_property
     def _spelled(self) -> list[str]:
         return [self.token_text(n).replace("▁", " ") for n in range(self.tokenizer.vocab_size)]
+
+    @cached_property
+    def _spaced_ids(self) -> list[int]:
+        """A tokenizer that drops spaces has none in its tokens, and marks continuations instead."""
+        spaced = [n for n, token in enumerate(self._spelled) if token.startswith(" ")]
+        return spaced or [n for n, token in enumerate(self._spelled) if not token.startswith("##")]
 
     @cached_property
     def _adds_start(self) -> bool:

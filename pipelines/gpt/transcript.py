@@ -6,7 +6,8 @@ from tokenizers import Tokenizer
 
 _UNFINISHED = "\ufffd"
 # A decoder may treat its first token differently, so new ones are decoded after a few old ones.
-_OLD_TOKENS = 6
+# Of these numbers of tokens, one starts at a whole character.
+_OLD_TOKENS = range(4, 8)
 
 
 class Transcript:
@@ -14,22 +15,25 @@ class Transcript:
         self, tokenizer: Tokenizer, prompt_ids: list[int], owed: str, stops: Sequence[str]
     ) -> None:
         self._tokenizer, self._owed, self._stops = tokenizer, owed, stops
-        self._old, self._new = prompt_ids[-_OLD_TOKENS:], list[int]()
+        ends = [prompt_ids[-count:] for count in _OLD_TOKENS]
+        whole = (ids for ids in ends if not self._decoded(ids).startswith(_UNFINISHED))
+        self._old, self._new = next(whole, ends[0]), list[int]()
         self._released = 0
         self.text, self.has_stopped = "", False
 
-    def add(self, ids: Sequence[int], *, is_last: bool = False) -> str:
+    def add(self, token: int | None, *, is_last: bool = False) -> str:
         """What can now be shown, beyond what earlier calls gave."""
-        self._new += ids
-        before = self._tokenizer.decode(self._old, skip_special_tokens=False)
-        fresh = self._tokenizer.decode(self._old + self._new, skip_special_tokens=False)
-        fresh = fresh[len(before) :]
+        self._new += [] if token is None else [token]
+        fresh = self._decoded(self._old + self._new)[len(self._decoded(self._old)) :]
         if is_last or not fresh.endswith(_UNFINISHED):
             self._old, self._new = self._new or self._old, []
             self._append(fresh.rstrip(_UNFINISHED))
         end = len(self.text) - (0 if is_last or self.has_stopped else self._doubtful())
         shown, self._released = self.text[self._released : end], max(self._released, end)
         return shown
+
+    def _decoded(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=False))
 
     def _append(self, fresh: str) -> None:
         if fresh:

@@ -73,12 +73,13 @@ class _Model:
     def __init__(self, opened: OpenModel) -> None:
         self._opened, self._turn = opened, Lock()
 
-    def bars(self, prompt: str, *values: float) -> str:
+    def bars(self, prompt: str, *values: float) -> tuple[str, str]:
+        """With the prompt that they follow, which may have been edited by the time of a choice."""
         with _errors_shown(), self._turn:
             result = explain_next(
                 self._opened, prompt, preset=DEFAULT_PRESET, sampling=_given(values)
             )
-        return fragment("bars", result)
+        return fragment("bars", result), prompt
 
     def write(
         self, prompt: str, length: int, *values: float, first: int | None = None
@@ -91,7 +92,7 @@ class _Model:
                     self._opened,
                     prompt,
                     sampling=_given(values),
-                    max_new_tokens=int(length),
+                    max_new_tokens=int(length or 0),
                     force=first,
                     on_token=on_token,
                 )
@@ -130,16 +131,29 @@ def _model_tab(page: gr.Blocks, model: _Model) -> None:
             written = gr.HTML(fragment("written", "", [], None), elem_id="written")
         with gr.Column(scale=2):
             bars = gr.HTML(elem_id="bars", js_on_load=_CHOOSING)
-    whole = gr.State("")
+    whole, barred = gr.State(""), gr.State("")
 
     wiring: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-    writing = {"inputs": [prompt, length, *sliders], "outputs": [written, whole], **wiring}
-    runs = [go.click(model.write, **writing), bars.select(model.write_from, **writing)]
-    stop.click(None, cancels=[*runs])
-    keep.click(lambda made, typed: made or typed, [whole, prompt], prompt, **wiring)
+    asked = go.click(model.write, [prompt, length, *sliders], [written, whole], **wiring)
+    chosen = bars.select(model.write_from, [barred, length, *sliders], [written, whole], **wiring)
+    gr.on([stop.click, bars.select], None, cancels=[asked])
+    gr.on([stop.click, go.click], None, cancels=[chosen])
+    keep.click(
+        lambda made, typed: made if made.startswith(typed) else typed,
+        [whole, prompt],
+        prompt,
+        **wiring,
+    )
     preset.change(_values_of, preset, sliders, **wiring)
     changes = [page.load, prompt.change, *(slider.change for slider in sliders)]
-    gr.on(changes, model.bars, [prompt, *sliders], bars, trigger_mode="always_last", **wiring)
+    gr.on(
+        changes,
+        model.bars,
+        [prompt, *sliders],
+        [bars, barred],
+        trigger_mode="always_last",
+        **wiring,
+    )
 
 
 def _values_of(preset: str) -> list[float]:

@@ -117,6 +117,8 @@ class NextResult:
 class DistanceResult:
     distance: int
     tokenizer: str | None
+    lossy: bool
+    """Whether it loses some of either text, so that different texts may count as alike."""
     source: list[str]
     """Characters, or tokens."""
     target: list[str]

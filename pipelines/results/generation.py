@@ -20,6 +20,7 @@ class Settings:
 class Streamed:
     """A token, as soon as it is made. The texts join up to the sample's."""
 
+    id: int
     text: str
     """Whole characters. Empty while one is unfinished, or while a stop string may be coming."""
     probability: float
@@ -32,7 +33,7 @@ class Sample:
     text: str
     """The continuation, without the prompt or a stop string."""
     ids: list[int]
-    """The new ones, with the end token if there was one."""
+    """The new ones, with those of the end token or the stop string."""
     stop_reason: str
     """`eos`, `stop` or `length`."""
     mean_log_probability: float

@@ -106,8 +106,8 @@ def remarks_on(
     found = []
     if long := [one for one in prompts if opened.window_start(len(one.ids))]:
         found.append(
-            f"The context is {counted(opened.context, 'token')}, so the model sees only the last "
-            f"{opened.context // 2:,} of {counted(len(long), 'prompt')}."
+            f"The context of {counted(opened.context, 'token')} leaves no room after "
+            f"{counted(len(long), 'prompt')}, so the model sees only the last {opened.context // 2:,}."
         )
     cuts = sampling and {"top_k", "top_p", "min_p"} & sampling.given.keys()
     if cuts and not any(one.temperature for one in presets):

@@ -80,7 +80,7 @@ def print_embeddings(result: results.EmbeddingsResult) -> None:
             )
         facts(rows)
     if len(result.tokens) > _MOST_EMBEDDED:
-        say(f"The first {_MOST_EMBEDDED} tokens; --json has all.", "dim")
+        say(f"The first {_MOST_EMBEDDED} tokens; --json has the whole first row.", "dim")
 
 
 def print_attention(result: results.AttentionResult) -> None:
@@ -137,6 +137,8 @@ def print_next(result: results.NextResult) -> None:
 def print_distance(result: results.DistanceResult) -> None:
     unit = f"tokens of {result.tokenizer}" if result.tokenizer else "characters"
     heading(f"Distance {result.distance:,}", f"in {harmless(unit)}")
+    if result.lossy:
+        say("The tokenizer loses some of this text, so a difference may go uncounted.", "yellow")
     if result.steps is None or result.table is None:
         say(f"Past {LONGEST_ALIGNED} in either text, there is no alignment or table.", "dim")
         return

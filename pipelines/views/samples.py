@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
+from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
@@ -25,7 +26,7 @@ class Stream:
 
     def __call__(self, token: Streamed) -> None:
         if self._prompt is not None:  # Only now, so that an error leaves stdout empty.
-            Console().print(Text(harmless(self._prompt), "bold"), end="", soft_wrap=True)
+            _write_prompt(self._prompt)
             self._prompt = None
         sys.stdout.write(harmless(token.text))
         sys.stdout.flush()
@@ -43,8 +44,15 @@ def print_samples(result: GenerateResult) -> None:
     for number, sample in enumerate(result.samples):
         if number and has_lines:
             say("---", "dim")
-        Console().print(_with_prompt(sample), soft_wrap=True)
+        _write_prompt(sample.prompt)
+        print(harmless(sample.text))
     _describe_alone(result)
+
+
+def _write_prompt(prompt: str) -> None:
+    """Not through Rich, which would turn its tabs into spaces."""
+    text = harmless(prompt)
+    sys.stdout.write(Style(bold=True).render(text) if sys.stdout.isatty() else text)
 
 
 def _describe_alone(result: GenerateResult) -> None:

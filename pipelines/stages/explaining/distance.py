@@ -37,6 +37,7 @@ def explain_distance(
     return DistanceResult(
         distance=table[-1][-1] if table else Levenshtein.distance(own, other, weights=costs),
         tokenizer=splitter.name if splitter else None,
+        lossy=bool(splitter and not all(map(splitter.round_trips, (source, target)))),
         source=own,
         target=other,
         steps=alignment(own, other, costs, table) if table else None,

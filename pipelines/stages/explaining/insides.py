@@ -6,7 +6,7 @@ from pipelines.gpt.prompts import OpenModel
 from pipelines.results.explanations import AttentionResult, Embedded, EmbeddingsResult, Neighbour
 from pipelines.stages.models import ModelLike, open_model
 from tokenizer_training.errors import UserError, require_at_least, require_unicode
-from tokenizer_training.progress import Progress, silent
+from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.wording import counted
 
 _VALUES = 4
@@ -34,6 +34,8 @@ def explain_embeddings(
     if length > (most := min(len(ids), opened.context)):
         raise UserError(f"--length must be {most} at most, for this text and model.")
     rows = [ids[first : first + length] for first in range(0, len(ids) - length + 1, length)]
+    if rest := len(ids) % length:
+        progress(Note(f"Left out, as less than a row: the last {counted(rest, 'token')}."))
     found = embeddings_of(opened.model, rows)
     # A table may have spare rows, which belong to no token.
     table = found.table[: opened.tokenizer.vocab_size]

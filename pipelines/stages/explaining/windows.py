@@ -34,15 +34,19 @@ def explain_windows(
     codec = load_for_model(tokenizer).with_end_token()
     corpus = pooled(read_domains(corpora, reading, progress))
     needed, sizes = start + stride * batch_size + length, corpus.index["size"].astype(np.int64)
-    first = corpus.where(np.cumsum(sizes) - sizes < _MOST_BYTES_A_TOKEN * needed)
+    first = corpus.where(np.cumsum(sizes) - sizes < min(_MOST_BYTES_A_TOKEN * needed, corpus.bytes))
     # The stream opens with the end token, which a document follows.
     ids = token_stream(first, codec, progress).ids[1:]
     if len(ids) <= start + length:
         raise UserError(
             f"{corpus.name} has only {counted(len(ids), 'token')}. Lower --length or --start."
         )
-    windows = Windows(TokenStream(ids[start:], np.zeros(1, np.int64)), length, stride)
-    batch = windows.take(np.arange(min(batch_size, len(windows))))
+    windows = Windows(
+        TokenStream(ids[start:], np.zeros(1, np.int64)), length, min(stride, len(ids))
+    )
+    # Training has one more, which backs up to end with the text, and so breaks the stride.
+    rows = (len(ids) - start - length - 1) // stride + 1
+    batch = windows.take(np.arange(min(batch_size, rows)))
     inputs, targets = batch.inputs.tolist(), batch.targets.tolist()
     return WindowsResult(
         tokenizer=codec.name,

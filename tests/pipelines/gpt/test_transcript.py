@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, decoders, models
 
 from pipelines.gpt.transcript import Transcript
 from tests.support.texts import any_text
@@ -19,7 +20,7 @@ def streamed(codec, text, stops=(), prompt="Ka"):
     transcript, pieces = Transcript(codec.tokenizer, prompt_ids, "", stops), []
     for number, token in enumerate(ids, 1):
         if not transcript.has_stopped:
-            pieces.append(transcript.add([token], is_last=number == len(ids)))
+            pieces.append(transcript.add(token, is_last=number == len(ids)))
     assert "".join(pieces) == transcript.text
     return pieces
 
@@ -39,4 +40,16 @@ def test_a_stop_in_the_prompt_is_none_and_a_false_start_is_released(codec):
 
 def test_half_a_character_at_the_end_is_left_out(codec):
     (ids,) = codec.encode(["a你"])
-    assert Transcript(codec.tokenizer, [], "", ()).add(ids[:-1], is_last=True) == "a"
+    assert told(codec.tokenizer, [], ids[:-1]) == "a"
+
+
+@pytest.mark.parametrize("prompt", ["", "a", "a😀😀", "a你好\n"])
+def test_a_decoder_that_spoils_a_whole_run_of_bytes(prompt):
+    tokenizer = Tokenizer(models.BPE({f"<0x{byte:02X}>": byte for byte in range(256)}, []))
+    tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+    assert told(tokenizer, [*prompt.encode()], [*"你好世界".encode()][:-1]) == "你好世"
+
+
+def told(tokenizer, prompt_ids, ids):
+    transcript = Transcript(tokenizer, prompt_ids, "", ())
+    return "".join(transcript.add(one, is_last=n == len(ids)) for n, one in enumerate(ids, 1))

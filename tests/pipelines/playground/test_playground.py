@@ -119,7 +119,7 @@ def test_frames_come_before_the_end_and_closing_stops_the_model():
     def endless(on_token):
         try:
             while not has_stopped.wait(0.001):
-                on_token(Streamed(text="a", probability=1))
+                on_token(Streamed(id=0, text="a", probability=1))
         finally:
             has_stopped.set()
 

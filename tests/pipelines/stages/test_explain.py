@@ -120,6 +120,9 @@ def test_the_verdicts_windows(cli, gpt2, corpora):
 def test_windows_stop_where_the_text_does():
     result = subwordlab.explain_windows(["abcde"], tokenizer="bytes", length=3, stride=1)
     assert ["".join(row) for row in result.target_tokens] == ["bcd", "cde", "de<|endoftext|>"]
+    for stride, starts in ((3, [97, 100]), (10**20, [97])):
+        rows = subwordlab.explain_windows(["abcdefg"], tokenizer="bytes", length=3, stride=stride)
+        assert [row[0] for row in rows.inputs] == starts
     with pytest.raises(subwordlab.UserError, match="only 6 tokens"):
         subwordlab.explain_windows(["abcde"], tokenizer="bytes", length=6)
 

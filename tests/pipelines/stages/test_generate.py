@@ -6,8 +6,10 @@ import torch
 from transformers import AutoModelForCausalLM, GenerationConfig
 
 import subwordlab
+from pipelines.gpt.prompts import OpenModel
 from tests.support.models import always_predicting, save_untrained
-from tests.support.texts import sentences
+from tests.support.texts import modules, sentences
+from tokenizer_training.loading.arguments import load_for_model
 
 
 def ids(model, prompt="Ka", **options):
@@ -109,6 +111,44 @@ def test_a_prompt_that_ends_in_a_space_goes_on_with_a_word(small_run):
     assert all(sample.text[0].isalpha() for sample in spaced.samples)
 
 
+def test_only_a_space_that_a_word_would_take_is_healed(small_run, tmp_path):
+    options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[400])
+    subwordlab.train_tokenizers(modules(200), out=tmp_path, options=options)
+    prose, code = (
+        OpenModel(None, load_for_model(folder), 64, 0, [0])
+        for folder in (small_run / "model", tmp_path)
+    )
+    indented = "if a:\n    "
+    assert prose.prompt(indented).ids == prose.encode(indented[:-1])
+    assert (code.prompt(indented).ids, code.prompt(indented).owed) == (code.encode(indented), "")
+    assert prose.prompt("Ka ", first_token=ord("!") - 33).ids == prose.encode("Ka ")
+
+
+def test_a_tokenizer_that_drops_spaces_starts_a_word_after_one(rows, tmp_path):
+    options = subwordlab.TokenizerOptions(
+        algorithm=["wordpiece"], style="classic", vocab_size=[200]
+    )
+    subwordlab.train_tokenizers(rows, out=tmp_path / "t", options=options)
+    budget = subwordlab.Budget(steps=1)
+    subwordlab.pretrain(rows, tokenizer=tmp_path / "t", out=tmp_path / "m", budget=budget)
+    tokens = subwordlab.explain_next(tmp_path / "m", "ka ", top=300).tokens
+    assert not [one for one in tokens if one.token.startswith("##")]
+    samples = subwordlab.generate(tmp_path / "m", ["", "ka "], num_samples=20, seed=0).samples
+    assert not [one for one in samples if one.text.startswith(" ")]
+
+
+def test_a_healed_token_has_the_probability_that_next_gives_it(small_run):
+    tokens = []
+    subwordlab.generate(small_run, "Ka ", preset="precise", on_token=tokens.append)
+    (top,) = subwordlab.explain_next(small_run, "Ka ", top=1).tokens
+    assert (tokens[0].id, tokens[0].probability) == (top.id, pytest.approx(top.probability, 1e-4))
+
+
+@pytest.mark.parametrize("samples", [1, 2])
+def test_tabs_reach_a_pipe(cli, small_run, samples):
+    assert cli("generate", small_run, "a\tb", "--num-samples", samples).out.startswith("a\tb")
+
+
 def test_stop_strings_end_each_sample_of_a_batch(small_run):
     options = {"num_samples": 20, "seed": 0, "max_new_tokens": 8}
     free = subwordlab.generate(small_run, "Ka", **options).samples
@@ -194,6 +234,8 @@ def test_a_preset_file_inherits_nothing_and_is_checked(cli, small_run, write):
         0,
         1,
     ]
+    greedy = with_file('{"repetition_penalty": 1.2}').json["presets"][0]["settings"]
+    assert greedy["temperature"] == 0
     assert "Did you mean temperature" in with_file('{"temprature": 1}').error
     assert "top_k in" in with_file('{"top_k": 0.5}').error
     assert "not JSON" in with_file("[").error
