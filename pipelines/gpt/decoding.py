@@ -16,6 +16,7 @@ from pipelines.gpt.transcript import Transcript
 from pipelines.results.generation import Sample, Settings, Streamed
 
 _MOST_ROWS, _MOST_CACHE_BYTES = 256, 1 << 30
+_READ_FOR_ONE_DRAWN = 3  # At least so many tokens can be read again in the time that one is drawn.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,7 +173,16 @@ class _Watcher(StoppingCriteria):
                 )
             if not row.stop_reason:
                 self._extend(row, token, loss)
-        return torch.tensor([bool(row.stop_reason) for row in self._rows], device=drawn.device)
+        ended = [bool(row.stop_reason) for row in self._rows]
+        is_wasteful = self._is_wasteful(sum(ended), input_ids.size(1))
+        return torch.tensor(ended, device=drawn.device) | is_wasteful
+
+    def _is_wasteful(self, ended: int, width: int) -> bool:
+        """`generate` goes on computing rows that have ended. The rest can start again without."""
+        if 4 * ended < len(self._rows):
+            return False
+        left = self._ending.new_tokens - max(len(row.ids) for row in self._rows)
+        return ended * left * _READ_FOR_ONE_DRAWN > (len(self._rows) - ended) * width
 
     def _extend(self, row: _Row, token: int, loss: float) -> None:
         row.ids.append(token)

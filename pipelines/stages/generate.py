@@ -107,7 +107,7 @@ def remarks_on(
     if long := [one for one in prompts if opened.window_start(len(one.ids))]:
         found.append(
             f"The context of {counted(opened.context, 'token')} leaves no room after "
-            f"{counted(len(long), 'prompt')}, so the model sees only the last {opened.context // 2:,}."
+            f"{counted(len(long), 'prompt')}, so only the last {opened.context // 2:,} are seen."
         )
     cuts = sampling and {"top_k", "top_p", "min_p"} & sampling.given.keys()
     if cuts and not any(one.temperature for one in presets):

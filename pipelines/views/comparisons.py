@@ -19,7 +19,7 @@ def print_comparison(result: CompareResult) -> None:
         return
     for domain in result.domains:
         _print_domain(domain, rows_of(result, domain))
-    say("Bigram is in bits per byte, so lower is better. ± gives a 95% interval.", "dim")
+    say("Bigram is bits per byte. ± is a 95% interval; places allow for several tests.", "dim")
 
 
 def print_ranking(result: RankResult, folder: Path) -> None:

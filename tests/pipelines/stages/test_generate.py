@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import Counter
 
 import pytest
 import torch
@@ -93,6 +94,16 @@ def test_a_window_restarts_at_the_same_place_in_any_batch(tmp_path):
     assert ids(tmp_path, prompts, **options) == alone
 
 
+def test_rows_that_go_on_after_others_have_ended_are_unchanged(tmp_path):
+    save_untrained(tmp_path)
+    prompts, options = list("abcdefghijkl"), {"preset": "precise", "max_new_tokens": 30}
+    free = ids(tmp_path, prompts, **options)
+    stop = chr(Counter(one for row in free for one in row[:3] if one < 128).most_common(1)[0][0])
+    cut = [row[: row.index(ord(stop)) + 1] if ord(stop) in row else row for row in free]
+    assert sorted(map(len, cut))[2] < 10 < max(map(len, cut))
+    assert ids(tmp_path, prompts, stop=stop, **options) == cut
+
+
 def test_the_log_probability_is_the_models_own(small_run):
     sampling = subwordlab.SamplingOptions(top_k=3, repetition_penalty=1.5)
     result = subwordlab.generate(small_run, "Ka", sampling=sampling, max_new_tokens=9, seed=0)
@@ -150,9 +161,10 @@ def test_tabs_reach_a_pipe(cli, small_run, samples):
 
 
 def test_stop_strings_end_each_sample_of_a_batch(small_run):
-    options = {"num_samples": 20, "seed": 0, "max_new_tokens": 8}
-    free = subwordlab.generate(small_run, "Ka", **options).samples
-    stopped = subwordlab.generate(small_run, "Ka", stop=["l"], **options).samples
+    prompts = [line[:length] + "a" for length, line in enumerate(sentences(30, 1), 3)]
+    options = {"preset": "precise", "max_new_tokens": 20}
+    free = subwordlab.generate(small_run, prompts, **options).samples
+    stopped = subwordlab.generate(small_run, prompts, stop=["l"], **options).samples
     assert [one.text for one in stopped] == [one.text.partition("l")[0] for one in free]
     expected = ["stop" if "l" in one.text else one.stop_reason for one in free]
     assert [one.stop_reason for one in stopped] == expected
