@@ -134,8 +134,8 @@ def _number(
 ) -> Cell:
     if value is None:
         return Cell("–")
-    is_shown = interval and interval.low < interval.high
-    reach = f"{written(interval.low)} to {written(interval.high)}" if interval and is_shown else ""
+    low, high = (written(interval.low), written(interval.high)) if interval else ("", "")
+    reach = f"{low} to {high}" * (low != high)
     return Cell(written(value), value, reach)
 
 
