@@ -25,13 +25,16 @@ class Interval:
 
 
 def ratio_interval(tops: NDArray[Any], bottoms: NDArray[Any]) -> Interval | None:
-    """Of `tops.sum() / bottoms.sum()`, given for consecutive parts of a text."""
-    ratios, blocks = _resampled(tops, bottoms)
-    if blocks < FEWEST_BLOCKS:
+    """Of `tops.sum() / bottoms.sum()`, given for consecutive parts of a text.
+
+    It is by percentiles, so that of a share stays above 0.
+    """
+    found = Estimate.of(tops, bottoms)
+    if (blocks := found.blocks) < FEWEST_BLOCKS:
         return None
     # Plain percentiles are too narrow for few blocks. These are Hesterberg's expanded ones.
-    tail = NormalDist().cdf(-math.sqrt(blocks / (blocks - 1)) * t_quantile(LEVEL, blocks - 1))
-    low, high = np.quantile(ratios, [tail, 1 - tail])
+    tail = NormalDist().cdf(-math.sqrt(found.widening) * t_quantile(LEVEL, blocks - 1))
+    low, high = np.quantile(found.resampled, [tail, 1 - tail])
     return Interval(low=float(low), high=float(high), level=LEVEL, method=_method(blocks))
 
 
@@ -46,13 +49,18 @@ class Estimate:
 
     value: float
     resampled: NDArray[np.float64]
-    blocks: int
+    residuals: NDArray[np.float64]
+    """Of each block, how far it pulls the value."""
     seed_spreads: tuple[_Spread, ...] = ()
 
     @classmethod
     def of(cls, tops: NDArray[Any], bottoms: NDArray[Any]) -> "Estimate":
-        """Of a figure that no seed moves."""
-        return cls(float(tops.sum() / bottoms.sum()), *_resampled(tops, bottoms))
+        """Of a figure that no seed moves. Equal `bottoms` give equal draws."""
+        tops, bottoms = _in_blocks(tops, bottoms)
+        value, drawn = float(tops.sum() / bottoms.sum()), _times_drawn(len(tops))
+        return cls(
+            value, drawn @ tops / (drawn @ bottoms), (tops - value * bottoms) / bottoms.sum()
+        )
 
     @classmethod
     def over_seeds(cls, tops: NDArray[Any], bottoms: NDArray[Any]) -> "Estimate":
@@ -65,9 +73,20 @@ class Estimate:
         return Estimate(
             self.value - other.value,
             self.resampled - other.resampled,
-            self.blocks,
+            self.residuals - other.residuals,
             self.seed_spreads + other.seed_spreads,
         )
+
+    @property
+    def blocks(self) -> int:
+        return len(self.residuals)
+
+    @property
+    def widening(self) -> float:
+        """Of the draws' variance, which is too small if blocks are few or neighbours alike."""
+        own, shared = self.residuals @ self.residuals, self.residuals[1:] @ self.residuals[:-1]
+        likeness = max(0.0, float(shared / own)) if own else 0.0
+        return (1 + 2 * likeness) * self.blocks / (self.blocks - 1)
 
     @property
     def interval(self) -> Interval | None:
@@ -91,25 +110,20 @@ class Estimate:
         """The standard error, and its degrees of freedom by Welch and Satterthwaite."""
         if self.blocks < FEWEST_BLOCKS or not all(one.freedom for one in self.seed_spreads):
             return None
-        of_text = float(self.resampled.var()) * self.blocks / (self.blocks - 1)
+        of_text = float(self.resampled.var()) * self.widening
         spreads = _Spread(of_text, self.blocks - 1), *self.seed_spreads
         if not (total := sum(one.variance for one in spreads)):
             return 0.0, 1.0
         return math.sqrt(total), 1 / sum((v / total) ** 2 / freedom for v, freedom in spreads)
 
 
-def _resampled(tops: NDArray[Any], bottoms: NDArray[Any]) -> tuple[NDArray[np.float64], int]:
-    """The ratio on each draw, and the number of blocks. Equal `bottoms` give equal draws.
-
-    Neighbouring parts are alike, so it draws blocks of them, of about equal size.
-    """
+def _in_blocks(tops: NDArray[Any], bottoms: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Neighbouring parts are alike, so they are drawn in blocks, of about equal size."""
     wanted = max(USUAL_BLOCKS, math.isqrt(len(tops)))
     # An empty part goes with the one before it, so that no block is empty.
     starts = np.maximum.accumulate((np.cumsum(bottoms) - bottoms) * (bottoms > 0))
     _, block_of_part = np.unique(starts * wanted // bottoms.sum(), return_inverse=True)
-    tops, bottoms = np.bincount(block_of_part, tops), np.bincount(block_of_part, bottoms)
-    drawn = _times_drawn(len(tops))
-    return (drawn @ tops) / (drawn @ bottoms), len(tops)
+    return np.bincount(block_of_part, tops), np.bincount(block_of_part, bottoms)
 
 
 @lru_cache(8)

@@ -47,8 +47,8 @@ def test_equals_are_covered_and_seldom_have_a_winner(seed_deviation):
     trials = list(ranked([2, 2, 2], seed_deviation))
     own = [estimates[0].interval for estimates, _ in trials]
     gaps = [(estimates[0] - estimates[1]).interval for estimates, _ in trials]
-    assert 0.91 <= np.mean([one.low < 2 < one.high for one in own]) <= 0.985
-    assert 0.91 <= np.mean([one.low < 0 < one.high for one in gaps]) <= 0.985
+    assert 0.925 <= np.mean([one.low < 2 < one.high for one in own]) <= 0.985
+    assert 0.925 <= np.mean([one.low < 0 < one.high for one in gaps]) <= 0.985
     assert np.mean([has_winner(found) for _, found in trials]) <= 0.05
     assert np.mean([any(s.place > 1 for s in found.values()) for _, found in trials]) <= 0.1
 
