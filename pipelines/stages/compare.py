@@ -63,8 +63,7 @@ def unseen_domains(
     for remark in (remark for one in measured for remark in one.remarks):
         progress(Note(remark))
     return [
-        Domain(one, corpus.apart_from(one.text))
-        for one, corpus in zip(measured, corpora, strict=True)
+        Domain(one, one.other_text(corpus)) for one, corpus in zip(measured, corpora, strict=True)
     ]
 
 

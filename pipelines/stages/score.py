@@ -61,7 +61,7 @@ def score(
 
 
 def _with_the_rest(corpus: Corpus, measured: Measured) -> tuple[Measured, Corpus]:
-    return measured, corpus.apart_from(measured.text)
+    return measured, measured.other_text(corpus)
 
 
 def score_on(

@@ -141,6 +141,12 @@ class Measured:
     left_out_passages: int = 0
     """Of that split, because a candidate was trained on them."""
     remarks: Sequence[str] = ()
+    training_side: Corpus | None = None
+    """Where the text is a held-out side."""
+
+    def other_text(self, corpus: Corpus) -> Corpus:
+        """What a bigram or a compressor may read first. The other held-out side stays unread."""
+        return (corpus if self.training_side is None else self.training_side).apart_from(self.text)
 
 
 def text_to_measure(
@@ -188,7 +194,8 @@ def text_to_measure(
             f"Nothing of {corpus.name} is left to measure: {reason}. Give other text, or add "
             "--split all to measure all of it regardless."
         )
-    return Measured(text, name, passages, remarks)
+    is_held_out = name in ("validation", "test")
+    return Measured(text, name, passages, remarks, split.train if is_held_out else None)
 
 
 def unseen_side(side: Corpus, name: str, records: Mapping[str, Seen | None]) -> Measured:

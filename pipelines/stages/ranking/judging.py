@@ -71,24 +71,8 @@ def judge(contest: Contest, held: Held) -> RankResult:
         leaders=[one.tokenizer for one in results if one.place == 1],
         is_screen=not all(one.beats_bigram for one in results),
     )
-    series = fingerprint(
-        sorted((name, field.tokenizers[name].fingerprint) for name in plans),
-        train.sources,
-        field.sides.settings,
-        contest.asked.options.budget,
-        contest.asked.split,
-        {
-            name: value
-            for name, value in contest.asked.model.overrides.items()
-            if name not in _SHAPE
-        },
-    )
-    record = contest.work / f"budgets-{series}.json"
-    others = [
-        b for b in recalled(record, series, list[BudgetResult]) or [] if b.flops != budget.flops
-    ]
-    if results[0].interval:  # Without one, all share first place, which is no opinion.
-        remember(record, series, sorted([*others, budget], key=lambda one: one.flops))
+    # Without an interval all share first place, which is no opinion.
+    others = _other_budgets(contest, list(plans), budget, is_kept=results[0].interval is not None)
     excluded = field.excluded | held.fair.excluded
     result = RankResult(
         corpus=sizes_of(field.sides),
@@ -109,3 +93,24 @@ def judge(contest: Contest, held: Held) -> RankResult:
     )
     given = contest.asked.given or contest.asked.options.budget_for(len(plans))
     return with_verdict(result, budget, given)
+
+
+def _other_budgets(
+    contest: Contest, names: list[str], own: BudgetResult, *, is_kept: bool
+) -> list[BudgetResult]:
+    """Those on record for the same question, which `own` then joins."""
+    field, asked = contest.entered, contest.asked
+    series = fingerprint(
+        sorted((name, field.tokenizers[name].fingerprint) for name in names),
+        field.sides.train.sources,
+        field.sides.settings,
+        asked.options.budget,
+        asked.split,
+        {name: value for name, value in asked.model.overrides.items() if name not in _SHAPE},
+    )
+    path = contest.work / f"budgets-{series}.json"
+    recorded = recalled(path, series, list[BudgetResult]) or []
+    others = [one for one in recorded if one.flops != own.flops]
+    if is_kept:
+        remember(path, series, sorted([*others, own], key=lambda one: one.flops))
+    return others

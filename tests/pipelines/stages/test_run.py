@@ -66,6 +66,13 @@ def test_separate_score_agrees_with_the_runs(small_run, rows):
     (stored,) = json.loads((small_run / "results.json").read_bytes())["score"]["results"]
     (again,) = subwordlab.score(small_run, rows).results
     assert (again.split, again.bits_per_byte) == ("test", pytest.approx(stored["bits_per_byte"]))
+    assert vars(again.compressor) == stored["compressor"]
+
+
+def test_separate_compare_agrees_with_the_runs(cli, small_run, rows):
+    stored = json.loads((small_run / "results.json").read_bytes())["comparison"]["results"]
+    again = cli("compare", rows, "-t", small_run, "--json").json["results"]
+    assert again == sorted(stored, key=lambda one: one["tokenizer"])
 
 
 def test_a_second_run_skips_every_stage(cli, copy, rows):
