@@ -21,7 +21,9 @@ def initialize(model: Any) -> None:
     config, body = model.config, model.transformer
     width, unit = config.n_embd, config.n_embd**-0.5
     # Waves from 4 tokens long to 4 contexts: sines in the first half, cosines in the second.
-    speeds = math.pi / 2 * config.n_positions ** -torch.linspace(0, 1, width // 2)
+    # After any `from_pretrained`, linspace no longer heeds the default device.
+    shares = torch.linspace(0, 1, width // 2, device=body.wpe.weight.device)
+    speeds = math.pi / 2 * config.n_positions**-shares
     angles = torch.arange(config.n_positions)[:, None] * speeds
     waves = torch.cat([angles.sin(), angles.cos()], dim=1) * math.sqrt(2)
     body.wte.weight.normal_(0, _TOKENS * unit)
