@@ -1,7 +1,7 @@
 """The playground's controls, and what each of them does."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from html import escape
 from importlib.resources import files
@@ -72,6 +72,11 @@ class _Model:
 
     def __init__(self, opened: OpenModel) -> None:
         self._opened, self._turn = opened, Lock()
+        self._wanted = object()
+
+    def stop(self) -> None:
+        """Gradio's own `cancels` leaves a stream running when another event takes its place."""
+        self._wanted = object()
 
     def bars(self, prompt: str, *values: float) -> tuple[str, str]:
         """With the prompt that they follow, which may have been edited by the time of a choice."""
@@ -84,7 +89,8 @@ class _Model:
     def write(
         self, prompt: str, length: int, *values: float, first: int | None = None
     ) -> Iterator[tuple[str, str]]:
-        """The text as HTML, and as it would be typed."""
+        """The text as HTML, and as it would be typed. It ends any that is still being made."""
+        own = self._wanted = object()
 
         def run(on_token: Callable[[Streamed], None]) -> GenerateResult:
             with self._turn:
@@ -97,8 +103,10 @@ class _Model:
                     on_token=on_token,
                 )
 
-        with _errors_shown():
-            for tokens, result in frames(run):
+        with _errors_shown(), closing(frames(run)) as made:
+            for tokens, result in made:
+                if self._wanted is not own:
+                    return
                 whole = prompt + "".join(token.text for token in tokens)
                 yield fragment("written", prompt, tokens, result), whole
 
@@ -134,10 +142,10 @@ def _model_tab(page: gr.Blocks, model: _Model) -> None:
     whole, barred = gr.State(""), gr.State("")
 
     wiring: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-    asked = go.click(model.write, [prompt, length, *sliders], [written, whole], **wiring)
-    chosen = bars.select(model.write_from, [barred, length, *sliders], [written, whole], **wiring)
-    gr.on([stop.click, bars.select], None, cancels=[asked])
-    gr.on([stop.click, go.click], None, cancels=[chosen])
+    at_once = {**wiring, "trigger_mode": "multiple", "concurrency_limit": None}
+    go.click(model.write, [prompt, length, *sliders], [written, whole], **at_once)
+    bars.select(model.write_from, [barred, length, *sliders], [written, whole], **at_once)
+    stop.click(model.stop, **wiring)
     keep.click(
         lambda made, typed: made if made.startswith(typed) else typed,
         [whole, prompt],

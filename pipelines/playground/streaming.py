@@ -1,6 +1,6 @@
 """Turns `generate`'s callback into the iterator that Gradio wants."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 
@@ -15,7 +15,7 @@ class _AbandonedError(Exception):
 
 def frames(
     generate: Callable[[Callable[[Streamed], None]], GenerateResult],
-) -> Iterator[tuple[list[Streamed], GenerateResult | None]]:
+) -> Generator[tuple[list[Streamed], GenerateResult | None], None, None]:
     """The tokens so far, and with the last of them the result. Closing it stops the model."""
     tokens, is_abandoned = list[Streamed](), Event()
 

@@ -17,7 +17,10 @@ import subwordlab
 from pipelines.playground import serving
 from pipelines.playground.streaming import frames
 from pipelines.results.generation import Streamed
+from pipelines.stages.models import open_model
 from tests.support.commands import MAIN
+from tests.support.models import always_predicting
+from tokenizer_training.progress import silent
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)> ${6*7} {{value}} 你好"
 expect.set_options(timeout=60_000)
@@ -102,6 +105,21 @@ def test_a_chosen_token_starts_the_text_which_can_become_the_prompt(page, small_
     expect(page.locator("#written [role=status]")).to_be_visible()
     page.get_by_role("button", name="Use as the prompt").click()
     expect(prompt).to_have_value("Ka" + forced.samples[0].text)
+
+
+def test_a_new_text_and_stop_each_end_the_one_that_is_being_made(tmp_path):
+    from pipelines.playground.page import _Model  # Gradio takes seconds to import.
+
+    model = _Model(open_model(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent))
+    greedy = 0, 0, 1, 0, 1
+    first = model.write("x", 10**6, *greedy)
+    next(first)
+    second = model.write("x", 10**6, *greedy, first=ord("b"))
+    next(second)
+    assert next(first, None) is None
+    assert next(text for _, text in second if len(text) > 2).startswith("xba")
+    model.stop()
+    assert next(second, None) is None
 
 
 def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
