@@ -130,17 +130,13 @@ def load_model(location: str) -> PreTrainedModel:
 
 def open_for_prompts(location: str, tokenizer: HuggingFaceCodec) -> OpenModel:
     model: Any = load_model(location)
-    if tokenizer.vocab_size > (known := model.get_input_embeddings().num_embeddings):
-        raise UserError(
-            f"The tokenizer of {tokenizer.name} has {tokenizer.vocab_size:,} tokens, and the model "
-            f"only {known:,}. Put the tokenizer that it was trained with beside it."
-        )
+    known = model.get_input_embeddings().num_embeddings
     # What a preset leaves unset would otherwise come from the model's own defaults.
     own_ends, model.generation_config = model.generation_config.eos_token_id, GenerationConfig()
     start, ends = special_ids(model, tokenizer)
     # A chat model may name the token that ends its turn only there.
     ends += [one for one in np.ravel(own_ends or []).tolist() if one < known and one not in ends]
-    return OpenModel(model, tokenizer, context_of(model), start, ends)
+    return OpenModel(model, tokenizer, context_of(model), start, ends, known)
 
 
 def converted_tokenizer(location: str, name: str) -> HuggingFaceCodec | None:

@@ -43,10 +43,14 @@ class OpenModel:
     context: int
     start: int
     ends: list[int]
+    known_ids: int
+    """A published tokenizer may have a few more tokens than its model."""
 
     def encode(self, text: str) -> list[int]:
         """With BOS only where the text is empty, or where the model's own tokenizer adds it."""
         (ids,) = self.tokenizer.encode([text])
+        if max(ids, default=0) >= self.known_ids:
+            raise unknown_id(self.tokenizer, max(ids), self.known_ids)
         return [self.start] * (self._adds_start or not ids) + ids
 
     def prompt(self, text: str, first_token: str | int | None = None) -> Prompt:
@@ -91,7 +95,8 @@ class OpenModel:
 
     @cached_property
     def _spelled(self) -> list[str]:
-        return [self.token_text(n).replace("▁", " ") for n in range(self.tokenizer.vocab_size)]
+        ids = range(min(self.tokenizer.vocab_size, self.known_ids))
+        return [self.token_text(n).replace("▁", " ") for n in ids]
 
     @cached_property
     def _spaced_ids(self) -> list[int]:
@@ -102,3 +107,10 @@ class OpenModel:
     @cached_property
     def _adds_start(self) -> bool:
         return bool(self.tokenizer.tokenizer.encode("").ids[:1] == [self.start])
+
+
+def unknown_id(tokenizer: HuggingFaceCodec, token_id: int, known: int) -> UserError:
+    return UserError(
+        f"The tokenizer of {tokenizer.name} gives id {token_id:,}, and the model has only "
+        f"{known:,} tokens. Put the tokenizer that it was trained with beside it."
+    )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
 from pipelines.gpt.model import special_ids
+from pipelines.gpt.prompts import unknown_id
 from pipelines.gpt.windows import IGNORED
 from tokenizer_training.analysis.parts import parts_of
 from tokenizer_training.corpus.corpus import Corpus
@@ -105,10 +106,7 @@ def _require_known(
 ) -> None:
     largest = max(max(ids, default=0) for ids in encoded)
     if largest >= (known := model.config.get_text_config().vocab_size):
-        raise UserError(
-            f"The tokenizer of {tokenizer.name} gives id {largest:,}, and the model has only "
-            f"{known:,} tokens. Put the tokenizer that it was trained with beside it."
-        )
+        raise unknown_id(tokenizer, largest, known)
 
 
 @torch.inference_mode()

@@ -142,7 +142,7 @@ def _model_tab(page: gr.Blocks, model: _Model) -> None:
     whole, barred = gr.State(""), gr.State("")
 
     wiring: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-    at_once = {**wiring, "trigger_mode": "multiple", "concurrency_limit": None}
+    at_once: dict[str, Any] = {**wiring, "trigger_mode": "multiple", "concurrency_limit": None}
     go.click(model.write, [prompt, length, *sliders], [written, whole], **at_once)
     bars.select(model.write_from, [barred, length, *sliders], [written, whole], **at_once)
     stop.click(model.stop, **wiring)

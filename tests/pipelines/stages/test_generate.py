@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 import torch
+from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, GenerationConfig
 
 import subwordlab
@@ -104,6 +105,16 @@ def test_rows_that_go_on_after_others_have_ended_are_unchanged(tmp_path):
     assert ids(tmp_path, prompts, stop=stop, **options) == cut
 
 
+def test_a_token_that_the_model_lacks_matters_only_in_a_prompt(tmp_path):
+    save_untrained(tmp_path)
+    tokenizer = Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    tokenizer.add_tokens(["<image>"])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    assert len(ids(tmp_path, "a ", preset="precise", max_new_tokens=2)[0]) == 2
+    with pytest.raises(subwordlab.UserError, match="gives id 257"):
+        ids(tmp_path, "<image>")
+
+
 def test_the_log_probability_is_the_models_own(small_run):
     sampling = subwordlab.SamplingOptions(top_k=3, repetition_penalty=1.5)
     result = subwordlab.generate(small_run, "Ka", sampling=sampling, max_new_tokens=9, seed=0)
@@ -126,7 +137,7 @@ def test_only_a_space_that_a_word_would_take_is_healed(small_run, tmp_path):
     options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[400])
     subwordlab.train_tokenizers(modules(200), out=tmp_path, options=options)
     prose, code = (
-        OpenModel(None, load_for_model(folder), 64, 0, [0])
+        OpenModel(None, load_for_model(folder), 64, 0, [0], 600)
         for folder in (small_run / "model", tmp_path)
     )
     indented = "if a:\n    "
