@@ -38,7 +38,7 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
             Text(harmless(header)),
             justify="right",
             overflow="fold",
-            min_width=max(len(row[number]) for row in rows),
+            min_width=max((len(row[number]) for row in rows), default=0),
         )
     for row in rows:
         table.add_row(*(Text(harmless(cell)) for cell in row))

@@ -222,3 +222,8 @@ def test_faults_are_named(cli, small_run, rows, write):
     assert "--insert-cost" in cli("explain", "distance", "a", "b", "--insert-cost=-1").error
     config = write("c.yaml", "substitute-cost: 1\njson: true\n")
     assert cli("explain", "distance", "a", "b", "--config", config).json["distance"] == 1
+
+
+def test_a_corpus_with_nothing_to_merge(cli, write):
+    outcome = cli("explain", "merges", write("a.txt", "a"))
+    assert (outcome.status, outcome.out.split()[-2:]) == (0, ["Start", "a"])
