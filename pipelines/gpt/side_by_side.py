@@ -1,7 +1,6 @@
 """Worker processes that each take a core or a GPU, and do one piece of work at a time.
 
-A second thread gives one small model almost nothing, but two models on two cores take half the
-time.
+A second thread gives one small model almost nothing, so each core gets a model of its own.
 """
 
 import os

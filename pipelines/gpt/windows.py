@@ -56,8 +56,9 @@ def token_stream(
                 progress(Step("Encoding", done, corpus.bytes))
         (folder / "starts").write_bytes(np.array(starts, np.int64).tobytes())
 
-    passages = np.packbits(corpus.selected).tobytes(), corpus.index[corpus.selected].tobytes()
-    folder = cached("tokens", fingerprint(tokenizer.fingerprint, *passages), encode)
+    folder = cached(
+        "tokens", fingerprint(tokenizer.fingerprint, corpus.selection_fingerprint), encode
+    )
     is_empty = not (folder / "ids").stat().st_size
     ids = np.empty(0, dtype) if is_empty else np.asarray(np.memmap(folder / "ids", dtype, "r"))
     return TokenStream(ids, np.fromfile(folder / "starts", np.int64))

@@ -5,7 +5,7 @@ from pathlib import Path
 from pipelines.results.comparison import ComparedDomain, CompareResult, Measurement
 from pipelines.results.ranking import Ranked, RankResult
 from pipelines.views.printing import heading, say, table
-from pipelines.views.tables import leaders_of, name_of, parity_table, ranking_tables, rows_of
+from pipelines.views.tables import costs_table, leaders_of, name_of, parity_table, rows_of
 from pipelines.views.text import figure, percent, ranking_setup, split_name
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.wording import byte_size
@@ -49,10 +49,7 @@ def describe_ranking(result: RankResult) -> None:
     say("")
     table(
         ["Each model", "Steps", "Text", "Tokens", "Epochs", "FLOPs", "Params", "Context"],
-        [
-            [*(c.text for c in row[:-1]), f"{row[-1].text} B"]
-            for row in ranking_tables(result)[1].rows
-        ],
+        [[*(c.text for c in row[:-1]), f"{row[-1].text} B"] for row in costs_table(result).rows],
     )
     for one in result.excluded:
         say(f"Excluded: {one.tokenizer}. {one.reason}", "yellow")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from pipelines.views.text import figure, percent
+from pipelines.views.text import figure, percent, three_digits
 from tokenizer_training.analysis.vocabulary import RARE_COUNT
 from tokenizer_training.wording import in_short
 
@@ -18,14 +18,14 @@ class Metric:
     """May name a field of `MetricOptions` in braces."""
 
 
-_two, _three = partial(figure, digits=2), partial(figure, digits=3)
+_two = partial(figure, digits=2)
 
 GROUPS = {
     "Learnability": [
         Metric(
             "bigram_bits_per_byte",
             "Bigram bits per byte",
-            _three,
+            three_digits,
             "How well each token is predicted from the one before it, by counts from other text of "
             "the domain. Lower is better. A lossy tokenizer gets no figure.",
         ),
@@ -34,17 +34,21 @@ GROUPS = {
         Metric(
             "bytes_per_token",
             "Bytes a token",
-            _three,
+            three_digits,
             "UTF-8 bytes of text for each token. Higher means shorter sequences.",
         ),
-        Metric("characters_per_token", "Characters a token", _three, "The same, in code points."),
+        Metric(
+            "characters_per_token", "Characters a token", three_digits, "The same, in code points."
+        ),
         Metric(
             "context_characters",
             "Characters in a context",
             figure,
             "The text that fits a window of {context:,} tokens.",
         ),
-        Metric("fertility", "Tokens a word", _three, "Fertility: the tokens that touch a word."),
+        Metric(
+            "fertility", "Tokens a word", three_digits, "Fertility: the tokens that touch a word."
+        ),
         Metric("split_word_rate", "Words split", percent, "Words that several tokens touch."),
         Metric(
             "parity",
@@ -73,14 +77,14 @@ GROUPS = {
         Metric(
             "shannon_efficiency",
             "Shannon efficiency",
-            _three,
+            three_digits,
             "The entropy of the token counts, divided by the most that the {efficiency_over} "
             "vocabulary allows. 1 is even use.",
         ),
         Metric(
             "renyi_efficiency",
             "Rényi efficiency",
-            _three,
+            three_digits,
             "The same with Rényi entropy of order {renyi_order:g}.",
         ),
     ],

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pipelines.results.comparison import ComparedDomain, CompareResult, Measurement
 from pipelines.results.ranking import Ranked, RankResult
 from pipelines.views.metrics import GROUPS, METRICS, Metric
-from pipelines.views.text import figure, percent
+from pipelines.views.text import figure, percent, three_digits
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.wording import byte_size, in_short
 
@@ -93,16 +93,26 @@ def overlap_table(result: CompareResult) -> Table:
 
 
 def ranking_tables(result: RankResult) -> list[Table]:
+    return [_places_table(result), costs_table(result)]
+
+
+def _places_table(result: RankResult) -> Table:
     places = [
         [
             Cell(one.tokenizer),
-            _number(one.bits_per_byte, _three, one.interval),
+            _number(one.bits_per_byte, three_digits, one.interval),
             *_standing(one),
-            _number(one.bigram_bits_per_byte, _three),
-            _number(one.bytes_per_token, _three),
+            _number(one.bigram_bits_per_byte, three_digits),
+            _number(one.bytes_per_token, three_digits),
         ]
         for one in result.results
     ]
+    figures = ["Bits per byte", "Place", "Behind the leader", "p", "Bigram", "Bytes a token"]
+    leaders = [one.tokenizer for one in result.results if one.place == 1]
+    return Table("Places", ["Tokenizer", *figures], places, strong=leaders)
+
+
+def costs_table(result: RankResult) -> Table:
     costs = [
         [
             Cell(one.tokenizer),
@@ -116,17 +126,8 @@ def ranking_tables(result: RankResult) -> list[Table]:
         ]
         for one in result.results
     ]
-    figures = ["Bits per byte", "Place", "Behind the leader", "p", "Bigram", "Bytes a token"]
     spent = ["Steps", "Text", "Tokens", "Epochs", "FLOPs", "Parameters", "Context, bytes"]
-    leaders = [one.tokenizer for one in result.results if one.place == 1]
-    return [
-        Table("Places", ["Tokenizer", *figures], places, strong=leaders),
-        Table("What each model was given", ["Tokenizer", *spent], costs),
-    ]
-
-
-def _three(value: float) -> str:
-    return figure(value, 3)
+    return Table("What each model was given", ["Tokenizer", *spent], costs)
 
 
 def _number(
@@ -158,13 +159,13 @@ def _heat_map(
     for domain in result.domains:
         own = [(getattr(one, key), one.lossy) for one in rows_of(result, domain)]
         exact = [value for value, is_lossy in own if value and not is_lossy]
-        cells = [
-            Cell(metric.written(value), value, shade=shade(value, exact))
-            if value and not is_lossy
-            else _number(value, lambda value: f"{metric.written(value)} (lossy)")
-            if is_lossy
-            else _number(value)
-            for value, is_lossy in own
-        ]
-        rows.append([Cell(domain.name), *cells])
+        cells = [Cell(domain.name)]
+        for value, is_lossy in own:
+            if is_lossy:
+                cells.append(_number(value, lambda value: f"{metric.written(value)} (lossy)"))
+            elif value:
+                cells.append(Cell(metric.written(value), value, shade=shade(value, exact)))
+            else:
+                cells.append(_number(value))
+        rows.append(cells)
     return Table(metric.title, ["Domain", *(t.tokenizer for t in result.tokenizers)], rows, note)

@@ -31,6 +31,10 @@ def figure(value: float | None, digits: int = 0) -> str:
     return "–" if value is None else f"{value:,.{digits}f}"
 
 
+def three_digits(value: float) -> str:
+    return figure(value, 3)
+
+
 def percent(share: float | None) -> str:
     """Never rounds to 0% or 100%: one text that is lost matters."""
     if share is None or share in (0, 1):

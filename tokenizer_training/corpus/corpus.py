@@ -78,6 +78,13 @@ class Corpus:
     def sources(self) -> list[SourceRecord]:
         return [SourceRecord(part.name, part.summary.fingerprint) for part in self.parts]
 
+    @property
+    def selection_fingerprint(self) -> str:
+        """Of the selected passages, with their places, which say where the gaps are."""
+        return fingerprint(
+            np.packbits(self.selected).tobytes(), self.index[self.selected].tobytes()
+        )
+
     def document_hashes(self) -> NDArray[np.uint64]:
         """Of every document, selected or not."""
         firsts = np.flatnonzero(self.index["is_first"])

@@ -121,8 +121,7 @@ class Contest:
     def _trials(self, fair: FairPlans, text: Corpus) -> list[Trial]:
         held_out, seeds = self.entered.held_out.text, self.asked.options.seeds
         shared = fingerprint(
-            text.index[text.selected].tobytes(),
-            np.packbits(text.selected).tobytes(),
+            text.selection_fingerprint,
             held_out.hashes.tobytes(),
             self.machine.device,
             library_versions("tokenizers", "torch", "transformers"),
