@@ -16,7 +16,7 @@ from cyclopts.config import Yaml
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, RankOptions
 from pipelines.gpt.presets import SamplingOptions
 from pipelines.results import as_document
-from pipelines.views.text import harmless
+from pipelines.writing.text import harmless
 from tokenizer_training.analysis.options import MetricOptions
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.errors import UserError

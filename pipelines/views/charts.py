@@ -15,7 +15,7 @@ from pipelines.results.comparison import Measurement
 from pipelines.results.corpora import DomainStats
 from pipelines.results.models import CurvePoint
 from pipelines.results.ranking import Ranked
-from pipelines.views.text import figure, harmless
+from pipelines.writing.text import figure, harmless
 from tokenizer_training.analysis.heaps import Heaps
 from tokenizer_training.wording import in_short
 

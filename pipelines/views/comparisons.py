@@ -5,8 +5,8 @@ from pathlib import Path
 from pipelines.results.comparison import ComparedDomain, CompareResult, Measurement
 from pipelines.results.ranking import Ranked, RankResult
 from pipelines.views.printing import heading, say, table
-from pipelines.views.tables import costs_table, leaders_of, name_of, parity_table, rows_of
-from pipelines.views.text import figure, percent, ranking_setup, split_name
+from pipelines.writing.tables import costs_table, leaders_of, name_of, parity_table, rows_of
+from pipelines.writing.text import figure, percent, ranking_setup, split_name
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.wording import byte_size
 

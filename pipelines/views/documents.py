@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from pipelines.results import SCHEMA_VERSION
-from pipelines.views.text import UNSAFE
+from pipelines.writing.text import UNSAFE
 from tokenizer_training.corpus.corpus import Stretch
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False)

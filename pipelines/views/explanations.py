@@ -9,7 +9,7 @@ from rich.text import Text
 from pipelines.results import explanations as results
 from pipelines.stages.explaining.distance import LONGEST_ALIGNED
 from pipelines.views.printing import facts, heading, print_aligned, say, table
-from pipelines.views.text import figure, harmless, in_force, kept_and_cut, percent, visible
+from pipelines.writing.text import figure, harmless, in_force, kept_and_cut, percent, visible
 from tokenizer_training.wording import byte_size, counted
 
 _BAR_CELLS, _LABEL_CELLS = 16, 12

@@ -8,14 +8,13 @@ from dataclasses import fields
 
 from pipelines.results.comparison import CompareResult, Measurement
 from pipelines.results.ranking import Ranked, RankResult
-from pipelines.views import tables
-from pipelines.views.text import harmless, measured_on, ranking_setup, visible
+from pipelines.writing import tables
+from pipelines.writing.markdown import grid, paragraph, plain
+from pipelines.writing.text import harmless, measured_on, ranking_setup, visible
 from tokenizer_training.analysis.intervals import Interval
 
 MARKDOWN_MARK = "<!-- Made by subwordlab. -->"
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.")
-_LIST_START = re.compile(r"\A\s*(\d*)(?=(?<!\d)[-+=]|(?<=\d)[.)])")
 
 
 def as_csv(result: CompareResult | RankResult) -> str:
@@ -67,14 +66,14 @@ def _inert(value: object) -> object:
 def _comparison(result: CompareResult) -> Iterator[str]:
     yield "# Tokenizers compared"
     if result.parity_verdict:
-        yield _paragraph(result.parity_verdict)
+        yield paragraph(result.parity_verdict)
     for table in tables.heat_maps(result):
         yield from _table(table, "##")
     for domain in result.domains:
         rows = tables.rows_of(result, domain)
-        yield f"## {_plain(domain.name)}"
-        yield _paragraph(domain.verdict)
-        yield _plain(measured_on(domain, rows[0].bytes))
+        yield f"## {plain(domain.name)}"
+        yield paragraph(domain.verdict)
+        yield plain(measured_on(domain, rows[0].bytes))
         for table in tables.domain_tables(result, domain):
             yield from _table(table, "###")
         worst = [
@@ -89,29 +88,14 @@ def _comparison(result: CompareResult) -> Iterator[str]:
 
 
 def _ranking(result: RankResult) -> Iterator[str]:
-    yield f"# Tokenizers ranked on {_plain(result.corpus.name)}"
-    yield _paragraph(result.verdict)
+    yield f"# Tokenizers ranked on {plain(result.corpus.name)}"
+    yield paragraph(result.verdict)
     yield ranking_setup(result)
     for table in tables.ranking_tables(result):
         yield from _table(table, "##")
     for one in result.excluded:
-        yield _plain(f"Excluded: {one.tokenizer}. {one.reason}")
+        yield plain(f"Excluded: {one.tokenizer}. {one.reason}")
 
 
-def _table(table: tables.Table, level: str) -> Iterator[str]:
-    lines = [
-        [*map(_plain, table.headers)],
-        ["---", *["---:"] * (len(table.headers) - 1)],
-        *([_plain(c.text + f" ({c.interval})" * bool(c.interval)) for c in r] for r in table.rows),
-    ]
-    yield f"{level} {table.title}"
-    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _paragraph(text: str) -> str:
-    """It may begin with a name such as `1.`, which would start a list."""
-    return _LIST_START.sub(r"\1\\", _plain(text))
-
-
-def _plain(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", harmless(text).replace("\n", "↵"))
+def _table(table: tables.Table, level: str) -> list[str]:
+    return [f"{level} {table.title}", grid(table)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pipelines.results.models import PlanResult, PretrainResult, ScoreResult
 from pipelines.views.printing import facts, heading, next_steps, say
-from pipelines.views.text import beside_compressor, duration, figure, split_name
+from pipelines.writing.text import beside_compressor, duration, figure, split_name
 from tokenizer_training.wording import byte_size, counted, listed
 
 

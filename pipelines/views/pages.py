@@ -5,8 +5,8 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pipelines.views import tables, text
-from pipelines.views.metrics import METRICS
+from pipelines.writing import tables, text
+from pipelines.writing.metrics import METRICS
 from tokenizer_training.wording import byte_size, counted
 
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from pipelines.views.text import harmless
+from pipelines.writing.text import harmless
 
 # Blue and amber, which people who confuse red and green can tell apart.
 _TOKEN_STYLES = "black on #a8d0f0", "black on #f5d58c"

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Column
 from rich.text import Text
 
-from pipelines.views.text import duration, harmless
+from pipelines.writing.text import duration, harmless
 from tokenizer_training.progress import Note, Progress, Step
 
 _SECONDS_BETWEEN_LINES = 10

@@ -10,7 +10,7 @@ from pipelines.results.runs import RunResult
 from pipelines.views.comparisons import describe_ranking, print_comparison
 from pipelines.views.models import describe_model
 from pipelines.views.printing import heading, next_steps, say
-from pipelines.views.text import NO_OTHER_DOMAIN, beside_compressor, harmless, split_name
+from pipelines.writing.text import NO_OTHER_DOMAIN, beside_compressor, harmless, split_name
 from tokenizer_training.wording import byte_size
 
 

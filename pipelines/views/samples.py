@@ -12,7 +12,7 @@ from rich.text import Text
 
 from pipelines.results.generation import GenerateResult, PresetSummary, Sample, Streamed
 from pipelines.views.printing import say, table
-from pipelines.views.text import ENDINGS, figure, harmless, in_force, percent
+from pipelines.writing.text import ENDINGS, figure, harmless, in_force, percent
 from tokenizer_training.wording import counted, listed
 
 _MOST_SIDE_BY_SIDE = 5

@@ -5,7 +5,7 @@ from pathlib import Path
 from pipelines.results.corpora import StatsResult
 from pipelines.results.tokenizers import ShowResult, TokenizersResult
 from pipelines.views.printing import facts, heading, next_steps, print_aligned, say, table
-from pipelines.views.text import figure, script_shares, visible
+from pipelines.writing.text import figure, script_shares, visible
 from tokenizer_training.wording import byte_size, counted
 
 

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 import subwordlab
 from pipelines.results.comparison import Measurement
-from pipelines.views.metrics import METRICS
+from pipelines.writing.metrics import METRICS
 from tests.support.texts import sentences
 from tokenizer_training.analysis.splitting import SAMPLED_METRICS
 

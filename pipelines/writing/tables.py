@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from pipelines.results.comparison import ComparedDomain, CompareResult, Measurement
 from pipelines.results.ranking import Ranked, RankResult
-from pipelines.views.metrics import GROUPS, METRICS, Metric
-from pipelines.views.text import figure, percent, three_digits
+from pipelines.writing.metrics import GROUPS, METRICS, Metric
+from pipelines.writing.text import figure, percent, three_digits
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.wording import byte_size, in_short
 

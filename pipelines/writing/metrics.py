@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from pipelines.views.text import figure, percent, three_digits
+from pipelines.writing.text import figure, percent, three_digits
 from tokenizer_training.analysis.vocabulary import RARE_COUNT
 from tokenizer_training.wording import in_short
 
