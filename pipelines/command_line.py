@@ -16,6 +16,7 @@ from cyclopts.config import Yaml
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, RankOptions
 from pipelines.gpt.presets import SamplingOptions
 from pipelines.results import as_document
+from pipelines.stages.publishing.options import PushOptions
 from pipelines.writing.text import harmless
 from tokenizer_training.analysis.options import MetricOptions
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
@@ -86,7 +87,8 @@ BudgetChoices = Annotated[Budget | None, _group("Budget", 2)]
 RankChoices = Annotated[RankOptions | None, _group("Budget", 2)]
 ModelChoices = Annotated[ModelOptions | None, _group("Model", 3)]
 Launching = Annotated[LaunchOptions | None, _group("Processes and tracking", 5)]
-Printing = Annotated[Output, _group("Output", 8)]
+Publishing = Annotated[PushOptions | None, _group("Publishing", 8)]
+Printing = Annotated[Output, _group("Output", 9)]
 PLAIN = Output()
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pipelines import command_line as cli
+from pipelines.stages.outputs import REPORT_FILE
 from pipelines.stages.rank import rank
 from pipelines.views.comparisons import print_ranking
 from pipelines.views.progress import shown_progress
@@ -47,7 +48,7 @@ def main(
             overwrite=overwrite,
             progress=progress,
         )
-    for path in (out / "report.html", *(report or ())):
+    for path in (out / REPORT_FILE, *(report or ())):
         write_report(result, path)
     output.print(result, lambda result: print_ranking(result, out))
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from pipelines.stages.generate import generate as generate
     from pipelines.stages.plan_pretraining import plan_pretraining as plan_pretraining
     from pipelines.stages.pretrain import pretrain as pretrain
+    from pipelines.stages.publishing.options import PushOptions as PushOptions
+    from pipelines.stages.push import push as push
     from pipelines.stages.rank import rank as rank
     from pipelines.stages.read import read as read
     from pipelines.stages.run import run as run
@@ -51,6 +53,7 @@ _STAGES = (
     "pretrain",
     "score",
     "generate",
+    "push",
 )
 _HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
     "explain_merges": "pipelines.stages.explaining.merges",
@@ -61,6 +64,7 @@ _HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
     "explain_distance": "pipelines.stages.explaining.distance",
     "SamplingOptions": "pipelines.gpt.presets",
     "write_report": "pipelines.views.report",
+    "PushOptions": "pipelines.stages.publishing.options",
     "Budget": "pipelines.gpt.options",
     "LaunchOptions": "pipelines.gpt.options",
     "ModelOptions": "pipelines.gpt.options",

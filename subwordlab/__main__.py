@@ -18,6 +18,7 @@ COMMANDS = {
     "generate": "Generate text with the precise, balanced or creative preset.",
     "explain": "Show one step of the machinery on your own input.",
     "playground": "Try a run's tokenizers and its model in the browser.",
+    "push": "Publish a tokenizer, a model, or a run's model to the Hub.",
 }
 
 

@@ -1,6 +1,5 @@
 import os
 import shutil
-import threading
 from pathlib import Path
 
 import pytest
@@ -100,19 +99,8 @@ def write(tmp_path):
 
 @pytest.fixture
 def hub(tmp_path):
-    with StandInHub() as server:
-        server.environment = {
-            "HF_ENDPOINT": server.endpoint,
-            "HF_HOME": str(tmp_path / "hf"),
-            "HF_HUB_CACHE": str(tmp_path / "hf/hub"),
-            "HF_HUB_OFFLINE": "0",
-            "HF_HUB_DISABLE_XET": "1",
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
-            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
-        }
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    with StandInHub(tmp_path / "hf") as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="session")

@@ -29,11 +29,7 @@ def hub_errors_explained(name: str, kind: str) -> Iterator[None]:
             f"{name}: the Hub answered with status {status}. Try again later."
         ) from None
     except Exception as error:
-        # The client's transport errors belong to whichever HTTP library it is built on.
-        is_transport = any(kind.__name__ == "TransportError" for kind in type(error).__mro__)
-        if not (
-            is_transport or isinstance(error, ConnectionError | errors.LocalEntryNotFoundError)
-        ):
+        if not is_connection_error(error):
             raise
         reason = (
             "HF_HUB_OFFLINE is set, and there is no stored copy. Unset it"
@@ -41,3 +37,11 @@ def hub_errors_explained(name: str, kind: str) -> Iterator[None]:
             else f"the Hub at {constants.ENDPOINT} cannot be reached. Check the connection"
         )
         raise UserError(f"{name}: {reason}, or give a local path.") from None
+
+
+def is_connection_error(error: Exception) -> bool:
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    # The client's transport errors belong to whichever HTTP library it is built on.
+    is_transport = any(kind.__name__ == "TransportError" for kind in type(error).__mro__)
+    return is_transport or isinstance(error, ConnectionError | LocalEntryNotFoundError)

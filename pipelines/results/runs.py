@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pipelines.results.comparison import CompareResult
 from pipelines.results.corpora import SplitSizes
 from pipelines.results.generation import GenerateResult
-from pipelines.results.models import (
-    PretrainResult,
-    ScoreResult,
-)
+from pipelines.results.models import PretrainResult, ScoreResult
+from pipelines.results.publishing import PushResult
 from pipelines.results.ranking import RankResult
 from pipelines.results.tokenizers import TrainedTokenizer
 
@@ -26,3 +24,5 @@ class RunResult:
     pretraining: PretrainResult
     score: ScoreResult
     generation: GenerateResult
+    push: PushResult | None = None
+    """Only in what `run --push-to` prints."""

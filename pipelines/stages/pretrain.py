@@ -15,7 +15,7 @@ from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, launched_
 from pipelines.gpt.windows import Windows, token_stream
 from pipelines.results.models import Plan, PretrainResult
 from pipelines.stages import stored_plans
-from pipelines.stages.outputs import Leave, check_seed, finished, sizes_of
+from pipelines.stages.outputs import Leave, check_seed, finished, publish_with_card, sizes_of
 from pipelines.stages.plan_pretraining import Planner, refuse_launcher
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.corpus import Corpus
@@ -28,7 +28,7 @@ from tokenizer_training.loading.arguments import Location, load_for_model
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Note, Progress, Step, silent
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.folders import aside, check_output, claimed, publish
+from tokenizer_training.store.folders import aside, check_output, claimed
 from tokenizer_training.store.provenance import Provenance, library_versions
 from tokenizer_training.wording import byte_size, counted
 
@@ -151,7 +151,7 @@ def pretrain_on(
             seen.save(written)
             stored_plans.write_config(written, plan, request.seed, split.holdout)
             kept = msgspec.to_builtins(result) | {"lossy": tokenizer.is_lossy_by_design}
-            publish(written, folder, replace(provenance, result=kept))
+            publish_with_card(written, folder, replace(provenance, result=kept), progress)
         job.checkpoint.unlink(missing_ok=True)
     return result
 

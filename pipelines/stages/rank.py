@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipelines.gpt.options import ModelOptions, RankOptions
-from pipelines.results import as_document
 from pipelines.results.ranking import RankResult
-from pipelines.stages.outputs import check_seed
+from pipelines.stages.outputs import check_seed, write_results
 from pipelines.stages.plan_pretraining import refuse_launcher
 from pipelines.stages.ranking.contest import Contest, RankRequest
 from pipelines.stages.ranking.entrants import admit
@@ -81,7 +80,7 @@ def rank_on(
     with claimed(folder, KIND, overwrite=True) as work:
         contest = Contest(field, asked, work, progress)
         result = judge(contest, contest.hold())
-        write_json(folder / "results.json", as_document(result))
+        write_results(folder, result)
         provenance = _provenance(sides)
         write_json(
             folder / PROVENANCE_FILE,

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from model_configs import load_presets
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
-from pipelines.results import as_document
 from pipelines.results.generation import GenerateResult
 from pipelines.results.models import ScoreResult
 from pipelines.results.runs import RunResult
 from pipelines.stages.choosing import WAYS, choose
 from pipelines.stages.generate import generate
 from pipelines.stages.models import locate_model
-from pipelines.stages.outputs import Leave, check_seed, remembered
+from pipelines.stages.outputs import Leave, check_seed, remembered, write_results
 from pipelines.stages.plan_pretraining import refuse_launcher
 from pipelines.stages.pretrain import Request, pretrain_on
 from pipelines.stages.run_comparison import MOST_MEASURED_BYTES, compare_in_run, own_domain
 from pipelines.stages.score import score_on
 from pipelines.stages.train_tokenizers import train_on
+from pipelines.writing.cards import card
 from tokenizer_training.corpus.corpus import Corpus, read_domains
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.seen import Measured
@@ -30,13 +30,14 @@ from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.loading.arguments import TokenizersLike, load_for_model, load_tokenizers
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.folders import check_output, claimed, withdraw, write_json
+from tokenizer_training.store.folders import check_output, claimed, withdraw, write_file, write_json
 from tokenizer_training.store.provenance import (
     PROVENANCE_FILE,
     Provenance,
     library_versions,
     read_provenance,
 )
+from tokenizer_training.store.seals import CARD_FILE, has_users_card
 from tokenizer_training.training.options import TokenizerOptions
 
 KIND = "run"
@@ -148,7 +149,8 @@ def run(
             generation=generation,
         )
         _retire_tokenizers(folder, result, progress)
-        write_json(folder / "results.json", as_document(result))
+        _complete_cards(folder, result)
+        write_results(folder, result)
         write_json(
             folder / PROVENANCE_FILE,
             replace(provenance, result={"tokenizers": [one.name for one in candidates]}),
@@ -161,6 +163,14 @@ def _prompt(held_out: Corpus) -> str:
     text = next(held_out.stretches()).text.strip()
     words = re.match(r"\S{1,20}(?: \S{1,20}){0,3}(?=\s)", text)
     return words[0] if words else text[:4]
+
+
+def _complete_cards(folder: Path, result: RunResult) -> None:
+    """With the comparison and the score, which were not known when each folder was saved."""
+    tokenizers = [folder / "tokenizers" / one.tokenizer for one in result.tokenizers]
+    for saved in (*tokenizers, folder / "model"):
+        if (provenance := read_provenance(saved)) and not has_users_card(saved):
+            write_file(saved / CARD_FILE, card(provenance, result).encode())
 
 
 def _retire_tokenizers(folder: Path, result: RunResult, progress: Progress) -> None:

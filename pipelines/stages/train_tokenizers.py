@@ -9,14 +9,20 @@ import msgspec
 from tokenizers import Tokenizer
 
 from pipelines.results.tokenizers import TokenizersResult, TrainedTokenizer
-from pipelines.stages.outputs import Leave, check_seed, finished, sizes_of
+from pipelines.stages.outputs import Leave, check_seed, finished, publish_with_card, sizes_of
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.seen import Seen
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Split, read_split
 from tokenizer_training.progress import Note, Progress, Step, silent
-from tokenizer_training.store.folders import aside, check_output, claimed, publish, write_json
+from tokenizer_training.store.folders import (
+    WORK_FOLDER,
+    aside,
+    check_output,
+    claimed,
+    write_json,
+)
 from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, library_versions
 from tokenizer_training.training.counting import count_words
 from tokenizer_training.training.jobs import automatic_size, check_job, jobs_for
@@ -84,7 +90,7 @@ def train_on(
         libraries=library_versions("tokenizers"),
     )
     wanted = _wanted(options, sample, shared, progress)
-    with claimed(folder, KIND, overwrite=leave.overwrite) as work:
+    with claimed(folder, KIND, overwrite=leave.overwrite):
         done = {
             w.name: finished(folder / w.name, w.provenance, TrainedTokenizer, leave) for w in wanted
         }
@@ -99,7 +105,7 @@ def train_on(
                 trained |= {(job.recipe, size): saved for size, saved in by_size.items()}
                 progress(Step("Training tokenizers", number, len(jobs)))
             for key, one in missing.items():
-                done[one.name] = _save(one, trained[key], sample, seen, folder, work)
+                done[one.name] = _save(one, trained[key], sample, seen, folder, progress)
         write_json(folder / PROVENANCE_FILE, replace(shared, kind=KIND))
     tokenizers = [result for result in done.values() if result]
     for result in tokenizers:
@@ -181,7 +187,7 @@ def _jobs(missing: list[_Wanted], sample: Corpus, progress: Progress) -> list[Jo
 
 
 def _save(
-    wanted: _Wanted, saved: str, sample: Corpus, seen: Seen, folder: Path, work: Path
+    wanted: _Wanted, saved: str, sample: Corpus, seen: Seen, folder: Path, progress: Progress
 ) -> TrainedTokenizer:
     recipe = wanted.recipe
     result = TrainedTokenizer(
@@ -194,12 +200,9 @@ def _save(
         lossy=not recipe.is_lossless,
         trained_bytes=sample.bytes,
     )
-    with aside(work) as written:
+    with aside(folder / WORK_FOLDER) as written:
         save_tokenizer(written, saved, recipe.roles, recipe.special_token)
         seen.save(written)
-        publish(
-            written,
-            folder / wanted.name,
-            replace(wanted.provenance, result=msgspec.to_builtins(result)),
-        )
+        provenance = replace(wanted.provenance, result=msgspec.to_builtins(result))
+        publish_with_card(written, folder / wanted.name, provenance, progress)
     return result

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pipelines.results.comparison import ComparedDomain, CompareResult, Measurement
 from pipelines.results.ranking import Ranked, RankResult
+from pipelines.stages.outputs import REPORT_FILE
 from pipelines.views.printing import heading, say, table
 from pipelines.writing.tables import costs_table, leaders_of, name_of, parity_table, rows_of
 from pipelines.writing.text import figure, percent, ranking_setup, split_name
@@ -25,7 +26,7 @@ def print_comparison(result: CompareResult) -> None:
 def print_ranking(result: RankResult, folder: Path) -> None:
     describe_ranking(result)
     heading("Report")
-    say(str(folder / "report.html"), wrap=False)
+    say(str(folder / REPORT_FILE), wrap=False)
 
 
 def describe_ranking(result: RankResult) -> None:

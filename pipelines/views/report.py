@@ -15,6 +15,7 @@ from pipelines.results.ranking import RankResult
 from pipelines.results.runs import RunResult
 from pipelines.views import exports
 from pipelines.views.pages import templates
+from pipelines.writing.text import REPORT_MARK
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.folders import write_file
 
@@ -29,7 +30,7 @@ _TEMPLATES = {
 _EXPORTS = {".csv": exports.as_csv, ".md": exports.as_markdown}
 # By one of these a report is known as ours, which may be replaced.
 _MARKS = (
-    '<meta name="generator" content="subwordlab">',
+    REPORT_MARK,
     exports.MARKDOWN_MARK,
     "tokenizer,domain,split,vocab_size,lossy,",
     "tokenizer,vocab_size,bits_per_byte,bits_per_byte_low,",

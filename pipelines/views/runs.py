@@ -7,11 +7,12 @@ from rich.table import Table
 from rich.text import Text
 
 from pipelines.results.runs import RunResult
+from pipelines.stages.outputs import REPORT_FILE
 from pipelines.views.comparisons import describe_ranking, print_comparison
 from pipelines.views.models import describe_model
 from pipelines.views.printing import heading, next_steps, say
-from pipelines.writing.text import NO_OTHER_DOMAIN, beside_compressor, harmless, split_name
-from tokenizer_training.wording import byte_size
+from pipelines.views.pushes import print_push
+from pipelines.writing.text import NO_OTHER_DOMAIN, harmless, scored
 
 
 def print_run(result: RunResult, folder: Path) -> None:
@@ -23,15 +24,8 @@ def print_run(result: RunResult, folder: Path) -> None:
     heading(f"Chosen: {result.chosen_tokenizer}")
     say(result.chosen_because)
     describe_model(result.pretraining)
-    score = result.score.results[0]
-    text = f"On {byte_size(score.bytes)} of {split_name(score.split)}"
-    if score.bits_per_byte is None:
-        say(f"{text}: perplexity {score.perplexity:,.1f}.")
-    else:
-        say(f"{text}: {score.bits_per_byte:.3f} bits per byte, perplexity {score.perplexity:,.1f}.")
-        say(beside_compressor(score.bits_per_byte, score.compressor))
-    if score.reason:
-        say(score.reason, "yellow")
+    for sentence in scored(result.score.results[0]):
+        say(sentence)
     heading("Samples")
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", min_width=8)
@@ -41,7 +35,10 @@ def print_run(result: RunResult, folder: Path) -> None:
         grid.add_row(Text(sample.preset), Text.assemble((next(parts), "bold"), next(parts)))
     Console().print(grid)
     heading("Report")
-    say(str(folder / "report.html"), wrap=False)
+    say(str(folder / REPORT_FILE), wrap=False)
+    if result.push:
+        print_push(result.push)
+        return
     prompt = result.generation.prompts[0].text
     prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
     next_steps(

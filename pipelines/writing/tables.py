@@ -10,6 +10,8 @@ from pipelines.writing.text import figure, percent, three_digits
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.wording import byte_size, in_short
 
+_STANDING = "Place in its size", "Behind the leader", "p"
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -53,11 +55,23 @@ def domain_tables(result: CompareResult, domain: ComparedDomain) -> list[Table]:
         cells = [[Cell(name_of(one)), *(_measured(one, m) for m in shown)] for one in rows]
         is_contest = title == "Learnability" and bool(leaders_of(domain))
         if is_contest:
-            headers += ["Place in its size", "Behind the leader", "p"]
+            headers += _STANDING
             cells = [[*own, *_standing(one)] for own, one in zip(cells, rows, strict=True)]
         if shown:
             tables.append(Table(title, headers, cells, strong=leaders_of(domain) * is_contest))
     return tables
+
+
+def summary_table(result: CompareResult, domain: ComparedDomain) -> Table:
+    """The few figures that decide."""
+    keys = "vocab_size", "bytes_per_token", "round_trip_rate", "bigram_bits_per_byte"
+    metrics, rows = [METRICS[key] for key in keys], rows_of(result, domain)
+    headers = ["Tokenizer", *(metric.title for metric in metrics)]
+    cells = [[Cell(name_of(one)), *(_measured(one, m) for m in metrics)] for one in rows]
+    if leaders_of(domain):
+        headers += _STANDING
+        cells = [[*own, *_standing(one)] for own, one in zip(cells, rows, strict=True)]
+    return Table(domain.name, headers, cells)
 
 
 def heat_maps(result: CompareResult) -> list[Table]:
@@ -93,10 +107,10 @@ def overlap_table(result: CompareResult) -> Table:
 
 
 def ranking_tables(result: RankResult) -> list[Table]:
-    return [_places_table(result), costs_table(result)]
+    return [places_table(result), costs_table(result)]
 
 
-def _places_table(result: RankResult) -> Table:
+def places_table(result: RankResult) -> Table:
     places = [
         [
             Cell(one.tokenizer),

@@ -5,6 +5,7 @@ import regex
 from pipelines.results.comparison import ComparedDomain
 from pipelines.results.explanations import Cut
 from pipelines.results.generation import Settings
+from pipelines.results.models import Plan, PretrainResult, Score
 from pipelines.results.ranking import RankResult
 from tokenizer_training.analysis.compressors import Compressed
 from tokenizer_training.wording import byte_size, counted
@@ -12,6 +13,7 @@ from tokenizer_training.wording import byte_size, counted
 # Controls could drive a terminal, and direction marks could reorder what is around them.
 UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
 NO_OTHER_DOMAIN = "No other domain was measured: --also LABEL=CORPUS adds one."
+REPORT_MARK = '<meta name="generator" content="subwordlab">'
 ENDINGS = {"eos": "EOS", "stop": "a stop string", "length": "the length limit"}
 _WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
 _OTHER_INVISIBLE = regex.compile(r"[\p{Z}\p{Cf}]")
@@ -56,6 +58,52 @@ def beside_compressor(bits_per_byte: float, compressor: Compressed) -> str:
     gain = 1 - bits_per_byte / compressor.bits_per_byte
     verdict = f"the model needs {gain:.0%} less" if gain >= 0.005 else "the model does no better"
     return f"{compressor.name} needs {compressor.bits_per_byte:.3f} on the same text, so {verdict}."
+
+
+def scored(score: Score) -> list[str]:
+    start = f"On {byte_size(score.bytes)} of {split_name(score.split)}:"
+    perplexity = f"perplexity {score.perplexity:,.1f}."
+    if score.bits_per_byte is None:
+        return [f"{start} {perplexity}", score.reason or ""]
+    return [
+        f"{start} {score.bits_per_byte:.3f} bits per byte, {perplexity}",
+        beside_compressor(score.bits_per_byte, score.compressor),
+    ]
+
+
+def validated(model: PretrainResult) -> list[str]:
+    if (bits := model.validation_bits_per_byte) is not None and model.compressor:
+        return [
+            f"On {byte_size(model.validation_bytes)} of validation text: {bits:.3f} bits per "
+            f"byte, at step {model.kept_step:,}.",
+            beside_compressor(bits, model.compressor),
+        ]
+    return [
+        f"The weights of step {model.kept_step:,} validated best. There is no figure in bits per "
+        "byte, as the tokenizer may not give text back exactly."
+    ] * bool(model.validation_bytes)
+
+
+def plan_facts(plan: Plan, tokens: int, passes: float) -> dict[str, str]:
+    shape = [counted(plan.layers, "layer"), counted(plan.heads, "head"), f"width {plan.width:,}"]
+    return {
+        "Size": f"{plan.size}: {', '.join(shape)}, context {plan.context:,}",
+        "Training": f"{counted(plan.steps, 'step')} of {counted(plan.batch_size, 'window')}: "
+        f"{tokens:,} tokens, {epochs(passes)}",
+        "Learning rates": f"Muon {plan.muon_learning_rate:g}, AdamW {plan.adamw_learning_rate:g}",
+        "Regularization": f"weight decay {plan.weight_decay:g}, dropout {plan.dropout:g}, "
+        f"input noise {plan.input_noise:g}",
+    }
+
+
+def epochs(passes: float) -> str:
+    return f"{passes:.1f} epochs" if passes >= 0.095 else f"{passes:.1%} of an epoch"
+
+
+def where(device: str, processes: int) -> str:
+    if device != "cpu":
+        return "on the GPU" if processes == 1 else f"on {processes} GPUs"
+    return "on the CPU" + f", in {processes} processes" * (processes > 1)
 
 
 def script_shares(shares: dict[str, float]) -> str:

@@ -40,6 +40,7 @@ class Part:
     name: str
     folder: Path
     summary: Summary
+    hub_id: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class Corpus:
 
     @property
     def sources(self) -> list[SourceRecord]:
-        return [SourceRecord(part.name, part.summary.fingerprint) for part in self.parts]
+        return [SourceRecord(p.name, p.summary.fingerprint, p.hub_id) for p in self.parts]
 
     @property
     def selection_fingerprint(self) -> str:
@@ -204,7 +205,8 @@ def read_domains(
         index = np.fromfile(folder / INDEX_FILE, INDEX)
         index["is_last"][:-1] = index["is_first"][1:]
         index["is_last"][-1] = not summary.ends_mid_document
-        domain = Corpus((Part(source.name, folder, summary),), index, np.ones(len(index), bool))
+        part = Part(source.name, folder, summary, source.hub_id)
+        domain = Corpus((part,), index, np.ones(len(index), bool))
         documents = counted(domain.documents, "document")
         progress(Note(f"Read {source.name}: {documents}, {byte_size(domain.bytes)}."))
         for remark in summary.remarks:

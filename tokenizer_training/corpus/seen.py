@@ -172,8 +172,8 @@ def text_to_measure(
     remarks = []
     if any(record.sources for record in known):
         remarks.append(
-            f"A candidate has lost its {_RECORD_FILE}, so its training text is known only where "
-            "the corpus is exactly as it was."
+            f"A candidate is from the Hub or has lost its {_RECORD_FILE}, so its training text is "
+            "known only where the corpus is exactly as it was."
         )
     if not asked and name != "all":
         remarks.append(f"{corpus.name} was trained on, so only its {name} text is measured.")

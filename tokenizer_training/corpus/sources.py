@@ -40,6 +40,7 @@ class Source:
     key: Callable[[ReadOptions], str | None] = lambda _: None
     """Changes whenever the content does. None where only reading it can tell."""
     listing: Listing | None = None
+    hub_id: str | None = None
 
 
 def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -> list[Source]:
@@ -89,6 +90,7 @@ def _resolve(corpus: OneCorpus) -> Source:
             argument,
             hub.documents,
             lambda _: (revision := hub.revision()) and fingerprint(argument, revision),
+            hub_id=hub.repository,
         )
     listing = list_files(argument)
     return Source(

@@ -18,7 +18,7 @@ from tokenizer_training.hub_errors import hub_errors_explained
 from tokenizer_training.loading.prefixes import without_prefix
 from tokenizer_training.loading.protocols import Codec, Encoded, readable
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.provenance import read_provenance
+from tokenizer_training.store.provenance import PROVENANCE_FILE, read_provenance
 from tokenizer_training.training.recipe import END_OF_TEXT, Recipe
 from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
@@ -201,7 +201,7 @@ def load_from_hub(name: str, repository: str) -> HuggingFaceCodec:
 
     paths = {}
     with hub_errors_explained(repository, "model"):
-        for file in (TOKENIZER_FILE, CONFIG_FILE):
+        for file in (TOKENIZER_FILE, CONFIG_FILE, PROVENANCE_FILE):
             try:
                 paths[file] = Path(hf_hub_download(repository, file))
             except errors.EntryNotFoundError as error:

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.fingerprints import file_fingerprint
 from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, read_provenance
+from tokenizer_training.store.seals import CARD_FILE, has_users_card
 from tokenizer_training.wording import listed
 
 WORK_FOLDER = ".work"
@@ -100,11 +101,14 @@ def aside(parent: Path) -> Iterator[Path]:
 
 
 def publish(written: Path, folder: Path, provenance: Provenance) -> None:
-    """Move the files of `written` into `folder`, with `provenance` last as the mark of the end."""
+    """Move the files of `written` into `folder`, with `provenance` last as the mark of the end.
+
+    The card has no fingerprint there, since users may edit it, and one that they have edited stays.
+    """
     files = {
         p.relative_to(written).as_posix(): file_fingerprint(p)
         for p in sorted(written.rglob("*"))
-        if p.is_file()
+        if p.is_file() and p.name != CARD_FILE
     }
     write_json(written / PROVENANCE_FILE, replace(provenance, files=files))
     if not folder.exists():
@@ -115,7 +119,8 @@ def publish(written: Path, folder: Path, provenance: Provenance) -> None:
     # If this is cut short, the folder must count as ours and unfinished, and not as edited.
     write_json(folder / WORK_FOLDER / PROVENANCE_FILE, Provenance(kind=provenance.kind))
     (folder / PROVENANCE_FILE).unlink(missing_ok=True)
-    for name in (*files, PROVENANCE_FILE):
+    is_card_due = (written / CARD_FILE).exists() and not has_users_card(folder)
+    for name in (*files, *[CARD_FILE] * is_card_due, PROVENANCE_FILE):
         (written / name).replace(folder / name)
     (folder / WORK_FOLDER / PROVENANCE_FILE).unlink()
 
@@ -123,8 +128,9 @@ def publish(written: Path, folder: Path, provenance: Provenance) -> None:
 def withdraw(folder: Path) -> bool:
     """Undo `publish`. Files that the user has put there or changed stay, with their folder."""
     provenance = read_provenance(folder)
-    if provenance is None or not provenance.is_intact(folder):
+    if provenance is None or not provenance.is_intact(folder) or has_users_card(folder):
         return False
+    (folder / CARD_FILE).unlink(missing_ok=True)
     for name in (*provenance.files, PROVENANCE_FILE):
         (folder / name).unlink()
     shutil.rmtree(folder / WORK_FOLDER, ignore_errors=True)

@@ -20,6 +20,8 @@ class SourceRecord:
 
     name: str
     fingerprint: str
+    hub_id: str | None = None
+    """Of a data set on the Hub."""
 
 
 @dataclass(frozen=True, kw_only=True)

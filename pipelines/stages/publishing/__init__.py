@@ -1,0 +1,1 @@
+"""The parts of `push`: its options, what may be sent, and the talk with the Hub."""

@@ -1,0 +1,170 @@
+"""`push`: a tokenizer or a model to the Hub, in one commit."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipelines.results.publishing import PushedFile, PushResult
+from pipelines.stages.outputs import REPORT_FILE
+from pipelines.stages.publishing.options import PushOptions
+from pipelines.stages.publishing.parcel import WEIGHTS_FILE, Parcel, pack
+from pipelines.writing.card_metadata import addressed, has_only_a_license, license_of
+from pipelines.writing.text import REPORT_MARK
+from tokenizer_training.errors import UserError
+from tokenizer_training.progress import Note, Progress, Step, silent
+from tokenizer_training.store.seals import CARD_FILE, is_sealed
+
+if TYPE_CHECKING:
+    from pipelines.stages.publishing.repository import Repository, State
+
+
+def push(
+    folder: str | os.PathLike[str],
+    repo_id: str,
+    *,
+    options: PushOptions | None = None,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> PushResult:
+    """Publish the folder of a tokenizer or a model, or a run's model, with its card.
+
+    A dry run needs neither a login nor the network.
+    """
+    from huggingface_hub import get_token
+
+    from pipelines.stages.publishing.attempts import with_retries
+    from pipelines.stages.publishing.repository import Repository
+
+    options = options or PushOptions()
+    _require_name(repo_id)
+    parcel = pack(
+        Path(folder).expanduser(),
+        with_report=options.with_report,
+        token=None if dry_run else get_token(),
+        progress=progress,
+    )
+    if dry_run:
+        card = _card_to_send(parcel, repo_id, options, None)
+        return _result(parcel, repo_id, card, is_private=not options.public)
+    repository, commits = Repository(repo_id), list[str | None]()
+    progress(Step(f"Pushing to {repo_id}"))
+    return with_retries(
+        lambda: _attempt(parcel, repository, options, commits, progress), repo_id, progress
+    )
+
+
+def check_push(repo_id: str, options: PushOptions, progress: Progress) -> None:
+    """Before hours of training, refuse what a push of the model would refuse. Writes nothing."""
+    from pipelines.stages.publishing.attempts import with_retries
+    from pipelines.stages.publishing.repository import Repository, validate_card
+
+    _require_name(repo_id)
+    repository = Repository(repo_id)
+
+    def attempt() -> None:
+        user = repository.identify()
+        state = repository.state()
+        repository.require_permission(user, exists=state is not None)
+        if state:
+            _require_consent(repository.repo_id, state, "model", options)
+        if options.license:
+            validate_card(addressed("", repo_id, {"license": options.license}))
+
+    with_retries(attempt, repo_id, progress)
+
+
+def _attempt(
+    parcel: Parcel,
+    repository: "Repository",
+    options: PushOptions,
+    commits: list[str | None],
+    progress: Progress,
+) -> PushResult:
+    """`commits` gains the one that each attempt finds, since the last may find our own."""
+    from pipelines.stages.publishing.repository import validate_card
+
+    if "/" not in repository.repo_id:
+        repository.identify()
+    repo_id, state = repository.repo_id, repository.state()
+    if state is None:
+        validate_card(addressed(parcel.card, repo_id, _license(parcel, options, None)))
+        state = repository.create(is_private=not options.public)
+    commits.append(state.commit)
+    _require_consent(repo_id, state, parcel.kind, options)
+    card = _card_to_send(parcel, repo_id, options, state.card)
+    has_old_report = REPORT_FILE in {*state.files} - {
+        *parcel.files
+    } and REPORT_MARK in repository.read(REPORT_FILE, state.commit)
+    files: dict[str, Path | bytes] = {
+        **parcel.files,
+        **({CARD_FILE: card.encode()} if card else {}),
+    }
+    message = f"Upload the {parcel.kind} with subwordlab"
+    commit = repository.commit(files, [REPORT_FILE] * has_old_report, message, state)
+    if has_old_report:
+        progress(Note(f"Removed the earlier {REPORT_FILE}, which stays in the history."))
+    if options.public and state.is_private:
+        progress(Note(f"{repo_id} stays private. Its settings on the Hub can make it public."))
+    return replace(
+        _result(parcel, repo_id, card, is_private=state.is_private),
+        dry_run=False,
+        url=repository.url,
+        commit=None if commit == commits[0] else commit,
+    )
+
+
+def _require_name(repo_id: str) -> None:
+    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.utils import validate_repo_id
+
+    try:
+        validate_repo_id(repo_id)
+        is_valid = repo_id.isascii()  # The client's own pattern takes letters of any script.
+    except HFValidationError:
+        is_valid = False
+    if not is_valid:
+        raise UserError(
+            f"{repo_id!r} is not a name that a repository can have. Write OWNER/NAME, with up to "
+            "96 ASCII letters, digits, _, and single - or . between them."
+        )
+
+
+def _require_consent(repo_id: str, state: "State", kind: str, options: PushOptions) -> None:
+    if not state.is_private and not options.public:
+        raise UserError(f"{repo_id} exists, and is public. Add --public, or choose another name.")
+    weights = [name for name in state.files if name.endswith((".safetensors", ".bin"))]
+    if weights and (kind == "tokenizer" or WEIGHTS_FILE not in weights):
+        raise UserError(
+            f"{repo_id} holds a model ({weights[0]}) that would no longer fit the files beside it. "
+            "Choose another name."
+        )
+    if state.card and not (options.card or is_sealed(state.card) or has_only_a_license(state.card)):
+        raise UserError(
+            f"The card of {repo_id} was written or edited on the Hub. Add --card keep to leave it "
+            "as it is, or --card replace."
+        )
+
+
+def _card_to_send(
+    parcel: Parcel, repo_id: str, options: PushOptions, earlier: str | None
+) -> str | None:
+    if earlier is not None and options.card == "keep":
+        return None
+    return addressed(parcel.card, repo_id, _license(parcel, options, earlier))
+
+
+def _license(parcel: Parcel, options: PushOptions, earlier: str | None) -> dict[str, Any]:
+    """One that the user has given, now or before."""
+    if options.license:
+        return {"license": options.license}
+    return license_of(parcel.card) or license_of(earlier or "")
+
+
+def _result(parcel: Parcel, repo_id: str, card: str | None, *, is_private: bool) -> PushResult:
+    sizes = {name: path.stat().st_size for name, path in parcel.files.items()}
+    sizes |= {CARD_FILE: len(card.encode())} if card else {}
+    files = [PushedFile(name=name, bytes=size) for name, size in sizes.items()]
+    return PushResult(
+        repo_id=repo_id, kind=parcel.kind, dry_run=True, private=is_private, files=files, card=card
+    )
