@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-install lint install
 
 demo: install
 	$(BIN)/subwordlab run --out runs/demo
 
 test: .venv/installed-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-install:
+	PYTHON=$(PYTHON) .ci/installed
 
 lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/ruff check

@@ -1,8 +1,12 @@
 """The one exception that callers are meant to catch."""
 
+import re
+import shlex
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.metadata import requires
 
 
 class UserError(Exception):
@@ -44,7 +48,8 @@ def runaway_pattern_explained(whose: str) -> Iterator[None]:
 
 
 def missing_extra(feature: str, extra: str) -> UserError:
-    return UserError(
-        f"{feature} needs the [{extra}] extra. In your subwordlab checkout, run: "
-        f'pip install ".[{extra}]"'
-    )
+    """The command names the extra's own packages, and so works however subwordlab was installed."""
+    lines = (line.partition(";") for line in requires("subwordlab") or ())
+    packages = [name.strip() for name, _, marker in lines if extra in re.findall(r"\w+", marker)]
+    command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    return UserError(f"{feature} needs the [{extra}] extra. Install it with: {command}")

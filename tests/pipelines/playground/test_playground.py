@@ -152,4 +152,4 @@ def test_faults_get_one_message(cli, tmp_path, monkeypatch):
     assert "Give DIR" in cli("playground").error
     assert "--port" in cli("playground", "--port", 0).error
     monkeypatch.setattr(serving, "find_spec", lambda name: None)
-    assert 'pip install ".[playground]"' in cli("playground").error
+    assert re.search(r"\[playground\] .* -m pip install 'gradio[^ ]*'$", cli("playground").error)

@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -158,4 +159,5 @@ def test_spacy_has_tokens_but_no_ids(rows):
 @pytest.mark.parametrize("argument", ["tiktoken:cl100k_base", "spacy:en"])
 def test_missing_extra_names_the_install_command(cli, monkeypatch, argument):
     monkeypatch.setitem(sys.modules, argument.partition(":")[0], None)
-    assert 'pip install ".[baselines]"' in cli("show", "a", "-t", argument).error
+    message = cli("show", "a", "-t", argument).error
+    assert re.search(r"\[baselines\] .* -m pip install 'spacy[^ ]*' 'tiktoken[^ ]*'$", message)
