@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from pipelines import command_line as cli
-from pipelines.gpt.options import is_follower
+from pipelines.gpt.launched import is_follower
 from pipelines.stages.plan_pretraining import plan_pretraining
 from pipelines.stages.pretrain import pretrain
 from pipelines.views.models import print_plan, print_pretraining

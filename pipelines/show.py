@@ -2,7 +2,7 @@
 
 from pipelines import command_line as cli
 from pipelines.stages.show import show
-from pipelines.views.terminal import print_show
+from pipelines.views.tokenizers import print_show
 
 
 def main(

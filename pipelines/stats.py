@@ -2,9 +2,9 @@
 
 from pipelines import command_line as cli
 from pipelines.stages.stats import stats
+from pipelines.views.corpora import print_stats
 from pipelines.views.progress import shown_progress
 from pipelines.views.report import check_report_path, write_report
-from pipelines.views.terminal import print_stats
 
 
 def main(

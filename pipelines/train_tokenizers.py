@@ -5,7 +5,7 @@ from pathlib import Path
 from pipelines import command_line as cli
 from pipelines.stages.train_tokenizers import train_tokenizers
 from pipelines.views.progress import shown_progress
-from pipelines.views.terminal import print_tokenizers
+from pipelines.views.tokenizers import print_tokenizers
 
 
 def main(

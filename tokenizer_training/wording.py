@@ -1,4 +1,4 @@
-"""Numbers and lists as messages spell them."""
+"""Numbers, lists and options as messages spell them."""
 
 from collections.abc import Iterable
 
@@ -30,3 +30,8 @@ def listed(names: Iterable[str], most: int = 3) -> str:
     if len(items) > most:
         return f"{', '.join(items[:most])} and {len(items) - most:,} more"
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def flag(name: str) -> str:
+    """`flag("top_k")` is "--top-k"."""
+    return f"--{name.replace('_', '-')}"

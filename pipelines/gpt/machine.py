@@ -14,7 +14,7 @@ from accelerate import PartialState
 from accelerate.utils import parse_flag_from_env
 
 from pipelines.gpt.costs import Machine
-from pipelines.gpt.options import launched_processes
+from pipelines.gpt.launched import launched_processes
 from tokenizer_training.errors import UserError
 from tokenizer_training.wording import counted
 

@@ -1,16 +1,12 @@
-"""Builds, saves and loads models. They are stock `transformers` models, which need none of this."""
+"""Builds and saves models. They are stock `transformers` models, which need none of this."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 from safetensors import SafetensorError
 from transformers import (
-    AutoModelForCausalLM,
-    AutoTokenizer,
     GenerationConfig,
     GPT2Config,
     GPT2LMHeadModel,
@@ -21,16 +17,12 @@ from transformers.utils import logging
 from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.gpt.checkpoints import unwritable
 from pipelines.gpt.first_weights import initialize
-from pipelines.gpt.machine import best_device
 from pipelines.gpt.presets import generation_fields, resolve_presets
-from pipelines.gpt.prompts import OpenModel
 from pipelines.results.generation import Settings
 from pipelines.results.models import Plan
 from tokenizer_training.errors import UserError
-from tokenizer_training.hub_errors import hub_errors_explained
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.training.saving import save_tokenizer
-from tokenizer_training.wording import listed
 
 
 def build_model(plan: Plan, vocab_size: int, end_id: int | None, seed: int = 0) -> GPT2LMHeadModel:
@@ -81,7 +73,7 @@ def save_model(model: GPT2LMHeadModel, tokenizer: HuggingFaceCodec, folder: Path
     model.generation_config = presets[DEFAULT_PRESET]
     model.config.use_cache = True  # Trainer turns it off.
     try:
-        with _quietly():
+        with quietly():
             model.eval().save_pretrained(folder)
     except SafetensorError as error:
         raise unwritable(folder.parent.parent, error) from None
@@ -95,63 +87,6 @@ def save_model(model: GPT2LMHeadModel, tokenizer: HuggingFaceCodec, folder: Path
         tokenizer.other_special_tokens,
         context,
     )
-
-
-def load_model(location: str) -> PreTrainedModel:
-    try:
-        with _quietly(), hub_errors_explained(location, "model"):
-            found: Any = AutoModelForCausalLM.from_pretrained(
-                location,
-                dtype=torch.float32,
-                trust_remote_code=False,
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,
-            )
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise UserError(
-            f"{location} cannot be loaded as a causal language model: {cause}."
-        ) from None
-    model, report = found
-    if unfit := sorted([*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])]):
-        raise UserError(
-            f"The weights of {location} do not fit a causal model of its config.json: "
-            f"{listed(unfit, 2)} would be random."
-        )
-    if not getattr(model.config, "is_decoder", True) and not model.config.architectures[0].endswith(
-        ("CausalLM", "LMHeadModel")
-    ):
-        raise UserError(
-            f"{location} is not a causal language model: it sees the tokens that it should predict."
-        )
-    loaded: PreTrainedModel = model.to(best_device()).eval()
-    return loaded
-
-
-def open_for_prompts(location: str, tokenizer: HuggingFaceCodec) -> OpenModel:
-    model: Any = load_model(location)
-    known = model.get_input_embeddings().num_embeddings
-    # What a preset leaves unset would otherwise come from the model's own defaults.
-    own_ends, model.generation_config = model.generation_config.eos_token_id, GenerationConfig()
-    start, ends = special_ids(model, tokenizer)
-    # A chat model may name the token that ends its turn only there.
-    ends += [one for one in np.ravel(own_ends or []).tolist() if one < known and one not in ends]
-    return OpenModel(model, tokenizer, context_of(model), start, ends, known)
-
-
-def converted_tokenizer(location: str, name: str) -> HuggingFaceCodec | None:
-    """For a model that keeps its tokenizer in an older form than `tokenizer.json`."""
-    try:
-        with _quietly():
-            loaded: Any = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
-        backend = loaded.backend_tokenizer
-    except (OSError, ValueError, AttributeError, ImportError, TypeError):
-        return None
-    # With no files at all, some classes make up a tokenizer of special tokens alone.
-    if backend.get_vocab_size() <= len(backend.get_added_tokens_decoder()):
-        return None
-    roles = {role: getattr(loaded, f"{role}_token") for role in ("bos", "eos")}
-    return HuggingFaceCodec.of(name, backend, roles)
 
 
 def context_of(model: PreTrainedModel) -> int:
@@ -178,7 +113,7 @@ def special_ids(model: PreTrainedModel, tokenizer: HuggingFaceCodec) -> tuple[in
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Stages print nothing."""
     were_on = logging.is_progress_bar_enabled()
     verbosity = logging.get_verbosity()

@@ -10,7 +10,8 @@ import msgspec
 
 from model_configs import load_sizes
 from tokenizer_training.errors import UserError, require_at_least, require_one_of
-from tokenizer_training.training.options import comma_separated
+from tokenizer_training.typed_values import comma_separated
+from tokenizer_training.wording import flag
 
 DEFAULT_MINUTES = 1.5
 _RANK_MINUTES, _USUAL_MODELS = 3.5, 9
@@ -55,14 +56,14 @@ class ModelOptions:
                 object.__setattr__(self, name, value)
         require_one_of("--size", self.size, names)
         for name in ("layers", "heads", "width", "train_stride", "batch_size"):
-            require_at_least(_flag(name), getattr(self, name), 1)
+            require_at_least(flag(name), getattr(self, name), 1)
         require_at_least("--context", self.context, 2)
         for name in ("muon_learning_rate", "adamw_learning_rate"):
             _require_positive(name, getattr(self, name))
         for name, most in (("weight_decay", 10), ("dropout", 0.9), ("input_noise", 0.9)):
             if not 0 <= (getattr(self, name) or 0) <= most:
                 raise UserError(
-                    f"{_flag(name)} must be from 0 to {most}, not {getattr(self, name)}."
+                    f"{flag(name)} must be from 0 to {most}, not {getattr(self, name)}."
                 )
 
     @property
@@ -85,7 +86,7 @@ class Budget:
         require_at_least("--steps", self.steps, 1)
         given = [name for name, amount in vars(self).items() if amount is not None]
         if len(given) > 1:
-            flags = " and ".join(map(_flag, given))
+            flags = " and ".join(map(flag, given))
             raise UserError(f"{flags} each set the budget. Give one of them.")
         for name in given:
             _require_positive(name, getattr(self, name))
@@ -138,16 +139,6 @@ class RankOptions:
         return Budget(steps=self.steps) if self.steps else Budget(minutes=self.minutes or usual)
 
 
-def launched_processes() -> int:
-    """How many `accelerate launch` or `torchrun` has started, this one included."""
-    return int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
-
-
-def is_follower() -> bool:
-    """Whether this is one of those, and not the first."""
-    return launched_processes() > 1 and os.environ["RANK"] != "0"
-
-
 def _read_size_file(path: Path) -> dict[str, Any]:
     try:
         given = msgspec.yaml.decode(path.read_bytes(), type=dict[str, Any])
@@ -173,8 +164,4 @@ def _read_size_file(path: Path) -> dict[str, Any]:
 
 def _require_positive(name: str, value: float | None) -> None:
     if value is not None and not 0 < value < 1e12:
-        raise UserError(f"{_flag(name)} must be a number above 0 and below 1e12, not {value}.")
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+        raise UserError(f"{flag(name)} must be a number above 0 and below 1e12, not {value}.")

@@ -91,6 +91,11 @@ def make_plan(
     return regularized(plan, text, model)
 
 
+def time_to_train(seconds: float, gone: float) -> float:
+    """However long the start has taken, half of a time budget is left for training."""
+    return max(seconds / 2, seconds - gone)
+
+
 def regularized(plan: Plan, text: TextFacts, model: ModelOptions) -> Plan:
     return replace(plan, **(_regularization(plan, text) | model.overrides))
 

@@ -12,8 +12,9 @@ from model_configs import load_presets
 from pipelines.results.generation import Settings
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.loading.arguments import Location
-from tokenizer_training.training.options import comma_separated
 from tokenizer_training.typed_paths import exists, made_unique, missing_path
+from tokenizer_training.typed_values import comma_separated
+from tokenizer_training.wording import flag
 
 _RANGES = {
     "temperature": (0, 100),
@@ -48,7 +49,7 @@ class SamplingOptions:
 
     def __post_init__(self) -> None:
         for name, value in self.given.items():
-            _require_in_range(f"--{name.replace('_', '-')}", name, value)
+            _require_in_range(flag(name), name, value)
 
     @property
     def given(self) -> dict[str, Any]:

@@ -8,17 +8,18 @@ from pathlib import Path
 from pipelines.gpt import costs
 from pipelines.gpt.fair_plans import FairPlanner
 from pipelines.gpt.options import Budget, ModelOptions, RankOptions
-from pipelines.gpt.planning import TextFacts
+from pipelines.gpt.planning import TextFacts, time_to_train
 from pipelines.gpt.trials import Timing
 from pipelines.results.comparison import Measurement
 from pipelines.results.models import Plan
 from pipelines.results.ranking import RankResult
 from pipelines.stages import rank
-from pipelines.stages.outputs import Leave, remembered
-from pipelines.stages.plan_pretraining import Planner
-from pipelines.stages.pretrain import Request
+from pipelines.stages.outputs import Leave
+from pipelines.stages.pretraining.planner import Planner
+from pipelines.stages.pretraining.request import Request
 from pipelines.stages.ranking.contest import RankRequest
 from pipelines.stages.ranking.entrants import SCORED_BYTES
+from pipelines.stages.remembering import remembered
 from tokenizer_training.corpus.split import Split
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Progress, Step, silent
@@ -116,7 +117,7 @@ def _affordable(split: Split, entrants: Sequence[HuggingFaceCodec], request: Req
     workers = len(worker_environments(None, len(texts) * options.seeds)) if minutes else 1
     if minutes:
         whole = 60 * minutes * _SHARE_FOR_RANKING
-        amount = max(whole / 2, whole - _SECONDS_TO_START_WORKERS)
+        amount = time_to_train(whole, _SECONDS_TO_START_WORKERS)
     else:
         text = next(iter(texts.values()))
         final = Planner(request.model, request.budget, request.launch, text, machine, 0).plan()

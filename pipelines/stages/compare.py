@@ -12,8 +12,8 @@ from tokenizer_training.analysis.options import MetricOptions
 from tokenizer_training.analysis.parity import gini
 from tokenizer_training.analysis.vocabulary import overlaps
 from tokenizer_training.corpus.corpus import Corpus, read_domains
+from tokenizer_training.corpus.measured import text_to_measure
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.seen import text_to_measure
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.protocols import Codec, Segmenter

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from pipelines.gpt.prompts import OpenModel
-from pipelines.stages.stored_plans import PLAN_FILE
+from pipelines.stages.pretraining.stored_plans import PLAN_FILE
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.arguments import Location, load_for_model
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec, NoTokenizerFileError
@@ -22,7 +22,7 @@ def open_model(model: ModelLike, progress: Progress) -> OpenModel:
         return model
     location, tokenizer = locate_model(model)
     progress(Step("Loading the model"))
-    from pipelines.gpt.model import open_for_prompts
+    from pipelines.gpt.loading import open_for_prompts
 
     return open_for_prompts(location, tokenizer)
 
@@ -51,7 +51,7 @@ def locate_model(model: Location) -> tuple[str, HuggingFaceCodec]:
 
 
 def _converted(location: str, name: str) -> HuggingFaceCodec:
-    from pipelines.gpt.model import converted_tokenizer
+    from pipelines.gpt.loading import converted_tokenizer
 
     if tokenizer := converted_tokenizer(location, name):
         return tokenizer

@@ -1,7 +1,5 @@
 """What the stages that write folders share."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -73,34 +71,6 @@ def write_results(folder: Path, result: object) -> None:
     is_stale = earlier not in (None, path.read_bytes()) and report.is_file()
     if is_stale and REPORT_MARK.encode() in report.read_bytes():
         report.unlink()
-
-
-def remembered(
-    path: Path,
-    key: str,
-    kind: type[Result],
-    compute: Callable[[], Result],
-    on_reuse: Callable[[], None] = lambda: None,
-) -> Result:
-    """What `compute` last gave for this `key`; failing that, what it gives now."""
-    if (result := recalled(path, key, kind)) is not None:
-        on_reuse()
-        return result
-    result = compute()
-    remember(path, key, result)
-    return result
-
-
-def remember(path: Path, key: str, result: object) -> None:
-    write_json(path, {"key": key, "result": result})
-
-
-def recalled(path: Path, key: str, kind: type[Result]) -> Result | None:
-    with suppress(OSError, KeyError, TypeError, msgspec.DecodeError):
-        stored = msgspec.json.decode(path.read_bytes())
-        if stored["key"] == key:
-            return msgspec.convert(stored["result"], kind)
-    return None
 
 
 def sizes_of(split: Split) -> SplitSizes:

@@ -1,59 +1,39 @@
 """`pretrain`: a small GPT-2 on one tokenizer."""
 
-import math
 import os
 import time
-from contextlib import nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from pipelines.gpt import costs, planning
-from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, launched_processes
-from pipelines.gpt.windows import Windows, token_stream
+from pipelines.gpt import planning
+from pipelines.gpt.launched import launched_processes, refuse_launcher
+from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
 from pipelines.results.models import Plan, PretrainResult
-from pipelines.stages import stored_plans
-from pipelines.stages.outputs import Leave, check_seed, finished, publish_with_card, sizes_of
-from pipelines.stages.plan_pretraining import Planner, refuse_launcher
-from tokenizer_training.analysis.compressors import best_compressor
-from tokenizer_training.corpus.corpus import Corpus
+from pipelines.stages.outputs import Leave, check_seed, finished, publish_with_card
+from pipelines.stages.pretraining import stored_plans
+from pipelines.stages.pretraining.planner import Planner
+from pipelines.stages.pretraining.request import Request
+from pipelines.stages.pretraining.running import result_of, train_with_team
+from pipelines.stages.pretraining.texts import cut_text, validation_text
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.seen import Seen
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Split, read_split
-from tokenizer_training.errors import UserError
 from tokenizer_training.loading.arguments import Location, load_for_model
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.progress import Note, Progress, Step, silent
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import aside, check_output, claimed
 from tokenizer_training.store.provenance import Provenance, library_versions
-from tokenizer_training.wording import byte_size, counted
+from tokenizer_training.wording import counted
 
 if TYPE_CHECKING:
-    from pipelines.gpt.pretraining import Job, Trained
     from pipelines.gpt.team import Team
 
 KIND = "model"
-_VALIDATION_BYTES = 60_000
-_RESCUE_FOLDER = "before-divergence"
-
-
-@dataclass(frozen=True)
-class Request:
-    model: ModelOptions
-    budget: Budget
-    launch: LaunchOptions
-    seed: int
-    started: float | None = None
-    """When a time budget began to run, if that was before pretraining."""
-
-    @property
-    def settings(self) -> dict[str, object]:
-        """Those that change the weights."""
-        return {**asdict(self.model), **asdict(self.budget), "seed": self.seed}
 
 
 def pretrain(
@@ -126,12 +106,12 @@ def pretrain_on(
         planner = Planner(request.model, request.budget, request.launch, facts, machine, started)
         plan = stored or planner.plan()
         planning.require_memory(plan, tokenizer.vocab_size, machine)
-        plan, text, windows = _cut(split.train, tokenizer, facts, plan, request, progress)
+        plan, text, windows = cut_text(split.train, tokenizer, facts, plan, request, progress)
         stored_plans.save(work, provenance, plan)
         progress(Note(_described(plan, tokenizer)))
         for warning in planning.warnings_about(plan, request.budget, facts):
             progress(Note(warning))
-        validation = _validation(split, tokenizer)
+        validation = validation_text(split, tokenizer)
         passages = text.hashes.tobytes(), validation.hashes.tobytes()
         job = Job(
             key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages),
@@ -143,9 +123,9 @@ def pretrain_on(
             checkpoint=work / stored_plans.CHECKPOINT_FILE,
         )
         seen = Seen.of(text, split).including(tokenizer.seen)
-        trained = _train(job, request.launch, machine, launched, seen, progress)
+        trained = train_with_team(job, request.launch, machine, launched, seen, progress)
         progress(Step("Saving"))
-        result = _result(job, trained, split, text, machine)
+        result = result_of(job, trained, split, text, machine)
         with aside(work) as written:
             save_model(trained.model, tokenizer, written)
             seen.save(written)
@@ -154,90 +134,6 @@ def pretrain_on(
             publish_with_card(written, folder, replace(provenance, result=kept), progress)
         job.checkpoint.unlink(missing_ok=True)
     return result
-
-
-def _train(
-    job: "Job",
-    launch: LaunchOptions,
-    machine: costs.Machine,
-    launched: "Team | None",
-    seen: Seen,
-    progress: Progress,
-) -> "Trained":
-    from pipelines.gpt.launching import spawned_team
-    from pipelines.gpt.model import save_model
-    from pipelines.gpt.monitor import DivergenceError
-    from pipelines.gpt.pretraining import train
-
-    work = job.checkpoint.parent
-    try:
-        with nullcontext(launched) if launched else spawned_team(launch.processes) as team:
-            return train(job, launch, machine, team, progress)
-    except DivergenceError as error:
-        message = str(error)
-        if error.earlier_model:
-            save_model(error.earlier_model, job.tokenizer, work / _RESCUE_FOLDER)
-            seen.save(work / _RESCUE_FOLDER)
-            message += f" The best model before that is in {work / _RESCUE_FOLDER}."
-        stored_plans.forget(work)  # So that the advice can be followed without --overwrite.
-        raise UserError(message) from None
-
-
-def _result(
-    job: "Job", trained: "Trained", split: Split, text: Corpus, machine: costs.Machine
-) -> PretrainResult:
-    plan, record, validation = job.plan, trained.record, job.validation
-    return PretrainResult(
-        corpus=sizes_of(split),
-        tokenizer=job.tokenizer.name,
-        plan=plan,
-        parameters=trained.model.num_parameters(),
-        tokens=record.tokens,
-        epochs=plan.steps * plan.batch_size / len(job.windows) * text.bytes / split.train.bytes,
-        flops=plan.steps * costs.flops_a_step(plan, job.tokenizer.vocab_size),
-        seconds=record.seconds,
-        tokens_per_second=record.tokens / record.seconds,
-        device=machine.device,
-        processes=machine.processes,
-        kept_step=trained.kept.step,
-        validation_bytes=validation.bytes,
-        validation_bits_per_byte=trained.kept.validation_bits_per_byte,
-        compressor=best_compressor(validation, split.train) if len(validation) else None,
-        curve=record.curve,
-    )
-
-
-def _cut(
-    train: Corpus,
-    tokenizer: HuggingFaceCodec,
-    facts: planning.TextFacts,
-    plan: Plan,
-    request: Request,
-    progress: Progress,
-) -> tuple[Plan, Corpus, Windows]:
-    """The text that the plan will use and its windows, and the plan with `--epochs` made exact."""
-    reads = planning.reads(plan, facts)
-    if request.budget.epochs:  # Its steps are made exact below, and a resume must sample the same.
-        reads = request.budget.epochs * plan.context / plan.train_stride
-    text = planning.text_for(reads, train, request.seed)
-    if text is not train:
-        sizes = f"{byte_size(text.bytes)} of the {byte_size(train.bytes)}"
-        progress(Note(f"This budget needs only a random {sizes} of training text."))
-    windows = Windows(token_stream(text, tokenizer, progress), plan.context, plan.train_stride)
-    if not len(windows):
-        raise UserError(f"{tokenizer.name} leaves nothing of {train.name} to predict.")
-    if request.budget.epochs and text is train:
-        plan = replace(
-            plan, steps=math.ceil(request.budget.epochs * len(windows) / plan.batch_size)
-        )
-    return plan, text, windows
-
-
-def _validation(split: Split, tokenizer: HuggingFaceCodec) -> Corpus:
-    text = split.validation
-    if tokenizer.seen:
-        text = text.where(~tokenizer.seen.passages_in(text))
-    return text.sample(_VALIDATION_BYTES, 0)
 
 
 def _described(plan: Plan, tokenizer: HuggingFaceCodec) -> str:

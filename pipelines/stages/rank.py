@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pipelines.gpt.launched import refuse_launcher
 from pipelines.gpt.options import ModelOptions, RankOptions
 from pipelines.results.ranking import RankResult
 from pipelines.stages.outputs import check_seed, write_results
-from pipelines.stages.plan_pretraining import refuse_launcher
 from pipelines.stages.ranking.contest import Contest, RankRequest
 from pipelines.stages.ranking.entrants import admit
 from pipelines.stages.ranking.judging import judge

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from model_configs import load_presets
+from pipelines.gpt.launched import refuse_launcher
 from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions
 from pipelines.results.generation import GenerateResult
 from pipelines.results.models import ScoreResult
@@ -14,16 +15,17 @@ from pipelines.results.runs import RunResult
 from pipelines.stages.choosing import WAYS, choose
 from pipelines.stages.generate import generate
 from pipelines.stages.models import locate_model
-from pipelines.stages.outputs import Leave, check_seed, remembered, write_results
-from pipelines.stages.plan_pretraining import refuse_launcher
-from pipelines.stages.pretrain import Request, pretrain_on
+from pipelines.stages.outputs import Leave, check_seed, write_results
+from pipelines.stages.pretrain import pretrain_on
+from pipelines.stages.pretraining.request import Request
+from pipelines.stages.remembering import remembered
 from pipelines.stages.run_comparison import MOST_MEASURED_BYTES, compare_in_run, own_domain
 from pipelines.stages.score import score_on
 from pipelines.stages.train_tokenizers import train_on
 from pipelines.writing.cards import card
 from tokenizer_training.corpus.corpus import Corpus, read_domains
+from tokenizer_training.corpus.measured import Measured
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
-from tokenizer_training.corpus.seen import Measured
 from tokenizer_training.corpus.sources import CorpusLike, OneCorpus
 from tokenizer_training.corpus.split import read_split
 from tokenizer_training.errors import UserError, require_one_of

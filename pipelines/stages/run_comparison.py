@@ -7,10 +7,10 @@ from pathlib import Path
 from pipelines.results.comparison import CompareResult
 from pipelines.stages.compare import compare_on, unseen_domains
 from pipelines.stages.comparing.measuring import Domain
-from pipelines.stages.outputs import remembered
+from pipelines.stages.remembering import remembered
 from tokenizer_training.analysis.options import MetricOptions
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.seen import unseen_side
+from tokenizer_training.corpus.measured import unseen_side
 from tokenizer_training.corpus.split import Split
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec
 from tokenizer_training.loading.protocols import Segmenter

@@ -8,8 +8,8 @@ from pipelines.stages.models import locate_model
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.analysis.intervals import ratio_interval
 from tokenizer_training.corpus.corpus import Corpus, read_domains
+from tokenizer_training.corpus.measured import Measured, text_to_measure
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.seen import Measured, text_to_measure
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least
 from tokenizer_training.loading.arguments import Location
@@ -77,7 +77,8 @@ def score_on(
     """Each domain comes with other text of its kind, which the compressor may read first."""
     progress(Step("Loading the model"))
     from pipelines.gpt.bits_per_byte import pooled_figures
-    from pipelines.gpt.model import context_of, load_model
+    from pipelines.gpt.loading import load_model
+    from pipelines.gpt.model import context_of
     from pipelines.gpt.scoring import score_text
 
     model = load_model(location)

@@ -9,7 +9,15 @@ from rich.text import Text
 from pipelines.results import explanations as results
 from pipelines.stages.explaining.distance import LONGEST_ALIGNED
 from pipelines.views.printing import facts, heading, print_aligned, say, table
-from pipelines.writing.text import figure, harmless, in_force, kept_and_cut, percent, visible
+from pipelines.writing.text import (
+    figure,
+    harmless,
+    in_force,
+    kept_and_cut,
+    on_one_line,
+    percent,
+    visible,
+)
 from tokenizer_training.wording import byte_size, counted
 
 _BAR_CELLS, _LABEL_CELLS = 16, 12
@@ -131,7 +139,7 @@ def print_next(result: results.NextResult) -> None:
         heading(
             f"Forcing {visible(forced.token.token)}", f"rank {forced.token.rank:,}, then greedy"
         )
-        facts({"Usual": _on_one_line(forced.usual_text), "Forced": _on_one_line(forced.text)})
+        facts({"Usual": on_one_line(forced.usual_text), "Forced": on_one_line(forced.text)})
 
 
 def print_distance(result: results.DistanceResult) -> None:
@@ -166,10 +174,6 @@ def print_distance(result: results.DistanceResult) -> None:
         return
     for row in rows:
         say("".join(" " * (w - cell_len(cell)) + cell for cell, w in zip(row, widths, strict=True)))
-
-
-def _on_one_line(text: str) -> str:
-    return text.replace("\n", "↵")
 
 
 def _spaced(tokens: Sequence[str]) -> str:

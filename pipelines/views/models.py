@@ -1,4 +1,4 @@
-"""Plans, models, scores and samples in the terminal."""
+"""Plans, models and scores in the terminal."""
 
 from pathlib import Path
 

@@ -41,6 +41,7 @@ def templates() -> Environment:
     pages.globals |= {
         "tables": tables,
         "metrics": METRICS,
+        "report_mark": text.REPORT_MARK,
         "endings": text.ENDINGS,
         "no_other_domain": text.NO_OTHER_DOMAIN,
     }

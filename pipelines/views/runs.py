@@ -12,7 +12,7 @@ from pipelines.views.comparisons import describe_ranking, print_comparison
 from pipelines.views.models import describe_model
 from pipelines.views.printing import heading, next_steps, say
 from pipelines.views.pushes import print_push
-from pipelines.writing.text import NO_OTHER_DOMAIN, harmless, scored
+from pipelines.writing.text import NO_OTHER_DOMAIN, on_one_line, scored
 
 
 def print_run(result: RunResult, folder: Path) -> None:
@@ -31,8 +31,8 @@ def print_run(result: RunResult, folder: Path) -> None:
     grid.add_column(style="dim", min_width=8)
     grid.add_column(no_wrap=True, overflow="ellipsis", max_width=max(20, Console().width - 12))
     for sample in result.generation.samples:
-        parts = (harmless(part).replace("\n", "↵") for part in (sample.prompt, sample.text))
-        grid.add_row(Text(sample.preset), Text.assemble((next(parts), "bold"), next(parts)))
+        line = Text.assemble((on_one_line(sample.prompt), "bold"), on_one_line(sample.text))
+        grid.add_row(Text(sample.preset), line)
     Console().print(grid)
     heading("Report")
     say(str(folder / REPORT_FILE), wrap=False)

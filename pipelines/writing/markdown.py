@@ -3,14 +3,14 @@
 import re
 
 from pipelines.writing.tables import Table
-from pipelines.writing.text import harmless
+from pipelines.writing.text import on_one_line
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.")
 _LIST_START = re.compile(r"\A\s*(\d*)(?=(?<!\d)[-+=]|(?<=\d)[.)])")
 
 
 def plain(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", harmless(text).replace("\n", "↵"))
+    return _MARKUP.sub(r"\\\g<0>", on_one_line(text))
 
 
 def paragraph(text: str) -> str:

@@ -29,6 +29,10 @@ def visible(token: str) -> str:
     return _OTHER_INVISIBLE.sub(_escaped, harmless(token).translate(_WHITE_SPACE))
 
 
+def on_one_line(text: str) -> str:
+    return harmless(text).replace("\n", "↵")
+
+
 def figure(value: float | None, digits: int = 0) -> str:
     return "–" if value is None else f"{value:,.{digits}f}"
 

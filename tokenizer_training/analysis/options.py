@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tokenizer_training.corpus.options import parse_size
 from tokenizer_training.errors import UserError, require_at_least, require_one_of
 from tokenizer_training.training.profiles import PROFILES
+from tokenizer_training.typed_values import parse_size
 
 
 @dataclass(frozen=True, kw_only=True)

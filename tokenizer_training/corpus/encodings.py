@@ -43,7 +43,7 @@ def marked_encoding(start: bytes) -> str | None:
 
 def unmarked_utf16(start: bytes) -> str | None:
     """UTF-16 without a mark. Read as anything else, it would pass for text full of NULs."""
-    if b"\0" not in start and _utf8_fault([start], final=False) is None and not _is_noisy(start):
+    if b"\0" not in start and _utf8_fault([start]) is None and not _is_noisy(start):
         return None
     shares = {}
     for name in ("utf-16-le", "utf-16-be"):
@@ -68,7 +68,7 @@ def is_binary(start: bytes) -> bool:
         return False
     if start.startswith(b"%PDF-") or _is_noisy(start):
         return True
-    return b"\0" in start and _utf8_fault([start], final=False) is not None
+    return b"\0" in start and _utf8_fault([start]) is not None
 
 
 def detect_encoding(blocks: Iterator[bytes], name: str) -> str:
@@ -76,7 +76,7 @@ def detect_encoding(blocks: Iterator[bytes], name: str) -> str:
     first = next(blocks, b"")
     if encoding := marked_encoding(first) or unmarked_utf16(first):
         return encoding
-    fault = _utf8_fault(chain([first], blocks), final=False)
+    fault = _utf8_fault(chain([first], blocks))
     if fault is None:
         return "utf-8"
     block, after_utf8 = fault
@@ -115,14 +115,14 @@ def _is_noisy(start: bytes) -> bool:
     return controls > max(1, len(start) // 20)
 
 
-def _utf8_fault(blocks: Iterable[bytes], *, final: bool) -> tuple[bytes, bool] | None:
+def _utf8_fault(blocks: Iterable[bytes]) -> tuple[bytes, bool] | None:
     """The first block that is not UTF-8, and whether one before it had more than ASCII."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     after_utf8 = False
     for block in blocks:
         held = decoder.getstate()[0]
         try:
-            after_utf8 |= not decoder.decode(block, final).isascii()
+            after_utf8 |= not decoder.decode(block).isascii()
         except UnicodeDecodeError:
             return held + block, after_utf8
     return None

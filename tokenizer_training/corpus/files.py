@@ -18,20 +18,8 @@ from tokenizer_training.typed_paths import missing_path
 
 _CODE_SUFFIXES = {
     *(".py", ".js", ".jsx", ".ts", ".tsx", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".go", ".rs"),
-    *(
-        ".java",
-        ".kt",
-        ".scala",
-        ".swift",
-        ".rb",
-        ".php",
-        ".sh",
-        ".lua",
-        ".jl",
-        ".r",
-        ".sql",
-        ".vue",
-    ),
+    *(".java", ".kt", ".scala", ".swift", ".rb", ".php", ".sh", ".lua", ".jl", ".r", ".sql"),
+    ".vue",
 }
 
 

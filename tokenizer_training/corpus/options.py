@@ -1,22 +1,12 @@
 """The options that every command which takes a corpus shares."""
 
 import codecs
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from tokenizer_training.errors import UserError, require_one_of
-
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
-
-
-def parse_size(option: str, size: int | str) -> int:
-    """`parse_size("--max-bytes", "1.5MB")` is 1,500,000."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]i?)?b?", str(size).replace("_", "").lower())
-    if not match or not (value := round(float(match[1]) * _UNITS[match[2] or ""])):
-        raise UserError(f"{option} must be a size such as 500000, 20MB or 1GB, not {size!r}.")
-    return value
+from tokenizer_training.typed_values import parse_size
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
-"""The record of what a tokenizer or model was trained on, and the measurements that heed it."""
+"""The record of what a tokenizer or model was trained on."""
 
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,12 @@ from numpy.typing import NDArray
 
 from tokenizer_training.corpus.corpus import Corpus, Mask
 from tokenizer_training.corpus.passages import scrambled_windows, span_hashes
-from tokenizer_training.corpus.split import DEFAULT_HOLDOUT, Split, split_at
-from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.corpus.split import Split, split_at
+from tokenizer_training.errors import UserError
 from tokenizer_training.store.folders import WORK_FOLDER
 from tokenizer_training.store.provenance import read_provenance
-from tokenizer_training.wording import byte_size, counted, listed
 
-SPLITS = ("validation", "test", "train", "all")
-_RECORD_FILE = f"{WORK_FOLDER}/seen.npz"
+RECORD_FILE = f"{WORK_FOLDER}/seen.npz"
 _ANCHOR_BYTES = 48
 _SEEN_SHARE = 0.1
 _SHORTEST_LINE = 20
@@ -59,7 +57,7 @@ class Seen:
     @classmethod
     def load(cls, folder: Path) -> "Seen | None":
         try:
-            with np.load(folder / _RECORD_FILE) as file:
+            with np.load(folder / RECORD_FILE) as file:
                 return cls(
                     file["trained"],
                     file["held_out"],
@@ -83,14 +81,14 @@ class Seen:
             )
         except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
             raise UserError(
-                f"{folder / _RECORD_FILE} is damaged. Train again, or delete it to measure "
+                f"{folder / RECORD_FILE} is damaged. Train again, or delete it to measure "
                 "without leaving out training text."
             ) from None
 
     def save(self, folder: Path) -> None:
         (folder / WORK_FOLDER).mkdir(exist_ok=True)
         np.savez(
-            folder / _RECORD_FILE,
+            folder / RECORD_FILE,
             **{name: value for name, value in vars(self).items() if name != "sources"},
         )
 
@@ -132,101 +130,6 @@ class Seen:
         split = split_at(corpus, self.holdout)
         hashes = np.concatenate([split.validation.hashes, split.test.hashes])
         return len(hashes) > 0 and bool(np.isin(hashes, self.held_out).mean() > 0.5)
-
-
-@dataclass(frozen=True)
-class Measured:
-    text: Corpus
-    split: str
-    left_out_passages: int = 0
-    """Of that split, because a candidate was trained on them."""
-    remarks: Sequence[str] = ()
-    training_side: Corpus | None = None
-    """Where the text is a held-out side."""
-
-    def other_text(self, corpus: Corpus) -> Corpus:
-        """What a bigram or a compressor may read first. The other held-out side stays unread."""
-        return (corpus if self.training_side is None else self.training_side).apart_from(self.text)
-
-
-def text_to_measure(
-    corpus: Corpus, records: Iterable[Seen | None], *, usual: str, asked: str | None
-) -> Measured:
-    """The `usual` side of a training corpus, or all of any other, less what any candidate saw."""
-    if asked is not None:
-        require_one_of("--split", asked, SPLITS)
-    known = _distinct(records)
-    holdouts = [record.holdout for record in known if record.was_split_from(corpus)]
-    split = split_at(corpus, min(holdouts, default=DEFAULT_HOLDOUT))
-    sides = {
-        "validation": split.validation,
-        "test": split.test,
-        "train": split.train,
-        "all": corpus,
-    }
-    name = asked or (usual if holdouts and len(sides[usual]) else "all")
-    side = sides[name]
-    seen = _seen_by_any(known, side)
-    passages = len(side.where(seen))
-    amount = f"{counted(passages, 'passage')} ({byte_size(side.where(seen).bytes)})"
-    remarks = []
-    if any(record.sources for record in known):
-        remarks.append(
-            f"A candidate is from the Hub or has lost its {_RECORD_FILE}, so its training text is "
-            "known only where the corpus is exactly as it was."
-        )
-    if not asked and name != "all":
-        remarks.append(f"{corpus.name} was trained on, so only its {name} text is measured.")
-    if asked in ("train", "all"):
-        if passages:
-            remarks.append(
-                f"{corpus.name}: --split {asked} includes {amount} of training text, which "
-                "flatters the figures."
-            )
-        text, passages = side, 0
-    else:
-        text = side.where(~seen)
-        if passages:
-            remarks.append(f"{corpus.name}: left out {amount} that a candidate was trained on.")
-    if not len(text):
-        reason = "a candidate was trained on all of it" if passages else f"it has no {name} text"
-        raise UserError(
-            f"Nothing of {corpus.name} is left to measure: {reason}. Give other text, or add "
-            "--split all to measure all of it regardless."
-        )
-    is_held_out = name in ("validation", "test")
-    return Measured(text, name, passages, remarks, split.train if is_held_out else None)
-
-
-def unseen_side(side: Corpus, name: str, records: Mapping[str, Seen | None]) -> Measured:
-    """A held-out side of a command's own split, less what any candidate saw elsewhere."""
-    seen = _seen_by_any(records.values(), side)
-    if not len(text := side.where(~seen)):
-        names = [one for one, record in records.items() if _seen_by_any([record], side).any()]
-        raise UserError(
-            f"All the {name} text of {side.name} went into training {listed(names)}. Train with "
-            "text held out, or give --validation CORPUS."
-        )
-    left_out = len(side) - len(text)
-    remark = (
-        f"{side.name}: left out {counted(left_out, 'passage')} that a candidate was trained on."
-    )
-    return Measured(text, name, left_out, [remark] * bool(left_out))
-
-
-def _seen_by_any(records: Iterable[Seen | None], corpus: Corpus) -> Mask:
-    seen = np.zeros_like(corpus.selected)
-    for record in _distinct(records):
-        seen |= record.passages_in(corpus)
-    return seen
-
-
-def _distinct(records: Iterable[Seen | None]) -> list[Seen]:
-    """Tokenizers that were trained together have one record between them."""
-    by_content = {
-        (r.trained.tobytes(), r.held_out.tobytes(), r.sources, r.holdout): r for r in records if r
-    }
-    return list(by_content.values())
 
 
 def _are_in(ordered: NDArray[Any], values: NDArray[Any]) -> Mask:

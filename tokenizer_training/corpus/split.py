@@ -84,6 +84,5 @@ def read_split(
         f"{corpus.name} is too small to split into training, validation and test text: it has "
         f"{counted(distinct, 'distinct passage')} in {byte_size(corpus.bytes)}. It needs about "
         f"{needed:,} distinct records, or {byte_size(needed * 500)} of running text. Add "
-        "text, give "
-        "--validation CORPUS, or train tokenizers on all of it with --holdout 0."
+        "text, give --validation CORPUS, or train tokenizers on all of it with --holdout 0."
     )

@@ -95,9 +95,8 @@ def jobs_for(recipe: Recipe, words: Counter[str], sizes: Sequence[int]) -> list[
     learnable = leading(
         [item for item in commonest_first(words) if item[0] not in atoms], _MOST_CHARACTERS
     )
-    if (
-        recipe.algorithm == "unigram"
-    ):  # It trains anew for each size, so sizes can run side by side.
+    if recipe.algorithm == "unigram":
+        # It trains anew for each size, so sizes can run side by side.
         return [Job(recipe, learnable, alphabet, {size: seeds[size]}) for size in sizes]
     return [Job(recipe, learnable, alphabet, seeds)]
 

@@ -1,24 +1,17 @@
 """What to train."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokenizers import Regex
 
-from tokenizer_training.corpus.options import parse_size
 from tokenizer_training.errors import UserError, require_one_of, require_unicode
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES
+from tokenizer_training.typed_values import comma_separated, parse_size
 
 SUBWORD_ALGORITHMS = ("bpe", "wordpiece", "unigram")
 STYLES = ("lossless", "classic")
-
-
-def comma_separated(values: str | int | Iterable[str | int]) -> tuple[str, ...]:
-    """`comma_separated(["a,b", "a"])` is `("a", "b")`."""
-    given = [values] if isinstance(values, str | int) else values
-    items = (item.strip() for value in given for item in str(value).split(","))
-    return tuple(dict.fromkeys(filter(None, items)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ from tokenizer_training.analysis.vocabulary import RARE_COUNT, entropy_bits
 from tokenizer_training.analysis.words import WordFinder, count_words
 from tokenizer_training.analysis.worst_splits import worst_splits
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.seen import Measured
+from tokenizer_training.corpus.measured import Measured
 from tokenizer_training.corpus.split import split_at
 from tokenizer_training.loading.protocols import Codec, Segmenter
 from tokenizer_training.progress import Progress, Step

@@ -10,7 +10,7 @@ from pipelines.results.comparison import Measurement
 from tokenizer_training.analysis.counts import TokenCounts
 from tokenizer_training.analysis.intervals import ratio_interval
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.seen import Measured
+from tokenizer_training.corpus.measured import Measured
 from tokenizer_training.errors import UserError
 from tokenizer_training.wording import counted, listed
 

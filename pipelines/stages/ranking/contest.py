@@ -15,8 +15,8 @@ from pipelines.gpt.options import Budget, ModelOptions, RankOptions
 from pipelines.gpt.side_by_side import Workers, side_by_side
 from pipelines.gpt.trials import Outcome, Timing, Trial
 from pipelines.results.models import Plan
-from pipelines.stages.outputs import recalled, remember, remembered
 from pipelines.stages.ranking.entrants import Field
+from pipelines.stages.remembering import recalled, remember, remembered
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.progress import Note, Progress, Step
 from tokenizer_training.store.fingerprints import fingerprint
@@ -95,8 +95,7 @@ class Contest:
 
     def _plan(self) -> FairPlans:
         def seconds_left(minutes: float) -> float:
-            """However long the start has taken, half of the time is left for the models."""
-            return max(30 * minutes, 60 * minutes - (time.perf_counter() - self.asked.started))
+            return planning.time_to_train(60 * minutes, time.perf_counter() - self.asked.started)
 
         workers = self._workers.count
         sharers = workers if self.machine.device == "cpu" else 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from pipelines.gpt.planning import TextFacts
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.seen import Measured, unseen_side
+from tokenizer_training.corpus.measured import Measured, unseen_side
 from tokenizer_training.corpus.split import Split
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HuggingFaceCodec

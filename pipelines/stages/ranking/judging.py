@@ -4,9 +4,10 @@ import numpy as np
 
 from pipelines.gpt import costs
 from pipelines.results.ranking import BudgetResult, Excluded, Ranked, RankResult, SeedResult
-from pipelines.stages.outputs import recalled, remember, sizes_of
+from pipelines.stages.outputs import sizes_of
 from pipelines.stages.ranking.contest import Contest, Held
 from pipelines.stages.ranking.verdict import with_verdict
+from pipelines.stages.remembering import recalled, remember
 from tokenizer_training.analysis.bigram import MOST_FITTED_BYTES, bigram_by_part
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.standings import standings, standings_by_size

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 import subwordlab
+from pipelines.gpt import planning
 from pipelines.gpt.monitor import Monitor
 from tests.support.commands import MAIN, python
 from tests.support.texts import sentences
@@ -123,3 +124,29 @@ def test_changed_settings_are_refused_by_name_and_nothing_is_lost(
     anew = cli(*command[:3], copy, *OPTIONS, "--seed", 1, "--overwrite")
     assert (anew.status, "Resuming" in anew.err) == (0, False)
     assert "Resuming from step 5" in finish()
+
+
+def test_a_share_of_an_epoch_resumes_on_the_same_sample(tmp_path, monkeypatch):
+    def pretrain(out, progress=lambda event: None):
+        subwordlab.pretrain(
+            sentences(9000),
+            tokenizer="bytes",
+            out=tmp_path / out,
+            model=subwordlab.ModelOptions(size="nano", train_stride=32),
+            budget=subwordlab.Budget(epochs=0.01),
+            launch=subwordlab.LaunchOptions(checkpoint_steps=2),
+            progress=progress,
+        )
+        return (tmp_path / out / "model.safetensors").read_bytes()
+
+    def cut_short(monitor, now):
+        if monitor.record.step == 5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(planning, "_ESTIMATE_BYTES", 1000)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Monitor, "_report", cut_short)
+        pretrain("broken")
+    said = []
+    assert pretrain("broken", said.append) == pretrain("unbroken")
+    assert "needs only a random" in str(said) and "Resuming from step 4" in str(said)

@@ -4,7 +4,8 @@ import subwordlab
 from subwordlab import HoldoutOptions, ReadOptions, TokenizerOptions, UserError
 from tests.support.texts import book, sentences
 from tokenizer_training.corpus.corpus import read_domains
-from tokenizer_training.corpus.seen import Seen, text_to_measure
+from tokenizer_training.corpus.measured import text_to_measure
+from tokenizer_training.corpus.seen import Seen
 from tokenizer_training.corpus.split import read_split
 from tokenizer_training.progress import silent
 
