@@ -1,4 +1,4 @@
-"""The examples in the manual run as they are written."""
+"""The examples of each page run in order, as they are written, but with a budget of a few steps."""
 
 import re
 import shlex
@@ -6,23 +6,45 @@ from pathlib import Path
 
 import pytest
 
-PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
+from tests.support.texts import molecules
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(bash|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-EXAMPLES = [
-    pytest.param(language, code, id=f"{page.stem}-{language}")
-    for page in PAGES
-    for language, code in EXAMPLE.findall(page.read_text())
-    if "subwordlab" in code
-]
 
 
-@pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_example(cli, tmp_path, monkeypatch, language, code):
+def name(page):
+    return page.stem
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=name)
+def test_examples(cli, write, capsys, tmp_path, monkeypatch, page):
+    write("molecules.csv", "\n".join(["smiles", *molecules(1000)]))
     monkeypatch.chdir(tmp_path)
-    if language == "python":
-        exec(code, {})
-        assert list(tmp_path.glob("*.html"))
-        return
-    for line in code.replace("\\\n", "").splitlines():
-        outcome = cli(*shlex.split(line)[1:])
-        assert (outcome.status, bool(outcome.out)) == (0, True), outcome.err
+    for language, code in EXAMPLE.findall(page.read_text()):
+        code = re.sub(r"minutes([ =])[\d.]+", r"steps\g<1>3", code).replace("\\\n", "")
+        for line in code.splitlines():
+            assert "push" not in line or re.search("dry.run", line), "it would reach the Hub"
+        if language == "python":
+            exec(code, {})
+            assert capsys.readouterr().out
+            continue
+        for program, *arguments in map(shlex.split, code.splitlines()):
+            outcome = cli(*arguments)
+            assert (program, outcome.status, bool(outcome.out)) == ("subwordlab", 0, True), (
+                outcome.err
+            )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    for file, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.is_file()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in titles]
+
+
+def test_the_readme_lists_every_page():
+    assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
