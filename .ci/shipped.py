@@ -6,10 +6,11 @@ from pathlib import Path
 
 checkout, installed = Path(sys.argv[1]), distribution("subwordlab")
 shipped = {file.as_posix() for file in installed.files or ()}
-wanted = {
+packages = "subwordlab", "pipelines", "tokenizer_training", "model_configs"
+wanted = {f"{package}/py.typed" for package in packages} | {
     path.relative_to(checkout).as_posix()
-    for marker in checkout.glob("*/py.typed")
-    for path in marker.parent.rglob("*")
+    for package in packages
+    for path in (checkout / package).rglob("*")
     if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".")
 }
 wanted.add(f"subwordlab-{installed.version}.dist-info/licenses/LICENSE")

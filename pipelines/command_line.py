@@ -17,6 +17,7 @@ from pipelines.gpt.options import Budget, LaunchOptions, ModelOptions, RankOptio
 from pipelines.gpt.presets import SamplingOptions
 from pipelines.results import as_document
 from pipelines.stages.publishing.options import PushOptions
+from pipelines.views.printing import reports
 from pipelines.writing.text import harmless
 from tokenizer_training.analysis.options import MetricOptions
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
@@ -34,11 +35,14 @@ class Output:
     config: Path | None = None
     """A YAML file that supplies any option. Flags win."""
 
-    def print(self, result: Result, for_people: Callable[[Result], None]) -> None:
+    def print(
+        self, result: Result, for_people: Callable[[Result], None], written: Sequence[Path] = ()
+    ) -> None:
         if self.json:
             print(json.dumps(as_document(result), indent=2))
         else:
             for_people(result)
+            reports(written)
 
 
 def _group(title: str, order: int) -> Parameter:

@@ -38,7 +38,7 @@ def main(
         )
     for path in report or ():
         write_report(result, path)
-    output.print(result, print_comparison)
+    output.print(result, print_comparison, report or ())
 
 
 if __name__ == "__main__":

@@ -48,9 +48,10 @@ def main(
             overwrite=overwrite,
             progress=progress,
         )
-    for path in (out / REPORT_FILE, *(report or ())):
+    written = out / REPORT_FILE, *(report or ())
+    for path in written:
         write_report(result, path)
-    output.print(result, lambda result: print_ranking(result, out))
+    output.print(result, print_ranking, written)
 
 
 if __name__ == "__main__":

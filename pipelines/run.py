@@ -1,9 +1,9 @@
 """`subwordlab run`"""
 
-from dataclasses import replace
 from pathlib import Path
 
 from pipelines import command_line as cli
+from pipelines.results.runs import PushedRun
 from pipelines.stages.outputs import REPORT_FILE
 from pipelines.stages.publishing.options import PushOptions
 from pipelines.stages.push import check_push, push
@@ -72,7 +72,7 @@ def main(
                 raise UserError(
                     f"{error} The run is finished in {out}, and the same command only pushes it."
                 ) from None
-            result = replace(result, push=pushed)
+            result = PushedRun(**vars(result), push=pushed)
     output.print(result, lambda result: print_run(result, out))
 
 

@@ -27,7 +27,7 @@ def main(
         result = stats(*corpus, pattern=pattern, reading=reading, progress=progress)
     if report:
         write_report(result, report)
-    output.print(result, print_stats)
+    output.print(result, print_stats, [report] if report else [])
 
 
 if __name__ == "__main__":

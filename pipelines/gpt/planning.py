@@ -146,6 +146,17 @@ def warnings_about(plan: Plan, budget: Budget, text: TextFacts) -> list[str]:
     return found
 
 
+def missed_budget(plan: Plan, budget: Budget, text: TextFacts, seconds: float) -> str | None:
+    """A plan has at least half of the time, so far less means that its timing was wrong."""
+    allowed = 60 * (budget.minutes or 0)
+    if allowed < 60 or seconds > allowed / 3 or reads(plan, text) >= MOST_READS:
+        return None
+    return (
+        f"Training took only {seconds:,.0f} s of the {allowed:,.0f} s allowed, as the machine was "
+        "busier when its steps were timed."
+    )
+
+
 def _drafts(model: ModelOptions, budget: Budget, text: TextFacts) -> Iterator[tuple[Plan, int]]:
     """The plans to choose from, smallest first, each with the fewest steps that suit it."""
     sizes = load_sizes()

@@ -15,11 +15,11 @@ class PushResult:
     kind: str
     """`tokenizer` or `model`."""
     dry_run: bool
-    private: bool
-    """In a dry run, what a new repository would be."""
     files: list[PushedFile]
     card: str | None
     """None where the one on the Hub was kept."""
+    private: bool | None = None
+    """None in a dry run, as is the URL."""
     url: str | None = None
     commit: str | None = None
     """None in a dry run, and where the Hub had all of it already."""

@@ -24,5 +24,10 @@ class RunResult:
     pretraining: PretrainResult
     score: ScoreResult
     generation: GenerateResult
-    push: PushResult | None = None
-    """Only in what `run --push-to` prints."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PushedRun(RunResult):
+    """What `run --push-to` prints."""
+
+    push: PushResult

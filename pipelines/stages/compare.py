@@ -42,6 +42,8 @@ def compare(
     is_parallel = reading.parallel and len(read) > 1
     if reading.parallel and not is_parallel:
         progress(Note("Parity needs a second language, and only one file was given."))
+    if is_parallel:
+        progress(Note(f"Parity is against {read[0].name}. Give another file first to change that."))
     if is_parallel and reading.max_bytes is None:
         require_same_length(read)
     domains = unseen_domains(read, candidates, split, progress, is_parallel=is_parallel)

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from pipelines.results.publishing import PushedFile, PushResult
 from pipelines.stages.outputs import REPORT_FILE
+from pipelines.stages.publishing.consent import require_consent
 from pipelines.stages.publishing.options import PushOptions
-from pipelines.stages.publishing.parcel import WEIGHTS_FILE, Parcel, pack
-from pipelines.writing.card_metadata import addressed, has_only_a_license, license_of
+from pipelines.stages.publishing.parcel import Parcel, pack
+from pipelines.writing.card_metadata import addressed, license_of
 from pipelines.writing.text import REPORT_MARK
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress, Step, silent
-from tokenizer_training.store.seals import CARD_FILE, is_sealed
+from tokenizer_training.store.seals import CARD_FILE
 
 if TYPE_CHECKING:
-    from pipelines.stages.publishing.repository import Repository, State
+    from pipelines.stages.publishing.repository import Repository
 
 
 def push(
@@ -46,7 +47,7 @@ def push(
     )
     if dry_run:
         card = _card_to_send(parcel, repo_id, options, None)
-        return _result(parcel, repo_id, card, is_private=not options.public)
+        return _dry_result(parcel, repo_id, card)
     repository, commits = Repository(repo_id), list[str | None]()
     progress(Step(f"Pushing to {repo_id}"))
     return with_retries(
@@ -67,7 +68,7 @@ def check_push(repo_id: str, options: PushOptions, progress: Progress) -> None:
         state = repository.state()
         repository.require_permission(user, exists=state is not None)
         if state:
-            _require_consent(repository.repo_id, state, "model", options)
+            require_consent(repository.repo_id, state, "model", options, None)
         if options.license:
             validate_card(addressed("", repo_id, {"license": options.license}))
 
@@ -87,12 +88,14 @@ def _attempt(
     if "/" not in repository.repo_id:
         repository.identify()
     repo_id, state = repository.repo_id, repository.state()
+    card = _card_to_send(parcel, repo_id, options, state.card if state else None)
+    if card:
+        validate_card(card)
     if state is None:
-        validate_card(addressed(parcel.card, repo_id, _license(parcel, options, None)))
         state = repository.create(is_private=not options.public)
+        card = _card_to_send(parcel, repo_id, options, state.card)
     commits.append(state.commit)
-    _require_consent(repo_id, state, parcel.kind, options)
-    card = _card_to_send(parcel, repo_id, options, state.card)
+    require_consent(repo_id, state, parcel.kind, options, card)
     has_old_report = REPORT_FILE in {*state.files} - {
         *parcel.files
     } and REPORT_MARK in repository.read(REPORT_FILE, state.commit)
@@ -107,8 +110,9 @@ def _attempt(
     if options.public and state.is_private:
         progress(Note(f"{repo_id} stays private. Its settings on the Hub can make it public."))
     return replace(
-        _result(parcel, repo_id, card, is_private=state.is_private),
+        _dry_result(parcel, repo_id, card),
         dry_run=False,
+        private=state.is_private,
         url=repository.url,
         commit=None if commit == commits[0] else commit,
     )
@@ -130,22 +134,6 @@ def _require_name(repo_id: str) -> None:
         )
 
 
-def _require_consent(repo_id: str, state: "State", kind: str, options: PushOptions) -> None:
-    if not state.is_private and not options.public:
-        raise UserError(f"{repo_id} exists, and is public. Add --public, or choose another name.")
-    weights = [name for name in state.files if name.endswith((".safetensors", ".bin"))]
-    if weights and (kind == "tokenizer" or WEIGHTS_FILE not in weights):
-        raise UserError(
-            f"{repo_id} holds a model ({weights[0]}) that would no longer fit the files beside it. "
-            "Choose another name."
-        )
-    if state.card and not (options.card or is_sealed(state.card) or has_only_a_license(state.card)):
-        raise UserError(
-            f"The card of {repo_id} was written or edited on the Hub. Add --card keep to leave it "
-            "as it is, or --card replace."
-        )
-
-
 def _card_to_send(
     parcel: Parcel, repo_id: str, options: PushOptions, earlier: str | None
 ) -> str | None:
@@ -156,15 +144,14 @@ def _card_to_send(
 
 def _license(parcel: Parcel, options: PushOptions, earlier: str | None) -> dict[str, Any]:
     """One that the user has given, now or before."""
-    if options.license:
-        return {"license": options.license}
-    return license_of(parcel.card) or license_of(earlier or "")
+    known = license_of(parcel.card) or license_of(earlier or "")
+    return (
+        known if options.license in (None, known.get("license")) else {"license": options.license}
+    )
 
 
-def _result(parcel: Parcel, repo_id: str, card: str | None, *, is_private: bool) -> PushResult:
+def _dry_result(parcel: Parcel, repo_id: str, card: str | None) -> PushResult:
     sizes = {name: path.stat().st_size for name, path in parcel.files.items()}
     sizes |= {CARD_FILE: len(card.encode())} if card else {}
     files = [PushedFile(name=name, bytes=size) for name, size in sizes.items()]
-    return PushResult(
-        repo_id=repo_id, kind=parcel.kind, dry_run=True, private=is_private, files=files, card=card
-    )
+    return PushResult(repo_id=repo_id, kind=parcel.kind, dry_run=True, files=files, card=card)

@@ -1,10 +1,7 @@
 """Comparisons and rankings in the terminal: a few columns, and the verdict."""
 
-from pathlib import Path
-
 from pipelines.results.comparison import ComparedDomain, CompareResult, Measurement
 from pipelines.results.ranking import Ranked, RankResult
-from pipelines.stages.outputs import REPORT_FILE
 from pipelines.views.printing import heading, say, table
 from pipelines.writing.tables import costs_table, leaders_of, name_of, parity_table, rows_of
 from pipelines.writing.text import figure, percent, ranking_setup, split_name
@@ -20,16 +17,14 @@ def print_comparison(result: CompareResult) -> None:
         return
     for domain in result.domains:
         _print_domain(domain, rows_of(result, domain))
-    say("Bigram is bits per byte. ± is a 95% interval; places allow for several tests.", "dim")
+    key = "Exact is the texts that decode back unchanged. Bigram is bits per byte: lower is better."
+    if any(map(leaders_of, result.domains)):
+        key += " ± is a 95% interval; places allow for several tests."
+    say(key, "dim")
+    _warn_of_lossy(result)
 
 
-def print_ranking(result: RankResult, folder: Path) -> None:
-    describe_ranking(result)
-    heading("Report")
-    say(str(folder / REPORT_FILE), wrap=False)
-
-
-def describe_ranking(result: RankResult) -> None:
+def print_ranking(result: RankResult) -> None:
     text = f"{byte_size(result.scored_bytes)} of {split_name(result.split)}"
     heading(f"Ranking on {result.corpus.name}", text)
     say(ranking_setup(result), "dim")
@@ -90,7 +85,21 @@ def _print_parity(result: CompareResult, verdict: str) -> None:
         )
         say("")
     say(verdict)
+    _warn_of_lossy(result)
     say("--json and --report have every metric for each language.", "dim")
+
+
+def _warn_of_lossy(result: CompareResult) -> None:
+    if not (lossy := [one for one in result.results if one.lossy and one.vocab_size]):
+        return
+    warning = "A lossy tokenizer can look cheap, since text that it loses costs it few tokens."
+    worst = max(lossy, key=lambda one: one.character_error_rate or 0)
+    if worst.character_error_rate:
+        warning += (
+            f" On {worst.domain}, the character error rate of {worst.tokenizer} is "
+            f"{percent(worst.character_error_rate)}."
+        )
+    say(warning, "yellow")
 
 
 def _gap(one: Measurement | Ranked) -> str:

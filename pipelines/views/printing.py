@@ -45,6 +45,13 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     Console().print(table)
 
 
+def reports(paths: Sequence[Path]) -> None:
+    if paths:
+        heading("Report")
+    for path in paths:
+        say(str(path), wrap=False)
+
+
 def next_steps(commands: Sequence[Sequence[str]]) -> None:
     heading("Try next")
     for command in commands:

@@ -9,7 +9,7 @@ from tokenizer_training.wording import byte_size
 def print_push(result: PushResult) -> None:
     visibility = "private" if result.private else "public"
     if result.dry_run:
-        heading(f"Would push to {result.repo_id}", f"{visibility} if new; nothing was sent")
+        heading(f"Would push to {result.repo_id}", "a dry run: nothing was sent")
     elif result.commit:
         heading(f"Pushed to {result.repo_id}", f"{visibility}, commit {result.commit[:7]}")
     else:

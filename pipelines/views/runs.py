@@ -6,11 +6,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pipelines.results.runs import RunResult
+from pipelines.results.runs import PushedRun, RunResult
 from pipelines.stages.outputs import REPORT_FILE
-from pipelines.views.comparisons import describe_ranking, print_comparison
+from pipelines.views.comparisons import print_comparison, print_ranking
 from pipelines.views.models import describe_model
-from pipelines.views.printing import heading, next_steps, say
+from pipelines.views.printing import heading, next_steps, reports, say
 from pipelines.views.pushes import print_push
 from pipelines.writing.text import NO_OTHER_DOMAIN, on_one_line, scored
 
@@ -20,7 +20,7 @@ def print_run(result: RunResult, folder: Path) -> None:
     if len(result.comparison.domains) == 1:
         say(NO_OTHER_DOMAIN, "dim")
     if result.ranking:
-        describe_ranking(result.ranking)
+        print_ranking(result.ranking)
     heading(f"Chosen: {result.chosen_tokenizer}")
     say(result.chosen_because)
     describe_model(result.pretraining)
@@ -34,9 +34,8 @@ def print_run(result: RunResult, folder: Path) -> None:
         line = Text.assemble((on_one_line(sample.prompt), "bold"), on_one_line(sample.text))
         grid.add_row(Text(sample.preset), line)
     Console().print(grid)
-    heading("Report")
-    say(str(folder / REPORT_FILE), wrap=False)
-    if result.push:
+    reports([folder / REPORT_FILE])
+    if isinstance(result, PushedRun):
         print_push(result.push)
         return
     prompt = result.generation.prompts[0].text

@@ -1,5 +1,6 @@
 """The YAML at the top of a card, and the parts of a card that name its repository."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +9,12 @@ import yaml
 from pipelines.results.models import PretrainResult, Score
 from pipelines.results.tokenizers import TrainedTokenizer
 from pipelines.writing.text import harmless
-from tokenizer_training.errors import UserError
 from tokenizer_training.store.provenance import Provenance
-from tokenizer_training.store.seals import CARD_FILE, sealed, unsealed
+from tokenizer_training.store.seals import had_seal, is_sealed, sealed
 
 NAME_LINE = 'name = "."  # this folder'
+# Also that of a copy which was downloaded from another repository.
+_NAMING = re.compile(r'^name = "[^"\n]*".*(?=\ntokenizer = AutoTokenizer)', re.MULTILINE)
 _LICENSE_KEYS = ("license", "license_name", "license_link")
 _UNNAMED = "unpublished"
 
@@ -50,16 +52,29 @@ def of_model(provenance: Provenance, model: PretrainResult, score: Score | None)
 
 
 def addressed(card: str, repo_id: str, license: Mapping[str, Any]) -> str:
-    """As it goes to the Hub, with a snippet that loads from there."""
-    data, text = _parsed(card)
+    """As it goes to the Hub, with a snippet that loads from there.
+
+    An edited card gets no new seal, so that no later push takes it for one that it may replace.
+    """
+    is_ours, (data, text) = is_sealed(card), _parsed(card)
     index = data.get("model-index")
     for entry in index if isinstance(index, list) else ():
-        if isinstance(entry, dict) and entry.get("name") == _UNNAMED:
+        if isinstance(entry, dict) and (is_ours or entry.get("name") == _UNNAMED):
             entry["name"] = repo_id.rpartition("/")[2]
     if license:
         data = {key: value for key, value in data.items() if key not in _LICENSE_KEYS}
     front = _as_yaml({**license, **data}) + "\n" if data or license else ""
-    return sealed(front + text.replace(NAME_LINE, f'name = "{repo_id}"'))
+    whole = front + _NAMING.sub(f'name = "{repo_id}"', text, count=1)
+    return sealed(whole) if is_ours else whole
+
+
+def is_card(text: str) -> bool:
+    """A README that has neither our seal nor metadata was written for something else."""
+    return had_seal(text) or bool(_parsed(text)[0])
+
+
+def has_sound_metadata(card: str) -> bool:
+    return _metadata(card)[0] is not None
 
 
 def license_of(card: str) -> dict[str, Any]:
@@ -68,8 +83,8 @@ def license_of(card: str) -> dict[str, Any]:
 
 def has_only_a_license(card: str) -> bool:
     """As has the card of a repository that was just made on the Hub's own page."""
-    data, text = _parsed(card)
-    return not text.strip() and data.keys() <= {*_LICENSE_KEYS}
+    data, text = _metadata(card)
+    return data is not None and not text.strip() and data.keys() <= {*_LICENSE_KEYS}
 
 
 def _front(provenance: Provenance, *, tags: list[str], **more: Any) -> str:
@@ -88,15 +103,18 @@ def _as_yaml(data: dict[str, Any]) -> str:
 
 
 def _parsed(card: str) -> tuple[dict[str, Any], str]:
+    data, text = _metadata(card)
+    return data or {}, text
+
+
+def _metadata(card: str) -> tuple[dict[str, Any] | None, str]:
+    """None where it is no YAML mapping. With the text below it."""
     from huggingface_hub.repocard import REGEX_YAML_BLOCK
 
-    text = unsealed(card)
-    if not (block := REGEX_YAML_BLOCK.search(text)):
-        return {}, text
+    if not (block := REGEX_YAML_BLOCK.search(card)):
+        return {}, card
     try:
         data = yaml.safe_load(block[2]) or {}
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError):  # The second for a date that does not exist.
         data = None
-    if not isinstance(data, dict):
-        raise UserError(f"The metadata at the top of {CARD_FILE} is not a YAML mapping. Mend it.")
-    return data, text[block.end() :]
+    return data if isinstance(data, dict) else None, card[block.end() :]

@@ -30,12 +30,18 @@ _LIMITS = (
 
 def card(provenance: Provenance, run: RunResult | None = None) -> str:
     """`run` is the one that the folder is part of. It adds the comparison and the test score."""
-    if provenance.kind == "model":
-        blocks = _model(provenance, msgspec.convert(provenance.result, PretrainResult), run)
+    if isinstance(saved := saved_result(provenance), PretrainResult):
+        blocks = _model(provenance, saved, run)
     else:
-        blocks = _tokenizer(provenance, msgspec.convert(provenance.result, TrainedTokenizer), run)
+        blocks = _tokenizer(provenance, saved, run)
     versions = ", ".join(f"{name} {number}" for name, number in provenance.libraries.items())
     return sealed("\n\n".join([*blocks, paragraph(f"Made with {versions}.")]))
+
+
+def saved_result(provenance: Provenance) -> PretrainResult | TrainedTokenizer:
+    if provenance.kind == "model":
+        return msgspec.convert(provenance.result, PretrainResult)
+    return msgspec.convert(provenance.result, TrainedTokenizer)
 
 
 def _tokenizer(
@@ -55,11 +61,11 @@ def _tokenizer(
         f'ids = tokenizer("{_EXAMPLES.get(tokenizer.profile or "", "Hello, world!")}").input_ids',
         "print(ids, tokenizer.decode(ids))",
     )
-    yield from _choice(run, "It has not been compared with others: `subwordlab compare` does that.")
+    yield from _choice(run)
     yield "## Training"
     rows = {
         "Text": f"{byte_size(tokenizer.trained_bytes)} of {corpus}",
-        "Held out": text.percent(settings["holdout"]),
+        "Held out": _held_out(provenance),
         "Algorithm": algorithm,
         "Style": tokenizer.style,
         "Profile": tokenizer.profile,
@@ -69,7 +75,8 @@ def _tokenizer(
         "Standardized": settings["standardize"] and "lower case, without punctuation",
     }
     yield facts({name: value for name, value in rows.items() if value})
-    yield from _limits("Its tokens are pieces of the training text.")
+    pieces = "all the words" if tokenizer.algorithm == "word" else "pieces"
+    yield from _limits(f"Its tokens are {pieces} of the training text.")
 
 
 def _model(provenance: Provenance, model: PretrainResult, run: RunResult | None) -> Iterator[str]:
@@ -96,13 +103,13 @@ def _model(provenance: Provenance, model: PretrainResult, run: RunResult | None)
         f"presets are {listed((f'`{name}.json`' for name in load_presets()), 9)}."
     )
     yield "## Results"
-    yield paragraph(" ".join(text.scored(run.score.results[0]) if run else _validated(model)))
-    yield from _choice(run, "Its tokenizer was given by hand, and not compared with others here.")
+    yield paragraph(" ".join(_results(model, run)))
+    yield from _choice(run)
     yield "## Training"
     yield facts(
         {
             "Text": f"{byte_size(corpus.train_bytes)} of {corpus.name}",
-            "Held out": text.percent(corpus.holdout),
+            "Held out": _held_out(provenance),
             **text.plan_facts(plan, model.tokens, model.epochs),
             "Weights kept": f"those of step {model.kept_step:,}",
             "Seed": str(provenance.settings["seed"]),
@@ -122,17 +129,27 @@ def _snippet(imports: str, *lines: str) -> str:
     return "\n".join(["```python", *start, tokenizer, *lines, "```"])
 
 
-def _validated(model: PretrainResult) -> list[str]:
-    if not model.validation_bytes:
-        return ["No text was held out, so nothing was measured."]
-    hopeful = "The weights were chosen on that text, so the figure is a little hopeful."
-    return [*text.validated(model), *[hopeful] * (model.validation_bits_per_byte is not None)]
+def _results(model: PretrainResult, run: RunResult | None) -> list[str]:
+    hopeful = "Choices were made on that text, so the figure is a little hopeful."
+    if run:
+        score = run.score.results[0]
+        return [*text.scored(score), *[hopeful] * (score.split == "validation")]
+    if model.validation_bytes:
+        return [*text.validated(model), *[hopeful] * (model.validation_bits_per_byte is not None)]
+    if model.corpus.validation_bytes:
+        return ["The tokenizer had been trained on the validation text, so nothing was measured."]
+    return ["No text was held out, so nothing was measured."]
 
 
-def _choice(run: RunResult | None, otherwise: str) -> Iterator[str]:
+def _held_out(provenance: Provenance) -> str:
+    share = text.percent(provenance.settings["holdout"])
+    return share + ", and another corpus for validation" * bool(provenance.settings["validation"])
+
+
+def _choice(run: RunResult | None) -> Iterator[str]:
     yield "## The choice of tokenizer"
     if run is None:
-        yield otherwise
+        yield "No comparison with other tokenizers is on record here."
         return
     yield paragraph(f"{run.chosen_tokenizer} was chosen. {run.chosen_because}")
     if ranking := run.ranking:
@@ -144,7 +161,10 @@ def _choice(run: RunResult | None, otherwise: str) -> Iterator[str]:
         yield grid(tables.summary_table(run.comparison, domain))
         size = tables.rows_of(run.comparison, domain)[0].bytes
         yield paragraph(f"{domain.verdict} {text.measured_on(domain, size)}")
-    yield "Fewer bits per byte are better. In brackets are 95% intervals."
+    key = "Fewer bits per byte are better. In brackets are 95% intervals."
+    if any(len(domain.sizes) > 1 for domain in run.comparison.domains):
+        key += f" Embedding parameters are for a model of width {run.comparison.options.width:,}."
+    yield key
 
 
 def _limits(*own: str) -> Iterator[str]:

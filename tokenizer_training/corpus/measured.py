@@ -71,8 +71,8 @@ def text_to_measure(
     if not len(text):
         reason = "a candidate was trained on all of it" if passages else f"it has no {name} text"
         raise UserError(
-            f"Nothing of {corpus.name} is left to measure: {reason}. Give other text, or add "
-            "--split all to measure all of it regardless."
+            f"Nothing of {corpus.name} is left to measure: {reason}. Give other text. "
+            "With --split all, compare and score measure all of it regardless."
         )
     is_held_out = name in ("validation", "test")
     return Measured(text, name, passages, remarks, split.train if is_held_out else None)

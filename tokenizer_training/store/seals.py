@@ -19,6 +19,11 @@ def sealed(card: str) -> str:
     return f"{text}\n<!-- Made by subwordlab: {fingerprint(text)} -->\n"
 
 
+def had_seal(card: str) -> bool:
+    """Whether it began as ours, edited since or not."""
+    return bool(_SEAL.search(card))
+
+
 def is_sealed(card: str) -> bool:
     return _SEAL.findall(card) == [fingerprint(unsealed(card))]
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TypeVar
@@ -50,12 +51,16 @@ def _passing_trouble(error: Exception, repo_id: str) -> tuple[str, int]:
     """What went wrong, and the seconds that the Hub asks for. Raises if waiting will not help."""
     if isinstance(error, RuntimeError) and isinstance(error.__cause__, Exception):
         error = error.__cause__  # The upload of a large file wraps its own.
-    if is_connection_error(error):
+    if is_connection_error(error) or isinstance(error, TimeoutError):
         return f"the connection to the Hub at {constants.ENDPOINT} failed", 0
     if isinstance(error, json.JSONDecodeError):
         return f"the answer from {constants.ENDPOINT} is not the Hub's", 0
     if not isinstance(error, HfHubHTTPError):
-        if isinstance(error, RuntimeError | ValueError):  # The client has no narrower kinds.
+        # Xet's errors are kinds of OSError, which unlike a file's have no number.
+        is_xet = isinstance(error, OSError) and error.errno is None
+        if is_xet and isinstance(error, PermissionError):
+            raise no_permission(repo_id, "") from None
+        if is_xet or isinstance(error, RuntimeError | ValueError):
             raise UserError(f"{repo_id}: the upload failed: {_in_a_line(str(error))}.") from None
         raise error
     status, headers = error.response.status_code, error.response.headers
@@ -109,7 +114,11 @@ def _client_tamed(progress: Progress) -> Iterator[None]:
     logger.handlers, logger.propagate = [_RetriesAsNotes(progress)], False
     session.timeout = TIMEOUT_SECONDS
     try:
-        with nullcontext() if are_progress_bars_disabled() else disable_progress_bars():
+        with (
+            nullcontext() if are_progress_bars_disabled() else disable_progress_bars(),
+            warnings.catch_warnings(),
+        ):
+            warnings.showwarning = lambda said, *_, **__: progress(Note(_in_a_line(str(said))))
             yield
     finally:
         logger.handlers, logger.propagate, session.timeout = before

@@ -16,7 +16,7 @@ class PushOptions:
     license: str | None = None
     """The Hub's name for a licence, such as apache-2.0. Default: the repository's own, if any."""
     card: str | None = None
-    """keep or replace: what becomes of a card on the Hub. Default: stop if it was edited there."""
+    """keep or replace: what becomes of a card on the Hub. Default: stop if it has edits."""
 
     def __post_init__(self) -> None:
         if self.card is not None:
@@ -26,5 +26,8 @@ class PushOptions:
         if not self.license.strip():
             raise UserError("--license is empty. Give one such as apache-2.0, or leave it out.")
         if self.card == "keep":
-            raise UserError("The licence is part of the card, so --license needs --card replace.")
+            raise UserError(
+                "The licence is part of the card, so --license cannot go with --card keep. Set it "
+                "on the Hub instead."
+            )
         object.__setattr__(self, "license", self.license.strip().lower())

@@ -1,14 +1,21 @@
 """What a folder sends. Only files of known names are ever read, so nothing else can go."""
 
-import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from model_configs import load_presets
-from pipelines.stages.outputs import REPORT_FILE
-from pipelines.writing.cards import card
+from pipelines.results.runs import RunResult
+from pipelines.results.tokenizers import TrainedTokenizer
+from pipelines.stages.outputs import REPORT_FILE, RESULTS_FILE
+from pipelines.stages.publishing.screening import (
+    refuse_corpus_as_vocabulary,
+    refuse_secrets,
+)
+from pipelines.writing.card_metadata import has_sound_metadata, is_card
+from pipelines.writing.cards import card, saved_result
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.folders import WORK_FOLDER
@@ -19,7 +26,6 @@ from tokenizer_training.typed_paths import exists, missing_path
 from tokenizer_training.wording import listed
 
 WEIGHTS_FILE = "model.safetensors"
-_HUB_TOKEN = re.compile(rb"\bhf_[A-Za-z0-9]{30,}")
 
 
 @dataclass(frozen=True)
@@ -45,16 +51,21 @@ def pack(given: Path, *, with_report: bool, token: str | None, progress: Progres
         )
     for name in edited:
         _require_json(files[name])
+    saved = saved_result(provenance)
+    size = saved.trained_bytes if isinstance(saved, TrainedTokenizer) else saved.corpus.train_bytes
+    refuse_corpus_as_vocabulary(files[TOKENIZER_FILE], size)
+    text = _card_of(folder, provenance)
     if has_users_card(folder):
         edited.append(CARD_FILE)
+    if (folder / "LICENSE").exists():
+        progress(Note("LICENSE is not among the files that are sent. `hf upload` can add it."))
     if edited:
         progress(Note(f"With your edits to {listed(edited)}."))
     if with_report:
         files[REPORT_FILE] = _report_of(folder)
     texts = {path: path.read_bytes() for name, path in files.items() if name != WEIGHTS_FILE}
-    text = _card_of(folder, provenance)
     for path, content in (texts | {folder / CARD_FILE: text.encode()}).items():
-        _refuse_secrets(path, content, token, is_edited=path.name in edited)
+        refuse_secrets(path, content, token, is_edited=path.name in edited)
     return Parcel(provenance.kind, files, text)
 
 
@@ -95,21 +106,44 @@ def _known_files(provenance: Provenance) -> list[str]:
 
 
 def _card_of(folder: Path, provenance: Provenance) -> str:
+    path = folder / CARD_FILE
     try:
-        return (folder / CARD_FILE).read_text("utf-8-sig")
+        text = path.read_text("utf-8-sig")
     except FileNotFoundError:
-        return card(provenance)
+        return card(provenance, _results_of(folder, provenance))
     except UnicodeError:
-        raise UserError(f"{folder / CARD_FILE} is not UTF-8. Save it as that.") from None
+        raise UserError(f"{path} is not UTF-8. Save it as that.") from None
+    if not has_sound_metadata(text):
+        raise UserError(f"The metadata at the top of {path} is not a valid YAML mapping. Mend it.")
+    if not is_card(text):
+        raise UserError(
+            f"{path} has no metadata, so it does not look like a card. Move it away, and push "
+            "makes one."
+        )
+    return text
 
 
-def _report_of(folder: Path) -> Path:
-    """That of the run which holds the folder, as its `model/` or among its `tokenizers/`."""
+def _run_of(folder: Path) -> Path | None:
+    """The one that holds the folder, as its `model/` or among its `tokenizers/`."""
     path = folder.resolve()
     run = path.parent if path.name == "model" else path.parent.parent
     is_in_place = path == run / "model" or path.parent == run / "tokenizers"
     provenance = read_provenance(run) if is_in_place else None
-    if provenance is None or provenance.kind != "run":
+    return run if provenance and provenance.kind == "run" else None
+
+
+def _results_of(folder: Path, provenance: Provenance) -> RunResult | None:
+    """Those of its run, unless the folder has been trained again since."""
+    with suppress(OSError, msgspec.DecodeError):
+        if run := _run_of(folder):
+            results = msgspec.json.decode((run / RESULTS_FILE).read_bytes(), type=RunResult)
+            if saved_result(provenance) in (results.pretraining, *results.tokenizers):
+                return results
+    return None
+
+
+def _report_of(folder: Path) -> Path:
+    if (run := _run_of(folder)) is None:
         raise UserError(f"{folder} is not part of a run, so it has no report for --with-report.")
     if not (run / REPORT_FILE).is_file():
         raise UserError(f"{run} has no {REPORT_FILE}. The same `subwordlab run` writes it.")
@@ -121,16 +155,3 @@ def _require_json(path: Path) -> None:
         msgspec.json.decode(path.read_bytes(), type=dict)
     except (msgspec.DecodeError, UnicodeError):
         raise UserError(f"{path} has been edited, and is no longer JSON. Mend it.") from None
-
-
-def _refuse_secrets(path: Path, content: bytes, token: str | None, *, is_edited: bool) -> None:
-    # A stand-in for a token, such as "test", would be found in any vocabulary.
-    if _HUB_TOKEN.search(content) or (token and len(token) >= 16 and token.encode() in content):
-        raise UserError(
-            f"{path} holds what looks like a Hub token, so nothing was sent. Take it out of that "
-            "file, or out of the corpus if it came from there."
-        )
-    places = [path.parent.resolve(), Path.cwd(), Path.home()] if is_edited else []
-    for place in (str(place) for place in places if len(place.parts) > 1):
-        if re.search(rb"(?<![\w.])" + re.escape(place.encode(errors="replace")) + rb"\b", content):
-            raise UserError(f"{path} names {place}, a path of this machine. Take that out.")

@@ -49,6 +49,15 @@ def test_split_is_chosen_and_recorded(cli, small_run, rows, split):
     assert (result["split"], result["bytes"]) == (split, sizes[f"{split}_bytes"])
 
 
+def test_the_terminal_warns_of_a_lossy_one_and_names_the_report(cli, rows, write, tmp_path):
+    cli("train-tokenizers", rows, "--out", tmp_path / "t", "--algorithm", "word")
+    other, report = write("other.txt", "你好，世界"), tmp_path / "report.md"
+    assert "lossy" not in cli("compare", other, "-t", "bytes").out
+    out = " ".join(cli("compare", other, "-t", tmp_path / "t", "--report", report).out.split())
+    assert "can look cheap" in out and "On other.txt, the character error rate of word" in out
+    assert out.endswith(str(report))
+
+
 def test_the_table_fits_80_columns(cli, small_run, rows):
     out = cli("compare", rows, "-t", f"{'long-' * 12}={small_run}").out
     assert "bigram" in out

@@ -166,3 +166,9 @@ def test_faulty_arguments(cli, rows, pretrain, small_run):
     assert "Did you mean tensorboard" in pretrain("-t", "bytes", "--report-to", "tensorbord").error
     assert "pip install swanlab" in pretrain("-t", "bytes", "--report-to", "swanlab").error
     assert "Give --out" in cli("pretrain", rows, "-t", "bytes").error
+
+
+def test_a_timing_on_a_busy_machine_is_reported(pretrain, monkeypatch):
+    monkeypatch.setattr(pace, "seconds_a_step", lambda *_: 20_000)
+    said = pretrain("-t", "bytes", "--minutes", 1000).err
+    assert "s of the 60,000 s allowed" in said and "To plan again" in said

@@ -8,6 +8,7 @@ import pytest
 from huggingface_hub import ModelCard
 
 import subwordlab
+from pipelines.stages.publishing import attempts
 from tests.support import texts
 from tests.support.commands import LOOPBACK_ONLY, MAIN, in_new_process, python
 from tests.support.hub import READ_TOKEN, TOKEN, Answer
@@ -112,7 +113,8 @@ def test_nothing_that_was_planted_is_sent(hub, push, copy, rows):
 @pytest.mark.parametrize("name", ["README.md", "tokenizer_config.json"])
 @pytest.mark.parametrize("is_path", [False, True])
 def test_a_secret_in_a_known_file_stops_the_push(cli, bpe, name, is_path):
-    (bpe / name).write_text(json.dumps({"note": str(bpe) if is_path else READ_TOKEN}))
+    note = str(bpe) if is_path else READ_TOKEN
+    (bpe / name).write_text(re.sub("Limits|input_ids", note, (bpe / name).read_text()))
     message = cli("push", bpe, "user/t", "--dry-run").error
     assert name in message and READ_TOKEN not in message
     assert ("a path of this machine" if is_path else "a Hub token") in message
@@ -184,9 +186,61 @@ def test_the_report_goes_only_when_asked_for(hub, push, copy):
     assert files_of(hub, "user/m") == MODEL_FILES
 
 
-def test_a_tokenizer_does_not_replace_that_of_a_model(hub, push, bpe):
-    hub.repositories["user/m"], hub.private = {"model.safetensors": b"x"}, {"user/m"}
-    assert "holds a model" in push(bpe, "user/m").error
+@pytest.mark.parametrize(
+    ("folder", "files"),
+    [
+        ("tokenizers/bpe-600", ["provenance.json", "model.safetensors"]),
+        ("model", ["model.safetensors"]),
+        ("model", ["provenance.json", "model.safetensors", "onnx/model.onnx"]),
+        ("model", ["added_tokens.json"]),
+    ],
+)
+def test_another_model_is_neither_replaced_nor_broken(hub, push, small_run, folder, files):
+    hub.repositories["user/m"], hub.private = dict.fromkeys(files, b"x"), {"user/m"}
+    assert f"tokenizer ({files[-1]})" in push(small_run / folder, "user/m").error
+
+
+def test_a_card_edited_here_stays_the_users_there(hub, push, bpe, copy):
+    front = "---\nlicense: other\nlicense_name: ours\n"
+    (bpe / "README.md").write_text(front + (bpe / "README.md").read_text()[4:] + "Cite us.\n")
+    assert [push(bpe, "user/t", "--license", "other").status for _ in range(2)] == [0, 0]
+    assert "--card keep" in push(copy / "tokenizers/unigram-600", "user/t").error
+    card = hub.repositories["user/t"]["README.md"].decode()
+    assert card.startswith(front) and "Cite us." in card
+
+
+def test_a_card_there_with_broken_metadata_can_be_replaced(hub, push, bpe):
+    hub.repositories["user/t"], hub.private = {"README.md": b"---\n- 1\n---\n"}, {"user/t"}
+    assert "--card replace" in push(bpe, "user/t").error
+    hub.faults["validate"] = [None, Answer(200, {"warnings": [{"message": "A tag is odd"}]})]
+    outcome = push(bpe, "user/t", "--card", "replace")
+    assert outcome.status == 0 and "A tag is odd" in outcome.err and ".py" not in outcome.err
+
+
+def test_words_that_are_the_corpus_are_not_sent(cli, rows, write, tmp_path):
+    genes = write("a.fa", "".join(f">\n{texts.letters('ACGT', 99, n)}\n" for n in range(99)))
+    outcomes = []
+    for corpus in (rows, genes):
+        cli("train-tokenizers", corpus, "--out", tmp_path / corpus.stem, "--algorithm", "word")
+        outcomes.append(cli("push", tmp_path / corpus.stem, "user/t", "--dry-run"))
+    assert outcomes[0].status == 0 and "of the corpus as it stands" in outcomes[1].error
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"),
+    [
+        (PermissionError, "no permission"),
+        (FileNotFoundError, "upload failed"),
+        (TimeoutError, "connection"),
+    ],
+)
+def test_the_kinds_of_error_that_xet_raises(monkeypatch, kind, said):
+    def attempt():
+        raise kind("from the storage")
+
+    monkeypatch.setattr(attempts, "_WAITS", (0,))
+    with pytest.raises(subwordlab.UserError, match=said):
+        attempts.with_retries(attempt, "user/m", lambda event: None)
 
 
 @pytest.mark.parametrize(
@@ -270,6 +324,10 @@ def test_folders_that_cannot_be_pushed(cli, copy, bpe, tmp_path):
     assert "not a folder that subwordlab made" in refusal(tmp_path)
     assert re.search("several tokenizers .* such as .*bpe-600", refusal(copy / "tokenizers"))
     assert "not part of a run" in refusal(shutil.copytree(bpe, tmp_path / "alone"), "--with-report")
+    (copy / "model/README.md").write_text("# Notes on something else\n")
+    assert "does not look like a card" in refusal(copy)
+    (copy / "model/README.md").write_text("---\ndate: 2025-13-45\n---\n")
+    assert "not a valid YAML mapping" in refusal(copy)
     (copy / "model/creative.json").write_text("{")
     assert "no longer JSON" in refusal(copy)
     (copy / "model/model.safetensors").write_bytes(b"other weights")

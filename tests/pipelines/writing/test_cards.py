@@ -61,7 +61,7 @@ def test_a_model_alone_claims_only_what_was_measured(rows, tmp_path, holdout):
     expected = [round(result.validation_bits_per_byte, 4)] if holdout else []
     assert [one.metric_value for one in card.data.eval_results or []] == expected
     assert ("a little hopeful" if holdout else "nothing was measured") in card.text
-    assert "not compared" in card.text
+    assert "No comparison" in card.text
 
 
 def test_a_data_set_is_named_even_under_a_label(hub, tmp_path):
@@ -92,7 +92,28 @@ def test_our_card_follows_the_folder_and_the_users_stays(tmp_path):
     assert "Cite our paper." in sent and 'name = "lab/t"' in sent
 
 
-def test_a_deleted_card_is_made_again_for_a_push(small_run, tmp_path):
-    folder = shutil.copytree(small_run / "model", tmp_path / "model")
+@pytest.mark.parametrize("name", ["model", "tokenizers/unigram-600"])
+def test_a_deleted_card_is_made_again_and_a_downloaded_one_readdressed(small_run, tmp_path, name):
+    folder = shutil.copytree(small_run, tmp_path / "run") / name
+    usual, other = (subwordlab.push(folder, to, dry_run=True).card for to in ("lab/a", "old/b"))
     (folder / "README.md").unlink()
-    assert "80 steps" in subwordlab.push(folder, "lab/m", dry_run=True).card
+    assert subwordlab.push(folder, "lab/a", dry_run=True).card == usual
+    (folder / "README.md").write_text(other)
+    assert subwordlab.push(folder, "lab/a", dry_run=True).card == usual != other
+
+
+def test_a_score_on_the_validation_text_is_called_hopeful(rows, write, tmp_path):
+    other = write("other.txt", texts.book(60, seed=7))
+    subwordlab.run(
+        rows,
+        out=tmp_path / "run",
+        options=subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[300, 600]),
+        holding=subwordlab.HoldoutOptions(validation=str(other)),
+        choose_by="bigram",
+        model=NANO,
+        budget=subwordlab.Budget(steps=2),
+    )
+    text = card_of(tmp_path / "run/model").text
+    assert all(
+        s in text for s in ("a little hopeful", "another corpus for validation", "width 768")
+    )
