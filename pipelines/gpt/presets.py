@@ -74,7 +74,12 @@ def resolve_presets(
 
 def generation_fields(settings: Settings) -> dict[str, Any]:
     """For `GenerationConfig`, which takes an unset top-k for 50, and refuses one if greedy."""
-    found: dict[str, Any] = {"do_sample": settings.temperature > 0}
+    # Left unset, these two would come from the model's own preset, with a warning.
+    found: dict[str, Any] = {
+        "do_sample": settings.temperature > 0,
+        "temperature": 1.0,
+        "top_p": 1.0,
+    }
     if settings.temperature:
         found |= {
             "temperature": float(settings.temperature),

@@ -17,10 +17,9 @@ def print_comparison(result: CompareResult) -> None:
         return
     for domain in result.domains:
         _print_domain(domain, rows_of(result, domain))
-    key = "Exact is the texts that decode back unchanged. Bigram is bits per byte: lower is better."
+    say("Exact is the texts that decode back. Bigram is bits per byte: lower is better.", "dim")
     if any(map(leaders_of, result.domains)):
-        key += " ± is a 95% interval; places allow for several tests."
-    say(key, "dim")
+        say("± is a 95% interval. Places allow for several tests.", "dim")
     _warn_of_lossy(result)
 
 

@@ -84,7 +84,7 @@ def test_everything_comes_back_as_it_was(hub, push, small_run, rows):
     }
     samples = json.dumps([*texts.HARD_STRINGS, *texts.sentences(5)])
     loaded = python(LOOPBACK_ONLY + SAME_AS_LOCAL, json.dumps(folders), samples, **hub.environment)
-    assert loaded.status == 0, loaded.err
+    assert (loaded.status, "[transformers]" in loaded.err) == (0, False), loaded.err
 
     # Even the held-out text is the same, though the record of training text stays at home.
     there = in_new_process("compare", rows, "-t", "lab/bpe", "--json", **hub.environment).json
