@@ -124,8 +124,8 @@ def pretrain_on(
         )
         seen = Seen.of(text, split).including(tokenizer.seen)
         trained = train_with_team(job, request.launch, machine, launched, seen, progress)
-        if warning := planning.missed_budget(plan, request.budget, facts, trained.record.seconds):
-            progress(Note(f"{warning} To plan again, delete {folder} and repeat the command."))
+        if miss := planning.missed_budget(plan, request.budget, facts, trained.record.seconds):
+            progress(Note(f"{miss} To plan again, delete {folder} and repeat the command."))
         progress(Step("Saving"))
         result = result_of(job, trained, split, text, machine)
         with aside(work) as written:

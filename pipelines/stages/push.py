@@ -17,7 +17,7 @@ from tokenizer_training.progress import Note, Progress, Step, silent
 from tokenizer_training.store.seals import CARD_FILE
 
 if TYPE_CHECKING:
-    from pipelines.stages.publishing.repository import Repository
+    from pipelines.stages.publishing.repository import Repository, State
 
 
 def push(
@@ -96,13 +96,8 @@ def _attempt(
         card = _card_to_send(parcel, repo_id, options, state.card)
     commits.append(state.commit)
     require_consent(repo_id, state, parcel.kind, options, card)
-    has_old_report = REPORT_FILE in {*state.files} - {
-        *parcel.files
-    } and REPORT_MARK in repository.read(REPORT_FILE, state.commit)
-    files: dict[str, Path | bytes] = {
-        **parcel.files,
-        **({CARD_FILE: card.encode()} if card else {}),
-    }
+    has_old_report = REPORT_FILE not in parcel.files and _has_our_report(repository, state)
+    files = dict[str, Path | bytes](parcel.files) | ({CARD_FILE: card.encode()} if card else {})
     message = f"Upload the {parcel.kind} with subwordlab"
     commit = repository.commit(files, [REPORT_FILE] * has_old_report, message, state)
     if has_old_report:
@@ -116,6 +111,10 @@ def _attempt(
         url=repository.url,
         commit=None if commit == commits[0] else commit,
     )
+
+
+def _has_our_report(repository: "Repository", state: "State") -> bool:
+    return REPORT_FILE in state.files and REPORT_MARK in repository.read(REPORT_FILE, state.commit)
 
 
 def _require_name(repo_id: str) -> None:
@@ -145,9 +144,8 @@ def _card_to_send(
 def _license(parcel: Parcel, options: PushOptions, earlier: str | None) -> dict[str, Any]:
     """One that the user has given, now or before."""
     known = license_of(parcel.card) or license_of(earlier or "")
-    return (
-        known if options.license in (None, known.get("license")) else {"license": options.license}
-    )
+    is_new = options.license not in (None, known.get("license"))
+    return {"license": options.license} if is_new else known
 
 
 def _dry_result(parcel: Parcel, repo_id: str, card: str | None) -> PushResult:

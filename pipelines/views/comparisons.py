@@ -92,11 +92,11 @@ def _warn_of_lossy(result: CompareResult) -> None:
     if not (lossy := [one for one in result.results if one.lossy and one.vocab_size]):
         return
     warning = "A lossy tokenizer can look cheap, since text that it loses costs it few tokens."
-    worst = max(lossy, key=lambda one: one.character_error_rate or 0)
-    if worst.character_error_rate:
+    worst = max(lossy, key=lambda one: one.unknown_rate or 0)
+    if worst.unknown_rate:
         warning += (
-            f" On {worst.domain}, the character error rate of {worst.tokenizer} is "
-            f"{percent(worst.character_error_rate)}."
+            f" On {worst.domain}, {percent(worst.unknown_rate)} of the tokens of {worst.tokenizer} "
+            "are its unknown token."
         )
     say(warning, "yellow")
 

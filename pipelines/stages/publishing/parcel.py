@@ -10,10 +10,7 @@ from model_configs import load_presets
 from pipelines.results.runs import RunResult
 from pipelines.results.tokenizers import TrainedTokenizer
 from pipelines.stages.outputs import REPORT_FILE, RESULTS_FILE
-from pipelines.stages.publishing.screening import (
-    refuse_corpus_as_vocabulary,
-    refuse_secrets,
-)
+from pipelines.stages.publishing.screening import refuse_corpus_as_vocabulary, refuse_secrets
 from pipelines.writing.card_metadata import has_sound_metadata, is_card
 from pipelines.writing.cards import card, saved_result
 from tokenizer_training.errors import UserError
@@ -47,11 +44,14 @@ def pack(given: Path, *, with_report: bool, token: str | None, progress: Progres
     if changed := [name for name in edited if name in (WEIGHTS_FILE, TOKENIZER_FILE)]:
         raise UserError(
             f"{folder / changed[0]} has been edited or damaged, so the card does not describe it. "
-            "Train it again with --overwrite, or send it with `hf upload`."
+            "Put it back, or train it again with --overwrite."
         )
     for name in edited:
         _require_json(files[name])
-    saved = saved_result(provenance)
+    try:
+        saved = saved_result(provenance)
+    except msgspec.ValidationError:
+        raise UserError(f"{folder / PROVENANCE_FILE} is damaged. Put it back.") from None
     size = saved.trained_bytes if isinstance(saved, TrainedTokenizer) else saved.corpus.train_bytes
     refuse_corpus_as_vocabulary(files[TOKENIZER_FILE], size)
     text = _card_of(folder, provenance)

@@ -54,7 +54,7 @@ def test_the_terminal_warns_of_a_lossy_one_and_names_the_report(cli, rows, write
     other, report = write("other.txt", "你好，世界"), tmp_path / "report.md"
     assert "lossy" not in cli("compare", other, "-t", "bytes").out
     out = " ".join(cli("compare", other, "-t", tmp_path / "t", "--report", report).out.split())
-    assert "can look cheap" in out and "On other.txt, the character error rate of word" in out
+    assert "can look cheap" in out and "On other.txt, 100% of the tokens of word" in out
     assert out.endswith(str(report))
 
 

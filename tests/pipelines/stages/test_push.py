@@ -84,7 +84,7 @@ def test_everything_comes_back_as_it_was(hub, push, small_run, rows):
     }
     samples = json.dumps([*texts.HARD_STRINGS, *texts.sentences(5)])
     loaded = python(LOOPBACK_ONLY + SAME_AS_LOCAL, json.dumps(folders), samples, **hub.environment)
-    assert (loaded.status, "[transformers]" in loaded.err) == (0, False), loaded.err
+    assert (loaded.status, "generation flags" in loaded.err) == (0, False), loaded.err
 
     # Even the held-out text is the same, though the record of training text stays at home.
     there = in_new_process("compare", rows, "-t", "lab/bpe", "--json", **hub.environment).json
@@ -332,5 +332,9 @@ def test_folders_that_cannot_be_pushed(cli, copy, bpe, tmp_path):
     assert "no longer JSON" in refusal(copy)
     (copy / "model/model.safetensors").write_bytes(b"other weights")
     assert "model.safetensors has been edited" in refusal(copy)
+    (bpe / "provenance.json").write_text(
+        (bpe / "provenance.json").read_text().replace("lossy", "x")
+    )
+    assert "provenance.json is damaged" in refusal(bpe)
     (bpe / "tokenizer_config.json").unlink()
     assert "lacks tokenizer_config.json" in refusal(bpe)
