@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -56,6 +57,11 @@ def python(code, *arguments, stdin=b"", cwd=None, **environment):
         timeout=300,
     )
     return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def heed_ctrl_c():
+    """A test runner in the background would hand its ignored SIGINT down."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def in_new_process(*arguments, **options):

@@ -18,7 +18,7 @@ from pipelines.playground import serving
 from pipelines.playground.streaming import frames
 from pipelines.results.generation import Streamed
 from pipelines.stages.models import open_model
-from tests.support.commands import MAIN
+from tests.support.commands import MAIN, heed_ctrl_c
 from tests.support.models import always_predicting
 from tokenizer_training.progress import silent
 
@@ -30,7 +30,9 @@ expect.set_options(timeout=60_000)
 def server(small_run):
     code = MAIN + "sys.exit(len(BLOCKED))"
     command = [sys.executable, "-c", code, "playground", "-t", "bytes"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=small_run) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, cwd=small_run, preexec_fn=heed_ctrl_c
+    ) as process:
         try:
             process.address = re.search(r"http://\S+", process.stdout.readline())[0]
             yield process

@@ -97,7 +97,9 @@ def test_the_terminal_and_the_files(cli, ranked, rows, bpe, tmp_path):
     for _ in range(2):
         outcome = cli("rank", rows, *given, "--out", out, *QUICK, "--steps", 40, *reports)
         assert "Already trained: 9 of the 9 models" in outcome.err
-    assert max(len(line) for line in outcome.out.splitlines()[:-1]) <= 80
+    *lines, page, table, text = outcome.out.splitlines()
+    assert [page, table, text] == [str(out / "report.html"), *map(str, reports[1::2])]
+    assert max(map(len, lines)) <= 80
     assert all(word in outcome.out for word in ("Text", "Tokens", "Epochs", "FLOPs", "Context"))
     assert (out / "results.json").read_bytes() == (ranked[0] / "results.json").read_bytes()
     assert len((tmp_path / "a.csv").read_text().splitlines()) == 4

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import subwordlab
-from tests.support.commands import MAIN
+from tests.support.commands import MAIN, heed_ctrl_c
 from tests.support.texts import letters
 from tokenizer_training.corpus.seen import Seen
 
@@ -137,10 +137,8 @@ def test_faulty_option_is_named(train, options):
 def test_ctrl_c_stops_the_trainers_and_leaves_no_folder(write, tmp_path):
     genome = write("genome.txt", letters("ACGT", 2_000_000))
     command = [sys.executable, "-c", MAIN, "train-tokenizers", genome, "--out", tmp_path / "out"]
-    # A test runner in the background would hand its ignored SIGINT down.
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=restore
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
     ) as process:
         while len(trainers := psutil.Process(process.pid).children()) < 2:
             assert process.poll() is None
