@@ -24,8 +24,9 @@ def print_run(result: RunResult, folder: Path) -> None:
     heading(f"Chosen: {result.chosen_tokenizer}")
     say(result.chosen_because)
     describe_model(result.pretraining)
-    for sentence in scored(result.score.results[0]):
-        say(sentence)
+    score = result.score.results[0]
+    for sentence in scored(score):
+        say(sentence, "yellow" if sentence == score.reason else "")
     heading("Samples")
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", min_width=8)

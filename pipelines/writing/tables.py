@@ -10,8 +10,6 @@ from pipelines.writing.text import figure, percent, three_digits
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.wording import byte_size, in_short
 
-_STANDING = "Place in its size", "Behind the leader", "p"
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -51,27 +49,29 @@ def domain_tables(result: CompareResult, domain: ComparedDomain) -> list[Table]:
     rows, tables = rows_of(result, domain), []
     for title, metrics in GROUPS.items():
         shown = [m for m in metrics if any(getattr(one, m.key) is not None for one in rows)]
-        headers = ["Tokenizer", *(metric.title for metric in shown)]
-        cells = [[Cell(name_of(one)), *(_measured(one, m) for m in shown)] for one in rows]
-        is_contest = title == "Learnability" and bool(leaders_of(domain))
-        if is_contest:
-            headers += _STANDING
-            cells = [[*own, *_standing(one)] for own, one in zip(cells, rows, strict=True)]
+        leaders = leaders_of(domain) if title == "Learnability" else []
         if shown:
-            tables.append(Table(title, headers, cells, strong=leaders_of(domain) * is_contest))
+            tables.append(_metric_table(title, rows, shown, leaders))
     return tables
 
 
 def summary_table(result: CompareResult, domain: ComparedDomain) -> Table:
     """The few figures that decide."""
     keys = "vocab_size", "bytes_per_token", "round_trip_rate", "bigram_bits_per_byte"
-    metrics, rows = [METRICS[key] for key in keys], rows_of(result, domain)
+    metrics = [METRICS[key] for key in keys]
+    return _metric_table(domain.name, rows_of(result, domain), metrics, leaders_of(domain))
+
+
+def _metric_table(
+    title: str, rows: Sequence[Measurement], metrics: Sequence[Metric], leaders: Sequence[str]
+) -> Table:
+    """With `leaders`, there was a contest, and each row has its standing in it."""
     headers = ["Tokenizer", *(metric.title for metric in metrics)]
     cells = [[Cell(name_of(one)), *(_measured(one, m) for m in metrics)] for one in rows]
-    if leaders_of(domain):
-        headers += _STANDING
+    if leaders:
+        headers += ["Place in its size", "Behind the leader", "p"]
         cells = [[*own, *_standing(one)] for own, one in zip(cells, rows, strict=True)]
-    return Table(domain.name, headers, cells)
+    return Table(title, headers, cells, strong=leaders)
 
 
 def heat_maps(result: CompareResult) -> list[Table]:

@@ -9,13 +9,13 @@ CARD_FILE = "README.md"
 _SEAL = re.compile(r"\n*<!-- Made by subwordlab: ([0-9a-f]{32}) -->\n?")
 
 
-def unsealed(card: str) -> str:
+def _unsealed(card: str) -> str:
     """Git on Windows changes line ends, and an editor the last one. Neither is an edit."""
     return _SEAL.sub("\n", card.replace("\r\n", "\n")).rstrip() + "\n"
 
 
 def sealed(card: str) -> str:
-    text = unsealed(card)
+    text = _unsealed(card)
     return f"{text}\n<!-- Made by subwordlab: {fingerprint(text)} -->\n"
 
 
@@ -25,7 +25,7 @@ def had_seal(card: str) -> bool:
 
 
 def is_sealed(card: str) -> bool:
-    return _SEAL.findall(card) == [fingerprint(unsealed(card))]
+    return _SEAL.findall(card) == [fingerprint(_unsealed(card))]
 
 
 def has_users_card(folder: Path) -> bool:

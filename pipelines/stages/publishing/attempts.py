@@ -61,11 +61,11 @@ def _passing_trouble(error: Exception, repo_id: str) -> tuple[str, int]:
         if is_xet and isinstance(error, PermissionError):
             raise no_permission(repo_id, "") from None
         if is_xet or isinstance(error, RuntimeError | ValueError):
-            raise UserError(f"{repo_id}: the upload failed: {_in_a_line(str(error))}.") from None
+            raise UserError(f"{repo_id}: the upload failed: {in_a_line(str(error))}.") from None
         raise error
     status, headers = error.response.status_code, error.response.headers
     if status not in _PASSING_STATUSES:
-        raise _refusal(repo_id, status, _in_a_line(error.server_message or "")) from None
+        raise _refusal(repo_id, status, in_a_line(error.server_message or "")) from None
     if status != 429:
         return f"the Hub answered with status {status}", 0
     limit, after = parse_ratelimit_headers(headers), headers.get("Retry-After", "")
@@ -92,7 +92,7 @@ def no_permission(repo_id: str, reason: str) -> UserError:
     )
 
 
-def _in_a_line(message: str) -> str:
+def in_a_line(message: str) -> str:
     return " ".join(message.split())[:300].rstrip(".")
 
 
@@ -118,7 +118,7 @@ def _client_tamed(progress: Progress) -> Iterator[None]:
             nullcontext() if are_progress_bars_disabled() else disable_progress_bars(),
             warnings.catch_warnings(),
         ):
-            warnings.showwarning = lambda said, *_, **__: progress(Note(_in_a_line(str(said))))
+            warnings.showwarning = lambda said, *_, **__: progress(Note(in_a_line(str(said))))
             yield
     finally:
         logger.handlers, logger.propagate, session.timeout = before

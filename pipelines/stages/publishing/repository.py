@@ -9,7 +9,7 @@ import huggingface_hub as hub
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
-from pipelines.stages.publishing.attempts import TIMEOUT_SECONDS, no_permission
+from pipelines.stages.publishing.attempts import TIMEOUT_SECONDS, in_a_line, no_permission
 from tokenizer_training.errors import UserError
 from tokenizer_training.store.seals import CARD_FILE
 
@@ -97,11 +97,12 @@ class Repository:
 
 
 def validate_card(card: str) -> None:
-    """By the Hub's own rules. A commit does that too, but only once the repository is made."""
+    """By the Hub's own rules. A commit asks too, but only once the repository is made, and it
+    misreads a rate limit there."""
     try:
         hub.RepoCard(card).validate()
     except ValueError as error:
-        reason = " ".join(str(error).split())[:300].rstrip(".")
+        reason = in_a_line(str(error))
         raise UserError(
             f"The Hub refuses the card's metadata: {reason}. Check --license and {CARD_FILE}."
         ) from None
