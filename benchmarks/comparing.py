@@ -7,9 +7,9 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
-from tokenizer_training.corpus.corpus import read_domains
+from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.loading.arguments import load_for_model
+from tokenizer_training.loading.arguments import load_hf_tokenizer
 
 # It is handed the text ready, in pieces that suit it, and keeps nothing.
 PLAIN = """
@@ -29,10 +29,10 @@ def main(corpus: Path, *, tokenizer: Annotated[str, Parameter(alias="-t")]) -> N
     rows = []
     for size in ("10MB", "100MB"):
         with scratch_folder() as folder:
-            (text,) = read_domains([corpus], ReadOptions(max_bytes=size))
+            (text,) = read_corpora([corpus], ReadOptions(max_bytes=size))
             with (folder / "text.txt").open("w", encoding="utf-8") as file:
-                file.writelines(stretch.text for stretch in text.stretches())
-            load_for_model(tokenizer).tokenizer.save(str(folder / "one.json"))
+                file.writelines(chunk.text for chunk in text.chunks())
+            load_hf_tokenizer(tokenizer).tokenizer.save(str(folder / "one.json"))
             plain = measure(sys.executable, "-c", PLAIN, folder / "one.json", folder / "text.txt")
             ours = measure(*SUBWORDLAB, "compare", folder / "text.txt", "-t", folder / "one.json")
         times = f"{plain.seconds:.1f}", f"{ours.seconds:.1f}", f"{ours.seconds / plain.seconds:.2f}"

@@ -10,10 +10,10 @@ from cyclopts import App
 
 import subwordlab
 from benchmarks.measuring import print_table
-from pipelines.gpt.model import preset_config
-from pipelines.gpt.presets import resolve_presets
-from pipelines.stages.models import open_model
-from pipelines.views.samples import Stream
+from pipelines.generate.view import StreamPrinter
+from pipelines.gpt.arguments import load_for_generation
+from pipelines.gpt.decoding.presets import resolve_presets
+from pipelines.gpt.model_files import generation_config
 from tokenizer_training.progress import silent
 
 app = App(help=__doc__)
@@ -22,22 +22,22 @@ app = App(help=__doc__)
 @app.default
 def main(model: str, *, new_tokens: int = 100, rounds: int = 5) -> None:
     """All use `balanced` on the same loaded model, and take turns. Loading is not timed."""
-    opened, (settings,) = open_model(model, silent), resolve_presets("balanced")
-    config = preset_config(settings, opened.start, opened.ends, new_tokens)
-    start = torch.tensor([[opened.start]], device=opened.model.device)
+    loaded, (settings,) = load_for_generation(model, silent), resolve_presets("balanced")
+    config = generation_config(settings, loaded.start, loaded.ends, new_tokens)
+    start = torch.tensor([[loaded.start]], device=loaded.model.device)
 
     def plain(seed: int) -> int:
         torch.manual_seed(seed)
         mask = torch.ones_like(start)
         return (
-            opened.model.generate(start, attention_mask=mask, generation_config=config).size(1) - 1
+            loaded.model.generate(start, attention_mask=mask, generation_config=config).size(1) - 1
         )
 
     def ours(seed: int, samples: int) -> int:
-        stream = Stream("") if samples == 1 else None
+        stream = StreamPrinter("") if samples == 1 else None
         with redirect_stdout(io.StringIO()):
             result = subwordlab.generate(
-                opened, num_samples=samples, max_new_tokens=new_tokens, seed=seed, on_token=stream
+                loaded, num_samples=samples, max_new_tokens=new_tokens, seed=seed, on_token=stream
             )
         return sum(len(sample.ids) for sample in result.samples)
 

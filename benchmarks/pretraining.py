@@ -13,9 +13,9 @@ import torch
 import subwordlab
 from benchmarks import nanogpt
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
-from pipelines.gpt import costs
-from pipelines.gpt.machine import best_device
-from pipelines.gpt.pace import bare_step, matrix_rate
+from pipelines.gpt.device import best_device
+from pipelines.gpt.training.plan import optimizer_flops_per_step
+from pipelines.gpt.training.throughput import bare_step, matrix_rate
 
 # A time budget is met within a few percent, and leaves out the interpreter's start and end.
 _SHARE_OF_TIME_LEFT, _SECONDS_OUTSIDE_BUDGET = 0.95, 3
@@ -93,7 +93,7 @@ def speed(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
         seconds = result.seconds - bare.seconds
         ours = result.tokens / seconds
         theirs = bare.steps * plan.batch_size * plan.context / bare.seconds
-        with_muon = result.flops + plan.steps * costs.optimizer_flops_a_step(plan)
+        with_muon = result.flops + plan.steps * optimizer_flops_per_step(plan)
         rate = matrix_rate(patience=1)
         yield [
             f"`{size}`, {plan.steps:,} steps",

@@ -15,8 +15,8 @@ from cyclopts import App
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
 from model_configs import load_sizes
-from pipelines.gpt.costs import flops_a_step
-from pipelines.results.ranking import RankResult
+from pipelines.gpt.training.plan import flops_per_step
+from pipelines.rank.result import RankResult
 
 DOMAINS = {
     "English": "english/books",
@@ -125,7 +125,7 @@ def _default(corpus: Path, out: Path) -> tuple[RankResult, float]:
 def _longer(corpus: Path, out: Path, default: RankResult, seeds: int) -> RankResult:
     size = load_sizes()[LONG_SIZE]
     shape = replace(default.plan, layers=size.layers, width=size.width)
-    steps = round(LONGER * default.results[0].flops / flops_a_step(shape, 2048))
+    steps = round(LONGER * default.results[0].flops / flops_per_step(shape, 2048))
     return subwordlab.rank(
         corpus,
         tokenizers=out / "tokenizers",

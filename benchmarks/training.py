@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.measuring import SUBWORDLAB, Usage, measure, print_table, scratch_folder
-from tokenizer_training.corpus.split import read_split
+from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.progress import silent
 from tokenizer_training.training.options import SUBWORD_ALGORITHMS
 
@@ -35,10 +35,8 @@ def side_by_side(
     scratch: Path, corpus: Path, size: int, others: Sequence[str]
 ) -> Iterator[list[str]]:
     """The others are handed our training side, and all are measured on the rest."""
-    split = read_split([corpus], None, None, silent)
-    held_out = [
-        stretch.text for side in (split.validation, split.test) for stretch in side.stretches()
-    ]
+    split = read_splits([corpus], None, None, silent)
+    held_out = [chunk.text for side in (split.validation, split.test) for chunk in side.chunks()]
     with (scratch / "train.jsonl").open("w") as file:
         file.writelines(
             json.dumps(text) + "\n" for _, texts in split.train.passages() for text in texts

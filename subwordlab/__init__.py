@@ -1,39 +1,40 @@
-"""Which tokenizer should I use, and how do I know?
+"""subwordlab finds out which tokenizer suits your text, and shows how it knows.
 
-The public Python API. Each name is imported when it is first used, so this import is instant.
+This is the public Python API. Each name is imported when it is first used, so that
+`import subwordlab` is instant.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pipelines.gpt.options import Budget as Budget
-    from pipelines.gpt.options import LaunchOptions as LaunchOptions
-    from pipelines.gpt.options import ModelOptions as ModelOptions
-    from pipelines.gpt.options import RankOptions as RankOptions
-    from pipelines.gpt.presets import SamplingOptions as SamplingOptions
-    from pipelines.results.generation import Streamed as Streamed
-    from pipelines.stages.compare import compare as compare
-    from pipelines.stages.explaining.distance import explain_distance as explain_distance
-    from pipelines.stages.explaining.insides import explain_attention as explain_attention
-    from pipelines.stages.explaining.insides import explain_embeddings as explain_embeddings
-    from pipelines.stages.explaining.merges import explain_merges as explain_merges
-    from pipelines.stages.explaining.next_token import explain_next as explain_next
-    from pipelines.stages.explaining.windows import explain_windows as explain_windows
-    from pipelines.stages.generate import generate as generate
-    from pipelines.stages.plan_pretraining import plan_pretraining as plan_pretraining
-    from pipelines.stages.pretrain import pretrain as pretrain
-    from pipelines.stages.publishing.options import PushOptions as PushOptions
-    from pipelines.stages.push import push as push
-    from pipelines.stages.rank import rank as rank
-    from pipelines.stages.read import read as read
-    from pipelines.stages.run import run as run
-    from pipelines.stages.score import score as score
-    from pipelines.stages.show import show as show
-    from pipelines.stages.stats import stats as stats
-    from pipelines.stages.train_tokenizers import train_tokenizers as train_tokenizers
-    from pipelines.views.report import write_report as write_report
-    from tokenizer_training.analysis.options import MetricOptions as MetricOptions
+    from pipelines.compare.api import compare as compare
+    from pipelines.compare.options import MetricOptions as MetricOptions
+    from pipelines.explain.api import explain_attention as explain_attention
+    from pipelines.explain.api import explain_distance as explain_distance
+    from pipelines.explain.api import explain_embeddings as explain_embeddings
+    from pipelines.explain.api import explain_merges as explain_merges
+    from pipelines.explain.api import explain_next as explain_next
+    from pipelines.explain.api import explain_windows as explain_windows
+    from pipelines.generate.api import generate as generate
+    from pipelines.gpt.decoding.presets import SamplingOptions as SamplingOptions
+    from pipelines.gpt.decoding.samples import Streamed as Streamed
+    from pipelines.gpt.training.options import Budget as Budget
+    from pipelines.gpt.training.options import LaunchOptions as LaunchOptions
+    from pipelines.gpt.training.options import ModelOptions as ModelOptions
+    from pipelines.pretrain.api import plan_pretraining as plan_pretraining
+    from pipelines.pretrain.api import pretrain as pretrain
+    from pipelines.push.api import push as push
+    from pipelines.push.options import PushOptions as PushOptions
+    from pipelines.rank.api import rank as rank
+    from pipelines.rank.options import RankOptions as RankOptions
+    from pipelines.read import read as read
+    from pipelines.run.api import run as run
+    from pipelines.score.api import score as score
+    from pipelines.show import show as show
+    from pipelines.stats.api import stats as stats
+    from pipelines.train_tokenizers.api import train_tokenizers as train_tokenizers
+    from subwordlab.reports import write_report as write_report
     from tokenizer_training.corpus.options import HoldoutOptions as HoldoutOptions
     from tokenizer_training.corpus.options import ReadOptions as ReadOptions
     from tokenizer_training.errors import UserError as UserError
@@ -41,51 +42,47 @@ if TYPE_CHECKING:
     from tokenizer_training.progress import Step as Step
     from tokenizer_training.training.options import TokenizerOptions as TokenizerOptions
 
-_STAGES = (
-    "run",
-    "read",
-    "stats",
-    "train_tokenizers",
-    "show",
-    "compare",
-    "rank",
-    "plan_pretraining",
-    "pretrain",
-    "score",
-    "generate",
-    "push",
-)
-_HOMES = {name: f"pipelines.stages.{name}" for name in _STAGES} | {
-    "explain_merges": "pipelines.stages.explaining.merges",
-    "explain_windows": "pipelines.stages.explaining.windows",
-    "explain_embeddings": "pipelines.stages.explaining.insides",
-    "explain_attention": "pipelines.stages.explaining.insides",
-    "explain_next": "pipelines.stages.explaining.next_token",
-    "explain_distance": "pipelines.stages.explaining.distance",
-    "SamplingOptions": "pipelines.gpt.presets",
-    "write_report": "pipelines.views.report",
-    "PushOptions": "pipelines.stages.publishing.options",
-    "Budget": "pipelines.gpt.options",
-    "LaunchOptions": "pipelines.gpt.options",
-    "ModelOptions": "pipelines.gpt.options",
-    "RankOptions": "pipelines.gpt.options",
-    "MetricOptions": "tokenizer_training.analysis.options",
-    "HoldoutOptions": "tokenizer_training.corpus.options",
-    "ReadOptions": "tokenizer_training.corpus.options",
-    "TokenizerOptions": "tokenizer_training.training.options",
-    "UserError": "tokenizer_training.errors",
-    "Streamed": "pipelines.results.generation",
-    "Note": "tokenizer_training.progress",
-    "Step": "tokenizer_training.progress",
+_NAMES_BY_MODULE = {
+    "pipelines.compare.api": ["compare"],
+    "pipelines.compare.options": ["MetricOptions"],
+    "pipelines.explain.api": [
+        "explain_attention",
+        "explain_distance",
+        "explain_embeddings",
+        "explain_merges",
+        "explain_next",
+        "explain_windows",
+    ],
+    "pipelines.generate.api": ["generate"],
+    "pipelines.gpt.decoding.presets": ["SamplingOptions"],
+    "pipelines.gpt.decoding.samples": ["Streamed"],
+    "pipelines.gpt.training.options": ["Budget", "LaunchOptions", "ModelOptions"],
+    "pipelines.pretrain.api": ["plan_pretraining", "pretrain"],
+    "pipelines.push.api": ["push"],
+    "pipelines.push.options": ["PushOptions"],
+    "pipelines.rank.api": ["rank"],
+    "pipelines.rank.options": ["RankOptions"],
+    "pipelines.read": ["read"],
+    "pipelines.run.api": ["run"],
+    "pipelines.score.api": ["score"],
+    "pipelines.show": ["show"],
+    "pipelines.stats.api": ["stats"],
+    "pipelines.train_tokenizers.api": ["train_tokenizers"],
+    "subwordlab.reports": ["write_report"],
+    "tokenizer_training.corpus.options": ["HoldoutOptions", "ReadOptions"],
+    "tokenizer_training.errors": ["UserError"],
+    "tokenizer_training.progress": ["Note", "Step"],
+    "tokenizer_training.training.options": ["TokenizerOptions"],
 }
+_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one that this finds.
-    __all__ = list(_HOMES)
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'subwordlab' has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+        return getattr(import_module(_MODULES[name]), name)
 
     def __dir__() -> list[str]:
-        return list(_HOMES)
+        return list(_MODULES)

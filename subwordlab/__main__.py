@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 
-from pipelines.command_line import launch, new_app
+from pipelines.cli import new_app, run_app
 
 COMMANDS = {
     "run": "Do everything: tokenizers, comparison, model, score, samples and report.",
@@ -22,16 +23,21 @@ COMMANDS = {
 }
 
 
+def command_module(command: str) -> str:
+    """Return the module with a command's `main`: a folder's `__main__`, or a single file."""
+    module = f"pipelines.{command.replace('-', '_')}"
+    is_folder = getattr(find_spec(module), "submodule_search_locations", None)
+    return f"{module}.__main__" if is_folder else module
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     app = new_app("subwordlab", "Find out which tokenizer suits your text.")
     for order, (name, summary) in enumerate(COMMANDS.items()):
         # The command that is run shows its script's longer docstring instead.
         listing = {} if name in arguments[:1] else {"help": summary}
-        app.command(
-            f"pipelines.{name.replace('-', '_')}:main", name=name, sort_key=order, **listing
-        )
-    launch(app, arguments)
+        app.command(f"{command_module(name)}:main", name=name, sort_key=order, **listing)
+    run_app(app, arguments)
 
 
 if __name__ == "__main__":

@@ -41,6 +41,11 @@ def corpora():
     return Path(os.environ["SUBWORDLAB_CORPORA"]).absolute()
 
 
+def _unavailable(reason):
+    """Skip the test, except in CI, where a skip would hide that it never runs."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def _downloaded(repository, *files):
     from huggingface_hub import hf_hub_download
 
@@ -48,7 +53,7 @@ def _downloaded(repository, *files):
         for file in files:
             hf_hub_download(repository, file)
     except Exception as error:
-        pytest.skip(f"{repository} cannot be downloaded: {type(error).__name__}")
+        _unavailable(f"{repository} cannot be downloaded: {type(error).__name__}")
     return repository
 
 
@@ -68,7 +73,7 @@ def browser():
 
     names = "chromium", "chromium-browser", "google-chrome"
     if not (path := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+        _unavailable("Chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 

@@ -9,20 +9,20 @@ _CHARACTER_OF = {byte: character for character, byte in _BYTE_OF.items()}
 
 BYTE_ALPHABET = sorted(_BYTE_OF)
 # UTF-8 never uses 13 of the bytes, and 64 more only after a character's first.
-FIRST_BYTES = [c for c in BYTE_ALPHABET if _BYTE_OF[c] < 0x80 or 0xC2 <= _BYTE_OF[c] <= 0xF4]
-LATER_BYTES = [c for c in BYTE_ALPHABET if 0x80 <= _BYTE_OF[c] < 0xC0]
+LEADING_BYTES = [c for c in BYTE_ALPHABET if _BYTE_OF[c] < 0x80 or 0xC2 <= _BYTE_OF[c] <= 0xF4]
+CONTINUATION_BYTES = [c for c in BYTE_ALPHABET if 0x80 <= _BYTE_OF[c] < 0xC0]
 # What our WordPiece stores where people see ##. No text can spell it, as it could ##.
-CONTINUATION = "▹"
+WORDPIECE_PREFIX = "▹"
 
 
-def spell(text: str) -> str:
+def to_byte_level(text: str) -> str:
     """`spell(" é")` is "ĠÃ©"."""
     return text.encode().decode("latin-1").translate(_CHARACTER_OF)
 
 
-def unspell(token: str) -> bytes:
+def from_byte_level(token: str) -> bytes:
     """The bytes of a token. One from outside the alphabet, as special ones may be, is itself."""
     try:
-        return bytes(_BYTE_OF[character] for character in token.removeprefix(CONTINUATION))
+        return bytes(_BYTE_OF[character] for character in token.removeprefix(WORDPIECE_PREFIX))
     except KeyError:
         return token.encode()

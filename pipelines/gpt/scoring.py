@@ -9,20 +9,20 @@ import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
-from pipelines.gpt.model import special_ids
-from pipelines.gpt.prompts import unknown_id
-from pipelines.gpt.windows import IGNORED
-from tokenizer_training.analysis.parts import parts_of
+from pipelines.gpt.decoding.prompts import unknown_id_error
+from pipelines.gpt.model_files import bos_and_eos_ids
+from pipelines.gpt.training.windows import IGNORE_INDEX
+from tokenizer_training.analysis.parts import assign_parts
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
-from tokenizer_training.loading.hugging_face import HuggingFaceCodec
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
 
-_LOGITS_A_BATCH, _TOKENS_A_BATCH = 1 << 22, 2048
+_LOGITS_PER_BATCH, _TOKENS_PER_BATCH = 1 << 22, 2048
 
 
 @dataclass(frozen=True)
-class Scored:
+class TextLoss:
     """For each part of the text, in order. The parts are the same whatever the tokenizer."""
 
     part_nats: NDArray[np.float64]
@@ -47,28 +47,28 @@ class Scored:
 
 def score_text(
     model: PreTrainedModel,
-    tokenizer: HuggingFaceCodec,
+    tokenizer: HFTokenizer,
     text: Corpus,
     *,
     context: int,
     stride: int,
     count_eos: bool = False,
     progress: Progress = silent,
-) -> Scored:
+) -> TextLoss:
     """A document, or a passage after a gap, starts after BOS."""
-    start, ends = special_ids(model, tokenizer)
+    start, ends = bos_and_eos_ids(model, tokenizer)
     task, total = f"Scoring {text.name}", text.bytes
     nats, tokens, sizes = [], [], []
     history, done, is_lossless = [start], 0, not tokenizer.is_lossy_by_design
     for batch in text.batches(characters=20_000):
-        encoded = tokenizer.encode_stretches(batch)
+        encoded = tokenizer.encode_chunks(batch)
         is_lossless = is_lossless and all(one.is_exact for one in encoded)
         _require_known(model, tokenizer, [one.ids for one in encoded])
         windows: list[tuple[list[int], int]] = []
-        parts, part_bytes = parts_of(batch, encoded, with_ends=count_eos and bool(ends))
-        for stretch, one in zip(batch, encoded, strict=True):
-            end = ends[:1] if count_eos and stretch.ends_document else []
-            history = history[-context:] if stretch.continues else [start]
+        parts, part_bytes = assign_parts(batch, encoded, with_ends=count_eos and bool(ends))
+        for chunk, one in zip(batch, encoded, strict=True):
+            end = ends[:1] if count_eos and chunk.ends_document else []
+            history = history[-context:] if chunk.continues else [start]
             scored_from, history = len(history), history + one.ids + end
             windows += sliding_windows(history, scored_from, context, stride)
         losses: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * (len(windows) + 1)
@@ -80,7 +80,7 @@ def score_text(
         tokens.append(np.bincount(parts, minlength=len(part_bytes)))
         sizes.append(part_bytes)
         done += size
-    scored = Scored(
+    scored = TextLoss(
         np.concatenate(nats), np.concatenate(tokens), np.concatenate(sizes), is_lossless
     )
     if not scored.part_tokens.any():
@@ -102,11 +102,11 @@ def sliding_windows(
 
 
 def _require_known(
-    model: PreTrainedModel, tokenizer: HuggingFaceCodec, encoded: list[list[int]]
+    model: PreTrainedModel, tokenizer: HFTokenizer, encoded: list[list[int]]
 ) -> None:
     largest = max(max(ids, default=0) for ids in encoded)
     if largest >= (known := model.config.get_text_config().vocab_size):
-        raise unknown_id(tokenizer, largest, known)
+        raise unknown_id_error(tokenizer, largest, known)
 
 
 @torch.inference_mode()
@@ -116,13 +116,13 @@ def _losses(
     """Each window's number, with the nats of each token that it scores."""
     # In order of length, so that a batch of short documents is hardly padded.
     waiting = sorted(range(len(windows)), key=lambda number: len(windows[number][0]))
-    room = min(_LOGITS_A_BATCH // model.config.get_text_config().vocab_size, _TOKENS_A_BATCH)
+    room = min(_LOGITS_PER_BATCH // model.config.get_text_config().vocab_size, _TOKENS_PER_BATCH)
     room *= 1 if model.device.type == "cpu" else 16
     while waiting:
         length = len(windows[waiting[-1]][0])
         rows = max(1, room // (length - 1))
         numbers, waiting[-rows:] = waiting[-rows:], []
-        padded = [windows[n][0] + [IGNORED] * (length - len(windows[n][0])) for n in numbers]
+        padded = [windows[n][0] + [IGNORE_INDEX] * (length - len(windows[n][0])) for n in numbers]
         ids = torch.tensor(padded, device=model.device)
         inputs = ids[:, :-1].clamp(min=0)
         logits = model(inputs, attention_mask=torch.ones_like(inputs), use_cache=False).logits

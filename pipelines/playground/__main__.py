@@ -1,6 +1,41 @@
-"""For `python -m pipelines.playground`."""
+"""`subwordlab playground`"""
 
-from pipelines import command_line as cli
-from pipelines.playground import main
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import Annotated
 
-cli.launch_script(main)
+from cyclopts import Parameter
+
+from pipelines import cli
+from pipelines.playground.serving import served
+from pipelines.reporting.progress import show_progress
+
+
+def main(
+    folder: Annotated[str | None, Parameter(name="DIR")] = None,
+    /,
+    *,
+    tokenizer: Annotated[list[str] | None, Parameter(alias="-t")] = None,
+    port: int | None = None,
+    config: Path | None = None,
+) -> None:
+    """Try a run's tokenizers and its model in the browser. It listens on 127.0.0.1 alone.
+
+    Args:
+        folder: A run's folder, or any model. Default: this folder if it is a run, or runs/demo.
+        tokenizer: Another tokenizer to show, as compare's -t takes it. May be repeated.
+        port: Default: the first that is free from 7860.
+        config: A YAML file that supplies any option. Flags win.
+    """
+    with (
+        show_progress(with_bar=False) as progress,
+        served(folder, tokenizer or (), port, progress) as address,
+    ):
+        print(f"The playground is at {address} until Ctrl-C.", flush=True)
+        with suppress(KeyboardInterrupt):
+            Event().wait()
+
+
+if __name__ == "__main__":
+    cli.run_as_module(main)

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from pipelines.stages.models import open_model
-from tokenizer_training.errors import UserError, missing_extra
+from pipelines.gpt.arguments import load_for_generation
+from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.loading.arguments import load_tokenizers
 from tokenizer_training.progress import Note, Progress
 
@@ -21,7 +21,7 @@ def served(
 ) -> Iterator[str]:
     """Its address, while it runs."""
     if not find_spec("gradio"):
-        raise missing_extra("The playground", "playground")
+        raise missing_extra_error("The playground", "playground")
     if port is not None and not 0 < port < 65_536:
         raise UserError(f"--port must be from 1 to 65535, not {port}.")
     folder = folder or _usual_folder()
@@ -29,15 +29,15 @@ def served(
     arguments = [*([str(own)] if own.is_dir() else []), *more_tokenizers]
     tokenizers = load_tokenizers(arguments) if arguments else []
     progress(Note("Loading the model."))
-    opened = open_model(folder, progress)
+    loaded = load_for_generation(folder, progress)
     if not own.is_dir():
-        tokenizers.insert(0, opened.tokenizer)
+        tokenizers.insert(0, loaded.tokenizer)
     # Gradio would serve what other apps have left in its usual cache.
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=cache)
-        from pipelines.playground.page import LOOK, build_page
+        from pipelines.playground.view import LOOK, build_page
 
-        page = build_page(Path(folder).absolute().name, opened, tokenizers)
+        page = build_page(Path(folder).absolute().name, loaded, tokenizers)
         try:
             _, address, _ = page.launch(
                 server_name="127.0.0.1",

@@ -4,7 +4,8 @@ from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 
-from pipelines.results.generation import GenerateResult, Streamed
+from pipelines.generate.result import GenerateResult
+from pipelines.gpt.decoding.samples import Streamed
 
 _SECONDS_BETWEEN_FRAMES = 0.05
 

@@ -10,8 +10,8 @@ from typing import get_args, get_type_hints
 from cyclopts import App
 
 import subwordlab
-from pipelines.command_line import new_app
-from subwordlab.__main__ import COMMANDS
+from pipelines.cli import new_app
+from subwordlab.__main__ import COMMANDS, command_module
 
 RECORD = Path(__file__).with_suffix(".txt")
 
@@ -25,7 +25,7 @@ def lines():
             kind = public.__annotations__["return"]
             found |= {f"{name} returns {_short(kind)}", *_fields(kind)}
     for name in COMMANDS:
-        found |= {*_flags(name, import_module(f"pipelines.{name.replace('-', '_')}").main)}
+        found |= {*_flags(name, import_module(command_module(name)).main)}
     return found
 
 

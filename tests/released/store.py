@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import subwordlab
-from pipelines.gpt.monitor import Monitor
+from pipelines.gpt.training.monitor import Monitor
 from subwordlab.__main__ import main
 from tests.support.texts import sentences
 from tokenizer_training.store.provenance import FORMAT_VERSION

@@ -3,15 +3,16 @@
 import numpy as np
 import torch
 
-from pipelines.gpt.model import build_model, save_model
+from pipelines.gpt.gpt2 import build_gpt2
+from pipelines.gpt.model_files import save_model
 from tests.support.plans import plan_for
-from tokenizer_training.loading.arguments import load_for_model
+from tokenizer_training.loading.arguments import load_hf_tokenizer
 
 
 def always_predicting(chances, folder):
     """A model on `bytes` that gives these probabilities after any prompt, and none to the rest."""
-    codec = load_for_model("bytes")
-    model = build_model(plan_for(size="nano"), codec.vocab_size, codec.role_id("eos"))
+    codec = load_hf_tokenizer("bytes")
+    model = build_gpt2(plan_for(size="nano"), codec.vocab_size, codec.role_id("eos"))
     logits = torch.full((codec.vocab_size,), -200.0)
     logits[[ord(letter) for letter in chances]] = torch.tensor(np.log([*chances.values()])).float()
     with torch.no_grad():
@@ -24,8 +25,8 @@ def always_predicting(chances, folder):
 
 def save_untrained(folder):
     """With weights so large that each token and position changes what comes next."""
-    codec = load_for_model("bytes")
-    model = build_model(plan_for(size="nano", context=16), codec.vocab_size, codec.role_id("eos"))
+    codec = load_hf_tokenizer("bytes")
+    model = build_gpt2(plan_for(size="nano", context=16), codec.vocab_size, codec.role_id("eos"))
     with torch.no_grad():
         for weight in model.parameters():
             weight.normal_()

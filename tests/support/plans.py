@@ -1,18 +1,20 @@
 """Plans without a corpus, on a machine whose speed is known."""
 
-from pipelines.gpt import costs
-from pipelines.gpt.planning import TextFacts, make_plan
+from pipelines.gpt.training.plan import Machine, flops_per_step
+from pipelines.gpt.training.planning import TokenEstimate, make_plan
 from subwordlab import Budget, ModelOptions
 
-LAPTOP = costs.Machine(device="cpu", total_bytes=16 << 30, free_bytes=8 << 30)
+LAPTOP = Machine(device="cpu", total_bytes=16 << 30, free_bytes=8 << 30)
 
 
-def text_of(tokens=10**9, vocab_size=2048, tokens_a_byte=0.3, **more):
-    return TextFacts(vocab_size=vocab_size, tokens=tokens, tokens_a_byte=tokens_a_byte, **more)
+def text_of(tokens=10**9, vocab_size=2048, tokens_per_byte=0.3, **more):
+    return TokenEstimate(
+        vocab_size=vocab_size, tokens=tokens, tokens_per_byte=tokens_per_byte, **more
+    )
 
 
 def pace(plan):
-    return costs.flops_a_step(plan, 2048) / 7e10
+    return flops_per_step(plan, 2048) / 7e10
 
 
 def plan_for(budget=None, text=None, machine=LAPTOP, **model):

@@ -6,27 +6,30 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenizer_training.analysis.parts import parts_of
-from tokenizer_training.corpus.corpus import Stretch
-from tokenizer_training.loading.protocols import Codec, Encoded
+from tokenizer_training.analysis.parts import assign_parts
+from tokenizer_training.corpus.corpus import Chunk
+from tokenizer_training.loading.base import Encoded, VocabTokenizer
 
 DISCOUNT = 0.75
-MOST_FITTED_BYTES = 2_000_000
+MAX_FITTED_BYTES = 2_000_000
 
 
 def bigram_by_part(
-    codec: Codec, fitted_on: Sequence[Stretch], scored: Sequence[Stretch], end_id: int | None = None
+    codec: VocabTokenizer,
+    fitted_on: Sequence[Chunk],
+    scored: Sequence[Chunk],
+    eos_id: int | None = None,
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """The bits and bytes of each part of `scored`. With `end_id`, documents end in that token."""
+    """The bits and bytes of each part of `scored`. With `eos_id`, documents end in that token."""
 
-    def ids(stretches: Sequence[Stretch], encoded: Sequence[Encoded]) -> list[list[int]]:
-        end = [] if end_id is None else [end_id]
-        return [e.ids + end * s.ends_document for s, e in zip(stretches, encoded, strict=True)]
+    def ids(chunks: Sequence[Chunk], encoded: Sequence[Encoded]) -> list[list[int]]:
+        end = [] if eos_id is None else [eos_id]
+        return [e.ids + end * s.ends_document for s, e in zip(chunks, encoded, strict=True)]
 
-    fitted_ids = ids(fitted_on, codec.encode_stretches(fitted_on, with_spans=False))
-    encoded = codec.encode_stretches(scored)
+    fitted_ids = ids(fitted_on, codec.encode_chunks(fitted_on, with_spans=False))
+    encoded = codec.encode_chunks(scored)
     bits = bigram_bits(fitted_ids, ids(scored, encoded), codec.vocab_size)
-    parts, sizes = parts_of(scored, encoded, with_ends=end_id is not None)
+    parts, sizes = assign_parts(scored, encoded, with_ends=eos_id is not None)
     return np.bincount(parts, bits, len(sizes)).astype(np.float64), sizes
 
 

@@ -8,7 +8,7 @@ import numpy as np
 POINTS = 50
 # The law fails over the first words, where nearly each one is new.
 FIRST_POINT = 1000
-FEWEST_WORDS = 2 * FIRST_POINT
+MIN_WORDS = 2 * FIRST_POINT
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Heaps:
 
 def fit_heaps(first_places: Sequence[int], words: int) -> Heaps:
     """By least squares on log-log, at points evenly spaced in log T."""
-    if words < FEWEST_WORDS:
+    if words < MIN_WORDS:
         return Heaps()
     read = np.unique(np.geomspace(FIRST_POINT, words, POINTS).round().astype(np.int64))
     types = np.searchsorted(first_places, read, side="right")

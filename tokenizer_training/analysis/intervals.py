@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenizer_training.analysis.student import t_quantile, two_tails
-
 LEVEL = 0.95
-FEWEST_BLOCKS, USUAL_BLOCKS = 10, 30
+MIN_BLOCKS, USUAL_BLOCKS = 10, 30
 _RESAMPLES = 4000
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
+# By here the distribution is the normal one to three digits.
+_MAX_FREEDOM = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +32,7 @@ def ratio_interval(tops: NDArray[Any], bottoms: NDArray[Any]) -> Interval | None
     It is by percentiles, so that of a share stays above 0.
     """
     found = Estimate.of(tops, bottoms)
-    if (blocks := found.blocks) < FEWEST_BLOCKS:
+    if (blocks := found.blocks) < MIN_BLOCKS:
         return None
     # Plain percentiles are too narrow for few blocks. These are Hesterberg's expanded ones.
     tail = NormalDist().cdf(-math.sqrt(found.widening) * t_quantile(LEVEL, blocks - 1))
@@ -104,11 +106,11 @@ class Estimate:
         if (found := self._error()) is None:
             return None
         error, freedom = found
-        return two_tails(self.value / error, freedom) if error else float(self.value == 0)
+        return t_p_value(self.value / error, freedom) if error else float(self.value == 0)
 
     def _error(self) -> tuple[float, float] | None:
         """The standard error, and its degrees of freedom by Welch and Satterthwaite."""
-        if self.blocks < FEWEST_BLOCKS or not all(one.freedom for one in self.seed_spreads):
+        if self.blocks < MIN_BLOCKS or not all(one.freedom for one in self.seed_spreads):
             return None
         of_text = float(self.resampled.var()) * self.widening
         spreads = _Spread(of_text, self.blocks - 1), *self.seed_spreads
@@ -134,3 +136,26 @@ def _times_drawn(blocks: int) -> NDArray[np.float64]:
 
 def _method(blocks: int) -> str:
     return f"bootstrap of {blocks} contiguous blocks"
+
+
+def t_p_value(t: float, freedom: float) -> float:
+    """The chance of a value further from 0 than `t`. `two_tails(4.303, 2)` is 0.05.
+
+    With t = √freedom · tan(angle), the density is that of cos(angle) ** (freedom - 1).
+    """
+    freedom = min(freedom, _MAX_FREEDOM)
+
+    def area_beyond(angle: float) -> float:
+        half = (math.pi / 2 - angle) / 2
+        return float(half * _WEIGHTS @ np.sin(half * (1 + _NODES)) ** (freedom - 1))
+
+    return area_beyond(math.atan(abs(t) / math.sqrt(freedom))) / area_beyond(0)
+
+
+def t_quantile(level: float, freedom: float) -> float:
+    """The `t` for which `level` of the distribution lies between -t and t."""
+    low, high = 0.0, 1000.0
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        low, high = (middle, high) if t_p_value(middle, freedom) > 1 - level else (low, middle)
+    return high

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenizer_training.corpus.corpus import Stretch
-from tokenizer_training.loading.protocols import Encoded
+from tokenizer_training.corpus.corpus import Chunk
+from tokenizer_training.loading.base import Encoded
 
 PART_CHARACTERS = 500
 
 
-def parts_of(
-    stretches: Sequence[Stretch], encoded: Sequence[Encoded], *, with_ends: bool = False
+def assign_parts(
+    chunks: Sequence[Chunk], encoded: Sequence[Encoded], *, with_ends: bool = False
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The part in which each token starts, and the bytes of each part.
 
@@ -20,7 +20,7 @@ def parts_of(
     """
     parts: list[int] = []
     sizes: list[int] = []
-    for (text, _, ends_document, _), one in zip(stretches, encoded, strict=True):
+    for (text, _, ends_document, _), one in zip(chunks, encoded, strict=True):
         first, last = len(sizes), len(text) - 1
         places = [start for start, _ in one.spans] + [last] * (with_ends and ends_document)
         parts += [first + min(place, last) // PART_CHARACTERS for place in places]

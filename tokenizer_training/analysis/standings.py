@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from tokenizer_training.analysis.intervals import LEVEL, Estimate, Interval
+from tokenizer_training.formatting import join_names
 
 # A trainer may stop a little short of the size asked for, or add a few special tokens.
 _SAME_SIZE = 1.1
@@ -92,3 +93,13 @@ def standings_by_size(
         )
         found |= own
     return groups, found
+
+
+def describe_size_groups(groups: Sequence[SizeGroup]) -> list[str]:
+    """A sentence for each size at which there was a contest."""
+    return [
+        f"At {group.vocab_size:,} tokens, {join_names(group.leaders, 4)} "
+        + ("leads." if len(group.leaders) == 1 else "share first place.")
+        for group in groups
+        if len(group.tokenizers) > 1
+    ]

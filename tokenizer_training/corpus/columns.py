@@ -40,7 +40,7 @@ class Column:
     @property
     def is_prose(self) -> bool:
         cells = [cell for cell in self.sample if cell.strip()]
-        return bool(cells) and sum(map(count_words, cells)) / len(cells) >= 2.5
+        return bool(cells) and sum(map(estimate_words, cells)) / len(cells) >= 2.5
 
 
 def is_value(cell: str) -> bool:
@@ -48,7 +48,7 @@ def is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell.strip()))
 
 
-def count_words(cell: str) -> int:
+def estimate_words(cell: str) -> int:
     return len(_WORD.findall(cell[:200]))
 
 

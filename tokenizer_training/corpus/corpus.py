@@ -12,31 +12,32 @@ from numpy.typing import NDArray
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
 from tokenizer_training.corpus.storing import INDEX, INDEX_FILE, TEXT_FILE, Summary, store
+from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store.cache import cached
+from tokenizer_training.store.cache import cached_folder
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import SourceRecord
-from tokenizer_training.wording import byte_size, counted
 
 if TYPE_CHECKING:
     import datasets
 
+
 Mask = NDArray[np.bool_]
-_LONGEST_STRETCH = 100_000
+_MAX_CHUNK_CHARACTERS = 100_000
 
 
-class Stretch(NamedTuple):
+class Chunk(NamedTuple):
     """Selected passages that follow one another in a document, joined."""
 
     text: str
     starts_document: bool
     ends_document: bool
     continues: bool
-    """Whether it carries on from the stretch before, which had grown too long to hold."""
+    """Whether it carries on from the chunk before, which had grown too long to hold."""
 
 
 @dataclass(frozen=True)
-class Part:
+class StoredSource:
     name: str
     folder: Path
     summary: Summary
@@ -47,7 +48,7 @@ class Part:
 class Corpus:
     """The text stays on disk; only a few numbers for each passage are held."""
 
-    parts: tuple[Part, ...]
+    stored: tuple[StoredSource, ...]
     index: NDArray[Any]
     selected: Mask
 
@@ -56,7 +57,7 @@ class Corpus:
 
     @property
     def name(self) -> str:
-        return " + ".join(part.name for part in self.parts)
+        return " + ".join(part.name for part in self.stored)
 
     @property
     def bytes(self) -> int:
@@ -72,12 +73,12 @@ class Corpus:
         return np.asarray(self.index["hash"][self.selected])
 
     @property
-    def is_from_cut_document(self) -> Mask:
+    def is_from_long_document(self) -> Mask:
         return np.asarray(~(self.index["is_first"] & self.index["is_last"]))
 
     @property
     def sources(self) -> list[SourceRecord]:
-        return [SourceRecord(p.name, p.summary.fingerprint, p.hub_id) for p in self.parts]
+        return [SourceRecord(p.name, p.summary.fingerprint, p.hub_id) for p in self.stored]
 
     @property
     def selection_fingerprint(self) -> str:
@@ -97,19 +98,19 @@ class Corpus:
     def where(self, mask: Mask) -> "Corpus":
         return replace(self, selected=self.selected & mask)
 
-    def named(self, name: str) -> "Corpus":
-        return replace(self, parts=tuple(replace(part, name=name) for part in self.parts))
+    def renamed(self, name: str) -> "Corpus":
+        return replace(self, stored=tuple(replace(part, name=name) for part in self.stored))
 
-    def apart_from(self, other: "Corpus") -> "Corpus":
+    def excluding(self, other: "Corpus") -> "Corpus":
         """Without the passages of `other`, or any copy of one."""
         return self.where(~np.isin(self.index["hash"], other.hashes))
 
-    def sample(self, most_bytes: int, seed: int) -> "Corpus":
+    def sample(self, max_bytes: int, seed: int) -> "Corpus":
         """Passages from across the selection, as many as fit, and at least one."""
-        if self.bytes <= most_bytes:
+        if self.bytes <= max_bytes:
             return self
         order = np.random.default_rng(seed).permutation(np.flatnonzero(self.selected))
-        fitting = np.searchsorted(np.cumsum(self.index["size"][order]), most_bytes, side="right")
+        fitting = np.searchsorted(np.cumsum(self.index["size"][order]), max_bytes, side="right")
         mask = np.zeros_like(self.selected)
         mask[order[: max(1, int(fitting))]] = True
         return self.where(mask)
@@ -118,7 +119,7 @@ class Corpus:
         """The passages as a memory-mapped data set, with the one column `text`."""
         import datasets
 
-        files = [datasets.Dataset.from_file(str(part.folder / TEXT_FILE)) for part in self.parts]
+        files = [datasets.Dataset.from_file(str(part.folder / TEXT_FILE)) for part in self.stored]
         return datasets.concatenate_datasets(files).select(np.flatnonzero(self.selected))
 
     def documents_dataset(self) -> "datasets.Dataset":
@@ -130,17 +131,15 @@ class Corpus:
         def build(folder: Path) -> None:
             with pa.ipc.new_stream(str(folder / TEXT_FILE), schema) as file:
                 for batch in self.batches(longest=None):
-                    file.write(
-                        pa.record_batch([[stretch.text for stretch in batch]], schema=schema)
-                    )
+                    file.write(pa.record_batch([[chunk.text for chunk in batch]], schema=schema))
 
         key = fingerprint([source.fingerprint for source in self.sources], self.selected.tobytes())
-        return datasets.Dataset.from_file(str(cached("documents", key, build) / TEXT_FILE))
+        return datasets.Dataset.from_file(str(cached_folder("documents", key, build) / TEXT_FILE))
 
     def passages(self) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
         """Rows and their texts, a megabyte or so at a time, in constant memory."""
         first = 0
-        for part in self.parts:
+        for part in self.stored:
             with pa.OSFile(str(part.folder / TEXT_FILE)) as file:
                 for batch in pa.ipc.open_stream(file):
                     rows = np.flatnonzero(self.selected[first : first + batch.num_rows])
@@ -149,7 +148,7 @@ class Corpus:
                         yield rows + first, [texts[row] for row in rows.tolist()]
                     first += batch.num_rows
 
-    def stretches(self, longest: int | None = _LONGEST_STRETCH) -> Iterator[Stretch]:
+    def chunks(self, longest: int | None = _MAX_CHUNK_CHARACTERS) -> Iterator[Chunk]:
         """With `longest` None and every passage selected, these are the documents."""
         held: list[str] = []
         size, previous = 0, -2
@@ -164,26 +163,26 @@ class Corpus:
             ):
                 follows = row == previous + 1 and not is_first
                 if held and not (follows and (longest is None or size < longest)):
-                    yield Stretch("".join(held), starts, False, continues)
+                    yield Chunk("".join(held), starts, False, continues)
                     held, size = [], 0
                 if not held:
                     starts, continues = is_first, follows
                 held.append(text)
                 size, previous = size + len(text), row
                 if is_last:
-                    yield Stretch("".join(held), starts, True, continues)
+                    yield Chunk("".join(held), starts, True, continues)
                     held, size = [], 0
         if held:
-            yield Stretch("".join(held), starts, False, continues)
+            yield Chunk("".join(held), starts, False, continues)
 
     def batches(
-        self, characters: int = 500_000, longest: int | None = _LONGEST_STRETCH
-    ) -> Iterator[list[Stretch]]:
-        """Stretches in lists that are worth a call into a tokenizer."""
+        self, characters: int = 500_000, longest: int | None = _MAX_CHUNK_CHARACTERS
+    ) -> Iterator[list[Chunk]]:
+        """Chunks in lists that are worth a call into a tokenizer."""
         batch, size = [], 0
-        for stretch in self.stretches(longest):
-            batch.append(stretch)
-            size += len(stretch.text) + 20
+        for chunk in self.chunks(longest):
+            batch.append(chunk)
+            size += len(chunk.text) + 20
             if size >= characters:
                 yield batch
                 batch, size = [], 0
@@ -191,7 +190,7 @@ class Corpus:
             yield batch
 
 
-def read_domains(
+def read_corpora(
     corpora: Sequence[CorpusLike],
     options: ReadOptions | None = None,
     progress: Progress = silent,
@@ -205,19 +204,19 @@ def read_domains(
         index = np.fromfile(folder / INDEX_FILE, INDEX)
         index["is_last"][:-1] = index["is_first"][1:]
         index["is_last"][-1] = not summary.ends_mid_document
-        part = Part(source.name, folder, summary, source.hub_id)
+        part = StoredSource(source.name, folder, summary, source.hub_id)
         domain = Corpus((part,), index, np.ones(len(index), bool))
-        documents = counted(domain.documents, "document")
-        progress(Note(f"Read {source.name}: {documents}, {byte_size(domain.bytes)}."))
-        for remark in summary.remarks:
-            progress(Note(remark))
+        documents = pluralize(domain.documents, "document")
+        progress(Note(f"Read {source.name}: {documents}, {format_bytes(domain.bytes)}."))
+        for note in summary.notes:
+            progress(Note(note))
         domains.append(domain)
     return domains
 
 
-def pooled(domains: Sequence[Corpus]) -> Corpus:
+def concat_corpora(domains: Sequence[Corpus]) -> Corpus:
     return Corpus(
-        tuple(part for domain in domains for part in domain.parts),
+        tuple(part for domain in domains for part in domain.stored),
         np.concatenate([domain.index for domain in domains]),
         np.concatenate([domain.selected for domain in domains]),
     )

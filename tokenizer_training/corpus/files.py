@@ -10,11 +10,11 @@ from pathlib import Path
 
 from tokenizer_training.corpus.formats import FORMATS, choose_format, named_format
 from tokenizer_training.corpus.input_file import Document, InputFile
+from tokenizer_training.corpus.notes import ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.remarks import Remarks
 from tokenizer_training.errors import UserError
+from tokenizer_training.parsing import missing_path_error
 from tokenizer_training.store.provenance import read_provenance
-from tokenizer_training.typed_paths import missing_path
 
 _CODE_SUFFIXES = {
     *(".py", ".js", ".jsx", ".ts", ".tsx", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".go", ".rs"),
@@ -52,7 +52,7 @@ def list_files(argument: str) -> Listing:
             raise UserError(f"{argument}: no such file, and none matches it as a pattern.")
         root = Path(os.path.commonpath([Path(match).parent for match in matches]))
     else:
-        raise missing_path(argument)
+        raise missing_path_error(argument)
     listing, visited = Listing(root), set[Path]()
     for match in matches:
         _add(Path(match), listing, visited)
@@ -60,13 +60,13 @@ def list_files(argument: str) -> Listing:
 
 
 def read_files(
-    listing: Listing, options: ReadOptions, remarks: Remarks
+    listing: Listing, options: ReadOptions, notes: ReadNotes
 ) -> Iterator[Iterator[Document]]:
     """The documents of each file."""
     for name, reason in listing.skipped:
-        remarks.add(name, f"skipped ({reason})")
+        notes.add(name, f"skipped ({reason})")
     files = [
-        InputFile(path, listing.argument or str(path), listing.short_name(path), options, remarks)
+        InputFile(path, listing.argument or str(path), listing.short_name(path), options, notes)
         for path in listing.files
     ]
     code = sum(file.suffix in _CODE_SUFFIXES for file in files)
@@ -78,19 +78,19 @@ def read_files(
         if format is None:
             if listing.argument:
                 raise _binary_file(file)
-            file.remark("skipped (binary)")
+            file.note("skipped (binary)")
             continue
         if (
             format == "json"
             and not (options.format or options.column)
             and (code > 3 * json_files or (code and _is_settings(file)))
         ):
-            file.remark("read as plain text, like the source code around it")
+            file.note("read as plain text, like the source code around it")
             format = "text"
         elif format != (options.format or named_format(file) or "text") and not options.parallel:
-            file.remark(f"read as {format}, by its content (--format overrides this)")
+            file.note(f"read as {format}, by its content (--format overrides this)")
         if options.column and not FORMATS[format].has_columns:
-            file.remark(f"read as {format}, which has no columns for --column to choose from")
+            file.note(f"read as {format}, which has no columns for --column to choose from")
         yield FORMATS[format].read(file)
 
 

@@ -9,11 +9,10 @@ from typing import Any
 from tokenizer_training.corpus.formats import FORMATS, named_format
 from tokenizer_training.corpus.formats.columnar import BATCH_ROWS, read_batches
 from tokenizer_training.corpus.input_file import PIECE, Document, InputFile
+from tokenizer_training.corpus.notes import ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.remarks import Remarks
-from tokenizer_training.errors import UserError
-from tokenizer_training.hub_errors import hub_errors_explained
-from tokenizer_training.typed_paths import exists
+from tokenizer_training.errors import UserError, explain_hub_errors
+from tokenizer_training.parsing import path_exists
 
 # `datasets` would turn 007 into 7 and NA into nothing, so it only finds these files for us.
 _OWN_FORMATS = {"csv": "csv", "tsv": "tsv", "json": "json", "jsonl": "jsonl", "text": "lines"}
@@ -32,7 +31,7 @@ class HubDataSet:
         repository, config, split, *more = [*argument.split(":")[1:], "", ""]
         if not repository or any(more):
             raise UserError(f"{argument}: write a data set as {_FORM}.")
-        if exists(repository):
+        if path_exists(repository):
             raise UserError(
                 f"{argument}: `datasets` would read the local {repository} instead. Leave out hf: "
                 "to read that, or run the command from another folder."
@@ -45,14 +44,14 @@ class HubDataSet:
 
         if huggingface_hub.is_offline_mode():
             return None
-        with hub_errors_explained(self.argument, "data set"):
+        with explain_hub_errors(self.argument, "data set"):
             return huggingface_hub.dataset_info(self.repository, timeout=15).sha
 
-    def documents(self, options: ReadOptions, remarks: Remarks) -> Iterator[Iterator[Document]]:
+    def documents(self, options: ReadOptions, notes: ReadNotes) -> Iterator[Iterator[Document]]:
         """Those of each file."""
         import datasets
 
-        with hub_errors_explained(self.argument, "data set"):
+        with explain_hub_errors(self.argument, "data set"):
             try:
                 builder = datasets.load_dataset_builder(self.repository, self.config)
             except (ValueError, FileNotFoundError, datasets.exceptions.DatasetsError) as error:
@@ -64,14 +63,14 @@ class HubDataSet:
         if split not in splits:
             raise UserError(f"{self.argument}: the splits are {', '.join(splits)}, not {split!r}.")
         if self.split is None:
-            remarks.add(self.argument, f"split {split!r} (of {', '.join(splits)})")
+            notes.add(self.argument, f"split {split!r} (of {', '.join(splits)})")
         files = [
             InputFile(
                 _HubFile(url, options),
                 f"{self.argument}, {Path(url).name}",
                 self.argument,
                 options,
-                remarks,
+                notes,
             )
             for url in addresses.get(split, [])
         ]
@@ -81,13 +80,13 @@ class HubDataSet:
                 yield FORMATS[options.format or str(format)].read(file)
         else:
             batches = self._batches(builder, split, is_streamed=options.max_bytes is not None)
-            yield read_batches(batches, options.column, self.argument, remarks)
+            yield read_batches(batches, options.column, self.argument, notes)
 
     def _batches(self, builder: Any, split: str, *, is_streamed: bool) -> Iterator[Any]:
         import datasets
 
         try:
-            with hub_errors_explained(self.argument, "data set"):
+            with explain_hub_errors(self.argument, "data set"):
                 if not is_streamed:
                     builder.download_and_prepare()
                 loaded = (builder.as_streaming_dataset if is_streamed else builder.as_dataset)(
@@ -109,7 +108,7 @@ class _HubFile:
     def open(self, mode: str = "rb") -> io.BufferedReader:
         from huggingface_hub import HfFileSystem, hf_hub_download
 
-        with hub_errors_explained(self._url, "file"):
+        with explain_hub_errors(self._url, "file"):
             if self._is_streamed:
                 self._file = self._file or HfFileSystem().open(
                     self._url, block_size=PIECE, cache_type="blockcache"
@@ -141,7 +140,7 @@ class _View(io.RawIOBase):
         return self._place
 
     def readinto(self, buffer: Any) -> int:
-        with hub_errors_explained(self._url, "file"):
+        with explain_hub_errors(self._url, "file"):
             self._file.seek(self._place)
             count = int(self._file.readinto(buffer))
         self._place += count

@@ -11,8 +11,8 @@ from typing import Literal, Protocol, TextIO
 
 from tokenizer_training.corpus import encodings, limits
 from tokenizer_training.corpus.compression import COMPRESSED_SUFFIXES, open_unpacked
+from tokenizer_training.corpus.notes import ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.remarks import Remarks
 from tokenizer_training.errors import UserError
 
 # A document's text, whole or, where it may be too long to hold, in pieces.
@@ -35,9 +35,9 @@ class InputFile:
     name: str
     """What errors call it: its path as the user typed it."""
     short_name: str
-    """What remarks call it."""
+    """What notes call it."""
     options: ReadOptions
-    remarks: Remarks
+    notes: ReadNotes
 
     @property
     def suffix(self) -> str:
@@ -61,16 +61,14 @@ class InputFile:
             blocks = islice(blocks, 8 + 8 * self.options.max_bytes // PIECE)
         encoding = encodings.detect_encoding(blocks, self.name)
         if encoding != "utf-8":
-            self.remark(
-                f"encoding {encoding}, {'by its byte order mark' if marked else 'detected'}"
-            )
+            self.note(f"encoding {encoding}, {'by its byte order mark' if marked else 'detected'}")
         return encoding
 
-    def remark(self, remark: str) -> None:
-        self.remarks.add(self.short_name, remark)
+    def note(self, note: str) -> None:
+        self.notes.add(self.short_name, note)
 
     def bad_record(self, number: int, problem: str, unit: str = "line") -> None:
-        self.remarks.bad_record(self.name, f"{unit} {number} {problem}", self.short_name)
+        self.notes.bad_record(self.name, f"{unit} {number} {problem}", self.short_name)
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:

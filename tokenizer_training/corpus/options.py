@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenizer_training.errors import UserError, require_one_of
-from tokenizer_training.typed_values import parse_size
+from tokenizer_training.parsing import parse_size
 
 
 @dataclass(frozen=True, kw_only=True)

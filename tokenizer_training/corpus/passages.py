@@ -43,7 +43,7 @@ def cut(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield text
 
 
-def scrambled_windows(text: bytes, start: int, count: int) -> NDArray[np.uint64]:
+def window_hashes(text: bytes, start: int, count: int) -> NDArray[np.uint64]:
     """A hash of the 8 bytes at each of `count` positions."""
     windows: NDArray[np.uint64] = np.ndarray((count,), "<u8", text, start, (1,))
     return windows * _SCRAMBLE
@@ -72,12 +72,12 @@ def _boundary(text: bytes, first: int, count: int) -> int:
     """The best place to cut among `count` from `first`.
 
     Of equally natural places it takes the one whose surroundings hash lowest. After an edit the
-    cuts therefore soon fall where they fell before, and the later passages keep their sides.
+    cuts therefore soon fall where they fell before, and the later passages keep their splits.
     """
     places = next(
         found for kind in _kinds_of_place(text, first, count) if len(found := np.flatnonzero(kind))
     )
-    hashes = scrambled_windows(text, first - 8, count + 8)
+    hashes = window_hashes(text, first - 8, count + 8)
     place = first + int(places[np.argmin(hashes[places] ^ (hashes[places + 8] >> np.uint64(1)))])
     # Tokenizers attach white space to what follows, so cutting before it changes no token.
     while place > first and text[place - 1] in b" \t\n":

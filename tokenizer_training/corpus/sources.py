@@ -15,14 +15,15 @@ from tokenizer_training.corpus.formats.columnar import BATCH_ROWS, read_batches
 from tokenizer_training.corpus.formats.nested import BadField, texts_at
 from tokenizer_training.corpus.hub import HubDataSet
 from tokenizer_training.corpus.input_file import Document
+from tokenizer_training.corpus.notes import ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.remarks import Remarks
 from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.parsing import parse_label, path_exists, unique_names
 from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
-from tokenizer_training.typed_paths import exists, made_unique, split_label
 
 if TYPE_CHECKING:
     import datasets
+
 
 OneCorpus: TypeAlias = Union[str, os.PathLike[str], Sequence[str], "datasets.Dataset"]
 """An argument as on the command line, a path, a list of documents, or a data set."""
@@ -35,7 +36,7 @@ class Source:
     name: str
     """A label, or a short name that holds no path."""
     argument: str
-    read: Callable[[ReadOptions, Remarks], Iterable[Iterable[Document]]]
+    read: Callable[[ReadOptions, ReadNotes], Iterable[Iterable[Document]]]
     """The documents of each file."""
     key: Callable[[ReadOptions], str | None] = lambda _: None
     """Changes whenever the content does. None where only reading it can tell."""
@@ -52,7 +53,7 @@ def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -
         if isinstance(corpus, Mapping):
             labelled = corpus.items()
         else:
-            labelled = [split_label(corpus) if isinstance(corpus, str) else (None, corpus)]
+            labelled = [parse_label(corpus) if isinstance(corpus, str) else (None, corpus)]
         for label, one in labelled:
             source = _resolve(one)
             if each_file and source.listing and not source.listing.argument:
@@ -60,10 +61,10 @@ def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -
             else:
                 sources.append(replace(source, name=label or source.name))
     longer = [
-        f"{Path(s.argument).absolute().parent.name}/{s.name}" if exists(s.argument) else s.name
+        f"{Path(s.argument).absolute().parent.name}/{s.name}" if path_exists(s.argument) else s.name
         for s in sources
     ]
-    names = made_unique([source.name for source in sources], longer)
+    names = unique_names([source.name for source in sources], longer)
     return [replace(source, name=name) for source, name in zip(sources, names, strict=True)]
 
 
@@ -75,7 +76,7 @@ def _resolve(corpus: OneCorpus) -> Source:
         raise UserError("A corpus argument is empty. Give a file or a folder.")
     if argument == "-":
         return Source("stdin", "standard input", lambda o, r: _spooled(None, o, r))
-    if exists(argument):
+    if path_exists(argument):
         path = Path(argument).expanduser()
         if not path.is_file() and not path.is_dir():
             return Source(path.name, argument, lambda o, r: _spooled(path, o, r))
@@ -96,7 +97,7 @@ def _resolve(corpus: OneCorpus) -> Source:
     return Source(
         Path(os.path.abspath(argument)).name,  # noqa: PTH100 (resolve would follow links)
         argument,
-        lambda options, remarks: read_files(listing, options, remarks),
+        lambda options, notes: read_files(listing, options, notes),
         lambda options: _files_key(listing, options),
         listing,
     )
@@ -120,7 +121,7 @@ def _files_key(listing: Listing, options: ReadOptions) -> str | None:
 
 
 def _spooled(
-    pipe: Path | None, options: ReadOptions, remarks: Remarks
+    pipe: Path | None, options: ReadOptions, notes: ReadNotes
 ) -> Iterator[Iterable[Document]]:
     """A pipe can be read once, but finding its format and encoding takes a look ahead."""
     if pipe is None and sys.stdin.isatty():
@@ -131,7 +132,7 @@ def _spooled(
         with stream, copy.open("wb") as target:
             shutil.copyfileobj(stream, target)
         listing = Listing(copy.parent, [copy], argument=str(pipe or "standard input"))
-        yield from read_files(listing, options, remarks)
+        yield from read_files(listing, options, notes)
 
 
 def _in_memory(corpus: "Sequence[str] | datasets.Dataset") -> Source:
@@ -144,13 +145,13 @@ def _in_memory(corpus: "Sequence[str] | datasets.Dataset") -> Source:
             f"A corpus is a path, a list of strings or a Dataset, not {type(corpus).__name__}."
         )
 
-    def documents(remarks: Remarks) -> Iterator[str]:
+    def documents(notes: ReadNotes) -> Iterator[str]:
         for number, text in enumerate(corpus, 1):
             try:
                 if not isinstance(text, str | None):
                     raise BadField(f"is {type(text).__name__}, not a string")
                 yield from texts_at(text, ())
             except BadField as problem:
-                remarks.bad_record("The list", f"item {number} {problem}")
+                notes.bad_record("The list", f"item {number} {problem}")
 
-    return Source("list", "the list", lambda _, remarks: [documents(remarks)])
+    return Source("list", "the list", lambda _, notes: [documents(notes)])

@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 
 from tokenizer_training.corpus.formats import FORMATS
 from tokenizer_training.corpus.input_file import PIECE, Document
+from tokenizer_training.corpus.notes import ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.passages import LONGEST, cut
-from tokenizer_training.corpus.remarks import Remarks
 from tokenizer_training.corpus.sources import Source
 from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.formatting import format_bytes
 from tokenizer_training.progress import Progress, Step
-from tokenizer_training.store.cache import cached, cached_by_content
+from tokenizer_training.store.cache import cached_folder, cached_folder_by_content
 from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
 from tokenizer_training.store.folders import write_json
-from tokenizer_training.wording import byte_size
 
 # Raise this when a reader would understand some file differently, to retire old copies.
 READER_VERSION = 1
@@ -32,7 +32,7 @@ _TEXT = pa.schema({"text": pa.string()})
 INDEX = np.dtype(
     [
         ("hash", "<u8"),  # of the passage's text
-        ("lot", "<u4"),  # decides its side of the split
+        ("split_key", "<u4"),  # decides its side of the split
         ("size", "<u4"),
         ("is_first", "?"),  # in its document
         ("is_last", "?"),  # filled in on loading, as only the next passage tells
@@ -44,7 +44,7 @@ INDEX = np.dtype(
 class Summary:
     fingerprint: str
     """Of the passages, so it is the same whichever file or format they came from."""
-    remarks: list[str]
+    notes: list[str]
     empty_records: int
     bad_records: int
     ends_mid_document: bool
@@ -61,11 +61,11 @@ def store(source: Source, options: ReadOptions, progress: Progress) -> tuple[Pat
 
     try:
         if key := source.key(options):
-            folder = cached("corpora", fingerprint(READER_VERSION, key, options), build)
+            folder = cached_folder("corpora", fingerprint(READER_VERSION, key, options), build)
         else:
-            folder = cached_by_content("corpora", build)
+            folder = cached_folder_by_content("corpora", build)
     except (PermissionError, FileNotFoundError) as error:
-        raise UserError(f"{error.filename} cannot be opened: {error.strerror}.") from None
+        raise UserError(f"{error.filename} cannot be loaded: {error.strerror}.") from None
     except UnicodeEncodeError:
         raise UserError(
             f"{source.argument} holds text that is not valid Unicode. Check its --encoding."
@@ -74,36 +74,36 @@ def store(source: Source, options: ReadOptions, progress: Progress) -> tuple[Pat
 
 
 def _write(source: Source, options: ReadOptions, folder: Path, progress: Progress) -> Summary:
-    remarks = Remarks(skip_bad_records=options.skip_bad_records)
+    notes = ReadNotes(skip_bad_records=options.skip_bad_records)
     quota = _Quota(options.max_bytes if isinstance(options.max_bytes, int) else math.inf)
     written = 0
     with (
         pa.ipc.new_stream(str(folder / TEXT_FILE), _TEXT) as text_file,
         (folder / INDEX_FILE).open("wb") as index_file,
     ):
-        for batch in _batches(_passages(source, options, remarks, quota)):
+        for batch in _batches(_passages(source, options, notes, quota)):
             texts, firsts, lines = zip(*batch, strict=True)
             hashes = [xxhash.xxh3_64_intdigest(text) for text in texts]
             lots = (
                 [xxhash.xxh3_64_intdigest(b"%d" % n) for n in lines] if options.parallel else hashes
             )
             index = np.zeros(len(texts), INDEX)
-            index["hash"], index["lot"] = hashes, np.array(lots, np.uint64) >> 32
+            index["hash"], index["split_key"] = hashes, np.array(lots, np.uint64) >> 32
             index["size"], index["is_first"] = [*map(len, texts)], firsts
             index_file.write(index.tobytes())
             text_file.write(_text_batch(texts, index["size"]))
             written += int(index["size"].sum())
-            progress(Step(f"Reading {source.name}", detail=byte_size(written)))
+            progress(Step(f"Reading {source.name}", detail=format_bytes(written)))
     if not written:
-        said = " ".join(remarks.sentences())
+        said = " ".join(notes.sentences())
         raise UserError(
             f"{source.argument} holds no text. {said or 'Give a corpus that has some.'}"
         )
     return Summary(
         file_fingerprint(folder / INDEX_FILE),
-        remarks.sentences(),
-        remarks.empty_records,
-        remarks.bad_records,
+        notes.sentences(),
+        notes.empty_records,
+        notes.bad_records,
         quota.ends_mid_document,
     )
 
@@ -119,19 +119,19 @@ def _text_batch(texts: Sequence[bytes], sizes: NDArray[np.uint32]) -> pa.RecordB
 
 
 def _passages(
-    source: Source, options: ReadOptions, remarks: Remarks, quota: "_Quota"
+    source: Source, options: ReadOptions, notes: ReadNotes, quota: "_Quota"
 ) -> Iterator[tuple[bytes, bool, int]]:
     """Each with whether it begins a document, and that document's number in its file."""
-    for documents in source.read(options, remarks):
+    for documents in source.read(options, notes):
         for number, document in enumerate(documents, 1):
             is_first = True
             for passage in _cut_document(document, quota):
                 yield passage, is_first, number
                 is_first = False
             if quota.is_spent:
-                remarks.add("--max-bytes", f"stopped after {byte_size(quota.used)}")
+                notes.add("--max-bytes", f"stopped after {format_bytes(quota.used)}")
                 return
-            remarks.empty_records += is_first
+            notes.empty_records += is_first
 
 
 @dataclass

@@ -7,32 +7,32 @@ from pathlib import Path
 from typing import TypeAlias
 
 from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import join_names
 from tokenizer_training.loading import baselines, hugging_face
-from tokenizer_training.loading.hugging_face import HuggingFaceCodec
-from tokenizer_training.loading.protocols import Segmenter
+from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.parsing import missing_path_error, parse_label, path_exists, unique_names
 from tokenizer_training.training.saving import TOKENIZER_FILE
-from tokenizer_training.typed_paths import exists, made_unique, missing_path, split_label
-from tokenizer_training.wording import listed
 
-Location: TypeAlias = str | os.PathLike[str]
-TokenizersLike: TypeAlias = Location | Sequence[Location] | Mapping[str, Location]
+PathOrId: TypeAlias = str | os.PathLike[str]
+TokenizersLike: TypeAlias = PathOrId | Sequence[PathOrId] | Mapping[str, PathOrId]
 """An argument as on the command line, several of them, or several by their labels."""
 
 _BY_PREFIX = {"tiktoken": baselines.load_tiktoken, "spacy": baselines.load_spacy}
 _HUB_ID = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*")
 
 
-def load_tokenizers(arguments: TokenizersLike) -> list[Segmenter]:
-    labelled: list[tuple[str | None, Location]]
+def load_tokenizers(arguments: TokenizersLike) -> list[BaseTokenizer]:
+    labelled: list[tuple[str | None, PathOrId]]
     if isinstance(arguments, Mapping):
         labelled = list(arguments.items())
     else:
         given = [arguments] if isinstance(arguments, str | os.PathLike) else arguments
-        labelled = [split_label(one) if isinstance(one, str) else (None, one) for one in given]
+        labelled = [parse_label(one) if isinstance(one, str) else (None, one) for one in given]
     if not labelled:
         raise UserError("Give at least one tokenizer with -t.")
     loaded = [pair for label, one in labelled for pair in _load(label, os.fspath(one))]
-    names = made_unique(
+    names = unique_names(
         [tokenizer.name for tokenizer, _ in loaded], [longer for _, longer in loaded]
     )
     for (tokenizer, _), name in zip(loaded, names, strict=True):
@@ -40,15 +40,15 @@ def load_tokenizers(arguments: TokenizersLike) -> list[Segmenter]:
     return [tokenizer for tokenizer, _ in loaded]
 
 
-def load_for_model(argument: Location) -> HuggingFaceCodec:
+def load_hf_tokenizer(argument: PathOrId) -> HFTokenizer:
     """Exactly one tokenizer, of a kind that can be saved beside a model."""
-    if os.fspath(argument).partition(":")[0] in _BY_PREFIX and not exists(os.fspath(argument)):
+    if os.fspath(argument).partition(":")[0] in _BY_PREFIX and not path_exists(os.fspath(argument)):
         raise UserError(f"{argument} is for show and compare only. Give a folder or a Hub id.")
     tokenizers = load_tokenizers(argument)
     if len(tokenizers) > 1:
-        names = listed(tokenizer.name for tokenizer in tokenizers)
+        names = join_names(tokenizer.name for tokenizer in tokenizers)
         raise UserError(f"{argument} holds several tokenizers ({names}). Give the folder of one.")
-    if not isinstance(tokenizers[0], HuggingFaceCodec):
+    if not isinstance(tokenizers[0], HFTokenizer):
         raise UserError(f"{argument} is for show and compare only. Give a folder or a Hub id.")
     return tokenizers[0]
 
@@ -56,16 +56,20 @@ def load_for_model(argument: Location) -> HuggingFaceCodec:
 def require_hub_id(argument: str) -> None:
     """Of an argument that is no existing path: refuse it if it was meant to be one."""
     first, slash, _ = argument.partition("/")
-    if not _HUB_ID.fullmatch(argument) or argument.endswith(".json") or (slash and exists(first)):
-        raise missing_path(argument)
+    if (
+        not _HUB_ID.fullmatch(argument)
+        or argument.endswith(".json")
+        or (slash and path_exists(first))
+    ):
+        raise missing_path_error(argument)
 
 
-def _load(label: str | None, argument: str) -> list[tuple[Segmenter, str]]:
+def _load(label: str | None, argument: str) -> list[tuple[BaseTokenizer, str]]:
     """Each with a longer name, for when its own is taken."""
     name = label or argument
-    if exists(argument):
+    if path_exists(argument):
         files = _tokenizer_files(Path(os.path.abspath(os.path.expanduser(argument))), argument)  # noqa: PTH100, PTH111
-        found: list[tuple[Segmenter, str]] = []
+        found: list[tuple[BaseTokenizer, str]] = []
         for file in files:
             named = file.parent if file.name == TOKENIZER_FILE else file
             own = (
@@ -88,7 +92,7 @@ def _load(label: str | None, argument: str) -> list[tuple[Segmenter, str]]:
     except hugging_face.NoTokenizerFileError:
         raise
     except UserError as error:
-        raise missing_path(argument, f"As a Hub id, {error}") from None
+        raise missing_path_error(argument, f"As a Hub id, {error}") from None
 
 
 def _tokenizer_files(path: Path, argument: str) -> list[Path]:

@@ -7,9 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tokenizer_training.corpus.corpus import Stretch
-from tokenizer_training.errors import UserError, missing_extra, require_one_of
-from tokenizer_training.loading.protocols import Codec, Encoded, Piece, Segmenter, readable
+from tokenizer_training.corpus.corpus import Chunk
+from tokenizer_training.errors import UserError, missing_extra_error, require_one_of
+from tokenizer_training.loading.base import (
+    BaseTokenizer,
+    Encoded,
+    Token,
+    VocabTokenizer,
+    readable_bytes,
+)
 
 if TYPE_CHECKING:
     import spacy.language
@@ -17,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True, eq=False)
-class TiktokenCodec(Codec):
+class TiktokenTokenizer(VocabTokenizer):
     encoding: "tiktoken.Encoding"
 
     @property
@@ -34,14 +40,12 @@ class TiktokenCodec(Codec):
 
     def token_text(self, token_id: int) -> str:
         try:
-            return readable(self.encoding.decode_single_token_bytes(token_id))
+            return readable_bytes(self.encoding.decode_single_token_bytes(token_id))
         except KeyError:  # Some encodings leave a gap before their special tokens.
             return ""
 
-    def encode_stretches(
-        self, stretches: Sequence[Stretch], *, with_spans: bool = True
-    ) -> list[Encoded]:
-        texts = [stretch.text for stretch in stretches]
+    def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
+        texts = [chunk.text for chunk in chunks]
         rows = self.encode(texts)
         return [
             Encoded(ids, self._spans(ids, text) if with_spans else [], back, back == text)
@@ -56,24 +60,22 @@ class TiktokenCodec(Codec):
 
 
 @dataclass(kw_only=True, eq=False)
-class SpacySegmenter(Segmenter):
+class SpacyTokenizer(BaseTokenizer):
     language: "spacy.language.Language"
 
     @property
     def fingerprint(self) -> str:
         return f"spacy:{self.language.lang} {version('spacy')}"
 
-    def pieces(self, text: str, *, allow_special: bool = False) -> list[Piece]:
-        return [Piece(token.text) for token in self.language.tokenizer(text)]
+    def tokenize(self, text: str, *, allow_special: bool = False) -> list[Token]:
+        return [Token(token.text) for token in self.language.tokenizer(text)]
 
     def round_trips(self, text: str, *, allow_special: bool = False) -> bool:
         return bool(self.language.tokenizer(text).text == text)
 
-    def encode_stretches(
-        self, stretches: Sequence[Stretch], *, with_spans: bool = True
-    ) -> list[Encoded]:
+    def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
         found = []
-        for text, *_ in stretches:
+        for text, *_ in chunks:
             tokens = self.language.tokenizer(text)
             ids, back = [token.orth for token in tokens], tokens.text
             spans = [(token.idx, token.idx + len(token)) for token in tokens] if with_spans else []
@@ -81,11 +83,11 @@ class SpacySegmenter(Segmenter):
         return found
 
 
-def load_tiktoken(name: str, encoding_name: str) -> TiktokenCodec:
+def load_tiktoken(name: str, encoding_name: str) -> TiktokenTokenizer:
     try:
         import tiktoken
     except ImportError:
-        raise missing_extra(f"tiktoken:{encoding_name}", "baselines") from None
+        raise missing_extra_error(f"tiktoken:{encoding_name}", "baselines") from None
     require_one_of("The NAME of tiktoken:NAME", encoding_name, tiktoken.list_encoding_names())
     try:
         encoding = tiktoken.get_encoding(encoding_name)
@@ -94,17 +96,19 @@ def load_tiktoken(name: str, encoding_name: str) -> TiktokenCodec:
             f"tiktoken could not download {encoding_name}. Check the connection, or set "
             "TIKTOKEN_CACHE_DIR to a folder that holds a copy."
         ) from None
-    return TiktokenCodec(name=name, encoding=encoding, vocab_size=encoding.n_vocab, algorithm="bpe")
+    return TiktokenTokenizer(
+        name=name, encoding=encoding, vocab_size=encoding.n_vocab, algorithm="bpe"
+    )
 
 
-def load_spacy(name: str, code: str) -> SpacySegmenter:
+def load_spacy(name: str, code: str) -> SpacyTokenizer:
     """Its rules alone, which need no download."""
     try:
         import spacy
     except ImportError:
-        raise missing_extra(f"spacy:{code}", "baselines") from None
+        raise missing_extra_error(f"spacy:{code}", "baselines") from None
     try:
-        return SpacySegmenter(name=name, language=spacy.blank(code))
+        return SpacyTokenizer(name=name, language=spacy.blank(code))
     except (ImportError, AttributeError) as error:
         raise UserError(
             f"spacy:{code} cannot be loaded: {error}. Try a code such as en or de."

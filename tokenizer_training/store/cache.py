@@ -3,12 +3,17 @@
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 from filelock import FileLock
 
 from tokenizer_training.errors import UserError
-from tokenizer_training.store.folders import aside
+from tokenizer_training.store.folders import staging_folder, write_json
+
+Result = TypeVar("Result")
 
 
 def cache_folder(section: str) -> Path:
@@ -24,7 +29,7 @@ def cache_folder(section: str) -> Path:
     return folder
 
 
-def cached(section: str, key: str, build: Callable[[Path], object]) -> Path:
+def cached_folder(section: str, key: str, build: Callable[[Path], object]) -> Path:
     """The entry for `key`, which `build` fills if it is not there. One process builds it."""
     entry = cache_folder(section) / key
     if not entry.exists():
@@ -42,10 +47,38 @@ def cached(section: str, key: str, build: Callable[[Path], object]) -> Path:
     return entry
 
 
-def cached_by_content(section: str, build: Callable[[Path], str]) -> Path:
+def cached_folder_by_content(section: str, build: Callable[[Path], str]) -> Path:
     """For input that has no key until it has been read: `build` fills a folder and returns one."""
-    with aside(cache_folder(section)) as written:
+    with staging_folder(cache_folder(section)) as written:
         key = build(written)
-        return cached(
+        return cached_folder(
             section, key, lambda entry: [p.rename(entry / p.name) for p in [*written.iterdir()]]
         )
+
+
+def cached_result(
+    path: Path,
+    key: str,
+    kind: type[Result],
+    compute: Callable[[], Result],
+    on_reuse: Callable[[], None] = lambda: None,
+) -> Result:
+    """What `compute` last gave for this `key`; failing that, what it gives now."""
+    if (result := load_result(path, key, kind)) is not None:
+        on_reuse()
+        return result
+    result = compute()
+    save_result(path, key, result)
+    return result
+
+
+def save_result(path: Path, key: str, result: object) -> None:
+    write_json(path, {"key": key, "result": result})
+
+
+def load_result(path: Path, key: str, kind: type[Result]) -> Result | None:
+    with suppress(OSError, KeyError, TypeError, msgspec.DecodeError):
+        stored = msgspec.json.decode(path.read_bytes())
+        if stored["key"] == key:
+            return msgspec.convert(stored["result"], kind)
+    return None

@@ -11,19 +11,19 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import join_names
+from tokenizer_training.store.card_checksum import CARD_FILE, has_edited_card
 from tokenizer_training.store.fingerprints import file_fingerprint
 from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, read_provenance
-from tokenizer_training.store.seals import CARD_FILE, has_users_card
-from tokenizer_training.wording import listed
 
 WORK_FOLDER = ".work"
-_ASIDE_PREFIX = ".unfinished-"
+_STAGING_PREFIX = ".unfinished-"
 # A file manager drops these into any folder that it shows.
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
-def write_file(path: Path, content: bytes) -> None:
-    aside = path.with_name(f"{_ASIDE_PREFIX}{uuid.uuid4().hex}")
+def write_atomic(path: Path, content: bytes) -> None:
+    aside = path.with_name(f"{_STAGING_PREFIX}{uuid.uuid4().hex}")
     try:
         aside.write_bytes(content)
         aside.replace(path)
@@ -32,7 +32,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_file(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    write_atomic(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def check_output(folder: Path, kind: str, *, overwrite: bool) -> None:
@@ -48,7 +48,9 @@ def check_output(folder: Path, kind: str, *, overwrite: bool) -> None:
         return
     names = sorted(path.name for path in folder.iterdir() if path.name not in _CLUTTER)
     if names and not (names == [WORK_FOLDER] and (folder / WORK_FOLDER / "lock").exists()):
-        holds = f"subwordlab output of another kind ({earlier.kind})" if earlier else listed(names)
+        holds = (
+            f"subwordlab output of another kind ({earlier.kind})" if earlier else join_names(names)
+        )
         raise UserError(
             f"{folder} already holds {holds}. Choose another --out, or add --overwrite to write "
             "there and replace files of the same names."
@@ -56,7 +58,7 @@ def check_output(folder: Path, kind: str, *, overwrite: bool) -> None:
 
 
 @contextmanager
-def claimed(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
+def lock_output(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
     """Hold an output folder for one command, and yield its working folder.
 
     If the command fails before it has stored anything, the folder is left as it was found.
@@ -72,7 +74,7 @@ def claimed(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
         raise UserError(
             f"Another command is writing to {folder}. Wait for it, or choose another --out."
         ) from None
-    for leftover in work.glob(f"{_ASIDE_PREFIX}*"):
+    for leftover in work.glob(f"{_STAGING_PREFIX}*"):
         shutil.rmtree(leftover, ignore_errors=True)
     write_json(work / PROVENANCE_FILE, Provenance(kind=kind))
     before = {*folder.iterdir(), *work.iterdir()}
@@ -90,9 +92,9 @@ def claimed(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
 
 
 @contextmanager
-def aside(parent: Path) -> Iterator[Path]:
+def staging_folder(parent: Path) -> Iterator[Path]:
     """A folder to write into before `publish`. It is gone afterwards, whatever happens."""
-    folder = parent / f"{_ASIDE_PREFIX}{uuid.uuid4().hex}"
+    folder = parent / f"{_STAGING_PREFIX}{uuid.uuid4().hex}"
     folder.mkdir(parents=True)
     try:
         yield folder
@@ -100,7 +102,7 @@ def aside(parent: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def publish(written: Path, folder: Path, provenance: Provenance) -> None:
+def finalize_output(written: Path, folder: Path, provenance: Provenance) -> None:
     """Move the files of `written` into `folder`, with `provenance` last as the mark of the end.
 
     The card has no fingerprint there, since users may edit it, and one that they have edited stays.
@@ -119,16 +121,16 @@ def publish(written: Path, folder: Path, provenance: Provenance) -> None:
     # If this is cut short, the folder must count as ours and unfinished, and not as edited.
     write_json(folder / WORK_FOLDER / PROVENANCE_FILE, Provenance(kind=provenance.kind))
     (folder / PROVENANCE_FILE).unlink(missing_ok=True)
-    is_card_due = (written / CARD_FILE).exists() and not has_users_card(folder)
+    is_card_due = (written / CARD_FILE).exists() and not has_edited_card(folder)
     for name in (*files, *[CARD_FILE] * is_card_due, PROVENANCE_FILE):
         (written / name).replace(folder / name)
     (folder / WORK_FOLDER / PROVENANCE_FILE).unlink()
 
 
-def withdraw(folder: Path) -> bool:
+def remove_output(folder: Path) -> bool:
     """Undo `publish`. Files that the user has put there or changed stay, with their folder."""
     provenance = read_provenance(folder)
-    if provenance is None or not provenance.is_intact(folder) or has_users_card(folder):
+    if provenance is None or not provenance.is_intact(folder) or has_edited_card(folder):
         return False
     (folder / CARD_FILE).unlink(missing_ok=True)
     for name in (*provenance.files, PROVENANCE_FILE):

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import as_flag
 from tokenizer_training.store.fingerprints import file_fingerprint
-from tokenizer_training.wording import flag
 
 FORMAT_VERSION = 1
 PROVENANCE_FILE = "provenance.json"
@@ -78,7 +78,7 @@ def read_provenance(folder: Path, name: str = PROVENANCE_FILE) -> Provenance | N
 
 
 def _change(name: str, before: object, now: object) -> str:
-    option = flag(name)
+    option = as_flag(name)
     if name in ("tokenizer", "validation"):
         return option  # Only their fingerprints are stored.
     shown = ["not given" if value in (None, []) else value for value in (before, now)]

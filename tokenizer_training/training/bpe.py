@@ -3,10 +3,10 @@
 from tokenizers.models import BPE, Model
 from tokenizers.trainers import BpeTrainer
 
-from tokenizer_training.training.learning import Job, run_trainer
+from tokenizer_training.training.learning import TrainerInput, run_trainer
 
 
-def train(job: Job) -> dict[int, Model]:
+def train(job: TrainerInput) -> dict[int, Model]:
     trainer = BpeTrainer(
         vocab_size=max(job.seeds), initial_alphabet=job.alphabet, show_progress=False
     )

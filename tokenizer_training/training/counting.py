@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterable, Iterator
 import regex
 import xxhash
 
-from tokenizer_training.byte_alphabet import spell
-from tokenizer_training.errors import runaway_pattern_explained
-from tokenizer_training.training.recipe import Recipe
+from tokenizer_training.byte_alphabet import to_byte_level
+from tokenizer_training.errors import explain_regex_errors
+from tokenizer_training.training.recipe import TokenizerSpec
 
-# A chunk ends where a space, tab or line end follows other text. Python and Oniguruma disagree on
+# A fragment ends where a space, tab or line end follows other text. Python and Oniguruma disagree on
 # some rarer white space, so that stays inside.
-_CHUNK = re.compile(r"\s*\S*(?:[^\S \t\n]\s*\S*)*")
+_FRAGMENT = re.compile(r"\s*\S*(?:[^\S \t\n]\s*\S*)*")
 _JOINED_CHARACTERS = 20_000
 
 
-def count_words(texts: Iterable[str], recipe: Recipe) -> Counter[str]:
+def count_pre_tokens(texts: Iterable[str], recipe: TokenizerSpec) -> Counter[str]:
     """The pieces that the tokenizer's own splitting gives, as its model will see them."""
     normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
 
@@ -30,19 +30,20 @@ def count_words(texts: Iterable[str], recipe: Recipe) -> Counter[str]:
         # `regex` finds the same pieces four times as fast, as it does not track their offsets. But
         # it knows a later Unicode than Oniguruma does, so the newest characters are not for it.
         too_new: list[tuple[str, int]] = []
-        chunks = _settled(_distinct_chunks(texts), too_new)
-        runs = _tally(chunks, regex.compile(recipe.sole_pattern).findall)
+        fragments = _settled(_distinct_fragments(texts), too_new)
+        runs = _tally(fragments, regex.compile(recipe.sole_pattern).findall)
         most = recipe.rules.longest_run
         words = _tally(
-            runs.items(), lambda run: [spell(run[i : i + most]) for i in range(0, len(run), most)]
+            runs.items(),
+            lambda run: [to_byte_level(run[i : i + most]) for i in range(0, len(run), most)],
         )
         words.update(_tally(too_new, pieces))
         return words
 
     # The user's own pattern may match across white space, and a normalizer may make more of it.
     is_whole = recipe.split_pattern or (normalizer and recipe.rules.pattern)
-    weighted = ((text, 1) for text in texts) if is_whole else _distinct_chunks(texts)
-    with runaway_pattern_explained(f"The pattern {recipe.split_pattern!r}"):
+    weighted = ((text, 1) for text in texts) if is_whole else _distinct_fragments(texts)
+    with explain_regex_errors(f"The pattern {recipe.split_pattern!r}"):
         return _tally(weighted, pieces)
 
 
@@ -72,26 +73,26 @@ def _settled(
             others.append((text, count))
 
 
-def _distinct_chunks(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
-    """Most text repeats, and splitting each distinct chunk once is several times quicker."""
-    chunks: Counter[str] = Counter()
+def _distinct_fragments(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Most text repeats, and splitting each distinct fragment once is several times quicker."""
+    fragments: Counter[str] = Counter()
     for text in texts:
-        chunks.update(_CHUNK.findall(text))
-    del chunks[""]
+        fragments.update(_FRAGMENT.findall(text))
+    del fragments[""]
     by_count: defaultdict[int, list[str]] = defaultdict(list)
-    while chunks:
-        chunk, count = chunks.popitem()
-        if chunk[0] in " \t\n" and not chunk[-1].isspace():
-            by_count[count].append(chunk)
+    while fragments:
+        fragment, count = fragments.popitem()
+        if fragment[0] in " \t\n" and not fragment[-1].isspace():
+            by_count[count].append(fragment)
         else:
-            yield chunk, count
-    # These chunks split the same when joined, and one long call is cheaper than many short ones.
+            yield fragment, count
+    # These fragments split the same when joined, and one long call is cheaper than many short ones.
     for count, equally_common in by_count.items():
         joined: list[str] = []
         size = 0
-        for chunk in equally_common:
-            joined.append(chunk)
-            if (size := size + len(chunk)) > _JOINED_CHARACTERS:
+        for fragment in equally_common:
+            joined.append(fragment)
+            if (size := size + len(fragment)) > _JOINED_CHARACTERS:
                 yield "".join(joined), count
                 joined, size = [], 0
         yield "".join(joined), count

@@ -12,14 +12,14 @@ from tokenizers.models import Model
 from tokenizers.pre_tokenizers import CharDelimiterSplit
 from tokenizers.trainers import Trainer
 
-from tokenizer_training.training.recipe import Recipe
+from tokenizer_training.training.recipe import TokenizerSpec
 
 DELIMITER = "\0"
 
 
 @dataclass(frozen=True)
-class Job:
-    recipe: Recipe
+class TrainerInput:
+    recipe: TokenizerSpec
     words: list[tuple[str, int]]
     """With their counts, the commonest first."""
     alphabet: list[str]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tokenizers import Regex
 
 from tokenizer_training.errors import UserError, require_one_of, require_unicode
+from tokenizer_training.parsing import parse_size, split_commas
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES
-from tokenizer_training.typed_values import comma_separated, parse_size
 
 SUBWORD_ALGORITHMS = ("bpe", "wordpiece", "unigram")
 STYLES = ("lossless", "classic")
@@ -45,9 +45,9 @@ class TokenizerOptions:
             raise UserError("--vocab-size takes commas between sizes, so write 1024, not 1,024.")
         tidied = {
             "algorithm": tuple(
-                dict.fromkeys(name.lower() for name in comma_separated(self.algorithm))
+                dict.fromkeys(name.lower() for name in split_commas(self.algorithm))
             ),
-            "vocab_size": tuple(map(_size, comma_separated(self.vocab_size))),
+            "vocab_size": tuple(map(_size, split_commas(self.vocab_size))),
             "special_token": tuple(dict.fromkeys(specials)),
             "sample_bytes": parse_size("--sample-bytes", self.sample_bytes),
             "profile": None if self.profile == "auto" else self.profile,

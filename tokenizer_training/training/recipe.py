@@ -8,7 +8,7 @@ from tokenizers import pre_tokenizers as split
 from tokenizers.models import Model
 
 from tokenizer_training.analysis.words import PUNCTUATION
-from tokenizer_training.byte_alphabet import CONTINUATION
+from tokenizer_training.byte_alphabet import WORDPIECE_PREFIX
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES, Profile
 
 END_OF_TEXT = "<|endoftext|>"
@@ -36,7 +36,7 @@ _ROLES = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TokenizerSpec:
     algorithm: str
     style: str
     profile: str | None
@@ -68,7 +68,7 @@ class Recipe:
     def continuation(self) -> str:
         if self.algorithm != "wordpiece":
             return ""
-        return CONTINUATION if self.is_lossless else "##"
+        return WORDPIECE_PREFIX if self.is_lossless else "##"
 
     @property
     def splitting(self) -> str:
@@ -155,7 +155,7 @@ class Recipe:
 
     def _decoder(self) -> decoders.Decoder:
         if self.is_lossless and self.continuation:
-            return decoders.Sequence([decoders.Replace(CONTINUATION, ""), decoders.ByteLevel()])
+            return decoders.Sequence([decoders.Replace(WORDPIECE_PREFIX, ""), decoders.ByteLevel()])
         if self.is_lossless:
             return decoders.ByteLevel()
         return {

@@ -11,7 +11,7 @@ from tokenizers.trainers import UnigramTrainer
 
 from tokenizer_training.training.learning import (
     DELIMITER,
-    Job,
+    TrainerInput,
     leading,
     run_trainer,
     word_tokenizer,
@@ -21,24 +21,24 @@ from tokenizer_training.training.learning import (
 _ENDING = "\ufdd0"
 _DAMPED_ABOVE = 200
 # The trainer's time follows the characters of its distinct words, so it gets the commonest.
-_CHARACTERS_A_TOKEN = 250
-_MOST_CHARACTERS = 800_000
-_FEWEST_CHARACTERS_A_TOKEN = 50
+_CHARACTERS_PER_TOKEN = 250
+_MAX_CHARACTERS = 800_000
+_MIN_CHARACTERS_PER_TOKEN = 50
 _RESCORING_CHARACTERS = 2_000_000
 
 
-def train(job: Job) -> dict[int, Model]:
+def train(job: TrainerInput) -> dict[int, Model]:
     return {size: _model(job, size) for size in job.seeds}
 
 
-def _model(job: Job, size: int) -> Model:
+def _model(job: TrainerInput, size: int) -> Model:
     words = [
         (word, _damped(count))
         for word, count in leading(
-            job.words, max(_RESCORING_CHARACTERS, _FEWEST_CHARACTERS_A_TOKEN * size)
+            job.words, max(_RESCORING_CHARACTERS, _MIN_CHARACTERS_PER_TOKEN * size)
         )
     ]
-    load = min(_CHARACTERS_A_TOKEN * size, max(_MOST_CHARACTERS, _FEWEST_CHARACTERS_A_TOKEN * size))
+    load = min(_CHARACTERS_PER_TOKEN * size, max(_MAX_CHARACTERS, _MIN_CHARACTERS_PER_TOKEN * size))
     proposed = _proposed(job, leading(words, load), size)
     vocabulary = list(job.vocabulary(proposed, size))
     unknown = job.recipe.roles.get("unk")
@@ -56,7 +56,7 @@ def _model(job: Job, size: int) -> Model:
     return build(_scores_by_use(rough, len(vocabulary), words))
 
 
-def _proposed(job: Job, words: list[tuple[str, int]], size: int) -> dict[str, float]:
+def _proposed(job: TrainerInput, words: list[tuple[str, int]], size: int) -> dict[str, float]:
     """The trainer's pieces and scores, the likeliest first."""
     trainer = UnigramTrainer(
         vocab_size=size + 16,  # room for pieces with the ending, which are taken out again

@@ -2,10 +2,10 @@
 
 from tokenizers.models import Model, WordLevel
 
-from tokenizer_training.training.learning import Job
+from tokenizer_training.training.learning import TrainerInput
 
 
-def train(job: Job) -> dict[int, Model]:
+def train(job: TrainerInput) -> dict[int, Model]:
     recipe = job.recipe
     words = sorted({word for word, _ in job.words} - {*recipe.special_tokens})
     last = list(recipe.roles.values())

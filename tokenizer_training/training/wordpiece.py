@@ -5,14 +5,14 @@ import re
 from tokenizers.models import Model, WordPiece
 from tokenizers.trainers import WordPieceTrainer
 
-from tokenizer_training.byte_alphabet import LATER_BYTES
-from tokenizer_training.training.learning import Job, run_trainer
+from tokenizer_training.byte_alphabet import CONTINUATION_BYTES
+from tokenizer_training.training.learning import TrainerInput, run_trainer
 
 _BERT_LONGEST_WORD = 100
 _PRIVATE_USE = 0x100000
 
 
-def train(job: Job) -> dict[int, Model]:
+def train(job: TrainerInput) -> dict[int, Model]:
     recipe = job.recipe
     # A lossless one never meets its limit: runs are capped, and a character is 4 bytes at most.
     longest = 4 * recipe.rules.longest_run if recipe.is_lossless else _BERT_LONGEST_WORD
@@ -28,7 +28,7 @@ def train(job: Job) -> dict[int, Model]:
     }
 
 
-def _learn(job: Job, seeds: list[str]) -> list[str]:
+def _learn(job: TrainerInput, seeds: list[str]) -> list[str]:
     """Tokens in the order learned. A seed that begins a word is one letter to the trainer."""
     letters = {seed: chr(_PRIVATE_USE + i) for i, seed in enumerate(seeds)}
     at_start = re.compile(f"^(?:{'|'.join(map(re.escape, seeds))})")
@@ -38,7 +38,8 @@ def _learn(job: Job, seeds: list[str]) -> list[str]:
         else job.words
     )
     trainer = WordPieceTrainer(
-        vocab_size=max(job.seeds) + len(LATER_BYTES),  # It adds those to the alphabet, unasked.
+        vocab_size=max(job.seeds)
+        + len(CONTINUATION_BYTES),  # It adds those to the alphabet, unasked.
         # The trainer numbers continuations in hash order, and breaks ties by number. As special
         # tokens they get fixed numbers, and the vocabulary is the same on every run.
         special_tokens=job.alphabet,

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from threading import Lock
 
-from tokenizer_training.children import end_with_parent, start_child
 from tokenizer_training.errors import UserError
+from tokenizer_training.processes import end_with_parent, start_child
 from tokenizer_training.training import bpe, unigram, word, wordpiece
-from tokenizer_training.training.learning import Job
+from tokenizer_training.training.learning import TrainerInput
 
 TRAINERS = {
     "bpe": bpe.train,
@@ -22,15 +22,15 @@ TRAINERS = {
     "word": word.train,
 }
 # Each holds its own copy of the words, so this bounds the memory as well.
-_MOST_AT_ONCE = 2
+_MAX_AT_ONCE = 2
 
 
-def train_all(jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[int, str]]]:
+def train_all(jobs: Sequence[TrainerInput]) -> Iterator[tuple[TrainerInput, dict[int, str]]]:
     """As each job ends, the JSON of its tokenizer for each size."""
     children: list[subprocess.Popen[bytes]] = []
     starting, is_stopped = Lock(), False
 
-    def run(job: Job) -> tuple[Job, dict[int, str]]:
+    def run(job: TrainerInput) -> tuple[TrainerInput, dict[int, str]]:
         with starting:
             if is_stopped:
                 return job, {}
@@ -46,7 +46,7 @@ def train_all(jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[int, str]]]:
             raise RuntimeError(f"The {job.recipe.algorithm} trainer failed:\n{errors.decode()}")
         return job, pickle.loads(output)
 
-    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+    with ThreadPoolExecutor(_MAX_AT_ONCE) as pool:
         try:
             for future in as_completed([pool.submit(run, job) for job in jobs]):
                 yield future.result()
@@ -59,7 +59,7 @@ def train_all(jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[int, str]]]:
 
 def _serve() -> None:
     end_with_parent()
-    job: Job = pickle.load(sys.stdin.buffer)
+    job: TrainerInput = pickle.load(sys.stdin.buffer)
     models = TRAINERS[job.recipe.algorithm](job)
     saved = {size: job.recipe.assemble(model).to_str(pretty=True) for size, model in models.items()}
     pickle.dump(saved, sys.stdout.buffer)

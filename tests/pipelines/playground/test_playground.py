@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
 
@@ -14,10 +13,10 @@ import pytest
 from playwright.sync_api import expect
 
 import subwordlab
+from pipelines.gpt.arguments import load_for_generation
+from pipelines.gpt.decoding.samples import Streamed
 from pipelines.playground import serving
 from pipelines.playground.streaming import frames
-from pipelines.results.generation import Streamed
-from pipelines.stages.models import open_model
 from tests.support.commands import MAIN, heed_ctrl_c
 from tests.support.models import always_predicting
 from tokenizer_training.progress import silent
@@ -110,9 +109,9 @@ def test_a_chosen_token_starts_the_text_which_can_become_the_prompt(page, small_
 
 
 def test_a_new_text_and_stop_each_end_the_one_that_is_being_made(tmp_path):
-    from pipelines.playground.page import _Model  # Gradio takes seconds to import.
+    from pipelines.playground.view import _Model  # Gradio takes seconds to import.
 
-    model = _Model(open_model(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent))
+    model = _Model(load_for_generation(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent))
     greedy = 0, 0, 1, 0, 1
     first = model.write("x", 10**6, *greedy)
     next(first)

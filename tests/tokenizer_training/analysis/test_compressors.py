@@ -3,12 +3,12 @@ import random
 import pytest
 
 from tokenizer_training.analysis.compressors import best_compressor
-from tokenizer_training.corpus.corpus import read_domains
+from tokenizer_training.corpus.corpus import read_corpora
 
 
 def test_random_letters_cost_their_entropy_unless_they_were_read_before():
     letters = "".join(random.Random(0).choices("abcdefghijklmnop", k=50_000))
-    text, same = read_domains([[letters], [letters]])
+    text, same = read_corpora([[letters], [letters]])
     alone = best_compressor(text, same.where(~same.selected))
     assert (alone.primed_bytes, alone.bits_per_byte) == (0, pytest.approx(4.1, abs=0.1))
     primed = best_compressor(text, same)

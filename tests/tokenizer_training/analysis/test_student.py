@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tokenizer_training.analysis.student import t_quantile, two_tails
+from tokenizer_training.analysis.intervals import t_p_value, t_quantile
 
 
 def test_quantiles_are_the_tables():
@@ -12,5 +12,5 @@ def test_quantiles_are_the_tables():
 
 @pytest.mark.parametrize("t", [0, -0.5, 3, 400])
 def test_tails_agree_with_the_closed_forms(t):
-    assert two_tails(t, 1) == pytest.approx(1 - 2 * math.atan(abs(t)) / math.pi)
-    assert two_tails(t, 2) == pytest.approx(1 - abs(t) / math.sqrt(2 + t * t))
+    assert t_p_value(t, 1) == pytest.approx(1 - 2 * math.atan(abs(t)) / math.pi)
+    assert t_p_value(t, 2) == pytest.approx(1 - abs(t) / math.sqrt(2 + t * t))

@@ -3,25 +3,26 @@ import pytest
 import subwordlab
 from subwordlab import HoldoutOptions, ReadOptions, TokenizerOptions, UserError
 from tests.support.texts import book, sentences
-from tokenizer_training.corpus.corpus import read_domains
-from tokenizer_training.corpus.measured import text_to_measure
-from tokenizer_training.corpus.seen import Seen
-from tokenizer_training.corpus.split import read_split
+from tokenizer_training.corpus.contamination import ContaminationIndex, select_eval_text
+from tokenizer_training.corpus.corpus import read_corpora
+from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.progress import silent
 
 BPE = TokenizerOptions(algorithm=["bpe"], vocab_size=[300])
 
 
 def split(*corpora, reading=None, **holding):
-    return read_split(corpora, reading, HoldoutOptions(**holding), silent)
+    return read_splits(corpora, reading, HoldoutOptions(**holding), silent)
 
 
 def texts_of(corpus):
-    return [stretch.text for stretch in corpus.stretches()]
+    return [chunk.text for chunk in corpus.chunks()]
 
 
 def measured(corpus, folder, usual="validation", asked=None):
-    return text_to_measure(*read_domains([corpus]), [Seen.load(folder)], usual=usual, asked=asked)
+    return select_eval_text(
+        *read_corpora([corpus]), [ContaminationIndex.load(folder)], usual=usual, asked=asked
+    )
 
 
 def trained(folder, *corpora, **holding):
@@ -76,13 +77,13 @@ def test_no_training_row_is_measured_on_a_or_on_a_with_a_row_added(tmp_path):
 def test_no_training_text_is_measured_after_a_long_document_is_edited(tmp_path, edit):
     text = book(3000)
     folder = trained(tmp_path / "t", [text])
-    training = {
-        line for stretch in texts_of(split([text]).train) for line in stretch.splitlines()
-    } - {""}
+    training = {line for chunk in texts_of(split([text]).train) for line in chunk.splitlines()} - {
+        ""
+    }
     lines = [
         line
-        for stretch in texts_of(measured([edit(text)], folder).text)
-        for line in stretch.splitlines()
+        for chunk in texts_of(measured([edit(text)], folder).text)
+        for line in chunk.splitlines()
     ]
     assert lines
     assert not training & {*lines}
@@ -107,11 +108,11 @@ def test_text_that_none_saw_is_measured_whole_less_what_it_shares(tmp_path):
     folder = trained(tmp_path / "t", rows, [book(500, seed=1)])
     fresh = [*sentences(300, seed=2), book(500, seed=3)]
     whole = measured(fresh, folder)
-    assert (whole.split, whole.left_out_passages, whole.remarks) == ("all", 0, [])
+    assert (whole.split, whole.left_out_passages, whole.notes) == ("all", 0, [])
     shared = measured(fresh + texts_of(split(rows).train)[:3], folder)
     assert (shared.split, shared.left_out_passages) == ("all", 3)
     assert shared.text.bytes == whole.text.bytes
-    assert "left out 3 passages" in shared.remarks[0]
+    assert "left out 3 passages" in shared.notes[0]
 
 
 def test_a_wider_holdout_is_recorded_and_heeded(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 import subwordlab
 from tests.support.commands import in_new_process
 from tests.support.texts import book, sentences
-from tokenizer_training.corpus.corpus import read_domains
+from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.progress import Step
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + random.Random(0).randbytes(300)
@@ -101,8 +101,8 @@ def test_max_bytes_keeps_records_whole_and_cuts_a_long_document(cli, write):
 def test_stored_copy_is_reused_until_the_content_changes(write, tmp_path, monkeypatch):
     def read(path):
         events = []
-        (corpus,) = read_domains([path], progress=events.append)
-        return any(isinstance(event, Step) for event in events), next(corpus.stretches(None)).text
+        (corpus,) = read_corpora([path], progress=events.append)
+        return any(isinstance(event, Step) for event in events), next(corpus.chunks(None)).text
 
     text = book(100, seed=71)
     path = write("kept.txt", text)

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 import subwordlab
 from tests.support.commands import in_new_process
-from tokenizer_training.byte_alphabet import unspell
+from tokenizer_training.byte_alphabet import from_byte_level
 
 R50K_ADDRESS = "https://openaipublic.blob.core.windows.net/encodings/r50k_base.tiktoken"
 
@@ -112,7 +112,9 @@ def test_tiktoken_through_its_real_loader(gpt2, tmp_path, monkeypatch):
     vocabulary = json.loads(Path(hf_hub_download(gpt2, "tokenizer.json")).read_bytes())["model"][
         "vocab"
     ]
-    ranks = sorted((rank, unspell(token)) for token, rank in vocabulary.items() if rank < 50256)
+    ranks = sorted(
+        (rank, from_byte_level(token)) for token, rank in vocabulary.items() if rank < 50256
+    )
     lines = b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for rank, token in ranks)
     (tmp_path / hashlib.sha1(R50K_ADDRESS.encode()).hexdigest()).write_bytes(lines)
     text = "Hello 你好 <|endoftext|>"

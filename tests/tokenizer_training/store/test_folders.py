@@ -3,44 +3,49 @@ import json
 import pytest
 
 from subwordlab import UserError
-from tokenizer_training.store.cache import cached
-from tokenizer_training.store.folders import aside, claimed, publish, withdraw
+from tokenizer_training.store.cache import cached_folder
+from tokenizer_training.store.folders import (
+    finalize_output,
+    lock_output,
+    remove_output,
+    staging_folder,
+)
 from tokenizer_training.store.provenance import Provenance, read_provenance
 
 
 def put(folder, content):
-    with aside(folder.parent) as written:
+    with staging_folder(folder.parent) as written:
         (written / "ours.txt").write_text(content)
-        publish(written, folder, Provenance(kind="model"))
+        finalize_output(written, folder, Provenance(kind="model"))
 
 
 def test_failure_before_anything_is_stored_leaves_nothing(tmp_path):
     with (
         pytest.raises(KeyboardInterrupt),
-        claimed(tmp_path / "a/b", "run", overwrite=False) as work,
-        aside(work),
+        lock_output(tmp_path / "a/b", "run", overwrite=False) as work,
+        staging_folder(work),
     ):
         raise KeyboardInterrupt
     assert not any(tmp_path.iterdir())
 
 
 def test_unfinished_work_is_still_ours(tmp_path):
-    with claimed(tmp_path, "run", overwrite=False):
+    with lock_output(tmp_path, "run", overwrite=False):
         (tmp_path / "half").mkdir()
-    with claimed(tmp_path, "run", overwrite=False):
+    with lock_output(tmp_path, "run", overwrite=False):
         assert (tmp_path / "half").exists()
     with (
         pytest.raises(UserError, match="another kind"),
-        claimed(tmp_path, "model", overwrite=False),
+        lock_output(tmp_path, "model", overwrite=False),
     ):
         pass
 
 
 def test_two_commands_cannot_write_to_one_folder(tmp_path):
     with (
-        claimed(tmp_path, "run", overwrite=False),
+        lock_output(tmp_path, "run", overwrite=False),
         pytest.raises(UserError, match="Another command"),
-        claimed(tmp_path, "run", overwrite=True),
+        lock_output(tmp_path, "run", overwrite=True),
     ):
         pass
 
@@ -51,7 +56,7 @@ def test_publishing_again_and_withdrawing_keep_the_users_files(tmp_path):
     (folder / "notes.txt").write_text("mine")
     put(folder, "second")
     assert (folder / "ours.txt").read_text() == "second"
-    assert withdraw(folder)
+    assert remove_output(folder)
     assert [path.name for path in folder.iterdir()] == ["notes.txt"]
 
 
@@ -59,7 +64,7 @@ def test_an_edited_file_is_noticed_and_not_withdrawn(tmp_path):
     put(tmp_path / "model", "first")
     (tmp_path / "model/ours.txt").write_text("edited")
     assert not read_provenance(tmp_path / "model").is_intact(tmp_path / "model")
-    assert not withdraw(tmp_path / "model")
+    assert not remove_output(tmp_path / "model")
 
 
 def test_provenance_of_another_tool_is_not_ours_and_a_newer_one_is_refused(write, tmp_path):
@@ -76,7 +81,7 @@ def test_a_failed_cache_entry_is_built_again():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        cached("test", "key", fail)
-    entry = cached("test", "key", lambda folder: (folder / "whole").touch())
+        cached_folder("test", "key", fail)
+    entry = cached_folder("test", "key", lambda folder: (folder / "whole").touch())
     assert [path.name for path in entry.iterdir()] == ["whole"]
-    assert cached("test", "key", fail) == entry
+    assert cached_folder("test", "key", fail) == entry

@@ -11,10 +11,10 @@ from transformers import AutoTokenizer
 import subwordlab
 from subwordlab import HoldoutOptions, TokenizerOptions
 from tests.support.texts import any_text, sentences
-from tokenizer_training.loading.arguments import load_for_model
-from tokenizer_training.training.counting import count_words
+from tokenizer_training.loading.arguments import load_hf_tokenizer
+from tokenizer_training.training.counting import count_pre_tokens
 from tokenizer_training.training.profiles import PROFILES
-from tokenizer_training.training.recipe import Recipe
+from tokenizer_training.training.recipe import TokenizerSpec
 
 
 def train(folder, corpus, **options):
@@ -107,7 +107,7 @@ def test_classic_style_is_the_textbooks(tmp_path, algorithm, specials, encoded, 
     folder = train(
         tmp_path, ["Café au lait"] * 20, algorithm=algorithm, vocab_size=100, style="classic"
     )
-    auto, ours = AutoTokenizer.from_pretrained(folder), load_for_model(folder)
+    auto, ours = AutoTokenizer.from_pretrained(folder), load_hf_tokenizer(folder)
     assert folder.name == f"{algorithm}-100-classic"
     assert auto.convert_ids_to_tokens(range(len(specials))) == specials
     assert auto.convert_ids_to_tokens(auto("Café au 你").input_ids) == encoded
@@ -179,9 +179,9 @@ def test_standardized_words(tmp_path):
 def test_counting_by_chunks_finds_the_words_that_the_tokenizer_will_see(
     profile, algorithm, style, texts
 ):
-    recipe = Recipe(algorithm, style, profile)
+    recipe = TokenizerSpec(algorithm, style, profile)
     normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
     normal = [normalizer.normalize_str(text) if normalizer else text for text in texts]
-    assert count_words(texts, recipe) == Counter(
+    assert count_pre_tokens(texts, recipe) == Counter(
         w for text in normal for w, _ in splitter.pre_tokenize_str(text)
     )

@@ -8,7 +8,7 @@ import subwordlab
 from subwordlab import TokenizerOptions
 from tests.support.commands import in_new_process
 from tests.support.texts import DOMAINS, HARD_STRINGS, any_text, sentences
-from tokenizer_training.loading.arguments import load_for_model
+from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.training.options import SUBWORD_ALGORITHMS
 from tokenizer_training.training.profiles import PROFILES
 
@@ -30,7 +30,7 @@ def trained(request, tmp_path_factory):
         corpus, out=folder, options=TokenizerOptions(vocab_size=[560], **chosen)
     )
     folders = [folder / one.tokenizer for one in result.tokenizers]
-    return [(load_for_model(path), AutoTokenizer.from_pretrained(path)) for path in folders]
+    return [(load_hf_tokenizer(path), AutoTokenizer.from_pretrained(path)) for path in folders]
 
 
 @given(text=any_text)

@@ -108,7 +108,9 @@ def test_real_molecules(cli, corpora, gpt2, tmp_path):
     for tokenizer in load_tokenizers(tmp_path):
         assert figures[tokenizer.name] >= 3 * figures[gpt2]
         whole = [
-            w for text in texts for w in whole_atoms(text, [p.text for p in tokenizer.pieces(text)])
+            w
+            for text in texts
+            for w in whole_atoms(text, [p.text for p in tokenizer.tokenize(text)])
         ]
         assert sum(whole) >= 0.99 * len(whole)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tokenizer_training.corpus.formats.nested import BadField, FieldPath, choose_path, texts_at
 from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS
 from tokenizer_training.corpus.input_file import Document, InputFile
-from tokenizer_training.corpus.remarks import Remarks
+from tokenizer_training.corpus.notes import ReadNotes
 from tokenizer_training.errors import UserError
 
 BATCH_ROWS = 1000
@@ -20,7 +20,7 @@ def read_parquet(file: InputFile) -> Iterator[Document]:
 
     with _damage_explained(file, "Parquet"), file.path.open("rb") as stream:
         batches = pyarrow.parquet.ParquetFile(stream).iter_batches(BATCH_ROWS)
-        yield from read_batches(batches, file.options.column, file.short_name, file.remarks)
+        yield from read_batches(batches, file.options.column, file.short_name, file.notes)
 
 
 def read_arrow(file: InputFile) -> Iterator[Document]:
@@ -30,11 +30,11 @@ def read_arrow(file: InputFile) -> Iterator[Document]:
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
             batches = pa.ipc.open_stream(stream)
-        yield from read_batches(batches, file.options.column, file.short_name, file.remarks)
+        yield from read_batches(batches, file.options.column, file.short_name, file.notes)
 
 
 def read_batches(
-    batches: Iterable[Any], wanted: Sequence[str], name: str, remarks: Remarks
+    batches: Iterable[Any], wanted: Sequence[str], name: str, notes: ReadNotes
 ) -> Iterator[str]:
     """From Arrow tables or record batches."""
     path: FieldPath = ()
@@ -44,14 +44,14 @@ def read_batches(
             continue
         if not path:
             path = choose_path(_sample(batch, name), wanted, name)
-            remarks.add(name, f"column {'.'.join(path)!r}")
+            notes.add(name, f"column {'.'.join(path)!r}")
         for start in range(0, batch.num_rows, BATCH_ROWS):
             for cell in batch.column(path[0]).slice(start, BATCH_ROWS).to_pylist():
                 row += 1
                 try:
                     yield from texts_at(cell, path[1:])
                 except BadField as problem:
-                    remarks.bad_record(name, f"row {row} {problem}")
+                    notes.bad_record(name, f"row {row} {problem}")
 
 
 def _sample(batch: Any, name: str) -> list[dict[str, object]]:

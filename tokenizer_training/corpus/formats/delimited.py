@@ -52,7 +52,7 @@ def _read(file: InputFile, separators: list[str]) -> Iterator[Document]:
     )
     if layout:
         separated = _SEPARATORS.get(dialect.separator)
-        file.remark(f"{f'separated by {separated}, ' if separated else ''}{layout}")
+        file.note(f"{f'separated by {separated}, ' if separated else ''}{layout}")
 
     def rows() -> Iterator[tuple[int, Row]]:
         for record in _records(_lines(file), dialect):

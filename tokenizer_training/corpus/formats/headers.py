@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tokenizer_training.corpus.columns import USUAL_NAMES, count_words, is_value, plain_name
+from tokenizer_training.corpus.columns import USUAL_NAMES, estimate_words, is_value, plain_name
 from tokenizer_training.corpus.options import ReadOptions
 
 Row = Sequence[str]
-_MOST_TITLE_ROWS = 20
+_MAX_TITLE_ROWS = 20
 # Words that mark a header even above columns that look just like them.
 _HEADER_WORDS = {
     *USUAL_NAMES,
@@ -33,7 +33,7 @@ class Top:
     def named_header(self, options: ReadOptions) -> int | None:
         """The row that names the wanted column, if all that stands above it can be a title."""
         names = {*USUAL_NAMES, *(plain_name(name) for name in options.column if not name.isdigit())}
-        for index, row in enumerate(self.rows[:_MOST_TITLE_ROWS]):
+        for index, row in enumerate(self.rows[:_MAX_TITLE_ROWS]):
             if any(plain_name(cell) in names for cell in row) and self._may_be_header(index):
                 return index
         return None
@@ -43,7 +43,7 @@ class Top:
         if list(self.rows[0]) == ["", *map(str, range(len(self.rows[0]) - 1))]:
             return 0  # pandas numbers the columns that have no names.
         usual = Counter(map(_filled, reversed(self.rows))).most_common(1)[0][0]
-        top = self.rows[:_MOST_TITLE_ROWS]
+        top = self.rows[:_MAX_TITLE_ROWS]
         first = next(
             (i for i, row in enumerate(top) if _filled(row) >= max(min(2, usual), usual - 1)), 0
         )
@@ -127,7 +127,7 @@ def _stands_above_values(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _is_terse(row: Row) -> bool:
-    return all(count_words(cell) <= 3 and not cell.endswith((*".!?。！？",)) for cell in row)
+    return all(estimate_words(cell) <= 3 and not cell.endswith((*".!?。！？",)) for cell in row)
 
 
 def _has_header_word(row: Row) -> bool:

@@ -70,7 +70,7 @@ def _texts(
         return
     path = choose_path(sample, file.options.column, file.name)
     if path:
-        file.remark(f"field {'.'.join(path)!r}")
+        file.note(f"field {'.'.join(path)!r}")
     for number, record in records:
         try:
             yield from texts_at(record, path)
@@ -93,7 +93,7 @@ def _table_texts(
     if all(is_blank(cells(record)) for record in sample):
         return
     layout = find_layout([*map(cells, sample)], file.options, file.name)
-    file.remark(str(layout))
+    file.note(str(layout))
     for number, row in layout.data((number, cells(record)) for number, record in records):
         if len(row) >= layout.width or is_blank(row):
             yield "".join(row[layout.column.number - 1 : layout.column.number])

@@ -8,7 +8,7 @@ from itertools import takewhile
 from tokenizer_training.corpus.columns import Column, NoTextColumn, choose_column
 from tokenizer_training.corpus.formats.headers import Row, Top, is_blank
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.wording import counted
+from tokenizer_training.formatting import pluralize
 
 SAMPLE_ROWS = 300
 
@@ -27,7 +27,7 @@ class Layout:
     def __str__(self) -> str:
         parts = [f"column {self.column}"]
         if self.titles:
-            parts.append(f"{counted(self.titles, 'row')} of title left out")
+            parts.append(f"{pluralize(self.titles, 'row')} of title left out")
         if self.is_guess and self.has_header:
             parts.append("with a header (--header no reads it as text)")
         elif self.is_guess:

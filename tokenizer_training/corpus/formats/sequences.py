@@ -112,10 +112,10 @@ def read_smiles(file: InputFile) -> Iterator[Document]:
             place = int(is_name_first)
             if named and not _SMILES.fullmatch(fields[0]):
                 place = named[0]
-                file.remark(f"column {fields[place]!r}")
+                file.note(f"column {fields[place]!r}")
                 continue
             if is_name_first:
-                file.remark("the SMILES is in the second field")
+                file.note("the SMILES is in the second field")
         smiles = "".join(fields[place : place + 1])
         if _COULD_BE_SMILES.fullmatch(smiles):
             yield smiles

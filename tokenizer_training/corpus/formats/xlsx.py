@@ -21,10 +21,10 @@ def read(file: InputFile) -> Iterator[Document]:
     chosen = _layouts(sheets, file) if sheets else {}
     for name, rows in sheets.items():
         if layout := chosen.get(name):
-            file.remark(f"sheet {name!r}, {layout}")
+            file.note(f"sheet {name!r}, {layout}")
             yield from (row[layout.column.number - 1] for _, row in layout.data(enumerate(rows)))
         else:
-            file.remark(f"sheet {name!r} lacks that column, and is left out")
+            file.note(f"sheet {name!r} lacks that column, and is left out")
 
 
 def _layouts(sheets: dict[str, list[Row]], file: InputFile) -> dict[str, Layout]:
@@ -58,7 +58,7 @@ def _sheets(file: InputFile) -> dict[str, list[Row]]:
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             for sheet in workbook.sheets_metadata:
                 if sheet.visible != SheetVisibleEnum.Visible:
-                    file.remark(f"sheet {sheet.name!r} is hidden, and is left out")
+                    file.note(f"sheet {sheet.name!r} is hidden, and is left out")
                     continue
                 rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
                 sheets[sheet.name] = [[_cell_text(cell) for cell in row] for row in rows]

@@ -1,0 +1,156 @@
+"""What the scripts share: option groups, `--config`, `--json`, and errors without tracebacks."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, NoReturn, TypeVar
+
+from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError
+from cyclopts.config import Yaml
+
+from pipelines.gpt.decoding.presets import SamplingOptions
+from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions
+from pipelines.outputs import as_json_document
+from pipelines.reporting.terminal import print_report_paths
+from pipelines.reporting.text import escape_controls
+from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
+from tokenizer_training.errors import UserError
+from tokenizer_training.parsing import path_exists
+from tokenizer_training.training.options import TokenizerOptions
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions:
+    json: bool = False
+    """Print one JSON document, and nothing else."""
+    config: Path | None = None
+    """A YAML file that supplies any option. Flags win."""
+
+    def print(
+        self, result: Result, for_people: Callable[[Result], None], written: Sequence[Path] = ()
+    ) -> None:
+        if self.json:
+            print(json.dumps(as_json_document(result), indent=2))
+        else:
+            for_people(result)
+            print_report_paths(written)
+
+
+def option_group(title: str, order: int) -> Parameter:
+    return Parameter(name="*", group=Group(title, sort_key=order))
+
+
+def _refuse_unknown_option(_: object, argument: str) -> None:
+    if argument.startswith("-") and argument != "-" and not path_exists(argument):
+        raise UserError(f"Unknown option: {argument}. --help lists the options.")
+
+
+Corpus = Annotated[
+    str,
+    Parameter(
+        name="CORPUS",
+        allow_leading_hyphen=True,  # for - alone
+        validator=_refuse_unknown_option,
+        help="A file, folder, glob, - for stdin, hf:ORG/NAME[:CONFIG[:SPLIT]], builtin:python-docs "
+        "or builtin:python-code. LABEL=CORPUS names it.",
+    ),
+]
+Tokenizers = Annotated[
+    list[str],
+    Parameter(
+        name=["--tokenizer", "-t"],
+        help="A folder, a folder of such folders, a tokenizer.json, a Hub id, bytes, tiktoken:NAME "
+        "or spacy:LANG. LABEL=TOKENIZER names it. May be repeated.",
+    ),
+]
+Model = Annotated[str, Parameter(help="A model's folder, a run's folder, or a Hub id.")]
+Seed = Annotated[int, Parameter(help="Fixes everything random.")]
+Overwrite = Annotated[
+    bool, Parameter(help="Write even where something else is, replacing files of the same names.")
+]
+Report = Annotated[Path | None, Parameter(help="Also write an HTML report to this file.")]
+Reports = Annotated[
+    list[Path] | None,
+    Parameter(help="Also write a report: FILE.html, FILE.csv or FILE.md. May be repeated."),
+]
+SamplingFlags = Annotated[SamplingOptions | None, option_group("Sampling", 2)]
+ReadFlags = Annotated[ReadOptions | None, option_group("Reading the corpus", 6)]
+HoldoutFlags = Annotated[HoldoutOptions | None, option_group("Held-out text", 7)]
+TokenizerFlags = Annotated[TokenizerOptions | None, option_group("Tokenizers", 4)]
+BudgetFlags = Annotated[Budget | None, option_group("Budget", 2)]
+ModelFlags = Annotated[ModelOptions | None, option_group("Model", 3)]
+LaunchFlags = Annotated[LaunchOptions | None, option_group("Processes and tracking", 5)]
+OutputFlags = Annotated[OutputOptions, option_group("Output", 9)]
+DEFAULT_OUTPUT = OutputOptions()
+
+
+def new_app(name: str, summary: str | None = None) -> App:
+    return App(
+        name=name,
+        help=summary,
+        version=lambda: version("subwordlab"),
+        help_format="markdown",
+        # No --no-x or --empty-x twins, and no guessing that text which begins with [ is JSON.
+        default_parameter=Parameter(
+            negative=(), json_list=False, json_dict=False, show_default=False
+        ),
+        group_arguments=Group("Arguments", sort_key=0),
+        group_parameters=Group("Options", sort_key=1),
+    )
+
+
+def run_as_module(main: Callable[..., None]) -> None:
+    """For `python -m pipelines.NAME`."""
+    module = getattr(sys.modules["__main__"].__spec__, "name", "pipelines")
+    app = new_app(f"python -m {module.removesuffix('.__main__')}")
+    app.default(main)
+    run_app(app, sys.argv[1:])
+
+
+def run_app(app: App, arguments: Sequence[str]) -> None:
+    """Returns only on success."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app.config = _config(arguments)
+        command, bound, _ = app.parse_args(list(arguments), exit_on_error=False, print_error=False)
+        command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except UnknownOptionError as error:
+        is_text = arguments[:1] in (["show"], ["generate"], ["explain"])
+        _fail(f"{error}{' Text that begins with a hyphen goes last, after --.' * is_text}", 2)
+    except (UserError, CycloptsError) as error:
+        _fail(str(error), 2)
+    except KeyboardInterrupt:
+        _fail("Interrupted. The same command goes on from what was last saved.", 130)
+    except BrokenPipeError:
+        # As in `read ... | head`. Python flushes once more on exit, so give that somewhere to go.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if error.strerror is None:
+            raise
+        _fail(f"{error.filename or 'A file'} cannot be read or written: {error.strerror}.", 2)
+
+
+def _config(arguments: Sequence[str]) -> list[Any]:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", nargs="?")
+    path = parser.parse_known_args(arguments)[0].config
+    if path is None:
+        return []
+    if not Path(path).is_file():
+        raise UserError(f"--config {path}: no such file.")
+    return [Yaml(path, use_commands_as_keys=False, encoding="utf-8-sig")]
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"{'Error: ' * (status == 2)}{escape_controls(message)}", file=sys.stderr)
+    sys.exit(status)

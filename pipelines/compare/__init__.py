@@ -1,0 +1,1 @@
+"""`subwordlab compare` measures tokenizers on each corpus, without training a model."""

@@ -1,0 +1,1 @@
+"""`subwordlab explain` shows one step of tokenizing, training or decoding on your own input."""

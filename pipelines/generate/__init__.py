@@ -1,0 +1,1 @@
+"""`subwordlab generate` samples text from a causal language model."""

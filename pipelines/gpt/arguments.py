@@ -1,0 +1,61 @@
+"""The MODEL argument."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+from pipelines.gpt.decoding.prompts import LoadedModel
+from pipelines.gpt.training.plan import PLAN_FILE
+from tokenizer_training.errors import UserError
+from tokenizer_training.loading.arguments import PathOrId, load_hf_tokenizer
+from tokenizer_training.loading.hugging_face import HFTokenizer, NoTokenizerFileError
+from tokenizer_training.parsing import path_exists
+from tokenizer_training.progress import Progress, Step
+from tokenizer_training.store.folders import WORK_FOLDER
+from tokenizer_training.training.saving import TOKENIZER_FILE
+
+ModelLike: TypeAlias = PathOrId | LoadedModel
+
+
+def load_for_generation(model: ModelLike, progress: Progress) -> LoadedModel:
+    if isinstance(model, LoadedModel):
+        return model
+    location, tokenizer = locate_model(model)
+    progress(Step("Loading the model"))
+    from pipelines.gpt.model_files import load_with_tokenizer
+
+    return load_with_tokenizer(location, tokenizer)
+
+
+def locate_model(model: PathOrId) -> tuple[str, HFTokenizer]:
+    """Where to load it from, and its tokenizer, named after it. A run stands for its model."""
+    argument = os.fspath(model)
+    if not path_exists(argument):
+        try:
+            return argument, load_hf_tokenizer(Path(argument) if "=" in argument else argument)
+        except NoTokenizerFileError:
+            return argument, _converted(argument, argument)
+    given = Path(argument).expanduser()
+    for folder in (given, given / "model"):
+        if (folder / "config.json").is_file():
+            if (folder / TOKENIZER_FILE).is_file():
+                return str(folder), load_hf_tokenizer(folder)
+            return str(folder), _converted(str(folder), folder.absolute().name)
+        if (folder / WORK_FOLDER / PLAN_FILE).is_file():
+            raise UserError(
+                f"The model in {argument} is unfinished. The command that began it resumes it."
+            )
+    raise UserError(
+        f"{argument} is not a model folder: it has no config.json. Make one with pretrain or run."
+    )
+
+
+def _converted(location: str, name: str) -> HFTokenizer:
+    from pipelines.gpt.model_files import convert_slow_tokenizer
+
+    if tokenizer := convert_slow_tokenizer(location, name):
+        return tokenizer
+    raise UserError(
+        f"{location} has no {TOKENIZER_FILE}, nor a tokenizer that AutoTokenizer can convert. "
+        "Save its tokenizer beside it."
+    )

@@ -1,0 +1,1 @@
+"""This package turns prompts into generated text."""

@@ -1,0 +1,117 @@
+"""The device that training runs on, its memory, and the settings that make it quick."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+import torch
+from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
+
+from pipelines.gpt.training.options import launched_processes
+from pipelines.gpt.training.plan import Machine
+from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import pluralize
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_WORKER_BYTES = 1_200_000_000  # The libraries, and room for a small model.
+_CONTAINER = Path("/sys/fs/cgroup")
+
+
+def is_cpu_forced() -> bool:
+    return bool(parse_flag_from_env("ACCELERATE_USE_CPU"))
+
+
+def best_device() -> torch.device:
+    device: torch.device = PartialState(cpu=is_cpu_forced()).device
+    return torch.device("cpu") if device.type == "cpu" else device
+
+
+def uses_bf16() -> bool:
+    return best_device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def detect_machine(processes: int) -> Machine:
+    """`processes` is the option; those of `accelerate launch` are counted here."""
+    device = best_device()
+    if processes > 1 and device.type != "cpu":
+        gpus = torch.cuda.device_count() if device.type == "cuda" else 1
+        if processes > gpus:
+            raise UserError(
+                f"--processes {processes} needs a GPU for each, and this machine has "
+                f"{pluralize(gpus, 'GPU')}. To use the CPU, set ACCELERATE_USE_CPU=true."
+            )
+    if device.type == "cuda":
+        free, total = torch.cuda.mem_get_info(device)
+        free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    else:
+        total = psutil.virtual_memory().total
+        free = _free_bytes() // max(processes, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    return Machine(
+        device=device.type,
+        total_bytes=total,
+        free_bytes=free,
+        processes=max(processes, launched_processes()),
+    )
+
+
+def worker_environments(asked: int | None, most: int) -> list[dict[str, str]]:
+    """One for each process that trains a model of its own. Unasked, one for each GPU or core."""
+    machine, cores = detect_machine(asked or 1), torch.get_num_threads()
+    if machine.device == "cuda":
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
+        return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus][: min(most, asked or most)]
+    fitting = machine.free_bytes // _WORKER_BYTES if machine.device == "cpu" else 1
+    count = max(1, min(most, asked or min(cores, fitting)))
+    threads = str(max(1, cores // count))
+    return [dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), threads)] * count
+
+
+@contextmanager
+def share_cores(processes: int) -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads // processes))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def training_environment() -> Iterator[None]:
+    """On CUDA, kernels that add up in a fixed order: without them no run could be repeated."""
+    _keep_freed_memory()
+    was_on = torch.are_deterministic_algorithms_enabled()
+    if was_on or best_device().type != "cuda":
+        yield
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc gives large blocks back to the system, and each step then faults them in again."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # Other C libraries have no mallopt.
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, 1 << 25)
+            mallopt(_M_TRIM_THRESHOLD, 1 << 28)
+
+
+def _free_bytes() -> int:
+    free = int(psutil.virtual_memory().available)
+    with suppress(OSError, ValueError, KeyError):  # Not in a container, or it has no limit.
+        used = dict(line.split() for line in (_CONTAINER / "memory.stat").read_text().splitlines())
+        free = min(free, int((_CONTAINER / "memory.max").read_text()) - int(used["anon"]))
+    return free

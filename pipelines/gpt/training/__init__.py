@@ -1,0 +1,1 @@
+"""This package plans and runs the training of a causal language model."""

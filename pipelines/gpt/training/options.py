@@ -1,0 +1,154 @@
+"""What to pretrain, for how long, and where."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import msgspec
+
+from model_configs import load_sizes
+from tokenizer_training.errors import UserError, require_at_least, require_one_of
+from tokenizer_training.formatting import as_flag
+from tokenizer_training.parsing import split_commas
+
+DEFAULT_MINUTES = 1.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """The model and its recipe. What is not given follows from the size, corpus and budget."""
+
+    size: str = "auto"
+    """nano, tiny, mini, midi, small, gpt2, or a YAML file with any of the options below. auto is
+    the largest that the budget and corpus can train."""
+    layers: int | None = None
+    """The number of transformer blocks."""
+    heads: int | None = None
+    """Attention heads in each. They must divide the width."""
+    width: int | None = None
+    """The length of a token's vector."""
+    context: int | None = None
+    """The tokens in a window."""
+    train_stride: int | None = None
+    """The tokens from one training window's start to the next. Default: the context."""
+    batch_size: int | None = None
+    """The windows in a step, over all processes together."""
+    muon_learning_rate: float | None = None
+    """The peak rate of the blocks' matrices."""
+    adamw_learning_rate: float | None = None
+    """The peak rate of the embeddings. Norms and biases get half of it."""
+    weight_decay: float | None = None
+    """Of the matrices and embeddings."""
+    dropout: float | None = None
+    """After the embeddings and in each block, from 0 to 0.9."""
+    input_noise: float | None = None
+    """The share of input tokens that are swapped for others at random, from 0 to 0.9."""
+
+    def __post_init__(self) -> None:
+        names, size = ["auto", *load_sizes()], os.fspath(self.size)
+        path = Path(size).expanduser()
+        if size not in names and (path.is_file() or path.suffix.lower() in (".yaml", ".yml")):
+            # Nothing that is stored may name a path, so only the file's values are kept.
+            for name, value in (_read_size_file(path) | self.overrides | {"size": "auto"}).items():
+                object.__setattr__(self, name, value)
+        require_one_of("--size", self.size, names)
+        for name in ("layers", "heads", "width", "train_stride", "batch_size"):
+            require_at_least(as_flag(name), getattr(self, name), 1)
+        require_at_least("--context", self.context, 2)
+        for name in ("muon_learning_rate", "adamw_learning_rate"):
+            _require_positive(name, getattr(self, name))
+        for name, most in (("weight_decay", 10), ("dropout", 0.9), ("input_noise", 0.9)):
+            if not 0 <= (getattr(self, name) or 0) <= most:
+                raise UserError(
+                    f"{as_flag(name)} must be from 0 to {most}, not {getattr(self, name)}."
+                )
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if v is not None and k != "size"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """How long to train. Give one of the three."""
+
+    minutes: float | None = None
+    """The time for pretraining, on this machine. Default: 1.5."""
+    steps: int | None = None
+    """A number of steps, in place of --minutes."""
+    epochs: float | None = None
+    """Passes over the training windows, in place of --minutes."""
+
+    def __post_init__(self) -> None:
+        require_at_least("--steps", self.steps, 1)
+        given = [name for name, amount in vars(self).items() if amount is not None]
+        if len(given) > 1:
+            flags = " and ".join(map(as_flag, given))
+            raise UserError(f"{flags} each set the budget. Give one of them.")
+        for name in given:
+            _require_positive(name, getattr(self, name))
+        if not given:
+            object.__setattr__(self, "minutes", DEFAULT_MINUTES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchOptions:
+    """How training is carried out. These may change when a run is resumed."""
+
+    processes: int = 1
+    """Train in this many processes: one for each GPU, or sharing the CPU's cores."""
+    report_to: Sequence[str] = ()
+    """Trackers to log to, such as tensorboard, wandb or mlflow."""
+    checkpoint_steps: int | None = None
+    """Steps between checkpoints. Default: every 5 seconds, or more seldom if saving is slow."""
+
+    def __post_init__(self) -> None:
+        require_at_least("--processes", self.processes, 1)
+        require_at_least("--checkpoint-steps", self.checkpoint_steps, 1)
+        trackers = [name.lower() for name in split_commas(self.report_to)]
+        object.__setattr__(self, "report_to", tuple(name for name in trackers if name != "none"))
+
+
+def _read_size_file(path: Path) -> dict[str, Any]:
+    try:
+        given = msgspec.yaml.decode(path.read_bytes(), type=dict[str, Any])
+    except OSError as error:
+        raise UserError(f"--size {path} cannot be read: {error.strerror}.") from None
+    except msgspec.DecodeError:
+        raise UserError(f"--size {path} is not YAML with lines such as `layers: 4`.") from None
+    names = [field.name for field in fields(ModelOptions) if field.name != "size"]
+    kinds, values = get_type_hints(ModelOptions), {}
+    for key, value in given.items():
+        name = key.replace("-", "_")
+        if name == "fewest_steps":  # In a copy of a shipped size. Only auto has a use for it.
+            continue
+        require_one_of(f"A key in {path}", name, names)
+        try:
+            # Not strict, since YAML takes 3e-4 for text.
+            values[name] = msgspec.convert(value, kinds[name], strict=False)
+        except msgspec.ValidationError:
+            kind = "a whole number" if kinds[name] == int | None else "a number"
+            raise UserError(f"{key} in {path} must be {kind}, not {value!r}.") from None
+    return values
+
+
+def _require_positive(name: str, value: float | None) -> None:
+    if value is not None and not 0 < value < 1e12:
+        raise UserError(f"{as_flag(name)} must be a number above 0 and below 1e12, not {value}.")
+
+
+def launched_processes() -> int:
+    """How many it has started, this one included."""
+    return int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
+
+
+def is_follower() -> bool:
+    """Whether this is one of those, and not the first."""
+    return launched_processes() > 1 and os.environ["RANK"] != "0"
+
+
+def refuse_launcher(what: str, remedy: str) -> None:
+    if launched_processes() > 1:
+        raise UserError(f"{what} does not go with accelerate launch. {remedy}")

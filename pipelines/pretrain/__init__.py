@@ -1,0 +1,1 @@
+"""`subwordlab pretrain` trains a small GPT-2 on one tokenizer."""

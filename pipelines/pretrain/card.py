@@ -1,0 +1,118 @@
+"""The YAML at the top of a card, and the parts of a card that name its repository."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from model_configs import DEFAULT_PRESET, load_presets
+from pipelines.pretrain.result import PretrainResult
+from pipelines.pretrain.view import describe_device, describe_validation, plan_facts
+from pipelines.reporting.cards import (
+    UNPUBLISHED_NAME,
+    card_metadata,
+    choice_section,
+    describe_holdout,
+    finish_card,
+    limits_section,
+    usage_snippet,
+)
+from pipelines.reporting.tables import markdown_facts, markdown_paragraph
+from pipelines.reporting.text import duration, escape_controls
+from pipelines.score.result import Score
+from pipelines.score.view import describe_score
+from tokenizer_training.formatting import format_bytes, join_names
+from tokenizer_training.store.provenance import Provenance
+
+
+def model_card(
+    provenance: Provenance, score: Score | None = None, choice: Sequence[str] = ()
+) -> str:
+    """Return a model's card. A run adds the test `score`, and its `choice` of tokenizer."""
+    return finish_card(_blocks(provenance, score, choice), provenance)
+
+
+def _metadata(provenance: Provenance, model: PretrainResult, score: Score | None) -> str:
+    from huggingface_hub import EvalResult
+
+    figures = {"bits_per_byte": model.validation_bits_per_byte}
+    if score:
+        figures = {"bits_per_byte": score.bits_per_byte, "perplexity": score.perplexity}
+    split = score.split if score else "validation"
+    (first, *others) = provenance.sources
+    is_own_text = split == "test" or not provenance.settings["validation"]
+    results = [
+        EvalResult(
+            task_type="text-generation",
+            dataset_type=(is_own_text and not others and first.hub_id) or "custom",
+            # Not the data set's own split of that name, so it is no `dataset_split`.
+            dataset_name=escape_controls(
+                f"{model.corpus.name}, held-out {split} text" if is_own_text else "validation text"
+            ),
+            metric_type=name,
+            metric_name=name.replace("_", " ").capitalize(),
+            metric_value=round(value, 4),
+        )
+        for name, value in figures.items()
+        if value is not None
+    ]
+    index = {"model_name": UNPUBLISHED_NAME, "eval_results": results} if results else {}
+    return card_metadata(provenance, tags=["gpt2"], pipeline_tag="text-generation", **index)
+
+
+def _blocks(provenance: Provenance, score: Score | None, choice: Sequence[str]) -> Iterator[str]:
+    model = msgspec.convert(provenance.result, PretrainResult)
+    plan, corpus = model.plan, model.corpus
+    yield _metadata(provenance, model, score)
+    yield f"# {markdown_paragraph(f'A GPT-2 for {corpus.name}')}"
+    yield markdown_paragraph(
+        f"It has {model.parameters:,} parameters, and was pretrained from random weights with the "
+        f"tokenizer {model.tokenizer}, which is included."
+    )
+    yield "## Use"
+    yield usage_snippet(
+        "AutoModelForCausalLM, AutoTokenizer, GenerationConfig",
+        "model = AutoModelForCausalLM.from_pretrained(name)",
+        f'preset = GenerationConfig.from_pretrained(name, "{DEFAULT_PRESET}.json")',
+        "",
+        "ids = model.generate(generation_config=preset)",
+        "print(tokenizer.decode(ids[0], skip_special_tokens=True))",
+    )
+    yield (
+        "That starts a document. To continue one, also pass "
+        '`**tokenizer(text, return_tensors="pt")`. '
+        f"The prompt and the new tokens must fit in {plan.context:,} tokens together. The "
+        f"presets are {join_names((f'`{name}.json`' for name in load_presets()), 9)}."
+    )
+    yield "## Results"
+    yield markdown_paragraph(" ".join(_results(model, score)))
+    yield from choice_section(choice)
+    yield "## Training"
+    yield markdown_facts(
+        {
+            "Text": f"{format_bytes(corpus.train_bytes)} of {corpus.name}",
+            "Held out": describe_holdout(provenance),
+            **plan_facts(plan, model.tokens, model.epochs),
+            "Weights kept": f"those of step {model.kept_step:,}",
+            "Seed": str(provenance.settings["seed"]),
+            "Time": f"{duration(model.seconds)} {describe_device(model.device, model.processes)}",
+        }
+    )
+    yield from limits_section(
+        "Generated text is plausible at best. Nothing has checked it for truth, validity or harm.",
+        "The model may repeat its training text word for word.",
+        *["Its tokenizer can lose text."] * bool(provenance.result.get("lossy")),
+    )
+
+
+def _results(model: PretrainResult, score: Score | None) -> list[str]:
+    hopeful = "Choices were made on that text, so the figure is a little hopeful."
+    if score:
+        return [*describe_score(score), *[hopeful] * (score.split == "validation")]
+    if model.validation_bytes:
+        return [
+            *describe_validation(model),
+            *[hopeful] * (model.validation_bits_per_byte is not None),
+        ]
+    if model.corpus.validation_bytes:
+        return ["The tokenizer had been trained on the validation text, so nothing was measured."]
+    return ["No text was held out, so nothing was measured."]

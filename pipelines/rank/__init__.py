@@ -1,0 +1,1 @@
+"""`subwordlab rank` ranks tokenizers by pretraining the same small model on each."""

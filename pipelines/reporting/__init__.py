@@ -1,0 +1,1 @@
+"""The views of all commands share these tables, charts, HTML pages and cards."""

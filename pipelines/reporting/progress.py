@@ -1,0 +1,69 @@
+"""Progress on stderr: a live bar in a terminal, and a few plain lines in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Column
+from rich.text import Text
+
+from pipelines.reporting.text import duration, escape_controls
+from tokenizer_training.progress import Note, Progress, Step
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def show_progress(*, with_bar: bool = True) -> Iterator[Progress]:
+    """Without the bar there are only notes, which leaves the terminal free for streamed text."""
+    console = Console(stderr=True)
+    bar = bars.Progress(
+        bars.TextColumn(
+            "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=32)
+        ),
+        bars.BarColumn(bar_width=10),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(compact=True),
+        bars.TextColumn("{task.fields[detail]}", style="dim", markup=False),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    last_line = time.monotonic()
+    beginnings: dict[str, tuple[float, int]] = {}
+
+    def show(event: Note | Step) -> None:
+        nonlocal last_line
+        if isinstance(event, Note):
+            console.print(Text(escape_controls(event.text), style="dim"), soft_wrap=True)
+        elif not with_bar:
+            return
+        elif console.is_terminal:
+            _update(bar, event)
+        elif event.total:
+            now = time.monotonic()
+            began, done_then = beginnings.setdefault(event.task, (now, event.done))
+            if now - last_line > _SECONDS_BETWEEN_LINES and event.done > done_then:
+                left = (now - began) * (event.total - event.done) / (event.done - done_then)
+                parts = f"{event.done / event.total:.0%}", f"{duration(left)} left", event.detail
+                line = f"{event.task}: {', '.join(filter(None, parts))}"
+                console.print(Text(escape_controls(line)), soft_wrap=True)
+                last_line = now
+
+    if with_bar and console.is_terminal:
+        with bar:
+            yield show
+    else:
+        yield show
+
+
+def _update(bar: bars.Progress, step: Step) -> None:
+    description = escape_controls(step.task)
+    if not bar.tasks or bar.tasks[0].description != description:
+        for task in bar.task_ids:
+            bar.remove_task(task)
+        bar.add_task(description, total=step.total, completed=step.done, detail="")
+    bar.update(bar.task_ids[0], completed=step.done, detail=step.detail)

@@ -1,0 +1,1 @@
+"""`subwordlab run` takes a corpus through every stage, from tokenizers to a scored model."""

@@ -1,0 +1,80 @@
+"""`subwordlab run`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from pipelines import cli
+from pipelines.outputs import REPORT_FILE
+from pipelines.push.api import check_push, push
+from pipelines.push.options import PushOptions
+from pipelines.reporting.progress import show_progress
+from pipelines.run.api import run
+from pipelines.run.result import PushedRun
+from pipelines.run.view import REPORT, print_run
+from tokenizer_training.errors import UserError
+
+
+def main(
+    *corpus: cli.Corpus,
+    out: Path,
+    baseline: list[str] | None = None,
+    also: list[str] | None = None,
+    choose_by: str = "auto",
+    push_to: str | None = None,
+    seed: cli.Seed = 0,
+    overwrite: cli.Overwrite = False,
+    budget: cli.BudgetFlags = None,
+    model: cli.ModelFlags = None,
+    launch: cli.LaunchFlags = None,
+    options: cli.TokenizerFlags = None,
+    reading: cli.ReadFlags = None,
+    holding: cli.HoldoutFlags = None,
+    publishing: Annotated[PushOptions | None, cli.option_group("Publishing", 8)] = None,
+    output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
+) -> None:
+    """Train and compare tokenizers, pretrain a model on the best, and write a report.
+
+    With no CORPUS it runs on builtin:python-docs. Run again, it skips what is finished.
+
+    Args:
+        out: The folder for tokenizers/, model/, results.json and report.html.
+        baseline: Another tokenizer to compare, as compare's -t takes it. May be repeated.
+        also: Another domain to compare on, as LABEL=CORPUS. May be repeated.
+        choose_by: rank, bigram, or auto (the default): rank if 40% of the budget buys three seeds.
+        push_to: Then publish the model as this OWNER/NAME. The login is checked before training.
+    """
+    if publishing and push_to is None and publishing != PushOptions():
+        raise UserError("--public, --with-report, --license and --card need --push-to OWNER/NAME.")
+    with show_progress() as progress:
+        if push_to is not None:
+            check_push(push_to, publishing or PushOptions(), progress)
+        result = run(
+            *corpus,
+            out=out,
+            baselines=baseline or (),
+            also=also or (),
+            choose_by=choose_by,
+            model=model,
+            budget=budget,
+            launch=launch,
+            options=options,
+            reading=reading,
+            holding=holding,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+        )
+        REPORT.write(result, out / REPORT_FILE)
+        if push_to is not None:
+            try:
+                pushed = push(out, push_to, options=publishing, progress=progress)
+            except UserError as error:
+                raise UserError(
+                    f"{error} The run is finished in {out}, and the same command only pushes it."
+                ) from None
+            result = PushedRun(**vars(result), push=pushed)
+    output.print(result, lambda result: print_run(result, out))
+
+
+if __name__ == "__main__":
+    cli.run_as_module(main)

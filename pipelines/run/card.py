@@ -1,0 +1,55 @@
+"""The card of a tokenizer or a model. It has recorded figures, and never quotes the corpus."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from pipelines.compare.view import describe_eval_text, rows_of, summary_table
+from pipelines.outputs import RESULTS_FILE, find_run
+from pipelines.pretrain.card import model_card
+from pipelines.pretrain.result import PretrainResult
+from pipelines.rank.view import describe_setup, places_table
+from pipelines.reporting.tables import markdown_paragraph, markdown_table
+from pipelines.run.result import RunResult
+from pipelines.train_tokenizers.card import tokenizer_card
+from pipelines.train_tokenizers.result import TrainedTokenizer
+from tokenizer_training.store.provenance import Provenance
+
+
+def folder_card(provenance: Provenance, run: RunResult | None) -> str:
+    """Return the card of a tokenizer or a model, with what its `run` found, if it has one."""
+    choice = list(_choice(run)) if run else []
+    if provenance.kind == "model":
+        return model_card(provenance, run.score.results[0] if run else None, choice)
+    return tokenizer_card(provenance, choice)
+
+
+def rebuild_card(folder: Path, provenance: Provenance) -> str:
+    """Return the card that a folder had before the user deleted it."""
+    with suppress(OSError, msgspec.DecodeError):
+        if run_folder := find_run(folder):
+            run = msgspec.json.decode((run_folder / RESULTS_FILE).read_bytes(), type=RunResult)
+            kind = PretrainResult if provenance.kind == "model" else TrainedTokenizer
+            # The folder may have been trained again since the run.
+            if msgspec.convert(provenance.result, kind) in (run.pretraining, *run.tokenizers):
+                return folder_card(provenance, run)
+    return folder_card(provenance, None)
+
+
+def _choice(run: RunResult) -> Iterator[str]:
+    yield markdown_paragraph(f"{run.chosen_tokenizer} was chosen. {run.chosen_because}")
+    if ranking := run.ranking:
+        yield "### Ranked by small models"
+        yield markdown_table(places_table(ranking))
+        yield markdown_paragraph(f"{ranking.verdict} {describe_setup(ranking)}")
+    for domain in run.comparison.domains:
+        yield f"### {markdown_paragraph(f'Compared on {domain.name}')}"
+        yield markdown_table(summary_table(run.comparison, domain))
+        size = rows_of(run.comparison, domain)[0].bytes
+        yield markdown_paragraph(f"{domain.verdict} {describe_eval_text(domain, size)}")
+    key = "Fewer bits per byte are better. In brackets are 95% intervals."
+    if any(len(domain.sizes) > 1 for domain in run.comparison.domains):
+        key += f" Embedding parameters are for a model of width {run.comparison.options.width:,}."
+    yield key

@@ -1,0 +1,80 @@
+"""Corpus text and figures made fit to show, in a terminal or on a page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from markupsafe import Markup
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pipelines.compare import view as compare_view
+from pipelines.gpt.training.plan import CurvePoint
+from pipelines.outputs import REPORT_FILE
+from pipelines.pretrain.view import print_model_summary
+from pipelines.push.view import print_push
+from pipelines.rank import view as rank_view
+from pipelines.reporting.charts import BLUE, new_axes, to_svg
+from pipelines.reporting.report import Report
+from pipelines.reporting.terminal import (
+    print_heading,
+    print_line,
+    print_next_steps,
+    print_report_paths,
+)
+from pipelines.reporting.text import on_one_line
+from pipelines.run.result import PushedRun, RunResult
+from pipelines.score.view import describe_score
+
+NO_OTHER_DOMAIN = "No other domain was measured: --also LABEL=CORPUS adds one."
+
+
+def print_run(result: RunResult, folder: Path) -> None:
+    compare_view.print_comparison(result.comparison)
+    if len(result.comparison.domains) == 1:
+        print_line(NO_OTHER_DOMAIN, "dim")
+    if result.ranking:
+        rank_view.print_ranking(result.ranking)
+    print_heading(f"Chosen: {result.chosen_tokenizer}")
+    print_line(result.chosen_because)
+    print_model_summary(result.pretraining)
+    score = result.score.results[0]
+    for sentence in describe_score(score):
+        print_line(sentence, "yellow" if sentence == score.reason else "")
+    print_heading("Samples")
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", min_width=8)
+    grid.add_column(no_wrap=True, overflow="ellipsis", max_width=max(20, Console().width - 12))
+    for sample in result.generation.samples:
+        line = Text.assemble((on_one_line(sample.prompt), "bold"), on_one_line(sample.text))
+        grid.add_row(Text(sample.preset), line)
+    Console().print(grid)
+    print_report_paths([folder / REPORT_FILE])
+    if isinstance(result, PushedRun):
+        print_push(result.push)
+        return
+    prompt = result.generation.prompts[0].text
+    prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
+    print_next_steps(
+        [
+            ["show", prompt, "-t", str(folder / "tokenizers")],
+            ["generate", str(folder / "model"), prompt, "--preset", "creative"],
+        ]
+    )
+
+
+def learning_curve(curve: Sequence[CurvePoint]) -> Markup:
+    has_validation = all(point.validation_bits_per_byte is not None for point in curve)
+    axes = new_axes("Step", "Validation bits per byte" if has_validation else "Training loss")
+    values = [
+        (point.validation_bits_per_byte or 0) if has_validation else point.loss for point in curve
+    ]
+    axes.plot([point.step for point in curve], values, "o-", color=BLUE, markersize=4)
+    return to_svg(axes)
+
+
+REPORT = Report(
+    "run/report.html",
+    [*compare_view.REPORT.functions, *rank_view.REPORT.functions, learning_curve],
+    {**compare_view.REPORT.constants, "no_other_domain": NO_OTHER_DOMAIN},
+)

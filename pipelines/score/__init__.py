@@ -1,0 +1,1 @@
+"""`subwordlab score` measures a causal language model in bits per byte and perplexity."""

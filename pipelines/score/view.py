@@ -1,0 +1,38 @@
+"""Plans, models and scores in the terminal."""
+
+from pipelines.reporting.terminal import print_facts, print_heading, print_line
+from pipelines.reporting.text import describe_compressor, format_number, split_label
+from pipelines.score.result import Score, ScoreResult
+from tokenizer_training.formatting import format_bytes, pluralize
+
+
+def print_score(result: ScoreResult) -> None:
+    print_heading(f"Scores of {result.model}", f"context {result.context}, stride {result.stride}")
+    for score in result.results:
+        print_heading(
+            score.domain,
+            f"{format_bytes(score.bytes)} of {split_label(score.split)}, "
+            f"{pluralize(score.tokens, 'token')}",
+        )
+        rows = {"Perplexity": format_number(score.perplexity, 2)}
+        if score.bits_per_byte is not None:
+            interval = "too little text for an interval"
+            if found := score.interval:
+                interval = f"{found.level:.0%} interval {found.low:.3f} to {found.high:.3f}"
+            rows = {"Bits per byte": f"{score.bits_per_byte:.4f} ({interval})"} | rows
+        print_facts(rows)
+        if score.bits_per_byte is None:
+            print_line(score.reason or "", "yellow")
+        else:
+            print_line(describe_compressor(score.bits_per_byte, score.compressor))
+
+
+def describe_score(score: Score) -> list[str]:
+    start = f"On {format_bytes(score.bytes)} of {split_label(score.split)}:"
+    perplexity = f"perplexity {score.perplexity:,.1f}."
+    if score.bits_per_byte is None:
+        return [f"{start} {perplexity}", score.reason or ""]
+    return [
+        f"{start} {score.bits_per_byte:.3f} bits per byte, {perplexity}",
+        describe_compressor(score.bits_per_byte, score.compressor),
+    ]

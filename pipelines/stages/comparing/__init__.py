@@ -1,1 +1,0 @@
-"""The parts of `compare`: one domain measured, translations set side by side, and verdicts."""

@@ -1,1 +1,0 @@
-"""`explain`: one step of the machinery at a time, on the user's own input."""

@@ -1,0 +1,1 @@
+"""`subwordlab stats` counts the documents, scripts and words of each corpus."""

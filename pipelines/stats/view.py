@@ -1,0 +1,51 @@
+"""`stats` in the terminal."""
+
+from markupsafe import Markup
+
+from pipelines.reporting.charts import BLUE, new_axes, to_svg
+from pipelines.reporting.report import Report
+from pipelines.reporting.terminal import print_facts, print_heading, print_line
+from pipelines.reporting.text import format_number, show_whitespace
+from pipelines.stats.result import DomainStats, StatsResult
+from tokenizer_training.formatting import pluralize
+
+
+def print_stats(result: StatsResult) -> None:
+    for domain in result.domains:
+        heaps = domain.heaps
+        rows = {
+            "Documents": f"{domain.documents:,} ({pluralize(domain.duplicates, 'duplicate')})",
+            "Bytes": format_number(domain.bytes),
+            "Characters": f"{domain.characters:,} ({domain.bytes_per_character:.2f} bytes each)",
+            "Scripts": describe_scripts(domain.scripts),
+            "Words": f"{domain.words:,} (pattern {result.pattern})",
+            "Types": format_number(domain.types),
+            "Commonest": ", ".join(
+                f"{show_whitespace(w.word)[:20]} {w.count:,}" for w in domain.commonest_words[:6]
+            ),
+        }
+        if heaps.k is not None:
+            rows["Heaps' law"] = (
+                f"V = {heaps.k:.2f} T^{heaps.beta:.3f} (r² {format_number(heaps.r2, 4)})"
+            )
+            rows["At 10× the size"] = f"about {format_number(heaps.types_at_ten_times)} types"
+        print_heading(domain.name)
+        print_facts(rows)
+        for warning in domain.warnings:
+            print_line(warning, "yellow")
+
+
+def zipf_plot(domain: DomainStats) -> Markup:
+    axes = new_axes("Rank of the word", "Count")
+    axes.loglog(*zip(*domain.zipf, strict=True), "o-", color=BLUE, markersize=3)
+    return to_svg(axes)
+
+
+def describe_scripts(shares: dict[str, float]) -> str:
+    shown = [f"{name} {share:.1%}" for name, share in shares.items() if share >= 0.001]
+    if len(shares) > len(shown):
+        shown.append(f"traces of {len(shares) - len(shown)} more")
+    return ", ".join(shown) or "none"
+
+
+REPORT = Report("stats/report.html", [describe_scripts, zipf_plot])

@@ -1,0 +1,1 @@
+"""`subwordlab train-tokenizers` trains a tokenizer for each algorithm and vocabulary size."""

@@ -1,0 +1,41 @@
+"""`subwordlab train-tokenizers`"""
+
+from pathlib import Path
+
+from pipelines import cli
+from pipelines.reporting.progress import show_progress
+from pipelines.train_tokenizers.api import train_tokenizers
+from pipelines.train_tokenizers.view import print_tokenizers
+
+
+def main(
+    *corpus: cli.Corpus,
+    out: Path,
+    seed: cli.Seed = 0,
+    overwrite: cli.Overwrite = False,
+    options: cli.TokenizerFlags = None,
+    reading: cli.ReadFlags = None,
+    holding: cli.HoldoutFlags = None,
+    output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
+) -> None:
+    """Train BPE, WordPiece and Unigram tokenizers.
+
+    Args:
+        out: Each tokenizer gets a folder in this one, such as bpe-2048.
+    """
+    with show_progress() as progress:
+        result = train_tokenizers(
+            *corpus,
+            out=out,
+            options=options,
+            reading=reading,
+            holding=holding,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    output.print(result, lambda result: print_tokenizers(result, out))
+
+
+if __name__ == "__main__":
+    cli.run_as_module(main)

@@ -1,0 +1,66 @@
+"""The card of a tokenizer or a model. It has recorded figures, and never quotes the corpus."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from pipelines.reporting.cards import (
+    card_metadata,
+    choice_section,
+    describe_holdout,
+    finish_card,
+    limits_section,
+    usage_snippet,
+)
+from pipelines.reporting.tables import markdown_facts, markdown_paragraph
+from pipelines.train_tokenizers.result import TrainedTokenizer
+from tokenizer_training.formatting import format_bytes
+from tokenizer_training.store.provenance import Provenance
+
+_ALGORITHMS = {"bpe": "BPE", "wordpiece": "WordPiece", "unigram": "Unigram"}
+_EXAMPLES = {
+    "smiles": "CC(=O)Oc1ccccc1C(=O)O",
+    "dna": "ATGGCGTACGTTAGC",
+    "protein": "MKTAYIAKQRQISFVK",
+    "code": "def add(a, b): return a + b",
+    "cjk": "你好，世界",
+}
+
+
+def tokenizer_card(provenance: Provenance, choice: Sequence[str] = ()) -> str:
+    """Return a tokenizer's card. A run adds how it made its `choice` of tokenizer."""
+    return finish_card(_blocks(provenance, choice), provenance)
+
+
+def _blocks(provenance: Provenance, choice: Sequence[str]) -> Iterator[str]:
+    tokenizer = msgspec.convert(provenance.result, TrainedTokenizer)
+    corpus, settings = " + ".join(one.name for one in provenance.sources), provenance.settings
+    algorithm = _ALGORITHMS.get(tokenizer.algorithm, tokenizer.algorithm)
+    yield card_metadata(provenance, tags=["tokenizer", tokenizer.algorithm])
+    yield f"# {markdown_paragraph(f'A tokenizer for {corpus}')}"
+    yield markdown_paragraph(
+        f"{tokenizer.tokenizer} is a {algorithm} tokenizer of {tokenizer.vocab_size:,} tokens. "
+        + ("It can lose text." if tokenizer.lossy else "It gives back any text exactly.")
+    )
+    yield "## Use"
+    yield usage_snippet(
+        "AutoTokenizer",
+        f'ids = tokenizer("{_EXAMPLES.get(tokenizer.profile or "", "Hello, world!")}").input_ids',
+        "print(ids, tokenizer.decode(ids))",
+    )
+    yield from choice_section(choice)
+    yield "## Training"
+    rows = {
+        "Text": f"{format_bytes(tokenizer.trained_bytes)} of {corpus}",
+        "Held out": describe_holdout(provenance),
+        "Algorithm": algorithm,
+        "Style": tokenizer.style,
+        "Profile": tokenizer.profile,
+        "Split pattern": settings["split_pattern"],
+        "Digits": settings["digits"],
+        "Own special tokens": " ".join(settings["special_token"]),
+        "Standardized": settings["standardize"] and "lower case, without punctuation",
+    }
+    yield markdown_facts({name: value for name, value in rows.items() if value})
+    pieces = "all the words" if tokenizer.algorithm == "word" else "pieces"
+    yield from limits_section(f"Its tokens are {pieces} of the training text.")

@@ -1,1 +1,0 @@
-"""Results as people see them. Views compute nothing."""

@@ -1,0 +1,115 @@
+"""Real ranks, on the CPU and over loopback, match one process at the same global batch."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import model_configs
+import subwordlab
+from pipelines.gpt.training.monitor import Monitor
+from tests.support.commands import in_new_process
+
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="these ranks are for the CPU")
+# An odd batch, so that the ranks' shares differ.
+OPTIONS = "-t", "bytes", "--size", "nano", "--steps", 12, "--batch-size", 7, "--dropout", 0.1
+
+
+@pytest.fixture(scope="module")
+def matches_one_process(rows, tmp_path_factory):
+    out = tmp_path_factory.mktemp("one") / "model"
+    model = subwordlab.ModelOptions(size="nano", batch_size=7, dropout=0.1)
+    budget = subwordlab.Budget(steps=12)
+    alone = subwordlab.pretrain(rows, tokenizer="bytes", out=out, model=model, budget=budget)
+
+    def check(result, folder):
+        assert (result["processes"], result["tokens"]) == (2, alone.tokens)
+        losses = [point["loss"] for point in result["curve"]]
+        assert losses == pytest.approx([point.loss for point in alone.curve], abs=1e-4)
+        weights, expected = (load_file(path / "model.safetensors") for path in (folder, out))
+        torch.testing.assert_close(weights, expected, atol=2e-3, rtol=0)
+
+    return check
+
+
+def test_processes_on_one_machine_with_one_lost_on_the_way(
+    cli, rows, tmp_path, monkeypatch, matches_one_process
+):
+    command = "pretrain", rows, "--out", tmp_path, *OPTIONS, "--processes", 2
+    check, environment, threads = Monitor._check, dict(os.environ), torch.get_num_threads()
+
+    def followers():
+        return [
+            p
+            for p in psutil.Process().children()
+            if "pipelines.gpt.training.launching" in p.cmdline()
+        ]
+
+    def lose_the_follower(monitor, loss):
+        if monitor.record.step == 5:
+            (follower,) = followers()
+            follower.kill()
+        check(monitor, loss)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Monitor, "_check", lose_the_follower)
+        assert (
+            "Another training process has stopped" in cli(*command, "--checkpoint-steps", 4).error
+        )
+    outcome = cli(*command, "--json")
+    assert "Resuming from step 4" in outcome.err
+    matches_one_process(outcome.json, tmp_path)
+    assert (followers(), dict(os.environ), torch.get_num_threads()) == ([], environment, threads)
+
+
+def test_two_machines_of_which_only_the_first_has_the_corpus(rows, tmp_path, matches_one_process):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    config = Path(model_configs.__file__).parent / "accelerate/machines.yaml"
+    machines = []
+    for rank, corpus in enumerate([rows, "absent.csv"]):
+        command = (
+            *(sys.executable, "-m", "accelerate.commands.launch", "--config_file", config),
+            *(
+                "--machine_rank",
+                rank,
+                "--main_process_ip",
+                "127.0.0.1",
+                "--main_process_port",
+                port,
+            ),
+            *(
+                "-m",
+                "pipelines.pretrain",
+                corpus,
+                "--out",
+                tmp_path / str(rank),
+                *OPTIONS,
+                "--json",
+            ),
+        )
+        loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+        machines.append(
+            subprocess.Popen(map(str, command), stdout=subprocess.PIPE, env=os.environ | loopback)
+        )
+    try:
+        first, second = (machine.communicate(timeout=240)[0] for machine in machines)
+    finally:
+        for machine in machines:
+            machine.terminate()
+    assert [machine.returncode for machine in machines] == [0, 0]
+    matches_one_process(json.loads(first), tmp_path / "0")
+    assert (second, (tmp_path / "1").exists()) == (b"", False)
+
+
+@pytest.mark.parametrize("arguments", [["run"], ["pretrain", "-t", "bytes", "--processes", 2]])
+def test_what_does_not_go_with_a_launcher_is_refused(rows, tmp_path, arguments):
+    outcome = in_new_process(*arguments, rows, "--out", tmp_path / "o", RANK="0", WORLD_SIZE="2")
+    assert "does not go with accelerate launch" in outcome.error

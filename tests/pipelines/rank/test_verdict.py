@@ -1,0 +1,99 @@
+"""What may be said of two sizes of vocabulary, given the budgets on record."""
+
+from dataclasses import fields
+
+import pytest
+
+from pipelines.gpt.training.options import Budget
+from pipelines.rank.result import BudgetResult, Ranked, RankResult
+from pipelines.rank.verdict import with_verdict
+from tokenizer_training.analysis.intervals import Interval
+from tokenizer_training.analysis.standings import SizeGroup
+
+
+def partly(kind, **known):
+    return kind(**dict.fromkeys(field.name for field in fields(kind)) | known)
+
+
+def budget(flops, *leaders, is_screen=False):
+    return BudgetResult(flops=flops, leaders=list(leaders), is_screen=is_screen)
+
+
+def judged(others, *, is_screen=False, epochs=1, groups=(["small"], ["large"])):
+    interval = Interval(low=0, high=9, level=0.95, method="")
+    result = partly(
+        RankResult,
+        results=[
+            partly(
+                Ranked,
+                tokenizer=name,
+                bits_per_byte=bits,
+                bytes_per_token=bits,
+                interval=interval,
+                beats_bigram=not is_screen,
+                epochs=epochs,
+            )
+            for name, bits in (("small", 1.9), ("large", 2.0))
+        ],
+        sizes=[
+            SizeGroup(vocab_size=1000 * number, tokenizers=names, leaders=names[:1])
+            for number, names in enumerate(groups, 1)
+        ],
+        other_budgets=others,
+        best_compression="large",
+    )
+    return with_verdict(result, budget(100, "small", is_screen=is_screen), Budget(minutes=3))
+
+
+def test_one_size_needs_one_budget():
+    result = judged([], groups=[["small", "large"]])
+    assert result.winner == "small"
+    assert result.verdict == (
+        "The model learns best from small, 5.0% ahead of large. Compression would have picked "
+        "large instead. This holds for this model size and budget, not for downstream tasks."
+    )
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [budget(25, "small", is_screen=True)],
+        [budget(400, "small")],
+        [budget(25, "small"), budget(101, "small", "large")],
+        [budget(5, "large"), budget(25, "small")],
+    ],
+)
+def test_two_budgets_that_agree_name_a_winner(others):
+    assert judged(others).winner == "small"
+
+
+@pytest.mark.parametrize(
+    ("others", "said"),
+    [
+        ([], "head start, so two budgets must agree. Run again with --minutes 12,"),
+        ([budget(50, "small")], "two budgets must agree"),
+        ([budget(25, "large")], "4 times apart do not agree"),
+        ([budget(25, "small", "large")], "tell the sizes apart"),
+        ([budget(25, "small"), budget(400, "large")], "--minutes 48,"),
+    ],
+)
+def test_otherwise_none_is_named(others, said):
+    result = judged(others)
+    assert (result.winner, said in result.verdict) == (None, True)
+
+
+def test_a_screen_says_so_first_and_has_no_winner():
+    result = judged([], is_screen=True, groups=[["small", "large"]])
+    assert result.winner is None
+    assert result.verdict.startswith("This is a screen")
+    assert "learns best" not in result.verdict
+    assert "even the longer" in judged([budget(25, "small")], is_screen=True).verdict
+
+
+def test_a_longer_budget_with_another_leader_overrules():
+    result = judged([budget(600, "large")], groups=[["small", "large"]])
+    assert (result.winner, "6 times the budget, large came first" in result.verdict) == (None, True)
+
+
+def test_no_longer_budget_is_advised_for_text_that_is_used_up():
+    assert "needs more text" in judged([], epochs=30).verdict

@@ -1,0 +1,124 @@
+"""Corpus text stays text, wherever it is shown."""
+
+import csv
+from dataclasses import fields
+from html import escape
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+import subwordlab
+from pipelines.compare.metrics import METRICS, SAMPLED_METRICS
+from pipelines.compare.result import Measurement
+from tests.support.texts import sentences
+
+HOSTILE = "<script>alert(1)</script> [bold]x[/bold] \x1b[2J \x9b \u202e"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.text = [], [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.addresses += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def hostile(write):
+    return write("<b>[red].csv", "text\n" + "\n".join(f"{HOSTILE} {row}" for row in sentences(300)))
+
+
+@pytest.mark.parametrize(
+    ("command", "charts"),
+    [
+        (["stats", "--pattern", r"\S+", "--report"], 2),
+        (["compare", "-t", f"{HOSTILE[:8]}\x1b=bytes", "-t", "bytes", "--report"], 2),
+        (["run", "--algorithm", "bpe", "--steps", 2, "--out"], 2),
+        (["rank", "-t", f"{HOSTILE[:8]}\x1b=bytes", "--steps", 2, "--seeds", 1, "--out"], 2),
+    ],
+)
+def test_report_and_terminal(cli, hostile, tmp_path, command, charts):
+    outcome = cli(command[0], hostile, *command[1:], tmp_path / "out")
+    assert "<b>[red].csv" in outcome.out
+    assert not {"\x1b", "\x9b", "\u202e"} & {*outcome.out, *outcome.err}
+    page = Page(tmp_path / "out" / ("report.html" if command[-1] == "--out" else ""))
+    assert "<script>" in page.text
+    assert "<b>[red].csv" in page.text
+    assert page.tags.count("script") == 1
+    assert not {"\x1b", "\x9b", "\u202e"} & {*page.text}
+    assert page.tags.count("svg") == charts
+    assert all(address.startswith("#") for address in page.addresses)
+
+
+def test_read_escapes_what_could_drive_a_terminal(cli, write):
+    outcome = cli("read", write("a.txt", HOSTILE + " " * 99 + "你"))
+    assert outcome.documents == [HOSTILE + " " * 99 + "你"]
+    assert "你" in outcome.out
+    assert not {"\x1b", "\x9b", "\u202e"} & {*outcome.out}
+
+
+def test_read_as_one_json_document(cli, write):
+    long = "\n".join(sentences(4000))
+    documents = cli("read", write("a.txt", long), write("b.txt", "short"), "--json").json[
+        "documents"
+    ]
+    assert documents == [{"text": long}, {"text": "short"}]
+
+
+def test_show_makes_spaces_and_partial_characters_visible(cli):
+    lines = cli("show", "a é\n\x1b", "-t", "bytes").out.splitlines()
+    assert lines[1] == "bytes (6 tokens, round trip exact)"
+    assert lines[2].split() == ["a", "·", "<c3>", "<a9>", "↵", "\\x1b"]
+    assert lines[3].split() == ["97", "32", "195", "169", "10", "27"]
+
+
+def test_a_report_replaces_only_a_report(cli, rows, tmp_path):
+    before = rows.read_bytes()
+    assert "is not a report" in cli("stats", rows, "--report", rows).error
+    assert rows.read_bytes() == before
+    for _ in range(2):
+        assert cli("stats", rows, "--report", tmp_path / "r.html").status == 0
+
+
+@pytest.mark.parametrize("label", ["=1+1", "+1", "-1", "@a", " =1"])
+def test_csv_has_every_figure_and_no_formula(rows, tmp_path, label):
+    result = subwordlab.compare({label: rows}, tokenizers={label: "bytes"})
+    subwordlab.write_report(result, tmp_path / "a.csv")
+    (row,) = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    assert (row["tokenizer"], row["domain"], row["parity"]) == (f"'{label}", f"'{label}", "")
+    assert float(row["fertility_low"]) == result.results[0].intervals["fertility"].low
+    assert {*METRICS} <= {*row}
+
+
+@pytest.mark.parametrize("label", ["a|b", "<script>", "[a](b) *c* `d` \\|", "1. a", "- a", "# a"])
+def test_markdown_renders_names_as_they_are(rows, tmp_path, label):
+    result = subwordlab.compare({label: rows}, tokenizers={label: "bytes"})
+    subwordlab.write_report(result, tmp_path / "a.md")
+    html = MarkdownIt().enable("table").render((tmp_path / "a.md").read_text())
+    for element in (f"<td>{escape(label)}</td>", f"<p>{escape(label)} is the only"):
+        assert element in html
+
+
+def test_each_kind_of_report_replaces_its_own(cli, rows, tmp_path):
+    reports = [
+        part for kind in ("html", "csv", "md") for part in ("--report", f"{tmp_path}/a.{kind}")
+    ]
+    for _ in range(2):
+        assert cli("compare", rows, "-t", "bytes", *reports).status == 0
+    assert "is not a report" in cli("compare", rows, "-t", "bytes", "--report", rows).error
+    assert "--json" in cli("compare", rows, "-t", "bytes", "--report", tmp_path / "a.json").error
+    assert ".html" in cli("stats", rows, "--report", tmp_path / "b.csv").error
+
+
+def test_every_metric_is_shown_and_in_the_manual():
+    manual = (Path(__file__).parents[3] / "docs/comparing.md").read_text()
+    assert {*SAMPLED_METRICS} <= {*METRICS} <= {field.name for field in fields(Measurement)}
+    assert [key for key in METRICS if f"`{key}`" not in manual] == []
