@@ -1,4 +1,4 @@
-"""`compare` beside plain encoding of the same text: python -m benchmarks.comparing CORPUS -t T"""
+"""Time `compare` against plain encoding: python -m benchmarks.comparing CORPUS -t TOKENIZER"""
 
 import sys
 from pathlib import Path
@@ -11,8 +11,8 @@ from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 
-# It is handed the text ready, in pieces that suit it, and keeps nothing.
-PLAIN = """
+# The baseline gets text that is already decoded, in pieces that suit it, and keeps no output.
+PLAIN_ENCODING = """
 import sys
 from tokenizers import Tokenizer
 tokenizer = Tokenizer.from_file(sys.argv[1])
@@ -26,15 +26,17 @@ app = App(help=__doc__)
 
 @app.default
 def main(corpus: Path, *, tokenizer: Annotated[str, Parameter(alias="-t")]) -> None:
+    """Print both times on 10 MB and on 100 MB of the corpus."""
     rows = []
     for size in ("10MB", "100MB"):
         with scratch_folder() as folder:
             (text,) = read_corpora([corpus], ReadOptions(max_bytes=size))
-            with (folder / "text.txt").open("w", encoding="utf-8") as file:
+            text_file, tokenizer_file = folder / "text.txt", folder / "tokenizer.json"
+            with text_file.open("w", encoding="utf-8") as file:
                 file.writelines(chunk.text for chunk in text.chunks())
-            load_hf_tokenizer(tokenizer).tokenizer.save(str(folder / "one.json"))
-            plain = measure(sys.executable, "-c", PLAIN, folder / "one.json", folder / "text.txt")
-            ours = measure(*SUBWORDLAB, "compare", folder / "text.txt", "-t", folder / "one.json")
+            load_hf_tokenizer(tokenizer).tokenizer.save(str(tokenizer_file))
+            plain = measure(sys.executable, "-c", PLAIN_ENCODING, tokenizer_file, text_file)
+            ours = measure(*SUBWORDLAB, "compare", text_file, "-t", tokenizer_file)
         times = f"{plain.seconds:.1f}", f"{ours.seconds:.1f}", f"{ours.seconds / plain.seconds:.2f}"
         rows.append([size, *times, f"{ours.megabytes:.0f}"])
     print_table(["Text", "`encode_batch_fast`, s", "`compare`, s", "Ratio", "Its peak MB"], rows)

@@ -1,1 +1,1 @@
-"""The commands: one script each, over the stages that do the work and the views that show it."""
+"""This package has a folder or a file for each command, and the code that the commands share."""

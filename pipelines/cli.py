@@ -1,4 +1,4 @@
-"""What the scripts share: option groups, `--config`, `--json`, and errors without tracebacks."""
+"""This module has what every command shares: flags, `--config`, `--json` and error handling."""
 
 import argparse
 import json
@@ -16,34 +16,36 @@ from cyclopts.config import Yaml
 from pipelines.gpt.decoding.presets import SamplingOptions
 from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions
 from pipelines.outputs import as_json_document
-from pipelines.reporting.terminal import print_report_paths
+from pipelines.reporting.terminal import print_reports
 from pipelines.reporting.text import escape_controls
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.training.options import TokenizerOptions
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions:
+    """These flags of every command choose its output format and its configuration file."""
+
     json: bool = False
     """Print one JSON document, and nothing else."""
     config: Path | None = None
-    """A YAML file that supplies any option. Flags win."""
+    """A YAML file that can set any option. Flags override it."""
 
-    def print(
-        self, result: Result, for_people: Callable[[Result], None], written: Sequence[Path] = ()
-    ) -> None:
+    def print(self, result: T, view: Callable[[T], None], reports: Sequence[Path] = ()) -> None:
+        """Print the result as JSON, or else through its view, followed by the reports' paths."""
         if self.json:
             print(json.dumps(as_json_document(result), indent=2))
         else:
-            for_people(result)
-            print_report_paths(written)
+            view(result)
+            print_reports(reports)
 
 
 def option_group(title: str, order: int) -> Parameter:
+    """Turn the fields of a dataclass into flags, under one heading of `--help`."""
     return Parameter(name="*", group=Group(title, sort_key=order))
 
 
@@ -59,7 +61,7 @@ Corpus = Annotated[
         allow_leading_hyphen=True,  # for - alone
         validator=_refuse_unknown_option,
         help="A file, folder, glob, - for stdin, hf:ORG/NAME[:CONFIG[:SPLIT]], builtin:python-docs "
-        "or builtin:python-code. LABEL=CORPUS names it.",
+        "or builtin:python-code. LABEL=CORPUS gives it a name.",
     ),
 ]
 Tokenizers = Annotated[
@@ -67,13 +69,13 @@ Tokenizers = Annotated[
     Parameter(
         name=["--tokenizer", "-t"],
         help="A folder, a folder of such folders, a tokenizer.json, a Hub id, bytes, tiktoken:NAME "
-        "or spacy:LANG. LABEL=TOKENIZER names it. May be repeated.",
+        "or spacy:LANG. LABEL=TOKENIZER gives it a name. May be repeated.",
     ),
 ]
 Model = Annotated[str, Parameter(help="A model's folder, a run's folder, or a Hub id.")]
-Seed = Annotated[int, Parameter(help="Fixes everything random.")]
+Seed = Annotated[int, Parameter(help="The random seed.")]
 Overwrite = Annotated[
-    bool, Parameter(help="Write even where something else is, replacing files of the same names.")
+    bool, Parameter(help="Write to a path that holds other work. Files of the same name are lost.")
 ]
 Report = Annotated[Path | None, Parameter(help="Also write an HTML report to this file.")]
 Reports = Annotated[
@@ -92,12 +94,13 @@ DEFAULT_OUTPUT = OutputOptions()
 
 
 def new_app(name: str, summary: str | None = None) -> App:
+    """Return a Cyclopts app with the project's parsing and help settings."""
     return App(
         name=name,
         help=summary,
         version=lambda: version("subwordlab"),
         help_format="markdown",
-        # No --no-x or --empty-x twins, and no guessing that text which begins with [ is JSON.
+        # Add no --no-x or --empty-x flags, and never parse text that begins with [ as JSON.
         default_parameter=Parameter(
             negative=(), json_list=False, json_dict=False, show_default=False
         ),
@@ -107,7 +110,7 @@ def new_app(name: str, summary: str | None = None) -> App:
 
 
 def run_as_module(main: Callable[..., None]) -> None:
-    """For `python -m pipelines.NAME`."""
+    """Run a command's `main` for `python -m pipelines.NAME`."""
     module = getattr(sys.modules["__main__"].__spec__, "name", "pipelines")
     app = new_app(f"python -m {module.removesuffix('.__main__')}")
     app.default(main)
@@ -115,22 +118,23 @@ def run_as_module(main: Callable[..., None]) -> None:
 
 
 def run_app(app: App, arguments: Sequence[str]) -> None:
-    """Returns only on success."""
+    """Run a command. If the user can fix its error, exit with a message and no traceback."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app.config = _config(arguments)
+        app.config = _load_config(arguments)
         command, bound, _ = app.parse_args(list(arguments), exit_on_error=False, print_error=False)
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except UnknownOptionError as error:
-        is_text = arguments[:1] in (["show"], ["generate"], ["explain"])
-        _fail(f"{error}{' Text that begins with a hyphen goes last, after --.' * is_text}", 2)
+        takes_text = arguments[:1] in (["show"], ["generate"], ["explain"])
+        hint = " Text that begins with a hyphen goes last, after --." if takes_text else ""
+        _fail(f"{error}{hint}", 2)
     except (UserError, CycloptsError) as error:
         _fail(str(error), 2)
     except KeyboardInterrupt:
-        _fail("Interrupted. The same command goes on from what was last saved.", 130)
+        _fail("Interrupted. The same command resumes from what was last saved.", 130)
     except BrokenPipeError:
         # As in `read ... | head`. Python flushes once more on exit, so give that somewhere to go.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -140,7 +144,7 @@ def run_app(app: App, arguments: Sequence[str]) -> None:
         _fail(f"{error.filename or 'A file'} cannot be read or written: {error.strerror}.", 2)
 
 
-def _config(arguments: Sequence[str]) -> list[Any]:
+def _load_config(arguments: Sequence[str]) -> list[Any]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", nargs="?")
     path = parser.parse_known_args(arguments)[0].config
@@ -152,5 +156,5 @@ def _config(arguments: Sequence[str]) -> list[Any]:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"{'Error: ' * (status == 2)}{escape_controls(message)}", file=sys.stderr)
+    print(escape_controls(f"Error: {message}" if status == 2 else message), file=sys.stderr)
     sys.exit(status)

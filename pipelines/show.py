@@ -1,4 +1,4 @@
-"""`subwordlab show`"""
+"""`subwordlab show` prints how each tokenizer splits one text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
 
 @dataclass(frozen=True, kw_only=True)
 class Tokenized:
+    """A `Tokenized` is the text as one tokenizer splits it. One without a vocabulary has no ids."""
+
     tokenizer: str
     tokens: list[str]
     ids: list[int] | None
@@ -23,12 +25,23 @@ class Tokenized:
 
 @dataclass(frozen=True, kw_only=True)
 class ShowResult:
+    """A `ShowResult` has a text, and its tokens from each tokenizer."""
+
     text: str
     results: list[Tokenized]
 
 
 def show(text: str, *, tokenizers: TokenizersLike, allow_special: bool = False) -> ShowResult:
-    """Tokens and ids. Text that spells a special token is plain text unless `allow_special`."""
+    """Tokenize one text with each tokenizer, and return the tokens and their ids.
+
+    Args:
+        text: The text to tokenize.
+        tokenizers: Folders, `tokenizer.json` files, Hub ids, or baselines such as `bytes`.
+        allow_special: Whether text that spells a special token becomes that token.
+
+    Example:
+        >>> subwordlab.show("CC(=O)Oc1ccccc1", tokenizers="runs/molecules/tokenizers")
+    """
     require_unicode("The text", text)
     return tokenize_with_each(text, load_tokenizers(tokenizers), allow_special=allow_special)
 
@@ -36,17 +49,17 @@ def show(text: str, *, tokenizers: TokenizersLike, allow_special: bool = False) 
 def tokenize_with_each(
     text: str, tokenizers: Sequence[BaseTokenizer], *, allow_special: bool = False
 ) -> ShowResult:
+    """Tokenize a text with tokenizers that are already loaded."""
     results = []
     for tokenizer in tokenizers:
-        pieces = tokenizer.tokenize(text, allow_special=allow_special)
+        tokens = tokenizer.tokenize(text, allow_special=allow_special)
+        ids = [token.id for token in tokens if token.id is not None]
         round_trip = tokenizer.round_trips(text, allow_special=allow_special)
         results.append(
             Tokenized(
                 tokenizer=tokenizer.name,
-                tokens=[piece.text for piece in pieces],
-                ids=[p.id for p in pieces if p.id is not None]
-                if isinstance(tokenizer, VocabTokenizer)
-                else None,
+                tokens=[token.text for token in tokens],
+                ids=ids if isinstance(tokenizer, VocabTokenizer) else None,
                 round_trip=round_trip,
                 lossy=tokenizer.is_lossy_by_design or not round_trip,
             )
@@ -54,16 +67,14 @@ def tokenize_with_each(
     return ShowResult(text=text, results=results)
 
 
-def print_show(result: ShowResult) -> None:
-    for one in result.results:
-        trip = "round trip exact" if one.round_trip else "round trip differs"
-        print_heading(
-            f"{one.tokenizer}{' (lossy)' * one.lossy}",
-            f"{pluralize(len(one.tokens), 'token')}, {trip}",
-        )
-        # Each token above its id, so that the edges show without colour too.
-        ids = map(str, one.ids) if one.ids else [""] * len(one.tokens)
-        print_aligned([*zip(map(show_whitespace, one.tokens), ids, strict=True)], is_coloured=True)
+def _print_tokens(result: ShowResult) -> None:
+    for row in result.results:
+        detail = "round trip exact" if row.round_trip else "round trip differs"
+        title = f"{row.tokenizer} (lossy)" if row.lossy else row.tokenizer
+        print_heading(title, f"{pluralize(len(row.tokens), 'token')}, {detail}")
+        # Each token stands above its id, so that the boundaries show without colour too.
+        ids = map(str, row.ids) if row.ids else [""] * len(row.tokens)
+        print_aligned([*zip(map(show_whitespace, row.tokens), ids, strict=True)], is_coloured=True)
 
 
 def main(
@@ -74,13 +85,13 @@ def main(
     allow_special: bool = False,
     output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
-    """Show one text through each tokenizer: tokens, ids, and whether it round-trips.
+    """Show how each tokenizer splits one text, and whether it decodes back exactly.
 
     Args:
         text: The text. If it begins with a hyphen, put it last, after --.
-        allow_special: Take text that spells a special token as that token.
+        allow_special: Treat text that spells a special token as that token.
     """
-    output.print(show(text, tokenizers=tokenizer, allow_special=allow_special), print_show)
+    output.print(show(text, tokenizers=tokenizer, allow_special=allow_special), _print_tokens)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """subwordlab finds out which tokenizer suits your text, and shows how it knows.
 
 This is the public Python API. Each name is imported when it is first used, so that
-`import subwordlab` is instant.
+`import subwordlab` is instant. To add a name, add a line of the form `import x as x` below.
 """
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -42,41 +44,15 @@ if TYPE_CHECKING:
     from tokenizer_training.progress import Step as Step
     from tokenizer_training.training.options import TokenizerOptions as TokenizerOptions
 
-_NAMES_BY_MODULE = {
-    "pipelines.compare.api": ["compare"],
-    "pipelines.compare.options": ["MetricOptions"],
-    "pipelines.explain.api": [
-        "explain_attention",
-        "explain_distance",
-        "explain_embeddings",
-        "explain_merges",
-        "explain_next",
-        "explain_windows",
-    ],
-    "pipelines.generate.api": ["generate"],
-    "pipelines.gpt.decoding.presets": ["SamplingOptions"],
-    "pipelines.gpt.decoding.samples": ["Streamed"],
-    "pipelines.gpt.training.options": ["Budget", "LaunchOptions", "ModelOptions"],
-    "pipelines.pretrain.api": ["plan_pretraining", "pretrain"],
-    "pipelines.push.api": ["push"],
-    "pipelines.push.options": ["PushOptions"],
-    "pipelines.rank.api": ["rank"],
-    "pipelines.rank.options": ["RankOptions"],
-    "pipelines.read": ["read"],
-    "pipelines.run.api": ["run"],
-    "pipelines.score.api": ["score"],
-    "pipelines.show": ["show"],
-    "pipelines.stats.api": ["stats"],
-    "pipelines.train_tokenizers.api": ["train_tokenizers"],
-    "subwordlab.reports": ["write_report"],
-    "tokenizer_training.corpus.options": ["HoldoutOptions", "ReadOptions"],
-    "tokenizer_training.errors": ["UserError"],
-    "tokenizer_training.progress": ["Note", "Step"],
-    "tokenizer_training.training.options": ["TokenizerOptions"],
-}
-_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
-
-if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one that this finds.
+if not TYPE_CHECKING:  # Otherwise `__getattr__` would make type checkers accept misspelt names.
+    # The imports above never run. They are read from this file, so each name is listed only once.
+    _MODULES = {
+        alias.asname: node.module
+        for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+        if alias.asname
+    }
     __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-"""The table of commands. A command's script is imported only when it is the one that is run."""
+"""This module has the table of commands. A command's module is imported only when it is run."""
 
 import sys
 from collections.abc import Sequence
@@ -8,16 +8,16 @@ from pipelines.cli import new_app, run_app
 
 COMMANDS = {
     "run": "Do everything: tokenizers, comparison, model, score, samples and report.",
-    "read": "Print the documents of a corpus as they were understood.",
+    "read": "Print the documents of a corpus, to check how it is read.",
     "stats": "Describe a corpus: sizes, scripts, words and Heaps' law.",
     "train-tokenizers": "Train BPE, WordPiece and Unigram tokenizers.",
-    "show": "Show one text through each tokenizer.",
+    "show": "Show how each tokenizer splits one text.",
     "compare": "Measure each tokenizer on each corpus.",
-    "rank": "Rank tokenizers by the same small GPT, pretrained on each.",
+    "rank": "Rank tokenizers by pretraining the same small GPT on each.",
     "pretrain": "Pretrain a small GPT-2 on one tokenizer.",
     "score": "Score a model in bits per byte and perplexity.",
     "generate": "Generate text with the precise, balanced or creative preset.",
-    "explain": "Show one step of the machinery on your own input.",
+    "explain": "Show how a tokenizer or a model handles your own input.",
     "playground": "Try a run's tokenizers and its model in the browser.",
     "push": "Publish a tokenizer, a model, or a run's model to the Hub.",
 }
@@ -31,10 +31,11 @@ def command_module(command: str) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command that the arguments name."""
     arguments = sys.argv[1:] if arguments is None else arguments
     app = new_app("subwordlab", "Find out which tokenizer suits your text.")
     for order, (name, summary) in enumerate(COMMANDS.items()):
-        # The command that is run shows its script's longer docstring instead.
+        # The command that is run shows its own, longer docstring instead.
         listing = {} if name in arguments[:1] else {"help": summary}
         app.command(f"{command_module(name)}:main", name=name, sort_key=order, **listing)
     run_app(app, arguments)

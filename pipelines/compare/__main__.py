@@ -1,4 +1,4 @@
-"""What the scripts share: option groups, `--config`, `--json`, and errors without tracebacks."""
+"""This module has the flags of `subwordlab compare`."""
 
 from typing import Annotated
 
@@ -24,8 +24,8 @@ def main(
     """Measure each tokenizer on each corpus.
 
     Args:
-        split: validation, test, train or all. Default: the validation text of a training corpus,
-            and all of any other.
+        split: The split to measure: validation, test, train or all. Default: validation for a
+            corpus that one of the tokenizers was trained on, and all for any other.
     """
     for path in report or ():
         check_report_path(path, overwrite=overwrite)

@@ -1,15 +1,17 @@
-"""`compare`: each tokenizer on each domain, on text that none of them was trained on."""
+"""This module measures each tokenizer on each domain, on text that none of them was trained on."""
 
 from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
 
-from pipelines.compare.measuring import count_tokens, measure_domain
-from pipelines.compare.options import Domain, MetricOptions
-from pipelines.compare.result import ComparedTokenizer, CompareResult, Measurement
-from pipelines.compare.token_counts import TokenCounts
-from pipelines.compare.translations import gini, require_same_length, same_lines, with_parity
-from pipelines.compare.verdict import parity_verdict
-from pipelines.compare.vocabulary import vocabulary_overlaps
-from tokenizer_training.corpus.contamination import select_eval_text
+import regex
+
+from pipelines.compare import parity
+from pipelines.compare.measuring import Domain, measure_domain
+from pipelines.compare.options import MetricOptions
+from pipelines.compare.result import ComparedTokenizer, CompareResult, Measurement, Overlap
+from pipelines.compare.token_counts import TokenCounts, count_tokens
+from tokenizer_training.corpus.contamination import EvalText, select_eval_text
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -17,8 +19,12 @@ from tokenizer_training.errors import require_seed
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store.cache import cached_result
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.provenance import library_versions
 
-_FIRST_MERGES = 20
+_MAX_MERGES_SHOWN = 20
+_WORD_POSITION_PREFIX = regex.compile(r"\A(?:##|▁| )(?=.)", regex.DOTALL)
 
 
 def compare(
@@ -30,81 +36,133 @@ def compare(
     seed: int = 0,
     progress: Progress = silent,
 ) -> CompareResult:
-    """Measure each tokenizer on each corpus.
+    """Measure each tokenizer on each corpus, and return the metrics and a verdict per corpus.
 
-    Of a corpus that one of them was trained on, only the validation text is measured, unless
-    `split` is `test`, `train` or `all`. With `reading.parallel`, each file is a language.
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        tokenizers: Folders, `tokenizer.json` files, Hub ids, or baselines such as `bytes`.
+        split: The split to measure: `validation`, `test`, `train` or `all`. The default is
+            `validation` for a corpus that a tokenizer was trained on, and `all` for any other.
+        options: How the metrics are computed.
+        reading: How to read the corpora. With `parallel`, each file is a language.
+        seed: The random seed.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.compare("molecules.csv", tokenizers=["runs/molecules/tokenizers", "bytes"])
     """
     require_seed(seed)
     candidates, reading = load_tokenizers(tokenizers), reading or ReadOptions()
-    read = read_corpora(corpora, reading, progress, each_file=reading.parallel)
-    is_parallel = reading.parallel and len(read) > 1
-    if reading.parallel and not is_parallel:
-        progress(Note("Parity needs a second language, and only one file was given."))
+    texts = read_corpora(corpora, reading, progress, each_file=reading.parallel)
+    is_parallel = reading.parallel and len(texts) > 1
     if is_parallel:
-        progress(Note(f"Parity is against {read[0].name}. Give another file first to change that."))
-    if is_parallel and reading.max_bytes is None:
-        require_same_length(read)
-    domains = decontaminated_domains(read, candidates, split, progress, is_parallel=is_parallel)
+        reference = texts[0].name
+        progress(Note(f"Parity is against {reference}. Give another file first to change that."))
+        if reading.max_bytes is None:
+            parity.require_same_length(texts)
+    elif reading.parallel:
+        progress(Note("Parity needs a second language, and only one file was given."))
+    domains = _select_domains(texts, candidates, split, progress, is_parallel=is_parallel)
     options = options or MetricOptions()
-    return compare_on_domains(domains, candidates, options, seed, progress, is_parallel=is_parallel)
+    return _compare_domains(domains, candidates, options, seed, progress, is_parallel=is_parallel)
 
 
-def decontaminated_domains(
+def compare_on_splits(
+    train: Corpus,
+    validation: EvalText,
+    profile: str | None,
+    other_corpora: Sequence[Corpus],
+    candidates: Sequence[BaseTokenizer],
+    cache_file: Path,
+    seed: int,
+    progress: Progress,
+) -> CompareResult:
+    """Compare on a validation split and then on other corpora, or reuse the cached result."""
+    domains = [Domain(validation, train, profile)]
+    domains += _select_domains(other_corpora, candidates, None, progress)
+    texts = [domain.eval_text.text for domain in domains]
+    key = fingerprint(
+        library_versions("tokenizers"),
+        seed,
+        profile,
+        [(candidate.name, candidate.fingerprint) for candidate in candidates],
+        [(text.sources, text.hashes.tobytes()) for text in texts],
+        train.hashes.tobytes(),
+    )
+    return cached_result(
+        cache_file,
+        key,
+        CompareResult,
+        lambda: _compare_domains(domains, candidates, MetricOptions(), seed, progress),
+        lambda: progress(Note("Already done: the comparison.")),
+    )
+
+
+def _select_domains(
     corpora: Sequence[Corpus],
     candidates: Sequence[BaseTokenizer],
     split: str | None,
     progress: Progress,
-    *,
     is_parallel: bool = False,
 ) -> list[Domain]:
-    records = [one.contamination for one in candidates]
-    measured = [select_eval_text(one, records, usual="validation", asked=split) for one in corpora]
-    measured = same_lines(measured) if is_parallel else measured
-    for note in (note for one in measured for note in one.notes):
+    """Select the text to measure in each corpus, without what any candidate was trained on."""
+    indexes = [candidate.contamination for candidate in candidates]
+    texts = [select_eval_text(text, indexes, usual="validation", asked=split) for text in corpora]
+    texts = parity.keep_shared_lines(texts) if is_parallel else texts
+    for note in (note for text in texts for note in text.notes):
         progress(Note(note))
     return [
-        Domain(one, one.other_text(corpus)) for one, corpus in zip(measured, corpora, strict=True)
+        Domain(text, text.other_text(whole)) for text, whole in zip(texts, corpora, strict=True)
     ]
 
 
-def compare_on_domains(
+def _compare_domains(
     domains: Sequence[Domain],
     candidates: Sequence[BaseTokenizer],
     options: MetricOptions,
     seed: int,
     progress: Progress,
-    *,
     is_parallel: bool = False,
 ) -> CompareResult:
-    described, results = [], list[Measurement]()
-    first: list[TokenCounts] = []
+    summaries, results, reference = [], list[Measurement](), list[TokenCounts]()
     for domain in domains:
-        counts = count_tokens(domain.measured.text, candidates, progress, by_document=is_parallel)
-        first = first or counts
-        one, measured = measure_domain(domain, counts, options, seed, progress)
-        described.append(one)
-        results += map(with_parity, measured, counts, first) if is_parallel else measured
-    tokenizers = [_described(one, results if is_parallel else []) for one in candidates]
+        counts = count_tokens(domain.eval_text.text, candidates, progress, by_document=is_parallel)
+        reference = reference or counts  # Parity is relative to the first language.
+        summary, rows = measure_domain(domain, counts, options, seed, progress)
+        summaries.append(summary)
+        results += map(parity.with_parity, rows, counts, reference) if is_parallel else rows
+    tokenizers = [_summarize(candidate, results if is_parallel else []) for candidate in candidates]
     return CompareResult(
         options=options,
         tokenizers=tokenizers,
-        overlaps=vocabulary_overlaps(
-            [one for one in candidates if isinstance(one, VocabTokenizer)]
-        ),
-        domains=described,
+        overlaps=_vocabulary_overlaps([c for c in candidates if isinstance(c, VocabTokenizer)]),
+        domains=summaries,
         results=results,
-        parity_verdict=parity_verdict(tokenizers, results) if is_parallel else None,
+        parity_verdict=parity.parity_verdict(tokenizers, results) if is_parallel else None,
     )
 
 
-def _described(tokenizer: BaseTokenizer, translations: Sequence[Measurement]) -> ComparedTokenizer:
-    codec = tokenizer if isinstance(tokenizer, VocabTokenizer) else None
-    costs = [one.tokens for one in translations if one.tokenizer == tokenizer.name]
+def _summarize(tokenizer: BaseTokenizer, languages: Sequence[Measurement]) -> ComparedTokenizer:
+    vocab = tokenizer if isinstance(tokenizer, VocabTokenizer) else None
+    token_counts = [row.tokens for row in languages if row.tokenizer == tokenizer.name]
     return ComparedTokenizer(
         tokenizer=tokenizer.name,
-        algorithm=codec.algorithm if codec else None,
-        vocab_size=codec.vocab_size if codec else None,
-        first_merges=codec.first_merges(_FIRST_MERGES) if codec else [],
-        gini=gini(costs) if any(costs) else None,
+        algorithm=vocab.algorithm if vocab else None,
+        vocab_size=vocab.vocab_size if vocab else None,
+        first_merges=vocab.first_merges(_MAX_MERGES_SHOWN) if vocab else [],
+        gini=parity.gini(token_counts) if any(token_counts) else None,
     )
+
+
+def _vocabulary_overlaps(tokenizers: Sequence[VocabTokenizer]) -> list[Overlap]:
+    if len(tokenizers) < 2:  # Listing a large vocabulary is slow.
+        return []
+    vocabs, overlaps = {}, []
+    for tokenizer in tokenizers:
+        tokens = filter(None, map(tokenizer.token_text, range(tokenizer.vocab_size)))
+        vocabs[tokenizer.name] = {_WORD_POSITION_PREFIX.sub("", token) for token in tokens}
+    for a, b in combinations(vocabs, 2):
+        shared = len(vocabs[a] & vocabs[b])
+        union = max(1, len(vocabs[a]) + len(vocabs[b]) - shared)
+        overlaps.append(Overlap(tokenizers=(a, b), shared=shared, jaccard=shared / union))
+    return overlaps

@@ -1,175 +1,150 @@
-"""Every metric of every tokenizer on one domain."""
+"""This module measures every tokenizer on one domain, and says which of them wins there."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pipelines.compare.metrics import SAMPLED_METRICS, Sums
-from pipelines.compare.options import Domain, MetricOptions
+from pipelines.compare.metrics import measure_sample
+from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import ComparedDomain, Measurement
-from pipelines.compare.sample import TextSample, TokenizedSample, worst_splits
+from pipelines.compare.sample import TextSample, TokenizedSample
 from pipelines.compare.token_counts import TokenCounts
-from pipelines.compare.verdict import domain_verdict
-from pipelines.compare.vocabulary import RARE_COUNT, entropy_bits
 from pipelines.show import tokenize_with_each
 from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_by_part
 from tokenizer_training.analysis.heaps import Heaps, fit_heaps
-from tokenizer_training.analysis.intervals import Estimate, Interval, ratio_interval
-from tokenizer_training.analysis.standings import standings_by_size
+from tokenizer_training.analysis.intervals import Estimate, ratio_interval
+from tokenizer_training.analysis.standings import SizeGroup, describe_size_groups, standings_by_size
 from tokenizer_training.analysis.words import WordFinder, count_words
+from tokenizer_training.corpus.contamination import EvalText
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.split import split_corpus
-from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
+from tokenizer_training.formatting import abbreviate, join_names
+from tokenizer_training.loading.base import VocabTokenizer
 from tokenizer_training.progress import Progress, Step
-from tokenizer_training.training.profiles import detect_profile
 
-_BIGRAM_SCORED_BYTES = 500_000
-_EXAMPLE_CHARACTERS = 240
-# Edit distance takes time with the square of a chunk's length.
-_SAMPLED_CHARACTERS = 4000
-# Every batch ends with cores waiting for the last chunk, so a large one wastes less.
-_BATCH_CHARACTERS = 1_500_000
+_MAX_BIGRAM_SCORED_BYTES = 500_000
+_MAX_EXAMPLE_CHARACTERS = 240
 
 
-def count_tokens(
-    text: Corpus, candidates: Sequence[BaseTokenizer], progress: Progress, *, by_document: bool
-) -> list[TokenCounts]:
-    counts = [TokenCounts(one, text, by_document=by_document) for one in candidates]
-    total = text.bytes
-    for batch in text.batches(_BATCH_CHARACTERS):
-        for count in counts:
-            count.add(batch)
-        progress(Step(f"Counting on {text.name}", int(counts[0].block_bytes.sum()), total))
-    return counts
+@dataclass(frozen=True)
+class Domain:
+    """A `Domain` is the text to measure, with more text like it to fit the bigram model on."""
+
+    eval_text: EvalText
+    bigram_text: Corpus
+    profile: str | None = None
+    """A profile for this domain alone, which overrides that of the options."""
 
 
 def measure_domain(
     domain: Domain,
-    counts: Sequence[TokenCounts],
+    counts_by_tokenizer: Sequence[TokenCounts],
     options: MetricOptions,
     seed: int,
     progress: Progress,
 ) -> tuple[ComparedDomain, list[Measurement]]:
-    text, split = domain.measured.text, domain.measured.split
-    sampled = text.sample(int(options.sample_bytes), seed)
-    profile = domain.profile or options.profile
-    profile = profile or detect_profile([t for _, texts in sampled.passages() for t in texts])
-    sample = TextSample(list(sampled.chunks(_SAMPLED_CHARACTERS)), profile, seed)
-    fitted, scored = _bigram_texts(domain, seed)
-    fitted_on, scored_on = list(fitted.chunks()), list(scored.chunks())
-    has_bigram = bool(fitted_on and scored_on)
+    """Return the domain's summary, and a row of metrics for each tokenizer."""
+    text, split = domain.eval_text.text, domain.eval_text.split
+    sample_text = text.sample(int(options.sample_bytes), seed)
+    sample = TextSample(sample_text, domain.profile or options.profile, seed)
+    fit_text, score_text = _bigram_texts(domain, seed)
+    fit_chunks, score_chunks = list(fit_text.chunks()), list(score_text.chunks())
+    has_bigram = bool(fit_chunks and score_chunks)
 
-    results, bigrams = [], {}
-    for done, count in enumerate(counts):
-        progress(Step(f"Measuring on {text.name}", done, len(counts)))
-        tokenizer, found = count.tokenizer, TokenizedSample(sample, count.tokenizer)
-        sums = {name: metric(found) for name, metric in SAMPLED_METRICS.items()}
-        sums["bigram_bits_per_byte"] = None
-        # What a lossy tokenizer drops costs it no bits, so it gets no figure.
-        if has_bigram and isinstance(tokenizer, VocabTokenizer) and not count.is_lossy:
-            bits = sums["bigram_bits_per_byte"] = bigram_by_part(tokenizer, fitted_on, scored_on)
-            bigrams[tokenizer.name] = Estimate.of(*bits)
-        ratios, intervals = _ratios(sums)
-        intervals |= {"bytes_per_token": _compression_interval(count), "parity": None}
-        results.append(
-            Measurement(
-                tokenizer=tokenizer.name,
-                domain=text.name,
-                split=split,
-                **_counted(count, options),
-                **ratios,
-                intervals=intervals,
-                worst_splits=worst_splits(found),
-            )
-        )
-    sizes, standings = standings_by_size(bigrams, {r.tokenizer: r.vocab_size or 0 for r in results})
-    rivals = {name for group in sizes if len(group.tokenizers) > 1 for name in group.tokenizers}
-    results = [
-        replace(one, **vars(standings[one.tokenizer])) if one.tokenizer in rivals else one
-        for one in results
+    rows, bigrams = [], {}
+    for done, counts in enumerate(counts_by_tokenizer):
+        progress(Step(f"Measuring on {text.name}", done, len(counts_by_tokenizer)))
+        tokenizer, tokenized = counts.tokenizer, TokenizedSample(sample, counts.tokenizer)
+        ratios = measure_sample(tokenized) | {"bigram_bits_per_byte": None}
+        # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
+        if has_bigram and isinstance(tokenizer, VocabTokenizer) and not counts.is_lossy:
+            bits_and_bytes = bigram_by_part(tokenizer, fit_chunks, score_chunks)
+            ratios["bigram_bits_per_byte"] = bits_and_bytes
+            bigrams[tokenizer.name] = Estimate.of(*bits_and_bytes)
+        values: dict[str, Any] = counts.metrics(options)
+        intervals = dict.fromkeys([*ratios, "bytes_per_token", "parity"])
+        intervals["bytes_per_token"] = counts.bytes_per_token_interval()
+        for key, ratio in ratios.items():
+            if ratio and ratio[1].any():
+                values[key] = float(ratio[0].sum() / ratio[1].sum())
+                intervals[key] = ratio_interval(*ratio)
+        values |= {"intervals": intervals, "worst_splits": tokenized.worst_splits()}
+        rows.append(Measurement(tokenizer=tokenizer.name, domain=text.name, split=split, **values))
+
+    sizes, standings = standings_by_size(bigrams, {r.tokenizer: r.vocab_size or 0 for r in rows})
+    # A tokenizer that is alone in its vocabulary size gets no place.
+    placed = {name for group in sizes if len(group.tokenizers) > 1 for name in group.tokenizers}
+    rows = [
+        replace(r, **vars(standings[r.tokenizer])) if r.tokenizer in placed else r for r in rows
     ]
-    winner, verdict = domain_verdict(results, sizes)
-    example = next(text.chunks()).text.strip()[:_EXAMPLE_CHARACTERS]
-    described = ComparedDomain(
+    winner, verdict = _winner_and_verdict(rows, sizes)
+    example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
+    heaps = Heaps()
+    if sample.has_words:
+        words = count_words([chunk.text for chunk in fit_chunks], WordFinder("unicode"))
+        heaps = fit_heaps(words.first_places, words.total)
+    summary = ComparedDomain(
         name=text.name,
         split=split,
-        profile=profile,
-        left_out_passages=domain.measured.left_out_passages,
-        sample_bytes=sampled.bytes,
-        bigram_fitted_bytes=fitted.bytes if has_bigram else None,
-        bigram_scored_bytes=scored.bytes if has_bigram else None,
+        profile=sample.profile,
+        left_out_passages=domain.eval_text.left_out_passages,
+        sample_bytes=sample_text.bytes,
+        bigram_fitted_bytes=fit_text.bytes if has_bigram else None,
+        bigram_scored_bytes=score_text.bytes if has_bigram else None,
         sizes=sizes,
         winner=winner,
         verdict=verdict,
-        example=tokenize_with_each(example, [count.tokenizer for count in counts]),
-        heaps=_heaps([one.text for one in fitted_on]) if sample.has_words else Heaps(),
+        example=tokenize_with_each(example, [counts.tokenizer for counts in counts_by_tokenizer]),
+        heaps=heaps,
     )
-    return described, results
+    return summary, rows
 
 
 def _bigram_texts(domain: Domain, seed: int) -> tuple[Corpus, Corpus]:
-    """What it is fitted on and what it is scored on. The two never share a passage."""
-    fitted, scored = domain.other_text, domain.measured.text
+    """Return the texts to fit and to score the bigram model on. They never share a passage."""
+    fitted, scored = domain.bigram_text, domain.eval_text.text
     if fitted.bytes < scored.bytes:
         fitted = split_corpus(scored, 0.2).train
         scored = scored.where(~fitted.selected)
-    return fitted.sample(MAX_FITTED_BYTES, seed), scored.sample(_BIGRAM_SCORED_BYTES, seed)
+    return fitted.sample(MAX_FITTED_BYTES, seed), scored.sample(_MAX_BIGRAM_SCORED_BYTES, seed)
 
 
-def _ratios(sums: dict[str, Sums | None]) -> tuple[dict[str, Any], dict[str, Interval | None]]:
-    known = {name: one for name, one in sums.items() if one and one[1].any()}
-    ratios = {name: float(tops.sum() / bottoms.sum()) for name, (tops, bottoms) in known.items()}
-    return ratios, {name: ratio_interval(*known[name]) if name in known else None for name in sums}
+def _winner_and_verdict(rows: list[Measurement], sizes: list[SizeGroup]) -> tuple[str | None, str]:
+    """Name the winner, if there is one, and say no more than the measurements support."""
+    lossless = {row.tokenizer: row for row in rows if not row.lossy and row.vocab_size}
+    if not lossless:
+        return None, "Each tokenizer can lose text or has no vocabulary, so none is recommended."
+    if len(lossless) == 1:
+        (name,) = lossless
+        reason = "measured" if len(rows) == 1 else "that has a vocabulary and loses no text"
+        return name, f"{name} is the only tokenizer {reason}."
+    min_tokens = min(row.tokens for row in lossless.values())
+    shortest = [name for name, row in lossless.items() if row.tokens == min_tokens]
+    compression = f"{join_names(shortest)} {'compress' if shortest[1:] else 'compresses'} best."
+    if not sizes:
+        return None, f"{compression} The text is too short to fit a bigram model."
+    if len(sizes) > 1:
+        return None, " ".join([*describe_size_groups(sizes), _describe_trade_off(lossless, sizes)])
+
+    best, second = (lossless[name] for name in sizes[0].tokenizers[:2])
+    claim = f"{best.tokenizer} is easiest for a bigram model to predict"
+    if second.p_value is None:
+        return None, f"{claim}, but on so little text that may be chance. {compression}"
+    if len(leaders := sizes[0].leaders) > 1:
+        tie = "share first place: their bigram scores are too close to tell apart"
+        return None, f"{join_names(leaders, 4)} {tie}. {compression}"
+    lead = (second.gap or 0) / (second.bigram_bits_per_byte or 1)
+    compression = "It also compresses best." if shortest == [best.tokenizer] else compression
+    return best.tokenizer, f"{claim}, {lead:.1%} ahead of {second.tokenizer}. {compression}"
 
 
-def _compression_interval(count: TokenCounts) -> Interval | None:
-    """Found for tokens a byte, so that every tokenizer has the same blocks and the same draws."""
-    inverse = ratio_interval(count.block_tokens, count.block_bytes)
-    if inverse is None or not inverse.low:
-        return None
-    return replace(inverse, low=1 / inverse.high, high=1 / inverse.low)
-
-
-def _counted(count: TokenCounts, options: MetricOptions) -> dict[str, Any]:
-    """The figures that cover all of the text."""
-    tokenizer, tokens, size = count.tokenizer, count.tokens, int(count.block_bytes.sum())
-    figures: dict[str, Any] = {
-        "bytes": size,
-        "characters": count.characters,
-        "tokens": tokens,
-        "lossy": count.is_lossy,
-        "round_trip_rate": count.round_trips / count.texts,
-    }
-    if tokens:
-        figures["bytes_per_token"] = size / tokens
-        figures["characters_per_token"] = count.characters / tokens
-        figures["context_characters"] = options.context * count.characters / tokens
-    if isinstance(tokenizer, VocabTokenizer):
-        figures["vocab_size"] = tokenizer.vocab_size
-        figures["embedding_parameters"] = tokenizer.vocab_size * options.width
-        figures |= _vocabulary_use(count, tokenizer, options) if tokens else {}
-    return figures
-
-
-def _vocabulary_use(
-    count: TokenCounts, codec: VocabTokenizer, options: MetricOptions
-) -> dict[str, Any]:
-    used = count.frequencies[count.frequencies > 0]
-    size = len(used) if options.efficiency_over == "used" else codec.vocab_size
-    shannon, renyi = entropy_bits(used), entropy_bits(used, options.renyi_order)
-    unknown = 0 if codec.unknown_id is None else int(count.frequencies[codec.unknown_id])
-    return {
-        "used_rate": len(used) / codec.vocab_size,
-        "rare_rate": float((used < RARE_COUNT).mean()),
-        "entropy_bits": shannon,
-        "shannon_efficiency": shannon / math.log2(size) if size > 1 else None,
-        "renyi_efficiency": renyi / math.log2(size) if size > 1 else None,
-        "efficiency_vocab_size": size,
-        "unknown_rate": unknown / count.tokens,
-    }
-
-
-def _heaps(texts: Sequence[str]) -> Heaps:
-    words = count_words(texts, WordFinder("unicode"))
-    return fit_heaps(words.first_places, words.total)
+def _describe_trade_off(lossless: dict[str, Measurement], sizes: list[SizeGroup]) -> str:
+    small, large = (lossless[group.tokenizers[0]] for group in (sizes[0], sizes[-1]))
+    small_cost, large_cost = (abbreviate(row.embedding_parameters or 0) for row in (small, large))
+    lowest = min(lossless.values(), key=lambda row: row.bigram_bits_per_byte or 0)
+    return (
+        f"No winner is named across vocabulary sizes. {lowest.tokenizer} has the lowest bigram "
+        f"score. {large.tokenizer} gives {large.bytes_per_token:.2f} bytes per token for "
+        f"{large_cost} embedding parameters, and {small.tokenizer} gives "
+        f"{small.bytes_per_token:.2f} for {small_cost}."
+    )

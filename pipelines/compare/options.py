@@ -1,10 +1,8 @@
-"""The options of the metrics."""
+"""This module defines the options of `compare`."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from tokenizer_training.corpus.contamination import EvalText
-from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError, require_at_least, require_one_of
 from tokenizer_training.parsing import parse_size
 from tokenizer_training.training.profiles import PROFILES
@@ -12,22 +10,21 @@ from tokenizer_training.training.profiles import PROFILES
 
 @dataclass(frozen=True, kw_only=True)
 class MetricOptions:
-    """What the metrics take as given."""
+    """These options set how the metrics are computed."""
 
     renyi_order: float = 2.5
-    """The order of Rényi efficiency. Higher ones weigh the commonest tokens more. Default: 2.5."""
+    """The order of Rényi efficiency. A higher one weighs frequent tokens more. Default: 2.5."""
     efficiency_over: Literal["whole", "used"] = "whole"
-    """The vocabulary that normalises the efficiencies: all of it (the default), or the tokens that
-    occur."""
+    """Normalize the efficiencies by the whole vocabulary (the default), or by the tokens used."""
     width: int = 768
-    """A model's width, for the embedding parameters. Default: 768."""
+    """The model width for which embedding parameters are counted. Default: 768."""
     context: int = 1024
-    """A model's context in tokens, for the text that fits it. Default: 1024."""
+    """The context length, in tokens, for the characters that fit in a context. Default: 1024."""
     profile: str | None = None
-    """text, code, cjk, smiles, dna or protein: which domain metrics apply. Default: detected for
-    each corpus."""
+    """The type of text, which decides the domain metrics that apply: text, code, cjk, smiles, dna
+    or protein. Default: detected for each corpus."""
     sample_bytes: str | int = "300kB"
-    """The text of each corpus that the costlier metrics are taken on. Default: 300kB."""
+    """How much of each corpus to sample for the slower metrics. Default: 300kB."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.renyi_order <= 1000:
@@ -38,12 +35,3 @@ class MetricOptions:
         if self.profile is not None:
             require_one_of("--profile", self.profile, PROFILES)
         object.__setattr__(self, "sample_bytes", parse_size("--sample-bytes", self.sample_bytes))
-
-
-@dataclass(frozen=True)
-class Domain:
-    measured: EvalText
-    other_text: Corpus
-    """Of the same kind, for the bigram to be fitted on."""
-    profile: str | None = None
-    """Where it is known for this domain alone."""

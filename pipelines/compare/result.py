@@ -1,4 +1,4 @@
-"""The frequent strings on which a tokenizer spends most tokens."""
+"""This module defines what `compare` returns. The field names are its JSON keys."""
 
 from dataclasses import dataclass
 
@@ -11,24 +11,28 @@ from tokenizer_training.analysis.standings import SizeGroup
 
 @dataclass(frozen=True, kw_only=True)
 class WorstSplit:
+    """A `WorstSplit` is a frequent string on which a tokenizer spends many tokens."""
+
     text: str
     count: int
-    """In the sample."""
+    """How often it occurs in the sample."""
     tokens: list[str]
-    """At a typical one of those places. They may reach past it."""
+    """The tokens of a typical occurrence, which may extend past the string."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Overlap:
+    """An `Overlap` counts the strings that two vocabularies share, ignoring `##` and the like."""
+
     tokenizers: tuple[str, str]
     shared: int
-    """Strings in both, whether each starts a word or continues one."""
     jaccard: float
-    """Those, of the strings in either."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
+    """A `Measurement` has one tokenizer's metrics on one domain. `metrics.py` defines them."""
+
     tokenizer: str
     domain: str
     split: str
@@ -46,7 +50,7 @@ class Measurement:
 
     bigram_bits_per_byte: float | None = None
     place: int | None = None
-    """By the bigram, among the others of its vocabulary size. So are the gap and its test."""
+    """Its rank by bigram score within its vocabulary size. The gap is to the leader there."""
     gap: float | None = None
     gap_interval: Interval | None = None
     p_value: float | None = None
@@ -74,45 +78,55 @@ class Measurement:
     typo_distance: float | None = None
 
     intervals: dict[str, Interval | None]
-    """By the names above, for each figure that can have one."""
+    """The confidence interval of each metric that can have one, by the metric's field name."""
     worst_splits: list[WorstSplit]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ComparedDomain:
+    """A `ComparedDomain` says which text of one corpus was measured, and which tokenizer won."""
+
     name: str
     split: str
     profile: str
     left_out_passages: int
-    """Because a candidate was trained on them."""
+    """The passages that were not measured, because a tokenizer was trained on them."""
     sample_bytes: int
     bigram_fitted_bytes: int | None
     bigram_scored_bytes: int | None
     sizes: list[SizeGroup]
-    """Of the tokenizers that have a bigram figure."""
+    """The tokenizers that have a bigram score, grouped by vocabulary size."""
     winner: str | None
-    """None if first place is shared, or if the vocabularies differ in size."""
+    """The best tokenizer, or None if first place is shared or the vocabularies differ in size."""
     verdict: str
     example: ShowResult
     heaps: Heaps
-    """On the bigram's fitting text."""
+    """Heaps' law on the text that the bigram model was fitted on."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ComparedTokenizer:
+    """A `ComparedTokenizer` has the facts about a tokenizer that belong to no single domain."""
+
     tokenizer: str
     algorithm: str | None
     vocab_size: int | None
     first_merges: list[tuple[str, str]]
     gini: float | None
-    """Of its tokens for each language, with `--parallel`."""
+    """With `--parallel`, the Gini coefficient of its token counts over the languages."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompareResult:
+    """A `CompareResult` has a row in `results` for each domain and tokenizer, in that order."""
+
     options: MetricOptions
     tokenizers: list[ComparedTokenizer]
     overlaps: list[Overlap]
     domains: list[ComparedDomain]
     results: list[Measurement]
     parity_verdict: str | None
+
+    def rows_of(self, domain: ComparedDomain) -> list[Measurement]:
+        """Return each tokenizer's measurement on one domain."""
+        return [row for row in self.results if row.domain == domain.name]

@@ -1,6 +1,5 @@
-"""A bounded sample of a domain, and where a tokenizer's tokens fall in it."""
+"""This module holds a sample of a domain, and finds where a tokenizer's tokens fall in it."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, chain
 from typing import Any
@@ -13,36 +12,43 @@ from pipelines.compare.result import WorstSplit
 from tokenizer_training.analysis.parts import PART_CHARACTERS
 from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
 from tokenizer_training.analysis.words import LONGEST_USUAL_WORD, WORD_PATTERNS
-from tokenizer_training.corpus.corpus import Chunk
+from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
-from tokenizer_training.training.profiles import SMILES_ATOMS
+from tokenizer_training.training.profiles import SMILES_ATOMS, detect_profile
 
 Integers = NDArray[np.int64]
 Spans = NDArray[np.int64]
-"""A row for each: its first character, and the one after its last."""
+"""One row per span of text: the offsets of its first character and of the one after its last."""
+Ratio = tuple[NDArray[Any], NDArray[Any]]
+"""A metric's numerators and denominators. Its value is the ratio of their sums."""
+
 WORDS = WORD_PATTERNS["unicode"]
-_LETTER_PAIRS = r"(?:\p{L}\p{M}*){2}"
-_SHOWN, _LONGEST = 8, 40
 IDENTIFIERS = r"\b[\p{L}_][\p{L}\p{M}\p{N}_]*"
+_LETTER_PAIRS = r"(?:\p{L}\p{M}*){2}"
+_UNITS = {"smiles": SMILES_ATOMS, "code": IDENTIFIERS, "dna": r"\p{L}{6}", "protein": r"\p{L}{3}"}
+_MAX_WORST_SPLITS, _MAX_WORST_SPLIT_CHARACTERS = 8, 40
+# Edit distance takes time in proportion to the square of a chunk's length.
+_MAX_CHUNK_CHARACTERS = 4000
 
 
 class TextSample:
-    def __init__(self, chunks: Sequence[Chunk], profile: str, seed: int) -> None:
-        self.chunks, self.profile, self.seed = chunks, profile, seed
-        self.text = "\n".join(one.text for one in chunks)
-        self.offsets = [*accumulate((len(one.text) + 1 for one in chunks[:-1]), initial=0)]
-        self._part_starts = np.array(
-            [
-                offset + start
-                for offset, one in zip(self.offsets, chunks, strict=True)
-                for start in range(0, len(one.text), PART_CHARACTERS)
-            ]
+    """A `TextSample` joins the chunks of a small corpus into one string, to search by pattern."""
+
+    def __init__(self, corpus: Corpus, profile: str | None, seed: int) -> None:
+        self.profile = profile or detect_profile([t for _, ts in corpus.passages() for t in ts])
+        self.chunks, self.seed = list(corpus.chunks(_MAX_CHUNK_CHARACTERS)), seed
+        self.text = "\n".join(chunk.text for chunk in self.chunks)
+        self.offsets = [*accumulate((len(chunk.text) + 1 for chunk in self.chunks[:-1]), initial=0)]
+        part_starts = (
+            range(offset, offset + len(chunk.text), PART_CHARACTERS)
+            for offset, chunk in zip(self.offsets, self.chunks, strict=True)
         )
-        self._found: dict[str, Spans] = {}
+        self._part_starts = np.array([*chain.from_iterable(part_starts)])
+        self._matches: dict[str, Spans] = {}
 
     @cached_property
     def has_words(self) -> bool:
-        """Whether spaces part the text into words."""
+        """Tell whether spaces separate the text into words."""
         if self.profile not in ("text", "code") or " " not in self.text:
             return False
         characters = CharacterCounts()
@@ -51,96 +57,86 @@ class TextSample:
         return not is_sparse and not unspaced_script(characters.script_shares())
 
     def find(self, pattern: str) -> Spans:
-        if pattern not in self._found:
+        """Return the spans that match a regular expression, which are cached."""
+        if pattern not in self._matches:
             spans = [match.span() for match in regex.finditer(pattern, self.text)]
-            self._found[pattern] = np.array(spans, np.int64).reshape(-1, 2)
-        return self._found[pattern]
+            self._matches[pattern] = np.array(spans, np.int64).reshape(-1, 2)
+        return self._matches[pattern]
 
-    def strings(self, spans: Spans) -> list[str]:
-        return [self.text[start:end] for start, end in spans.tolist()]
-
-    def by_part(self, places: Integers, values: NDArray[Any] | None) -> NDArray[np.float64]:
-        """The sum of `values`, or else the number of `places`, in each part of the text."""
-        parts = np.searchsorted(self._part_starts, places, side="right") - 1
+    def sum_by_part(self, positions: Integers, values: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Sum the values at these positions, or else count the positions, in each part of text."""
+        parts = np.searchsorted(self._part_starts, positions, side="right") - 1
         return np.bincount(parts, values, len(self._part_starts)).astype(np.float64)
 
 
 class TokenizedSample:
-    """The sample through one tokenizer."""
+    """A `TokenizedSample` is a sample as one tokenizer encodes it, with each token's offsets."""
 
     def __init__(self, sample: TextSample, tokenizer: BaseTokenizer) -> None:
         self.sample, self.tokenizer = sample, tokenizer
-        self.encoded = tokenizer.encode_chunks(sample.chunks)
-        self._ids = [*chain.from_iterable(one.ids for one in self.encoded)]
-        spans = np.array([*chain.from_iterable(one.spans for one in self.encoded)], np.int64)
-        shifts = np.repeat(sample.offsets, [len(one.ids) for one in self.encoded])
-        # A normalizer that reorders marks can leave the spans a little out of order.
+        self.encodings = tokenizer.encode_chunks(sample.chunks)
+        self._ids = [token_id for encoding in self.encodings for token_id in encoding.ids]
+        spans = np.array([span for encoding in self.encodings for span in encoding.spans], np.int64)
+        shifts = np.repeat(sample.offsets, [len(encoding.ids) for encoding in self.encodings])
+        # A normalizer that reorders combining marks can leave the spans a little out of order.
         self.starts, self.ends = np.maximum.accumulate(spans.reshape(-1, 2) + shifts[:, None]).T
 
-    def keeps(self, spans: Spans) -> NDArray[np.bool_]:
-        """Whether each character of each lies in a token, and not in the unknown one."""
-        return np.asarray(self._lost_before[spans[:, 0]] == self._lost_before[spans[:, 1]])
-
-    @cached_property
-    def _lost_before(self) -> Integers:
-        unknown = self.tokenizer.unknown_id if isinstance(self.tokenizer, VocabTokenizer) else None
-        is_known = np.array([one != unknown for one in self._ids], bool)
-        size = len(self.sample.text) + 1
-        begun, ended = (
-            np.bincount(at[is_known], minlength=size) for at in (self.starts, self.ends)
-        )
-        return np.append(0, np.cumsum(np.cumsum(begun - ended) == 0))
-
     def tokens_in(self, spans: Spans) -> Integers:
-        """How many tokens touch each."""
-        first, after = self._range(spans)
-        return (after - first).clip(min=0)
+        """Count the tokens that overlap each span."""
+        first, stop = self._token_range(spans)
+        return (stop - first).clip(min=0)
 
     def cuts_in(self, spans: Spans, among: Integers | None = None) -> Integers:
-        """At how many places inside each a token starts, of all places or of those given."""
+        """Count the token boundaries inside each span, or only those `among` some positions."""
         cuts = np.unique(self.starts) if among is None else np.intersect1d(self.starts, among)
         return np.searchsorted(cuts, spans[:, 1]) - np.searchsorted(cuts, spans[:, 0], side="right")
 
-    def pieces(self, span: Integers) -> list[str]:
-        """The tokens that touch one span."""
-        numbers = range(*(int(bound[0]) for bound in self._range(span[None])))
-        if isinstance(self.tokenizer, VocabTokenizer):
-            return [self.tokenizer.token_text(self._ids[number]) for number in numbers]
-        return [self.sample.text[self.starts[number] : self.ends[number]] for number in numbers]
+    def is_intact(self, spans: Spans) -> NDArray[np.bool_]:
+        """Tell for each span whether none of its characters is dropped or in an unknown token."""
+        return np.asarray(self._lost_before[spans[:, 0]] == self._lost_before[spans[:, 1]])
 
-    def _range(self, spans: Spans) -> tuple[Integers, Integers]:
+    def ratio(self, spans: Spans, values: NDArray[Any], weights: NDArray[Any] | int = 1) -> Ratio:
+        """Sum each span's value and weight by part of the text. By default, that gives the mean.
+
+        A span that is dropped or unknown is left out, since it would count as perfectly split.
+        """
+        starts, mask, sum_by_part = spans[:, 0], self.is_intact(spans), self.sample.sum_by_part
+        return sum_by_part(starts, values * mask), sum_by_part(starts, weights * mask)
+
+    def worst_splits(self) -> list[WorstSplit]:
+        """Return the repeated strings that cost the most tokens in all, beyond one token each."""
+        sample = self.sample
+        spans = sample.find(
+            _UNITS.get(sample.profile, WORDS if sample.has_words else _LETTER_PAIRS)
+        )
+        spans = spans[spans[:, 1] - spans[:, 0] <= _MAX_WORST_SPLIT_CHARACTERS]
+        strings, index = [sample.text[start:end] for start, end in spans.tolist()], dict[str, int]()
+        string_ids = np.array([index.setdefault(string, len(index)) for string in strings], int)
+        tokens, counts = self.tokens_in(spans), np.bincount(string_ids)
+        excess = np.where(counts > 1, np.bincount(string_ids, tokens) - counts, 0)
+        order, worst = np.argsort(-excess, kind="stable")[:_MAX_WORST_SPLITS], []
+        for string_id in order[excess[order] > 0]:
+            split = np.flatnonzero((string_ids == string_id) & (tokens > 1))
+            median = split[np.argsort(tokens[split], kind="stable")[len(split) // 2]]
+            count, pieces = int(counts[string_id]), self._token_texts(spans[median])
+            worst.append(WorstSplit(text=strings[median], count=count, tokens=pieces))
+        return worst
+
+    @cached_property
+    def _lost_before(self) -> Integers:
+        """Count the characters before each offset that no known token covers."""
+        unknown = self.tokenizer.unknown_id if isinstance(self.tokenizer, VocabTokenizer) else None
+        is_known = np.array([token_id != unknown for token_id in self._ids], bool)
+        begun = np.bincount(self.starts[is_known], minlength=len(self.sample.text) + 1)
+        ended = np.bincount(self.ends[is_known], minlength=len(self.sample.text) + 1)
+        return np.append(0, np.cumsum(np.cumsum(begun - ended) == 0))
+
+    def _token_texts(self, span: Integers) -> list[str]:
+        indexes = range(*(int(bound[0]) for bound in self._token_range(span[None])))
+        if isinstance(self.tokenizer, VocabTokenizer):
+            return [self.tokenizer.token_text(self._ids[index]) for index in indexes]
+        return [self.sample.text[self.starts[index] : self.ends[index]] for index in indexes]
+
+    def _token_range(self, spans: Spans) -> tuple[Integers, Integers]:
         first = np.searchsorted(self.ends, spans[:, 0], side="right")
         return first, np.searchsorted(self.starts, spans[:, 1])
-
-
-_UNITS = {
-    "smiles": SMILES_ATOMS,
-    "code": IDENTIFIERS,
-    "dna": r"\p{L}{6}",
-    "protein": r"\p{L}{3}",
-}
-
-
-def worst_splits(found: TokenizedSample) -> list[WorstSplit]:
-    """Of the strings that occur more than once, those with most tokens beyond one each, in all."""
-    spans = found.sample.find(_pattern(found.sample))
-    spans = spans[spans[:, 1] - spans[:, 0] <= _LONGEST]
-    numbers: dict[str, int] = {}
-    kinds = np.array(
-        [numbers.setdefault(s, len(numbers)) for s in found.sample.strings(spans)], int
-    )
-    tokens, counts = found.tokens_in(spans), np.bincount(kinds)
-    extra = (np.bincount(kinds, tokens) - counts) * (counts > 1)
-    texts, worst = list(numbers), []
-    for kind in np.argsort(-extra, kind="stable")[: min(_SHOWN, (extra > 0).sum())]:
-        places = np.flatnonzero(kinds == kind)
-        split = places[tokens[places] > 1]
-        typical = split[np.argsort(tokens[split], kind="stable")[len(split) // 2]]
-        worst.append(
-            WorstSplit(text=texts[kind], count=len(places), tokens=found.pieces(spans[typical]))
-        )
-    return worst
-
-
-def _pattern(sample: TextSample) -> str:
-    return _UNITS.get(sample.profile) or (WORDS if sample.has_words else _LETTER_PAIRS)

@@ -1,64 +1,131 @@
-"""What is counted over all of a text, in memory that does not grow with it."""
+"""This module computes the metrics that cover a whole text, in constant memory."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tokenizer_training.analysis.intervals import USUAL_BLOCKS
+from pipelines.compare.options import MetricOptions
+from tokenizer_training.analysis.intervals import USUAL_BLOCKS, Interval, ratio_interval
 from tokenizer_training.analysis.parts import assign_parts
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
+from tokenizer_training.progress import Progress, Step
 
+RARE_BELOW_COUNT = 5
 # In a larger text no chunk is longer than a block, so none needs cutting into parts.
 _MAX_BYTES_IN_PARTS = 3_000_000
+# Every batch ends with cores waiting for its last chunk, so a large batch wastes less time.
+_BATCH_CHARACTERS = 1_500_000
 
 
 class TokenCounts:
-    """Tokens and bytes are kept for each of a few contiguous blocks, to give intervals.
+    """`TokenCounts` adds up one tokenizer's output on a text, in contiguous blocks for intervals.
 
-    With `by_document` the blocks have equal numbers of documents, and not of bytes, so that those
-    of a translation match them.
+    The blocks have equal numbers of bytes. With `by_document` they have equal numbers of
+    documents instead, so that they match the blocks of a translation.
     """
 
-    def __init__(
-        self, tokenizer: BaseTokenizer, text: Corpus, *, by_document: bool = False
-    ) -> None:
+    def __init__(self, tokenizer: BaseTokenizer, text: Corpus, *, by_document: bool) -> None:
         self.tokenizer, self._by_document = tokenizer, by_document
         self._total, self._done = max(1, text.documents if by_document else text.bytes), 0
-        has_long = text.is_from_long_document[text.selected].any()
-        self._in_parts = bool(has_long) and not by_document and text.bytes < _MAX_BYTES_IN_PARTS
-        self.texts = self.characters = self.round_trips = 0
+        has_long_document = bool(text.is_from_long_document[text.selected].any())
+        self._in_parts = has_long_document and not by_document and text.bytes < _MAX_BYTES_IN_PARTS
+        self.tokens = self.bytes = self.chunks = self.characters = self.round_trips = 0
         self.block_tokens, self.block_bytes = np.zeros((2, USUAL_BLOCKS))
-        self.frequencies = np.zeros(
-            tokenizer.vocab_size if isinstance(tokenizer, VocabTokenizer) else 0, int
-        )
-
-    @property
-    def tokens(self) -> int:
-        return int(self.block_tokens.sum())
+        vocab_size = tokenizer.vocab_size if isinstance(tokenizer, VocabTokenizer) else 0
+        self.frequencies = np.zeros(vocab_size, int)
 
     @property
     def is_lossy(self) -> bool:
-        return self.tokenizer.is_lossy_by_design or self.round_trips < self.texts
+        return self.tokenizer.is_lossy_by_design or self.round_trips < self.chunks
 
     def add(self, chunks: Sequence[Chunk]) -> None:
-        encoded = self.tokenizer.encode_chunks(chunks, with_spans=self._in_parts)
-        self.texts += len(chunks)
-        self.characters += sum(len(one.text) for one in chunks)
-        self.round_trips += sum(one.is_exact for one in encoded)
+        """Encode the next chunks of the text, and add them to the counts."""
+        encodings = self.tokenizer.encode_chunks(chunks, with_spans=self._in_parts)
+        self.chunks += len(chunks)
+        self.characters += sum(len(chunk.text) for chunk in chunks)
+        self.round_trips += sum(encoding.is_exact for encoding in encodings)
         if len(self.frequencies):
-            ids = np.fromiter(chain.from_iterable(one.ids for one in encoded), np.int64)
+            ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int64)
             self.frequencies += np.bincount(ids, minlength=len(self.frequencies))
         if self._in_parts:
-            parts, sizes = assign_parts(chunks, encoded)
+            parts, sizes = assign_parts(chunks, encodings)
             tokens = np.bincount(parts, minlength=len(sizes))
         else:
-            sizes = np.array([len(one.text.encode()) for one in chunks])
-            tokens = np.array([len(one.ids) for one in encoded])
-        steps = np.array([one.ends_document for one in chunks]) if self._by_document else sizes
-        places = (self._done + np.cumsum(steps) - steps) * USUAL_BLOCKS // self._total
-        blocks = places.clip(max=USUAL_BLOCKS - 1)
+            sizes = np.array([len(chunk.text.encode()) for chunk in chunks])
+            tokens = np.array([len(encoding.ids) for encoding in encodings])
+        steps = np.array([chunk.ends_document for chunk in chunks]) if self._by_document else sizes
+        starts = self._done + np.cumsum(steps) - steps
+        blocks = (starts * USUAL_BLOCKS // self._total).clip(max=USUAL_BLOCKS - 1)
         self._done += int(steps.sum())
         self.block_tokens += np.bincount(blocks, tokens, USUAL_BLOCKS)
         self.block_bytes += np.bincount(blocks, sizes, USUAL_BLOCKS)
+        self.tokens, self.bytes = int(self.block_tokens.sum()), int(self.block_bytes.sum())
+
+    def bytes_per_token_interval(self) -> Interval | None:
+        """Invert the interval of tokens per byte, whose draws are the same for every tokenizer."""
+        inverse = ratio_interval(self.block_tokens, self.block_bytes)
+        if inverse is None or not inverse.low:
+            return None
+        return replace(inverse, low=1 / inverse.high, high=1 / inverse.low)
+
+    def metrics(self, options: MetricOptions) -> dict[str, Any]:
+        """Return the metrics that follow from the counts, by their fields in `Measurement`."""
+        values: dict[str, Any] = {
+            "bytes": self.bytes,
+            "characters": self.characters,
+            "tokens": self.tokens,
+            "lossy": self.is_lossy,
+            "round_trip_rate": self.round_trips / self.chunks,
+        }
+        if self.tokens:
+            values["bytes_per_token"] = self.bytes / self.tokens
+            values["characters_per_token"] = self.characters / self.tokens
+            values["context_characters"] = options.context * self.characters / self.tokens
+        if not isinstance(self.tokenizer, VocabTokenizer):
+            return values
+        vocab_size, unknown_id = self.tokenizer.vocab_size, self.tokenizer.unknown_id
+        values |= {"vocab_size": vocab_size, "embedding_parameters": vocab_size * options.width}
+        if not self.tokens:
+            return values
+        used = self.frequencies[self.frequencies > 0]
+        size = len(used) if options.efficiency_over == "used" else vocab_size
+        shannon, renyi = _entropy_bits(used, 1), _entropy_bits(used, options.renyi_order)
+        unknown_tokens = 0 if unknown_id is None else int(self.frequencies[unknown_id])
+        return values | {
+            "used_rate": len(used) / vocab_size,
+            "rare_rate": float((used < RARE_BELOW_COUNT).mean()),
+            "entropy_bits": shannon,
+            "shannon_efficiency": shannon / math.log2(size) if size > 1 else None,
+            "renyi_efficiency": renyi / math.log2(size) if size > 1 else None,
+            "efficiency_vocab_size": size,
+            "unknown_rate": unknown_tokens / self.tokens,
+        }
+
+
+def count_tokens(
+    text: Corpus, tokenizers: Sequence[BaseTokenizer], progress: Progress, *, by_document: bool
+) -> list[TokenCounts]:
+    """Encode the text with every tokenizer, in a single pass over it."""
+    counts = [TokenCounts(tokenizer, text, by_document=by_document) for tokenizer in tokenizers]
+    total_bytes = text.bytes
+    for batch in text.batches(_BATCH_CHARACTERS):
+        for tokenizer_counts in counts:
+            tokenizer_counts.add(batch)
+        progress(Step(f"Counting on {text.name}", counts[0].bytes, total_bytes))
+    return counts
+
+
+def _entropy_bits(frequencies: NDArray[np.int64], order: float) -> float:
+    """Return the Rényi entropy of positive counts. At order 1 it is the Shannon entropy."""
+    shares = frequencies / frequencies.sum()
+    if math.isclose(order, 1, abs_tol=1e-6):
+        return abs(float(shares @ np.log2(shares)))
+    # Divide by the largest share, since at a high order every share's power would round to 0.
+    top = shares.max()
+    return abs(float(order * np.log2(top) + np.log2(((shares / top) ** order).sum())) / (1 - order))

@@ -1,6 +1,6 @@
-"""The card of a tokenizer or a model. It has recorded figures, and never quotes the corpus."""
+"""This module has the parts that tokenizer and model cards share. No card quotes the corpus."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import yaml
@@ -12,41 +12,44 @@ from tokenizer_training.store.provenance import Provenance
 
 _LIMITS = (
     "Good compression, or an exact round trip, shows no understanding of the text.",
-    "The figures hold for text like the training corpus, and say nothing of downstream tasks.",
+    "The results hold for text like the training corpus, and say nothing of downstream tasks.",
 )
-
-NAME_LINE = 'name = "."  # this folder'
 UNPUBLISHED_NAME = "unpublished"
 
 
 def usage_snippet(imports: str, *lines: str) -> str:
-    start = f"from transformers import {imports}", "", NAME_LINE
+    """Return a Python code block that loads the folder's tokenizer and then runs `lines`."""
+    start = f"from transformers import {imports}", "", 'name = "."  # this folder'
     tokenizer = "tokenizer = AutoTokenizer.from_pretrained(name)"
     return "\n".join(["```python", *start, tokenizer, *lines, "```"])
 
 
 def describe_holdout(provenance: Provenance) -> str:
+    """Say how much of the corpus was held out."""
     share = percent(provenance.settings["holdout"])
-    return share + ", and another corpus for validation" * bool(provenance.settings["validation"])
+    has_validation_corpus = provenance.settings["validation"]
+    return f"{share}, and another corpus for validation" if has_validation_corpus else share
 
 
-def limits_section(*own: str) -> Iterator[str]:
-    yield "## Limits"
-    yield "\n".join(f"- {limit}" for limit in (*own, *_LIMITS))
+def limits_section(*limits: str) -> list[str]:
+    """Return the Limits section: the given limits, and then those that every card has."""
+    return ["## Limits", "\n".join(f"- {limit}" for limit in (*limits, *_LIMITS))]
 
 
-def card_metadata(provenance: Provenance, *, tags: list[str], **more: Any) -> str:
+def card_metadata(provenance: Provenance, *, tags: list[str], **extra: Any) -> str:
+    """Return a card's metadata for the Hub. `extra` has more fields of `ModelCardData`."""
     from huggingface_hub import ModelCardData
 
     # The Hub links each of `datasets`, so a local file has no place there.
-    on_the_hub = [*dict.fromkeys(one.hub_id for one in provenance.sources if one.hub_id)]
+    hub_ids = [*dict.fromkeys(source.hub_id for source in provenance.sources if source.hub_id)]
     data = ModelCardData(
-        library_name="transformers", datasets=on_the_hub or None, tags=["subwordlab", *tags], **more
+        library_name="transformers", datasets=hub_ids or None, tags=["subwordlab", *tags], **extra
     )
     return yaml_front_matter(data.to_dict())
 
 
 def yaml_front_matter(data: dict[str, Any]) -> str:
+    """Format metadata as the YAML block at the top of a card."""
     return f"---\n{yaml.safe_dump(data, sort_keys=False, allow_unicode=True)}---"
 
 
@@ -58,5 +61,5 @@ def choice_section(blocks: Sequence[str]) -> list[str]:
 
 def finish_card(blocks: Iterable[str], provenance: Provenance) -> str:
     """Join a card's Markdown blocks, and add the library versions and the checksum."""
-    versions = ", ".join(f"{name} {number}" for name, number in provenance.libraries.items())
+    versions = ", ".join(f"{name} {version}" for name, version in provenance.libraries.items())
     return with_checksum("\n\n".join([*blocks, markdown_paragraph(f"Made with {versions}.")]))

@@ -1,7 +1,8 @@
-"""Charts as inline SVG."""
+"""This module draws charts as inline SVG."""
 
 import io
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
@@ -19,36 +20,33 @@ _MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "*": "�
 
 
 def legend(names: Sequence[str]) -> Markup:
-    """In HTML, so that no name has to go into a chart."""
-    entry = Markup('<span><i style="color:{color}">{0}</i>&nbsp;<bdi>{1}</bdi></span>')
+    """Return a legend in HTML, so that no tokenizer's name has to go into a chart."""
+    entry = Markup('<span><i style="color:{}">{}</i>&nbsp;<bdi>{}</bdi></span>')
     return Markup(" ").join(
-        entry.format(
-            _MARKERS[series_style(number)["marker"]], escape_controls(name), **series_style(number)
-        )
-        for number, name in enumerate(names)
+        entry.format(color, symbol, escape_controls(name))
+        for name, color, symbol in zip(names, cycle(_COLOURS), cycle(_MARKERS.values()))
     )
 
 
 def heaps_plot(heaps: Heaps) -> Markup:
-    axes = new_axes("Words read, T", "Types, V")
-    read, types = zip(*heaps.points, strict=True)
-    ends = [read[0], read[-1]]
-    axes.loglog(read, types, "o", color=BLUE, markersize=3, label="Counted")
-    axes.loglog(
-        ends, [(heaps.k or 0) * t ** (heaps.beta or 0) for t in ends], color=AMBER, label="Fitted"
-    )
+    """Plot the number of distinct words against the number of words read, with the fitted law."""
+    axes = new_axes("Words read, T", "Distinct words, V")
+    words, types = zip(*heaps.points, strict=True)
+    ends = [words[0], words[-1]]
+    fitted = [(heaps.k or 0) * end ** (heaps.beta or 0) for end in ends]
+    axes.loglog(words, types, "o", color=BLUE, markersize=3, label="Counted")
+    axes.loglog(ends, fitted, color=AMBER, label="Fitted")
     axes.legend(frameon=False)
     return to_svg(axes)
 
 
-def series_style(number: int) -> dict[str, Any]:
-    return {
-        "color": _COLOURS[number % len(_COLOURS)],
-        "marker": [*_MARKERS][number % len(_MARKERS)],
-    }
+def series_style(index: int) -> dict[str, Any]:
+    """Return the colour and marker of a series, as keyword arguments for Matplotlib."""
+    return {"color": _COLOURS[index % len(_COLOURS)], "marker": [*_MARKERS][index % len(_MARKERS)]}
 
 
 def new_axes(x_label: str, y_label: str) -> "Axes":
+    """Return the axes of a new chart in the report's style."""
     from matplotlib.figure import Figure  # Matplotlib takes a second to import.
 
     axes = Figure(figsize=(4.6, 3.1), layout="constrained").subplots()
@@ -59,14 +57,14 @@ def new_axes(x_label: str, y_label: str) -> "Axes":
 
 
 def to_svg(axes: "Axes") -> Markup:
-    """No corpus text ever goes into a chart, so its markup can be trusted."""
+    """Render a chart as markup, which is safe because no corpus text ever goes into a chart."""
     import matplotlib
 
     file = io.StringIO()
-    undated = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-    whole = axes.get_figure(root=True)
-    assert whole is not None
+    no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+    figure = axes.get_figure(root=True)
+    assert figure is not None
     with matplotlib.rc_context({"svg.hashsalt": "subwordlab"}):
-        whole.savefig(file, format="svg", metadata=undated, transparent=True)
+        figure.savefig(file, format="svg", metadata=no_metadata, transparent=True)
     svg = file.getvalue()
     return Markup(svg[svg.index("<svg") :])

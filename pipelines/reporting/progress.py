@@ -1,8 +1,8 @@
-"""Progress on stderr: a live bar in a terminal, and a few plain lines in a log."""
+"""This module shows progress on stderr: a live bar in a terminal, or a few plain lines in a log."""
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich import progress as bars
 from rich.console import Console
@@ -17,12 +17,11 @@ _SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def show_progress(*, with_bar: bool = True) -> Iterator[Progress]:
-    """Without the bar there are only notes, which leaves the terminal free for streamed text."""
+    """Yield a progress callback. Without the bar it prints only notes, for streamed text."""
     console = Console(stderr=True)
+    task_column = Column(no_wrap=True, max_width=32)
     bar = bars.Progress(
-        bars.TextColumn(
-            "{task.description}", markup=False, table_column=Column(no_wrap=True, max_width=32)
-        ),
+        bars.TextColumn("{task.description}", markup=False, table_column=task_column),
         bars.BarColumn(bar_width=10),
         bars.TaskProgressColumn(),
         bars.TimeRemainingColumn(compact=True),
@@ -32,35 +31,32 @@ def show_progress(*, with_bar: bool = True) -> Iterator[Progress]:
         redirect_stdout=False,
         refresh_per_second=4,
     )
-    last_line = time.monotonic()
-    beginnings: dict[str, tuple[float, int]] = {}
+    last_line_time = time.monotonic()
+    first_events: dict[str, tuple[float, int]] = {}
 
     def show(event: Note | Step) -> None:
-        nonlocal last_line
+        nonlocal last_line_time
         if isinstance(event, Note):
             console.print(Text(escape_controls(event.text), style="dim"), soft_wrap=True)
         elif not with_bar:
             return
         elif console.is_terminal:
-            _update(bar, event)
+            _update_bar(bar, event)
         elif event.total:
             now = time.monotonic()
-            began, done_then = beginnings.setdefault(event.task, (now, event.done))
-            if now - last_line > _SECONDS_BETWEEN_LINES and event.done > done_then:
-                left = (now - began) * (event.total - event.done) / (event.done - done_then)
+            start_time, start_done = first_events.setdefault(event.task, (now, event.done))
+            if now - last_line_time > _SECONDS_BETWEEN_LINES and event.done > start_done:
+                left = (now - start_time) * (event.total - event.done) / (event.done - start_done)
                 parts = f"{event.done / event.total:.0%}", f"{duration(left)} left", event.detail
                 line = f"{event.task}: {', '.join(filter(None, parts))}"
                 console.print(Text(escape_controls(line)), soft_wrap=True)
-                last_line = now
+                last_line_time = now
 
-    if with_bar and console.is_terminal:
-        with bar:
-            yield show
-    else:
+    with bar if with_bar and console.is_terminal else nullcontext():
         yield show
 
 
-def _update(bar: bars.Progress, step: Step) -> None:
+def _update_bar(bar: bars.Progress, step: Step) -> None:
     description = escape_controls(step.task)
     if not bar.tasks or bar.tasks[0].description != description:
         for task in bar.task_ids:

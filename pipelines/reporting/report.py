@@ -1,4 +1,4 @@
-"""A report is a result in one file: an HTML page that needs no network, or CSV, or Markdown."""
+"""This module writes a result as a report: an HTML page that needs no network, CSV or Markdown."""
 
 import base64
 import hashlib
@@ -53,9 +53,8 @@ class Report:
                 footer = "The ranges in brackets are 95% confidence intervals.\n"
                 content = "\n\n".join([_MARKDOWN_MARK, *self.markdown_blocks(result), footer])
             case ".csv" | ".md":
-                raise UserError(
-                    f"Only compare and rank have a {file.suffix} report. Give an .html file."
-                )
+                problem = f"Only compare and rank have a {file.suffix} report."
+                raise UserError(f"{problem} Give an .html file.")
             case _:
                 content = self._html(result)
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -96,9 +95,8 @@ def templates() -> Environment:
 def check_report_path(path: Path, *, overwrite: bool = False) -> None:
     """Refuse a bad `--report` before any work is done, and never replace a file of the user's."""
     if path.is_dir():
-        raise UserError(
-            f"{path} is a folder. Give --report a file, such as {path / 'report.html'}."
-        )
+        example = path / "report.html"
+        raise UserError(f"{path} is a folder. Give --report a file, such as {example}.")
     _require_known_suffix(path)
     if path.exists() and not overwrite:
         with path.open("rb") as file:

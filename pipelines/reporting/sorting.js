@@ -10,7 +10,7 @@ for (const header of document.querySelectorAll("thead th")) {
     const body = header.closest("table").tBodies[0];
     const cell = (row) => row.cells[header.cellIndex];
     const byText = (a, b) => a.textContent.localeCompare(b.textContent, "en", { numeric: true });
-    // A figure that does not apply goes last in either direction.
+    // A value that does not apply goes last in either direction.
     const byValue = ({ dataset: a }, { dataset: b }) =>
       !a.value - !b.value || sign * (a.value - b.value) || 0;
     const order = header.cellIndex ? byValue : (a, b) => sign * byText(a, b);

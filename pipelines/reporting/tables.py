@@ -1,10 +1,10 @@
-"""Blocks of Markdown, in which any text that is put in stays text."""
+"""This module builds tables, and writes them as Markdown or CSV with all text escaped."""
 
 import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pipelines.reporting.text import escape_controls, format_number, on_one_line
@@ -17,26 +17,29 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 
 @dataclass(frozen=True)
 class Cell:
+    """A `Cell` has the text to show, and the value by which its column is sorted."""
+
     text: str
     value: float | None = None
-    """To sort by."""
     interval: str = ""
     shade: float | None = None
-    """In a heat map, from 0 to 1."""
+    """Its darkness in a heat map, from 0 to 1."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """A `Table` can be rendered as HTML or as Markdown."""
+
     title: str
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
-    strong: Sequence[str] = field(default_factory=list)
-    """The first cells of the rows that lead."""
+    strong: Sequence[str] = ()
+    """The rows to show in bold, by the text of their first cell."""
 
 
 class Placed(Protocol):
-    """A row of `compare` or `rank`, which has the fields of a `Standing`."""
+    """A `Placed` is a row of `compare` or `rank`, which has the fields of a `Standing`."""
 
     @property
     def place(self) -> int | None: ...
@@ -50,52 +53,48 @@ class Placed(Protocol):
 
 def number_cell(
     value: float | None,
-    written: Callable[[float], str] = format_number,
+    formatter: Callable[[float], str] = format_number,
     interval: Interval | None = None,
 ) -> Cell:
+    """Return a cell for a number and its confidence interval. None is shown as a dash."""
     if value is None:
         return Cell("–")
-    low, high = (written(interval.low), written(interval.high)) if interval else ("", "")
-    reach = f"{low} to {high}" * (low != high)
-    return Cell(written(value), value, reach)
+    low, high = (formatter(interval.low), formatter(interval.high)) if interval else ("", "")
+    return Cell(formatter(value), value, f"{low} to {high}" if low != high else "")
 
 
-def standing_cells(one: Placed) -> list[Cell]:
+def standing_cells(row: Placed) -> list[Cell]:
+    """Return the cells for a row's place, its gap to the leader, and the gap's p-value."""
     return [
-        number_cell(one.place),
-        number_cell(one.gap, lambda gap: f"{gap:+.3f}", one.gap_interval),
-        number_cell(one.p_value, lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"),
+        number_cell(row.place),
+        number_cell(row.gap, lambda gap: f"{gap:+.3f}", row.gap_interval),
+        number_cell(row.p_value, lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"),
     ]
 
 
 def escape_markdown(text: str) -> str:
+    """Escape text so that Markdown shows it literally, on one line."""
     return _MARKUP.sub(r"\\\g<0>", on_one_line(text))
 
 
 def markdown_paragraph(text: str) -> str:
-    """It may begin with a name such as `1.`, which would start a list."""
+    """Escape a paragraph, which may begin with a name such as `1.` that would start a list."""
     return _LIST_START.sub(r"\1\\", escape_markdown(text))
 
 
 def markdown_table(table: Table) -> str:
-    rows = [
-        [cell.text + f" ({cell.interval})" * bool(cell.interval) for cell in row]
-        for row in table.rows
-    ]
-    return _lines([*table.headers], ["---", *["---:"] * (len(table.headers) - 1)], rows)
+    """Format a table as Markdown, with each confidence interval in brackets."""
+    rows = [[f"{c.text} ({c.interval})" if c.interval else c.text for c in r] for r in table.rows]
+    return _markdown_rows([table.headers, ["---", *["---:"] * (len(table.headers) - 1)], *rows])
 
 
 def markdown_facts(rows: dict[str, str]) -> str:
-    return _lines(["", ""], ["---", "---"], [[*row] for row in rows.items()])
+    """Format names and values as a Markdown table without headers."""
+    return _markdown_rows([["", ""], ["---", "---"], *rows.items()])
 
 
-def _lines(headers: list[str], rule: list[str], rows: list[list[str]]) -> str:
-    lines = [
-        [*map(escape_markdown, headers)],
-        rule,
-        *([*map(escape_markdown, row)] for row in rows),
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _markdown_rows(rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(map(escape_markdown, row))} |" for row in rows)
 
 
 def csv_text(rows: Iterable[dict[str, Any]]) -> str:
@@ -115,19 +114,22 @@ def interval_columns(name: str, interval: Interval | None) -> dict[str, float | 
 
 
 def _escape_formula(value: object) -> object:
-    """A spreadsheet would run `=1+1`, and takes `'=1+1` for text."""
+    """Prefix text such as `=1+1` with a quote, so that a spreadsheet does not run it."""
     if not isinstance(value, str):
         return value
-    return "'" * bool(_FORMULA.match(value)) + escape_controls(value)
+    return escape_controls(f"'{value}" if _FORMULA.match(value) else value)
 
 
 def markdown_section(table: Table, level: str) -> list[str]:
+    """Return a heading at a level such as `##`, and the table under it."""
     return [f"{level} {table.title}", markdown_table(table)]
 
 
-def format_gap(one: Placed) -> str:
-    return "" if one.gap is None else f"{one.gap:+.3f}{format_margin(one.gap_interval)}"
+def format_gap(row: Placed) -> str:
+    """Format a row's gap to the leader, as in `+0.012 ±0.004`."""
+    return "" if row.gap is None else f"{row.gap:+.3f}{format_margin(row.gap_interval)}"
 
 
 def format_margin(interval: Interval | None) -> str:
+    """Format half the width of a confidence interval, as in ` ±0.004`."""
     return f" ±{(interval.high - interval.low) / 2:.3f}" if interval else ""

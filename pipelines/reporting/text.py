@@ -1,46 +1,49 @@
-"""Corpus text and figures made fit to show, in a terminal or on a page."""
+"""This module formats corpus text and numbers for a terminal or a page."""
 
 import regex
 
 from tokenizer_training.analysis.compressors import Compressed
 
-# Controls could drive a terminal, and direction marks could reorder what is around them.
+# Control characters could drive a terminal, and direction marks could reorder what is around them.
 UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
 _WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
 _OTHER_INVISIBLE = regex.compile(r"[\p{Z}\p{Cf}]")
 
 
 def escape_controls(text: str) -> str:
-    """`harmless("\\x1b[2J")` is the seven characters `\\x1b[2J`."""
-    return UNSAFE.sub(_escaped, text)
+    """Spell out control characters, so that an escape becomes the four characters `\\x1b`."""
+    return UNSAFE.sub(_escape_match, text)
 
 
 def show_whitespace(token: str) -> str:
-    """`visible(" a\\n")` is "·a↵"."""
-    return _OTHER_INVISIBLE.sub(_escaped, escape_controls(token).translate(_WHITE_SPACE))
+    """Make a token's whitespace visible: a space is `·`, a newline `↵` and a tab `→`."""
+    return _OTHER_INVISIBLE.sub(_escape_match, escape_controls(token).translate(_WHITE_SPACE))
 
 
 def on_one_line(text: str) -> str:
+    """Escape control characters, and show each newline as `↵`."""
     return escape_controls(text).replace("\n", "↵")
 
 
 def format_number(value: float | None, digits: int = 0) -> str:
+    """Format a number with thousands separators, or None as a dash."""
     return "–" if value is None else f"{value:,.{digits}f}"
 
 
 def three_decimals(value: float) -> str:
+    """Format a number to three decimal places."""
     return format_number(value, 3)
 
 
 def percent(share: float | None) -> str:
-    """Never rounds to 0% or 100%: one text that is lost matters."""
+    """Format a share without ever rounding it to 0% or 100%, since one lost text matters."""
     if share is None or share in (0, 1):
         return "–" if share is None else f"{share:.0%}"
     return "<0.1%" if share < 0.001 else f"{min(share, 0.999) if share < 1 else share:.1%}"
 
 
 def duration(seconds: float) -> str:
-    """`duration(200)` is "3.3 minutes"."""
+    """Format seconds in a suitable unit: 200 becomes `3.3 minutes`."""
     for unit, scale in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * scale:
             return f"{seconds / scale:,.1f} {unit}"
@@ -48,16 +51,18 @@ def duration(seconds: float) -> str:
 
 
 def describe_compressor(bits_per_byte: float, compressor: Compressed) -> str:
-    if compressor.bytes < 2000:  # Its headers and tables would decide the figure.
-        return "That is too little text to set beside a compressor."
+    """Say how a model's bits per byte compare with a compressor's on the same text."""
+    if compressor.bytes < 2000:  # Its headers and tables would decide its score.
+        return "That is too little text to compare with a compressor."
     gain = 1 - bits_per_byte / compressor.bits_per_byte
     verdict = f"the model needs {gain:.0%} less" if gain >= 0.005 else "the model does no better"
     return f"{compressor.name} needs {compressor.bits_per_byte:.3f} on the same text, so {verdict}."
 
 
 def split_label(split: str) -> str:
+    """Name a split's text for use in a sentence, as in `validation text`."""
     return {"all": "text", "train": "training text"}.get(split, f"{split} text")
 
 
-def _escaped(match: regex.Match[str]) -> str:
+def _escape_match(match: regex.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode()

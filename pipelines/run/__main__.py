@@ -1,4 +1,4 @@
-"""`subwordlab run`"""
+"""This module has the flags of `subwordlab run`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -34,14 +34,15 @@ def main(
 ) -> None:
     """Train and compare tokenizers, pretrain a model on the best, and write a report.
 
-    With no CORPUS it runs on builtin:python-docs. Run again, it skips what is finished.
+    Without a CORPUS it uses builtin:python-docs. If you run it again, it skips finished stages.
 
     Args:
         out: The folder for tokenizers/, model/, results.json and report.html.
-        baseline: Another tokenizer to compare, as compare's -t takes it. May be repeated.
+        baseline: Another tokenizer to compare, written as for compare -t. May be repeated.
         also: Another domain to compare on, as LABEL=CORPUS. May be repeated.
-        choose_by: rank, bigram, or auto (the default): rank if 40% of the budget buys three seeds.
-        push_to: Then publish the model as this OWNER/NAME. The login is checked before training.
+        choose_by: How to choose the tokenizer: rank, bigram or auto (the default). auto ranks
+            if 40% of the budget is enough to train three models per tokenizer.
+        push_to: Publish the model to this OWNER/NAME. The login is checked before training.
     """
     if publishing and push_to is None and publishing != PushOptions():
         raise UserError("--public, --with-report, --license and --card need --push-to OWNER/NAME.")
@@ -69,9 +70,8 @@ def main(
             try:
                 pushed = push(out, push_to, options=publishing, progress=progress)
             except UserError as error:
-                raise UserError(
-                    f"{error} The run is finished in {out}, and the same command only pushes it."
-                ) from None
+                remedy = f"The run is finished in {out}, and the same command only pushes it."
+                raise UserError(f"{error} {remedy}") from None
             result = PushedRun(**vars(result), push=pushed)
     output.print(result, lambda result: print_run(result, out))
 

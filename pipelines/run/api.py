@@ -1,4 +1,4 @@
-"""`run`: every stage in turn, skipping those whose inputs and settings are unchanged."""
+"""This module runs every stage in turn, and skips those whose inputs and settings are unchanged."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from model_configs import load_presets
+from pipelines.compare.api import compare_on_splits
 from pipelines.generate.api import generate
 from pipelines.generate.result import GenerateResult
 from pipelines.gpt.arguments import locate_model
@@ -16,29 +17,23 @@ from pipelines.pretrain.api import pretrain_on_splits
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.run.card import folder_card
 from pipelines.run.choice import CHOICE_METHODS, choose_tokenizer
-from pipelines.run.comparison import MAX_MEASURED_BYTES, compare_in_run, validation_domain
 from pipelines.run.result import RunResult
 from pipelines.score.api import score_texts
 from pipelines.score.result import ScoreResult
 from pipelines.train_tokenizers.api import train_tokenizers_on_splits
-from tokenizer_training.corpus.contamination import EvalText
+from tokenizer_training.corpus.contamination import EvalText, decontaminate
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, OneCorpus
-from tokenizer_training.corpus.split import read_splits
+from tokenizer_training.corpus.split import Splits, read_splits
 from tokenizer_training.errors import UserError, require_one_of, require_seed
 from tokenizer_training.loading.arguments import TokenizersLike, load_hf_tokenizer, load_tokenizers
+from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store import folders
 from tokenizer_training.store.cache import cached_result
 from tokenizer_training.store.card_checksum import CARD_FILE, has_edited_card
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.folders import (
-    check_output,
-    lock_output,
-    remove_output,
-    write_atomic,
-    write_json,
-)
 from tokenizer_training.store.provenance import (
     PROVENANCE_FILE,
     Provenance,
@@ -49,7 +44,10 @@ from tokenizer_training.training.options import TokenizerOptions
 
 KIND = "run"
 DEFAULT_CORPUS = "builtin:python-docs"
-_SAMPLE_TOKENS = 60
+_MAX_SAMPLE_TOKENS = 60
+# Scoring much more than this would take longer than the training did.
+_MAX_EVAL_BYTES = 2_000_000
+_LIBRARIES = "tokenizers", "datasets", "torch", "transformers", "accelerate", "evaluate"
 
 
 def run(
@@ -68,128 +66,158 @@ def run(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> RunResult:
-    """Train and compare tokenizers, pretrain a model on the best, score it, and sample from it.
+    """Train and compare tokenizers, pretrain a model on the best, and return each stage's result.
 
-    Writes `tokenizers/`, `model/` and `results.json` in `out`. `baselines` are more tokenizers to
-    compare, and `also` more corpora to compare on. A baseline is never chosen.
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        out: The folder for `tokenizers/`, `model/` and `results.json`.
+        baselines: More tokenizers to compare. A baseline is never chosen.
+        also: More corpora to compare on.
+        choose_by: `rank`, `bigram`, or `auto`, which ranks if the budget is large enough.
+        model: The size and settings of the model.
+        budget: How long to train the model.
+        launch: The processes to train with, and where to track the training.
+        options: Which tokenizers to train.
+        reading: How to read the corpora.
+        holding: How much text to hold out for the validation and test splits.
+        seed: The random seed.
+        overwrite: Whether to write into a folder that holds something else.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.run("molecules.csv", out="runs/quick", budget=subwordlab.Budget(minutes=1))
     """
     require_seed(seed)
     require_one_of("--choose-by", choose_by, CHOICE_METHODS)
     refuse_launcher("run", "Give --processes instead, or launch pretrain.")
-    folder, options = Path(out).expanduser(), options or TokenizerOptions()
-    request = PretrainRequest(
-        model or ModelOptions(), budget or Budget(), launch or LaunchOptions(), seed
-    )
     if holding and holding.holdout == 0 and holding.validation is None:
         raise UserError(
             "run compares tokenizers on held-out text, so --holdout 0 needs --validation CORPUS."
         )
-    check_output(folder, KIND, overwrite=overwrite)
-    split = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress)
-    outside = load_tokenizers(baselines) if baselines else []
-    others = [also] if isinstance(also, Mapping | str | os.PathLike) else also
-    elsewhere = read_corpora(others, reading, progress) if also else []
-    domain = validation_domain(split, outside, options.profile, seed, progress)
-    provenance = Provenance(
-        kind=KIND,
-        settings={**asdict(options), **request.settings, **split.settings},
-        sources=split.train.sources,
-        libraries=library_versions(
-            "tokenizers", "datasets", "torch", "transformers", "accelerate", "evaluate"
-        ),
-    )
-    text = fingerprint(provenance.sources, split.settings, provenance.libraries)
-
+    folder, options = Path(out).expanduser(), options or TokenizerOptions()
+    model, budget, launch = model or ModelOptions(), budget or Budget(), launch or LaunchOptions()
+    request = PretrainRequest(model, budget, launch, seed)
     policy = OverwritePolicy(overwrite, rebuild=True)
+    folders.check_output(folder, KIND, overwrite=overwrite)
 
-    def skipped(stage: str) -> None:
-        progress(Note(f"Already done: {stage}."))
+    # Load every input first, so that a mistake in one is reported before any training.
+    splits = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress)
+    baseline_tokenizers = load_tokenizers(baselines) if baselines else []
+    other_sources = [also] if isinstance(also, Mapping | str | os.PathLike) else also
+    others = read_corpora(other_sources, reading, progress) if also else []
+    validation = _validation_text(splits, baseline_tokenizers, seed, progress)
+    others = [c.renamed(f"also/{c.name}") if c.name == validation.text.name else c for c in others]
+    settings = {**asdict(options), **request.settings, **splits.settings}
+    sources, libraries = splits.train.sources, library_versions(*_LIBRARIES)
+    provenance = Provenance(kind=KIND, settings=settings, sources=sources, libraries=libraries)
 
-    with lock_output(folder, KIND, overwrite=overwrite) as work:
+    with folders.lock_output(folder, KIND, overwrite=overwrite) as work:
+        tokenizers_folder, model_folder = folder / "tokenizers", folder / "model"
         trained = train_tokenizers_on_splits(
-            split, folder / "tokenizers", options, seed, policy, progress
+            splits, tokenizers_folder, options, seed, policy, progress
         )
-        candidates = [
-            load_hf_tokenizer(folder / "tokenizers" / one.tokenizer) for one in trained.tokenizers
-        ]
-        comparison = compare_in_run(domain, elsewhere, candidates, outside, work, seed, progress)
-        own = comparison.results[: len(candidates)]
+        names = [tokenizer.tokenizer for tokenizer in trained.tokenizers]
+        candidates = [load_hf_tokenizer(tokenizers_folder / name) for name in names]
+
+        compared, cache = _with_baselines(candidates, baseline_tokenizers), work / "comparison.json"
+        comparison = compare_on_splits(
+            splits.train, validation, options.profile, others, compared, cache, seed, progress
+        )
+        rows = comparison.results[: len(candidates)]
         choice = choose_tokenizer(
-            choose_by, split, candidates, own, folder, request, policy, progress
+            choose_by, splits, candidates, rows, folder, request, policy, progress
         )
-        tokenizer = next(one for one in candidates if one.name == choice.tokenizer)
+        chosen = next(candidate for candidate in candidates if candidate.name == choice.tokenizer)
         pretraining = pretrain_on_splits(
-            split, tokenizer, folder / "model", choice.request, policy, progress
+            splits, chosen, model_folder, choice.request, policy, progress
         )
 
-        weights = fingerprint(text, read_provenance(folder / "model"))
-        side, name = (split.test, "test") if len(split.test) else (split.validation, "validation")
-        test = EvalText(side.sample(MAX_MEASURED_BYTES, seed), name)
-        score = cached_result(
-            work / "score.json",
-            weights,
-            ScoreResult,
-            lambda: score_texts(
-                *locate_model(folder / "model"), [(test, split.train)], progress=progress
-            ),
-            lambda: skipped("the score"),
-        )
-        presets = load_presets()
-        generation = cached_result(
-            work / "samples.json",
-            fingerprint(weights, presets),
-            GenerateResult,
-            lambda: generate(
-                folder / "model",
-                _prompt(test.text),
-                preset=list(presets),
-                max_new_tokens=_SAMPLE_TOKENS,
-                seed=seed,
-                progress=progress,
-            ),
-            lambda: skipped("the samples"),
-        )
+        text_key = fingerprint(sources, splits.settings, libraries)
+        key = fingerprint(text_key, read_provenance(model_folder))
+        score, generation = _score_and_generate(model_folder, splits, work, key, seed, progress)
         result = RunResult(
             corpus=trained.corpus,
             tokenizers=trained.tokenizers,
             comparison=comparison,
             ranking=choice.ranking,
             chosen_tokenizer=choice.tokenizer,
-            chosen_by=choice.by,
+            chosen_by=choice.method,
             chosen_because=choice.reason,
             pretraining=pretraining,
             score=score,
             generation=generation,
         )
-        _retire_tokenizers(folder, result, progress)
-        _complete_cards(folder, result)
+
+        _remove_old_tokenizers(folder, names, progress)
+        # The comparison and the score were not known when each folder's card was first written.
+        for saved in (*(tokenizers_folder / name for name in names), model_folder):
+            if (record := read_provenance(saved)) and not has_edited_card(saved):
+                folders.write_atomic(saved / CARD_FILE, folder_card(record, result).encode())
         write_results(folder, result)
-        write_json(
-            folder / PROVENANCE_FILE,
-            replace(provenance, result={"tokenizers": [one.name for one in candidates]}),
-        )
+        provenance = replace(provenance, result={"tokenizers": [c.name for c in candidates]})
+        folders.write_json(folder / PROVENANCE_FILE, provenance)
     return result
 
 
-def _prompt(held_out: Corpus) -> str:
-    """The start of a held-out line, ending where a word does."""
-    text = next(held_out.chunks()).text.strip()
+def _validation_text(
+    splits: Splits, baselines: Sequence[BaseTokenizer], seed: int, progress: Progress
+) -> EvalText:
+    """Sample the validation split, without any text that a baseline was trained on."""
+    indexes = {baseline.name: baseline.contamination for baseline in baselines}
+    unseen = decontaminate(splits.validation, "validation", indexes)
+    for note in unseen.notes:
+        progress(Note(note))
+    return replace(unseen, text=unseen.text.sample(_MAX_EVAL_BYTES, seed))
+
+
+def _with_baselines(
+    candidates: Sequence[BaseTokenizer], baselines: Sequence[BaseTokenizer]
+) -> list[BaseTokenizer]:
+    """Append the baselines, and rename any that has the name of a candidate."""
+    names = {candidate.name for candidate in candidates}
+    renamed = [replace(b, name=f"baseline/{b.name}") if b.name in names else b for b in baselines]
+    return [*candidates, *renamed]
+
+
+def _score_and_generate(
+    model: Path, splits: Splits, work: Path, key: str, seed: int, progress: Progress
+) -> tuple[ScoreResult, GenerateResult]:
+    """Score the model on held-out text, and continue the start of that text with each preset."""
+    text, split = (splits.test, "test") if len(splits.test) else (splits.validation, "validation")
+    held_out = EvalText(text.sample(_MAX_EVAL_BYTES, seed), split)
+    score = cached_result(
+        work / "score.json",
+        key,
+        ScoreResult,
+        lambda: score_texts(*locate_model(model), [(held_out, splits.train)], progress=progress),
+        lambda: progress(Note("Already done: the score.")),
+    )
+    presets = load_presets()
+    return score, cached_result(
+        work / "samples.json",
+        fingerprint(key, presets),
+        GenerateResult,
+        lambda: generate(
+            model,
+            _first_words(held_out.text),
+            preset=list(presets),
+            max_new_tokens=_MAX_SAMPLE_TOKENS,
+            seed=seed,
+            progress=progress,
+        ),
+        lambda: progress(Note("Already done: the samples.")),
+    )
+
+
+def _first_words(corpus: Corpus) -> str:
+    text = next(corpus.chunks()).text.strip()
     words = re.match(r"\S{1,20}(?: \S{1,20}){0,3}(?=\s)", text)
     return words[0] if words else text[:4]
 
 
-def _complete_cards(folder: Path, result: RunResult) -> None:
-    """With the comparison and the score, which were not known when each folder was saved."""
-    tokenizers = [folder / "tokenizers" / one.tokenizer for one in result.tokenizers]
-    for saved in (*tokenizers, folder / "model"):
-        if (provenance := read_provenance(saved)) and not has_edited_card(saved):
-            write_atomic(saved / CARD_FILE, folder_card(provenance, result).encode())
-
-
-def _retire_tokenizers(folder: Path, result: RunResult, progress: Progress) -> None:
-    """Those of the run before that are no longer asked for. Others there are the user's."""
-    earlier = read_provenance(folder)
-    current = {one.tokenizer for one in result.tokenizers}
-    for name in earlier.result.get("tokenizers", []) if earlier else []:
-        if name not in current and remove_output(folder / "tokenizers" / Path(name).name):
+def _remove_old_tokenizers(folder: Path, current: Sequence[str], progress: Progress) -> None:
+    """Remove the previous run's tokenizers that this run lacks. Any others are the user's."""
+    previous = read_provenance(folder)
+    for name in previous.result.get("tokenizers", []) if previous else []:
+        if name not in current and folders.remove_output(folder / "tokenizers" / Path(name).name):
             progress(Note(f"Removed {name}, which this run's settings no longer ask for."))

@@ -1,4 +1,4 @@
-"""The card of a tokenizer or a model. It has recorded figures, and never quotes the corpus."""
+"""This module adds a run's comparison and score to the cards of its tokenizers and its model."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from pipelines.compare.view import describe_eval_text, rows_of, summary_table
+from pipelines.compare.view import describe_eval_text, summary_table
 from pipelines.outputs import RESULTS_FILE, find_run
 from pipelines.pretrain.card import model_card
 from pipelines.pretrain.result import PretrainResult
@@ -20,7 +20,7 @@ from tokenizer_training.store.provenance import Provenance
 
 def folder_card(provenance: Provenance, run: RunResult | None) -> str:
     """Return the card of a tokenizer or a model, with what its `run` found, if it has one."""
-    choice = list(_choice(run)) if run else []
+    choice = list(_choice_blocks(run)) if run else []
     if provenance.kind == "model":
         return model_card(provenance, run.score.results[0] if run else None, choice)
     return tokenizer_card(provenance, choice)
@@ -31,14 +31,17 @@ def rebuild_card(folder: Path, provenance: Provenance) -> str:
     with suppress(OSError, msgspec.DecodeError):
         if run_folder := find_run(folder):
             run = msgspec.json.decode((run_folder / RESULTS_FILE).read_bytes(), type=RunResult)
-            kind = PretrainResult if provenance.kind == "model" else TrainedTokenizer
+            result_type = PretrainResult if provenance.kind == "model" else TrainedTokenizer
             # The folder may have been trained again since the run.
-            if msgspec.convert(provenance.result, kind) in (run.pretraining, *run.tokenizers):
+            if msgspec.convert(provenance.result, result_type) in (
+                run.pretraining,
+                *run.tokenizers,
+            ):
                 return folder_card(provenance, run)
     return folder_card(provenance, None)
 
 
-def _choice(run: RunResult) -> Iterator[str]:
+def _choice_blocks(run: RunResult) -> Iterator[str]:
     yield markdown_paragraph(f"{run.chosen_tokenizer} was chosen. {run.chosen_because}")
     if ranking := run.ranking:
         yield "### Ranked by small models"
@@ -47,9 +50,8 @@ def _choice(run: RunResult) -> Iterator[str]:
     for domain in run.comparison.domains:
         yield f"### {markdown_paragraph(f'Compared on {domain.name}')}"
         yield markdown_table(summary_table(run.comparison, domain))
-        size = rows_of(run.comparison, domain)[0].bytes
-        yield markdown_paragraph(f"{domain.verdict} {describe_eval_text(domain, size)}")
-    key = "Fewer bits per byte are better. In brackets are 95% intervals."
+        yield markdown_paragraph(f"{domain.verdict} {describe_eval_text(run.comparison, domain)}")
+    note = "Fewer bits per byte are better. The ranges in brackets are 95% confidence intervals."
     if any(len(domain.sizes) > 1 for domain in run.comparison.domains):
-        key += f" Embedding parameters are for a model of width {run.comparison.options.width:,}."
-    yield key
+        note += f" Embedding parameters are for a model of width {run.comparison.options.width:,}."
+    yield note

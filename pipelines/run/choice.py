@@ -1,4 +1,4 @@
-"""Which tokenizer `run` pretrains on: by `rank` if the budget buys one, or else by the bigram."""
+"""This module chooses the tokenizer to pretrain on: by `rank`, or else by the bigram score."""
 
 import time
 from collections.abc import Sequence
@@ -23,82 +23,83 @@ from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER, check_output
 
 CHOICE_METHODS = ("auto", "rank", "bigram")
-_SHARE_FOR_RANKING = 0.4
-# With fewer, a model is well behind the bigram, and its opinion is worth no more.
+_RANKING_SHARE = 0.4
+# With fewer steps a model is well behind the bigram model, and ranks tokenizers no better.
 _MIN_STEPS = 300
 
 
 @dataclass(frozen=True)
 class Choice:
+    """A `Choice` names the chosen tokenizer, and says how and why it was chosen."""
+
     tokenizer: str
-    by: str
+    method: str
     reason: str
     request: PretrainRequest
-    """With what is left of the budget."""
+    """The request for pretraining, with what is left of the budget."""
     ranking: RankResult | None = None
 
 
 def choose_tokenizer(
-    way: str,
-    split: Splits,
+    method: str,
+    splits: Splits,
     candidates: Sequence[HFTokenizer],
-    measured: Sequence[Measurement],
+    rows: Sequence[Measurement],
     folder: Path,
     request: PretrainRequest,
     policy: OverwritePolicy,
     progress: Progress,
 ) -> Choice:
-    """`measured` has a row for each candidate."""
-    exact = [one for one in measured if not one.lossy]
-    if len(exact or measured) == 1:
-        reason = "It is the only one" + " that loses no text" * (len(measured) > 1)
-        return Choice((exact or measured)[0].tokenizer, "only_candidate", f"{reason}.", request)
-    if not exact:
-        # Compression would reward the one that drops most.
-        best = max(measured, key=lambda one: one.round_trip_rate)
-        reason = "All can lose text, and it gives back most texts exactly."
+    """Choose one of the candidates, given the row that the comparison measured for each."""
+    lossless = {row.tokenizer: row for row in rows if not row.lossy}
+    if len(rows) == 1:
+        return Choice(rows[0].tokenizer, "only_candidate", "It is the only candidate.", request)
+    if not lossless:
+        # Choosing by compression would reward the tokenizer that drops the most text.
+        best = max(rows, key=lambda row: row.round_trip_rate)
+        reason = "Every candidate can lose text, and this one decodes the most texts exactly."
         return Choice(best.tokenizer, "round_trip_rate", reason, request)
-    best = min(exact, key=lambda one: one.bigram_bits_per_byte or one.tokens)
-    by_bigram = Choice(best.tokenizer, "bigram", "It has the lowest bigram figure.", request)
-    if way == "bigram":
-        return by_bigram
+    best = min(lossless.values(), key=lambda row: row.bigram_bits_per_byte or row.tokens)
+    if len(lossless) == 1:
+        reason = "It is the only candidate that loses no text."
+        return Choice(best.tokenizer, "only_candidate", reason, request)
+    reason = "It has the lowest bigram bits per byte."
+    if method == "bigram":
+        return Choice(best.tokenizer, "bigram", reason, request)
 
     progress(Step("Planning"))
     started = time.perf_counter()
     request = replace(request, started=started)
-    entrants = [one for one in candidates if one.name in {row.tokenizer for row in exact}]
-    splits = split.train.sources, split.settings
+    rankable = [candidate for candidate in candidates if candidate.name in lossless]
+    text_key = splits.train.sources, splits.settings
     plan = cached_result(
         folder / WORK_FOLDER / "choice.json",
-        fingerprint(splits, request.settings, [one.fingerprint for one in entrants]),
+        fingerprint(text_key, request.settings, [candidate.fingerprint for candidate in rankable]),
         Plan,
-        lambda: _affordable_plan(split, entrants, request),
+        lambda: _affordable_plan(splits, rankable, request),
     )
-    if way == "auto" and plan.steps < _MIN_STEPS:
-        why = (
-            f" Ranking by three seeds was not run: on this text, {_SHARE_FOR_RANKING:.0%} of the "
+    if method == "auto" and plan.steps < _MIN_STEPS:
+        reason += (
+            f" A ranking with three seeds was skipped: on this text, {_RANKING_SHARE:.0%} of the "
             f"budget gives each model {pluralize(plan.steps, 'step')} of the {_MIN_STEPS} needed."
         )
-        return replace(by_bigram, reason=by_bigram.reason + why, request=request)
+        return Choice(best.tokenizer, "bigram", reason, request)
 
-    options, model = (
-        RankOptions(steps=plan.steps),
-        ModelOptions(size=plan.size, context=plan.context),
-    )
-    left = replace(request, started=None)
+    options = RankOptions(steps=plan.steps)
+    model = ModelOptions(size=plan.size, context=plan.context)
+    remaining = replace(request, started=None)
     if minutes := request.budget.minutes:
-        options, model = RankOptions(minutes=_SHARE_FOR_RANKING * minutes), ModelOptions()
-        left = replace(left, budget=Budget(minutes=round((1 - _SHARE_FOR_RANKING) * minutes, 6)))
+        options, model = RankOptions(minutes=_RANKING_SHARE * minutes), ModelOptions()
+        budget = Budget(minutes=round((1 - _RANKING_SHARE) * minutes, 6))
+        remaining = replace(remaining, budget=budget)
     check_output(folder / "ranking", KIND, overwrite=policy.overwrite)
-    asked = RankRequest(options, model, "validation", request.seed, started, request.budget)
-    ranking = rank_on_splits(split, candidates, folder / "ranking", asked, progress)
-    first = ranking.results[0].tokenizer
+    rank_request = RankRequest(options, model, "validation", request.seed, started, request.budget)
+    ranking = rank_on_splits(splits, candidates, folder / "ranking", rank_request, progress)
+    leader = ranking.results[0].tokenizer
     reason = "It won the ranking by small models."
-    if ranking.winner != first:
-        reason = (
-            "It has the lowest figure in a ranking by small models, though it is no clear winner."
-        )
-    return Choice(first, "rank", reason, left, ranking)
+    if ranking.winner != leader:
+        reason = "It scored best in a ranking by small models, though it is not a clear winner."
+    return Choice(leader, "rank", reason, remaining, ranking)
 
 
 def _affordable_plan(
@@ -106,6 +107,6 @@ def _affordable_plan(
 ) -> Plan:
     """Estimate the plan that a ranking would get from its share of the budget."""
     if minutes := request.budget.minutes:
-        return estimate_plan(splits, tokenizers, minutes=minutes * _SHARE_FOR_RANKING)
+        return estimate_plan(splits, tokenizers, minutes=minutes * _RANKING_SHARE)
     flops = planned_flops(splits, tokenizers[0], request)
-    return estimate_plan(splits, tokenizers, flops=flops * _SHARE_FOR_RANKING)
+    return estimate_plan(splits, tokenizers, flops=flops * _RANKING_SHARE)

@@ -1,4 +1,4 @@
-"""A whole run."""
+"""This module defines what `run` returns. The field names are its JSON keys."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ from tokenizer_training.corpus.split import SplitSizes
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult:
+    """A `RunResult` has the result of each stage of a run."""
+
     corpus: SplitSizes
     tokenizers: list[TrainedTokenizer]
     comparison: CompareResult
@@ -29,6 +31,6 @@ class RunResult:
 
 @dataclass(frozen=True, kw_only=True)
 class PushedRun(RunResult):
-    """What `run --push-to` prints."""
+    """A `PushedRun` is what `run --push-to` prints: the run, and the upload of its model."""
 
     push: PushResult

@@ -1,4 +1,4 @@
-"""Corpus text and figures made fit to show, in a terminal or on a page."""
+"""This module shows a run, in the terminal and as an HTML report."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,20 +16,16 @@ from pipelines.push.view import print_push
 from pipelines.rank import view as rank_view
 from pipelines.reporting.charts import BLUE, new_axes, to_svg
 from pipelines.reporting.report import Report
-from pipelines.reporting.terminal import (
-    print_heading,
-    print_line,
-    print_next_steps,
-    print_report_paths,
-)
+from pipelines.reporting.terminal import print_heading, print_line, print_next_steps, print_reports
 from pipelines.reporting.text import on_one_line
 from pipelines.run.result import PushedRun, RunResult
 from pipelines.score.view import describe_score
 
-NO_OTHER_DOMAIN = "No other domain was measured: --also LABEL=CORPUS adds one."
+NO_OTHER_DOMAIN = "No other domain was measured. To add one, use --also LABEL=CORPUS."
 
 
 def print_run(result: RunResult, folder: Path) -> None:
+    """Print a summary of each stage, and the commands to try next."""
     compare_view.print_comparison(result.comparison)
     if len(result.comparison.domains) == 1:
         print_line(NO_OTHER_DOMAIN, "dim")
@@ -49,26 +45,21 @@ def print_run(result: RunResult, folder: Path) -> None:
         line = Text.assemble((on_one_line(sample.prompt), "bold"), on_one_line(sample.text))
         grid.add_row(Text(sample.preset), line)
     Console().print(grid)
-    print_report_paths([folder / REPORT_FILE])
+    print_reports([folder / REPORT_FILE])
     if isinstance(result, PushedRun):
         print_push(result.push)
         return
     prompt = result.generation.prompts[0].text
     prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
-    print_next_steps(
-        [
-            ["show", prompt, "-t", str(folder / "tokenizers")],
-            ["generate", str(folder / "model"), prompt, "--preset", "creative"],
-        ]
-    )
+    show = ["show", prompt, "-t", str(folder / "tokenizers")]
+    print_next_steps([show, ["generate", str(folder / "model"), prompt, "--preset", "creative"]])
 
 
 def learning_curve(curve: Sequence[CurvePoint]) -> Markup:
+    """Plot the validation bits per byte by step, or the training loss if there are none."""
     has_validation = all(point.validation_bits_per_byte is not None for point in curve)
     axes = new_axes("Step", "Validation bits per byte" if has_validation else "Training loss")
-    values = [
-        (point.validation_bits_per_byte or 0) if has_validation else point.loss for point in curve
-    ]
+    values = [(p.validation_bits_per_byte or 0) if has_validation else p.loss for p in curve]
     axes.plot([point.step for point in curve], values, "o-", color=BLUE, markersize=4)
     return to_svg(axes)
 

@@ -11,29 +11,31 @@ from tests.support.commands import MAIN, python
 REPORT = "import json\nprint(json.dumps([sorted(sys.modules), BLOCKED]), file=sys.stderr)"
 
 
-def imports_and_said(*arguments):
+def imports_and_stderr(*arguments):
     outcome = python(MAIN + REPORT, *arguments)
     assert outcome.status == 0, outcome.err
-    *said, last = outcome.err.splitlines()
+    *messages, last = outcome.err.splitlines()
     modules, blocked = json.loads(last)
     assert blocked == [], "a command on local files reached for the network"
-    return {*modules}, said
+    return {*modules}, messages
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"]])
 def test_help_imports_no_heavy_library(arguments):
-    assert not {"torch", "transformers", "datasets"} & imports_and_said(*arguments)[0]
+    assert not {"torch", "transformers", "datasets"} & imports_and_stderr(*arguments)[0]
 
 
 def test_tokenizer_commands_import_no_torch(rows, tmp_path):
-    trained, _ = imports_and_said("train-tokenizers", rows, "--out", tmp_path, "--vocab-size", 500)
-    compared, _ = imports_and_said("compare", rows, "-t", tmp_path)
+    trained, _ = imports_and_stderr(
+        "train-tokenizers", rows, "--out", tmp_path, "--vocab-size", 500
+    )
+    compared, _ = imports_and_stderr("compare", rows, "-t", tmp_path)
     assert "tokenizers" in trained & compared
     assert not {"torch", "transformers"} & (trained | compared)
 
 
 def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
-    modules, said = imports_and_said(
+    modules, messages = imports_and_stderr(
         "run", rows, "--out", tmp_path, "--algorithm", "bpe", "--steps", 2
     )
     assert "torch" in modules
@@ -49,7 +51,7 @@ def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
         "Counting",
         "Measuring",
     )
-    assert [line for line in said if not line.startswith(ours)] == []
+    assert [line for line in messages if not line.startswith(ours)] == []
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -77,7 +79,7 @@ def test_config_takes_lists_and_numbers(cli, write, rows, tmp_path):
         "c.yaml", f"out: {tmp_path / 'out'}\nalgorithm: [bpe]\nvocab-size: [300, 400]\njson: true\n"
     )
     result = cli("train-tokenizers", rows, "--config", config).json
-    assert [one["vocab_size"] for one in result["tokenizers"]] == [300, 400]
+    assert [row["vocab_size"] for row in result["tokenizers"]] == [300, 400]
 
 
 @pytest.mark.parametrize(
@@ -101,8 +103,8 @@ def test_a_closed_pipe_ends_read_quietly(rows):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        said = process.stderr.read()
-    assert (process.returncode, b"Error" in said) == (0, False)
+        stderr = process.stderr.read()
+    assert (process.returncode, b"Error" in stderr) == (0, False)
 
 
 def test_the_public_api_is_lazy_and_whole():

@@ -41,15 +41,15 @@ def test_a_lossy_tokenizer_is_flagged_and_never_wins(rows, tmp_path):
 
 @pytest.mark.parametrize("split", ["validation", "test", "train"])
 def test_split_is_chosen_and_recorded(cli, small_run, rows, split):
-    asked = [] if split == "validation" else ["--split", split]
-    result = cli("compare", rows, "-t", small_run, *asked, "--json").json["results"][0]
+    flags = [] if split == "validation" else ["--split", split]
+    result = cli("compare", rows, "-t", small_run, *flags, "--json").json["results"][0]
     sizes = cli(
         "train-tokenizers", rows, "--out", small_run / "tokenizers", "--vocab-size", 600, "--json"
     ).json["corpus"]
     assert (result["split"], result["bytes"]) == (split, sizes[f"{split}_bytes"])
 
 
-def test_the_terminal_warns_of_a_lossy_one_and_names_the_report(cli, rows, write, tmp_path):
+def test_the_terminal_warns_of_a_lossy_tokenizer_and_names_the_report(cli, rows, write, tmp_path):
     cli("train-tokenizers", rows, "--out", tmp_path / "t", "--algorithm", "word")
     other, report = write("other.txt", "你好，世界"), tmp_path / "report.md"
     assert "lossy" not in cli("compare", other, "-t", "bytes").out
@@ -69,25 +69,25 @@ def test_a_clear_lead_wins_and_equals_share_first_place(small_run, tmp_path):
     options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[600])
     subwordlab.train_tokenizers(modules(400), out=tmp_path, options=options)
     bpe, text = small_run / "tokenizers/bpe-600", sentences(4000, seed=3)
-    alone = subwordlab.compare(text, tokenizers={"foreign": tmp_path, "own": bpe})
-    foreign, own = alone.results
-    assert (alone.domains[0].winner, own.place, foreign.place) == ("own", 1, 2)
+    alone = subwordlab.compare(text, tokenizers={"foreign": tmp_path, "native": bpe})
+    foreign, native = alone.results
+    assert (alone.domains[0].winner, native.place, foreign.place) == ("native", 1, 2)
     assert 0 < foreign.gap_interval.low < foreign.gap < foreign.gap_interval.high
-    assert foreign.gap == pytest.approx(foreign.bigram_bits_per_byte - own.bigram_bits_per_byte)
+    assert foreign.gap == pytest.approx(foreign.bigram_bits_per_byte - native.bigram_bits_per_byte)
 
     twice = subwordlab.compare(text, tokenizers={"foreign": tmp_path, "a": bpe, "b": bpe})
-    assert ([one.place for one in twice.results], twice.domains[0].winner) == ([3, 1, 1], None)
+    assert ([row.place for row in twice.results], twice.domains[0].winner) == ([3, 1, 1], None)
     assert "a and b share first place" in twice.domains[0].verdict
 
 
-def test_between_sizes_there_is_a_trade_and_no_winner(small_run, rows):
+def test_between_sizes_there_is_a_trade_off_and_no_winner(small_run, rows):
     result = subwordlab.compare(rows, tokenizers=[small_run / "tokenizers/bpe-600", "bytes"])
     (domain,) = result.domains
-    assert (domain.winner, [one.place for one in result.results]) == (None, [None, None])
-    assert "461k embedding parameters, and bytes 1.00 for 197k" in domain.verdict
+    assert (domain.winner, [row.place for row in result.results]) == (None, [None, None])
+    assert "461k embedding parameters, and bytes gives 1.00 for 197k" in domain.verdict
 
 
-def test_intervals_hold_their_figures_and_need_enough_text(small_run):
+def test_intervals_contain_their_values_and_need_enough_text(small_run):
     bpe = small_run / "tokenizers/bpe-600"
     for text in (sentences(400, seed=3), [book(150, seed=3)]):
         (result,) = subwordlab.compare(text, tokenizers=bpe).results
@@ -111,7 +111,7 @@ def test_counts_cover_what_the_sample_does_not(small_run):
 def test_parity_and_gini(cli, write, lengths, gini):
     files = [write(f"languages/{length}.txt", f"{'x' * length}\n" * 40) for length in lengths]
     result = cli("compare", files[0].parent, "-t", "bytes", "--parallel", "--json").json
-    assert [one["parity"] for one in result["results"]] == [n / lengths[0] for n in lengths]
+    assert [row["parity"] for row in result["results"]] == [n / lengths[0] for n in lengths]
     assert result["tokenizers"][0]["gini"] == pytest.approx(gini)
     assert result["results"][1]["intervals"]["parity"]["low"] == lengths[1] / lengths[0]
 
@@ -126,7 +126,7 @@ def test_a_file_before_its_folder_is_the_first_language(cli, write):
 def test_parity_is_on_the_lines_that_every_language_has(cli, write):
     files = write("a.txt", "x\nlong line\nx\n"), write("b.txt", "yy\n\nyy\n")
     outcome = cli("compare", *files, "-t", "bytes", "--parallel", "--json")
-    assert [one["parity"] for one in outcome.json["results"]] == [1, 2]
+    assert [row["parity"] for row in outcome.json["results"]] == [1, 2]
     assert "left out 1 line" in outcome.err
     for shifted in ("z\n", "z\n\nz\nz\n", "z\nz\n\n"):
         other = write("c.txt", shifted)

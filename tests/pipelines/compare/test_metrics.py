@@ -1,4 +1,4 @@
-"""Each metric of `compare`, on text that is small enough to work out by hand."""
+"""These tests check each metric of `compare` on text that is small enough to work out by hand."""
 
 import random
 
@@ -13,7 +13,7 @@ from tests.support import texts
 
 @pytest.fixture
 def splitter(tmp_path):
-    """A tokenizer whose tokens are the matches of a pattern, and the other characters."""
+    """Make a tokenizer whose tokens are the matches of a pattern, and all other characters."""
 
     def make(pattern, text, *, normalizer=None, without=""):
         split = pre_tokenizers.Split(Regex(rf"{pattern}|[\s\S]"), "isolated")
@@ -29,7 +29,7 @@ def splitter(tmp_path):
     return make
 
 
-def measured(text, tokenizer="bytes", **options):
+def measure(text, tokenizer="bytes", **options):
     documents = [text] if isinstance(text, str) else text
     options = subwordlab.MetricOptions(**options)
     return subwordlab.compare(documents, tokenizers=tokenizer, options=options).results[0]
@@ -37,7 +37,7 @@ def measured(text, tokenizer="bytes", **options):
 
 @pytest.mark.parametrize(("order", "expected"), [(2.5, 0.8265064834), (3, 0.8031528501)])
 def test_entropies_of_tokenization_scorers_example(order, expected):
-    result = measured("aaabbcd", renyi_order=order, efficiency_over="used")
+    result = measure("aaabbcd", renyi_order=order, efficiency_over="used")
     assert result.renyi_efficiency == pytest.approx(expected, abs=1e-9)
     assert result.entropy_bits == pytest.approx(1.8423709932, abs=1e-9)
     assert result.shannon_efficiency == pytest.approx(1.8423709932 / 2)
@@ -46,65 +46,65 @@ def test_entropies_of_tokenization_scorers_example(order, expected):
 
 @pytest.mark.parametrize(("order", "bits"), [(0, 2), (1, 1.8423709932), (1000, 1.2236)])
 def test_the_whole_vocabulary_normalises_by_default(order, bits):
-    result = measured("aaabbcd", renyi_order=order)
+    result = measure("aaabbcd", renyi_order=order)
     assert result.renyi_efficiency == pytest.approx(bits / 8.0056, abs=1e-4)
     assert result.efficiency_vocab_size == 257
 
 
-def test_one_kind_of_token_has_no_efficiency():
-    assert measured("aaa", efficiency_over="used").renyi_efficiency is None
+def test_a_single_token_type_has_no_efficiency():
+    assert measure("aaa", efficiency_over="used").renyi_efficiency is None
 
 
 def test_use_of_the_vocabulary_and_its_cost():
-    result = measured("aaaaab你", width=10, context=100)
+    result = measure("aaaaab你", width=10, context=100)
     assert (result.used_rate, result.rare_rate) == (5 / 257, 4 / 5)
     assert (result.embedding_parameters, result.context_characters) == (2570, 100 * 7 / 9)
 
 
 def test_character_errors(splitter):
-    result = measured("hello", splitter("x", "hello", normalizer=normalizers.Replace("ll", "l")))
+    result = measure("hello", splitter("x", "hello", normalizer=normalizers.Replace("ll", "l")))
     assert (result.character_error_rate, result.round_trip_rate, result.lossy) == (0.2, 0, True)
 
 
 def test_unknown_tokens(splitter):
-    result = measured(["abc", "ab"], splitter("x", "abc", without="c"))
+    result = measure(["abc", "ab"], splitter("x", "abc", without="c"))
     assert (result.unknown_rate, result.round_trip_rate) == (1 / 5, 1 / 2)
 
 
 def test_words(splitter):
     text = "to be, or never"
-    result = measured(text, splitter(" ?[a-z]{1,2}", text))
+    result = measure(text, splitter(" ?[a-z]{1,2}", text))
     assert (result.fertility, result.split_word_rate) == (6 / 4, 1 / 4)
 
 
 def test_a_word_that_is_lost_does_not_count_as_whole(splitter):
     text = "unknown dropped kept"
     drops = normalizers.Replace("dropped", "")
-    result = measured(text, splitter("unknown|ke|pt", text, without="unknown", normalizer=drops))
+    result = measure(text, splitter("unknown|ke|pt", text, without="unknown", normalizer=drops))
     assert (result.fertility, result.split_word_rate) == (2, 1)
-    assert measured("one word", splitter("[a-z]+", " ")).typo_distance is None
+    assert measure("one word", splitter("[a-z]+", " ")).typo_distance is None
 
 
 @pytest.mark.parametrize("domain", ["cjk", "smiles", "dna", "protein"])
-def test_text_without_spaces_has_no_word_figures(domain):
-    result = measured(texts.DOMAINS[domain]())
+def test_text_without_spaces_has_no_word_metrics(domain):
+    result = measure(texts.DOMAINS[domain]())
     assert (result.fertility, result.split_word_rate, result.typo_distance) == (None, None, None)
 
 
 def test_thai_has_spaces_but_not_between_words():
-    assert measured("ภาษาไทยเขียนติดกัน ไม่มีช่องว่าง").fertility is None
+    assert measure("ภาษาไทยเขียนติดกัน ไม่มีช่องว่าง").fertility is None
 
 
 def test_split_characters(splitter):
-    assert measured(["a你", "éb"]).split_character_rate == 2 / 4
-    assert measured("a你", splitter("x", "a你")).split_character_rate == 0
+    assert measure(["a你", "éb"]).split_character_rate == 2 / 4
+    assert measure("a你", splitter("x", "a你")).split_character_rate == 0
 
 
 def test_atoms(splitter):
     molecules = "ClCC[N+]CBr"
-    result = measured(molecules, splitter(r"ClC|\[N|Br", molecules))
+    result = measure(molecules, splitter(r"ClC|\[N|Br", molecules))
     assert (result.whole_atom_rate, result.digits_per_token) == (2 / 3, None)
-    assert measured("Clear Bread").whole_atom_rate is None
+    assert measure("Clear Bread").whole_atom_rate is None
 
 
 @pytest.mark.parametrize(
@@ -118,23 +118,23 @@ def test_atoms(splitter):
 )
 def test_digits(splitter, pattern, digits, aligned):
     text = "Pay 1234567 or 123456 by 31 May, at 5."
-    result = measured(text, splitter(pattern, text))
+    result = measure(text, splitter(pattern, text))
     assert (result.digits_per_token, result.aligned_number_rate) == (digits, aligned)
 
 
 def test_code(splitter):
     code = "def get_userName(x):\n    return x\n"
-    result = measured(code, splitter("def|get|_us|er|Name|return| {2}", code), profile="code")
+    result = measure(code, splitter("def|get|_us|er|Name|return| {2}", code), profile="code")
     assert result.tokens_per_identifier == 8 / 5
     assert (result.identifier_joint_rate, result.tokens_per_indent) == (2 / 3, 2)
-    assert measured(code, profile="text").tokens_per_indent is None
+    assert measure(code, profile="text").tokens_per_indent is None
 
 
 def test_offsets_that_a_post_processor_trims_still_cover_the_indent(small_run, tmp_path):
     tokenizer = Tokenizer.from_file(str(small_run / "tokenizers/bpe-600/tokenizer.json"))
     tokenizer.post_processor = processors.ByteLevel(trim_offsets=True)
     tokenizer.save(str(tmp_path / "trimming.json"))
-    result = measured("if a:\n    b\n", tmp_path / "trimming.json", profile="code")
+    result = measure("if a:\n    b\n", tmp_path / "trimming.json", profile="code")
     assert result.tokens_per_indent == 4
 
 
@@ -145,7 +145,7 @@ def test_a_typo_is_one_edit():
 
 def test_typos_cost_bytes_one_token_and_subwords_more(small_run):
     lines, bpe = texts.sentences(200, seed=5), small_run / "tokenizers/bpe-600"
-    assert measured(lines).typo_distance == 1
+    assert measure(lines).typo_distance == 1
     by_seed = [
         subwordlab.compare(lines, tokenizers=bpe, seed=seed).results[0].typo_distance
         for seed in (0, 0, 1)
@@ -155,8 +155,8 @@ def test_typos_cost_bytes_one_token_and_subwords_more(small_run):
 
 def test_the_worst_splits_are_frequent_and_long(splitter):
     text = "banana kiwi fig banana kiwi fig kiwi watermelon"
-    worst = measured(text, splitter("fig|[a-z]{2}", text)).worst_splits
-    assert [(one.text, one.count, one.tokens) for one in worst] == [
+    worst = measure(text, splitter("fig|[a-z]{2}", text)).worst_splits
+    assert [(split.text, split.count, split.tokens) for split in worst] == [
         ("banana", 2, ["ba", "na", "na"]),
         ("kiwi", 3, ["ki", "wi"]),
     ]
@@ -165,7 +165,7 @@ def test_the_worst_splits_are_frequent_and_long(splitter):
 def test_overlap_ignores_where_in_a_word_a_token_stands(splitter):
     pair = [splitter(" ?[a-z]+", "one two"), splitter("[a-z]+", "two six")]
     (overlap,) = subwordlab.compare(["two"], tokenizers=pair).overlaps
-    # Both have ? and two. One has one, and the other has six and the space.
+    # Both have "?" and "two". The first also has "one", and the second "six" and the space.
     assert (overlap.shared, overlap.jaccard) == (2, 2 / 5)
 
 
@@ -180,7 +180,7 @@ def test_first_merges(tmp_path):
 
 
 def test_a_tokenizer_that_drops_everything(splitter):
-    result = measured("aa aa", splitter("x", "b", normalizer=normalizers.Replace(Regex("."), "")))
+    result = measure("aa aa", splitter("x", "b", normalizer=normalizers.Replace(Regex("."), "")))
     assert (result.tokens, result.bytes_per_token, result.character_error_rate) == (0, None, 1)
 
 

@@ -1,4 +1,4 @@
-"""The report, as Chromium shows it on a phone."""
+"""These tests check the report as Chromium shows it on a phone."""
 
 import pytest
 
@@ -21,8 +21,8 @@ def compared(small_run, tmp_path_factory):
 def page(browser, compared):
     page = browser.new_context(viewport={"width": 360, "height": 740}, offline=True).new_page()
     page.events = []
-    for kind in ("request", "dialog", "pageerror", "console"):
-        page.on(kind, lambda event, kind=kind: page.events.append(kind))
+    for event_type in ("request", "dialog", "pageerror", "console"):
+        page.on(event_type, lambda event, event_type=event_type: page.events.append(event_type))
     page.goto(compared[1].as_uri())
     yield page
     page.context.close()
@@ -43,10 +43,10 @@ def test_the_verdict_is_first_and_only_tables_scroll_sideways(page):
 def test_a_header_sorts_by_value_and_leaves_blanks_last(page, compared):
     table = page.locator("h3:text-is('Learnability') + div table").first
     names = table.locator("tbody td:first-child")
-    rows = sorted(compared[0].results[:4], key=lambda one: one.bigram_bits_per_byte)
+    rows = sorted(compared[0].results[:4], key=lambda row: row.bigram_bits_per_byte)
     for order in (rows, rows[::-1]):
         table.get_by_role("button", name="Bigram bits per byte").click()
-        assert names.all_inner_texts() == [one.tokenizer for one in order]
+        assert names.all_inner_texts() == [row.tokenizer for row in order]
     for direction in ("ascending", "descending"):
         table.get_by_role("button", name="Place").press("Enter")
         assert names.last.inner_text() == "<i>bytes"
@@ -54,11 +54,11 @@ def test_a_header_sorts_by_value_and_leaves_blanks_last(page, compared):
 
 
 def test_the_heat_map_differs_in_lightness(page):
-    cells = page.locator("h3:text-is('Bytes a token') ~ div table").first.locator("tr >> nth=1")
-    found = cells.locator("td.heat").evaluate_all(
+    cells = page.locator("h3:text-is('Bytes per token') ~ div table").first.locator("tr >> nth=1")
+    shades = cells.locator("td.heat").evaluate_all(
         "cells => cells.map(c => [+c.dataset.value, getComputedStyle(c).backgroundColor])"
     )
-    sums = [sum(map(float, colour.strip(")").split()[1:])) for _, colour in sorted(found)]
+    sums = [sum(map(float, colour.strip(")").split()[1:])) for _, colour in sorted(shades)]
     assert len(sums) == 4
     assert sums == sorted(sums, reverse=True)
     assert sums[0] - sums[-1] > 0.3

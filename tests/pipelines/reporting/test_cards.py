@@ -23,20 +23,20 @@ def train(corpus, out, **options):
     return next(out.glob("*/tokenizer.json")).parent
 
 
-def test_a_runs_cards_have_its_figures_and_none_of_its_text(small_run):
+def test_a_runs_cards_have_its_scores_and_none_of_its_text(small_run):
     results = json.loads((small_run / "results.json").read_text())
     score, model = results["score"]["results"][0], card_of(small_run / "model")
     data = model.data
     assert (data.library_name, data.pipeline_tag) == ("transformers", "text-generation")
     assert (data.license, data.datasets) == (None, None)
-    assert {one.metric_type: one.metric_value for one in data.eval_results} == {
+    assert {entry.metric_type: entry.metric_value for entry in data.eval_results} == {
         key: round(score[key], 4) for key in ("bits_per_byte", "perplexity")
     }
     assert "80 steps" in model.text and "plausible at best" in model.text
     for card in (model, *map(card_of, small_run.glob("tokenizers/*-600"))):
         assert results["chosen_because"] in card.text and "no understanding" in card.text
-        for one in results["comparison"]["results"]:
-            assert f"| {one['tokenizer']} | 600 | {one['bytes_per_token']:.3f} (" in card.text
+        for row in results["comparison"]["results"]:
+            assert f"| {row['tokenizer']} | 600 | {row['bytes_per_token']:.3f} (" in card.text
         assert results["generation"]["prompts"][0]["text"] not in card.text
 
 
@@ -59,7 +59,7 @@ def test_a_model_alone_claims_only_what_was_measured(rows, tmp_path, holdout):
     )
     card = card_of(tmp_path)
     expected = [round(result.validation_bits_per_byte, 4)] if holdout else []
-    assert [one.metric_value for one in card.data.eval_results or []] == expected
+    assert [entry.metric_value for entry in card.data.eval_results or []] == expected
     assert ("a little hopeful" if holdout else "nothing was measured") in card.text
     assert "No comparison" in card.text
 
@@ -85,9 +85,9 @@ def test_our_card_follows_the_folder_and_the_users_stays(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     train({"two": texts.sentences(600)}, tmp_path)
     assert "for two" in path.read_text()
-    path.write_text(mine := path.read_text() + "\nCite our paper.\n")
+    path.write_text(edited := path.read_text() + "\nCite our paper.\n")
     train({"three": texts.sentences(700)}, tmp_path)
-    assert path.read_text() == mine
+    assert path.read_text() == edited
     sent = subwordlab.push(tmp_path, "lab/t", dry_run=True).card
     assert "Cite our paper." in sent and 'name = "lab/t"' in sent
 

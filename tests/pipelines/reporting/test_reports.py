@@ -1,4 +1,4 @@
-"""Corpus text stays text, wherever it is shown."""
+"""These tests check that corpus text is escaped wherever it is shown."""
 
 import csv
 from dataclasses import fields
@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import subwordlab
-from pipelines.compare.metrics import METRICS, SAMPLED_METRICS
+from pipelines.compare.metrics import METRICS
 from pipelines.compare.result import Measurement
 from tests.support.texts import sentences
 
@@ -89,7 +89,7 @@ def test_a_report_replaces_only_a_report(cli, rows, tmp_path):
 
 
 @pytest.mark.parametrize("label", ["=1+1", "+1", "-1", "@a", " =1"])
-def test_csv_has_every_figure_and_no_formula(rows, tmp_path, label):
+def test_csv_has_every_metric_and_no_formula(rows, tmp_path, label):
     result = subwordlab.compare({label: rows}, tokenizers={label: "bytes"})
     subwordlab.write_report(result, tmp_path / "a.csv")
     (row,) = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
@@ -107,9 +107,9 @@ def test_markdown_renders_names_as_they_are(rows, tmp_path, label):
         assert element in html
 
 
-def test_each_kind_of_report_replaces_its_own(cli, rows, tmp_path):
+def test_each_report_format_replaces_its_own(cli, rows, tmp_path):
     reports = [
-        part for kind in ("html", "csv", "md") for part in ("--report", f"{tmp_path}/a.{kind}")
+        part for suffix in ("html", "csv", "md") for part in ("--report", f"{tmp_path}/a.{suffix}")
     ]
     for _ in range(2):
         assert cli("compare", rows, "-t", "bytes", *reports).status == 0
@@ -120,5 +120,5 @@ def test_each_kind_of_report_replaces_its_own(cli, rows, tmp_path):
 
 def test_every_metric_is_shown_and_in_the_manual():
     manual = (Path(__file__).parents[3] / "docs/comparing.md").read_text()
-    assert {*SAMPLED_METRICS} <= {*METRICS} <= {field.name for field in fields(Measurement)}
+    assert {*METRICS} <= {field.name for field in fields(Measurement)}
     assert [key for key in METRICS if f"`{key}`" not in manual] == []

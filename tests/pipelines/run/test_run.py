@@ -11,7 +11,7 @@ SETTINGS = "--vocab-size", 600, "--steps", 80, "--size", "nano"
 WITHOUT_US = """
 import json, sys
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig, pipeline
-found = []
+outputs = []
 for folder in sys.argv[2:]:
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForCausalLM.from_pretrained(folder)
@@ -19,9 +19,9 @@ for folder in sys.argv[2:]:
     precise = GenerationConfig.from_pretrained(folder, "precise.json", max_new_tokens=8)
     ids = model.generate(**inputs, generation_config=precise)[0].tolist()
     text = pipeline("text-generation", folder)("Ka")[0]["generated_text"]
-    found.append([inputs.input_ids[0].tolist(), ids, text, model.config.use_cache])
+    outputs.append([inputs.input_ids[0].tolist(), ids, text, model.config.use_cache])
 assert not {"subwordlab", "pipelines", "tokenizer_training"} & {*sys.modules}
-print(json.dumps(found))
+print(json.dumps(outputs))
 """
 
 
@@ -30,7 +30,7 @@ def copy(small_run, tmp_path):
     return shutil.copytree(small_run, tmp_path / "copy")
 
 
-def times(folder):
+def modification_times(folder):
     return {
         path: path.stat().st_mtime_ns
         for path in folder.glob("**/*")
@@ -72,39 +72,39 @@ def test_separate_score_agrees_with_the_runs(small_run, rows):
 def test_separate_compare_agrees_with_the_runs(cli, small_run, rows):
     stored = json.loads((small_run / "results.json").read_bytes())["comparison"]["results"]
     again = cli("compare", rows, "-t", small_run, "--json").json["results"]
-    assert again == sorted(stored, key=lambda one: one["tokenizer"])
+    assert again == sorted(stored, key=lambda row: row["tokenizer"])
 
 
 def test_a_second_run_skips_every_stage(cli, copy, rows):
-    before, results = times(copy), (copy / "results.json").read_bytes()
+    before, results = modification_times(copy), (copy / "results.json").read_bytes()
     outcome = cli("run", rows, "--out", copy, *SETTINGS)
     assert outcome.err.lower().count("already") == 5
-    assert (times(copy), (copy / "results.json").read_bytes()) == (before, results)
+    assert (modification_times(copy), (copy / "results.json").read_bytes()) == (before, results)
     assert "subwordlab generate" in outcome.out
     assert "No other domain was measured" in outcome.out
     assert "<svg" in (copy / "report.html").read_text()
 
 
 def test_a_new_budget_retrains_the_model_alone(cli, copy, rows):
-    before = times(copy / "tokenizers")
+    before = modification_times(copy / "tokenizers")
     (copy / "model/notes.txt").write_text("mine")
     outcome = cli("run", rows, "--out", copy, "--vocab-size", 600, "--steps", 3, "--json")
     assert outcome.json["pretraining"]["plan"]["steps"] == 3
     assert "Already done: the comparison" in outcome.err
     assert "Already done: the score" not in outcome.err
-    assert times(copy / "tokenizers") == before
+    assert modification_times(copy / "tokenizers") == before
     assert (copy / "model/notes.txt").read_text() == "mine"
 
 
 def test_baselines_and_other_domains_are_compared_but_not_chosen(cli, copy, rows, write):
-    before, code = times(copy), write("rows.csv", "text\nx = f(1)\ny = g(2)\n")
+    before, code = modification_times(copy), write("rows.csv", "text\nx = f(1)\ny = g(2)\n")
     more = "--baseline", "bytes", "--baseline", copy / "tokenizers/bpe-600", "--also", code
     outcome = cli("run", rows, "--out", copy, *SETTINGS, *more)
     comparison = json.loads((copy / "results.json").read_bytes())["comparison"]
-    assert [one["name"] for one in comparison["domains"]] == ["rows.csv", "also/rows.csv"]
-    assert [one["tokenizer"] for one in comparison["results"][3:5]] == ["bytes", "baseline/bpe-600"]
+    assert [domain["name"] for domain in comparison["domains"]] == ["rows.csv", "also/rows.csv"]
+    assert [row["tokenizer"] for row in comparison["results"][3:5]] == ["bytes", "baseline/bpe-600"]
     assert "No other domain" not in outcome.out + (copy / "report.html").read_text()
-    assert times(copy) == before
+    assert modification_times(copy) == before
 
 
 def test_a_mistyped_baseline_is_refused_before_any_training(cli, rows, tmp_path):
@@ -114,8 +114,8 @@ def test_a_mistyped_baseline_is_refused_before_any_training(cli, rows, tmp_path)
 
 def test_a_baseline_under_an_old_label_is_measured_anew(cli, copy, rows):
     arguments = "run", rows, "--out", copy, *SETTINGS, "--json", "--baseline"
-    found = [cli(*arguments, f"b=spacy:{code}").json["comparison"] for code in ("en", "zh")]
-    assert found[0]["results"][3]["tokens"] < found[1]["results"][3]["tokens"]
+    outputs = [cli(*arguments, f"b=spacy:{code}").json["comparison"] for code in ("en", "zh")]
+    assert outputs[0]["results"][3]["tokens"] < outputs[1]["results"][3]["tokens"]
 
 
 def test_a_budget_that_buys_three_seeds_chooses_by_rank(cli, copy, rows, monkeypatch):
@@ -124,8 +124,8 @@ def test_a_budget_that_buys_three_seeds_chooses_by_rank(cli, copy, rows, monkeyp
     result = cli(*arguments, "--json").json
     ranked = result["ranking"]["results"]
     assert (result["chosen_by"], result["chosen_tokenizer"]) == ("rank", ranked[0]["tokenizer"])
-    assert [len(one["runs"]) for one in ranked] == [3, 3, 3]
-    assert 0 < 3 * sum(one["flops"] for one in ranked) <= 0.5 * result["pretraining"]["flops"]
+    assert [len(row["runs"]) for row in ranked] == [3, 3, 3]
+    assert 0 < 3 * sum(row["flops"] for row in ranked) <= 0.5 * result["pretraining"]["flops"]
     assert result["pretraining"]["plan"]["steps"] == 180
     again = cli(*arguments)
     assert "9 of the 9 models" in again.err
@@ -142,7 +142,7 @@ def test_ranking_takes_its_share_of_a_time_budget(cli, rows, tmp_path):
         json.loads((tmp_path / name / "provenance.json").read_bytes())["settings"]
         for name in ("ranking", "model")
     ]
-    assert [one["minutes"] for one in settings] == pytest.approx([0.004, 0.006])
+    assert [stage["minutes"] for stage in settings] == pytest.approx([0.004, 0.006])
 
 
 def test_a_missing_model_is_trained_again_to_the_same_weights(cli, copy, rows):
@@ -249,9 +249,9 @@ def test_models_load_and_generate_without_any_of_our_code(small_run, rows, tmp_p
         subwordlab.pretrain(
             rows, tokenizer=tokenizer, out=folders[-1], budget=subwordlab.Budget(steps=5)
         )
-    found = python(WITHOUT_US, text, *folders, cwd=tmp_path).json
-    assert len(found) == 4
-    for folder, (prompt_ids, ids, piped, uses_cache) in zip(folders, found, strict=True):
+    outputs = python(WITHOUT_US, text, *folders, cwd=tmp_path).json
+    assert len(outputs) == 4
+    for folder, (prompt_ids, ids, piped, uses_cache) in zip(folders, outputs, strict=True):
         assert prompt_ids == subwordlab.show(text, tokenizers=folder).results[0].ids
         (sample,) = subwordlab.generate(folder, text, preset="precise", max_new_tokens=8).samples
         assert ids == prompt_ids + sample.ids
