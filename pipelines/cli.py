@@ -75,7 +75,7 @@ Tokenizers = Annotated[
 Model = Annotated[str, Parameter(help="A model's folder, a run's folder, or a Hub id.")]
 Seed = Annotated[int, Parameter(help="The random seed.")]
 Overwrite = Annotated[
-    bool, Parameter(help="Write to a path that holds other work. Files of the same name are lost.")
+    bool, Parameter(help="Write over existing files of the same name, even if they are yours.")
 ]
 Report = Annotated[Path | None, Parameter(help="Also write an HTML report to this file.")]
 Reports = Annotated[

@@ -171,7 +171,7 @@ def _metric_table(
     title: str, rows: Sequence[Measurement], metrics: Sequence[Metric], leaders: Sequence[str]
 ) -> Table:
     headers, lines = ["Tokenizer", *(metric.title for metric in metrics)], []
-    headers += ["Place in its size", "Behind the leader", "p"] if leaders else []
+    headers += ["Place in size group", "Behind the leader", "p"] if leaders else []
     for row in rows:
         cells = [Cell(_flag_lossy(row.tokenizer, row.lossy))]
         for metric in metrics:
