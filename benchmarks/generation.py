@@ -1,4 +1,4 @@
-"""`generate` beside plain `model.generate`: python -m benchmarks.generation MODEL"""
+"""Compare `generate` with plain `model.generate`: python -m benchmarks.generation MODEL"""
 
 import io
 import statistics
@@ -21,19 +21,17 @@ app = App(help=__doc__)
 
 @app.default
 def main(model: str, *, new_tokens: int = 100, rounds: int = 5) -> None:
-    """All use `balanced` on the same loaded model, and take turns. Loading is not timed."""
+    """Time each method in turn with the `balanced` preset on one model. Loading is not timed."""
     loaded, (settings,) = load_for_generation(model, silent), resolve_presets("balanced")
-    config = generation_config(settings, loaded.start, loaded.ends, new_tokens)
-    start = torch.tensor([[loaded.start]], device=loaded.model.device)
+    config = generation_config(settings, loaded.bos_id, loaded.eos_ids, new_tokens)
+    bos = torch.tensor([[loaded.bos_id]], device=loaded.model.device)
 
-    def plain(seed: int) -> int:
+    def generate_plain(seed: int) -> int:
         torch.manual_seed(seed)
-        mask = torch.ones_like(start)
-        return (
-            loaded.model.generate(start, attention_mask=mask, generation_config=config).size(1) - 1
-        )
+        mask = torch.ones_like(bos)
+        return loaded.model.generate(bos, attention_mask=mask, generation_config=config).size(1) - 1
 
-    def ours(seed: int, samples: int) -> int:
+    def generate_ours(seed: int, samples: int) -> int:
         stream = StreamPrinter("") if samples == 1 else None
         with redirect_stdout(io.StringIO()):
             result = subwordlab.generate(
@@ -41,22 +39,23 @@ def main(model: str, *, new_tokens: int = 100, rounds: int = 5) -> None:
             )
         return sum(len(sample.ids) for sample in result.samples)
 
-    ways = {
-        "Plain `model.generate`, one sample": lambda: sum(map(plain, range(10))),
-        "One stream": lambda: sum(ours(seed, 1) for seed in range(10)),
-        "256 samples": lambda: ours(0, 256),
+    methods = {
+        "Plain `model.generate`, one sample": lambda: sum(map(generate_plain, range(10))),
+        "One stream": lambda: sum(generate_ours(seed, 1) for seed in range(10)),
+        "256 samples": lambda: generate_ours(0, 256),
     }
-    rates: dict[str, list[float]] = {name: [] for name in ways}
+    rates: dict[str, list[float]] = {name: [] for name in methods}
     for _ in range(rounds + 1):
-        for name, way in ways.items():
+        for name, method in methods.items():
             started = time.perf_counter()
-            rates[name].append(way() / (time.perf_counter() - started))
-    medians = [statistics.median(found[1:]) for found in rates.values()]
+            rates[name].append(method() / (time.perf_counter() - started))
+    # The first round warms up.
+    medians = [statistics.median(values[1:]) for values in rates.values()]
     print_table(
-        ["", "Tokens a second", "Of the row above"],
+        ["", "Tokens per second", "Ratio to the row above"],
         (
             [name, f"{rate:,.0f}", f"{rate / medians[number - 1]:.2f}" if number else ""]
-            for number, (name, rate) in enumerate(zip(ways, medians, strict=True))
+            for number, (name, rate) in enumerate(zip(methods, medians, strict=True))
         ),
     )
 

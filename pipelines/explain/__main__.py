@@ -1,4 +1,4 @@
-"""`subwordlab explain`"""
+"""This module defines the six subcommands of `subwordlab explain` and their flags."""
 
 import sys
 from collections.abc import Sequence
@@ -7,20 +7,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from pipelines import cli
-from pipelines.explain import view
-from pipelines.explain.api import (
-    explain_attention,
-    explain_distance,
-    explain_embeddings,
-    explain_merges,
-    explain_next,
-    explain_windows,
-)
+from pipelines.explain import api, view
 from pipelines.reporting.progress import show_progress
 from tokenizer_training.errors import UserError
 
-main = cli.new_app("explain", "Show one step of the machinery. Each takes --json and --config.")
-_ONE = Parameter(alias="-t")
+main = cli.new_app("explain", "Show how one step works. Each step takes --json and --config.")
+_TOKENIZER_FLAG = Parameter(alias="-t")
 
 
 @main.command(sort_key=0)
@@ -28,19 +20,19 @@ def merges(
     *corpus: cli.Corpus,
     text: str | None = None,
     merges: int = 20,
-    tokenizer: Annotated[str | None, _ONE] = None,
+    tokenizer: Annotated[str | None, _TOKENIZER_FLAG] = None,
     reading: cli.ReadFlags = None,
     output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
-    """BPE's first merges with their counts, and the order in which they apply to a text.
+    """Show BPE's first merges with their counts, and the order in which they apply to a text.
 
     Args:
-        text: What to apply them to. Default: the start of the corpus.
-        merges: How many to learn and list. Default: 20.
-        tokenizer: A BPE whose own merges are shown, in place of newly learned ones.
+        text: The text to apply the merges to. Default: the start of the corpus.
+        merges: The number of merges to learn and list. Default: 20.
+        tokenizer: A BPE tokenizer whose merges are shown instead of newly learned ones.
     """
     with show_progress() as progress:
-        result = explain_merges(
+        result = api.explain_merges(
             *corpus,
             text=text,
             merges=merges,
@@ -54,7 +46,7 @@ def merges(
 @main.command(sort_key=1)
 def windows(
     *corpus: cli.Corpus,
-    tokenizer: Annotated[str, _ONE],
+    tokenizer: Annotated[str, _TOKENIZER_FLAG],
     length: int = 4,
     stride: int | None = None,
     batch_size: int = 8,
@@ -62,17 +54,17 @@ def windows(
     reading: cli.ReadFlags = None,
     output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
-    """The input and target rows that training cuts from a corpus.
+    """Show the input and target rows that training cuts from a corpus.
 
     Args:
         tokenizer: A tokenizer's folder, a tokenizer.json, a Hub id, or bytes.
-        length: The tokens in a row. Default: 4.
-        stride: The tokens from one row's start to the next. Default: the length.
-        batch_size: The rows. Default: 8.
-        start: The token to begin at, from 0.
+        length: The number of tokens per row. Default: 4.
+        stride: The number of tokens between the starts of two rows. Default: the length.
+        batch_size: The number of rows. Default: 8.
+        start: The token to begin at, numbered from 0.
     """
     with show_progress() as progress:
-        result = explain_windows(
+        result = api.explain_windows(
             *corpus,
             tokenizer=tokenizer,
             length=length,
@@ -95,15 +87,15 @@ def embeddings(
     neighbours: int = 5,
     output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
-    """Token plus position with their shapes, and each token's nearest neighbours.
+    """Show the token and position embeddings of a text, and each token's nearest neighbours.
 
     Args:
         text: A token, or a short text.
-        length: Fold the text into a batch, with this many tokens in a row.
-        neighbours: How many for each token. Default: 5.
+        length: Cut the text into a batch with this many tokens per row.
+        neighbours: The number of neighbours per token. Default: 5.
     """
     with show_progress() as progress:
-        result = explain_embeddings(
+        result = api.explain_embeddings(
             model, text, length=length, neighbours=neighbours, progress=progress
         )
     output.print(result, view.print_embeddings)
@@ -119,15 +111,15 @@ def attention(
     head: int = 0,
     output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
-    """One head's causal weights, as a grid.
+    """Show one head's attention weights as a grid.
 
     Args:
         text: A short text.
-        layer: Numbered from 0, the default.
-        head: Numbered from 0, the default.
+        layer: The layer, numbered from 0. Default: 0.
+        head: The head, numbered from 0. Default: 0.
     """
     with show_progress() as progress:
-        result = explain_attention(model, text, layer=layer, head=head, progress=progress)
+        result = api.explain_attention(model, text, layer=layer, head=head, progress=progress)
     output.print(result, view.print_attention)
 
 
@@ -145,20 +137,20 @@ def next_token(
     sampling: cli.SamplingFlags = None,
     output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
-    """The likeliest next tokens, with what each preset keeps and cuts.
+    """Show the likeliest next tokens, and what each preset keeps and cuts.
 
     Args:
         prompt: The text so far. Without one, the model starts a document.
         top: How many tokens to list. Default: 10.
         preset: Names or JSON files, separated by commas. Default: all three.
-        force: A token to go on from, however unlikely, such as " purple" or ·purple.
-        force_id: The same, by its id.
-        max_new_tokens: How far to go on from it. Default: 30.
+        force: A token to continue from, however unlikely, such as " purple" or ·purple.
+        force_id: The id of a token to continue from.
+        max_new_tokens: The length of that continuation. Default: 30.
     """
     if force is not None and force_id is not None:
         raise UserError("Give --force or --force-id, not both.")
     with show_progress() as progress:
-        result = explain_next(
+        result = api.explain_next(
             model,
             prompt,
             top=top,
@@ -177,25 +169,25 @@ def distance(
     b: str,
     /,
     *,
-    tokenizer: Annotated[str | None, _ONE] = None,
+    tokenizer: Annotated[str | None, _TOKENIZER_FLAG] = None,
     insert_cost: int = 1,
     delete_cost: int = 1,
     substitute_cost: int = 2,
     output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
-    """The minimum edit distance from A to B, with its alignment and table.
+    """Show the minimum edit distance from A to B, with its alignment and table.
 
-    Past 500 characters or tokens in either, it gives the distance alone.
+    If either text has more than 500 characters or tokens, only the distance is shown.
 
     Args:
         a: The text to edit.
-        b: What it should become.
-        tokenizer: Count in this one's tokens, and not in characters.
-        insert_cost: Default: 1.
-        delete_cost: Default: 1.
-        substitute_cost: Default: 2.
+        b: The text that it should become.
+        tokenizer: Edit this tokenizer's tokens instead of characters.
+        insert_cost: The cost of an insertion. Default: 1.
+        delete_cost: The cost of a deletion. Default: 1.
+        substitute_cost: The cost of a substitution. Default: 2.
     """
-    result = explain_distance(
+    result = api.explain_distance(
         a,
         b,
         tokenizer=tokenizer,

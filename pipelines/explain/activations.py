@@ -1,18 +1,16 @@
-"""`explain embeddings` and `explain attention`"""
+"""This module shows a model's embeddings and attention weights on a text."""
 
 import numpy as np
 
 from pipelines.explain.result import AttentionResult, Embedded, EmbeddingsResult, Neighbour
 from pipelines.gpt.arguments import ModelLike, load_for_generation
-from pipelines.gpt.decoding.prompts import LoadedModel
 from tokenizer_training.errors import UserError, require_at_least, require_unicode
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.progress import Note, Progress, silent
 
-_VALUES = 4
-# Every layer's weights are held at once, and they grow with the square of this.
+_SHOWN_DIMS, _MAX_EMBEDDED_TOKENS = 4, 4096
+# Every layer's weights are held at once, and they grow with the square of the length.
 _MAX_ATTENDED_TOKENS = 256
-_MAX_EMBEDDED_TOKENS = 4096
 
 
 def explain_embeddings(
@@ -23,84 +21,92 @@ def explain_embeddings(
     neighbours: int = 5,
     progress: Progress = silent,
 ) -> EmbeddingsResult:
-    """Token plus position for `text`, as one row or in whole rows of `length` tokens."""
+    """Return the token and position embeddings of a text, and each token's nearest neighbours.
+
+    Args:
+        model: The folder of a model or a run, or a Hub id.
+        text: The text to embed.
+        length: The number of tokens per row of the batch. By default the text is one row.
+        neighbours: The number of neighbours per token, by cosine similarity.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.explain_embeddings("runs/molecules", "CCO").tokens[0].neighbours
+    """
     require_at_least("--length", length, 1)
     require_at_least("--neighbours", neighbours, 0)
-    loaded, ids = _opened_on(model, text, progress)
-    from pipelines.gpt.activations import input_embeddings
-
-    _require_at_most(len(ids), _MAX_EMBEDDED_TOKENS if length else loaded.context)
+    require_unicode("The text", text)
+    loaded = load_for_generation(model, progress)
+    ids, token_text = loaded.encode(text), loaded.tokenizer.token_text
+    _require_at_most(len(ids), _MAX_EMBEDDED_TOKENS if length else loaded.context_length)
     length = length or len(ids)
-    if length > (most := min(len(ids), loaded.context)):
-        raise UserError(f"--length must be {most} at most, for this text and model.")
-    rows = [ids[first : first + length] for first in range(0, len(ids) - length + 1, length)]
+    if length > (max_length := min(len(ids), loaded.context_length)):
+        raise UserError(f"--length must be {max_length} at most, for this text and model.")
+    rows = [ids[start : start + length] for start in range(0, len(ids) - length + 1, length)]
     if rest := len(ids) % length:
-        progress(Note(f"Left out, as less than a row: the last {pluralize(rest, 'token')}."))
-    found = input_embeddings(loaded.model, rows)
-    # A table may have spare rows, which belong to no token.
-    table = found.table[: loaded.tokenizer.vocab_size]
-    directions = table / np.linalg.norm(table, axis=1, keepdims=True).clip(min=1e-12)
+        progress(Note(f"Left out the last {pluralize(rest, 'token')}, as a row needs {length}."))
+    from pipelines.gpt.activations import embed
 
-    def nearest(own: int) -> list[Neighbour]:
-        cosines = directions @ directions[own]
-        order = [n for n in np.argsort(-cosines)[: neighbours + 1].tolist() if n != own]
-        return [
-            Neighbour(id=n, token=loaded.token_text(n), cosine=float(cosines[n]))
-            for n in order[:neighbours]
-        ]
+    table, tokens, positions, inputs = embed(loaded.model, rows)
+    vectors = table[: loaded.tokenizer.vocab_size]  # A table may have rows that no token uses.
+    directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+
+    def describe_token(index: int, token_id: int) -> Embedded:
+        cosines = directions @ directions[token_id]
+        ranked = np.argsort(-cosines)[: neighbours + 1].tolist()
+        nearest = [i for i in ranked if i != token_id][:neighbours]
+        return Embedded(
+            id=token_id,
+            token=token_text(token_id),
+            position=index,
+            token_values=tokens[0, index, :_SHOWN_DIMS].tolist(),
+            position_values=None if positions is None else positions[index, :_SHOWN_DIMS].tolist(),
+            input_values=inputs[0, index, :_SHOWN_DIMS].tolist(),
+            neighbours=[Neighbour(i, token_text(i), float(cosines[i])) for i in nearest],
+        )
 
     return EmbeddingsResult(
         model=loaded.tokenizer.name,
-        table_shape=list(found.table.shape),
-        table_parameters=found.table.size,
-        token_shape=list(found.tokens.shape),
-        position_shape=None if found.positions is None else list(found.positions.shape),
-        input_shape=list(found.inputs.shape),
-        tokens=[
-            Embedded(
-                id=own,
-                token=loaded.token_text(own),
-                position=place,
-                token_values=found.tokens[0, place, :_VALUES].tolist(),
-                position_values=None
-                if found.positions is None
-                else found.positions[place, :_VALUES].tolist(),
-                input_values=found.inputs[0, place, :_VALUES].tolist(),
-                neighbours=nearest(own),
-            )
-            for place, own in enumerate(rows[0])
-        ],
+        table_shape=list(table.shape),
+        table_parameters=table.size,
+        token_shape=list(tokens.shape),
+        position_shape=None if positions is None else list(positions.shape),
+        input_shape=list(inputs.shape),
+        tokens=[describe_token(index, token_id) for index, token_id in enumerate(rows[0])],
     )
 
 
 def explain_attention(
     model: ModelLike, text: str, *, layer: int = 0, head: int = 0, progress: Progress = silent
 ) -> AttentionResult:
-    """One head's weights on `text`. Layers and heads are numbered from 0."""
-    loaded, ids = _opened_on(model, text, progress)
+    """Return the attention weights of one head on a text.
+
+    Args:
+        model: The folder of a model or a run, or a Hub id.
+        text: A text of up to 256 tokens that fits the model's context.
+        layer: The layer, numbered from 0.
+        head: The head, numbered from 0.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.explain_attention("runs/molecules", "CC(=O)Oc1ccccc1C(=O)O").weights
+    """
+    require_unicode("The text", text)
+    loaded = load_for_generation(model, progress)
+    ids, tokenizer = loaded.encode(text), loaded.tokenizer
+    _require_at_most(len(ids), min(loaded.context_length, _MAX_ATTENDED_TOKENS))
     from pipelines.gpt.activations import attention_weights
 
-    _require_at_most(len(ids), min(loaded.context, _MAX_ATTENDED_TOKENS))
     layers = attention_weights(loaded.model, ids)
     for flag, value, count in (("--layer", layer, len(layers)), ("--head", head, len(layers[0]))):
         if not 0 <= value < count:
             raise UserError(f"{flag} must be from 0 to {count - 1} for this model, not {value}.")
+    tokens, weights = list(map(tokenizer.token_text, ids)), layers[layer][head].tolist()
     return AttentionResult(
-        model=loaded.tokenizer.name,
-        layer=layer,
-        head=head,
-        ids=ids,
-        tokens=[*map(loaded.token_text, ids)],
-        weights=layers[layer][head].tolist(),
+        model=tokenizer.name, layer=layer, head=head, ids=ids, tokens=tokens, weights=weights
     )
 
 
-def _opened_on(model: ModelLike, text: str, progress: Progress) -> tuple[LoadedModel, list[int]]:
-    require_unicode("The text", text)
-    loaded = load_for_generation(model, progress)
-    return loaded, loaded.encode(text)
-
-
-def _require_at_most(tokens: int, most: int) -> None:
-    if tokens > most:
-        raise UserError(f"The text has {pluralize(tokens, 'token')}. Shorten it to {most:,}.")
+def _require_at_most(tokens: int, max_tokens: int) -> None:
+    if tokens > max_tokens:
+        raise UserError(f"The text has {pluralize(tokens, 'token')}. Shorten it to {max_tokens:,}.")

@@ -1,4 +1,4 @@
-"""Each step of `explain` has a function and a file of its own, and this module lists them."""
+"""This module lists the six functions of `explain`, which are independent of each other."""
 
 from pipelines.explain.activations import explain_attention as explain_attention
 from pipelines.explain.activations import explain_embeddings as explain_embeddings

@@ -1,4 +1,4 @@
-"""`explain merges`"""
+"""This module shows the merges that BPE learns, and the order in which they apply to a text."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -19,8 +19,8 @@ from tokenizer_training.training.learning import TrainerInput
 from tokenizer_training.training.profiles import detect_profile
 from tokenizer_training.training.recipe import TokenizerSpec
 
-_COUNTED_BYTES = 2_000_000
-_MAX_MERGES, _LONGEST_TEXT, _USUAL_TEXT = 1000, 500, 40
+_MAX_COUNTED_BYTES = 2_000_000
+_MAX_MERGES, _MAX_TEXT_CHARS, _DEFAULT_TEXT_CHARS = 1000, 500, 40
 
 Pair = tuple[str, str]
 
@@ -33,21 +33,30 @@ def explain_merges(
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> MergesResult:
-    """BPE's first merges with their counts, and the order in which they apply to `text`.
+    """Return BPE's first merges with their counts, and the order in which they apply to a text.
 
-    They are learned from up to 2 MB of the corpus, unless `tokenizer` names a BPE that has its own.
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        text: The text to apply the merges to. By default it is the start of the corpus.
+        merges: The number of merges to list. They are counted on up to 2 MB of the corpora.
+        tokenizer: A BPE tokenizer whose merges are shown instead of newly learned ones.
+        reading: How to read the corpora.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.explain_merges("molecules.csv", text="c1ccccc1", merges=10).steps
     """
     require_at_least("--merges", merges, 1)
     require_unicode("--text", text or "")
-    if merges > _MAX_MERGES or len(text or "") > _LONGEST_TEXT:
+    if merges > _MAX_MERGES or len(text or "") > _MAX_TEXT_CHARS:
         raise UserError(
-            f"--merges may be {_MAX_MERGES:,} at most, and --text {_LONGEST_TEXT} characters."
+            f"--merges may be {_MAX_MERGES:,} at most, and --text {_MAX_TEXT_CHARS} characters."
         )
     codec = None if tokenizer is None else load_hf_tokenizer(tokenizer)
     if codec and not codec.merges:
         raise UserError(f"{codec.name} has no merges to show. Give a BPE, or leave out -t.")
-    sample = concat_corpora(read_corpora(corpora, reading, progress)).sample(_COUNTED_BYTES, 0)
-    passages = [one for _, texts in sample.passages() for one in texts]
+    sample = concat_corpora(read_corpora(corpora, reading, progress)).sample(_MAX_COUNTED_BYTES, 0)
+    passages = [passage for _, texts in sample.passages() for passage in texts]
     progress(Step("Counting words"))
     if codec:
         words = Counter(word for passage in passages for word in codec.pre_tokenize(passage))
@@ -60,51 +69,51 @@ def explain_merges(
         ]
         codec = HFTokenizer.of("bpe", recipe.assemble(model), recipe.roles)
     if text is None:
-        text = passages[0].strip().partition("\n")[0][:_USUAL_TEXT]
-    own = codec.pre_tokenize(text)
+        text = passages[0].strip().partition("\n")[0][:_DEFAULT_TEXT_CHARS]
+    text_words = codec.pre_tokenize(text)
     return MergesResult(
         corpus=sample.name,
         counted_bytes=sample.bytes,
         tokenizer=None if tokenizer is None else codec.name,
-        merges=list(counted_merges(codec.merges[:merges], words, codec.readable)),
+        merges=list(_count_merges(codec.merges[:merges], words, codec.readable)),
         text=text,
-        start=[codec.readable(character) for character in "".join(own)],
-        steps=list(merge_steps(codec.merges, own, codec.readable)),
+        start=[codec.readable(character) for character in "".join(text_words)],
+        steps=list(_apply_merges(codec.merges, text_words, codec.readable)),
         tokens=[piece.text for piece in codec.tokenize(text)],
     )
 
 
-def counted_merges(
-    merges: Sequence[Pair], words: Counter[str], shown: Callable[[str], str]
+def _count_merges(
+    merges: Sequence[Pair], words: Counter[str], readable: Callable[[str], str]
 ) -> Iterator[Merge]:
-    split = {word: list(word) for word in words}
+    tokenized = {word: list(word) for word in words}
     for rank, (left, right) in enumerate(merges, 1):
         count, joined = 0, left + right
-        for word in [word for word in split if joined in word]:
-            count += words[word] * [*pairwise(split[word])].count((left, right))
-            split[word] = _merged(split[word], (left, right))
-        yield Merge(rank=rank, left=shown(left), right=shown(right), count=count)
+        for word in [word for word in tokenized if joined in word]:
+            count += words[word] * list(pairwise(tokenized[word])).count((left, right))
+            tokenized[word] = _merge_pair(tokenized[word], (left, right))
+        yield Merge(rank=rank, left=readable(left), right=readable(right), count=count)
 
 
-def merge_steps(
-    merges: Sequence[Pair], words: Sequence[str], shown: Callable[[str], str]
+def _apply_merges(
+    merges: Sequence[Pair], words: Sequence[str], readable: Callable[[str], str]
 ) -> Iterator[MergeStep]:
-    """The earliest merge that fits goes first, wherever it is. That is not the longest match."""
-    ranks = {pair: rank for rank, pair in reversed([*enumerate(merges, 1)])}
-    split = [list(word) for word in words]
-    while fitting := [pair for word in split for pair in pairwise(word) if pair in ranks]:
-        left, right = pair = min(fitting, key=ranks.__getitem__)
-        split = [_merged(word, pair) for word in split]
-        tokens = [shown(token) for word in split for token in word]
-        yield MergeStep(rank=ranks[pair], left=shown(left), right=shown(right), tokens=tokens)
+    """Yield each encoding step. BPE takes the earliest merge that fits, not the longest match."""
+    ranks = {pair: rank for rank, pair in reversed(list(enumerate(merges, 1)))}
+    tokenized = [list(word) for word in words]
+    while pairs := [pair for word in tokenized for pair in pairwise(word) if pair in ranks]:
+        left, right = pair = min(pairs, key=ranks.__getitem__)
+        tokenized = [_merge_pair(word, pair) for word in tokenized]
+        tokens = [readable(token) for word in tokenized for token in word]
+        yield MergeStep(rank=ranks[pair], left=readable(left), right=readable(right), tokens=tokens)
 
 
-def _merged(tokens: Sequence[str], pair: Pair) -> list[str]:
-    """From the left: a, a, a with the pair a, a gives aa, a."""
-    found: list[str] = []
+def _merge_pair(tokens: Sequence[str], pair: Pair) -> list[str]:
+    """Merge from the left, so that the pair (a, a) turns a, a, a into aa, a."""
+    merged: list[str] = []
     for token in tokens:
-        if found and (found[-1], token) == pair:
-            found[-1] += token
+        if merged and (merged[-1], token) == pair:
+            merged[-1] += token
         else:
-            found.append(token)
-    return found
+            merged.append(token)
+    return merged

@@ -1,58 +1,52 @@
-"""`explain distance`"""
+"""This module defines the results of the six `explain` functions."""
 
 from dataclasses import dataclass
 
 from pipelines.gpt.decoding.presets import Settings
-from pipelines.gpt.decoding.samples import EncodedPrompt
+from pipelines.gpt.decoding.prompts import EncodedPrompt
 
 MAX_ALIGNED_LENGTH = 500
 
 
-@dataclass(frozen=True)
-class Edit:
-    operation: str
-    """`keep`, `substitute`, `delete` or `insert`."""
-    source: str | None
-    target: str | None
-    cost: int
-
-
 @dataclass(frozen=True, kw_only=True)
 class Merge:
+    """A `Merge` is a BPE merge, ranked from 1, with its pair's count after the earlier merges."""
+
     rank: int
-    """From 1, in the order learned."""
     left: str
     right: str
     count: int
-    """Of the pair, once the merges before it have been made."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MergeStep:
+    """A `MergeStep` is a merge that applies to the text, with all the text's tokens after it."""
+
     rank: int
     left: str
     right: str
     tokens: list[str]
-    """The whole text after it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MergesResult:
+    """This lists merges, and the `steps` from a text's `start` to the tokenizer's own `tokens`."""
+
     corpus: str
     counted_bytes: int
     tokenizer: str | None
-    """None where the merges were learned from the corpus."""
+    """The tokenizer's name, or None if the merges were learned from the corpus."""
     merges: list[Merge]
     text: str
     start: list[str]
-    """The text before any merge."""
     steps: list[MergeStep]
     tokens: list[str]
-    """As the tokenizer itself splits it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class WindowsResult:
+    """A `WindowsResult` is one batch of inputs and targets, as ids and as tokens."""
+
     tokenizer: str
     length: int
     stride: int
@@ -62,8 +56,10 @@ class WindowsResult:
     target_tokens: list[list[str]]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Neighbour:
+    """A `Neighbour` is a token whose embedding is close to another's, by cosine similarity."""
+
     id: int
     token: str
     cosine: float
@@ -71,11 +67,12 @@ class Neighbour:
 
 @dataclass(frozen=True, kw_only=True)
 class Embedded:
+    """This holds the first few values of a token's embedding, its position's and their sum."""
+
     id: int
     token: str
     position: int
     token_values: list[float]
-    """The first few, as of the other two."""
     position_values: list[float] | None
     input_values: list[float]
     neighbours: list[Neighbour]
@@ -83,57 +80,63 @@ class Embedded:
 
 @dataclass(frozen=True, kw_only=True)
 class EmbeddingsResult:
+    """An `EmbeddingsResult` has the shapes of a batch's embeddings and its first row's tokens."""
+
     model: str
     table_shape: list[int]
     table_parameters: int
     token_shape: list[int]
     position_shape: list[int] | None
-    """None for a model that adds no positions to its input."""
+    """None for a model that adds no position embeddings to its input."""
     input_shape: list[int]
     tokens: list[Embedded]
-    """Of the first row."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class AttentionResult:
+    """This is one head's attention. `weights[i][j]` is how much token i attends to token j."""
+
     model: str
     layer: int
     head: int
     ids: list[int]
     tokens: list[str]
     weights: list[list[float]]
-    """A row for each token, of how much it takes from each."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
+    """A `Candidate` is a possible next token, with its probability before and after each preset."""
+
     id: int
     token: str
     rank: int
     probability: float
     presets: dict[str, float]
-    """Its probability after each."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cut:
+    """A `Cut` says how many tokens a preset keeps, and what probability the model gave the rest."""
+
     settings: Settings
     kept_tokens: int
     cut_probability: float
-    """What the model gave to all the others."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forced:
+    """This has the greedy `text` that begins with a forced token, and the `usual_text` without."""
+
     token: Candidate
     text: str
-    """The greedy continuation that begins with it."""
     usual_text: str
-    """And the one that is left to itself."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class NextResult:
+    """A `NextResult` lists the likeliest tokens after a prompt, and what each preset cuts."""
+
     model: str
     prompt: EncodedPrompt
     vocab_size: int
@@ -142,16 +145,26 @@ class NextResult:
     forced: Forced | None
 
 
+@dataclass(frozen=True)
+class Edit:
+    """An `Edit` is one step of an alignment: `keep`, `substitute`, `delete` or `insert`."""
+
+    operation: str
+    source: str | None
+    target: str | None
+    cost: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class DistanceResult:
+    """This is an edit distance over characters or tokens. Long texts get no `steps` or `table`."""
+
     distance: int
     tokenizer: str | None
     lossy: bool
-    """Whether it loses some of either text, so that different texts may count as alike."""
+    """Whether the tokenizer loses some of either text, so that a difference may go uncounted."""
     source: list[str]
-    """Characters, or tokens."""
     target: list[str]
     steps: list[Edit] | None
-    """None, like the table, for texts that are too long."""
     table: list[list[int]] | None
-    """Row i and column j have the distance from the source's first i to the target's first j."""
+    """`table[i][j]` is the distance from `source[:i]` to `target[:j]`."""

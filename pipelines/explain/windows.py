@@ -1,4 +1,4 @@
-"""`explain windows`"""
+"""This module shows the input and target windows that training cuts from a corpus."""
 
 import numpy as np
 
@@ -26,36 +26,45 @@ def explain_windows(
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> WindowsResult:
-    """The first windows from token `start` on, in order. Training cuts them so, and shuffles."""
+    """Return the first windows of a corpus in order. Training shuffles the same windows.
+
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        tokenizer: A tokenizer's folder, a `tokenizer.json`, a Hub id, or `bytes`.
+        length: The number of tokens per window.
+        stride: The number of tokens between the starts of two windows. The default is `length`.
+        batch_size: The number of windows.
+        start: The token to begin at, numbered from 0.
+        reading: How to read the corpora.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.explain_windows("molecules.csv", tokenizer="runs/molecules/model").inputs
+    """
     stride = length if stride is None else stride
     for flag, value in (("--length", length), ("--stride", stride), ("--batch-size", batch_size)):
         require_at_least(flag, value, 1)
     require_at_least("--start", start, 0)
-    codec = load_hf_tokenizer(tokenizer).with_eos_token()
+    loaded = load_hf_tokenizer(tokenizer).with_eos_token()
     corpus = concat_corpora(read_corpora(corpora, reading, progress))
-    needed, sizes = start + stride * batch_size + length, corpus.index["size"].astype(np.int64)
-    first = corpus.where(
-        np.cumsum(sizes) - sizes < min(_MAX_BYTES_PER_TOKEN * needed, corpus.bytes)
-    )
-    # The stream opens with the end token, which a document follows.
-    ids = encode_corpus(first, codec, progress).ids[1:]
+    max_bytes = min(_MAX_BYTES_PER_TOKEN * (start + stride * batch_size + length), corpus.bytes)
+    sizes = corpus.index["size"].astype(np.int64)
+    head = corpus.where(np.cumsum(sizes) - sizes < max_bytes)
+    ids = encode_corpus(head, loaded, progress).ids[1:]  # The stream opens with EOS.
     if len(ids) <= start + length:
-        raise UserError(
-            f"{corpus.name} has only {pluralize(len(ids), 'token')}. Lower --length or --start."
-        )
-    windows = Windows(
-        TokenStream(ids[start:], np.zeros(1, np.int64)), length, min(stride, len(ids))
-    )
-    # Training has one more, which backs up to end with the text, and so breaks the stride.
-    rows = (len(ids) - start - length - 1) // stride + 1
-    batch = windows.take(np.arange(min(batch_size, rows)))
+        tokens = pluralize(len(ids), "token")
+        raise UserError(f"{corpus.name} has only {tokens}. Lower --length or --start.")
+    stream = TokenStream(ids[start:], np.zeros(1, np.int64))
+    # Training has one more window, which backs up to end with the text and so breaks the stride.
+    count = min(batch_size, (len(ids) - start - length - 1) // stride + 1)
+    batch = Windows(stream, length, min(stride, len(ids))).take(np.arange(count))
     inputs, targets = batch.inputs.tolist(), batch.targets.tolist()
     return WindowsResult(
-        tokenizer=codec.name,
+        tokenizer=loaded.name,
         length=length,
         stride=stride,
         inputs=inputs,
         targets=targets,
-        input_tokens=[[*map(codec.token_text, row)] for row in inputs],
-        target_tokens=[[*map(codec.token_text, row)] for row in targets],
+        input_tokens=[list(map(loaded.token_text, row)) for row in inputs],
+        target_tokens=[list(map(loaded.token_text, row)) for row in targets],
     )

@@ -1,4 +1,4 @@
-"""`subwordlab generate`"""
+"""This module defines the flags of `subwordlab generate` and prints its result."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,13 +34,13 @@ def main(
         prompt: The text to continue. Without one, the model starts a document.
         preset: precise, balanced (the default), creative or a JSON file. Several, separated by
             commas, print side by side.
-        num_samples: How many to make of each prompt, with each preset. Default: 1.
-        max_new_tokens: Where a sample stops if it has not ended. Default: 100.
-        stop: Text at which a sample ends, and which is left out. May be repeated.
+        num_samples: The number of samples per prompt and preset. Default: 1.
+        max_new_tokens: The length at which a sample stops if it has not ended. Default: 100.
+        stop: A string that ends a sample and is left out of it. May be repeated.
         prompts: A file with a prompt on each line, or in each record of CSV or JSON. The
             reading options apply to it unless --against is given.
-        against: A corpus, of which the share that the samples copy is measured.
-        seed: Repeats a result. Without it, each run differs.
+        against: A corpus in which to look for text that the samples copy.
+        seed: The random seed, which repeats a result. Without it, each run differs.
     """
     if prompts and prompt:
         raise UserError("Give PROMPT or --prompts, not both.")
@@ -61,7 +61,7 @@ def main(
             on_token=stream,
             progress=progress,
         )
-    output.print(result, stream.end if stream else print_samples)
+    output.print(result, stream.finish if stream else print_samples)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,17 @@
-"""`generate`: text from a causal model, by preset."""
+"""This module generates samples from a causal model with each preset, and summarizes them."""
 
 import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from model_configs import DEFAULT_PRESET
-from pipelines.generate.result import GenerateResult, PresetSummary
-from pipelines.generate.variety import are_documents, copied_bytes, diversity, repetition
+from pipelines.generate.result import GenerateResult
+from pipelines.generate.summary import summarize_samples
 from pipelines.gpt.arguments import ModelLike, load_for_generation
 from pipelines.gpt.decoding.presets import SamplingOptions, Settings, resolve_presets
-from pipelines.gpt.decoding.prompts import LoadedModel, Prompt
+from pipelines.gpt.decoding.prompts import EncodedPrompt, LoadedModel, Prompt
 from pipelines.gpt.decoding.samples import Sample, Streamed
-from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
+from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least, require_seed, require_unicode
@@ -21,7 +19,7 @@ from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.arguments import PathOrId
 from tokenizer_training.progress import Note, Progress, Step, silent
 
-_RECORD_FILES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".arrow", ".xlsx"}
+_RECORD_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".arrow", ".xlsx"}
 
 
 def generate(
@@ -40,10 +38,25 @@ def generate(
     on_token: Callable[[Streamed], None] | None = None,
     progress: Progress = silent,
 ) -> GenerateResult:
-    """Continue each prompt, or start a document, `num_samples` times with each preset.
+    """Continue each prompt with each preset, and return the samples and a summary per preset.
 
-    `force` is the first new token, as text or as an id. `on_token` streams a single sample.
-    Without `seed` each call differs; the result has the seed that repeats it.
+    Args:
+        model: The folder of a model or a run, or a Hub id.
+        prompt: One prompt or several. An empty prompt starts a new document.
+        preset: One or more of `precise`, `balanced`, `creative` and JSON files.
+        sampling: Values that override those of every preset.
+        num_samples: The number of samples per prompt and preset.
+        max_new_tokens: The length at which a sample stops if it has not ended.
+        stop: One or more strings that end a sample and are left out of it.
+        force: The first new token, as its text or its id.
+        against: A corpus in which to look for text that the samples copy.
+        reading: How to read that corpus.
+        seed: The random seed. Without it, a new seed is drawn and stored in the result.
+        on_token: A callback that receives each token of a single sample as it is generated.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.generate("runs/molecules", "CC", num_samples=3, seed=0).samples[0].text
     """
     presets = resolve_presets(preset, sampling)
     texts = [prompt] if isinstance(prompt, str) else list(prompt)
@@ -60,82 +73,53 @@ def generate(
         raise UserError(f"on_token streams one sample, and {total} were asked for.")
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     require_seed(seed)
+
     corpus = None if against is None else concat_corpora(read_corpora([against], reading, progress))
     loaded = load_for_generation(model, progress)
-    from pipelines.gpt.decoding.sampling import StopConditions, draw_samples
+    prompts = [loaded.prepare_prompt(text, force) for text in texts]
+    warn_of_ignored_input(loaded, prompts, presets, sampling, progress)
+    from pipelines.gpt.decoding.sampling import draw_samples
 
-    prompts = [loaded.prompt(text, force) for text in texts]
-    for note in generation_warnings(loaded, prompts, presets, sampling):
-        progress(Note(note))
-    repeated = [one for one in prompts for _ in range(num_samples)]
-    ending, summaries, samples = (
-        StopConditions(new_tokens=max_new_tokens, stops=stops),
-        [],
-        list[Sample](),
-    )
+    repeated = [prompt for prompt in prompts for _ in range(num_samples)]
+    summaries, samples = [], list[Sample]()
     for settings in presets:
-        drawn = {}
         progress(Step("Generating", len(samples), total))
-        for number, sample in draw_samples(
-            loaded, repeated, settings, ending, seed=seed, on_token=on_token
-        ):
-            drawn[number] = sample
-            progress(Step("Generating", len(samples) + len(drawn), total))
-        own = [drawn[number] for number in range(len(repeated))]
-        summaries.append(_summary(settings, own, corpus))
-        samples += own
+        drawn = draw_samples(loaded, repeated, settings, max_new_tokens, stops, seed, on_token)
+        by_index = {}
+        for index, sample in drawn:
+            by_index[index] = sample
+            progress(Step("Generating", len(samples) + len(by_index), total))
+        samples += [by_index[index] for index in range(len(repeated))]
+        summaries.append(summarize_samples(settings, samples[-len(repeated) :], corpus))
+    encoded = [EncodedPrompt(text=prompt.text, ids=prompt.ids) for prompt in prompts]
     return GenerateResult(
-        model=loaded.tokenizer.name,
-        prompts=[one.encoded for one in prompts],
-        seed=seed,
-        presets=summaries,
-        samples=samples,
+        model=loaded.tokenizer.name, prompts=encoded, seed=seed, presets=summaries, samples=samples
     )
 
 
 def read_prompts(file: Path, reading: ReadOptions | None, progress: Progress) -> list[str]:
-    """A line each, or a record each of a table or of JSON."""
-    if not _RECORD_FILES & {suffix.lower() for suffix in file.suffixes}:
+    """Return the prompts in a file: one per record of a table or JSON, or else one per line."""
+    if not _RECORD_SUFFIXES & {suffix.lower() for suffix in file.suffixes}:
         reading = ReadOptions(format="lines", encoding=reading.encoding if reading else None)
     (corpus,) = read_corpora([file], reading, progress)
-    return [one.text for one in corpus.chunks(longest=None)]
+    return [chunk.text for chunk in corpus.chunks(longest=None)]
 
 
-def generation_warnings(
+def warn_of_ignored_input(
     loaded: LoadedModel,
     prompts: Sequence[Prompt],
     presets: Sequence[Settings],
     sampling: SamplingOptions | None,
-) -> list[str]:
-    found = []
-    if long := [one for one in prompts if loaded.window_start(len(one.ids))]:
-        found.append(
-            f"The context of {pluralize(loaded.context, 'token')} leaves no room after "
-            f"{pluralize(len(long), 'prompt')}, so only the last {loaded.context // 2:,} are seen."
+    progress: Progress,
+) -> None:
+    """Send a `Note` about prompts that will be truncated, and options that will have no effect."""
+    if truncated := sum(loaded.window_start(len(prompt.ids)) > 0 for prompt in prompts):
+        message = (
+            f"The context of {pluralize(loaded.context_length, 'token')} leaves no room after "
+            f"{pluralize(truncated, 'prompt')}, so the model sees only the last "
+            f"{pluralize(loaded.context_length // 2, 'token')}."
         )
-    cuts = sampling and {"top_k", "top_p", "min_p"} & sampling.given.keys()
-    if cuts and not any(one.temperature for one in presets):
-        found.append("Top-k, top-p and min-p do nothing at temperature 0. Give --temperature.")
-    return found
-
-
-def _summary(settings: Settings, samples: Sequence[Sample], corpus: Corpus | None) -> PresetSummary:
-    ids, texts = [one.ids for one in samples], [one.text for one in samples]
-    copied = known = None
-    if corpus is not None:
-        sizes = np.array([len(text.encode()) for text in texts])
-        is_known = are_documents([one.prompt + one.text for one in samples], corpus)
-        in_runs = np.where(is_known, sizes, copied_bytes(texts, corpus))
-        copied = float(in_runs.sum() / sizes.sum()) if sizes.any() else None
-        known = float(is_known.mean())
-    return PresetSummary(
-        settings=settings,
-        repetition=repetition(ids),
-        diversity=diversity(ids),
-        distinct_rate=len({(one.prompt, one.text) for one in samples}) / len(samples),
-        mean_log_probability=float(
-            np.average([one.mean_log_probability for one in samples], weights=[*map(len, ids)])
-        ),
-        copied_rate=copied,
-        copied_sample_rate=known,
-    )
+        progress(Note(message))
+    has_filters = sampling and {"top_k", "top_p", "min_p"} & sampling.overrides.keys()
+    if has_filters and not any(settings.temperature for settings in presets):
+        progress(Note("Top-k, top-p and min-p do nothing at temperature 0. Give --temperature."))

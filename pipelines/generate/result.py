@@ -1,32 +1,36 @@
-"""Generated text."""
+"""This module defines the result of `generate`."""
 
 from dataclasses import dataclass
 
 from pipelines.gpt.decoding.presets import Settings
-from pipelines.gpt.decoding.samples import EncodedPrompt, Sample
+from pipelines.gpt.decoding.prompts import EncodedPrompt
+from pipelines.gpt.decoding.samples import Sample
 
 
 @dataclass(frozen=True, kw_only=True)
 class PresetSummary:
+    """A `PresetSummary` says how varied and how original the samples of one preset are."""
+
     settings: Settings
     repetition: float | None
-    """Of the runs of four tokens, those that came earlier in their own sample."""
+    """The share of token 4-grams that occurred earlier in the same sample."""
     diversity: float | None
-    """Of the pairs of tokens in all the samples, the distinct ones."""
+    """The share of distinct token bigrams across all the samples."""
     distinct_rate: float
-    """Of the samples, the distinct ones."""
+    """The share of distinct samples."""
     mean_log_probability: float
     copied_rate: float | None
-    """With `--against`: of the bytes, those in a long run or a whole document of that text."""
+    """The share of bytes that copy a long span or a whole document of the `against` corpus."""
     copied_sample_rate: float | None
-    """Of the samples with their prompts, those that are a whole document of it."""
+    """The share of samples that, with their prompt, are a whole document of that corpus."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class GenerateResult:
+    """A `GenerateResult` holds the samples, ordered by preset and then by prompt."""
+
     model: str
     prompts: list[EncodedPrompt]
     seed: int
     presets: list[PresetSummary]
     samples: list[Sample]
-    """By preset, and then by prompt."""

@@ -1,4 +1,4 @@
-"""Generated text in the terminal. With one preset, stdout has only the text, so it can be piped."""
+"""This module prints samples. With one preset, stdout has only the text, so it can be piped."""
 
 import sys
 from collections import Counter
@@ -17,112 +17,42 @@ from pipelines.reporting.terminal import print_line, print_table
 from pipelines.reporting.text import escape_controls, format_number, percent
 from tokenizer_training.formatting import join_names, pluralize
 
-_MAX_SIDE_BY_SIDE = 5
+_MAX_GRID_ROWS = 5
 STOP_REASONS = {"eos": "EOS", "stop": "a stop string", "length": "the length limit"}
 
 
 class StreamPrinter:
-    """Prints one sample as it is made."""
+    """A `StreamPrinter` is an `on_token` callback that prints one sample as it is generated."""
 
     def __init__(self, prompt: str) -> None:
-        self._prompt: str | None = prompt
+        # The prompt waits for the first token, so that an error leaves stdout empty.
+        self._pending = _format_prompt(prompt)
 
     def __call__(self, token: Streamed) -> None:
-        if self._prompt is not None:  # Only now, so that an error leaves stdout empty.
-            _write_prompt(self._prompt)
-            self._prompt = None
-        sys.stdout.write(escape_controls(token.text))
-        sys.stdout.flush()
+        print(self._pending + escape_controls(token.text), end="", flush=True)
+        self._pending = ""
 
-    def end(self, result: GenerateResult) -> None:
+    def finish(self, result: GenerateResult) -> None:
+        """End the line, and print why the sample stopped."""
         print(flush=True)
-        _describe_alone(result)
+        _print_footer(result)
 
 
 def print_samples(result: GenerateResult) -> None:
+    """Print the samples one after another, or side by side if there are several presets."""
     if len(result.presets) > 1:
         _print_side_by_side(result)
         return
-    has_lines = any("\n" in one.prompt + one.text for one in result.samples)
-    for number, sample in enumerate(result.samples):
-        if number and has_lines:
+    is_multiline = any("\n" in sample.prompt + sample.text for sample in result.samples)
+    for index, sample in enumerate(result.samples):
+        if index and is_multiline:
             print_line("---", "dim")
-        _write_prompt(sample.prompt)
-        print(escape_controls(sample.text))
-    _describe_alone(result)
-
-
-def _write_prompt(prompt: str) -> None:
-    """Not through Rich, which would turn its tabs into spaces."""
-    text = escape_controls(prompt)
-    sys.stdout.write(Style(bold=True).render(text) if sys.stdout.isatty() else text)
-
-
-def _describe_alone(result: GenerateResult) -> None:
-    (summary,), samples = result.presets, result.samples
-    tokens = pluralize(len(samples[0].ids), "token")
-    said = f"Stopped at {STOP_REASONS[samples[0].stop_reason]}, after {tokens}."
-    if len(samples) > 1:
-        said = f"Stopped: {_endings(samples)}."
-    figures = [f"{name} {value}" for name, value in _figures(summary, len(samples)).items()]
-    if len(samples) > 1 or summary.copied_sample_rate is not None:
-        said += f" {', '.join(figures).capitalize()}."
-    settings = (
-        f"{summary.settings.preset}: {describe_settings(summary.settings)}. Seed {result.seed}."
-    )
-    Console(stderr=True).print(Text(escape_controls(f"{said}\n{settings}"), "dim"), soft_wrap=True)
-
-
-def _print_side_by_side(result: GenerateResult) -> None:
-    names = [one.settings.preset for one in result.presets]
-    columns = [[one for one in result.samples if one.preset == name] for name in names]
-    grid = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False, expand=True)
-    for name in names:
-        grid.add_column(Text(escape_controls(name)), ratio=1, overflow="fold")
-    for row in list(zip(*columns, strict=True))[:_MAX_SIDE_BY_SIDE]:
-        grid.add_row(*map(_with_prompt, row))
-    Console().print(grid)
-    if (count := len(columns[0])) > _MAX_SIDE_BY_SIDE:
-        print_line(f"The first {_MAX_SIDE_BY_SIDE} of {count:,} each; --json has all.", "dim")
-    print_line("")
-    figures = [_figures(one, count) for one in result.presets]
-    print_table(["", *names], [[name, *(own[name] for own in figures)] for name in figures[0]])
-    print_line("")
-    for summary, samples in zip(result.presets, columns, strict=True):
-        settings = summary.settings
-        print_line(
-            f"{settings.preset}: {describe_settings(settings)}. Stopped: {_endings(samples)}.",
-            "dim",
-        )
-    print_line(f"Seed {result.seed}.", "dim")
-
-
-def _figures(summary: PresetSummary, samples: int) -> dict[str, str]:
-    found = {
-        "Repetition": percent(summary.repetition),
-        "Diversity": percent(summary.diversity),
-        **({"Distinct samples": percent(summary.distinct_rate)} if samples > 1 else {}),
-        "Mean log-probability": format_number(summary.mean_log_probability, 2),
-    }
-    if summary.copied_sample_rate is not None:
-        found["Text copied"] = percent(summary.copied_rate)
-        found["Whole samples copied"] = percent(summary.copied_sample_rate)
-    return found
-
-
-def _endings(samples: Sequence[Sample]) -> str:
-    counts = Counter(one.stop_reason for one in samples)
-    return join_names(
-        f"{count:,} at {STOP_REASONS[reason]}" for reason, count in counts.most_common()
-    )
-
-
-def _with_prompt(sample: Sample) -> Text:
-    return Text.assemble((escape_controls(sample.prompt), "bold"), escape_controls(sample.text))
+        print(_format_prompt(sample.prompt) + escape_controls(sample.text))
+    _print_footer(result)
 
 
 def describe_settings(settings: Settings) -> str:
-    """Such as "temperature 0.8, top-k 50, top-p 0.9". What is off goes unsaid."""
+    """Describe the settings that are on, as in "temperature 0.8, top-k 50, top-p 0.9"."""
     parts = [
         f"temperature {settings.temperature:g}" if settings.temperature else "greedy",
         settings.top_k and f"top-k {settings.top_k}",
@@ -131,3 +61,64 @@ def describe_settings(settings: Settings) -> str:
         settings.repetition_penalty != 1 and f"repetition penalty {settings.repetition_penalty:g}",
     ]
     return ", ".join(str(part) for part in parts if part)
+
+
+def _format_prompt(prompt: str) -> str:
+    """Make the prompt bold without Rich's console, which would turn its tabs into spaces."""
+    text = escape_controls(prompt)
+    return Style(bold=True).render(text) if sys.stdout.isatty() else text
+
+
+def _print_footer(result: GenerateResult) -> None:
+    (summary,), samples = result.presets, result.samples
+    tokens = pluralize(len(samples[0].ids), "token")
+    footer = f"Stopped at {STOP_REASONS[samples[0].stop_reason]}, after {tokens}."
+    if len(samples) > 1:
+        footer = _describe_stops(samples)
+    if len(samples) > 1 or summary.copied_sample_rate is not None:
+        metrics = _format_metrics(summary, len(samples)).items()
+        footer += " " + ", ".join(f"{name} {value}" for name, value in metrics).capitalize() + "."
+    settings = summary.settings
+    footer += f"\n{settings.preset}: {describe_settings(settings)}. Seed {result.seed}."
+    Console(stderr=True).print(Text(escape_controls(footer), "dim"), soft_wrap=True)
+
+
+def _print_side_by_side(result: GenerateResult) -> None:
+    names = [summary.settings.preset for summary in result.presets]
+    columns = [[sample for sample in result.samples if sample.preset == name] for name in names]
+    grid = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False, expand=True)
+    for name in names:
+        grid.add_column(Text(escape_controls(name)), ratio=1, overflow="fold")
+    for row in list(zip(*columns, strict=True))[:_MAX_GRID_ROWS]:
+        grid.add_row(*map(_format_cell, row))
+    Console().print(grid)
+    if (count := len(columns[0])) > _MAX_GRID_ROWS:
+        print_line(f"These are the first {_MAX_GRID_ROWS} of {count:,}; --json has all.", "dim")
+    print_line("")
+    metrics = [_format_metrics(summary, count) for summary in result.presets]
+    print_table(["", *names], [[key, *(column[key] for column in metrics)] for key in metrics[0]])
+    print_line("")
+    for name, summary, samples in zip(names, result.presets, columns, strict=True):
+        settings = describe_settings(summary.settings)
+        print_line(f"{name}: {settings}. {_describe_stops(samples)}", "dim")
+    print_line(f"Seed {result.seed}.", "dim")
+
+
+def _format_metrics(summary: PresetSummary, sample_count: int) -> dict[str, str]:
+    metrics = {"Repetition": percent(summary.repetition), "Diversity": percent(summary.diversity)}
+    if sample_count > 1:
+        metrics["Distinct samples"] = percent(summary.distinct_rate)
+    metrics["Mean log-probability"] = format_number(summary.mean_log_probability, 2)
+    if summary.copied_sample_rate is not None:
+        metrics["Text copied"] = percent(summary.copied_rate)
+        metrics["Whole samples copied"] = percent(summary.copied_sample_rate)
+    return metrics
+
+
+def _describe_stops(samples: Sequence[Sample]) -> str:
+    counts = Counter(STOP_REASONS[sample.stop_reason] for sample in samples).most_common()
+    return f"Stopped: {join_names(f'{count:,} at {reason}' for reason, count in counts)}."
+
+
+def _format_cell(sample: Sample) -> Text:
+    return Text.assemble((escape_controls(sample.prompt), "bold"), escape_controls(sample.text))

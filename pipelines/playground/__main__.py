@@ -1,4 +1,4 @@
-"""`subwordlab playground`"""
+"""This module defines the flags of `subwordlab playground` and serves it until Ctrl-C."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from pipelines import cli
-from pipelines.playground.serving import served
+from pipelines.playground.api import serve
 from pipelines.reporting.progress import show_progress
 
 
@@ -20,17 +20,17 @@ def main(
     port: int | None = None,
     config: Path | None = None,
 ) -> None:
-    """Try a run's tokenizers and its model in the browser. It listens on 127.0.0.1 alone.
+    """Try a run's tokenizers and its model in the browser. It listens only on 127.0.0.1.
 
     Args:
         folder: A run's folder, or any model. Default: this folder if it is a run, or runs/demo.
         tokenizer: Another tokenizer to show, as compare's -t takes it. May be repeated.
-        port: Default: the first that is free from 7860.
-        config: A YAML file that supplies any option. Flags win.
+        port: The port to listen on. Default: the first free port from 7860.
+        config: A YAML file that supplies any option. Flags take precedence.
     """
     with (
         show_progress(with_bar=False) as progress,
-        served(folder, tokenizer or (), port, progress) as address,
+        serve(folder, tokenizer or (), port, progress) as address,
     ):
         print(f"The playground is at {address} until Ctrl-C.", flush=True)
         with suppress(KeyboardInterrupt):

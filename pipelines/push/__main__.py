@@ -1,4 +1,4 @@
-"""What the scripts share: option groups, `--config`, `--json`, and errors without tracebacks."""
+"""This module defines the flags of `subwordlab push` and prints its result."""
 
 from pathlib import Path
 from typing import Annotated
@@ -24,9 +24,9 @@ def main(
     It uses the login of `hf auth login`, or HF_TOKEN. A new repository is private.
 
     Args:
-        folder: A tokenizer's, a model's or a run's.
+        folder: The folder of a tokenizer, a model or a run.
         repo_id: OWNER/NAME, or NAME alone for your own account.
-        dry_run: Only list the files and print the card. Needs no login and no network.
+        dry_run: Only list the files and print the card. This needs no login and no network.
     """
     with show_progress() as progress:
         result = push(folder, repo_id, options=options, dry_run=dry_run, progress=progress)

@@ -1,4 +1,4 @@
-"""The YAML at the top of a card, and the parts of a card that name its repository."""
+"""This module adapts a card to its repository: the name in its snippet, and its YAML metadata."""
 
 import re
 from collections.abc import Mapping
@@ -6,63 +6,59 @@ from typing import Any
 
 import yaml
 
+from pipelines.push.options import PushOptions
 from pipelines.reporting.cards import UNPUBLISHED_NAME, yaml_front_matter
-from tokenizer_training.store.card_checksum import has_checksum, has_valid_checksum, with_checksum
+from tokenizer_training.store.card_checksum import has_valid_checksum, with_checksum
 
-# Also that of a copy which was downloaded from another repository.
-_NAMING = re.compile(r'^name = "[^"\n]*".*(?=\ntokenizer = AutoTokenizer)', re.MULTILINE)
-_LICENSE_KEYS = ("license", "license_name", "license_link")
+# This also matches the name in a card that was downloaded from another repository.
+_NAME_LINE = re.compile(r'^name = "[^"\n]*".*(?=\ntokenizer = AutoTokenizer)', re.MULTILINE)
+_LICENSE_KEYS = {"license", "license_name", "license_link"}
+
+
+def card_to_send(local: str, remote: str | None, repo_id: str, options: PushOptions) -> str | None:
+    """Return the `local` card with the user's licence, or None if the `remote` card is kept."""
+    if remote is not None and options.card == "keep":
+        return None
+    license = _read_license(local) or _read_license(remote or "")
+    if options.license not in (None, license.get("license")):
+        license = {"license": options.license}
+    return card_for_repository(local, repo_id, license)
 
 
 def card_for_repository(card: str, repo_id: str, license: Mapping[str, Any]) -> str:
-    """As it goes to the Hub, with a snippet that loads from there.
-
-    An edited card gets no new seal, so that no later push takes it for one that it may replace.
-    """
-    is_ours, (data, text) = has_valid_checksum(card), _parsed(card)
-    index = data.get("model-index")
+    """Return the card with this licence metadata, and with a snippet that loads `repo_id`."""
+    is_unedited, (metadata, body) = has_valid_checksum(card), parse_card(card)
+    metadata = metadata or {}
+    index = metadata.get("model-index")
     for entry in index if isinstance(index, list) else ():
-        if isinstance(entry, dict) and (is_ours or entry.get("name") == UNPUBLISHED_NAME):
+        if isinstance(entry, dict) and (is_unedited or entry.get("name") == UNPUBLISHED_NAME):
             entry["name"] = repo_id.rpartition("/")[2]
     if license:
-        data = {key: value for key, value in data.items() if key not in _LICENSE_KEYS}
-    front = yaml_front_matter({**license, **data}) + "\n" if data or license else ""
-    whole = front + _NAMING.sub(f'name = "{repo_id}"', text, count=1)
-    return with_checksum(whole) if is_ours else whole
-
-
-def is_card(text: str) -> bool:
-    """A README that has neither our seal nor metadata was written for something else."""
-    return has_checksum(text) or bool(_parsed(text)[0])
-
-
-def has_sound_metadata(card: str) -> bool:
-    return _metadata(card)[0] is not None
-
-
-def license_of(card: str) -> dict[str, Any]:
-    return {key: value for key, value in _parsed(card)[0].items() if key in _LICENSE_KEYS}
+        metadata = {**license, **{k: v for k, v in metadata.items() if k not in _LICENSE_KEYS}}
+    front_matter = yaml_front_matter(metadata) + "\n" if metadata else ""
+    card = front_matter + _NAME_LINE.sub(f'name = "{repo_id}"', body, count=1)
+    # An edited card gets no new checksum, so that no later push replaces it without asking.
+    return with_checksum(card) if is_unedited else card
 
 
 def has_only_a_license(card: str) -> bool:
-    """As has the card of a repository that was just made on the Hub's own page."""
-    data, text = _metadata(card)
-    return data is not None and not text.strip() and data.keys() <= {*_LICENSE_KEYS}
+    """Tell whether the card is as bare as that of a repository just made on the Hub's website."""
+    metadata, body = parse_card(card)
+    return metadata is not None and not body.strip() and metadata.keys() <= _LICENSE_KEYS
 
 
-def _parsed(card: str) -> tuple[dict[str, Any], str]:
-    data, text = _metadata(card)
-    return data or {}, text
-
-
-def _metadata(card: str) -> tuple[dict[str, Any] | None, str]:
-    """None where it is no YAML mapping. With the text below it."""
+def parse_card(card: str) -> tuple[dict[str, Any] | None, str]:
+    """Return the metadata, or None if it is not a valid YAML mapping, and the text below it."""
     from huggingface_hub.repocard import REGEX_YAML_BLOCK
 
     if not (block := REGEX_YAML_BLOCK.search(card)):
         return {}, card
     try:
-        data = yaml.safe_load(block[2]) or {}
-    except (yaml.YAMLError, ValueError):  # The second for a date that does not exist.
-        data = None
-    return data if isinstance(data, dict) else None, card[block.end() :]
+        metadata = yaml.safe_load(block[2]) or {}
+    except (yaml.YAMLError, ValueError):  # A date that does not exist raises ValueError.
+        metadata = None
+    return metadata if isinstance(metadata, dict) else None, card[block.end() :]
+
+
+def _read_license(card: str) -> dict[str, Any]:
+    return {k: v for k, v in (parse_card(card)[0] or {}).items() if k in _LICENSE_KEYS}

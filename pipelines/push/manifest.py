@@ -1,5 +1,6 @@
-"""What a folder sends. Only files of known names are ever read, so nothing else can go."""
+"""This module lists and checks the files to upload. It reads only files with known names."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,123 +9,155 @@ import msgspec
 from model_configs import load_presets
 from pipelines.outputs import REPORT_FILE, find_run
 from pipelines.pretrain.result import PretrainResult
-from pipelines.push.card import has_sound_metadata, is_card
-from pipelines.push.checks import WEIGHTS_FILE, refuse_corpus_as_vocabulary, refuse_secrets
+from pipelines.push.card import parse_card
 from pipelines.run.card import rebuild_card
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import join_names
+from tokenizer_training.formatting import format_bytes, join_names
 from tokenizer_training.parsing import missing_path_error, path_exists
 from tokenizer_training.progress import Note, Progress
-from tokenizer_training.store.card_checksum import CARD_FILE, has_edited_card
+from tokenizer_training.store.card_checksum import CARD_FILE, has_checksum, has_edited_card
 from tokenizer_training.store.folders import WORK_FOLDER
 from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, read_provenance
 from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
+WEIGHTS_FILE = "model.safetensors"
+WEIGHTS_PATTERN = re.compile(r"model(-\d+-of-\d+)?\.safetensors|model\.safetensors\.index\.json")
+CHAT_TEMPLATE_PATTERN = re.compile(r"(chat_template|additional_chat_templates/[^/\\]+)\.jinja")
+_HUB_TOKEN = re.compile(rb"\bhf_[A-Za-z0-9]{30,}")
+# A vocabulary entry this long, about seven English words, quotes the corpus.
+_MIN_QUOTATION_BYTES, _MAX_QUOTED_SHARE = 40, 0.05
+
 
 @dataclass(frozen=True)
 class UploadManifest:
+    """An `UploadManifest` holds a card and the files to send, keyed by their names on the Hub."""
+
     kind: str
     files: dict[str, Path]
-    """By their names on the Hub."""
     card: str
 
 
 def build_manifest(
-    given: Path, *, with_report: bool, token: str | None, progress: Progress
+    folder: Path, with_report: bool, token: str | None, progress: Progress
 ) -> UploadManifest:
-    folder, provenance = _locate(given)
+    """Return what to upload from `folder`, and refuse anything damaged or secret."""
+    folder, provenance = _locate_pushable(folder)
     files = {name: folder / name for name in _known_files(provenance)}
-    if missing := [name for name, path in files.items() if not path.is_file()]:
-        raise UserError(
-            f"{folder} lacks {join_names(missing)}. The command that made it makes it again."
-        )
+    if missing := join_names(name for name, path in files.items() if not path.is_file()):
+        raise UserError(f"{folder} lacks {missing}. Repeat the command that made it.")
     edited = [name for name in provenance.edited_files(folder) if name in files]
-    if changed := [name for name in edited if name in (WEIGHTS_FILE, TOKENIZER_FILE)]:
-        raise UserError(
-            f"{folder / changed[0]} has been edited or damaged, so the card does not describe it. "
-            "Put it back, or train it again with --overwrite."
-        )
-    for name in edited:
-        _require_json(files[name])
-    try:
-        if provenance.kind == "model":
-            size = msgspec.convert(provenance.result, PretrainResult).corpus.train_bytes
-        else:
-            size = msgspec.convert(provenance.result, TrainedTokenizer).trained_bytes
-    except msgspec.ValidationError:
-        raise UserError(f"{folder / PROVENANCE_FILE} is damaged. Put it back.") from None
-    refuse_corpus_as_vocabulary(files[TOKENIZER_FILE], size)
-    text = _card_of(folder, provenance)
+    _require_harmless_edits(folder, edited)
+    _refuse_corpus_as_vocabulary(folder, provenance)
+    card = _read_card(folder, provenance)
     if has_edited_card(folder):
         edited.append(CARD_FILE)
     if (folder / "LICENSE").exists():
         progress(Note("LICENSE is not among the files that are sent. `hf upload` can add it."))
     if edited:
-        progress(Note(f"With your edits to {join_names(edited)}."))
+        progress(Note(f"The push includes your edits to {join_names(edited)}."))
     if with_report:
-        files[REPORT_FILE] = _report_of(folder)
-    texts = {path: path.read_bytes() for name, path in files.items() if name != WEIGHTS_FILE}
-    for path, content in (texts | {folder / CARD_FILE: text.encode()}).items():
-        refuse_secrets(path, content, token, is_edited=path.name in edited)
-    return UploadManifest(provenance.kind, files, text)
+        files[REPORT_FILE] = _find_report(folder)
+    for name, path in (files | {CARD_FILE: folder / CARD_FILE}).items():
+        if path.suffix != ".safetensors":
+            content = card.encode() if name == CARD_FILE else path.read_bytes()
+            local_paths = [folder.resolve(), Path.cwd(), Path.home()] if name in edited else []
+            _refuse_secrets(path, content, token, local_paths)
+    return UploadManifest(provenance.kind, files, card)
 
 
-def _locate(given: Path) -> tuple[Path, Provenance]:
-    """A run stands for its model, and a folder of one tokenizer for that."""
-    if not path_exists(str(given)):
-        raise missing_path_error(str(given))
-    provenance = read_provenance(given)
+def _locate_pushable(folder: Path) -> tuple[Path, Provenance]:
+    """Return the folder itself, a run's model, or the only tokenizer that the folder holds."""
+    if not path_exists(str(folder)):
+        raise missing_path_error(str(folder))
+    provenance = read_provenance(folder)
     if provenance is None:
-        if read_provenance(given / WORK_FOLDER):
-            raise UserError(f"{given} is unfinished. The command that began it resumes it.")
+        if read_provenance(folder / WORK_FOLDER):
+            raise UserError(f"{folder} is unfinished. The command that began it resumes it.")
         raise UserError(
-            f"{given} is not a folder that subwordlab made: it has no {PROVENANCE_FILE} of ours. "
+            f"{folder} is not a folder that subwordlab made: it has no {PROVENANCE_FILE} of ours. "
             "Give the folder of a tokenizer, a model or a run, or send this with `hf upload`."
         )
     if provenance.kind in ("tokenizer", "model"):
-        return given, provenance
+        return folder, provenance
     if provenance.kind == "run":
-        return _locate(given / "model")
-    inside = sorted(path.parent for path in given.glob(f"*/{TOKENIZER_FILE}"))
-    if not inside:
-        raise UserError(f"{given} holds no tokenizer and no model. Give the folder of one.")
-    if len(inside) > 1:
+        return _locate_pushable(folder / "model")
+    children = sorted(path.parent for path in folder.glob(f"*/{TOKENIZER_FILE}"))
+    if not children:
+        raise UserError(f"{folder} holds no tokenizer and no model. Give the folder of one.")
+    if len(children) > 1:
         raise UserError(
-            f"{given} holds several tokenizers ({join_names(one.name for one in inside)}). Give the "
-            f"folder of one, such as {inside[0]}."
+            f"{folder} holds several tokenizers ({join_names(child.name for child in children)}). "
+            f"Give the folder of one, such as {children[0]}."
         )
-    return _locate(inside[0])
+    return _locate_pushable(children[0])
 
 
 def _known_files(provenance: Provenance) -> list[str]:
-    names = [TOKENIZER_FILE, CONFIG_FILE, PROVENANCE_FILE]
+    templates = filter(CHAT_TEMPLATE_PATTERN.fullmatch, provenance.files)
+    names = [TOKENIZER_FILE, CONFIG_FILE, *templates, PROVENANCE_FILE]
     if provenance.kind == "tokenizer":
         return names
+    weights = list(filter(WEIGHTS_PATTERN.fullmatch, provenance.files)) or [WEIGHTS_FILE]
     # A model from before a preset was added has no file for it.
     presets = [file for name in load_presets() if (file := f"{name}.json") in provenance.files]
-    return [WEIGHTS_FILE, "config.json", "generation_config.json", *presets, *names]
+    return [*weights, "config.json", "generation_config.json", *presets, *names]
 
 
-def _card_of(folder: Path, provenance: Provenance) -> str:
+def _require_harmless_edits(folder: Path, edited: list[str]) -> None:
+    for name in edited:
+        if name == TOKENIZER_FILE or WEIGHTS_PATTERN.fullmatch(name):
+            raise UserError(
+                f"{folder / name} has been edited or damaged, so the card does not describe it. "
+                "Put it back, or train it again with --overwrite."
+            )
+    for path in (folder / name for name in edited if name.endswith(".json")):
+        try:
+            msgspec.json.decode(path.read_bytes(), type=dict)
+        except (msgspec.DecodeError, UnicodeError):
+            raise UserError(f"{path} has been edited, and is no longer JSON. Fix it.") from None
+
+
+def _refuse_corpus_as_vocabulary(folder: Path, provenance: Provenance) -> None:
+    """Refuse a word tokenizer whose words are whole paragraphs, molecules or genes."""
+    try:
+        if provenance.kind == "model":
+            trained_bytes = msgspec.convert(provenance.result, PretrainResult).corpus.train_bytes
+        else:
+            trained_bytes = msgspec.convert(provenance.result, TrainedTokenizer).trained_bytes
+    except msgspec.ValidationError:
+        raise UserError(f"{folder / PROVENANCE_FILE} is damaged. Put it back.") from None
+    model = msgspec.json.decode((folder / TOKENIZER_FILE).read_bytes())["model"]
+    words = model["vocab"] if model.get("type") == "WordLevel" else ()
+    quoted = sum(size for word in words if (size := len(word.encode())) >= _MIN_QUOTATION_BYTES)
+    if quoted > _MAX_QUOTED_SHARE * trained_bytes:
+        raise UserError(
+            f"The words of {folder / TOKENIZER_FILE} are so long that they quote "
+            f"{format_bytes(quoted)} of the corpus verbatim, so nothing was sent. Push a subword "
+            "tokenizer instead."
+        )
+
+
+def _read_card(folder: Path, provenance: Provenance) -> str:
     path = folder / CARD_FILE
     try:
-        text = path.read_text("utf-8-sig")
+        card = path.read_text("utf-8-sig")
     except FileNotFoundError:
         return rebuild_card(folder, provenance)
     except UnicodeError:
-        raise UserError(f"{path} is not UTF-8. Save it as that.") from None
-    if not has_sound_metadata(text):
-        raise UserError(f"The metadata at the top of {path} is not a valid YAML mapping. Mend it.")
-    if not is_card(text):
+        raise UserError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    metadata, _ = parse_card(card)
+    if metadata is None:
+        raise UserError(f"The metadata at the top of {path} is not a valid YAML mapping. Fix it.")
+    if not metadata and not has_checksum(card):
         raise UserError(
             f"{path} has no metadata, so it does not look like a card. Move it away, and push "
             "makes one."
         )
-    return text
+    return card
 
 
-def _report_of(folder: Path) -> Path:
+def _find_report(folder: Path) -> Path:
     if (run := find_run(folder)) is None:
         raise UserError(f"{folder} is not part of a run, so it has no report for --with-report.")
     if not (run / REPORT_FILE).is_file():
@@ -132,8 +165,13 @@ def _report_of(folder: Path) -> Path:
     return run / REPORT_FILE
 
 
-def _require_json(path: Path) -> None:
-    try:
-        msgspec.json.decode(path.read_bytes(), type=dict)
-    except (msgspec.DecodeError, UnicodeError):
-        raise UserError(f"{path} has been edited, and is no longer JSON. Mend it.") from None
+def _refuse_secrets(file: Path, content: bytes, token: str | None, local_paths: list[Path]) -> None:
+    # A short placeholder for a token, such as "test", would be found in any vocabulary.
+    if _HUB_TOKEN.search(content) or (token and len(token) >= 16 and token.encode() in content):
+        raise UserError(
+            f"{file} holds what looks like a Hub token, so nothing was sent. Take it out of that "
+            "file, or out of the corpus if it came from there."
+        )
+    for path in (str(path) for path in local_paths if len(path.parts) > 1):
+        if re.search(rb"(?<![\w.])" + re.escape(path.encode(errors="replace")) + rb"\b", content):
+            raise UserError(f"{file} names {path}, a path of this machine. Take that out.")

@@ -1,4 +1,4 @@
-"""How to publish."""
+"""This module defines the options of `push`."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from tokenizer_training.errors import UserError, require_one_of
 
 @dataclass(frozen=True, kw_only=True)
 class PushOptions:
-    """Who may see it, and what goes with it."""
+    """These options decide who may see the repository, and what goes with the files."""
 
     public: bool = False
     """Make a new repository public, or push to one that is."""
@@ -16,7 +16,7 @@ class PushOptions:
     license: str | None = None
     """The Hub's name for a licence, such as apache-2.0. Default: the repository's own, if any."""
     card: str | None = None
-    """keep or replace: what becomes of a card on the Hub. Default: stop if it has edits."""
+    """Whether to keep or replace a card on the Hub. Default: stop if it has been edited."""
 
     def __post_init__(self) -> None:
         if self.card is not None:

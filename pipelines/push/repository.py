@@ -1,112 +1,185 @@
-"""One model repository on the Hub, through `huggingface_hub`."""
+"""This module reads, checks and commits to one model repository on the Hub."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
-from huggingface_hub.errors import RepositoryNotFoundError
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
+import msgspec
+from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, validate_repo_id
 
-from pipelines.push.retries import TIMEOUT_SECONDS, in_a_line, no_permission
+from pipelines.outputs import REPORT_FILE
+from pipelines.push.card import has_only_a_license
+from pipelines.push.manifest import CHAT_TEMPLATE_PATTERN, WEIGHTS_FILE, WEIGHTS_PATTERN
+from pipelines.push.options import PushOptions
+from pipelines.push.retries import TIMEOUT_SECONDS, permission_error, shorten_message
+from pipelines.reporting.report import REPORT_MARK
 from tokenizer_training.errors import UserError
-from tokenizer_training.store.card_checksum import CARD_FILE
+from tokenizer_training.formatting import join_names
+from tokenizer_training.store.card_checksum import CARD_FILE, has_valid_checksum
+from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance
+from tokenizer_training.training.saving import TOKENIZER_FILE
+
+# These suffixes mark weights, and the files through which `AutoTokenizer` would add tokens to ours.
+_CONFLICTING_SUFFIXES = (
+    *(".safetensors", ".bin", ".pt", ".pth", ".h5", ".msgpack", ".onnx", ".gguf"),
+    *(".safetensors.index.json", "added_tokens.json", "special_tokens_map.json"),
+)
 
 
 @dataclass(frozen=True)
 class RepositoryState:
+    """A `RepositoryState` is what a repository holds at one commit."""
+
     is_private: bool
     commit: str | None
-    files: Sequence[str]
+    files: list[str]
+    pushed_files: set[str]
+    """The names that belong to an earlier push, which the next push may replace or remove."""
     card: str | None
 
 
 class Repository:
+    """This is a client for one repository. `identify_user` completes a name that has no owner."""
+
     def __init__(self, repo_id: str) -> None:
-        """A name without its owner is the user's own, once `identify` has been called."""
         if hub.is_offline_mode():
             raise UserError("HF_HUB_OFFLINE is set, so nothing can be pushed. Unset it.")
-        token = hub.get_token()
-        if not token:
+        if not (token := hub.get_token()):
             raise UserError(
                 "You are not logged in to the Hub. Run `hf auth login`, or set HF_TOKEN."
             )
         if not (token.isascii() and token.isprintable()):
-            raise UserError("Your Hub token has characters that none can have. Check HF_TOKEN.")
+            raise UserError("Your Hub token has characters that no token can have. Check HF_TOKEN.")
         self.repo_id, self._token, self._api = repo_id, token, hub.HfApi(token=token)
 
     @property
     def url(self) -> str:
+        """Return the address of the repository's page."""
         return f"{self._api.endpoint}/{self.repo_id}"
 
-    def identify(self) -> dict[str, Any]:
-        """The Hub rations this question strictly."""
+    def identify_user(self) -> dict[str, Any]:
+        """Return who is logged in. The Hub has a strict rate limit on this request."""
         user = self._api.whoami()
         if "/" not in self.repo_id:
             self.repo_id = f"{user['name']}/{self.repo_id}"
         return user
 
     def require_permission(self, user: Mapping[str, Any], *, exists: bool) -> None:
-        """As far as can be told without writing anything."""
+        """Raise if the user may not write here, as far as can be told without writing."""
         role = user.get("auth", {}).get("accessToken", {}).get("role")
-        owner = self.repo_id.partition("/")[0].lower()
-        own = [user, *(org for org in user.get("orgs", []) if org.get("roleInOrg") != "read")]
+        organizations = [org for org in user.get("orgs", []) if org.get("roleInOrg") != "read"]
+        owners = [account["name"].lower() for account in (user, *organizations)]
         if role == "read":
-            raise no_permission(self.repo_id, " (your token is read-only)")
+            raise permission_error(self.repo_id, " (your token is read-only)")
         if exists:
             self._api.auth_check(self.repo_id, write=True)
         # A fine-grained token need not list the organizations that it may write to.
-        elif role != "fineGrained" and owner not in [one["name"].lower() for one in own]:
-            raise no_permission(self.repo_id, f" (you are logged in as {user['name']})")
+        elif role != "fineGrained" and self.repo_id.partition("/")[0].lower() not in owners:
+            raise permission_error(self.repo_id, f" (you are logged in as {user['name']})")
 
-    def state(self) -> RepositoryState | None:
-        """None if there is no such repository, or none that this user may see."""
+    def read_state(self) -> RepositoryState | None:
+        """Return the repository's state, or None if it is missing or hidden from this user."""
         try:
             info = self._api.model_info(self.repo_id, timeout=TIMEOUT_SECONDS)
         except RepositoryNotFoundError:
             return None
-        files = [one.rfilename for one in info.siblings or ()]
-        card = self.read(CARD_FILE, info.sha) if CARD_FILE in files else None
-        return RepositoryState(bool(info.private), info.sha, files, card)
-
-    def read(self, name: str, commit: str | None) -> str:
-        answer = hub.get_session().get(
-            hub.hf_hub_url(self.repo_id, name, revision=commit),
-            headers=build_hf_headers(token=self._token),
-        )
-        hf_raise_for_status(answer)
-        return answer.content.decode("utf-8-sig", errors="replace")
+        files, pushed = [sibling.rfilename for sibling in info.siblings or ()], set()
+        if PROVENANCE_FILE in files:
+            pushed = {TOKENIZER_FILE, WEIGHTS_FILE}
+            with suppress(msgspec.DecodeError):
+                provenance = self._read_file(PROVENANCE_FILE, info.sha)
+                pushed.update(msgspec.json.decode(provenance, type=Provenance).files)
+        card = self._read_file(CARD_FILE, info.sha) if CARD_FILE in files else None
+        return RepositoryState(bool(info.private), info.sha, files, pushed, card)
 
     def create(self, *, is_private: bool) -> RepositoryState:
-        """With the state as it really is: one that exists by now keeps its own visibility."""
+        """Create the repository and read it back. One that exists by now keeps its visibility."""
         self._api.create_repo(self.repo_id, private=is_private, exist_ok=True)
-        if state := self.state():
+        if state := self.read_state():
             return state
-        raise no_permission(self.repo_id, " (it exists, but is hidden from you)")
+        raise permission_error(self.repo_id, " (it exists, but is hidden from you)")
+
+    def require_replaceable(
+        self, state: RepositoryState, kind: str, options: PushOptions, card: str | None
+    ) -> None:
+        """Refuse a push that would go public unasked, or harm another model or an edited card."""
+        name = self.repo_id
+        if not state.is_private and not options.public:
+            raise UserError(f"{name} exists, and is public. Add --public, or choose another name.")
+        weights = filter(WEIGHTS_PATTERN.fullmatch, state.files) if kind == "model" else ()
+        replaceable = state.pushed_files & {TOKENIZER_FILE, *weights}
+        conflicts = [
+            file
+            for file in state.files
+            if file not in replaceable
+            and (file == TOKENIZER_FILE or file.endswith(_CONFLICTING_SUFFIXES))
+        ]
+        if conflicts:
+            raise UserError(
+                f"{name} holds another model or tokenizer ({join_names(conflicts)}), which this "
+                f"{kind} would replace or break. Choose another name, or delete that on the Hub."
+            )
+        if options.card or state.card is None or state.card == card:
+            return
+        if not (has_valid_checksum(state.card) or has_only_a_license(state.card)):
+            raise UserError(
+                f"The card of {name} has been edited, or was not made by subwordlab. Add --card "
+                "keep to leave it as it is, or --card replace."
+            )
+
+    def find_stale_files(self, state: RepositoryState, new_files: Collection[str]) -> list[str]:
+        """Return the weights, chat templates and report of an earlier push that this one lacks."""
+
+        def is_ours(name: str) -> bool:
+            if name == REPORT_FILE:
+                return REPORT_MARK in self._read_file(name, state.commit)
+            # Left behind, these would be loaded in place of the new files, or beside them.
+            match = WEIGHTS_PATTERN.fullmatch(name) or CHAT_TEMPLATE_PATTERN.fullmatch(name)
+            return bool(match) and name in state.pushed_files
+
+        return [name for name in state.files if name not in new_files and is_ours(name)]
 
     def commit(
-        self,
-        files: Mapping[str, Path | bytes],
-        removed: Sequence[str],
-        message: str,
-        after: RepositoryState,
+        self, files: Mapping[str, Path | bytes], removed: list[str], kind: str, parent: str | None
     ) -> str:
-        """Fails if the repository has moved on from `after`. With no change, it stays at that."""
+        """Commit on top of `parent`, which must be the head, and return the new or same head."""
         operations: list[hub.CommitOperation] = [*map(hub.CommitOperationDelete, removed)]
         operations += [hub.CommitOperationAdd(name, content) for name, content in files.items()]
+        message = f"Upload the {kind} with subwordlab"
         return self._api.create_commit(
-            self.repo_id, operations, commit_message=message, parent_commit=after.commit
+            self.repo_id, operations, commit_message=message, parent_commit=parent
         ).oid
+
+    def _read_file(self, name: str, commit: str | None) -> str:
+        url = hub.hf_hub_url(self.repo_id, name, revision=commit)
+        response = hub.get_session().get(url, headers=build_hf_headers(token=self._token))
+        hf_raise_for_status(response)
+        return response.content.decode("utf-8-sig", errors="replace")
+
+
+def require_repo_id(repo_id: str) -> None:
+    """Raise unless the Hub allows this name."""
+    with suppress(HFValidationError):
+        validate_repo_id(repo_id)
+        if repo_id.isascii():  # The client's own pattern takes letters of any script.
+            return
+    raise UserError(
+        f"{repo_id!r} is not a name that a repository can have. Write OWNER/NAME, with up to "
+        "96 ASCII letters, digits, _, and single - or . between them."
+    )
 
 
 def validate_card(card: str) -> None:
-    """By the Hub's own rules. A commit asks too, but only once the repository is made, and it
-    misreads a rate limit there."""
+    """Have the Hub check the card's metadata."""
+    # A commit checks it too, but only once the repository exists, and it misreads a rate limit.
     try:
         hub.RepoCard(card).validate()
     except ValueError as error:
-        reason = in_a_line(str(error))
+        reason = shorten_message(str(error))
         raise UserError(
             f"The Hub refuses the card's metadata: {reason}. Check --license and {CARD_FILE}."
         ) from None

@@ -1,4 +1,4 @@
-"""A stand-in for the Hub on loopback, with the routes that the real clients use.
+"""This module is a stand-in for the Hub on loopback, with the routes that the real clients use.
 
 It follows the source of `huggingface_hub`, and shares no code with subwordlab.
 """
@@ -39,6 +39,8 @@ _ROUTES = {
 
 @dataclass
 class Answer(Exception):
+    """An `Answer` is an HTTP response, which a route may return or raise."""
+
     status: int = 200
     body: object = b""
     headers: dict = field(default_factory=dict)
@@ -49,9 +51,10 @@ def _refusal(status, message, code=None):
 
 
 class StandInHub(ThreadingHTTPServer):
-    """`faults[route]` lists what its next requests meet in place of their answer.
+    """This server keeps repositories in memory, and can be told to fail.
 
-    That is an `Answer`, "drop" (before the work), "lose" (after it), or a function to call first.
+    `faults[route]` lists what happens to the route's next requests: an `Answer` to send instead,
+    "drop" (disconnect before the work), "lose" (disconnect after it), or a function to call first.
     """
 
     daemon_threads = True
@@ -82,6 +85,7 @@ class StandInHub(ThreadingHTTPServer):
         self.server_close()
 
     def head(self, name):
+        """Return the repository's commit id, which is a hash of its files."""
         return hashlib.sha1(repr(sorted(self.repositories[name].items())).encode()).hexdigest()
 
 
@@ -90,8 +94,8 @@ class _Handler(BaseHTTPRequestHandler):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.role = _ROLES.get(self.headers.get("Authorization", "").removeprefix("Bearer "))
-        found = [(route, m) for key, route in _ROUTES.items() if (m := re.fullmatch(key, path))]
-        route, match = found[0] if found else (None, None)
+        matches = [(route, m) for key, route in _ROUTES.items() if (m := re.fullmatch(key, path))]
+        route, match = matches[0] if matches else (None, None)
         hub.requests.append(route)
         hub.received.append(self.body)
         fault = hub.faults[route].pop(0) if hub.faults.get(route) else None
@@ -115,14 +119,14 @@ class _Handler(BaseHTTPRequestHandler):
         return {"name": USER, "orgs": orgs, "auth": {"accessToken": {"role": self.role}}}
 
     def create(self):
-        asked = json.loads(self.body)
-        name = f"{asked['organization'] or USER}/{asked['name']}"
+        request = json.loads(self.body)
+        name = f"{request['organization'] or USER}/{request['name']}"
         self.may_write(name)
         url = {"url": f"{self.server.endpoint}/{name}"}
         if name in self.server.repositories:
             return Answer(409, url)
         self.server.repositories[name] = {".gitattributes": b"*.safetensors filter=lfs"}
-        if asked.get("visibility") == "private":
+        if request.get("visibility") == "private":
             self.server.private.add(name)
         return url
 
@@ -143,7 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
     def preupload(self, name):
         self.may_write(name)
         files, answer = self._files(name), []
-        for path in (one["path"] for one in json.loads(self.body)["files"]):
+        for path in (file["path"] for file in json.loads(self.body)["files"]):
             is_large, old = path.endswith(".safetensors"), files.get(path, b"")
             oid = hashlib.sha256(old) if is_large else hashlib.sha1(b"blob %d\0" % len(old) + old)
             mode = {"uploadMode": "lfs" if is_large else "regular", "shouldIgnore": False}
@@ -153,9 +157,11 @@ class _Handler(BaseHTTPRequestHandler):
     def batch(self, name):
         self.may_write(name)
         objects = json.loads(self.body)["objects"]
-        for one in objects:
-            if one["oid"] not in self.server.large_files:
-                one["actions"] = {"upload": {"href": f"{self.server.endpoint}/lfs/{one['oid']}"}}
+        for lfs_object in objects:
+            if lfs_object["oid"] not in self.server.large_files:
+                lfs_object["actions"] = {
+                    "upload": {"href": f"{self.server.endpoint}/lfs/{lfs_object['oid']}"}
+                }
         return {"objects": objects}
 
     def store(self, oid):
@@ -170,13 +176,15 @@ class _Handler(BaseHTTPRequestHandler):
         header, *operations = map(json.loads, self.body.splitlines())
         if header["value"].get("parentCommit", hub.head(name)) != hub.head(name):
             raise _refusal(412, "A commit has happened since")
-        for kind, one in ((operation["key"], operation["value"]) for operation in operations):
-            if kind == "deletedFile":
-                del files[one["path"]]
+        for action, change in ((operation["key"], operation["value"]) for operation in operations):
+            if action == "deletedFile":
+                del files[change["path"]]
                 continue
-            is_large = kind == "lfsFile"
-            content = hub.large_files[one["oid"]] if is_large else base64.b64decode(one["content"])
-            files[one["path"]] = content
+            is_large = action == "lfsFile"
+            content = (
+                hub.large_files[change["oid"]] if is_large else base64.b64decode(change["content"])
+            )
+            files[change["path"]] = content
             hub.received.append(content)
         hub.repositories[name] = files
         hub.commits.append(name)
@@ -194,15 +202,19 @@ class _Handler(BaseHTTPRequestHandler):
         }
 
     def paths(self, name):
-        asked = parse_qs(self.body.decode())["paths"]
-        return [entry for entry in self._entries(name) if entry["path"] in asked]
+        requested = parse_qs(self.body.decode())["paths"]
+        return [entry for entry in self._entries(name) if entry["path"] in requested]
 
     def tree(self, name, folder):
         entries = self._entries(name)
-        if folder and folder not in [one["path"] for one in entries if one["type"] == "directory"]:
+        if folder and folder not in [
+            entry["path"] for entry in entries if entry["type"] == "directory"
+        ]:
             raise _refusal(404, "Entry not found", "EntryNotFound")
-        is_whole = "recursive=true" in self.path.lower() and not folder
-        return [one for one in entries if is_whole or one["path"].rpartition("/")[0] == folder]
+        is_recursive = "recursive=true" in self.path.lower() and not folder
+        return [
+            entry for entry in entries if is_recursive or entry["path"].rpartition("/")[0] == folder
+        ]
 
     def file(self, name, path):
         content = self._files(name).get(path)
@@ -210,10 +222,10 @@ class _Handler(BaseHTTPRequestHandler):
         if content is None:
             return Answer(404, b"", headers | {"X-Error-Code": "EntryNotFound"})
         headers["ETag"] = f'"{hashlib.sha1(content).hexdigest()}"'
-        if wanted := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
-            content = content[int(wanted[1]) : int(wanted[2] or len(content)) + 1]
-        self.server.bytes_served += len(content) * (self.command == "GET")
-        return Answer(206 if wanted else 200, content, headers)
+        if byte_range := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
+            content = content[int(byte_range[1]) : int(byte_range[2] or len(content)) + 1]
+        self.server.bytes_served += len(content) if self.command == "GET" else 0
+        return Answer(206 if byte_range else 200, content, headers)
 
     def _require_login(self):
         if not self.role:

@@ -1,116 +1,123 @@
-"""A prompt as the model should see it."""
+"""This module encodes prompts for a loaded model, with token healing and forced first tokens."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from pipelines.gpt.decoding.samples import EncodedPrompt
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
-_SHOWN_WHITE_SPACE = str.maketrans("·↵→", " \n\t")
+# The views print white space as these marks, and a user may copy a token from there.
+_WHITESPACE_MARKS = str.maketrans("·↵→", " \n\t")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodedPrompt:
+    """An `EncodedPrompt` is a prompt's text and the ids that the model was given for it."""
+
+    text: str
+    ids: list[int]
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """A `Prompt` is an encoded prompt with any constraints on the first new token."""
+
     text: str
     ids: list[int]
-    spaced_ids: list[int] | None = None
-    """Where the prompt's last space is not in its ids: the tokens that bring it back."""
+    healing_ids: list[int] | None = None
+    """If the prompt's trailing space was left out of `ids`, the tokens that can restore it."""
     forced_id: int | None = None
 
     @property
-    def owed(self) -> str:
-        """What the first new token repeats of the prompt."""
-        return " " if self.spaced_ids else ""
+    def healed_text(self) -> str:
+        """Return the end of the prompt that the first new token will repeat."""
+        return " " if self.healing_ids else ""
 
     @property
-    def first_ids(self) -> list[int] | None:
-        return self.spaced_ids if self.forced_id is None else [self.forced_id]
-
-    @property
-    def encoded(self) -> EncodedPrompt:
-        return EncodedPrompt(text=self.text, ids=self.ids)
+    def allowed_first_ids(self) -> list[int] | None:
+        """Return the ids that may come first, or None if any may."""
+        return self.healing_ids if self.forced_id is None else [self.forced_id]
 
 
 @dataclass(eq=False)
 class LoadedModel:
-    """A loaded model, with what its prompts need."""
+    """A `LoadedModel` is a causal model with its tokenizer and its special ids."""
 
     model: Any
     tokenizer: HFTokenizer
-    context: int
-    start: int
-    ends: list[int]
-    known_ids: int
-    """A published tokenizer may have a few more tokens than its model."""
+    context_length: int
+    bos_id: int
+    eos_ids: list[int]
+    embedding_rows: int
+    """The number of ids that the model knows. A published tokenizer may have a few more."""
 
     def encode(self, text: str) -> list[int]:
-        """With BOS only where the text is empty, or where the model's own tokenizer adds it."""
+        """Return the ids of `text`, after BOS if there are none or the tokenizer adds BOS."""
         (ids,) = self.tokenizer.encode([text])
-        if max(ids, default=0) >= self.known_ids:
-            raise unknown_id_error(self.tokenizer, max(ids), self.known_ids)
-        return [self.start] * (self._adds_start or not ids) + ids
+        if max(ids, default=0) >= self.embedding_rows:
+            raise unknown_id_error(self.tokenizer, max(ids), self.embedding_rows)
+        return [self.bos_id, *ids] if self._adds_bos or not ids else ids
 
-    def prompt(self, text: str, first_token: str | int | None = None) -> Prompt:
-        """Tokens carry their space in front, so a lone one is rare in training, and derails.
+    def prepare_prompt(self, text: str, first_token: str | int | None = None) -> Prompt:
+        """Encode a prompt, and force `first_token` (its text or its id) to follow it.
 
-        Such a space is taken back, and the first new token must begin with one.
+        Tokens carry their space in front, so a lone space is rare in training and derails the
+        model. A trailing space is therefore removed, and the first new token must begin with one.
         """
-        whole = prompt = Prompt(text, self.encode(text))
-        if text.endswith(" ") and len(self._spaced_ids) > 1:
-            bare = self.encode(text[:-1])
-            # Not where a word would leave the space behind, as in the code profile's indents.
-            if bare == whole.ids or len(self.tokenizer.pre_tokenize(f"{text}a")[-1]) > 1:
-                prompt = Prompt(text, bare, self._spaced_ids)
+        literal = prompt = Prompt(text, self.encode(text))
+        if text.endswith(" ") and len(self._word_start_ids) > 1:
+            trimmed = self.encode(text[:-1])
+            # Keep a space that a following word would not take, as in the code profile's indents.
+            if trimmed == literal.ids or len(self.tokenizer.pre_tokenize(f"{text}a")[-1]) > 1:
+                prompt = Prompt(text, trimmed, self._word_start_ids)
         if first_token is None:
             return prompt
-        forced = self._token_id(first_token, prompt.owed)
-        return replace(prompt if forced in (prompt.spaced_ids or ()) else whole, forced_id=forced)
+        forced = self._find_token_id(first_token, prompt.healed_text)
+        restores_space = forced in (prompt.healing_ids or ())
+        return replace(prompt if restores_space else literal, forced_id=forced)
 
     def window_start(self, length: int, start: int = 0) -> int:
-        """Positions are absolute, so a full window cannot slide: it restarts from its last half."""
-        return start if length - start < self.context else length - self.context // 2
+        """Return where the context window starts in `length` tokens, given where it last did."""
+        # Positions are absolute, so a full window cannot slide. It restarts from its last half.
+        return start if length - start < self.context_length else length - self.context_length // 2
 
-    def token_text(self, token_id: int) -> str:
-        return self.tokenizer.token_text(token_id)
-
-    def _token_id(self, token: str | int, owed: str) -> int:
+    def _find_token_id(self, token: str | int, healed_text: str) -> int:
         if isinstance(token, int):
-            if not 0 <= token < len(self._spelled):
-                raise UserError(
-                    f"Ids go from 0 to {len(self._spelled) - 1}, so {token} cannot be forced."
-                )
+            if not 0 <= token <= (max_id := len(self._token_texts) - 1):
+                raise UserError(f"Ids go from 0 to {max_id}, so {token} cannot be forced.")
             return token
-        plain = token.translate(_SHOWN_WHITE_SPACE)
-        for text in (owed + token, token, plain):
-            if token and text in self._spelled:
-                return self._spelled.index(text)
-        pieces = [repr(piece.text) for piece in self.tokenizer.tokenize(plain)]
+        unmarked = token.translate(_WHITESPACE_MARKS)
+        for text in (healed_text + token, token, unmarked):
+            if token and text in self._token_texts:
+                return self._token_texts.index(text)
+        pieces = join_names([repr(piece.text) for piece in self.tokenizer.tokenize(unmarked)], 6)
         raise UserError(
-            f"Forcing needs one token, and {token!r} is {join_names(pieces, 6) or 'none'}. A word's "
-            "token often begins with a space."
+            f"Forcing needs one token, and {token!r} is {pieces or 'none'}. A word's token often "
+            "begins with a space."
         )
 
     @cached_property
-    def _spelled(self) -> list[str]:
-        ids = range(min(self.tokenizer.vocab_size, self.known_ids))
-        return [self.token_text(n).replace("▁", " ") for n in ids]
+    def _token_texts(self) -> list[str]:
+        ids = range(min(self.tokenizer.vocab_size, self.embedding_rows))
+        return [self.tokenizer.token_text(token_id).replace("▁", " ") for token_id in ids]
 
     @cached_property
-    def _spaced_ids(self) -> list[int]:
-        """A tokenizer that drops spaces has none in its tokens, and marks continuations instead."""
-        spaced = [n for n, token in enumerate(self._spelled) if token.startswith(" ")]
-        return spaced or [n for n, token in enumerate(self._spelled) if not token.startswith("##")]
+    def _word_start_ids(self) -> list[int]:
+        texts = self._token_texts
+        spaced = [i for i, text in enumerate(texts) if text.startswith(" ")]
+        # A tokenizer that drops spaces has none in its tokens, and marks continuations instead.
+        return spaced or [i for i, text in enumerate(texts) if not text.startswith("##")]
 
     @cached_property
-    def _adds_start(self) -> bool:
-        return bool(self.tokenizer.backend.encode("").ids[:1] == [self.start])
+    def _adds_bos(self) -> bool:
+        return bool(self.tokenizer.backend.encode("").ids[:1] == [self.bos_id])
 
 
-def unknown_id_error(tokenizer: HFTokenizer, token_id: int, known: int) -> UserError:
+def unknown_id_error(tokenizer: HFTokenizer, token_id: int, embedding_rows: int) -> UserError:
+    """Return the error for a token that has no row in the model's embedding table."""
     return UserError(
         f"The tokenizer of {tokenizer.name} gives id {token_id:,}, and the model has only "
-        f"{known:,} tokens. Put the tokenizer that it was trained with beside it."
+        f"{embedding_rows:,} tokens. Put the tokenizer that it was trained with beside it."
     )

@@ -19,13 +19,13 @@ from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.progress import silent
 from tokenizer_training.training.saving import save_tokenizer
 
-CHANCES = {"a": 0.6, "b": 0.2, "c": 0.1, "d": 0.05, "e": 0.03, "f": 0.02}
+PROBABILITIES = {"a": 0.6, "b": 0.2, "c": 0.1, "d": 0.05, "e": 0.03, "f": 0.02}
 
 
 @pytest.fixture(scope="module")
 def rigged(tmp_path_factory):
     return load_for_generation(
-        always_predicting(CHANCES, tmp_path_factory.mktemp("rigged")), silent
+        always_predicting(PROBABILITIES, tmp_path_factory.mktemp("rigged")), silent
     )
 
 
@@ -38,19 +38,23 @@ def rigged(tmp_path_factory):
         ({"top_p": 0.85}, [2 / 3, 2 / 9, 1 / 9]),
         ({"top_k": 3, "top_p": 0.85}, [0.75, 0.25]),
         ({"min_p": 0.3}, [0.75, 0.25]),
-        ({}, [*CHANCES.values()]),
-        ({"temperature": 0.5}, [p * p / 0.4138 for p in CHANCES.values()]),
+        ({}, [*PROBABILITIES.values()]),
+        ({"temperature": 0.5}, [p * p / 0.4138 for p in PROBABILITIES.values()]),
         ({"temperature": 0}, [1]),
     ],
 )
 def test_what_each_setting_keeps(rigged, options, expected):
     sampling = subwordlab.SamplingOptions(**{"temperature": 1, "top_k": 0, "top_p": 1} | options)
     result = subwordlab.explain_next(rigged, "x", preset="balanced", sampling=sampling)
-    assert {one.token: one.probability for one in result.tokens} == pytest.approx(CHANCES)
-    assert [p for one in result.tokens if (p := one.presets["balanced"])] == pytest.approx(expected)
+    assert {token.token: token.probability for token in result.tokens} == pytest.approx(
+        PROBABILITIES
+    )
+    assert [p for token in result.tokens if (p := token.presets["balanced"])] == pytest.approx(
+        expected
+    )
     (cut,) = result.presets
     assert cut.kept_tokens == len(expected)
-    assert cut.cut_probability == pytest.approx(sum([*CHANCES.values()][len(expected) :]))
+    assert cut.cut_probability == pytest.approx(sum([*PROBABILITIES.values()][len(expected) :]))
 
 
 @pytest.mark.parametrize("prompt", ["Ka", "Kalo "])
@@ -60,16 +64,16 @@ def test_generate_draws_as_often_as_next_says(small_run, prompt):
         small_run, prompt, preset="balanced,creative", num_samples=draws, max_new_tokens=1, seed=0
     )
     for preset in ("balanced", "creative"):
-        counts = Counter(one.ids[0] for one in result.samples if one.preset == preset)
-        said = {one.id: one.presets[preset] for one in table if one.presets[preset]}
-        assert counts.keys() <= said.keys()
-        chi_square = sum((counts[n] - draws * p) ** 2 / (draws * p) for n, p in said.items())
-        assert chi_square < len(said) + 4 * (2 * len(said)) ** 0.5
+        counts = Counter(sample.ids[0] for sample in result.samples if sample.preset == preset)
+        expected = {token.id: token.presets[preset] for token in table if token.presets[preset]}
+        assert counts.keys() <= expected.keys()
+        chi_square = sum((counts[n] - draws * p) ** 2 / (draws * p) for n, p in expected.items())
+        assert chi_square < len(expected) + 4 * (2 * len(expected)) ** 0.5
 
 
 def test_distilgpt2_after_a_dark_and(cli, distilgpt2):
     tokens = cli("explain", "next", distilgpt2, "It was a dark and", "--json").json["tokens"]
-    assert {one["token"]: round(one["probability"], 4) for one in tokens[:3]} == {
+    assert {token["token"]: round(token["probability"], 4) for token in tokens[:3]} == {
         " dark": 0.0691,
         " dangerous": 0.0206,
         " lonely": 0.0188,
@@ -95,7 +99,7 @@ def test_the_textbooks_merges():
     assert (result.merges[0].count, result.tokens) == (4, ["aaab", "d", "aaab", "a", "c"])
 
 
-def test_counts_fall_as_merges_go_on_and_the_steps_end_in_the_real_tokens(small_run, rows):
+def test_counts_fall_as_merges_continue_and_the_steps_end_in_the_real_tokens(small_run, rows):
     counts = [merge.count for merge in subwordlab.explain_merges(rows, merges=200).merges]
     assert (len(counts), counts) == (200, sorted(counts, reverse=True))
     text = " ".join(sentences(5, seed=9)) + " 你"
@@ -145,31 +149,33 @@ def test_neighbours_are_the_nearest_by_cosine(small_run):
     table = AutoModelForCausalLM.from_pretrained(small_run / "model").transformer.wte.weight
     (token,) = subwordlab.explain_embeddings(small_run, "k", neighbours=3).tokens
     nearest = torch.cosine_similarity(table, table[token.id]).topk(4)
-    assert [one.id for one in token.neighbours] == nearest.indices[1:].tolist()
-    assert [one.cosine for one in token.neighbours] == pytest.approx(
+    assert [neighbour.id for neighbour in token.neighbours] == nearest.indices[1:].tolist()
+    assert [neighbour.cosine for neighbour in token.neighbours] == pytest.approx(
         nearest.values[1:].tolist(), 1e-4
     )
 
 
 def test_attention_is_causal(small_run):
     loaded = load_for_generation(small_run, silent)
-    found = [subwordlab.explain_attention(loaded, text, head=1) for text in ("x y z q", "x y z w")]
-    own, changed = (np.array(one.weights) for one in found)
-    assert not np.triu(own, 1).any()
-    assert own.sum(1) == pytest.approx(1)
-    assert (own[:-1] == changed[:-1]).all()
-    assert (own[-1] != changed[-1]).any()
-    own, changed = loaded.model(torch.tensor([one.ids for one in found])).logits
-    assert torch.allclose(own[:-1], changed[:-1], atol=1e-6)
-    assert not torch.allclose(own[-1], changed[-1])
+    results = [
+        subwordlab.explain_attention(loaded, text, head=1) for text in ("x y z q", "x y z w")
+    ]
+    original, changed = (np.array(result.weights) for result in results)
+    assert not np.triu(original, 1).any()
+    assert original.sum(1) == pytest.approx(1)
+    assert (original[:-1] == changed[:-1]).all()
+    assert (original[-1] != changed[-1]).any()
+    original, changed = loaded.model(torch.tensor([result.ids for result in results])).logits
+    assert torch.allclose(original[:-1], changed[:-1], atol=1e-6)
+    assert not torch.allclose(original[-1], changed[-1])
 
 
 def test_a_model_of_another_family(tmp_path):
-    codec = load_hf_tokenizer("bytes")
+    tokenizer = load_hf_tokenizer("bytes")
     shape = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
     config = LlamaConfig(vocab_size=260, num_attention_heads=2, max_position_embeddings=16, **shape)
     LlamaForCausalLM(config).save_pretrained(tmp_path)
-    save_tokenizer(tmp_path, codec.backend.to_str(), codec.roles)
+    save_tokenizer(tmp_path, tokenizer.backend.to_str(), tokenizer.roles)
     assert subwordlab.explain_embeddings(tmp_path, "ab").position_shape is None
     assert subwordlab.explain_attention(tmp_path, "ab").weights[0] == [1, 0]
     assert len(subwordlab.explain_next(tmp_path, "ab", top=300).tokens) == 260
@@ -188,8 +194,8 @@ def test_the_steps_make_the_target_at_the_least_cost(source, target, costs):
     result = subwordlab.explain_distance(source, target, **named)
     assert "".join(step.source or "" for step in result.steps) == source
     assert "".join(step.target or "" for step in result.steps) == target
-    least = Levenshtein.distance(source, target, weights=costs)
-    assert sum(step.cost for step in result.steps) == result.distance == least
+    minimum = Levenshtein.distance(source, target, weights=costs)
+    assert sum(step.cost for step in result.steps) == result.distance == minimum
 
 
 def test_distance_in_tokens_and_past_the_limit():
@@ -214,7 +220,7 @@ def test_each_fits_the_terminal_and_keeps_text_inert(cli, small_run, write):
         assert 20 < max(map(len, outcome.out.splitlines())) <= 80
 
 
-def test_faults_are_named(cli, small_run, rows, write):
+def test_errors_name_their_cause(cli, small_run, rows, write):
     assert (
         "--layer must be from 0 to 0"
         in cli("explain", "attention", small_run, "a", "--layer", 1).error

@@ -47,7 +47,7 @@ def test_presets_ignore_the_models_own_defaults(small_run, tmp_path):
     )
 
 
-def test_it_goes_on_past_the_context_and_takes_a_longer_prompt(rows, tmp_path):
+def test_it_continues_past_the_context_and_takes_a_longer_prompt(rows, tmp_path):
     subwordlab.pretrain(
         ["abcdefg" * 3000],
         tokenizer="bytes",
@@ -95,11 +95,15 @@ def test_a_window_restarts_at_the_same_place_in_any_batch(tmp_path):
     assert ids(tmp_path, prompts, **options) == alone
 
 
-def test_rows_that_go_on_after_others_have_ended_are_unchanged(tmp_path):
+def test_rows_that_continue_after_others_have_ended_are_unchanged(tmp_path):
     save_untrained(tmp_path)
     prompts, options = list("abcdefghijkl"), {"preset": "precise", "max_new_tokens": 30}
     free = ids(tmp_path, prompts, **options)
-    stop = chr(Counter(one for row in free for one in row[:3] if one < 128).most_common(1)[0][0])
+    stop = chr(
+        Counter(token_id for row in free for token_id in row[:3] if token_id < 128).most_common(1)[
+            0
+        ][0]
+    )
     cut = [row[: row.index(ord(stop)) + 1] if ord(stop) in row else row for row in free]
     assert sorted(map(len, cut))[2] < 10 < max(map(len, cut))
     assert ids(tmp_path, prompts, stop=stop, **options) == cut
@@ -118,14 +122,14 @@ def test_a_token_that_the_model_lacks_matters_only_in_a_prompt(tmp_path):
 def test_the_log_probability_is_the_models_own(small_run):
     sampling = subwordlab.SamplingOptions(top_k=3, repetition_penalty=1.5)
     result = subwordlab.generate(small_run, "Ka", sampling=sampling, max_new_tokens=9, seed=0)
-    given, (sample,) = result.prompts[0].ids, result.samples
+    prompt_ids, (sample,) = result.prompts[0].ids, result.samples
     model = AutoModelForCausalLM.from_pretrained(small_run / "model")
-    labels = torch.tensor([[-100] * len(given) + sample.ids])
-    loss = model(torch.tensor([given + sample.ids]), labels=labels).loss.item()
+    labels = torch.tensor([[-100] * len(prompt_ids) + sample.ids])
+    loss = model(torch.tensor([prompt_ids + sample.ids]), labels=labels).loss.item()
     assert sample.mean_log_probability == pytest.approx(-loss, rel=1e-4)
 
 
-def test_a_prompt_that_ends_in_a_space_goes_on_with_a_word(small_run):
+def test_a_prompt_that_ends_in_a_space_continues_with_a_word(small_run):
     spaced, bare = (
         subwordlab.generate(small_run, p, num_samples=30, seed=0) for p in ("Ka ", "Ka")
     )
@@ -141,9 +145,12 @@ def test_only_a_space_that_a_word_would_take_is_healed(small_run, tmp_path):
         for folder in (small_run / "model", tmp_path)
     )
     indented = "if a:\n    "
-    assert prose.prompt(indented).ids == prose.encode(indented[:-1])
-    assert (code.prompt(indented).ids, code.prompt(indented).owed) == (code.encode(indented), "")
-    assert prose.prompt("Ka ", first_token=ord("!") - 33).ids == prose.encode("Ka ")
+    assert prose.prepare_prompt(indented).ids == prose.encode(indented[:-1])
+    assert (code.prepare_prompt(indented).ids, code.prepare_prompt(indented).healed_text) == (
+        code.encode(indented),
+        "",
+    )
+    assert prose.prepare_prompt("Ka ", first_token=ord("!") - 33).ids == prose.encode("Ka ")
 
 
 def test_a_tokenizer_that_drops_spaces_starts_a_word_after_one(rows, tmp_path):
@@ -154,9 +161,9 @@ def test_a_tokenizer_that_drops_spaces_starts_a_word_after_one(rows, tmp_path):
     budget = subwordlab.Budget(steps=1)
     subwordlab.pretrain(rows, tokenizer=tmp_path / "t", out=tmp_path / "m", budget=budget)
     tokens = subwordlab.explain_next(tmp_path / "m", "ka ", top=300).tokens
-    assert not [one for one in tokens if one.token.startswith("##")]
+    assert not [token for token in tokens if token.token.startswith("##")]
     samples = subwordlab.generate(tmp_path / "m", ["", "ka "], num_samples=20, seed=0).samples
-    assert not [one for one in samples if one.text.startswith(" ")]
+    assert not [sample for sample in samples if sample.text.startswith(" ")]
 
 
 def test_a_healed_token_has_the_probability_that_next_gives_it(small_run):
@@ -176,9 +183,9 @@ def test_stop_strings_end_each_sample_of_a_batch(small_run):
     options = {"preset": "precise", "max_new_tokens": 20}
     free = subwordlab.generate(small_run, prompts, **options).samples
     stopped = subwordlab.generate(small_run, prompts, stop=["l"], **options).samples
-    assert [one.text for one in stopped] == [one.text.partition("l")[0] for one in free]
-    expected = ["stop" if "l" in one.text else one.stop_reason for one in free]
-    assert [one.stop_reason for one in stopped] == expected
+    assert [sample.text for sample in stopped] == [sample.text.partition("l")[0] for sample in free]
+    expected = ["stop" if "l" in sample.text else sample.stop_reason for sample in free]
+    assert [sample.stop_reason for sample in stopped] == expected
     assert "stop" in expected
 
 
@@ -240,10 +247,10 @@ def test_a_saved_preset_samples_as_ours_does_and_works_as_a_file(small_run, name
     config = GenerationConfig.from_pretrained(
         folder, config_file_name=f"{name}.json", max_new_tokens=20
     )
-    model, given = AutoModelForCausalLM.from_pretrained(folder), result.prompts[0].ids
+    model, prompt_ids = AutoModelForCausalLM.from_pretrained(folder), result.prompts[0].ids
     torch.manual_seed(3)
-    plain = model.generate(torch.tensor([given]), generation_config=config)
-    assert plain[0].tolist() == given + result.samples[0].ids
+    plain = model.generate(torch.tensor([prompt_ids]), generation_config=config)
+    assert plain[0].tolist() == prompt_ids + result.samples[0].ids
 
 
 def test_a_preset_file_inherits_nothing_and_is_checked(cli, small_run, write):

@@ -15,8 +15,7 @@ from playwright.sync_api import expect
 import subwordlab
 from pipelines.gpt.arguments import load_for_generation
 from pipelines.gpt.decoding.samples import Streamed
-from pipelines.playground import serving
-from pipelines.playground.streaming import frames
+from pipelines.playground import api
 from tests.support.commands import MAIN, heed_ctrl_c
 from tests.support.models import always_predicting
 from tokenizer_training.progress import silent
@@ -43,17 +42,17 @@ def server(small_run):
 
 @pytest.fixture(scope="module")
 def page(browser, server):
-    page, faults = browser.new_page(), []
+    page, violations = browser.new_page(), []
 
     def refuse(route):
-        faults.append(route.request.url)
+        violations.append(route.request.url)
         route.abort()
 
     page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", refuse)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("dialog", lambda dialog: (violations.append(dialog.message), dialog.dismiss()))
     page.goto(server.address)
     yield page
-    assert (faults, page.title()) == ([], "subwordlab playground")
+    assert (violations, page.title()) == ([], "subwordlab playground")
     page.close()
 
 
@@ -62,7 +61,7 @@ def test_typed_text_is_split_by_each_tokenizer_and_stays_text(page, small_run):
     page.get_by_label("Text", exact=True).fill(HOSTILE)
     shown = subwordlab.show(HOSTILE, tokenizers=[small_run, "bytes"]).results
     expect(page.locator("#tokens h3")).to_have_text(
-        [f"{one.tokenizer} {len(one.tokens)} tokens" for one in shown]
+        [f"{entry.tokenizer} {len(entry.tokens)} tokens" for entry in shown]
     )
     assert "<script>" in "".join(page.locator("#tokens .tokens").last.all_text_contents())
     assert page.locator("#tokens img, #tokens script").count() == 0
@@ -73,7 +72,7 @@ def test_an_untouched_prompt_starts_a_document(page):
     page.get_by_role("tab", name="Model").click()
     expect(page.locator("#bars button")).to_have_count(10)
     page.get_by_role("button", name="Generate").click()
-    expect(page.locator("#written [role=status]")).to_contain_text("top-k 50")
+    expect(page.locator("#continuation [role=status]")).to_contain_text("top-k 50")
 
 
 def test_a_preset_moves_the_sliders_and_gives_the_commands_text(page, small_run):
@@ -83,11 +82,11 @@ def test_a_preset_moves_the_sliders_and_gives_the_commands_text(page, small_run)
     expect(page.get_by_label("number input for Temperature")).to_have_value("0")
     expect(page.locator("#bars")).to_contain_text("keeps 1 of 600 tokens")
     page.get_by_role("button", name="Generate").click()
-    expect(page.locator("#written [role=status]")).to_contain_text("greedy")
+    expect(page.locator("#continuation [role=status]")).to_contain_text("greedy")
     (sample,) = subwordlab.generate(small_run, HOSTILE, preset="precise").samples
-    assert page.locator("#written pre").text_content() == HOSTILE + sample.text
-    assert page.locator("#written img, #written script").count() == 0
-    assert page.locator("#written pre span").first.get_attribute("title").endswith("%")
+    assert page.locator("#continuation pre").text_content() == HOSTILE + sample.text
+    assert page.locator("#continuation img, #continuation script").count() == 0
+    assert page.locator("#continuation pre span").first.get_attribute("title").endswith("%")
 
 
 def test_a_chosen_token_starts_the_text_which_can_become_the_prompt(page, small_run):
@@ -102,30 +101,32 @@ def test_a_chosen_token_starts_the_text_which_can_become_the_prompt(page, small_
         expect(page.locator("#bars button").nth(number)).to_have_attribute("data-id", str(token.id))
     page.locator("#bars button").last.click()
     forced = subwordlab.generate(small_run, "Ka", preset="precise", force=table.tokens[-1].id)
-    expect(page.locator("#written pre")).to_have_text("Ka" + forced.samples[0].text)
-    expect(page.locator("#written [role=status]")).to_be_visible()
+    expect(page.locator("#continuation pre")).to_have_text("Ka" + forced.samples[0].text)
+    expect(page.locator("#continuation [role=status]")).to_be_visible()
     page.get_by_role("button", name="Use as the prompt").click()
     expect(prompt).to_have_value("Ka" + forced.samples[0].text)
 
 
-def test_a_new_text_and_stop_each_end_the_one_that_is_being_made(tmp_path):
-    from pipelines.playground.view import _Model  # Gradio takes seconds to import.
+def test_a_new_text_and_stop_each_end_the_running_stream(tmp_path):
+    from pipelines.playground.view import _ModelHandlers  # Gradio takes seconds to import.
 
-    model = _Model(load_for_generation(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent))
+    handlers = _ModelHandlers(
+        load_for_generation(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent)
+    )
     greedy = 0, 0, 1, 0, 1
-    first = model.write("x", 10**6, *greedy)
+    first = handlers.stream("x", 10**6, *greedy)
     next(first)
-    second = model.write("x", 10**6, *greedy, first=ord("b"))
+    second = handlers.stream("x", 10**6, *greedy, first_id=ord("b"))
     next(second)
     assert next(first, None) is None
     assert next(text for _, text in second if len(text) > 2).startswith("xba")
-    model.stop()
+    handlers.stop()
     assert next(second, None) is None
 
 
 def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
     sockets = psutil.Process(server.pid).net_connections()
-    assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
+    assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for path in (small_run / "results.json", "results.json"):
         with pytest.raises(urllib.error.HTTPError, match="403"):
@@ -133,6 +134,8 @@ def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
 
 
 def test_frames_come_before_the_end_and_closing_stops_the_model():
+    from pipelines.playground.view import _stream_frames
+
     has_stopped = threading.Event()
 
     def endless(on_token):
@@ -142,15 +145,15 @@ def test_frames_come_before_the_end_and_closing_stops_the_model():
         finally:
             has_stopped.set()
 
-    stream = frames(endless)
+    stream = _stream_frames(endless)
     assert next(result for tokens, result in stream if tokens) is None
     stream.close()
     assert has_stopped.is_set()
 
 
-def test_faults_get_one_message(cli, tmp_path, monkeypatch):
+def test_errors_get_one_message(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "Give DIR" in cli("playground").error
     assert "--port" in cli("playground", "--port", 0).error
-    monkeypatch.setattr(serving, "find_spec", lambda name: None)
+    monkeypatch.setattr(api, "find_spec", lambda name: None)
     assert re.search(r"\[playground\] .* -m pip install 'gradio[^ ]*'$", cli("playground").error)

@@ -1,4 +1,4 @@
-"""The real client against the stand-in, in processes that can reach nothing else."""
+"""These tests push to the stand-in Hub, from processes that can reach nothing else."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from huggingface_hub import ModelCard
+from transformers import AutoModelForCausalLM
 
 import subwordlab
 from pipelines.push import retries
@@ -13,6 +14,7 @@ from pipelines.push.retries import with_retries
 from tests.support import texts
 from tests.support.commands import LOOPBACK_ONLY, MAIN, in_new_process, python
 from tests.support.hub import READ_TOKEN, TOKEN, Answer
+from tokenizer_training.store.fingerprints import file_fingerprint
 
 TOKENIZER_FILES = {"tokenizer.json", "tokenizer_config.json", "provenance.json", "README.md"}
 MODEL_FILES = TOKENIZER_FILES | {
@@ -26,21 +28,31 @@ from huggingface_hub import ModelCard
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 folders, texts = json.loads(sys.argv[1]), json.loads(sys.argv[2])
 for pair in folders.items():
-    there, here = (AutoTokenizer.from_pretrained(name) for name in pair)
-    assert there(texts).input_ids == here(texts).input_ids
-    assert [there.decode(ids) for ids in there(texts).input_ids] == texts
+    remote, local = (AutoTokenizer.from_pretrained(name) for name in pair)
+    assert remote(texts).input_ids == local(texts).input_ids
+    assert [remote.decode(ids) for ids in remote(texts).input_ids] == texts
     exec(re.search(r"```python\\n(.*?)```", ModelCard.load(pair[0]).text, re.DOTALL)[1], {})
 pair = "user/model", folders["user/model"]
-there, here = (AutoModelForCausalLM.from_pretrained(name) for name in pair)
-torch.testing.assert_close(there.state_dict(), here.state_dict(), rtol=0, atol=0)
+remote, local = (AutoModelForCausalLM.from_pretrained(name) for name in pair)
+torch.testing.assert_close(remote.state_dict(), local.state_dict(), rtol=0, atol=0)
 for preset in "precise", "balanced", "creative":
     drawn = []
-    for name, model in zip(pair, (there, here)):
+    for name, model in zip(pair, (remote, local)):
         torch.manual_seed(0)
         config = GenerationConfig.from_pretrained(name, f"{preset}.json")
         drawn.append(model.generate(generation_config=config).tolist())
     assert drawn[0] == drawn[1] and len(drawn[0][0]) > 2
 assert not BLOCKED and "subwordlab" not in sys.modules
+"""
+INDEX_FILE = "model.safetensors.index.json"
+TEMPLATES = {"chat_template.jinja": "default", "additional_chat_templates/tool_use.jinja": "tools"}
+LOADS_SHARDS_AND_TEMPLATES = """
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+remote, local = (AutoModelForCausalLM.from_pretrained(name) for name in ("user/m", sys.argv[1]))
+torch.testing.assert_close(remote.state_dict(), local.state_dict(), rtol=0, atol=0)
+templates = AutoTokenizer.from_pretrained("user/m").chat_template
+assert templates == {"default": "default", "tool_use": "tools"}, templates
 """
 
 
@@ -62,6 +74,31 @@ def bpe(copy):
     return copy / "tokenizers/bpe-600"
 
 
+@pytest.fixture
+def sharded(copy, tmp_path):
+    """Return a model folder with sharded weights and chat templates, and the names of those."""
+    folder, saved = copy / "model", tmp_path / "saved"
+    model = AutoModelForCausalLM.from_pretrained(folder)
+    model.save_pretrained(saved, max_shard_size=2 * model.num_parameters())
+    (folder / "model.safetensors").unlink()
+    weights = [path.name for path in saved.glob("model*")]
+    for name in weights:
+        shutil.copy(saved / name, folder)
+    for name, template in TEMPLATES.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(template)
+    record_files(folder, [*weights, *TEMPLATES])
+    return folder, {*weights, *TEMPLATES}
+
+
+def record_files(folder, names):
+    """List these files in the folder's provenance, and drop the files that are gone."""
+    provenance = json.loads((folder / "provenance.json").read_text())
+    names = [name for name in (*provenance["files"], *names) if (folder / name).is_file()]
+    provenance["files"] = {name: file_fingerprint(folder / name) for name in names}
+    (folder / "provenance.json").write_text(json.dumps(provenance))
+
+
 def files_of(hub, name):
     return hub.repositories[name].keys() - {".gitattributes"}
 
@@ -76,7 +113,9 @@ def test_everything_comes_back_as_it_was(hub, push, small_run, rows):
     pushed = push(small_run, "model", "--json")
     assert (pushed.json["repo_id"], pushed.err) == ("user/model", "")
     assert (
-        files_of(hub, "user/model") == {one["name"] for one in pushed.json["files"]} == MODEL_FILES
+        files_of(hub, "user/model")
+        == {file["name"] for file in pushed.json["files"]}
+        == MODEL_FILES
     )
     assert hub.commits == [*folders, "user/model"] and hub.private == {*hub.commits}
 
@@ -88,11 +127,60 @@ def test_everything_comes_back_as_it_was(hub, push, small_run, rows):
     assert (loaded.status, "generation flags" in loaded.err) == (0, False), loaded.err
 
     # Even the held-out text is the same, though the record of training text stays at home.
-    there = in_new_process("compare", rows, "-t", "lab/bpe", "--json", **hub.environment).json
-    (here,) = subwordlab.compare(rows, tokenizers=folders["lab/bpe"]).results
-    assert [(r["split"], r["tokens"]) for r in there["results"]] == [("validation", here.tokens)]
-    there = in_new_process("generate", "user/model", "--seed", 1, "--json", **hub.environment).json
-    assert there["samples"][0]["ids"] == subwordlab.generate(small_run, seed=1).samples[0].ids
+    remote = in_new_process("compare", rows, "-t", "lab/bpe", "--json", **hub.environment).json
+    (local,) = subwordlab.compare(rows, tokenizers=folders["lab/bpe"]).results
+    assert [(r["split"], r["tokens"]) for r in remote["results"]] == [("validation", local.tokens)]
+    remote = in_new_process("generate", "user/model", "--seed", 1, "--json", **hub.environment).json
+    assert remote["samples"][0]["ids"] == subwordlab.generate(small_run, seed=1).samples[0].ids
+
+
+def test_shards_and_chat_templates_are_sent_and_replace_an_earlier_push(
+    hub, push, small_run, sharded
+):
+    folder, added = sharded
+    assert INDEX_FILE in added and len(added) >= 5
+    unknown = ".work/model.safetensors", "additional_chat_templates/notes.txt", "other.jinja"
+    unrecorded = "model-00009-of-00009.safetensors", "additional_chat_templates/mine.jinja"
+    for name in (*unknown, *unrecorded):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("private")
+    record_files(folder, unknown)
+
+    push(small_run, "user/m")
+    assert "Removed the earlier model.safetensors" in push(folder, "user/m").err
+    assert files_of(hub, "user/m") == MODEL_FILES - {"model.safetensors"} | added
+    loaded = python(LOOPBACK_ONLY + LOADS_SHARDS_AND_TEMPLATES, folder, **hub.environment)
+    assert loaded.status == 0, loaded.err
+    assert "has all of this already" in push(folder, "user/m").out
+    assert "holds another model" in push(small_run / "tokenizers/bpe-600", "user/m").error
+
+    hub.repositories["user/m"]["additional_chat_templates/theirs.jinja"] = b"added on the Hub"
+    assert push(small_run, "user/m").status == 0
+    assert files_of(hub, "user/m") == MODEL_FILES | {"additional_chat_templates/theirs.jinja"}
+    assert len(hub.commits) == 3
+
+
+def test_shards_and_chat_templates_are_checked(cli, sharded):
+    def dry_run():
+        return cli("push", folder, "user/m", "--dry-run")
+
+    folder, added = sharded
+    shard, template = max(name for name in added if "-of-" in name), min(TEMPLATES)
+    (folder / shard).write_text(f" {READ_TOKEN} ")
+    record_files(folder, [])
+    assert dry_run().status == 0, "weights are not searched as text"
+    (folder / template).write_text("{{ edited }}")
+    assert f"your edits to {template}" in dry_run().err
+    (folder / template).write_text(READ_TOKEN)
+    assert "a Hub token" in dry_run().error
+    (folder / template).write_text(str(folder))
+    assert "a path of this machine" in dry_run().error
+    for name in (INDEX_FILE, shard):
+        record_files(folder, [])
+        (folder / name).write_text("{}")
+        assert f"{name} has been edited" in dry_run().error
+    (folder / shard).unlink()
+    assert f"lacks {shard}" in dry_run().error
 
 
 def test_nothing_that_was_planted_is_sent(hub, push, copy, rows):
@@ -106,8 +194,8 @@ def test_nothing_that_was_planted_is_sent(hub, push, copy, rows):
     assert files_of(hub, "user/m") == MODEL_FILES
     received = b"".join(hub.received)
     assert b"model_type" in received, "the search must see inside the files"
-    assert not [one for one in (secret, TOKEN.encode()) if one in received]
-    assert not [one for one in (copy.parent, rows.parent) if bytes(one) in received]
+    assert not [token for token in (secret, TOKEN.encode()) if token in received]
+    assert not [path for path in (copy.parent, rows.parent) if bytes(path) in received]
     assert not [line for line in rows.read_bytes().splitlines()[1:] if line in received]
 
 
@@ -139,7 +227,7 @@ def test_a_public_repository_needs_the_flag(hub, push, bpe):
     assert (hub.private, len(hub.commits)) == (set(), 1)
 
 
-def test_one_that_appears_meanwhile_and_is_public_needs_it_too(hub, push, bpe):
+def test_a_repository_that_appears_meanwhile_and_is_public_needs_it_too(hub, push, bpe):
     hub.faults["create"] = [lambda: hub.repositories.update({"user/t": {}})]
     assert "--public" in push(bpe, "user/t").error
     assert not hub.commits
@@ -194,6 +282,8 @@ def test_the_report_goes_only_when_asked_for(hub, push, copy):
         ("model", ["model.safetensors"]),
         ("model", ["provenance.json", "model.safetensors", "onnx/model.onnx"]),
         ("model", ["added_tokens.json"]),
+        ("model", ["provenance.json", "model-00001-of-00002.safetensors"]),
+        ("model", [INDEX_FILE]),
     ],
 )
 def test_another_model_is_neither_replaced_nor_broken(hub, push, small_run, folder, files):
@@ -224,28 +314,28 @@ def test_words_that_are_the_corpus_are_not_sent(cli, rows, write, tmp_path):
     for corpus in (rows, genes):
         cli("train-tokenizers", corpus, "--out", tmp_path / corpus.stem, "--algorithm", "word")
         outcomes.append(cli("push", tmp_path / corpus.stem, "user/t", "--dry-run"))
-    assert outcomes[0].status == 0 and "of the corpus as it stands" in outcomes[1].error
+    assert outcomes[0].status == 0 and "of the corpus verbatim" in outcomes[1].error
 
 
 @pytest.mark.parametrize(
-    ("kind", "said"),
+    ("error_type", "message"),
     [
         (PermissionError, "no permission"),
         (FileNotFoundError, "upload failed"),
         (TimeoutError, "connection"),
     ],
 )
-def test_the_kinds_of_error_that_xet_raises(monkeypatch, kind, said):
+def test_the_errors_that_xet_raises(monkeypatch, error_type, message):
     def attempt():
-        raise kind("from the storage")
+        raise error_type("from the storage")
 
-    monkeypatch.setattr(retries, "_WAITS", (0,))
-    with pytest.raises(subwordlab.UserError, match=said):
+    monkeypatch.setattr(retries, "_BACKOFF_SECONDS", (0,))
+    with pytest.raises(subwordlab.UserError, match=message):
         with_retries(attempt, "user/m", lambda event: None)
 
 
 @pytest.mark.parametrize(
-    ("name", "environment", "said"),
+    ("name", "environment", "message"),
     [
         ("user/t", {"HF_TOKEN": ""}, "not logged in"),
         ("user/t", {"HF_TOKEN": "expired"}, "does not accept your login"),
@@ -256,12 +346,12 @@ def test_the_kinds_of_error_that_xet_raises(monkeypatch, kind, said):
     ],
 )
 def test_refusals_come_at_once_and_before_training(
-    hub, push, bpe, rows, tmp_path, name, environment, said
+    hub, push, bpe, rows, tmp_path, name, environment, message
 ):
     outcome = push(bpe, name, **environment)
-    assert said in outcome.error and len(outcome.err.splitlines()) == 1
+    assert message in outcome.error and len(outcome.err.splitlines()) == 1
     arguments = "run", rows, "--out", tmp_path / "new", "--push-to", name
-    assert said in in_new_process(*arguments, **hub.environment | environment).error
+    assert message in in_new_process(*arguments, **hub.environment | environment).error
     assert not hub.repositories and not (tmp_path / "new").exists()
 
 
@@ -270,7 +360,7 @@ def test_the_stored_login_is_used(hub, push, bpe, write):
     assert push(bpe, "user/t", HF_TOKEN="", HF_HUB_DISABLE_IMPLICIT_TOKEN="1").status == 0
 
 
-def test_passing_troubles_end_in_one_commit(hub, push, small_run):
+def test_transient_failures_end_in_one_commit(hub, push, small_run):
     hub.faults = {
         "create": [Answer(429, b"", {"Retry-After": 7})],
         "preupload": [Answer(503)],
@@ -283,7 +373,7 @@ def test_passing_troubles_end_in_one_commit(hub, push, small_run):
 
 
 @pytest.mark.parametrize(
-    ("route", "fault", "said", "requests"),
+    ("route", "fault", "message", "requests"),
     [
         ("commit", "drop", "connection", 4),
         ("store", "drop", "connection", 24),
@@ -293,9 +383,9 @@ def test_passing_troubles_end_in_one_commit(hub, push, small_run):
         ("commit", Answer(413, {"error": "Quota exceeded"}), "Quota exceeded", 1),
     ],
 )
-def test_lasting_troubles_end_in_one_message(hub, push, small_run, route, fault, said, requests):
+def test_lasting_failures_end_in_one_message(hub, push, small_run, route, fault, message, requests):
     hub.faults[route] = [fault] * 50
-    assert said in push(small_run, "user/m").error
+    assert message in push(small_run, "user/m").error
     assert (hub.requests.count(route), hub.commits) == (requests, [])
 
 

@@ -1,4 +1,4 @@
-"""The playground's server: on loopback, with no analytics, and with no file to give or take."""
+"""This module serves the playground on loopback, without analytics, uploads or downloads."""
 
 import os
 import tempfile
@@ -12,30 +12,28 @@ from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.loading.arguments import load_tokenizers
 from tokenizer_training.progress import Note, Progress
 
-_DEMO = Path("runs/demo")
-
 
 @contextmanager
-def served(
-    folder: str | None, more_tokenizers: Sequence[str], port: int | None, progress: Progress
+def serve(
+    folder: str | None, extra_tokenizers: Sequence[str], port: int | None, progress: Progress
 ) -> Iterator[str]:
-    """Its address, while it runs."""
+    """Load a folder's tokenizers and model, and yield the server's address while it runs."""
     if not find_spec("gradio"):
         raise missing_extra_error("The playground", "playground")
     if port is not None and not 0 < port < 65_536:
         raise UserError(f"--port must be from 1 to 65535, not {port}.")
-    folder = folder or _usual_folder()
-    own = Path(folder).expanduser() / "tokenizers"
-    arguments = [*([str(own)] if own.is_dir() else []), *more_tokenizers]
+    folder = folder or _default_folder()
+    run_tokenizers = Path(folder).expanduser() / "tokenizers"
+    arguments = [*([str(run_tokenizers)] if run_tokenizers.is_dir() else []), *extra_tokenizers]
     tokenizers = load_tokenizers(arguments) if arguments else []
     progress(Note("Loading the model."))
     loaded = load_for_generation(folder, progress)
-    if not own.is_dir():
+    if not run_tokenizers.is_dir():
         tokenizers.insert(0, loaded.tokenizer)
     # Gradio would serve what other apps have left in its usual cache.
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=cache)
-        from pipelines.playground.view import LOOK, build_page
+        from pipelines.playground.view import STYLE_OPTIONS, build_page
 
         page = build_page(Path(folder).absolute().name, loaded, tokenizers)
         try:
@@ -50,7 +48,7 @@ def served(
                 enable_monitoring=False,
                 prevent_thread_lock=True,
                 quiet=True,
-                **LOOK,
+                **STYLE_OPTIONS,
             )
         except OSError:
             raise UserError(f"Port {port or 7860} is in use. Give another --port.") from None
@@ -60,8 +58,8 @@ def served(
             page.close(verbose=False)
 
 
-def _usual_folder() -> str:
-    for folder in (Path(), _DEMO):
+def _default_folder() -> str:
+    for folder in (Path(), Path("runs/demo")):
         if (folder / "model/config.json").is_file():
             return str(folder)
     raise UserError("Give DIR, the folder of a run. Make one with: subwordlab run --out DIR")
