@@ -74,10 +74,12 @@ def read_files(
     files.reverse()
     while files:
         file = files.pop()
+        is_vouched_for = listing.argument and (options.encoding or not file.suffix)
+        file.expects_text = bool(named_format(file) or is_vouched_for)
         format = choose_format(file)
         if format is None:
             if listing.argument:
-                raise _binary_file(file)
+                raise file.binary_error()
             file.note("skipped (binary)")
             continue
         if (
@@ -107,8 +109,8 @@ def _pattern(path: Path) -> str:
 
 def _is_settings(file: InputFile) -> bool:
     """A small object, such as package.json, that holds no list of records."""
-    return len(file.start) < 8192 and bool(
-        re.match(rb"\s*\{(?!.*(\[\s*\{|\}\s*\{))", file.start, re.DOTALL)
+    return len(file.head) < 8192 and bool(
+        re.match(rb"\s*\{(?!.*(\[\s*\{|\}\s*\{))", file.head, re.DOTALL)
     )
 
 
@@ -144,13 +146,3 @@ def _saved_data_set(folder: Path) -> list[Path]:
         return [folder / shard["filename"] for shard in state["_data_files"]]
     except (OSError, ValueError, KeyError, TypeError):
         return []
-
-
-def _binary_file(file: InputFile) -> UserError:
-    is_archive = file.suffix in (".zip", ".tar", ".tgz", ".7z", ".rar")
-    remedy = (
-        "Unpack the archive, and give its folder."
-        if is_archive
-        else "Export its text to txt, CSV or xlsx. If it is text after all, give its --encoding."
-    )
-    return UserError(f"{file.name} is a binary file, not text. {remedy}")

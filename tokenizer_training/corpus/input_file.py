@@ -1,27 +1,52 @@
-"""One file as the format readers see it: unpacked, decoded, and with LF for every line end."""
+"""This module opens one file for the format readers: decompressed, decoded, with LF line ends."""
 
+import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import Literal, Protocol, TextIO
 
-from tokenizer_training.corpus import encodings, limits
+import chardet
+
+from tokenizer_training.corpus import limits
 from tokenizer_training.corpus.compression import COMPRESSED_SUFFIXES, open_unpacked
 from tokenizer_training.corpus.notes import ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 
-# A document's text, whole or, where it may be too long to hold, in pieces.
 Document = str | Iterator[str]
+"""A document's text: a string, or an iterator of pieces if it may be too long for memory."""
 PIECE = 1 << 20
 
+# chardet's names for files that begin with a byte order mark.
+_BOM_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
+# Without a byte order mark, small images and programs can pass for these.
+_WIDE_ENCODINGS = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+# Rarer encodings win by chance on short Western text. Subsets such as Latin-1 are left out for
+# their supersets, which can also decode the rest of the file.
+_DETECTED_ENCODINGS = (
+    *_BOM_ENCODINGS,
+    *("ascii", "utf-8", *(f"cp{number}" for number in (*range(1250, 1259), 874, 932, 949))),
+    *("iso8859-2", "iso8859-5", "iso8859-6", "iso8859-7", "koi8-r", "koi8-u"),
+    *("mac-roman", "mac-cyrillic", "gb18030", "big5hkscs", "euc_jis_2004"),
+)
+# This is scaled by the share of non-ASCII bytes, as even a right guess scores low on numbers.
+_MIN_CONFIDENCE = 0.2
+_SAMPLE_BYTES, _SAMPLE_HEAD_BYTES, _SCAN_BLOCK_BYTES = 2048, 512, 4096
+# The middle of a long ASCII run, in fours so that UTF-16 and UTF-32 stay aligned without it.
+_ASCII_FILLER = re.compile(rb"(?<=[\0-\x7f]{16})(?:[\0-\x7f]{4})+(?=[\0-\x7f]{16})")
+# These are blanked in the sample. chardet would take "BMI,..." for a bitmap, a log with colour
+# codes for binary data, and short UTF-8 with one stray NUL for UTF-16.
+_MISLEADING_BYTES = re.compile(rb"\A(?:BM|MZ|ID3|OTTO)|[\0\b\x1b]|\x1a\Z")
 
-class Stored(Protocol):
-    """A `Path`, or a file on the Hub."""
+
+class Openable(Protocol):
+    """An `Openable` is a `Path` or a file on the Hub."""
 
     @property
     def name(self) -> str: ...
@@ -31,72 +56,137 @@ class Stored(Protocol):
 
 @dataclass
 class InputFile:
-    path: Stored
+    """An `InputFile` is a file to read, with the reading options and a place for notes on it."""
+
+    path: Openable
     name: str
-    """What errors call it: its path as the user typed it."""
+    """Its name in errors: the path as the user typed it."""
     short_name: str
-    """What notes call it."""
+    """Its name in notes, which hold no paths."""
     options: ReadOptions
     notes: ReadNotes
+    expects_text: bool = True
+    """Whether its suffix, or the way it was given, says that it is text."""
 
     @property
     def suffix(self) -> str:
-        """`.csv` for `Export.CSV.gz`."""
+        """Return the suffix that names the format, such as `.csv` for `Export.CSV.gz`."""
         name = Path(self.path.name.lower())
         return name.with_suffix("").suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
 
     @cached_property
-    def start(self) -> bytes:
-        with open_unpacked(self.path.open("rb"), self.name) as file:
+    def head(self) -> bytes:
+        """Return the first 8 kB of the file, decompressed."""
+        with self._open() as file:
             return file.read(8192)
 
     @cached_property
-    def encoding(self) -> str:
-        marked = encodings.marked_encoding(self.start)
-        if self.options.encoding and not marked:
-            return self.options.encoding
-        blocks = self._blocks()
-        if isinstance(self.options.max_bytes, int):
-            # Other columns can outweigh the text, but the rest of a huge file need not be read.
-            blocks = islice(blocks, 8 + 8 * self.options.max_bytes // PIECE)
-        encoding = encodings.detect_encoding(blocks, self.name)
-        if encoding != "utf-8":
-            self.note(f"encoding {encoding}, {'by its byte order mark' if marked else 'detected'}")
-        return encoding
+    def encoding(self) -> str | None:
+        """Return the encoding to decode the file with, or None if the file is binary."""
+        requested = self.options.encoding
+        sample = self._encoding_sample()
+        candidates = _DETECTED_ENCODINGS + (_WIDE_ENCODINGS if self.expects_text else ())
+        guess = chardet.detect(sample, include_encodings=candidates, compat_names=False)
+        detected = "utf-8" if guess["encoding"] == "ascii" else guess["encoding"]
+        if detected in _BOM_ENCODINGS:
+            if not requested and detected != "utf-8-sig":
+                self.note(f"encoding {detected}, by its byte order mark")
+            return detected
+        if requested in ("utf-16", "utf-32"):
+            return f"{requested}-be" if detected == f"{requested}-be" else f"{requested}-le"
+        if requested:
+            # A folder's binary files are still skipped, unless their NULs could be wide text.
+            is_text = detected or self.expects_text or requested in _WIDE_ENCODINGS
+            return requested if is_text else None
+        if detected and detected != "utf-8":
+            non_ascii_bytes = len(sample) - len(sample.decode("ascii", "ignore"))
+            if guess["confidence"] < _MIN_CONFIDENCE * non_ascii_bytes / len(sample):
+                raise UserError(
+                    f"{self.name} is not valid UTF-8, and its encoding cannot be detected. Name it "
+                    "with --encoding. If it is damaged UTF-8, --encoding utf-8 finds the line."
+                )
+            self.note(f"encoding {detected}, detected")
+        return detected
 
     def note(self, note: str) -> None:
+        """Record something that the user should know about how this file was read."""
         self.notes.add(self.short_name, note)
 
     def bad_record(self, number: int, problem: str, unit: str = "line") -> None:
+        """Report a malformed record, which raises unless --skip-bad-records was given."""
         self.notes.bad_record(self.name, f"{unit} {number} {problem}", self.short_name)
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
-        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        if encoding in ("utf-16", "utf-32") and not encodings.marked_encoding(self.start):
-            order = encodings.unmarked_utf16(self.start) or "le"
-            encoding = f"{encoding}-{order[-2:]}"
-        with io.TextIOWrapper(open_unpacked(self.path.open("rb"), self.name), encoding) as text:
+        """Open the file as text. A byte that cannot be decoded is an error that names its line."""
+        if (encoding := self.encoding) is None:
+            raise self.binary_error()
+        with io.TextIOWrapper(self._open(), encoding) as text:
             try:
                 yield text
             except UnicodeError:
-                line, found = encodings.first_fault(self._blocks(), encoding) or (1, b"")
+                line, bad_bytes = self._first_undecodable(encoding)
                 raise UserError(
-                    f"{self.name}: line {line} is not valid {self.encoding} (bytes "
-                    f"{found.hex(' ')}). Mend the line, or name the encoding with --encoding."
+                    f"{self.name}: line {line} is not valid {encoding.removesuffix('-sig')} (bytes "
+                    f"{bad_bytes.hex(' ')}). Fix the line, or name the encoding with --encoding."
                 ) from None
 
     def lines(self) -> Iterator[str]:
-        """Each with its line end."""
-        most = limits.MAX_RECORD_CHARACTERS
+        """Yield each line with its line end."""
+        limit = limits.MAX_RECORD_CHARACTERS
         with self.text() as text:
-            for number, line in enumerate(iter(partial(text.readline, most + 1), ""), 1):
-                if len(line) > most:
+            for number, line in enumerate(iter(partial(text.readline, limit + 1), ""), 1):
+                if len(line) > limit:
                     raise limits.record_too_long(
                         f"{self.name}: line {number}", "--format text reads lines of any length."
                     )
                 yield line
 
-    def _blocks(self) -> Iterator[bytes]:
-        with open_unpacked(self.path.open("rb"), self.name) as file:
-            yield from iter(partial(file.read, PIECE), b"")
+    def binary_error(self) -> UserError:
+        """Return the error which says that this file is not text."""
+        remedy = (
+            "Unpack the archive, and give its folder."
+            if self.suffix in (".zip", ".tar", ".tgz", ".7z", ".rar")
+            else "Export its text to txt, CSV or xlsx. If it is text after all, give its --encoding."
+        )
+        return UserError(f"{self.name} is a binary file, not text. {remedy}")
+
+    def _open(self) -> io.BufferedReader:
+        return open_unpacked(self.path.open("rb"), self.name)
+
+    def _encoding_sample(self) -> bytes:
+        """Return the file's start, and then its first non-ASCII bytes with the text around them.
+
+        The first accent may come megabytes in. The sample is small because chardet rules out UTF-8
+        at one bad byte in it, whereas a bad byte after it is reported with its line.
+        """
+        if self.head.count(0) > 1:  # Binary data and UTF-16 are told by their start alone.
+            return self.head
+        max_blocks = 0 if self.options.encoding else None
+        if max_blocks is None and isinstance(self.options.max_bytes, int):
+            # Other columns can outweigh the text, but the rest of a huge file need not be read.
+            max_blocks = 8 * (PIECE + self.options.max_bytes) // _SCAN_BLOCK_BYTES
+        with self._open() as file:
+            sample = file.read(_SAMPLE_HEAD_BYTES)
+            blocks = islice(iter(partial(file.read, _SCAN_BLOCK_BYTES), b""), max_blocks)
+            for block in filterfalse(bytes.isascii, blocks):
+                sample += _ASCII_FILLER.sub(b"", block)
+                if len(sample) >= _SAMPLE_BYTES:
+                    break
+        return _MISLEADING_BYTES.sub(lambda match: b" " * len(match[0]), sample[:_SAMPLE_BYTES])
+
+    def _first_undecodable(self, encoding: str) -> tuple[int, bytes]:
+        """Return the line number and the bytes at which decoding fails."""
+        decoder = codecs.getincrementaldecoder(encoding)()
+        line = 1
+        with self._open() as file:
+            for block in chain(iter(partial(file.read, PIECE), b""), [b""]):
+                state = decoder.getstate()
+                try:
+                    line += decoder.decode(block, final=not block).count("\n")
+                except UnicodeDecodeError as error:
+                    decoder.setstate(state)
+                    valid_bytes = max(0, len(block) - (len(error.object) - error.start))
+                    line += decoder.decode(block[:valid_bytes]).count("\n")
+                    return line, error.object[error.start : error.end]
+        return 1, b""

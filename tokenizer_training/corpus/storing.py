@@ -26,7 +26,7 @@ from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
 from tokenizer_training.store.folders import write_json
 
 # Raise this when a reader would understand some file differently, to retire old copies.
-READER_VERSION = 1
+READER_VERSION = 2
 TEXT_FILE, INDEX_FILE, _SUMMARY_FILE = "text.arrow", "index.bin", "summary.json"
 _TEXT = pa.schema({"text": pa.string()})
 INDEX = np.dtype(

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tokenizer_training.corpus.columns import USUAL_NAMES, plain_name
-from tokenizer_training.corpus.encodings import is_binary
 from tokenizer_training.corpus.formats import columnar, delimited, jsons, plain, sequences, xlsx
 from tokenizer_training.corpus.input_file import Document, InputFile
 
@@ -55,15 +54,11 @@ def choose_format(file: InputFile) -> str | None:
     name = asked or named_format(file)
     if name and FORMATS[name].signature:
         return name
-    # Binary data has NULs in any encoding but the wide ones, which only the user can vouch for.
-    wide = (file.options.encoding or "").startswith(("utf-16", "utf-32"))
-    if not wide and is_binary(file.start):
-        signed = (
-            name
-            for name, format in FORMATS.items()
-            if format.signature and re.match(format.signature, file.start, re.DOTALL)
-        )
-        return None if asked else next(signed, None)
+    for binary_name, format in FORMATS.items():
+        if format.signature and re.match(format.signature, file.head, re.DOTALL):
+            return None if asked else binary_name
+    if file.encoding is None:
+        return None
     if asked or file.suffix not in ("", ".txt", ".dat", ".seq"):
         return name or "text"
     return _format_by_content(file)

@@ -25,7 +25,7 @@ def read_parquet(file: InputFile) -> Iterator[Document]:
 
 def read_arrow(file: InputFile) -> Iterator[Document]:
     with _damage_explained(file, "Arrow"), file.path.open("rb") as stream:
-        if file.start.startswith(b"ARROW1"):
+        if file.head.startswith(b"ARROW1"):
             reader = pa.ipc.open_file(stream)
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
