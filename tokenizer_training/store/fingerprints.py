@@ -1,5 +1,6 @@
-"""Short names for content. They guard against staleness, not against tampering."""
+"""This module hashes content. Its fingerprints guard against staleness, not against tampering."""
 
+import hashlib
 from pathlib import Path
 
 import msgspec
@@ -7,13 +8,11 @@ import xxhash
 
 
 def fingerprint(*parts: object) -> str:
-    """Of any values that JSON can hold, dataclasses included."""
+    """Return a hash of any values that JSON can hold, dataclasses included."""
     return xxhash.xxh3_128_hexdigest(msgspec.json.encode(parts, order="sorted"))
 
 
 def file_fingerprint(path: Path) -> str:
-    digest = xxhash.xxh3_128()
+    """Return a hash of the file's content."""
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
