@@ -14,8 +14,8 @@ MIN_BLOCKS, USUAL_BLOCKS = 10, 30
 _RESAMPLES = 4000
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
-# By here the distribution is the normal one to three digits.
-_MAX_FREEDOM = 1000
+# Above this many degrees of freedom, the density is too narrow for nodes over its whole range.
+_WIDE_DENSITY_DOF = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,11 +143,13 @@ def t_p_value(t: float, freedom: float) -> float:
 
     With t = √freedom · tan(angle), the density is that of cos(angle) ** (freedom - 1).
     """
-    freedom = min(freedom, _MAX_FREEDOM)
+    end = math.pi / 2 * min(1.0, math.sqrt(_WIDE_DENSITY_DOF / freedom))
 
     def area_beyond(angle: float) -> float:
-        half = (math.pi / 2 - angle) / 2
-        return float(half * _WEIGHTS @ np.sin(half * (1 + _NODES)) ** (freedom - 1))
+        half = max(0.0, end - angle) / 2
+        return float(
+            half * _WEIGHTS @ np.sin(math.pi / 2 - end + half * (1 + _NODES)) ** (freedom - 1)
+        )
 
     return area_beyond(math.atan(abs(t) / math.sqrt(freedom))) / area_beyond(0)
 

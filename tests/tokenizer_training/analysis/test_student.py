@@ -7,7 +7,14 @@ from tokenizer_training.analysis.intervals import t_p_value, t_quantile
 
 def test_quantiles_are_the_tables():
     found = [t_quantile(0.95, freedom) for freedom in (1, 2, 4, 9, 29, 120, 10**6)]
-    assert found == pytest.approx([12.706, 4.303, 2.776, 2.262, 2.045, 1.980, 1.962], abs=0.001)
+    assert found == pytest.approx([12.706, 4.303, 2.776, 2.262, 2.045, 1.980, 1.960], abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("dof", "expected"), [(1000, 1.962339), (10**4, 1.960201), (10**6, 1.959966), (10**9, 1.959964)]
+)
+def test_quantiles_approach_the_normal_distribution(dof, expected):
+    assert t_quantile(0.95, dof) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("t", [0, -0.5, 3, 400])
