@@ -14,8 +14,7 @@ import chardet
 import charset_normalizer
 
 from benchmarks.measuring import print_table, scratch_folder
-from tokenizer_training.corpus.input_file import InputFile
-from tokenizer_training.corpus.notes import ReadNotes
+from tokenizer_training.corpus.input_file import InputFile, ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 

@@ -1,4 +1,4 @@
-"""`subwordlab read`"""
+"""`subwordlab read` prints the documents of a corpus as they were understood."""
 
 import json
 import sys
@@ -17,50 +17,51 @@ from tokenizer_training.progress import Progress, silent
 if TYPE_CHECKING:
     import datasets
 
-
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
-
-
-def read_chunks(
-    *corpora: CorpusLike, reading: ReadOptions | None = None, progress: Progress = silent
-) -> Iterator[Chunk]:
-    """The documents, long ones in parts, so that none has to be held whole."""
-    return concat_corpora(read_corpora(corpora, reading, progress)).chunks()
 
 
 def read(
     *corpora: CorpusLike, reading: ReadOptions | None = None, progress: Progress = silent
 ) -> "datasets.Dataset":
-    """The documents as a data set, with the one column `text`."""
+    """Read the corpora, and return their documents as a `Dataset` with the one column `text`.
+
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        reading: How to read the corpora.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.read("molecules.csv")["text"][0]
+    """
     return concat_corpora(read_corpora(corpora, reading, progress)).documents_dataset()
 
 
-def as_json(chunks: Iterable[Chunk], *, is_one_document: bool) -> Iterator[bytes]:
-    """One `{"text": ...}` a line, in UTF-8 whatever the locale."""
-    before = b'{"schema_version": %d, "documents": [\n' % SCHEMA_VERSION if is_one_document else b""
+def _json_output(chunks: Iterable[Chunk], *, as_one_object: bool) -> Iterator[bytes]:
+    """Yield one `{"text": ...}` per line, as UTF-8. A long document is written chunk by chunk."""
+    prefix = b'{"schema_version": %d, "documents": [\n' % SCHEMA_VERSION if as_one_object else b""
     for chunk in chunks:
         if not chunk.continues:
-            yield before + b'{"text": "'
-            before = b'"},\n' if is_one_document else b'"}\n'
-        yield _escaped(chunk.text).encode()
-    yield b'"}\n]}\n' if is_one_document else b'"}\n'
+            yield prefix + b'{"text": "'
+            prefix = b'"},\n' if as_one_object else b'"}\n'
+        yield _escape(chunk.text).encode()
+    yield b'"}\n]}\n' if as_one_object else b'"}\n'
 
 
-def _escaped(text: str) -> str:
-    """Also what JSON allows as it is, but could drive a terminal or pass for a line end."""
-    inside = _ENCODER.encode(text)[1:-1]
-    if inside.isprintable():
-        return inside
-    return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", inside)
+def _escape(text: str) -> str:
+    """Escape text for JSON, including whatever could drive a terminal or pass for a line end."""
+    escaped = _ENCODER.encode(text)[1:-1]
+    if escaped.isprintable():
+        return escaped
+    return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", escaped)
 
 
 def main(
     *corpus: cli.Corpus, reading: cli.ReadFlags = None, output: cli.OutputFlags = cli.DEFAULT_OUTPUT
 ) -> None:
-    """Print the documents as they were understood, one {"text": ...} a line."""
+    """Print the documents as they were understood, one {"text": ...} per line."""
     with show_progress() as progress:
-        parts = read_chunks(*corpus, reading=reading, progress=progress)
-    sys.stdout.buffer.writelines(as_json(parts, is_one_document=output.json))
+        chunks = concat_corpora(read_corpora(corpus, reading, progress)).chunks()
+    sys.stdout.buffer.writelines(_json_output(chunks, as_one_object=output.json))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The one exception that callers are meant to catch."""
+"""This module defines `UserError`, the exception that callers catch, and ways to raise it."""
 
 import re
 import shlex
@@ -11,10 +11,11 @@ from pathlib import Path
 
 
 class UserError(Exception):
-    """A fault that the user can mend. The message names the file, line or option, and a remedy."""
+    """A `UserError` is one the user can fix. It names the file, line or option, and a remedy."""
 
 
 def require_one_of(option: str, value: str, choices: Collection[str]) -> None:
+    """Raise unless `value` is among `choices`, and suggest the closest choice."""
     if value in choices:
         return
     close = get_close_matches(value.lower(), choices, n=1)
@@ -22,13 +23,14 @@ def require_one_of(option: str, value: str, choices: Collection[str]) -> None:
     raise UserError(f"{option} must be one of {', '.join(choices)}, not {value!r}.{hint}")
 
 
-def require_at_least(option: str, value: int | None, least: int) -> None:
-    if value is not None and value < least:
-        raise UserError(f"{option} must be {least} or more, not {value}.")
+def require_at_least(option: str, value: int | None, minimum: int) -> None:
+    """Raise if `value` is given and is below `minimum`."""
+    if value is not None and value < minimum:
+        raise UserError(f"{option} must be {minimum} or more, not {value}.")
 
 
 def require_unicode(name: str, text: str) -> None:
-    """A shell passes on whatever bytes it is given, and Python keeps the bad ones as surrogates."""
+    """Raise if `text` holds surrogates, which is how Python keeps a shell's undecodable bytes."""
     try:
         text.encode()
     except UnicodeError as error:
@@ -36,20 +38,19 @@ def require_unicode(name: str, text: str) -> None:
 
 
 @contextmanager
-def explain_regex_errors(whose: str) -> Iterator[None]:
-    """`tokenizers` gives up on a pattern that backtracks without end, by a Rust panic."""
+def explain_regex_errors(subject: str) -> Iterator[None]:
+    """Turn the Rust panic of a pattern that backtracks without end into a `UserError`."""
     try:
         yield
     except BaseException as error:
         if type(error).__name__ != "PanicException" or "retry-limit" not in str(error):
             raise
-        raise UserError(
-            f"{whose} backtracks too much on this text. Use a simpler --split-pattern."
-        ) from None
+        message = f"{subject} backtracks too much on this text. Use a simpler --split-pattern."
+        raise UserError(message) from None
 
 
 def missing_extra_error(feature: str, extra: str) -> UserError:
-    """The command names the extra's own packages, and so works however subwordlab was installed."""
+    """Return the error for a missing extra, with a pip command that suits any installation."""
     lines = (line.partition(";") for line in requires("subwordlab") or ())
     packages = [name.strip() for name, _, marker in lines if extra in re.findall(r"\w+", marker)]
     command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
@@ -57,27 +58,24 @@ def missing_extra_error(feature: str, extra: str) -> UserError:
 
 
 @contextmanager
-def explain_hub_errors(name: str, kind: str) -> Iterator[None]:
+def explain_hub_errors(name: str, noun: str) -> Iterator[None]:
+    """Turn the Hub client's errors into a `UserError`. `noun` is "model", "data set" or "file"."""
     from huggingface_hub import constants, errors
 
     try:
         yield
     except errors.HFValidationError:
-        raise UserError(f"{name} is not a name that a {kind} on the Hub can have.") from None
+        raise UserError(f"{name} is not a name that a {noun} on the Hub can have.") from None
     except errors.GatedRepoError:
-        raise UserError(
-            f"{name} is gated. Accept its terms on the Hub, and log in with `hf auth login`."
-        ) from None
+        message = f"{name} is gated. Accept its terms on the Hub, and log in with `hf auth login`."
+        raise UserError(message) from None
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
+        problem = f"the Hub answered with status {status}. Try again later."
         if status in (401, 403, 404):
-            raise UserError(
-                f"{name}: the Hub has no such {kind}, or it is private. "
-                "Check the name, or log in with `hf auth login`."
-            ) from None
-        raise UserError(
-            f"{name}: the Hub answered with status {status}. Try again later."
-        ) from None
+            remedy = "Check the name, or log in with `hf auth login`."
+            problem = f"the Hub has no such {noun}, or it is private. {remedy}"
+        raise UserError(f"{name}: {problem}") from None
     except Exception as error:
         if not is_connection_error(error):
             raise
@@ -90,21 +88,24 @@ def explain_hub_errors(name: str, kind: str) -> Iterator[None]:
 
 
 def is_connection_error(error: Exception) -> bool:
+    """Return whether the error means that the Hub could not be reached."""
     from huggingface_hub.errors import LocalEntryNotFoundError
 
     # The client's transport errors belong to whichever HTTP library it is built on.
-    is_transport = any(kind.__name__ == "TransportError" for kind in type(error).__mro__)
+    is_transport = any(base.__name__ == "TransportError" for base in type(error).__mro__)
     return is_transport or isinstance(error, ConnectionError | LocalEntryNotFoundError)
 
 
 def require_seed(seed: int) -> None:
+    """Raise unless the seed is in the range that every library accepts."""
     if not 0 <= seed < 2**32:
         raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
 
 
 def write_error(path: Path, error: Exception) -> UserError:
+    """Return the error for a checkpoint or result that could not be written."""
     cause = getattr(error, "strerror", None) or str(error).rpartition("error: ")[2]
     return UserError(
-        f"{path} cannot be written: {cause}. Make room, and the same command goes on from the "
-        "last complete checkpoint."
+        f"{path} cannot be written: {cause}. Free some space, and the same command resumes from "
+        "the last complete checkpoint."
     )

@@ -1,4 +1,4 @@
-"""Sizes and lists as they are typed."""
+"""This module parses what users type: paths, labels, sizes and comma-separated lists."""
 
 import os
 import re
@@ -13,11 +13,12 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "
 
 
 def path_exists(argument: str) -> bool:
-    """Unlike `Path.exists`, never raises, whatever was typed."""
+    """Return whether the path exists. Unlike `Path.exists`, this never raises."""
     return os.path.exists(os.path.expanduser(argument))  # noqa: PTH110, PTH111
 
 
 def missing_path_error(argument: str, otherwise: str = "") -> UserError:
+    """Return the error for a missing path. It suggests a similar name, or else `otherwise`."""
     path = Path(argument)
     neighbours = [p.name for p in path.parent.iterdir()] if os.path.isdir(path.parent) else []  # noqa: PTH112
     close = get_close_matches(path.name, neighbours, n=1, cutoff=0.75)
@@ -26,7 +27,7 @@ def missing_path_error(argument: str, otherwise: str = "") -> UserError:
 
 
 def parse_label(argument: str) -> tuple[str | None, str]:
-    """An existing path means itself, and so does a mistyped one in an existing folder."""
+    """Split `LABEL=REST`, unless the argument is an existing path or lies in an existing folder."""
     label, sign, rest = argument.partition("=")
     in_existing_folder = "/" in rest and path_exists(str(Path(argument).parent))
     if not (sign and label and rest) or "/" in label or path_exists(argument) or in_existing_folder:
@@ -35,7 +36,7 @@ def parse_label(argument: str) -> tuple[str | None, str]:
 
 
 def unique_names(names: Sequence[str], longer: Sequence[str]) -> list[str]:
-    """Names that clash give way to their longer forms, and are numbered if those clash too."""
+    """Replace clashing names by their `longer` forms, and number any that still clash."""
     clashes = Counter(names)
     chosen = [long if clashes[name] > 1 else name for name, long in zip(names, longer, strict=True)]
     return [
@@ -45,7 +46,7 @@ def unique_names(names: Sequence[str], longer: Sequence[str]) -> list[str]:
 
 
 def parse_size(option: str, size: int | str) -> int:
-    """`parse_size("--max-bytes", "1.5MB")` is 1,500,000."""
+    """Return a size in bytes: `parse_size("--max-bytes", "1.5MB")` is 1,500,000."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]i?)?b?", str(size).replace("_", "").lower())
     if not match or not (value := round(float(match[1]) * _UNITS[match[2] or ""])):
         raise UserError(f"{option} must be a size such as 500000, 20MB or 1GB, not {size!r}.")
@@ -53,7 +54,7 @@ def parse_size(option: str, size: int | str) -> int:
 
 
 def split_commas(values: str | int | Iterable[str | int]) -> tuple[str, ...]:
-    """`comma_separated(["a,b", "a"])` is `("a", "b")`."""
-    given = [values] if isinstance(values, str | int) else values
-    items = (item.strip() for value in given for item in str(value).split(","))
+    """Return the distinct items in order: `split_commas(["a,b", "a"])` is `("a", "b")`."""
+    lists = [values] if isinstance(values, str | int) else values
+    items = (item.strip() for value in lists for item in str(value).split(","))
     return tuple(dict.fromkeys(filter(None, items)))

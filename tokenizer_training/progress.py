@@ -1,4 +1,4 @@
-"""How long work tells its caller what is happening, without printing anything itself."""
+"""This module defines the events by which long work reports progress without printing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Note:
-    """Something that the user should know, such as a detected encoding."""
+    """A `Note` is something that the user should know, such as a detected encoding."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Step:
-    """How far a task has come. `total` is None where the end is not known."""
+    """A `Step` says how far a task has come. `total` is None if the end is not known."""
 
     task: str
     done: int = 0
@@ -25,4 +25,4 @@ Progress = Callable[[Note | Step], None]
 
 
 def silent(event: Note | Step) -> None:
-    """The default `Progress`."""
+    """Ignore the event. This is the default `Progress` callback."""

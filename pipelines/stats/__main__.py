@@ -1,4 +1,4 @@
-"""`subwordlab stats`"""
+"""This module defines the flags of `subwordlab stats`, and prints its result."""
 
 from pipelines import cli
 from pipelines.reporting.progress import show_progress
@@ -18,7 +18,7 @@ def main(
     """Describe each corpus: sizes, scripts, words and Heaps' law.
 
     Args:
-        pattern: What a word is: unicode (the default), english, punctuation, or a regular
+        pattern: What counts as a word: unicode (the default), english, punctuation, or a regular
             expression.
     """
     if report:

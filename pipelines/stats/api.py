@@ -1,4 +1,4 @@
-"""`stats`: what each domain is made of."""
+"""This module implements `stats`, which describes what each corpus is made of."""
 
 from collections.abc import Iterator
 
@@ -13,8 +13,7 @@ from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.progress import Progress, Step, silent
 
-_COMMONEST = 20
-_LONGEST_SHOWN_WORD = 100
+_MAX_LISTED_WORDS, _MAX_WORD_CHARACTERS = 20, 100
 
 
 def stats(
@@ -23,24 +22,29 @@ def stats(
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> StatsResult:
-    """Sizes, scripts, words and Heaps' law for each corpus.
+    """Return the size, scripts, word counts and Heaps' law fit of each corpus.
 
-    `pattern` says what a word is: `unicode`, `english`, `punctuation` or a regular expression.
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        pattern: What counts as a word: `unicode`, `english`, `punctuation` or a regular expression.
+        reading: How to read the corpora.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.stats("molecules.csv").domains[0].documents
     """
     finder = WordFinder(pattern)
     domains = read_corpora(corpora, reading, progress)
-    return StatsResult(pattern=pattern, domains=[_describe(d, finder, progress) for d in domains])
+    results = [_domain_stats(domain, finder, progress) for domain in domains]
+    return StatsResult(pattern=pattern, domains=results)
 
 
-def _describe(corpus: Corpus, finder: WordFinder, progress: Progress) -> DomainStats:
+def _domain_stats(corpus: Corpus, finder: WordFinder, progress: Progress) -> DomainStats:
     characters = CharacterCounts()
-    words = count_words(_texts(corpus, characters, progress), finder)
-    ranked = np.sort(np.fromiter(words.counts.values(), np.int64))[::-1]
-    ranks = (
-        np.unique(np.geomspace(1, len(ranked), 60).round().astype(int)).tolist()
-        if len(ranked)
-        else []
-    )
+    words = count_words(_whole_word_texts(corpus, characters, progress), finder)
+    counts_by_rank = np.sort(np.fromiter(words.counts.values(), np.int64))[::-1]
+    types = len(counts_by_rank)
+    ranks = sorted({*map(round, np.geomspace(1, types, 60))}) if types else []
     scripts = characters.script_shares()
     warnings = []
     if unspaced := unspaced_script(scripts):
@@ -49,9 +53,7 @@ def _describe(corpus: Corpus, finder: WordFinder, progress: Progress) -> DomainS
             "matches, often a whole phrase. To count characters, give --pattern '\\p{L}'."
         )
     elif words.total and characters.total > LONGEST_USUAL_WORD * words.total:
-        warnings.append(
-            "This text has few words for its length, so the figures on words say little."
-        )
+        warnings.append("This text has few words for its length, so word statistics say little.")
     if words.total < MIN_WORDS:
         warnings.append(f"Heaps' law needs at least {MIN_WORDS:,} words.")
     summary = corpus.stored[0].summary
@@ -63,38 +65,40 @@ def _describe(corpus: Corpus, finder: WordFinder, progress: Progress) -> DomainS
         bytes_per_character=corpus.bytes / characters.total,
         scripts=scripts,
         words=words.total,
-        types=len(ranked),
+        types=types,
         duplicates=corpus.documents - len(np.unique(corpus.document_hashes())),
         empty_records=summary.empty_records,
         bad_records=summary.bad_records,
         commonest_words=[
-            WordCount(word=_shortened(word), count=count)
-            for word, count in words.counts.most_common(_COMMONEST)
+            WordCount(word=_truncate(word), count=count)
+            for word, count in words.counts.most_common(_MAX_LISTED_WORDS)
         ],
         heaps=fit_heaps(words.first_places, words.total),
-        zipf=[(rank, int(ranked[rank - 1])) for rank in ranks],
+        zipf=[(rank, int(counts_by_rank[rank - 1])) for rank in ranks],
         warnings=warnings,
     )
 
 
-def _texts(corpus: Corpus, characters: CharacterCounts, progress: Progress) -> Iterator[str]:
-    """Chunks, joined again where one ends inside a word."""
-    held: list[str] = []
+def _whole_word_texts(
+    corpus: Corpus, characters: CharacterCounts, progress: Progress
+) -> Iterator[str]:
+    """Yield the chunks, rejoined where one ends inside a word, and count their characters."""
+    pending: list[str] = []
     done, total = 0, corpus.bytes
     for batch in corpus.batches():
         joined = "".join(chunk.text for chunk in batch)
         characters.add(joined)
         for chunk in batch:
-            is_inside_word = chunk.continues and chunk.text[0].isalnum() and held[-1][-1].isalnum()
-            if held and not is_inside_word:
-                yield "".join(held)
-                held = []
-            held.append(chunk.text)
+            is_mid_word = chunk.continues and chunk.text[0].isalnum() and pending[-1][-1].isalnum()
+            if pending and not is_mid_word:
+                yield "".join(pending)
+                pending = []
+            pending.append(chunk.text)
         done += len(joined.encode())
         progress(Step(f"Counting {corpus.name}", done, total))
-    yield "".join(held)
+    yield "".join(pending)
 
 
-def _shortened(word: str) -> str:
-    """A genome is one word."""
-    return word if len(word) <= _LONGEST_SHOWN_WORD else word[:_LONGEST_SHOWN_WORD] + "…"
+def _truncate(word: str) -> str:
+    """Cut a word short for display, since a whole genome is one word."""
+    return word if len(word) <= _MAX_WORD_CHARACTERS else word[:_MAX_WORD_CHARACTERS] + "…"

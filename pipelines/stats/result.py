@@ -1,4 +1,4 @@
-"""Corpora, described and split."""
+"""This module defines the result of `stats`."""
 
 from dataclasses import dataclass
 
@@ -7,33 +7,39 @@ from tokenizer_training.analysis.heaps import Heaps
 
 @dataclass(frozen=True, kw_only=True)
 class WordCount:
+    """A `WordCount` is a word and the number of times that it occurs."""
+
     word: str
     count: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class DomainStats:
+    """`DomainStats` describes one corpus. Its `types` are its distinct words."""
+
     name: str
     documents: int
     bytes: int
     characters: int
     bytes_per_character: float
     scripts: dict[str, float]
-    """Shares of the characters that belong to a script."""
+    """Each script's share of the characters that belong to a script."""
     words: int
     types: int
     duplicates: int
-    """Documents that repeat an earlier one exactly."""
+    """The number of documents that repeat an earlier one exactly."""
     empty_records: int
     bad_records: int
     commonest_words: list[WordCount]
     heaps: Heaps
     zipf: list[tuple[int, int]]
-    """Ranks, evenly spaced on a log scale, with their counts."""
+    """Word ranks, evenly spaced on a log scale, with their counts."""
     warnings: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class StatsResult:
+    """A `StatsResult` holds the word pattern, and the statistics of each corpus."""
+
     pattern: str
     domains: list[DomainStats]

@@ -1,4 +1,4 @@
-"""`stats` in the terminal."""
+"""This module shows the result of `stats` in the terminal and in an HTML report."""
 
 from markupsafe import Markup
 
@@ -11,6 +11,7 @@ from tokenizer_training.formatting import pluralize
 
 
 def print_stats(result: StatsResult) -> None:
+    """Print a table of facts for each corpus, and its warnings."""
     for domain in result.domains:
         heaps = domain.heaps
         rows = {
@@ -20,14 +21,13 @@ def print_stats(result: StatsResult) -> None:
             "Scripts": describe_scripts(domain.scripts),
             "Words": f"{domain.words:,} (pattern {result.pattern})",
             "Types": format_number(domain.types),
-            "Commonest": ", ".join(
+            "Most common": ", ".join(
                 f"{show_whitespace(w.word)[:20]} {w.count:,}" for w in domain.commonest_words[:6]
             ),
         }
         if heaps.k is not None:
-            rows["Heaps' law"] = (
-                f"V = {heaps.k:.2f} T^{heaps.beta:.3f} (r² {format_number(heaps.r2, 4)})"
-            )
+            r2 = format_number(heaps.r2, 4)
+            rows["Heaps' law"] = f"V = {heaps.k:.2f} T^{heaps.beta:.3f} (r² {r2})"
             rows["At 10× the size"] = f"about {format_number(heaps.types_at_ten_times)} types"
         print_heading(domain.name)
         print_facts(rows)
@@ -36,12 +36,14 @@ def print_stats(result: StatsResult) -> None:
 
 
 def zipf_plot(domain: DomainStats) -> Markup:
+    """Return an SVG plot of word count against rank."""
     axes = new_axes("Rank of the word", "Count")
     axes.loglog(*zip(*domain.zipf, strict=True), "o-", color=BLUE, markersize=3)
     return to_svg(axes)
 
 
 def describe_scripts(shares: dict[str, float]) -> str:
+    """Return the shares as text, such as "Latin 99.2%, traces of 2 more"."""
     shown = [f"{name} {share:.1%}" for name, share in shares.items() if share >= 0.001]
     if len(shares) > len(shown):
         shown.append(f"traces of {len(shares) - len(shown)} more")

@@ -1,1 +1,1 @@
-"""Measurements of text and of tokenizers."""
+"""This package measures text and tokenizers, and gives the confidence intervals."""

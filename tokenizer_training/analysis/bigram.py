@@ -1,4 +1,4 @@
-"""How predictable a tokenizer's tokens are to a bigram model: a quick stand-in for a real one."""
+"""This module scores a tokenizer with a bigram model, a quick stand-in for a language model."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -12,55 +12,57 @@ from tokenizer_training.loading.base import Encoded, VocabTokenizer
 
 DISCOUNT = 0.75
 MAX_FITTED_BYTES = 2_000_000
+_TokenIds = Sequence[Sequence[int]]
 
 
 def bigram_by_part(
-    codec: VocabTokenizer,
-    fitted_on: Sequence[Chunk],
-    scored: Sequence[Chunk],
+    tokenizer: VocabTokenizer,
+    train: Sequence[Chunk],
+    test: Sequence[Chunk],
     eos_id: int | None = None,
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """The bits and bytes of each part of `scored`. With `eos_id`, documents end in that token."""
+    """Fit a bigram model on `train`, and return the bits and bytes of each part of `test`.
 
-    def ids(chunks: Sequence[Chunk], encoded: Sequence[Encoded]) -> list[list[int]]:
-        end = [] if eos_id is None else [eos_id]
-        return [e.ids + end * s.ends_document for s, e in zip(chunks, encoded, strict=True)]
-
-    fitted_ids = ids(fitted_on, codec.encode_chunks(fitted_on, with_spans=False))
-    encoded = codec.encode_chunks(scored)
-    bits = bigram_bits(fitted_ids, ids(scored, encoded), codec.vocab_size)
-    parts, sizes = assign_parts(scored, encoded, with_ends=eos_id is not None)
-    return np.bincount(parts, bits, len(sizes)).astype(np.float64), sizes
-
-
-def bigram_bits(
-    fitted_on: Sequence[Sequence[int]], scored: Sequence[Sequence[int]], vocab_size: int
-) -> NDArray[np.float64]:
-    """Of each token of `scored`, by interpolated Kneser-Ney smoothing down to a uniform model.
-
-    The first token of each sequence follows a start symbol, numbered `vocab_size`.
+    With `eos_id`, each document ends in that token.
     """
-    before, after = _pairs(fitted_on, vocab_size)
-    pairs, counts = np.unique(before * vocab_size + after, return_counts=True)
-    context_counts = np.bincount(before, minlength=vocab_size + 1)
-    followers = np.bincount(pairs // vocab_size, minlength=vocab_size + 1)
-    contexts = np.bincount(pairs % vocab_size, minlength=vocab_size)
-    spare = DISCOUNT * np.count_nonzero(contexts) / vocab_size
-    fallback = (np.maximum(contexts - DISCOUNT, 0) + spare) / len(pairs)
 
-    before, after = _pairs(scored, vocab_size)
-    wanted = before * vocab_size + after
-    places = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
-    seen = np.where(pairs[places] == wanted, counts[places] - DISCOUNT, 0.0)
-    total = context_counts[before]
-    smoothed = (seen + DISCOUNT * followers[before] * fallback[after]) / np.maximum(total, 1)
-    bits: NDArray[np.float64] = -np.log2(np.where(total > 0, smoothed, fallback[after]))
-    return bits
+    def token_ids(chunks: Sequence[Chunk], encodings: Sequence[Encoded]) -> _TokenIds:
+        return [
+            [*encoded.ids, eos_id] if chunk.ends_document and eos_id is not None else encoded.ids
+            for chunk, encoded in zip(chunks, encodings, strict=True)
+        ]
+
+    train_ids = token_ids(train, tokenizer.encode_chunks(train, with_spans=False))
+    encodings = tokenizer.encode_chunks(test)
+    bits = bigram_bits(train_ids, token_ids(test, encodings), tokenizer.vocab_size)
+    parts, part_bytes = assign_parts(test, encodings, with_ends=eos_id is not None)
+    return np.bincount(parts, bits, len(part_bytes)).astype(np.float64), part_bytes
 
 
-def _pairs(
-    sequences: Sequence[Sequence[int]], start: int
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    stream = np.fromiter(chain.from_iterable((start, *ids) for ids in sequences), np.int64)
-    is_token = stream[1:] != start
+def bigram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> NDArray[np.float64]:
+    """Return the bits of each token of `test`, by interpolated Kneser-Ney down to a uniform model.
+
+    The first token of each sequence follows a start symbol, whose id is `vocab_size`.
+    """
+    contexts, tokens = _bigrams(train, vocab_size)
+    pairs, pair_counts = np.unique(contexts * vocab_size + tokens, return_counts=True)
+    context_counts = np.bincount(contexts, minlength=vocab_size + 1)
+    distinct_followers = np.bincount(pairs // vocab_size, minlength=vocab_size + 1)
+    distinct_contexts = np.bincount(pairs % vocab_size, minlength=vocab_size)
+    uniform = DISCOUNT * np.count_nonzero(distinct_contexts) / vocab_size
+    backoff = (np.maximum(distinct_contexts - DISCOUNT, 0) + uniform) / len(pairs)
+
+    contexts, tokens = _bigrams(test, vocab_size)
+    test_pairs = contexts * vocab_size + tokens
+    rows = np.searchsorted(pairs, test_pairs).clip(max=len(pairs) - 1)
+    discounted = np.where(pairs[rows] == test_pairs, pair_counts[rows] - DISCOUNT, 0.0)
+    smoothed = discounted + DISCOUNT * distinct_followers[contexts] * backoff[tokens]
+    totals = context_counts[contexts]
+    probabilities = np.where(totals > 0, smoothed / np.maximum(totals, 1), backoff[tokens])
+    return np.asarray(-np.log2(probabilities))
+
+
+def _bigrams(sequences: _TokenIds, start_id: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    stream = np.fromiter(chain.from_iterable((start_id, *ids) for ids in sequences), np.int64)
+    is_token = stream[1:] != start_id
     return stream[:-1][is_token], stream[1:][is_token]

@@ -1,4 +1,4 @@
-"""What an ordinary compressor needs for a text: the mark that a model has to beat."""
+"""This module measures bzip2 and xz on a text, as the baseline that a model has to beat."""
 
 import bz2
 import lzma
@@ -10,40 +10,40 @@ from typing import Any
 from tokenizer_training.corpus.corpus import Corpus
 
 # bzip2 forgets everything after 900 kB, and the measured text needs some of that.
-_PRIMER_BYTES = 700_000
+_MAX_PRIMER_BYTES = 700_000
 _COMPRESSORS: dict[str, Callable[[], Any]] = {"bzip2": bz2.BZ2Compressor, "xz": lzma.LZMACompressor}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Compressed:
+    """`Compressed` gives the best compressor's name, the text's size and its bits per byte."""
+
     name: str
     bytes: int
     bits_per_byte: float
     primed_bytes: int
-    """Of other text that it read first, uncharged, as a model reads its training text."""
+    """How much other text it read first at no cost, as a model reads its training text."""
 
 
-def best_compressor(text: Corpus, other: Corpus) -> Compressed:
-    sample = other.sample(_PRIMER_BYTES, 0)
-    primer = list(_encoded(sample))
-
-    def added_bytes(name: str) -> int:
-        return _size(name, chain(primer, _encoded(text))) - _size(name, primer)
-
-    size, name = min((added_bytes(name), name) for name in _COMPRESSORS)
-    # Headers and rounding could make a very short text cost more than its size, or nothing.
-    bits = 8 * min(max(1, size), text.bytes)
-    return Compressed(
-        name=name, bytes=text.bytes, bits_per_byte=bits / text.bytes, primed_bytes=sample.bytes
+def best_compressor(text: Corpus, other_text: Corpus) -> Compressed:
+    """Compress `text` after a sample of `other_text`, and return the better compressor's result."""
+    sample = other_text.sample(_MAX_PRIMER_BYTES, 0)
+    primer = list(_as_bytes(sample))
+    size, name = min(
+        (_output_size(name, chain(primer, _as_bytes(text))) - _output_size(name, primer), name)
+        for name in _COMPRESSORS
     )
+    # Headers and rounding could make a very short text cost more than its size, or nothing.
+    rate = 8 * min(max(1, size), text.bytes) / text.bytes
+    return Compressed(name=name, bytes=text.bytes, bits_per_byte=rate, primed_bytes=sample.bytes)
 
 
-def _encoded(text: Corpus) -> Iterator[bytes]:
-    """A line end parts documents, as it would in a file."""
+def _as_bytes(text: Corpus) -> Iterator[bytes]:
+    """Yield the text with a line end after each document, as it would be in a file."""
     for batch in text.batches():
-        yield "".join(one.text + "\n" * one.ends_document for one in batch).encode()
+        yield "".join(f"{c.text}\n" if c.ends_document else c.text for c in batch).encode()
 
 
-def _size(name: str, chunks: Iterable[bytes]) -> int:
+def _output_size(name: str, blocks: Iterable[bytes]) -> int:
     compressor = _COMPRESSORS[name]()
-    return sum(len(compressor.compress(chunk)) for chunk in chunks) + len(compressor.flush())
+    return sum(len(compressor.compress(block)) for block in blocks) + len(compressor.flush())

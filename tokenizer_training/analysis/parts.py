@@ -1,4 +1,4 @@
-"""Text cut at the same places whatever the tokenizer, so that figures can be paired by part."""
+"""This module cuts text into fixed parts, so that two tokenizers can be compared part by part."""
 
 from collections.abc import Sequence
 
@@ -12,20 +12,19 @@ PART_CHARACTERS = 500
 
 
 def assign_parts(
-    chunks: Sequence[Chunk], encoded: Sequence[Encoded], *, with_ends: bool = False
+    chunks: Sequence[Chunk], encodings: Sequence[Encoded], *, with_ends: bool = False
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The part in which each token starts, and the bytes of each part.
+    """Return the part in which each token starts, and the size of each part in bytes.
 
-    `with_ends` counts one more token at the end of each document.
+    `with_ends` counts an EOS token at the end of each document.
     """
-    parts: list[int] = []
-    sizes: list[int] = []
-    for (text, _, ends_document, _), one in zip(chunks, encoded, strict=True):
-        first, last = len(sizes), len(text) - 1
-        places = [start for start, _ in one.spans] + [last] * (with_ends and ends_document)
-        parts += [first + min(place, last) // PART_CHARACTERS for place in places]
-        sizes += [
-            len(text[start : start + PART_CHARACTERS].encode())
-            for start in range(0, len(text), PART_CHARACTERS)
-        ]
-    return np.array(parts, np.int64), np.array(sizes, np.int64)
+    parts, part_bytes = list[int](), list[int]()
+    for (text, _, ends_document, _), encoded in zip(chunks, encodings, strict=True):
+        first_part, last_offset = len(part_bytes), len(text) - 1
+        offsets = [start for start, _ in encoded.spans]
+        if with_ends and ends_document:
+            offsets.append(last_offset)
+        parts += [first_part + min(offset, last_offset) // PART_CHARACTERS for offset in offsets]
+        for start in range(0, len(text), PART_CHARACTERS):
+            part_bytes.append(len(text[start : start + PART_CHARACTERS].encode()))
+    return np.array(parts, np.int64), np.array(part_bytes, np.int64)

@@ -1,4 +1,4 @@
-"""Which writing systems a text uses."""
+"""This module finds which writing systems (scripts) a text uses."""
 
 from collections import Counter
 
@@ -10,24 +10,27 @@ _NO_SCRIPT = {"Common", "Inherited", "Unknown"}
 
 
 def unspaced_script(shares: dict[str, float]) -> str | None:
-    """One that is written without spaces, if it is more than a tenth of the text."""
+    """Return a script written without spaces, if it is more than a tenth of the text."""
     return next((name for name, share in shares.items() if name in _UNSPACED and share > 0.1), None)
 
 
 class CharacterCounts:
+    """`CharacterCounts` counts how often each Unicode code point occurs."""
+
     def __init__(self) -> None:
         self._counts = np.zeros(0x110000, np.int64)
 
     def add(self, text: str) -> None:
-        found = np.bincount(np.frombuffer(text.encode("utf-32-le"), np.uint32))
-        self._counts[: len(found)] += found
+        """Count the characters of `text`."""
+        counts = np.bincount(np.frombuffer(text.encode("utf-32-le"), np.uint32))
+        self._counts[: len(counts)] += counts
 
     @property
     def total(self) -> int:
         return int(self._counts.sum())
 
     def script_shares(self) -> dict[str, float]:
-        """Largest first, of the characters that have a script: digits and spaces have none."""
+        """Return each script's share, largest first. Digits and spaces belong to no script."""
         scripts: Counter[str] = Counter()
         for code in np.flatnonzero(self._counts).tolist():
             script = unicodedata.script_name(unicodedata.script(chr(code)))

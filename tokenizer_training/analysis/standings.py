@@ -1,80 +1,79 @@
-"""Who is ahead, where lower is better, and who cannot be told from the leader."""
+"""This module ranks estimates, lowest first. Those that do not differ significantly are tied."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from tokenizer_training.analysis.intervals import LEVEL, Estimate, Interval
+from tokenizer_training.analysis.intervals import CONFIDENCE_LEVEL, Estimate, Interval
 from tokenizer_training.formatting import join_names
 
 # A trainer may stop a little short of the size asked for, or add a few special tokens.
-_SAME_SIZE = 1.1
+_MAX_SAME_SIZE_RATIO = 1.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
+    """A `Standing` is a place in a ranking, and the gap to the leader (None for the leader)."""
+
     place: int
-    """Shared by those that are not distinguished, as in 1, 1, 3."""
+    """Ties share a place, as in 1, 1, 3."""
     gap: float | None = None
-    """To the leader. It and the rest are None for the leader itself."""
     gap_interval: Interval | None = None
     p_value: float | None = None
-    """Of the gap, Holm-corrected."""
+    """The p-value of the gap, after Holm's correction."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SizeGroup:
-    """Tokenizers whose vocabularies are within a tenth of one another."""
+    """A `SizeGroup` holds tokenizers whose vocabulary sizes are within a tenth of one another."""
 
     vocab_size: int
-    """The largest of them."""
+    """The largest size in the group."""
     tokenizers: list[str]
-    """The best first."""
+    """Their names, best first."""
     leaders: list[str]
-    """Those that share first place."""
+    """The names that share first place."""
 
 
 def standings(
     estimates: Mapping[str, Estimate], among: Collection[str] | None = None
 ) -> dict[str, Standing]:
-    """The best first. Below first place, each place is found as the first is, among the rest.
+    """Rank the estimates, best first. Those tied with the best remaining one share its place.
 
-    Given `among`, only those are placed, though the correction still counts all.
+    With `among`, only those names are ranked, but the correction still counts every pair.
     """
     order = sorted(estimates, key=lambda name: estimates[name].value)
     # The data picked the leader, so the correction is for every pair that it might have been in.
     gaps = {(a, b): estimates[b] - estimates[a] for a, b in combinations(order, 2)}
     p_values = dict(zip(gaps, holm([gap.p_value for gap in gaps.values()]), strict=True))
-    equals = {pair for pair, p in p_values.items() if p is None or p >= 1 - LEVEL}
+    ties = {pair for pair, p in p_values.items() if p is None or p >= 1 - CONFIDENCE_LEVEL}
     order, places = [name for name in order if among is None or name in among], list[int]()
     while rest := order[len(places) :]:
-        # Whoever is ahead of one that shares the place shares it too.
-        tied = max((n for n, name in enumerate(rest) if (rest[0], name) in equals), default=0)
-        places += [len(places) + 1] * (1 + tied)
-    found = {name: Standing(place=1) for name in order[:1]}
+        # Everything ahead of the last tied estimate shares the place too.
+        last_tied = max((i for i, name in enumerate(rest) if (rest[0], name) in ties), default=0)
+        places += [len(places) + 1] * (1 + last_tied)
+    result = {name: Standing(place=1) for name in order[:1]}
     for name, place in zip(order[1:], places[1:], strict=True):
-        gap, p_value = gaps[order[0], name], p_values[order[0], name]
-        found[name] = Standing(
-            place=place, gap=gap.value, gap_interval=gap.interval, p_value=p_value
-        )
-    return found
+        gap, p = gaps[order[0], name], p_values[order[0], name]
+        result[name] = Standing(place=place, gap=gap.value, gap_interval=gap.interval, p_value=p)
+    return result
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """`holm([0.01, 0.04, 0.03])` is `[0.03, 0.06, 0.06]`."""
-    known = sorted((p, number) for number, p in enumerate(p_values) if p is not None)
+    """Apply Holm's correction: `holm([0.01, 0.04, 0.03])` is `[0.03, 0.06, 0.06]`."""
+    ascending = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
     corrected: list[float | None] = [None] * len(p_values)
     highest = 0.0
-    for done, (p, number) in enumerate(known):
-        corrected[number] = highest = min(1.0, max(highest, (len(known) - done) * p))
+    for rank, (p, index) in enumerate(ascending):
+        corrected[index] = highest = min(1.0, max(highest, (len(ascending) - rank) * p))
     return corrected
 
 
-def by_size(vocab_sizes: Mapping[str, int]) -> list[list[str]]:
-    """Names in groups of about one vocabulary size, the smallest first."""
+def group_by_size(vocab_sizes: Mapping[str, int]) -> list[list[str]]:
+    """Group the names by about equal vocabulary size, smallest first."""
     groups: list[list[str]] = []
     for name in sorted(vocab_sizes, key=vocab_sizes.__getitem__):
-        if not groups or vocab_sizes[name] > _SAME_SIZE * vocab_sizes[groups[-1][0]]:
+        if not groups or vocab_sizes[name] > _MAX_SAME_SIZE_RATIO * vocab_sizes[groups[-1][0]]:
             groups.append([])
         groups[-1].append(name)
     return groups
@@ -83,20 +82,21 @@ def by_size(vocab_sizes: Mapping[str, int]) -> list[list[str]]:
 def standings_by_size(
     estimates: Mapping[str, Estimate], vocab_sizes: Mapping[str, int], *, jointly: bool = False
 ) -> tuple[list[SizeGroup], dict[str, Standing]]:
-    """Each tokenizer stands among those of its own size. `jointly`, the tests are those of all."""
-    groups, found = [], dict[str, Standing]()
-    for names in by_size({name: vocab_sizes[name] for name in estimates}):
-        own = standings(estimates if jointly else {name: estimates[name] for name in names}, names)
-        leaders = [name for name, standing in own.items() if standing.place == 1]
-        groups.append(
-            SizeGroup(vocab_size=vocab_sizes[names[-1]], tokenizers=list(own), leaders=leaders)
+    """Rank each tokenizer among those of its size. `jointly` corrects for pairs of all sizes."""
+    groups, all_standings = [], dict[str, Standing]()
+    for names in group_by_size({name: vocab_sizes[name] for name in estimates}):
+        ranked = standings(
+            estimates if jointly else {name: estimates[name] for name in names}, names
         )
-        found |= own
-    return groups, found
+        leaders = [name for name, standing in ranked.items() if standing.place == 1]
+        largest = vocab_sizes[names[-1]]
+        groups.append(SizeGroup(vocab_size=largest, tokenizers=list(ranked), leaders=leaders))
+        all_standings |= ranked
+    return groups, all_standings
 
 
 def describe_size_groups(groups: Sequence[SizeGroup]) -> list[str]:
-    """A sentence for each size at which there was a contest."""
+    """Return a sentence that names the leaders of each size that has several tokenizers."""
     return [
         f"At {group.vocab_size:,} tokens, {join_names(group.leaders, 4)} "
         + ("leads." if len(group.leaders) == 1 else "share first place.")

@@ -1,15 +1,16 @@
-"""Finds the words of a text by a pattern, and counts them."""
+"""This module finds the words of a text by a regular expression, and counts them."""
 
 import re
 import time
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 import regex
 
+from tokenizer_training.corpus.storing import batch_by_size
 from tokenizer_training.errors import UserError
 
 PUNCTUATION = r"""[,.:;?_!"()']|--"""
@@ -18,24 +19,26 @@ WORD_PATTERNS = {
     "english": r"[A-Za-z]+(?:'[A-Za-z]+)?",
     "punctuation": rf"""{PUNCTUATION}|(?:[^\s,.:;?_!"()'-]|-(?!-))+""",
 }
-# The same for text that is all ASCII, where the standard library's engine is twice as fast.
-_FOR_ASCII = {
+# On ASCII text, the standard library's engine is twice as fast.
+_ASCII_PATTERNS = {
     name: re.compile(
         pattern.replace(r"\p{L}", "A-Za-z").replace(r"\p{N}", "0-9").replace(r"\p{M}", ""), re.ASCII
     )
     for name, pattern in WORD_PATTERNS.items()
 }
 # The user's own pattern gets this long, and as much again for each million characters.
-SECONDS_ALLOWED = 3.0
+MAX_PATTERN_SECONDS = 3.0
 # No spaced language has words this long on average.
 LONGEST_USUAL_WORD = 30
 
 
 class WordFinder:
+    """A `WordFinder` applies a named pattern, or the user's own under a time limit."""
+
     def __init__(self, pattern: str) -> None:
         pattern = pattern.lower() if pattern.lower() in WORD_PATTERNS else pattern
         self._name = pattern
-        self._seconds_left = SECONDS_ALLOWED
+        self._seconds_left = MAX_PATTERN_SECONDS
         try:
             self._pattern = regex.compile(WORD_PATTERNS.get(pattern, pattern))
         except (regex.error, RecursionError, OverflowError) as error:
@@ -45,10 +48,10 @@ class WordFinder:
             ) from None
 
     def find(self, text: str) -> list[str]:
-        """Whole matches, whatever groups the pattern has. An empty match is no word."""
+        """Return the non-empty whole matches, whatever groups the pattern has."""
         if self._name in WORD_PATTERNS:
-            return (_FOR_ASCII[self._name] if text.isascii() else self._pattern).findall(text)
-        self._seconds_left += SECONDS_ALLOWED * len(text) / 1e6
+            return (_ASCII_PATTERNS[self._name] if text.isascii() else self._pattern).findall(text)
+        self._seconds_left += MAX_PATTERN_SECONDS * len(text) / 1e6
         started = time.monotonic()
         try:
             matches = self._pattern.finditer(text, timeout=max(self._seconds_left, 0.001))
@@ -60,41 +63,34 @@ class WordFinder:
             ) from None
         finally:
             # Unused time does not pile up, or a runaway late in a large corpus could last minutes.
-            self._seconds_left = min(
-                SECONDS_ALLOWED, self._seconds_left - (time.monotonic() - started)
-            )
+            elapsed = time.monotonic() - started
+            self._seconds_left = min(MAX_PATTERN_SECONDS, self._seconds_left - elapsed)
 
 
 @dataclass
 class WordCounts:
+    """`WordCounts` holds the count of each word, and where each first occurred."""
+
     counts: Counter[str] = field(default_factory=Counter)
     total: int = 0
     first_places: "array[int]" = field(default_factory=lambda: array("q"))
-    """For each type in turn, the number of words up to its first use."""
+    """For each distinct word in turn, the number of words up to its first occurrence."""
 
     def add(self, words: list[str]) -> None:
+        """Count the next words of the text."""
         self.counts.update(words)
         # A Counter keeps its words in the order found, so one pass finds where each new one is.
-        new = [*islice(reversed(self.counts), len(self.counts) - len(self.first_places))]
-        place = 0
-        for word in reversed(new):
-            place = words.index(word, place)
-            self.first_places.append(self.total + place + 1)
+        new_words = [*islice(reversed(self.counts), len(self.counts) - len(self.first_places))]
+        position = 0
+        for word in reversed(new_words):
+            position = words.index(word, position)
+            self.first_places.append(self.total + position + 1)
         self.total += len(words)
 
 
 def count_words(texts: Iterable[str], finder: WordFinder) -> WordCounts:
+    """Count the words of consecutive texts."""
     counts = WordCounts()
-    for words in _in_large_lists(map(finder.find, texts)):
-        counts.add(words)
+    for batch in batch_by_size(map(finder.find, texts), len, 50_000):
+        counts.add([*chain.from_iterable(batch)])
     return counts
-
-
-def _in_large_lists(lists: Iterable[list[str]]) -> Iterator[list[str]]:
-    held: list[str] = []
-    for words in lists:
-        held += words
-        if len(held) > 50_000:
-            yield held
-            held = []
-    yield held

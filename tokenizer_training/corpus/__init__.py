@@ -1,1 +1,1 @@
-"""From a CORPUS argument to stored passages, and their split."""
+"""This package reads a CORPUS argument, stores it as passages, and splits it for training."""

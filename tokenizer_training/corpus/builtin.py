@@ -1,4 +1,4 @@
-"""Corpora that every Python installation has, so that a first run needs no download."""
+"""This module makes corpora from the Python installation, so a first run needs no download."""
 
 import ast
 import sysconfig
@@ -7,14 +7,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-
-def standard_library() -> Path:
-    return Path(sysconfig.get_path("stdlib"))
+STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
 def python_code() -> Iterator[str]:
-    """The source of the standard library's top-level modules, one document each."""
-    for module in sorted(standard_library().glob("*.py")):
+    """Yield the source of the standard library's top-level modules, one document each."""
+    for module in sorted(STANDARD_LIBRARY.glob("*.py")):
         # These two describe the installation, paths included, and are no part of the library.
         if not module.name.startswith(("_sysconfigdata", "sitecustomize")):
             with tokenize.open(module) as source:
@@ -22,18 +20,18 @@ def python_code() -> Iterator[str]:
 
 
 def python_docs() -> Iterator[str]:
-    """The language reference, one document a topic, and docstrings, one document each."""
+    """Yield each topic of the language reference, and each docstring of the standard library."""
     from pydoc_data.topics import topics
 
     seen: set[str] = set()
     for text in [*(topics[name] for name in sorted(topics)), *_docstrings()]:
         # The topics include one another, and a repeat could be both trained on and held out.
-        fresh = []
+        new_paragraphs = []
         for paragraph in text.strip().split("\n\n"):
             if paragraph.strip() not in seen:
                 seen.add(paragraph.strip())
-                fresh.append(paragraph)
-        if document := "\n\n".join(fresh).strip():
+                new_paragraphs.append(paragraph)
+        if document := "\n\n".join(new_paragraphs).strip():
             yield document.encode(errors="backslashreplace").decode()
 
 
@@ -48,7 +46,7 @@ def _docstrings() -> Iterator[str]:
                 pending.extend(reversed(node.body))
 
 
-BUILTIN: dict[str, Callable[[], Iterator[str]]] = {
+BUILTIN_CORPORA: dict[str, Callable[[], Iterator[str]]] = {
     "builtin:python-docs": python_docs,
     "builtin:python-code": python_code,
 }

@@ -1,119 +1,121 @@
-"""Which column of a table, or which field of a record, holds the text."""
+"""This module chooses the column of a table, or the field of a record, that holds the text."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import regex
 
 from tokenizer_training.errors import UserError
 
-USUAL_NAMES = ("text", "smiles", "sequence")
-_LABEL_NAMES = ("label", "category", "class", "intent", "id")
-# A word of a spaced script, or about one word's worth of a script that has no spaces.
+TEXT_COLUMN_NAMES = ("text", "smiles", "sequence")
+SAMPLE_ROWS = 300
+"""How many rows or records are inspected to find the text."""
+_LABEL_COLUMN_NAMES = ("label", "category", "class", "intent", "id")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+# A word of a spaced script, or about one word's worth of a script that has no spaces.
 _WORD = regex.compile(rf"{_UNSPACED}{{1,2}}|(?<!\S)\W?\p{{L}}\S*")
-_VALUE = regex.compile(r"[^\p{L}]*|[-+\d.,]+e[-+]?\d+|[-\d]+t[\d:.+-]+z?|true|false", regex.I)
+_NON_TEXT = regex.compile(r"[^\p{L}]*|[-+\d.,]+e[-+]?\d+|[-\d]+t[\d:.+-]+z?|true|false", regex.I)
 
 
 class NoTextColumn(UserError):
-    pass
+    """This error says that the text column is missing or ambiguous."""
 
 
 @dataclass(frozen=True)
 class Column:
+    """A `Column` has a name (empty without a header), a number from 1, and its first cells."""
+
     name: str
-    """Empty where the table has no header."""
     number: int
-    sample: list[str] = field(default_factory=list)
+    sample: list[str]
 
     def __str__(self) -> str:
         return repr(self.name) if self.name else str(self.number)
 
-    @property
-    def has_letters(self) -> bool:
-        return not all(map(is_value, self.sample))
 
-    @property
-    def is_labels(self) -> bool:
-        return plain_name(self.name) in _LABEL_NAMES or len({*self.sample}) < len(self.sample) / 10
-
-    @property
-    def is_prose(self) -> bool:
-        cells = [cell for cell in self.sample if cell.strip()]
-        return bool(cells) and sum(map(estimate_words, cells)) / len(cells) >= 2.5
-
-
-def is_value(cell: str) -> bool:
-    """A number, a date, a truth value or nothing at all."""
-    return bool(_VALUE.fullmatch(cell.strip()))
+def is_non_text(cell: str) -> bool:
+    """Return whether the cell is empty, or is a number, a date or a boolean."""
+    return bool(_NON_TEXT.fullmatch(cell.strip()))
 
 
 def estimate_words(cell: str) -> int:
+    """Return roughly how many words the start of the cell has, in any script."""
     return len(_WORD.findall(cell[:200]))
 
 
-def plain_name(name: str) -> str:
+def normalize_name(name: str) -> str:
+    """Return a column name without case or surrounding spaces, for comparing."""
     return name.strip().casefold()
 
 
-def choose_column(columns: Sequence[Column], wanted: Sequence[str], where: str) -> Column:
-    if wanted:
-        return _requested(columns, wanted, where)
-    lettered = [column for column in columns if column.has_letters]
-    prose = [column for column in lettered if column.is_prose]
-    candidates = _usually_named(columns, prose) or prose
+def choose_column(columns: Sequence[Column], requested: Sequence[str], location: str) -> Column:
+    """Return the column that --column names, or else the only one that looks like the text."""
+    if requested:
+        return _find_requested(columns, requested, location)
+    textual = [column for column in columns if not all(map(is_non_text, column.sample))]
+    prose = [column for column in textual if _is_prose(column)]
+    candidates = _named_as_text(columns, textual, prose) or prose
     if not candidates:
-        # Short answers or molecules, perhaps, unless they are labels beside a text that is missing.
-        named = [c for c in lettered if any(name in plain_name(c.name) for name in USUAL_NAMES)]
+        # The text may be short answers or molecules. Beside an empty column, it may be missing.
+        named = [c for c in textual if any(n in normalize_name(c.name) for n in TEXT_COLUMN_NAMES)]
         has_empty = any(column.name and not "".join(column.sample).strip() for column in columns)
-        likely = named or [column for column in lettered if not has_empty and not column.is_labels]
+        likely = named or [column for column in textual if not has_empty and not _is_labels(column)]
         candidates = likely if len(likely) == 1 else list(columns)
     if len(candidates) == 1:
         return candidates[0]
     if not candidates:
-        raise NoTextColumn(f"{where} has no column of text.")
+        raise NoTextColumn(f"{location} has no column of text.")
+    choices = _list_choices(candidates)
     raise NoTextColumn(
-        f"{where}: the text could be in column {_offered(candidates)}. Choose one with --column."
+        f"{location}: the text could be in column {choices}. Choose one with --column."
     )
 
 
-def _usually_named(columns: Sequence[Column], prose: list[Column]) -> list[Column]:
-    # A column called `sequence` may just number the rows.
+def _is_prose(column: Column) -> bool:
+    cells = [cell for cell in column.sample if cell.strip()]
+    return bool(cells) and sum(map(estimate_words, cells)) / len(cells) >= 2.5
+
+
+def _is_labels(column: Column) -> bool:
+    has_few_values = len({*column.sample}) < len(column.sample) / 10
+    return has_few_values or normalize_name(column.name) in _LABEL_COLUMN_NAMES
+
+
+def _named_as_text(
+    columns: Sequence[Column], textual: list[Column], prose: list[Column]
+) -> list[Column]:
     named = [
         column
         for column in columns
-        if (last := plain_name(column.name.rpartition(".")[2])) in USUAL_NAMES
-        and (last != "sequence" or column.has_letters)
+        if (last_part := normalize_name(column.name.rpartition(".")[2])) in TEXT_COLUMN_NAMES
+        and (last_part != "sequence" or column in textual)  # It may just number the rows.
     ]
-    if outermost := [column for column in named if "." not in column.name]:
-        return outermost
-    # `user.language.text` is no match for prose elsewhere in the record.
-    return [column for column in named if column in prose] or (named and named + prose)
+    if top_level := [column for column in named if "." not in column.name]:
+        return top_level
+    # A nested field such as `user.language.text` does not outrank prose elsewhere in the record.
+    return [column for column in named if column in prose] or (named + prose if named else [])
 
 
-def _requested(columns: Sequence[Column], wanted: Sequence[str], where: str) -> Column:
-    for name in wanted:
-        found = (
+def _find_requested(columns: Sequence[Column], requested: Sequence[str], location: str) -> Column:
+    for name in requested:
+        matches = (
             [column for column in columns if column.name == name]
-            or [column for column in columns if plain_name(column.name) == plain_name(name)]
+            or [column for column in columns if normalize_name(column.name) == normalize_name(name)]
             or [column for column in columns if str(column.number) == name]
         )
-        if len(found) > 1:
-            numbers = " or ".join(str(column.number) for column in found)
-            raise UserError(f"{where} has several columns {name!r}. Give --column {numbers}.")
-        if found:
-            return found[0]
+        if len(matches) > 1:
+            numbers = " or ".join(str(column.number) for column in matches)
+            raise UserError(f"{location} has several columns {name!r}. Give --column {numbers}.")
+        if matches:
+            return matches[0]
     raise NoTextColumn(
-        f"{where} has no column {' or '.join(map(repr, wanted))}. "
-        f"--column can be {_offered(columns) or 'nothing here'}."
+        f"{location} has no column {' or '.join(map(repr, requested))}. "
+        f"--column can be {_list_choices(columns) or 'nothing here'}."
     )
 
 
-def _offered(columns: Iterable[Column]) -> str:
-    names = [
-        str(column) if column.name else f"{column} ({next(iter(column.sample), '')[:20]!r})"
-        for column in columns
-    ]
+def _list_choices(columns: Iterable[Column]) -> str:
+    names = [str(c) if c.name else f"{c} ({next(iter(c.sample), '')[:20]!r})" for c in columns]
     if len(names) > 30:
         names[30:] = [f"{len(names) - 30} more"]
     return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

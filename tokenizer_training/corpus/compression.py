@@ -1,4 +1,4 @@
-"""Opens gz, bz2, xz and zst files, known by their first bytes, as if they were plain."""
+"""This module opens gzip, bzip2, xz and zstd files, which it recognises by their first bytes."""
 
 import bz2
 import gzip
@@ -7,15 +7,17 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from tokenizer_training.corpus.limits import check_expansion
 from tokenizer_training.errors import UserError
 
-COMPRESSED_SUFFIXES = (".gz", ".bgz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
-_CODECS: dict[str, tuple[bytes, Callable[[io.BufferedReader], Any]]] = {
+_COMPRESSED_SUFFIXES = (".gz", ".bgz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
+# Real text compresses 3 to 20 times. Small files are exempt, as they cannot fill the memory.
+MAX_DECOMPRESSION_RATIO, RATIO_EXEMPT_BYTES = 200, 32_000_000
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[io.BufferedReader], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
@@ -23,13 +25,36 @@ _CODECS: dict[str, tuple[bytes, Callable[[io.BufferedReader], Any]]] = {
 }
 
 
-class _Unpacking(io.RawIOBase):
-    """Turns a decompressor's many errors into one, and holds it to the expansion limit."""
+def format_suffix(file_name: str) -> str:
+    """Return the suffix that names the format, such as `.csv` for `Export.CSV.gz`."""
+    path = Path(file_name.lower())
+    return path.with_suffix("").suffix if path.suffix in _COMPRESSED_SUFFIXES else path.suffix
 
-    def __init__(self, file: io.BufferedReader, name: str, codec: str) -> None:
-        self._file, self._name, self._codec = file, name, codec
-        self._stream = _CODECS[codec][1](file)
-        self._unpacked = 0
+
+def open_decompressed(file: io.BufferedReader, name: str) -> io.BufferedReader:
+    """Return a reader that decompresses `file`, or `file` itself if it is not compressed."""
+    for compression, (signature, _) in _COMPRESSIONS.items():
+        if re.match(signature, file.peek(10)):
+            return io.BufferedReader(_Decompressor(file, name, compression), 1 << 16)
+    return file
+
+
+def check_expansion(name: str, compressed_bytes: int, decompressed_bytes: int) -> None:
+    """Raise if a file expands further than real text does."""
+    if decompressed_bytes > max(RATIO_EXEMPT_BYTES, compressed_bytes * MAX_DECOMPRESSION_RATIO):
+        raise UserError(
+            f"{name} expands to more than {MAX_DECOMPRESSION_RATIO} times its size, which is the "
+            "limit for the decompression ratio. If you trust it, unpack it first."
+        )
+
+
+class _Decompressor(io.RawIOBase):
+    """This stream enforces the expansion limit, and turns the libraries' many errors into one."""
+
+    def __init__(self, file: io.BufferedReader, name: str, compression: str) -> None:
+        self._file, self._name, self._compression = file, name, compression
+        self._stream = _COMPRESSIONS[compression][1](file)
+        self._decompressed_bytes = 0
 
     def readable(self) -> bool:
         return True
@@ -39,22 +64,14 @@ class _Unpacking(io.RawIOBase):
             count: int = self._stream.readinto(buffer)
         except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
             raise UserError(
-                f"{self._name} is a truncated or damaged {self._codec} archive ({error}). "
+                f"{self._name} is a truncated or damaged {self._compression} archive ({error}). "
                 "Download or compress it again."
             ) from None
-        self._unpacked += count
-        check_expansion(self._name, self._file.tell(), self._unpacked)
+        self._decompressed_bytes += count
+        check_expansion(self._name, self._file.tell(), self._decompressed_bytes)
         return count
 
     def close(self) -> None:
         self._stream.close()
         self._file.close()
         super().close()
-
-
-def open_unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
-    start = file.peek(10)
-    for codec, (signature, _) in _CODECS.items():
-        if re.match(signature, start):
-            return io.BufferedReader(_Unpacking(file, name, codec), 1 << 16)
-    return file

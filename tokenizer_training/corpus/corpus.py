@@ -1,4 +1,4 @@
-"""A stored corpus, and any selection of its passages."""
+"""This module defines `Corpus`, a selection of stored passages, and reads corpora into it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
-from tokenizer_training.corpus.storing import INDEX, INDEX_FILE, TEXT_FILE, Summary, store
+from tokenizer_training.corpus.storing import TEXT_FILE, StoredSource, batch_by_size, store_source
 from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.cache import cached_folder
@@ -21,35 +21,27 @@ from tokenizer_training.store.provenance import SourceRecord
 if TYPE_CHECKING:
     import datasets
 
-
 Mask = NDArray[np.bool_]
 _MAX_CHUNK_CHARACTERS = 100_000
 
 
 class Chunk(NamedTuple):
-    """Selected passages that follow one another in a document, joined."""
+    """A `Chunk` is the joined text of selected passages that follow one another in a document."""
 
     text: str
     starts_document: bool
     ends_document: bool
     continues: bool
-    """Whether it carries on from the chunk before, which had grown too long to hold."""
-
-
-@dataclass(frozen=True)
-class StoredSource:
-    name: str
-    folder: Path
-    summary: Summary
-    hub_id: str | None
+    """Whether it continues the previous chunk, which had reached the length limit."""
 
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """The text stays on disk; only a few numbers for each passage are held."""
+    """A `Corpus` is a selection of passages. Their text stays on disk until it is iterated."""
 
     stored: tuple[StoredSource, ...]
     index: NDArray[Any]
+    """A row for every stored passage, with the fields of `storing._INDEX_DTYPE`."""
     selected: Mask
 
     def __len__(self) -> int:
@@ -57,7 +49,7 @@ class Corpus:
 
     @property
     def name(self) -> str:
-        return " + ".join(part.name for part in self.stored)
+        return " + ".join(source.name for source in self.stored)
 
     @property
     def bytes(self) -> int:
@@ -65,70 +57,71 @@ class Corpus:
 
     @property
     def documents(self) -> int:
-        """Those that begin in the selection."""
+        """Return the number of documents that begin in the selection."""
         return int((self.index["is_first"] & self.selected).sum())
 
     @property
     def hashes(self) -> NDArray[np.uint64]:
+        """Return the hash of each selected passage."""
         return np.asarray(self.index["hash"][self.selected])
 
     @property
     def is_from_long_document(self) -> Mask:
+        """Return a mask of the passages whose document was cut into several."""
         return np.asarray(~(self.index["is_first"] & self.index["is_last"]))
 
     @property
     def sources(self) -> list[SourceRecord]:
-        return [SourceRecord(p.name, p.summary.fingerprint, p.hub_id) for p in self.stored]
+        """Return the sources as provenance records them."""
+        return [SourceRecord(s.name, s.summary.fingerprint, s.hub_id) for s in self.stored]
 
     @property
     def selection_fingerprint(self) -> str:
-        """Of the selected passages, with their places, which say where the gaps are."""
-        return fingerprint(
-            np.packbits(self.selected).tobytes(), self.index[self.selected].tobytes()
-        )
+        """Return a hash of the selected passages and of the gaps between them."""
+        mask = np.packbits(self.selected)
+        return fingerprint(mask.tobytes(), self.index[self.selected].tobytes())
 
     def document_hashes(self) -> NDArray[np.uint64]:
-        """Of every document, selected or not."""
-        firsts = np.flatnonzero(self.index["is_first"])
-        places = np.arange(len(self.index)) - np.repeat(
-            firsts, np.diff(firsts, append=len(self.index))
-        )
-        return np.add.reduceat(self.index["hash"] * (2 * places + 1).astype(np.uint64), firsts)
+        """Return a hash of every document, selected or not."""
+        starts = np.flatnonzero(self.index["is_first"])
+        positions = np.arange(len(self.index)) - starts[np.cumsum(self.index["is_first"]) - 1]
+        return np.add.reduceat(self.index["hash"] * (2 * positions + 1).astype(np.uint64), starts)
 
     def where(self, mask: Mask) -> "Corpus":
+        """Return the selection narrowed by `mask`, which has an entry for every stored passage."""
         return replace(self, selected=self.selected & mask)
 
     def renamed(self, name: str) -> "Corpus":
-        return replace(self, stored=tuple(replace(part, name=name) for part in self.stored))
+        """Return the same selection with every source called `name`."""
+        return replace(self, stored=tuple(replace(source, name=name) for source in self.stored))
 
     def excluding(self, other: "Corpus") -> "Corpus":
-        """Without the passages of `other`, or any copy of one."""
+        """Return the selection without the passages of `other`, or any copies of them."""
         return self.where(~np.isin(self.index["hash"], other.hashes))
 
     def sample(self, max_bytes: int, seed: int) -> "Corpus":
-        """Passages from across the selection, as many as fit, and at least one."""
+        """Return as many random passages as fit in `max_bytes`, and at least one."""
         if self.bytes <= max_bytes:
             return self
         order = np.random.default_rng(seed).permutation(np.flatnonzero(self.selected))
-        fitting = np.searchsorted(np.cumsum(self.index["size"][order]), max_bytes, side="right")
+        count = np.searchsorted(np.cumsum(self.index["size"][order]), max_bytes, side="right")
         mask = np.zeros_like(self.selected)
-        mask[order[: max(1, int(fitting))]] = True
+        mask[order[: max(1, int(count))]] = True
         return self.where(mask)
 
     def dataset(self) -> "datasets.Dataset":
-        """The passages as a memory-mapped data set, with the one column `text`."""
+        """Return the passages as a memory-mapped data set with the one column `text`."""
         import datasets
 
-        files = [datasets.Dataset.from_file(str(part.folder / TEXT_FILE)) for part in self.stored]
+        files = [datasets.Dataset.from_file(str(s.folder / TEXT_FILE)) for s in self.stored]
         return datasets.concatenate_datasets(files).select(np.flatnonzero(self.selected))
 
     def documents_dataset(self) -> "datasets.Dataset":
-        """Like `dataset`, but with whole documents, which are stored the first time."""
+        """Return a data set like `dataset`, but of whole documents. It is cached on first use."""
         import datasets
 
-        schema = pa.schema({"text": pa.large_string()})
-
         def build(folder: Path) -> None:
+            schema = pa.schema({"text": pa.large_string()})
             with pa.ipc.new_stream(str(folder / TEXT_FILE), schema) as file:
                 for batch in self.batches(longest=None):
                     file.write(pa.record_batch([[chunk.text for chunk in batch]], schema=schema))
@@ -137,57 +130,44 @@ class Corpus:
         return datasets.Dataset.from_file(str(cached_folder("documents", key, build) / TEXT_FILE))
 
     def passages(self) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
-        """Rows and their texts, a megabyte or so at a time, in constant memory."""
-        first = 0
-        for part in self.stored:
-            with pa.OSFile(str(part.folder / TEXT_FILE)) as file:
+        """Yield the index rows and texts of the selected passages, about a megabyte at a time."""
+        offset = 0
+        for source in self.stored:
+            with pa.OSFile(str(source.folder / TEXT_FILE)) as file:
                 for batch in pa.ipc.open_stream(file):
-                    rows = np.flatnonzero(self.selected[first : first + batch.num_rows])
+                    rows = np.flatnonzero(self.selected[offset : offset + batch.num_rows])
                     if len(rows):
                         texts = batch.column(0).to_pylist()
-                        yield rows + first, [texts[row] for row in rows.tolist()]
-                    first += batch.num_rows
+                        yield rows + offset, [texts[row] for row in rows.tolist()]
+                    offset += batch.num_rows
 
     def chunks(self, longest: int | None = _MAX_CHUNK_CHARACTERS) -> Iterator[Chunk]:
-        """With `longest` None and every passage selected, these are the documents."""
-        held: list[str] = []
-        size, previous = 0, -2
-        starts = continues = False
+        """Yield chunks of up to about `longest` characters. With None, documents stay whole."""
+        pending: list[str] = []
+        characters, previous_row = 0, -2
+        starts_document = continues = False
         for rows, texts in self.passages():
-            firsts, lasts = (
-                self.index["is_first"][rows].tolist(),
-                self.index["is_last"][rows].tolist(),
-            )
-            for row, text, is_first, is_last in zip(
-                rows.tolist(), texts, firsts, lasts, strict=True
-            ):
-                follows = row == previous + 1 and not is_first
-                if held and not (follows and (longest is None or size < longest)):
-                    yield Chunk("".join(held), starts, False, continues)
-                    held, size = [], 0
-                if not held:
-                    starts, continues = is_first, follows
-                held.append(text)
-                size, previous = size + len(text), row
+            flags = self.index["is_first"][rows].tolist(), self.index["is_last"][rows].tolist()
+            for row, text, is_first, is_last in zip(rows.tolist(), texts, *flags, strict=True):
+                is_adjacent = row == previous_row + 1 and not is_first
+                if pending and not (is_adjacent and (longest is None or characters < longest)):
+                    yield Chunk("".join(pending), starts_document, False, continues)
+                    pending, characters = [], 0
+                if not pending:
+                    starts_document, continues = is_first, is_adjacent
+                pending.append(text)
+                characters, previous_row = characters + len(text), row
                 if is_last:
-                    yield Chunk("".join(held), starts, True, continues)
-                    held, size = [], 0
-        if held:
-            yield Chunk("".join(held), starts, False, continues)
+                    yield Chunk("".join(pending), starts_document, True, continues)
+                    pending, characters = [], 0
+        if pending:
+            yield Chunk("".join(pending), starts_document, False, continues)
 
     def batches(
         self, characters: int = 500_000, longest: int | None = _MAX_CHUNK_CHARACTERS
     ) -> Iterator[list[Chunk]]:
-        """Chunks in lists that are worth a call into a tokenizer."""
-        batch, size = [], 0
-        for chunk in self.chunks(longest):
-            batch.append(chunk)
-            size += len(chunk.text) + 20
-            if size >= characters:
-                yield batch
-                batch, size = [], 0
-        if batch:
-            yield batch
+        """Yield the chunks in lists of about `characters`, for a tokenizer's batch methods."""
+        return batch_by_size(self.chunks(longest), lambda chunk: len(chunk.text) + 20, characters)
 
 
 def read_corpora(
@@ -197,26 +177,23 @@ def read_corpora(
     *,
     each_file: bool = False,
 ) -> list[Corpus]:
-    """One corpus for each argument, or for each file of a folder or pattern."""
+    """Read a `Corpus` for each argument or, with `each_file`, for each file of a folder or glob."""
     domains = []
     for source in resolve_sources(corpora, each_file=each_file):
-        folder, summary = store(source, options or ReadOptions(), progress)
-        index = np.fromfile(folder / INDEX_FILE, INDEX)
-        index["is_last"][:-1] = index["is_first"][1:]
-        index["is_last"][-1] = not summary.ends_mid_document
-        part = StoredSource(source.name, folder, summary, source.hub_id)
-        domain = Corpus((part,), index, np.ones(len(index), bool))
+        stored = store_source(source, options or ReadOptions(), progress)
+        index = stored.load_index()
+        domains.append(domain := Corpus((stored,), index, np.ones(len(index), bool)))
         documents = pluralize(domain.documents, "document")
         progress(Note(f"Read {source.name}: {documents}, {format_bytes(domain.bytes)}."))
-        for note in summary.notes:
+        for note in stored.summary.notes:
             progress(Note(note))
-        domains.append(domain)
     return domains
 
 
 def concat_corpora(domains: Sequence[Corpus]) -> Corpus:
+    """Join several corpora into one, in order."""
     return Corpus(
-        tuple(part for domain in domains for part in domain.stored),
+        tuple(source for domain in domains for source in domain.stored),
         np.concatenate([domain.index for domain in domains]),
         np.concatenate([domain.selected for domain in domains]),
     )

@@ -1,53 +1,52 @@
-"""From a file, folder or glob to the documents in its files."""
+"""This module lists the files that a path, folder or glob names, and reads their documents."""
 
 import glob
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tokenizer_training.corpus.formats import FORMATS, choose_format, named_format
-from tokenizer_training.corpus.input_file import Document, InputFile
-from tokenizer_training.corpus.notes import ReadNotes
+from tokenizer_training.corpus.compression import format_suffix
+from tokenizer_training.corpus.formats import FORMAT_BY_SUFFIX, FORMATS, choose_format
+from tokenizer_training.corpus.input_file import HEAD_BYTES, Document, InputFile, ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.parsing import missing_path_error
 from tokenizer_training.store.provenance import read_provenance
 
 _CODE_SUFFIXES = {
-    *(".py", ".js", ".jsx", ".ts", ".tsx", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".go", ".rs"),
-    *(".java", ".kt", ".scala", ".swift", ".rb", ".php", ".sh", ".lua", ".jl", ".r", ".sql"),
-    ".vue",
+    *(".py", ".js", ".jsx", ".ts", ".tsx", ".vue", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".go"),
+    *(".rs", ".java", ".kt", ".scala", ".swift", ".rb", ".php", ".sh", ".lua", ".jl", ".r", ".sql"),
 }
 
 
 @dataclass
 class Listing:
+    """A `Listing` is the files that one CORPUS argument names."""
+
     root: Path
     files: list[Path] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
-    """Short names, each with the reason."""
-    argument: str | None = None
-    """Of a file that was asked for by name. If it is binary, that is an error and not a skip."""
+    """The short name of each skipped file, with the reason."""
+    file_argument: str | None = None
+    """The argument, if it names a single file. A binary file is then an error, and not skipped."""
 
     def short_name(self, path: Path) -> str:
+        """Return the path relative to the root, as valid Unicode."""
         return os.fsencode(path.relative_to(self.root)).decode(errors="backslashreplace")
-
-    def skip(self, path: Path, reason: str) -> None:
-        self.skipped.append((self.short_name(path), reason))
 
 
 def list_files(argument: str) -> Listing:
-    """An existing path means itself, so that `data[1].txt` never reads `data1.txt`."""
+    """List the files. An existing path is never a pattern: `data[1].txt` is not `data1.txt`."""
     path = Path(argument).expanduser()
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        return Listing(path.parent, [path], argument=argument)
+        return Listing(path.parent, [path], file_argument=argument)
     if os.path.isdir(path):  # noqa: PTH112
         root, matches = path, [str(path)]
-    elif any(mark in argument for mark in "*?["):
-        matches = sorted(glob.glob(_pattern(path), recursive=True))  # noqa: PTH207
+    elif any(wildcard in argument for wildcard in "*?["):
+        matches = sorted(glob.glob(_glob_pattern(path), recursive=True))  # noqa: PTH207
         if not matches:
             raise UserError(f"{argument}: no such file, and none matches it as a pattern.")
         root = Path(os.path.commonpath([Path(match).parent for match in matches]))
@@ -55,93 +54,84 @@ def list_files(argument: str) -> Listing:
         raise missing_path_error(argument)
     listing, visited = Listing(root), set[Path]()
     for match in matches:
-        _add(Path(match), listing, visited)
+        _add_recursively(Path(match), listing, visited)
     return listing
 
 
 def read_files(
     listing: Listing, options: ReadOptions, notes: ReadNotes
-) -> Iterator[Iterator[Document]]:
-    """The documents of each file."""
+) -> Iterator[Iterable[Document]]:
+    """Yield the documents of each file in turn."""
     for name, reason in listing.skipped:
         notes.add(name, f"skipped ({reason})")
-    files = [
-        InputFile(path, listing.argument or str(path), listing.short_name(path), options, notes)
-        for path in listing.files
-    ]
-    code = sum(file.suffix in _CODE_SUFFIXES for file in files)
-    json_files = sum(file.suffix == ".json" for file in files)
-    files.reverse()
-    while files:
-        file = files.pop()
-        is_vouched_for = listing.argument and (options.encoding or not file.suffix)
-        file.expects_text = bool(named_format(file) or is_vouched_for)
+    suffixes = [format_suffix(path.name) for path in listing.files]
+    code_files = sum(suffix in _CODE_SUFFIXES for suffix in suffixes)
+    is_mostly_code = code_files > 3 * suffixes.count(".json")
+    for path, suffix in zip(listing.files, suffixes, strict=True):
+        suffix_format = FORMAT_BY_SUFFIX.get(suffix)
+        name = listing.file_argument or str(path)
+        is_vouched_for = listing.file_argument and (options.encoding or not suffix)
+        expects_text = bool(suffix_format or is_vouched_for)
+        file = InputFile(path, name, listing.short_name(path), options, notes, expects_text)
         format = choose_format(file)
         if format is None:
-            if listing.argument:
+            if listing.file_argument:
                 raise file.binary_error()
             file.note("skipped (binary)")
             continue
-        if (
-            format == "json"
-            and not (options.format or options.column)
-            and (code > 3 * json_files or (code and _is_settings(file)))
-        ):
+        is_guessed_json = format == "json" and not (options.format or options.column)
+        if is_guessed_json and (is_mostly_code or (code_files and _is_json_settings(file))):
             file.note("read as plain text, like the source code around it")
             format = "text"
-        elif format != (options.format or named_format(file) or "text") and not options.parallel:
+        elif format != (options.format or suffix_format or "text") and not options.parallel:
             file.note(f"read as {format}, by its content (--format overrides this)")
         if options.column and not FORMATS[format].has_columns:
             file.note(f"read as {format}, which has no columns for --column to choose from")
         yield FORMATS[format].read(file)
 
 
-def _pattern(path: Path) -> str:
-    """Its folders that exist mean themselves, and its extension matches in any letter case."""
+def _glob_pattern(path: Path) -> str:
+    """Return a pattern that takes existing folders literally, and the suffix in any letter case."""
     existing = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
     pattern = os.path.join(glob.escape(str(existing)), path.relative_to(existing))  # noqa: PTH118
-    return re.sub(
-        r"\.[A-Za-z0-9]+$",
-        lambda m: re.sub("[a-z]", lambda c: f"[{c[0]}{c[0].upper()}]", m[0].lower()),
-        pattern,
-    )
+    suffix = match[0] if (match := re.search(r"\.[A-Za-z0-9]+$", pattern)) else ""
+    any_case = "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in suffix)
+    return pattern.removesuffix(suffix) + any_case
 
 
-def _is_settings(file: InputFile) -> bool:
-    """A small object, such as package.json, that holds no list of records."""
-    return len(file.head) < 8192 and bool(
-        re.match(rb"\s*\{(?!.*(\[\s*\{|\}\s*\{))", file.head, re.DOTALL)
-    )
+def _is_json_settings(file: InputFile) -> bool:
+    """Return whether the file is a small object, such as package.json, with no list of records."""
+    is_lone_object = re.match(rb"\s*\{(?!.*(\[\s*\{|\}\s*\{))", file.head, re.DOTALL)
+    return len(file.head) < HEAD_BYTES and bool(is_lone_object)
 
 
-def _add(path: Path, listing: Listing, visited: set[Path]) -> None:
-    real = Path(os.path.realpath(path))
-    if real in visited:
+def _add_recursively(path: Path, listing: Listing, visited: set[Path]) -> None:
+    if (real_path := Path(os.path.realpath(path))) in visited:
         return
-    visited.add(real)
+    visited.add(real_path)
     if path.is_file():
         listing.files.append(path)
     elif not path.is_dir():
-        listing.skip(path, "not a regular file")
-    elif shards := _saved_data_set(path):
+        listing.skipped.append((listing.short_name(path), "not a regular file"))
+    elif shards := _saved_dataset_shards(path):
         listing.files.extend(shards)
     else:
         for child in sorted(path.iterdir()):
             # Office marks an open workbook with a hidden file whose name begins with ~$.
             if child.name.startswith((".", "~$")) or child.name == "__MACOSX":
-                listing.skip(child, "hidden")
+                listing.skipped.append((listing.short_name(child), "hidden"))
             elif child.is_dir() and read_provenance(child):
-                listing.skip(child, "subwordlab's own output")
+                listing.skipped.append((listing.short_name(child), "subwordlab's own output"))
             else:
-                _add(child, listing, visited)
+                _add_recursively(child, listing, visited)
 
 
-def _saved_data_set(folder: Path) -> list[Path]:
-    """The Arrow files of a `save_to_disk` folder, without the caches that `map` leaves there."""
+def _saved_dataset_shards(folder: Path) -> list[Path]:
+    """Return the Arrow files of a `save_to_disk` folder, without the caches that `map` leaves."""
     try:
         if (folder / "dataset_dict.json").is_file():
             splits = json.loads((folder / "dataset_dict.json").read_bytes())["splits"]
-            return [shard for split in splits for shard in _saved_data_set(folder / split)]
+            return [shard for split in splits for shard in _saved_dataset_shards(folder / split)]
         state = json.loads((folder / "state.json").read_bytes())
         return [folder / shard["filename"] for shard in state["_data_files"]]
     except (OSError, ValueError, KeyError, TypeError):

@@ -3,25 +3,24 @@
 import codecs
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, filterfalse, islice
-from pathlib import Path
-from typing import Literal, Protocol, TextIO
+from typing import ClassVar, Literal, Protocol, TextIO
 
 import chardet
 
-from tokenizer_training.corpus import limits
-from tokenizer_training.corpus.compression import COMPRESSED_SUFFIXES, open_unpacked
-from tokenizer_training.corpus.notes import ReadNotes
+from tokenizer_training.corpus.compression import format_suffix, open_decompressed
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import join_names, pluralize
 
 Document = str | Iterator[str]
-"""A document's text: a string, or an iterator of pieces if it may be too long for memory."""
-PIECE = 1 << 20
+"""A document's text: a string, or an iterator of blocks if it may be too long for memory."""
+BLOCK_SIZE, HEAD_BYTES = 1 << 20, 8192
 
 # chardet's names for files that begin with a byte order mark.
 _BOM_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
@@ -45,6 +44,40 @@ _ASCII_FILLER = re.compile(rb"(?<=[\0-\x7f]{16})(?:[\0-\x7f]{4})+(?=[\0-\x7f]{16
 _MISLEADING_BYTES = re.compile(rb"\A(?:BM|MZ|ID3|OTTO)|[\0\b\x1b]|\x1a\Z")
 
 
+class ReadNotes:
+    """`ReadNotes` gathers what the readers detected and skipped, so that each note is given once.
+
+    Notes are stored with the corpus and quoted in reports, so they name files without paths.
+    """
+
+    def __init__(self, *, skip_bad_records: bool) -> None:
+        self._skip_bad_records = skip_bad_records
+        self._names_by_note: defaultdict[str, list[str]] = defaultdict(list)
+        self._first_problem = ""
+        self.empty_records = self.bad_records = 0
+
+    def add(self, name: str, note: str) -> None:
+        """Record a note about the file or option `name`."""
+        self._names_by_note[note].append(name)
+
+    def bad_record(self, name: str, problem: str, short_name: str = "") -> None:
+        """Raise for a malformed record, or count it if --skip-bad-records was given."""
+        if not self._skip_bad_records:
+            raise UserError(f"{name}: {problem}. Fix it, or add --skip-bad-records to skip it.")
+        self.bad_records += 1
+        self._first_problem = self._first_problem or f"{short_name or name}: {problem}"
+
+    def sentences(self) -> list[str]:
+        """Return the notes as sentences, with the files that share a note named together."""
+        sentences = [f"{join_names(names)}: {note}." for note, names in self._names_by_note.items()]
+        if self.empty_records:
+            sentences.append(f"Skipped {pluralize(self.empty_records, 'empty record')}.")
+        if self.bad_records:
+            skipped = pluralize(self.bad_records, "malformed record")
+            sentences.append(f"Skipped {skipped}. The first: {self._first_problem}.")
+        return sentences
+
+
 class Openable(Protocol):
     """An `Openable` is a `Path` or a file on the Hub."""
 
@@ -58,6 +91,9 @@ class Openable(Protocol):
 class InputFile:
     """An `InputFile` is a file to read, with the reading options and a place for notes on it."""
 
+    MAX_RECORD_CHARACTERS: ClassVar[int] = 128_000_000
+    """This stops a damaged file from filling the memory. Plain text and FASTA have no limit."""
+
     path: Openable
     name: str
     """Its name in errors: the path as the user typed it."""
@@ -70,15 +106,14 @@ class InputFile:
 
     @property
     def suffix(self) -> str:
-        """Return the suffix that names the format, such as `.csv` for `Export.CSV.gz`."""
-        name = Path(self.path.name.lower())
-        return name.with_suffix("").suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
+        """Return the suffix that names the file's format."""
+        return format_suffix(self.path.name)
 
     @cached_property
     def head(self) -> bytes:
         """Return the first 8 kB of the file, decompressed."""
         with self._open() as file:
-            return file.read(8192)
+            return file.read(HEAD_BYTES)
 
     @cached_property
     def encoding(self) -> str | None:
@@ -131,28 +166,37 @@ class InputFile:
                     f"{bad_bytes.hex(' ')}). Fix the line, or name the encoding with --encoding."
                 ) from None
 
+    def blocks(self) -> Iterator[str]:
+        """Yield the whole text, a block at a time."""
+        with self.text() as text:
+            yield from iter(partial(text.read, BLOCK_SIZE), "")
+
     def lines(self) -> Iterator[str]:
         """Yield each line with its line end."""
-        limit = limits.MAX_RECORD_CHARACTERS
+        limit = self.MAX_RECORD_CHARACTERS
         with self.text() as text:
             for number, line in enumerate(iter(partial(text.readline, limit + 1), ""), 1):
                 if len(line) > limit:
-                    raise limits.record_too_long(
-                        f"{self.name}: line {number}", "--format text reads lines of any length."
-                    )
+                    remedy = "--format text reads lines of any length."
+                    raise self.too_long_error(f": line {number}", remedy)
                 yield line
+
+    def too_long_error(self, location: str, remedy: str) -> UserError:
+        """Return the error for a record above the limit. `location` follows the file's name."""
+        return UserError(
+            f"{self.name}{location} is longer than the limit for one record, "
+            f"{self.MAX_RECORD_CHARACTERS:,} characters. {remedy}"
+        )
 
     def binary_error(self) -> UserError:
         """Return the error which says that this file is not text."""
-        remedy = (
-            "Unpack the archive, and give its folder."
-            if self.suffix in (".zip", ".tar", ".tgz", ".7z", ".rar")
-            else "Export its text to txt, CSV or xlsx. If it is text after all, give its --encoding."
-        )
+        remedy = "Export its text to txt, CSV or xlsx. If it really is text, give its --encoding."
+        if self.suffix in (".zip", ".tar", ".tgz", ".7z", ".rar"):
+            remedy = "Unpack the archive, and give its folder."
         return UserError(f"{self.name} is a binary file, not text. {remedy}")
 
     def _open(self) -> io.BufferedReader:
-        return open_unpacked(self.path.open("rb"), self.name)
+        return open_decompressed(self.path.open("rb"), self.name)
 
     def _encoding_sample(self) -> bytes:
         """Return the file's start, and then its first non-ASCII bytes with the text around them.
@@ -165,7 +209,7 @@ class InputFile:
         max_blocks = 0 if self.options.encoding else None
         if max_blocks is None and isinstance(self.options.max_bytes, int):
             # Other columns can outweigh the text, but the rest of a huge file need not be read.
-            max_blocks = 8 * (PIECE + self.options.max_bytes) // _SCAN_BLOCK_BYTES
+            max_blocks = 8 * (BLOCK_SIZE + self.options.max_bytes) // _SCAN_BLOCK_BYTES
         with self._open() as file:
             sample = file.read(_SAMPLE_HEAD_BYTES)
             blocks = islice(iter(partial(file.read, _SCAN_BLOCK_BYTES), b""), max_blocks)
@@ -180,7 +224,7 @@ class InputFile:
         decoder = codecs.getincrementaldecoder(encoding)()
         line = 1
         with self._open() as file:
-            for block in chain(iter(partial(file.read, PIECE), b""), [b""]):
+            for block in chain(iter(partial(file.read, BLOCK_SIZE), b""), [b""]):
                 state = decoder.getstate()
                 try:
                     line += decoder.decode(block, final=not block).count("\n")

@@ -1,4 +1,4 @@
-"""The options that every command which takes a corpus shares."""
+"""This module defines the options that are shared by every command that reads a corpus."""
 
 import codecs
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from tokenizer_training.parsing import parse_size
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to read a corpus. What is not given is detected, and reported."""
+    """These options say how to read a corpus. Whatever is not given is detected and reported."""
 
     column: Sequence[str] = ()
-    """The text's column: a name, a dotted path, or a number from 1. If repeated, the first that a
-    file has."""
+    """The column that holds the text: a name, a dotted path, or a number from 1. If several are
+    given, each file uses the first that it has."""
     format: str | None = None
-    """text (one document a file), lines, csv, tsv, json, jsonl, parquet, arrow, xlsx, fasta, fastq
-    or smi."""
+    """The files' format: text (one document per file), lines, csv, tsv, json, jsonl, parquet,
+    arrow, xlsx, fasta, fastq or smi."""
     encoding: str | None = None
     """The files' encoding, such as utf-8, utf-16, cp1252, cp1251, gbk, big5 or shift-jis."""
     header: Literal["yes", "no"] | None = None
@@ -26,9 +26,9 @@ class ReadOptions:
     max_bytes: str | int | None = None
     """Read only this much text from each corpus, such as 20MB."""
     skip_bad_records: bool = False
-    """Count malformed records and go on, instead of stopping at the first."""
+    """Skip and count malformed records, instead of stopping at the first."""
     parallel: bool = False
-    """The files are translations, line by line: hold out the same lines of each."""
+    """Treat the files as line-by-line translations, and hold out the same lines of each."""
 
     def __post_init__(self) -> None:
         columns = [self.column] if isinstance(self.column, str | int) else self.column
@@ -40,7 +40,7 @@ class ReadOptions:
         if self.format is not None:
             object.__setattr__(self, "format", self.format.lower())
         if self.parallel and self.format not in (None, "lines"):
-            raise UserError(f"--parallel reads lines, so it cannot go with --format {self.format}.")
+            raise UserError(f"--parallel reads lines, so leave out --format {self.format}.")
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
@@ -54,7 +54,7 @@ class ReadOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class HoldoutOptions:
-    """Which text to keep from training, so that it can be measured."""
+    """These options say how much text to hold out for the validation and test splits."""
 
     holdout: float | None = None
     """The share to hold out, half for validation and half for test. 0 trains on everything.

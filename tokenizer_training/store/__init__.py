@@ -1,1 +1,1 @@
-"""What goes to disk: fingerprints, provenance, output folders and the cache."""
+"""This package handles what goes to disk: fingerprints, provenance, outputs and the cache."""

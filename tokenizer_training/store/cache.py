@@ -1,4 +1,4 @@
-"""Stored copies that any command may reuse, and that the user may delete at any time."""
+"""This module caches folders and results. The user may delete the cache between commands."""
 
 import os
 import shutil
@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 
 def cache_folder(section: str) -> Path:
+    """Return the folder of one section of the cache, creating it if necessary."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "subwordlab"
     folder = Path(os.environ.get("SUBWORDLAB_CACHE") or default).expanduser() / section
     try:
@@ -30,7 +31,7 @@ def cache_folder(section: str) -> Path:
 
 
 def cached_folder(section: str, key: str, build: Callable[[Path], object]) -> Path:
-    """The entry for `key`, which `build` fills if it is not there. One process builds it."""
+    """Return the cache entry for `key`. If it is missing, one process fills it with `build`."""
     entry = cache_folder(section) / key
     if not entry.exists():
         with FileLock(entry.with_suffix(".lock")):
@@ -48,23 +49,22 @@ def cached_folder(section: str, key: str, build: Callable[[Path], object]) -> Pa
 
 
 def cached_folder_by_content(section: str, build: Callable[[Path], str]) -> Path:
-    """For input that has no key until it has been read: `build` fills a folder and returns one."""
-    with staging_folder(cache_folder(section)) as written:
-        key = build(written)
-        return cached_folder(
-            section, key, lambda entry: [p.rename(entry / p.name) for p in [*written.iterdir()]]
-        )
+    """Cache input that has no key until it is read: `build` fills a folder and returns the key."""
+    with staging_folder(cache_folder(section)) as staged:
+        key = build(staged)
+        files = list(staged.iterdir())
+        return cached_folder(section, key, lambda entry: [shutil.move(f, entry) for f in files])
 
 
 def cached_result(
     path: Path,
     key: str,
-    kind: type[Result],
+    result_type: type[Result],
     compute: Callable[[], Result],
     on_reuse: Callable[[], None] = lambda: None,
 ) -> Result:
-    """What `compute` last gave for this `key`; failing that, what it gives now."""
-    if (result := load_result(path, key, kind)) is not None:
+    """Return the result that `path` holds for `key`, or else compute it and save it there."""
+    if (result := load_result(path, key, result_type)) is not None:
         on_reuse()
         return result
     result = compute()
@@ -73,12 +73,14 @@ def cached_result(
 
 
 def save_result(path: Path, key: str, result: object) -> None:
+    """Write a result as JSON, with the key of the inputs that gave it."""
     write_json(path, {"key": key, "result": result})
 
 
-def load_result(path: Path, key: str, kind: type[Result]) -> Result | None:
+def load_result(path: Path, key: str, result_type: type[Result]) -> Result | None:
+    """Return the saved result, or None if it is missing, damaged or for another key."""
     with suppress(OSError, KeyError, TypeError, msgspec.DecodeError):
         stored = msgspec.json.decode(path.read_bytes())
         if stored["key"] == key:
-            return msgspec.convert(stored["result"], kind)
+            return msgspec.convert(stored["result"], result_type)
     return None

@@ -1,4 +1,4 @@
-"""A card ends in a fingerprint of itself, so that an edit shows, here or on the Hub."""
+"""This module ends a card with a checksum of itself, so that edits show, here or on the Hub."""
 
 import re
 from pathlib import Path
@@ -10,25 +10,27 @@ _CHECKSUM = re.compile(r"\n*<!-- Made by subwordlab: ([0-9a-f]{32}) -->\n?")
 
 
 def _without_checksum(card: str) -> str:
-    """Git on Windows changes line ends, and an editor the last one. Neither is an edit."""
+    """Return the text to hash. Line ends are normalised, since Git and editors change them."""
     return _CHECKSUM.sub("\n", card.replace("\r\n", "\n")).rstrip() + "\n"
 
 
 def with_checksum(card: str) -> str:
+    """Return the card with an up-to-date checksum comment at its end."""
     text = _without_checksum(card)
     return f"{text}\n<!-- Made by subwordlab: {fingerprint(text)} -->\n"
 
 
 def has_checksum(card: str) -> bool:
-    """Whether it began as ours, edited since or not."""
+    """Return whether subwordlab wrote the card, even if it has been edited since."""
     return bool(_CHECKSUM.search(card))
 
 
 def has_valid_checksum(card: str) -> bool:
+    """Return whether the card is exactly as subwordlab wrote it."""
     return _CHECKSUM.findall(card) == [fingerprint(_without_checksum(card))]
 
 
 def has_edited_card(folder: Path) -> bool:
-    """One that the user wrote or edited, which is therefore never replaced or removed."""
+    """Return whether the user wrote or edited the card. If so, it is never replaced or removed."""
     path = folder / CARD_FILE
     return path.exists() and not has_valid_checksum(path.read_bytes().decode(errors="replace"))

@@ -15,4 +15,4 @@ def fingerprint(*parts: object) -> str:
 def file_fingerprint(path: Path) -> str:
     """Return a hash of the file's content."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

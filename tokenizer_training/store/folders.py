@@ -1,4 +1,4 @@
-"""Output folders: finished files appear whole, and no file that is not ours is ever removed."""
+"""This module writes output folders atomically, and never removes a file of the user's."""
 
 import shutil
 import uuid
@@ -19,47 +19,49 @@ from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, rea
 WORK_FOLDER = ".work"
 _STAGING_PREFIX = ".unfinished-"
 # A file manager drops these into any folder that it shows.
-_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_FILE_MANAGER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def write_atomic(path: Path, content: bytes) -> None:
-    aside = path.with_name(f"{_STAGING_PREFIX}{uuid.uuid4().hex}")
+    """Write a file so that readers see either its old content or all of the new."""
+    temporary = path.with_name(f"{_STAGING_PREFIX}{uuid.uuid4().hex}")
     try:
-        aside.write_bytes(content)
-        aside.replace(path)
+        temporary.write_bytes(content)
+        temporary.replace(path)
     finally:
-        aside.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write a value atomically as indented JSON."""
     write_atomic(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def check_output(folder: Path, kind: str, *, overwrite: bool) -> None:
-    """Refuse a folder that holds anything but our own earlier output of this kind."""
+    """Raise if the folder holds anything but earlier subwordlab output of this `kind`."""
     for path in (folder, *folder.parents):
         if path.exists() and not path.is_dir():
             raise UserError(f"{path} is a file. Give --out a folder.")
     if overwrite or not folder.exists():
         return
-    # The note in .work marks a folder whose work was begun but never finished.
+    # A provenance file in .work marks a folder whose work was begun but never finished.
     earlier = read_provenance(folder) or read_provenance(folder / WORK_FOLDER)
     if earlier and earlier.kind == kind:
         return
-    names = sorted(path.name for path in folder.iterdir() if path.name not in _CLUTTER)
+    names = sorted(path.name for path in folder.iterdir() if path.name not in _FILE_MANAGER_FILES)
     if names and not (names == [WORK_FOLDER] and (folder / WORK_FOLDER / "lock").exists()):
-        holds = (
-            f"subwordlab output of another kind ({earlier.kind})" if earlier else join_names(names)
-        )
+        contents = join_names(names)
+        if earlier:
+            contents = f"subwordlab output of another kind ({earlier.kind})"
         raise UserError(
-            f"{folder} already holds {holds}. Choose another --out, or add --overwrite to write "
+            f"{folder} already holds {contents}. Choose another --out, or add --overwrite to write "
             "there and replace files of the same names."
         )
 
 
 @contextmanager
 def lock_output(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
-    """Hold an output folder for one command, and yield its working folder.
+    """Lock an output folder for one command, and yield its working folder.
 
     If the command fails before it has stored anything, the folder is left as it was found.
     """
@@ -71,20 +73,19 @@ def lock_output(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        raise UserError(
-            f"Another command is writing to {folder}. Wait for it, or choose another --out."
-        ) from None
+        message = f"Another command is writing to {folder}. Wait for it, or choose another --out."
+        raise UserError(message) from None
     for leftover in work.glob(f"{_STAGING_PREFIX}*"):
         shutil.rmtree(leftover, ignore_errors=True)
     write_json(work / PROVENANCE_FILE, Provenance(kind=kind))
-    before = {*folder.iterdir(), *work.iterdir()}
+    initial_paths = {*folder.iterdir(), *work.iterdir()}
     try:
         yield work
     finally:
         if (folder / PROVENANCE_FILE).exists():
             (work / PROVENANCE_FILE).unlink(missing_ok=True)
         lock.release()
-        if created and {*folder.iterdir(), *work.iterdir()} <= before:
+        if created and {*folder.iterdir(), *work.iterdir()} <= initial_paths:
             shutil.rmtree(work)
             with suppress(OSError):
                 for path in created[1:]:
@@ -93,7 +94,7 @@ def lock_output(folder: Path, kind: str, *, overwrite: bool) -> Iterator[Path]:
 
 @contextmanager
 def staging_folder(parent: Path) -> Iterator[Path]:
-    """A folder to write into before `publish`. It is gone afterwards, whatever happens."""
+    """Yield a temporary folder to fill before `finalize_output`. It is always removed after."""
     folder = parent / f"{_STAGING_PREFIX}{uuid.uuid4().hex}"
     folder.mkdir(parents=True)
     try:
@@ -102,33 +103,36 @@ def staging_folder(parent: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def finalize_output(written: Path, folder: Path, provenance: Provenance) -> None:
-    """Move the files of `written` into `folder`, with `provenance` last as the mark of the end.
+def finalize_output(staged: Path, folder: Path, provenance: Provenance) -> None:
+    """Move the staged files into `folder`. The provenance goes last, and marks it as finished.
 
-    The card has no fingerprint there, since users may edit it, and one that they have edited stays.
+    Users may edit the card, so the provenance does not hash it, and an edited card is kept.
     """
     files = {
-        p.relative_to(written).as_posix(): file_fingerprint(p)
-        for p in sorted(written.rglob("*"))
-        if p.is_file() and p.name != CARD_FILE
+        path.relative_to(staged).as_posix(): file_fingerprint(path)
+        for path in sorted(staged.rglob("*"))
+        if path.is_file() and path.name != CARD_FILE
     }
-    write_json(written / PROVENANCE_FILE, replace(provenance, files=files))
+    write_json(staged / PROVENANCE_FILE, replace(provenance, files=files))
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
-        written.rename(folder)
+        staged.rename(folder)
         return
     (folder / WORK_FOLDER).mkdir(exist_ok=True)
-    # If this is cut short, the folder must count as ours and unfinished, and not as edited.
+    # If this is cut short, the folder must count as unfinished output, and not as edited.
     write_json(folder / WORK_FOLDER / PROVENANCE_FILE, Provenance(kind=provenance.kind))
     (folder / PROVENANCE_FILE).unlink(missing_ok=True)
-    is_card_due = (written / CARD_FILE).exists() and not has_edited_card(folder)
-    for name in (*files, *[CARD_FILE] * is_card_due, PROVENANCE_FILE):
-        (written / name).replace(folder / name)
+    card = [CARD_FILE] if (staged / CARD_FILE).exists() and not has_edited_card(folder) else []
+    for name in (*files, *card, PROVENANCE_FILE):
+        (staged / name).replace(folder / name)
     (folder / WORK_FOLDER / PROVENANCE_FILE).unlink()
 
 
 def remove_output(folder: Path) -> bool:
-    """Undo `publish`. Files that the user has put there or changed stay, with their folder."""
+    """Remove an output, unless the user has edited it, and return whether it was removed.
+
+    Files that the user has added stay, and so does their folder.
+    """
     provenance = read_provenance(folder)
     if provenance is None or not provenance.is_intact(folder) or has_edited_card(folder):
         return False

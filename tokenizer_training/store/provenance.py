@@ -1,4 +1,4 @@
-"""`provenance.json`: what a folder holds, and what it was made from."""
+"""This module defines `provenance.json`, which says what a folder holds and how it was made."""
 
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -17,16 +17,18 @@ PROVENANCE_FILE = "provenance.json"
 
 @dataclass(frozen=True)
 class SourceRecord:
-    """A corpus by its short name, never its path, and the fingerprint of its text."""
+    """A `SourceRecord` gives a corpus's short name (never its path) and its text's fingerprint."""
 
     name: str
     fingerprint: str
     hub_id: str | None = None
-    """Of a data set on the Hub."""
+    """The repository id, if the corpus is a data set on the Hub."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
+    """A `Provenance` records an output's settings, sources, result and file fingerprints."""
+
     generator: str = "subwordlab"
     format_version: int = FORMAT_VERSION
     kind: str
@@ -36,18 +38,19 @@ class Provenance:
     result: dict[str, Any] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
 
-    def differences(self, wanted: "Provenance") -> list[str]:
-        """What would have to change for this to be `wanted`, in the user's terms."""
-        changed = [
-            _change(name, self.settings.get(name), value)
-            for name, value in msgspec.json.decode(msgspec.json.encode(wanted.settings)).items()
+    def differences(self, requested: "Provenance") -> list[str]:
+        """Describe each option, or the corpus, in which `requested` differs from this."""
+        changes = [
+            _describe_change(name, self.settings.get(name), value)
+            for name, value in msgspec.json.decode(msgspec.json.encode(requested.settings)).items()
             if self.settings.get(name) != value
         ]
-        if [s.fingerprint for s in self.sources] != [s.fingerprint for s in wanted.sources]:
-            changed.append("the corpus")
-        return changed
+        if [s.fingerprint for s in self.sources] != [s.fingerprint for s in requested.sources]:
+            changes.append("the corpus")
+        return changes
 
     def edited_files(self, folder: Path) -> list[str]:
+        """Return the names of the files whose content has changed since they were written."""
         return [
             name
             for name, expected in self.files.items()
@@ -55,17 +58,18 @@ class Provenance:
         ]
 
     def is_intact(self, folder: Path) -> bool:
-        """Whether the folder was finished, and its files are still as they were written."""
+        """Return whether the folder was finished, and its files are still as they were written."""
         is_complete = bool(self.files) and all((folder / name).is_file() for name in self.files)
         return is_complete and not self.edited_files(folder)
 
 
 def library_versions(*names: str) -> dict[str, str]:
+    """Return the installed version of subwordlab and of each named package."""
     return {name: version(name) for name in ("subwordlab", *names)}
 
 
 def read_provenance(folder: Path, name: str = PROVENANCE_FILE) -> Provenance | None:
-    """None for a folder that is not ours, even if it has a file of that name."""
+    """Read a folder's provenance, or return None if subwordlab did not write one there."""
     try:
         stored = msgspec.json.decode((folder / name).read_bytes())
         if not isinstance(stored, dict) or stored.get("generator") != Provenance.generator:
@@ -77,7 +81,7 @@ def read_provenance(folder: Path, name: str = PROVENANCE_FILE) -> Provenance | N
         return None
 
 
-def _change(name: str, before: object, now: object) -> str:
+def _describe_change(name: str, before: object, now: object) -> str:
     option = as_flag(name)
     if name in ("tokenizer", "validation"):
         return option  # Only their fingerprints are stored.

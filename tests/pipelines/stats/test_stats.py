@@ -6,13 +6,13 @@ from tests.support.texts import book, letters, sentences
 from tokenizer_training.analysis import words
 
 
-def described(corpus, **options):
+def domain_stats(corpus, **options):
     (domain,) = subwordlab.stats(corpus, **options).domains
     return domain
 
 
 def test_the_verdict_by_punctuation(corpora):
-    domain = described(corpora / "english/the-verdict.txt", pattern="punctuation")
+    domain = domain_stats(corpora / "english/the-verdict.txt", pattern="punctuation")
     assert (domain.characters, domain.words, domain.types) == (20_479, 4_690, 1_130)
 
 
@@ -34,12 +34,12 @@ def test_shakespeare_by_english_words(cli, corpora):
     ],
 )
 def test_what_a_word_is(pattern, expected):
-    domain = described(["don't--café, well-known 42"], pattern=pattern)
-    assert [found.word for found in domain.commonest_words] == expected
+    domain = domain_stats(["don't--café, well-known 42"], pattern=pattern)
+    assert [entry.word for entry in domain.commonest_words] == expected
 
 
 def test_chinese_has_three_bytes_a_character_and_no_spaces():
-    domain = described(["你好"])
+    domain = domain_stats(["你好"])
     assert (domain.characters, domain.bytes, domain.scripts) == (2, 6, {"Han": 1.0})
     assert "without spaces" in domain.warnings[0]
     assert domain.heaps.beta is None
@@ -47,37 +47,37 @@ def test_chinese_has_three_bytes_a_character_and_no_spaces():
 
 def test_duplicates_are_whole_documents():
     long = book(300)
-    assert described(["a", "b", "a", "a", long, long, long + "more"]).duplicates == 3
+    assert domain_stats(["a", "b", "a", "a", long, long, long + "more"]).duplicates == 3
 
 
 def test_a_genome_is_one_word_however_it_is_cut():
-    domain = described([letters("ACGT", 700_000)])
+    domain = domain_stats([letters("ACGT", 700_000)])
     assert (domain.documents, domain.words) == (1, 1)
 
 
 def test_heaps_law_agrees_with_a_plain_count():
     rows = sentences(9000)
-    heaps = described(rows, pattern="english").heaps
-    every = " ".join(rows).replace(".", "").split()
-    assert heaps.points[-1][0] == len(every)
-    assert [len({*every[:read]}) for read, _ in heaps.points] == [
+    heaps = domain_stats(rows, pattern="english").heaps
+    all_words = " ".join(rows).replace(".", "").split()
+    assert heaps.points[-1][0] == len(all_words)
+    assert [len({*all_words[:read]}) for read, _ in heaps.points] == [
         types for _, types in heaps.points
     ]
     read, types = np.log(heaps.points).T
     residuals = types - np.log(heaps.k) - heaps.beta * read
     assert heaps.r2 == pytest.approx(1 - residuals.var() / types.var())
-    assert heaps.types_at_ten_times == round(heaps.k * (10 * len(every)) ** heaps.beta)
+    assert heaps.types_at_ten_times == round(heaps.k * (10 * len(all_words)) ** heaps.beta)
 
 
 def test_every_word_new_gives_beta_one():
-    heaps = described([" ".join(map(str, range(5000)))]).heaps
+    heaps = domain_stats([" ".join(map(str, range(5000)))]).heaps
     assert (heaps.k, heaps.beta) == pytest.approx((1, 1))
 
 
 def test_faulty_and_runaway_patterns(cli, write, monkeypatch):
     path = write("a.txt", "a" * 60 + "!")
     assert "--pattern" in cli("stats", path, "--pattern", "(").error
-    monkeypatch.setattr(words, "SECONDS_ALLOWED", 0.05)
+    monkeypatch.setattr(words, "MAX_PATTERN_SECONDS", 0.05)
     assert "time limit" in cli("stats", path, "--pattern", "(a|aa)+$").error
 
 

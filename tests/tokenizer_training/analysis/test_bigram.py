@@ -8,10 +8,10 @@ from tokenizer_training.analysis.bigram import bigram_bits
 sequences = st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=12), min_size=1, max_size=4)
 
 
-@given(fitted=sequences, context=st.integers(0, 6))
-def test_probabilities_sum_to_one_after_any_token(fitted, context):
-    chances = [2 ** -bigram_bits(fitted, [[context, t]], 7)[1] for t in range(7)]
-    assert sum(chances) == pytest.approx(1)
+@given(train=sequences, context=st.integers(0, 6))
+def test_probabilities_sum_to_one_after_any_token(train, context):
+    probabilities = [2 ** -bigram_bits(train, [[context, t]], 7)[1] for t in range(7)]
+    assert sum(probabilities) == pytest.approx(1)
 
 
 def test_a_worked_example():

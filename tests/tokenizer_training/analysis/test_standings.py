@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tokenizer_training.analysis.intervals import Estimate
-from tokenizer_training.analysis.standings import by_size, holm, standings, standings_by_size
+from tokenizer_training.analysis.standings import group_by_size, holm, standings, standings_by_size
 
 TRIALS, PARTS = 300, 200
 
@@ -34,28 +34,28 @@ def ranked(truths, seed_deviation):
     random = np.random.default_rng(0)
     for _ in range(TRIALS):
         bits, sizes = simulated(random, truths, seed_deviation)
-        estimates = {n: Estimate.over_seeds(own, sizes) for n, own in enumerate(bits)}
+        estimates = {n: Estimate.over_seeds(seed_bits, sizes) for n, seed_bits in enumerate(bits)}
         yield estimates, standings(estimates)
 
 
-def has_winner(found):
-    return [standing.place for standing in found.values()][:2] == [1, 2]
+def has_winner(ranking):
+    return [standing.place for standing in ranking.values()][:2] == [1, 2]
 
 
 @pytest.mark.parametrize("seed_deviation", [0.001, 0.008, 0.05])
 def test_equals_are_covered_and_seldom_have_a_winner(seed_deviation):
     trials = list(ranked([2, 2, 2], seed_deviation))
-    own = [estimates[0].interval for estimates, _ in trials]
+    intervals = [estimates[0].interval for estimates, _ in trials]
     gaps = [(estimates[0] - estimates[1]).interval for estimates, _ in trials]
-    assert 0.925 <= np.mean([one.low < 2 < one.high for one in own]) <= 0.985
-    assert 0.925 <= np.mean([one.low < 0 < one.high for one in gaps]) <= 0.985
-    assert np.mean([has_winner(found) for _, found in trials]) <= 0.05
-    assert np.mean([any(s.place > 1 for s in found.values()) for _, found in trials]) <= 0.1
+    assert 0.925 <= np.mean([interval.low < 2 < interval.high for interval in intervals]) <= 0.985
+    assert 0.925 <= np.mean([gap.low < 0 < gap.high for gap in gaps]) <= 0.985
+    assert np.mean([has_winner(ranking) for _, ranking in trials]) <= 0.05
+    assert np.mean([any(s.place > 1 for s in ranking.values()) for _, ranking in trials]) <= 0.1
 
 
 def test_a_planted_gap_is_found():
-    trials = [found for _, found in ranked([2.04, 2, 2.04], 0.008)]
-    assert np.mean([has_winner(found) and found[1].place == 1 for found in trials]) >= 0.85
+    trials = [ranking for _, ranking in ranked([2.04, 2, 2.04], 0.008)]
+    assert np.mean([has_winner(ranking) and ranking[1].place == 1 for ranking in trials]) >= 0.85
 
 
 def test_passages_alone_would_call_two_seeds_different():
@@ -67,14 +67,16 @@ def test_passages_alone_would_call_two_seeds_different():
 
 def test_places_are_shared_and_then_skipped():
     bits, sizes = simulated(np.random.default_rng(1), [3, 2, 2, 2.5, 2.5], 0.02)
-    found = standings({n: Estimate.over_seeds(own, sizes) for n, own in enumerate(bits)})
-    assert [found[n].place for n in range(5)] == [5, 1, 1, 3, 3]
-    assert found[0].gap_interval.low < 1 < found[0].gap_interval.high
+    ranking = standings(
+        {n: Estimate.over_seeds(seed_bits, sizes) for n, seed_bits in enumerate(bits)}
+    )
+    assert [ranking[n].place for n in range(5)] == [5, 1, 1, 3, 3]
+    assert ranking[0].gap_interval.low < 1 < ranking[0].gap_interval.high
 
 
 def test_one_seed_distinguishes_nothing():
     bits, sizes = simulated(np.random.default_rng(0), [2, 3], 0.005, seeds=1)
-    estimates = {n: Estimate.over_seeds(own, sizes) for n, own in enumerate(bits)}
+    estimates = {n: Estimate.over_seeds(seed_bits, sizes) for n, seed_bits in enumerate(bits)}
     assert estimates[0].interval is None
     assert [(s.place, s.p_value) for s in standings(estimates).values()] == [(1, None)] * 2
 
@@ -84,13 +86,13 @@ def test_holm():
 
 
 def test_sizes_within_a_tenth_are_one():
-    assert by_size({"c": 4096, "a": 2000, "b": 2048}) == [["a", "b"], ["c"]]
+    assert group_by_size({"c": 4096, "a": 2000, "b": 2048}) == [["a", "b"], ["c"]]
 
 
 def test_a_size_has_the_leaders_that_it_has_among_all_sizes():
     random = np.random.default_rng(0)
     for _ in range(30):
         bits, sizes = simulated(random, [2, 2.03, 2.5, 2.6], 0.008)
-        estimates = {n: Estimate.over_seeds(own, sizes) for n, own in enumerate(bits)}
+        estimates = {n: Estimate.over_seeds(seed_bits, sizes) for n, seed_bits in enumerate(bits)}
         groups, _ = standings_by_size(estimates, {0: 100, 1: 100, 2: 200, 3: 200}, jointly=True)
         assert groups[0].leaders == [n for n, s in standings(estimates).items() if s.place == 1]

@@ -6,8 +6,8 @@ from tokenizer_training.analysis.intervals import t_p_value, t_quantile
 
 
 def test_quantiles_are_the_tables():
-    found = [t_quantile(0.95, freedom) for freedom in (1, 2, 4, 9, 29, 120, 10**6)]
-    assert found == pytest.approx([12.706, 4.303, 2.776, 2.262, 2.045, 1.980, 1.960], abs=0.001)
+    quantiles = [t_quantile(0.95, dof) for dof in (1, 2, 4, 9, 29, 120, 10**6)]
+    assert quantiles == pytest.approx([12.706, 4.303, 2.776, 2.262, 2.045, 1.980, 1.960], abs=0.001)
 
 
 @pytest.mark.parametrize(

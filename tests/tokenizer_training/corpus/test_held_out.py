@@ -19,9 +19,9 @@ def texts_of(corpus):
     return [chunk.text for chunk in corpus.chunks()]
 
 
-def measured(corpus, folder, usual="validation", asked=None):
+def measured(corpus, folder, default="validation", requested=None):
     return select_eval_text(
-        *read_corpora([corpus]), [ContaminationIndex.load(folder)], usual=usual, asked=asked
+        *read_corpora([corpus]), [ContaminationIndex.load(folder)], usual=default, asked=requested
     )
 
 
@@ -32,11 +32,11 @@ def trained(folder, *corpora, **holding):
     return folder / "bpe-300"
 
 
-def test_sides_depend_on_content_alone():
+def test_splits_depend_on_content_alone():
     rows = sentences(2000)
     alone, pooled = split(rows), split(sentences(500, seed=1), rows[::-1] * 2)
-    for side in ("train", "validation", "test"):
-        assert {*texts_of(getattr(alone, side))} == {*texts_of(getattr(pooled, side))} & {*rows}
+    for name in ("train", "validation", "test"):
+        assert {*texts_of(getattr(alone, name))} == {*texts_of(getattr(pooled, name))} & {*rows}
     assert len(alone.validation) == pytest.approx(100, abs=30)
     assert len(alone.test) == pytest.approx(100, abs=30)
     assert len(alone.train) + len(alone.validation) + len(alone.test) == len(rows)
@@ -58,12 +58,12 @@ def test_no_training_row_is_measured_on_a_or_on_a_with_a_row_added(tmp_path):
     folder = trained(tmp_path / "t", a, b)
     training = {*texts_of(split(a, b).train)}
     for corpus in (a, ["One more row.", *a]):
-        found = measured(corpus, folder)
-        assert found.split == "validation"
-        assert texts_of(found.text)
-        assert not {*texts_of(found.text)} & training
-        (result,) = subwordlab.compare(corpus, tokenizers=folder).results
-        assert result.bytes == found.text.bytes
+        result = measured(corpus, folder)
+        assert result.split == "validation"
+        assert texts_of(result.text)
+        assert not {*texts_of(result.text)} & training
+        (measurement,) = subwordlab.compare(corpus, tokenizers=folder).results
+        assert measurement.bytes == result.text.bytes
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_text_that_none_saw_is_measured_whole_less_what_it_shares(tmp_path):
     assert "left out 3 passages" in shared.notes[0]
 
 
-def test_a_wider_holdout_is_recorded_and_heeded(tmp_path):
+def test_a_wider_holdout_is_recorded_and_used(tmp_path):
     rows = sentences(1000)
     folder = trained(tmp_path / "t", rows, holdout=0.4)
     assert texts_of(measured(rows, folder, "test").text) == texts_of(split(rows, holdout=0.4).test)
@@ -126,19 +126,19 @@ def test_what_one_candidate_saw_is_left_out_for_all(cli, tmp_path, rows):
     assert "trained on all of it" in cli("compare", rows, "-t", fair, "-t", greedy).error
     forced = cli("compare", rows, "-t", greedy, "--split", "all", "--json")
     assert forced.json["results"][0]["split"] == "all"
-    assert "flatters" in forced.err
+    assert "too optimistic" in forced.err
 
 
-def test_own_validation_corpus(write):
+def test_separate_validation_corpus(write):
     rows = sentences(100)
-    given = write("v.csv", "text\n" + "\n".join([rows[0], "Fresh text."]))
-    found = split(rows, validation=str(given))
-    assert (len(found.train), texts_of(found.validation), len(found.test)) == (
+    path = write("v.csv", "text\n" + "\n".join([rows[0], "Fresh text."]))
+    result = split(rows, validation=str(path))
+    assert (len(result.train), texts_of(result.validation), len(result.test)) == (
         100,
         ["Fresh text."],
         0,
     )
-    assert found.settings["validation"]
+    assert result.settings["validation"]
 
 
 def test_too_small_a_corpus_says_how_much_is_needed():
@@ -146,6 +146,6 @@ def test_too_small_a_corpus_says_how_much_is_needed():
         split(["a", "b", "c"] * 50)
 
 
-def test_the_amount_that_is_said_to_be_needed_is_enough():
+def test_the_amount_that_the_error_asks_for_is_enough():
     for seed in range(30):
         assert len(split(sentences(24, seed)).test)

@@ -7,14 +7,14 @@ import pyarrow.parquet
 import pytest
 
 from tests.support.texts import book
-from tests.tokenizer_training.corpus.test_round_trips import PACKERS
-from tokenizer_training.corpus import limits
+from tests.tokenizer_training.corpus.test_round_trips import COMPRESSORS
+from tokenizer_training.corpus.input_file import InputFile
 
 
 @pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst"])
 def test_truncated_archive(cli, write, suffix):
-    packed = PACKERS[suffix](book(300).encode())
-    assert "truncated" in cli("read", write(f"a.txt{suffix}", packed[:-20])).error
+    compressed = COMPRESSORS[suffix](book(300).encode())
+    assert "truncated" in cli("read", write(f"a.txt{suffix}", compressed[:-20])).error
 
 
 @pytest.mark.parametrize("suffix", [".parquet", ".arrow", ".xlsx"])
@@ -51,11 +51,11 @@ def test_json_depth(cli, write, name):
     ],
 )
 def test_record_size(cli, write, monkeypatch, name, content):
-    monkeypatch.setattr(limits, "MAX_RECORD_CHARACTERS", 1000)
+    monkeypatch.setattr(InputFile, "MAX_RECORD_CHARACTERS", 1000)
     assert "limit for one record, 1,000" in cli("read", write(name, content)).error
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.txt", ""), ("a.fasta", ">name\n")])
 def test_streamed_formats_have_no_record_limit(cli, write, monkeypatch, name, start):
-    monkeypatch.setattr(limits, "MAX_RECORD_CHARACTERS", 1000)
+    monkeypatch.setattr(InputFile, "MAX_RECORD_CHARACTERS", 1000)
     assert cli("read", write(name, start + "ACGT" * 800_000)).documents == ["ACGT" * 800_000]

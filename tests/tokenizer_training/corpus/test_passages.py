@@ -3,25 +3,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.texts import book, letters
-from tokenizer_training.corpus.passages import LONGEST, cut
+from tokenizer_training.corpus.passages import PASSAGE_BYTES, cut_passages
 
 
-def passages(text, piece=1 << 20):
-    pieces = (text[i : i + piece].encode() for i in range(0, len(text), piece))
-    return [passage.decode() for passage in cut(pieces)]
+def passages(text, block_size=1 << 20):
+    blocks = (text[i : i + block_size].encode() for i in range(0, len(text), block_size))
+    return [passage.decode() for passage in cut_passages(blocks)]
 
 
 @given(
     alphabet=st.text(min_size=1, max_size=6),
     length=st.integers(1, 30_000),
-    piece=st.integers(100, 9000),
+    block_size=st.integers(100, 9000),
 )
-def test_passages_join_up_and_never_cut_a_character(alphabet, length, piece):
+def test_passages_join_up_and_never_cut_a_character(alphabet, length, block_size):
     text = letters(alphabet, length)
-    found = passages(text, piece)
-    assert "".join(found) == text
-    assert all(found)
-    assert found == passages(text)
+    result = passages(text, block_size)
+    assert "".join(result) == text
+    assert all(result)
+    assert result == passages(text)
 
 
 def test_streaming_cuts_where_reading_whole_does():
@@ -41,23 +41,23 @@ def test_streaming_cuts_where_reading_whole_does():
     ],
 )
 def test_the_most_natural_boundary_is_taken(change, before, after):
-    found = passages(change(book(600)))
-    assert len(found) > 20
-    assert all(passage.endswith(before) for passage in found[:-1])
-    assert all(passage.startswith(after) for passage in found[1:])
+    result = passages(change(book(600)))
+    assert len(result) > 20
+    assert all(passage.endswith(before) for passage in result[:-1])
+    assert all(passage.startswith(after) for passage in result[1:])
 
 
 def test_an_accent_stays_with_its_letter():
-    found = passages("".join(letter + "\u0301" for letter in letters("aeiou", 20_000)))
-    assert len(found) > 20
-    assert not any(passage.startswith("\u0301") for passage in found)
+    result = passages("".join(letter + "\u0301" for letter in letters("aeiou", 20_000)))
+    assert len(result) > 20
+    assert not any(passage.startswith("\u0301") for passage in result)
 
 
 def test_passages_are_long_where_the_document_allows():
-    assert len(passages("word " * (LONGEST // 5))) == 1
+    assert len(passages("word " * (PASSAGE_BYTES // 5))) == 1
     genome = passages(letters("ACGT", 3_000_000))
-    assert min(map(len, genome)) >= LONGEST // 2
-    assert max(map(len, genome)) <= 2 * LONGEST
+    assert min(map(len, genome)) >= PASSAGE_BYTES // 2
+    assert max(map(len, genome)) <= 2 * PASSAGE_BYTES
 
 
 def test_an_edit_leaves_most_later_cuts_in_place():

@@ -28,7 +28,7 @@ REPERTOIRES = {
     "big5": "許功蓋",  # Their second byte is a backslash.
     "shift_jis": "表ソあ",
 }
-PACKERS = {
+COMPRESSORS = {
     "": bytes,
     ".gz": gzip.compress,
     ".bz2": bz2.compress,
@@ -85,16 +85,18 @@ WRITERS = {
 
 def saved(write, data, name, content, encoding):
     line_end = data.draw(st.sampled_from(["\n", "\r\n", "\r"]))
-    suffix = data.draw(st.sampled_from(list(PACKERS)))
-    return write(name + suffix, PACKERS[suffix](content.replace("\n", line_end).encode(encoding)))
+    suffix = data.draw(st.sampled_from(list(COMPRESSORS)))
+    return write(
+        name + suffix, COMPRESSORS[suffix](content.replace("\n", line_end).encode(encoding))
+    )
 
 
 @pytest.mark.parametrize("name", WRITERS)
 @given(data=st.data(), encoding=st.sampled_from(list(REPERTOIRES)))
 def test_text_formats(write, name, data, encoding):
     is_lines = name == "lines.log"
-    one = cells(REPERTOIRES[encoding], "" if is_lines else "\n")
-    texts = data.draw(st.lists(one, min_size=1, max_size=1 if name == "whole.md" else 8))
+    cell = cells(REPERTOIRES[encoding], "" if is_lines else "\n")
+    texts = data.draw(st.lists(cell, min_size=1, max_size=1 if name == "whole.md" else 8))
     path = saved(write, data, name, WRITERS[name](texts), encoding)
     # A few random characters are too little to detect a legacy encoding by.
     named = None if encoding in ("utf-8", "utf-8-sig", "utf-16") else encoding

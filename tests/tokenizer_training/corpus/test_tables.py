@@ -103,9 +103,9 @@ def test_a_column_that_is_not_plain_is_not_guessed(cli, write, name, content):
 
 
 def test_what_was_understood_is_reported(cli, write):
-    said = cli("read", write("a.csv", f"Export\nid;message\n1;{A}\n2;\n3;{B}\n")).err
-    assert "separated by semicolons, column 'message', 1 row of title left out" in said
-    assert "Skipped 1 empty record" in said
+    notes = cli("read", write("a.csv", f"Export\nid;message\n1;{A}\n2;\n3;{B}\n")).err
+    assert "separated by semicolons, column 'message', 1 row of title left out" in notes
+    assert "Skipped 1 empty record" in notes
 
 
 @pytest.mark.parametrize("column", ["answer", "ANSWER", "2"])
@@ -115,8 +115,11 @@ def test_column_by_name_or_number(cli, write, column):
 
 
 def test_repeated_column_means_the_first_that_a_file_has(cli, write):
-    both, one = write("a.csv", f"text,body\n{B},{A}\n"), write("b.jsonl", f'{{"text": "{B}"}}')
-    assert cli("read", both, one, "--column", "body", "--column", "text").documents == [A, B]
+    both, text_only = (
+        write("a.csv", f"text,body\n{B},{A}\n"),
+        write("b.jsonl", f'{{"text": "{B}"}}'),
+    )
+    assert cli("read", both, text_only, "--column", "body", "--column", "text").documents == [A, B]
 
 
 def test_missing_column_lists_those_there_are(cli, write):

@@ -14,9 +14,9 @@ from tokenizer_training.store.provenance import Provenance, read_provenance
 
 
 def put(folder, content):
-    with staging_folder(folder.parent) as written:
-        (written / "ours.txt").write_text(content)
-        finalize_output(written, folder, Provenance(kind="model"))
+    with staging_folder(folder.parent) as staged:
+        (staged / "ours.txt").write_text(content)
+        finalize_output(staged, folder, Provenance(kind="model"))
 
 
 def test_failure_before_anything_is_stored_leaves_nothing(tmp_path):
@@ -50,7 +50,7 @@ def test_two_commands_cannot_write_to_one_folder(tmp_path):
         pass
 
 
-def test_publishing_again_and_withdrawing_keep_the_users_files(tmp_path):
+def test_finalizing_again_and_removing_keep_the_users_files(tmp_path):
     folder = tmp_path / "model"
     put(folder, "first")
     (folder / "notes.txt").write_text("mine")
@@ -60,7 +60,7 @@ def test_publishing_again_and_withdrawing_keep_the_users_files(tmp_path):
     assert [path.name for path in folder.iterdir()] == ["notes.txt"]
 
 
-def test_an_edited_file_is_noticed_and_not_withdrawn(tmp_path):
+def test_an_edited_file_is_noticed_and_not_removed(tmp_path):
     put(tmp_path / "model", "first")
     (tmp_path / "model/ours.txt").write_text("edited")
     assert not read_provenance(tmp_path / "model").is_intact(tmp_path / "model")

@@ -1,4 +1,4 @@
-"""Arrow data: Parquet and Arrow files, and the batches of a `datasets` data set."""
+"""This module reads Arrow data: Parquet files, Arrow files and the batches of a `Dataset`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,25 +6,26 @@ from typing import Any
 
 import pyarrow as pa
 
+from tokenizer_training.corpus.columns import SAMPLE_ROWS
 from tokenizer_training.corpus.formats.nested import BadField, FieldPath, choose_path, texts_at
-from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS
-from tokenizer_training.corpus.input_file import Document, InputFile
-from tokenizer_training.corpus.notes import ReadNotes
+from tokenizer_training.corpus.input_file import InputFile, ReadNotes
 from tokenizer_training.errors import UserError
 
 BATCH_ROWS = 1000
 
 
-def read_parquet(file: InputFile) -> Iterator[Document]:
+def read_parquet(file: InputFile) -> Iterator[str]:
+    """Yield the documents of a Parquet file."""
     import pyarrow.parquet
 
-    with _damage_explained(file, "Parquet"), file.path.open("rb") as stream:
+    with _explain_damage(file, "Parquet"), file.path.open("rb") as stream:
         batches = pyarrow.parquet.ParquetFile(stream).iter_batches(BATCH_ROWS)
         yield from read_batches(batches, file.options.column, file.short_name, file.notes)
 
 
-def read_arrow(file: InputFile) -> Iterator[Document]:
-    with _damage_explained(file, "Arrow"), file.path.open("rb") as stream:
+def read_arrow(file: InputFile) -> Iterator[str]:
+    """Yield the documents of an Arrow file, in either the file or the stream layout."""
+    with _explain_damage(file, "Arrow"), file.path.open("rb") as stream:
         if file.head.startswith(b"ARROW1"):
             reader = pa.ipc.open_file(stream)
             batches = map(reader.get_batch, range(reader.num_record_batches))
@@ -34,39 +35,37 @@ def read_arrow(file: InputFile) -> Iterator[Document]:
 
 
 def read_batches(
-    batches: Iterable[Any], wanted: Sequence[str], name: str, notes: ReadNotes
+    batches: Iterable[Any], requested: Sequence[str], name: str, notes: ReadNotes
 ) -> Iterator[str]:
-    """From Arrow tables or record batches."""
+    """Yield the documents of Arrow tables or record batches. `requested` is --column."""
     path: FieldPath = ()
-    row = 0
+    row_number = 0
     for batch in batches:
-        if not batch.num_rows:
-            continue
-        if not path:
-            path = choose_path(_sample(batch, name), wanted, name)
+        if batch.num_rows and not path:
+            path = choose_path(_sample_records(batch, name), requested, name)
             notes.add(name, f"column {'.'.join(path)!r}")
         for start in range(0, batch.num_rows, BATCH_ROWS):
             for cell in batch.column(path[0]).slice(start, BATCH_ROWS).to_pylist():
-                row += 1
+                row_number += 1
                 try:
                     yield from texts_at(cell, path[1:])
                 except BadField as problem:
-                    notes.bad_record(name, f"row {row} {problem}")
+                    notes.bad_record(name, f"row {row_number} {problem}")
 
 
-def _sample(batch: Any, name: str) -> list[dict[str, object]]:
+def _sample_records(batch: Any, name: str) -> list[dict[str, object]]:
     if len({*batch.schema.names}) < batch.num_columns:
         raise UserError(f"{name} has several columns of one name. Rename them, and save it again.")
-    start = batch.slice(0, SAMPLE_ROWS)
     # Python cannot hold every time that Arrow can, and a time is not the text anyway.
     columns = [
-        [None] * len(c) if pa.types.is_temporal(c.type) else c.to_pylist() for c in start.columns
+        [None] * len(column) if pa.types.is_temporal(column.type) else column.to_pylist()
+        for column in batch.slice(0, SAMPLE_ROWS).columns
     ]
-    return [dict(zip(start.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
+    return [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 @contextmanager
-def _damage_explained(file: InputFile, format_name: str) -> Iterator[None]:
+def _explain_damage(file: InputFile, format_name: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, OverflowError, UnicodeDecodeError) as error:

@@ -1,49 +1,47 @@
-"""Records that nest, as in JSON and Arrow. A path leads to the text, through any lists."""
+"""This module finds the text in nested JSON and Arrow records, by a path of field names."""
 
 from collections.abc import Iterator, Sequence
 
-from tokenizer_training.corpus.columns import USUAL_NAMES, Column, choose_column, plain_name
+from tokenizer_training.corpus import columns
+from tokenizer_training.corpus.columns import SAMPLE_ROWS, TEXT_COLUMN_NAMES, Column
 
 FieldPath = tuple[str, ...]
 
 
 class BadField(Exception):
-    """The message completes "line 3 ..."."""
+    """This error says that a record has no usable text. Its message completes "line 3 ..."."""
 
 
-def choose_path(sample: Sequence[object], wanted: Sequence[str], where: str) -> FieldPath:
-    """Records that are bare strings have the empty path."""
-    found: dict[FieldPath, list[str]] = {}
-    spellings: dict[str, FieldPath] = {}
-    for record in sample:
+def choose_path(records: Sequence[object], requested: Sequence[str], location: str) -> FieldPath:
+    """Return the path to the text in sample records. It is empty if they are bare strings."""
+    samples: dict[FieldPath, list[str]] = {}
+    first_spellings: dict[str, FieldPath] = {}
+    for record in records:
         leaves = list(_leaves(record, ()))
-        own = {path for path, _ in leaves}
+        record_paths = {path for path, _ in leaves}
         for path, text in leaves:
             # `Text` in one record and `text` in the next are one field, unless a record has both.
-            first = spellings.setdefault(str(path).casefold(), path)
-            if len(texts := found.setdefault(path if first in own else first, [])) < 300:
+            spelling = first_spellings.setdefault(str(path).casefold(), path)
+            texts = samples.setdefault(path if spelling in record_paths else spelling, [])
+            if len(texts) < SAMPLE_ROWS:
                 texts.append(text)
-    if list(found) in ([], [()]):
+    if not (paths := [path for path in samples if path]):
         return ()
-    paths = [path for path in found if path]
-    if (
-        len(sample) == 1
-        and not wanted
-        and not any(plain_name(p[0]) in USUAL_NAMES for p in paths if len(p) == 1)
-    ):
-        # One object around a list of records: its own fields only describe them.
-        paths = [path for path in paths if len(path) > 1 and len(found[path]) > 1] or paths
-    # `turns.0.text` is offered only when asked for: `turns.text` stands for all of them.
-    for name in wanted:
-        steps = tuple(name.split("."))
-        if steps not in found and tuple(s for s in steps if not s.isdecimal()) in paths:
-            paths.append(steps)
-    columns = [Column(".".join(p), i + 1, found.get(p, [])) for i, p in enumerate(paths)]
-    return paths[choose_column(columns, wanted, where).number - 1]
+    top_level = {columns.normalize_name(path[0]) for path in paths if len(path) == 1}
+    if len(records) == 1 and not requested and top_level.isdisjoint(TEXT_COLUMN_NAMES):
+        # If one object wraps a list of records, its other fields only describe them.
+        paths = [path for path in paths if len(path) > 1 and len(samples[path]) > 1] or paths
+    # `turns.0.text` is offered only on request, since `turns.text` stands for every turn.
+    for name in requested:
+        path = tuple(name.split("."))
+        if path not in samples and tuple(step for step in path if not step.isdecimal()) in paths:
+            paths.append(path)
+    fields = [Column(".".join(path), n, samples.get(path, [])) for n, path in enumerate(paths, 1)]
+    return paths[columns.choose_column(fields, requested, location).number - 1]
 
 
 def texts_at(record: object, path: FieldPath) -> list[str]:
-    """`texts_at({"a": [{"b": "x"}, {"b": "y"}]}, ("a", "b"))` is `["x", "y"]`."""
+    """Return the texts at `path`, through any lists: `a.b` in `{"a": [{"b": "x"}]}` is `["x"]`."""
     if isinstance(record, list):
         if path and path[0].isdecimal():
             return texts_at(next(iter(record[int(path[0]) :]), None), path[1:])
@@ -54,13 +52,12 @@ def texts_at(record: object, path: FieldPath) -> list[str]:
         return [_as_text(record)]
     if not isinstance(record, dict):
         raise BadField(f"is not an object with the field {path[0]!r}")
-    if path[0] not in record:
-        # Exports differ in letter case from one record to the next more often than one would hope.
-        for key, value in record.items():
-            if key.casefold() == path[0].casefold():
-                return texts_at(value, path[1:])
-        raise BadField(f"has no field {path[0]!r}")
-    return texts_at(record[path[0]], path[1:])
+    if path[0] in record:
+        return texts_at(record[path[0]], path[1:])
+    for key, value in record.items():  # Some exports vary a key's case from record to record.
+        if key.casefold() == path[0].casefold():
+            return texts_at(value, path[1:])
+    raise BadField(f"has no field {path[0]!r}")
 
 
 def _as_text(value: object) -> str:
@@ -82,7 +79,7 @@ def _leaves(value: object, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
         for key, item in value.items():
             yield from _leaves(item, (*path, str(key)))
     elif isinstance(value, list):
-        for item in value[:300] or [None]:
+        for item in value[:SAMPLE_ROWS] or [None]:
             yield from _leaves(item, path)
     elif isinstance(value, bytes):
         yield path, "" if b"\0" in value else value[:1000].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""FASTA, FASTQ and SMILES lists. Only the sequence is text; names and qualities are not."""
+"""This module reads the sequences of FASTA, FASTQ and SMILES files, without names or qualities."""
 
 import re
 from collections.abc import Iterator
@@ -6,88 +6,84 @@ from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
-from tokenizer_training.corpus.input_file import PIECE, Document, InputFile
+from tokenizer_training.corpus.input_file import BLOCK_SIZE, Document, InputFile
 
 _RESIDUES = re.compile(r"[A-Za-z*.-]*")
 _SMILES_HEADER = re.compile(r"[a-z_]*smiles[a-z_]*|smi|structure|molecule", re.IGNORECASE)
-_FIELD = re.compile(r"(?:\[[^\s\]]*\]|[^\s,;])+")
+_SMILES_FILE_FIELD = re.compile(r"(?:\[[^\s\]]*\]|[^\s,;])+")
 _COULD_BE_SMILES = re.compile(r"[!-~]*[A-Za-z*][!-~]*")
 _SMILES = re.compile(r"(?=.*[A-Za-z])(?:\[[^\]]+\]|Br|Cl|[BCNOPSFIbcnops\d%()=#$:/\\.*>~-])++")
 
 
 def read_fasta(file: InputFile) -> Iterator[Document]:
-    for _, group in groupby(_fasta_pieces(file), key=itemgetter(0)):
-        pieces = (piece for _, piece in group)
+    """Yield each sequence in blocks, since a chromosome may be too long for memory."""
+    for _, group in groupby(_fasta_blocks(file), key=itemgetter(0)):
+        blocks = (block for _, block in group)
         if not file.options.skip_bad_records:
-            yield filter(None, pieces)
-        elif None not in (held := list(pieces)):  # Only its end shows that a record is sound.
-            yield filter(None, held)
+            yield filter(None, blocks)
+        elif None not in (record := list(blocks)):  # Only its end shows that a record is valid.
+            yield filter(None, record)
 
 
-def _fasta_pieces(file: InputFile) -> Iterator[tuple[int, str | None]]:
-    """Record numbers with pieces of their sequences, since a chromosome may be one line.
-
-    None marks a malformed record.
-    """
-    record = number = 0
-    at_line_start, is_name, spoiled = True, False, -1
+def _fasta_blocks(file: InputFile) -> Iterator[tuple[int, str | None]]:
+    """Yield record numbers with blocks of their sequences. None marks a malformed record."""
+    record, line_number, malformed_record = 0, 0, -1
+    at_line_start, is_name_line = True, False
     with file.text() as text:
-        for piece in iter(partial(text.readline, PIECE), ""):
+        for block in iter(partial(text.readline, BLOCK_SIZE), ""):
             if at_line_start:
-                number += 1
-                is_name = piece[0] in ">;"
-                if piece[0] == ">":
+                line_number += 1
+                is_name_line = block[0] in ">;"
+                if block[0] == ">":
                     record += 1
                     yield record, ""
-            at_line_start = piece[-1] == "\n"
-            if is_name or record == spoiled or not (blocks := piece.split()):
+            at_line_start = block[-1] == "\n"
+            if is_name_line or record == malformed_record or not (groups := block.split()):
                 continue
-            # Some tools space the residues in tens. Other blocks are words.
-            is_even = len(blocks) == 1 or (
-                {*map(len, blocks[:-1])} == {10} and len(blocks[-1]) <= 10
+            # Some tools space the residues in tens. Groups of other lengths are words.
+            is_regular = len(groups) == 1 or (
+                {*map(len, groups[:-1])} == {10} and len(groups[-1]) <= 10
             )
-            if record and is_even and _RESIDUES.fullmatch(residues := "".join(blocks)):
+            if record and is_regular and _RESIDUES.fullmatch(residues := "".join(groups)):
                 yield record, residues
+                continue
+            if record:
+                file.bad_record(line_number, f"is not a sequence: {block.strip()[:30]!r}")
             else:
-                wrong = f"is not a sequence: {piece.strip()[:30]!r}"
-                file.bad_record(number, wrong if record else "comes before the first '>' name line")
-                spoiled = record
-                yield record, None
+                file.bad_record(line_number, "comes before the first '>' name line")
+            malformed_record = record
+            yield record, None
 
 
-def read_fastq(file: InputFile) -> Iterator[Document]:
-    lines = ((number, line.strip()) for number, line in enumerate(file.lines(), 1))
-    is_lost = False
+def read_fastq(file: InputFile) -> Iterator[str]:
+    """Yield the sequence of each FASTQ record."""
+    lines = enumerate(map(str.strip, file.lines()), 1)
+    problem = ""
     for number, name in lines:
-        if not name:
-            continue
-        if not name.startswith("@"):
-            if not is_lost:
-                file.bad_record(number, "should begin a FASTQ record with '@'")
-            is_lost = True
-            continue
-        sequence, problem = _fastq_record(line for _, line in lines)
-        is_lost = bool(problem)
-        if problem:
-            file.bad_record(number, f"begins a FASTQ record {problem}")
-        else:
-            yield sequence
+        if name.startswith("@"):
+            sequence, problem = _parse_fastq_record(line for _, line in lines)
+            if problem:
+                file.bad_record(number, f"begins a FASTQ record {problem}")
+            else:
+                yield sequence
+        elif name and not problem:  # The rest of a malformed record is not reported again.
+            file.bad_record(number, problem := "should begin a FASTQ record with '@'")
 
 
-def _fastq_record(lines: Iterator[str]) -> tuple[str, str]:
-    """The sequence that follows a name, and what is wrong with the record, if anything."""
-    parts = []
+def _parse_fastq_record(lines: Iterator[str]) -> tuple[str, str]:
+    """Return the sequence that follows a name line, and the record's problem if it has one."""
+    sequence_lines = []
     for line in lines:
         if line.startswith("+"):
             break
         if not _RESIDUES.fullmatch(line):
             return "", "that lacks its '+' line"
-        parts.append(line)
+        sequence_lines.append(line)
     else:
         return "", "that is cut short"
     # Qualities may begin with '@', so only their count shows where the record ends.
-    sequence, qualities = "".join(parts), 0
-    for _ in parts:
+    sequence, qualities = "".join(sequence_lines), 0
+    for _ in sequence_lines:
         if qualities < len(sequence):
             qualities += len(next(lines, ""))
     if qualities != len(sequence):
@@ -95,31 +91,26 @@ def _fastq_record(lines: Iterator[str]) -> tuple[str, str]:
     return sequence, ""
 
 
-def read_smiles(file: InputFile) -> Iterator[Document]:
-    """One field of each line. No molecule begins with '#', so such a line is a comment."""
-    place = None
+def read_smiles(file: InputFile) -> Iterator[str]:
+    """Yield the SMILES field of each line. A line that begins with '#' is a comment."""
+    index = None
     for number, line in enumerate(file.lines(), 1):
         if line.startswith("#"):
             continue
-        if not (fields := _FIELD.findall(line)):
+        if not (fields := _SMILES_FILE_FIELD.findall(line)):
             yield ""
             continue
-        if place is None:
-            named = [i for i, field in enumerate(fields) if _SMILES_HEADER.fullmatch(field)]
-            is_name_first = not _SMILES.fullmatch(fields[0]) and any(
-                map(_SMILES.fullmatch, fields[1:2])
-            )
-            place = int(is_name_first)
-            if named and not _SMILES.fullmatch(fields[0]):
-                place = named[0]
-                file.note(f"column {fields[place]!r}")
+        if index is None and not _SMILES.fullmatch(fields[0]):
+            if headers := [field for field in fields if _SMILES_HEADER.fullmatch(field)]:
+                index = fields.index(headers[0])
+                file.note(f"column {headers[0]!r}")
                 continue
-            if is_name_first:
+            if len(fields) > 1 and _SMILES.fullmatch(fields[1]):
+                index = 1
                 file.note("the SMILES is in the second field")
-        smiles = "".join(fields[place : place + 1])
-        if _COULD_BE_SMILES.fullmatch(smiles):
-            yield smiles
+        index = index or 0
+        if index < len(fields) and _COULD_BE_SMILES.fullmatch(fields[index]):
+            yield fields[index]
         else:
-            file.bad_record(
-                number, f"has no SMILES string in field {place + 1}: {line.strip()[:30]!r}"
-            )
+            start = line.strip()[:30]
+            file.bad_record(number, f"has no SMILES string in field {index + 1}: {start!r}")

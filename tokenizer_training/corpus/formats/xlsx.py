@@ -1,4 +1,4 @@
-"""Excel workbooks."""
+"""This module reads Excel workbooks."""
 
 import datetime
 import zipfile
@@ -7,54 +7,52 @@ from itertools import dropwhile
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from tokenizer_training.corpus.columns import NoTextColumn, plain_name
-from tokenizer_training.corpus.formats.headers import Row, is_blank
-from tokenizer_training.corpus.formats.rows import SAMPLE_ROWS, Layout, find_layout
-from tokenizer_training.corpus.input_file import Document, InputFile
-from tokenizer_training.corpus.limits import check_expansion
+from tokenizer_training.corpus.columns import SAMPLE_ROWS, NoTextColumn, normalize_name
+from tokenizer_training.corpus.compression import check_expansion
+from tokenizer_training.corpus.formats.tables import Layout, Row, TableHead, is_blank
+from tokenizer_training.corpus.input_file import InputFile
 from tokenizer_training.errors import UserError
 
 
-def read(file: InputFile) -> Iterator[Document]:
-    """Every visible sheet that has the text column. The others are named, and left out."""
-    sheets = _sheets(file)
-    chosen = _layouts(sheets, file) if sheets else {}
+def read(file: InputFile) -> Iterator[str]:
+    """Yield the text column of every visible sheet that has it, and note the other sheets."""
+    sheets = _load_sheets(file)
+    layouts = _find_layouts(sheets, file) if sheets else {}
     for name, rows in sheets.items():
-        if layout := chosen.get(name):
+        if layout := layouts.get(name):
             file.note(f"sheet {name!r}, {layout}")
-            yield from (row[layout.column.number - 1] for _, row in layout.data(enumerate(rows)))
+            for _, row in layout.data_rows(enumerate(rows)):
+                yield row[layout.column.number - 1]
         else:
             file.note(f"sheet {name!r} lacks that column, and is left out")
 
 
-def _layouts(sheets: dict[str, list[Row]], file: InputFile) -> dict[str, Layout]:
-    """Unless it was named, the largest sheet decides the column: the others may be notes on it."""
-    layouts, failures = {}, {}
+def _find_layouts(sheets: dict[str, list[Row]], file: InputFile) -> dict[str, Layout]:
+    layouts, errors = {}, {}
     for name, rows in sheets.items():
-        where = f"{file.name}, sheet {name!r}" if len(sheets) > 1 else file.name
+        location = f"{file.name}, sheet {name!r}" if len(sheets) > 1 else file.name
+        head = TableHead([*dropwhile(is_blank, rows)][:SAMPLE_ROWS])
         try:
-            layouts[name] = find_layout(
-                [*dropwhile(is_blank, rows)][:SAMPLE_ROWS], file.options, where
-            )
-        except NoTextColumn as failure:
-            failures[name] = failure
+            layouts[name] = head.find_layout(file.options, location)
+        except NoTextColumn as error:
+            errors[name] = error
     if file.options.column and layouts:
         return layouts
+    # Without --column the largest sheet decides, since the others may only be notes on it.
     largest = max(sheets, key=lambda name: sum(len(cell) for row in sheets[name] for cell in row))
-    if largest in failures:
-        raise failures[largest]
-    column = plain_name(layouts[largest].column.name)
-    return {name: one for name, one in layouts.items() if plain_name(one.column.name) == column}
+    if largest in errors:
+        raise errors[largest]
+    columns = {name: normalize_name(layout.column.name) for name, layout in layouts.items()}
+    return {name: layout for name, layout in layouts.items() if columns[name] == columns[largest]}
 
 
-def _sheets(file: InputFile) -> dict[str, list[Row]]:
+def _load_sheets(file: InputFile) -> dict[str, list[Row]]:
+    sheets: dict[str, list[Row]] = {}
     try:
         with file.path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
             members = archive.infolist()
-        check_expansion(
-            file.name, sum(m.compress_size for m in members), sum(m.file_size for m in members)
-        )
-        sheets: dict[str, list[Row]] = {}
+        compressed_bytes = sum(member.compress_size for member in members)
+        check_expansion(file.name, compressed_bytes, sum(member.file_size for member in members))
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             for sheet in workbook.sheets_metadata:
                 if sheet.visible != SheetVisibleEnum.Visible:
@@ -64,14 +62,14 @@ def _sheets(file: InputFile) -> dict[str, list[Row]]:
                 sheets[sheet.name] = [[_cell_text(cell) for cell in row] for row in rows]
     except (zipfile.BadZipFile, CalamineError) as error:
         raise UserError(
-            f"{file.name} is damaged, compressed, locked by a password or no workbook ({error}). "
-            "Save it again as xlsx or CSV."
+            f"{file.name} is damaged, compressed, locked by a password or not a workbook "
+            f"({error}). Save it again as xlsx or CSV."
         ) from None
     return {name: rows for name, rows in sheets.items() if not all(map(is_blank, rows))}
 
 
 def _cell_text(cell: object) -> str:
-    """As Excel shows it: the workbook stores 5 as 5.0."""
+    """Return the cell as Excel shows it: the workbook stores 5 as 5.0."""
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float) and cell.is_integer():

@@ -1,0 +1,147 @@
+"""This module reads JSON and JSON Lines. A number keeps the digits that it was written with."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import filterfalse, islice
+from typing import Any
+
+from tokenizer_training.corpus.columns import SAMPLE_ROWS
+from tokenizer_training.corpus.formats.nested import BadField, choose_path, texts_at
+from tokenizer_training.corpus.formats.tables import TableHead, is_blank
+from tokenizer_training.corpus.input_file import InputFile
+from tokenizer_training.errors import UserError
+
+MAX_JSON_DEPTH = 100
+# Python writes a missing value as NaN, which is no more text than null is.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+
+
+def read_json_lines(file: InputFile) -> Iterator[str]:
+    """Return the documents of a JSON Lines file, or of a JSON array saved under that suffix."""
+    if next(filterfalse(str.isspace, file.lines()), "").strip() == "[":
+        return read_json(file)
+    sample, characters = [], 0
+    for number, line in islice(enumerate(file.lines(), 1), SAMPLE_ROWS):
+        with suppress(ValueError):
+            sample.append(_parse(line, f"{file.name}: line {number}"))
+        if (characters := characters + len(line)) > 10_000_000:
+            break
+    if len(sample) == 1 and isinstance(sample[0], list) and not _is_json_lines(file):
+        return read_json(file)
+    return _record_texts(file, sample, _parse_lines(file), "line")
+
+
+def read_json(file: InputFile) -> Iterator[str]:
+    """Return the documents of a JSON file. Many tools also save JSON Lines as `.json`."""
+    if _is_json_lines(file):
+        return read_json_lines(file)
+    with file.text() as text:
+        content = text.read(file.MAX_RECORD_CHARACTERS + 1)
+    if len(content) > file.MAX_RECORD_CHARACTERS:
+        raise file.too_long_error("", "Save it as JSON Lines, which can be of any size.")
+    try:
+        records = _as_records(_parse(content, file.name) if content.strip() else [])
+    except json.JSONDecodeError as error:
+        raise UserError(
+            f"{file.name}: line {error.lineno} is not JSON ({_describe_error(error)}). "
+            "Fix it, or add --format text to read the file as plain text."
+        ) from None
+    return _record_texts(file, records[:SAMPLE_ROWS], enumerate(records, 1), "record")
+
+
+def _parse_lines(file: InputFile) -> Iterator[tuple[int, object]]:
+    for number, line in enumerate(file.lines(), 1):
+        try:
+            yield number, None if line.isspace() else _parse(line, f"{file.name}: line {number}")
+        except json.JSONDecodeError as error:
+            file.bad_record(number, f"is not JSON ({_describe_error(error)})")
+
+
+def _record_texts(
+    file: InputFile, sample: list[Any], records: Iterable[tuple[int, object]], unit: str
+) -> Iterator[str]:
+    if sample and all(isinstance(record, list) and not _containers(record) for record in sample):
+        yield from _table_texts(file, sample, records, unit)
+        return
+    if path := choose_path(sample, file.options.column, file.name):
+        file.note(f"field {'.'.join(path)!r}")
+    for number, record in records:
+        try:
+            yield from texts_at(record, path)
+        except BadField as problem:
+            file.bad_record(number, str(problem), unit)
+
+
+def _table_texts(
+    file: InputFile, sample: list[Any], records: Iterable[tuple[int, object]], unit: str
+) -> Iterator[str]:
+    """Read records that are flat lists as the rows of a table."""
+    head = TableHead([*map(_as_row, sample)])
+    if not head.rows:
+        return
+    layout = head.find_layout(file.options, file.name)
+    file.note(str(layout))
+    for number, row in layout.data_rows((number, _as_row(record)) for number, record in records):
+        if len(row) >= layout.width or is_blank(row):
+            yield "".join(row[layout.column.number - 1 : layout.column.number])
+        else:
+            problem = f"has {len(row)} values where the others have {layout.width}"
+            file.bad_record(number, problem, unit)
+
+
+def _as_row(record: object) -> list[str]:
+    cells = record if isinstance(record, list) else []
+    return ["" if cell is None else str(cell) for cell in cells]
+
+
+def _as_records(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    columns = list(value.values()) if isinstance(value, dict) else []
+    if columns and all(isinstance(column, dict) and column for column in columns):
+        # pandas saves {column: {row: cell}} by default, and {row: {column: cell}} on request.
+        if all(key.isdigit() for key in value):
+            return columns
+        if all(key.isdigit() for column in columns for key in column):
+            return [{name: column.get(row) for name, column in value.items()} for row in columns[0]]
+    return [value]
+
+
+def _is_json_lines(file: InputFile) -> bool:
+    lines = list(islice(filterfalse(str.isspace, file.lines()), 2))
+    try:
+        return len(lines) == 2 and _parse(lines[0], f"{file.name}: line 1") is not None
+    except ValueError:
+        return False
+
+
+def _parse(text: str, location: str) -> Any:
+    try:
+        value = _DECODER.decode(text)
+        if text.count("{") + text.count("[") <= MAX_JSON_DEPTH or not _is_too_deep(value):
+            return value
+    except RecursionError:
+        pass
+    raise UserError(
+        f"{location} is nested deeper than the limit for JSON, {MAX_JSON_DEPTH} levels. "
+        "Save the text in flatter records."
+    )
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = _containers([value])
+    for _ in range(MAX_JSON_DEPTH):
+        level = [child for parent in level for child in _containers(parent)]
+    return bool(level)
+
+
+def _containers(parent: Any) -> list[Any]:
+    """Return the objects and arrays that lie directly inside an object or array."""
+    children = parent.values() if isinstance(parent, dict) else parent
+    return [child for child in children if isinstance(child, dict | list)]
+
+
+def _describe_error(error: json.JSONDecodeError) -> str:
+    message = error.msg.removesuffix(" at").removesuffix(" starting")
+    return f"{message.lower()} at column {error.colno}"
