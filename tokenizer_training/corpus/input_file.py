@@ -204,8 +204,8 @@ class InputFile:
         The first accent may come megabytes in. The sample is small because chardet rules out UTF-8
         at one bad byte in it, whereas a bad byte after it is reported with its line.
         """
-        if self.head.count(0) > 1:  # Binary data and UTF-16 are told by their start alone.
-            return self.head
+        if self.head.count(0) > max(1, len(self.head) // 100):
+            return self.head  # So many NULs mean binary data or UTF-16, which the start shows.
         max_blocks = 0 if self.options.encoding else None
         if max_blocks is None and isinstance(self.options.max_bytes, int):
             # Other columns can outweigh the text, but the rest of a huge file need not be read.

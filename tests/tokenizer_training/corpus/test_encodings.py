@@ -104,6 +104,7 @@ def test_unknown_encoding(cli, write, name):
     [
         "An ordinary line with one \0 in it, and more after.\n",
         "Gebühr\0 zu hoch!\n",
+        "\x1b[0m two stray \0\0\n" + "Plain words.\n" * 1000 + GERMAN,
         "é",
         "😀",
         "BMW makes cars.\n",
