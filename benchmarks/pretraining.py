@@ -14,8 +14,7 @@ import subwordlab
 from benchmarks import nanogpt
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
 from pipelines.gpt.device import best_device
-from pipelines.gpt.training.plan import optimizer_flops_per_step
-from pipelines.gpt.training.throughput import bare_step, matrix_rate
+from pipelines.gpt.training.throughput import bare_step, matmul_flops_per_second
 
 # A time budget is met within a few percent, and leaves out the interpreter's start and end.
 _SHARE_OF_TIME_LEFT, _SECONDS_OUTSIDE_BUDGET = 0.95, 3
@@ -93,8 +92,8 @@ def speed(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
         seconds = result.seconds - bare.seconds
         ours = result.tokens / seconds
         theirs = bare.steps * plan.batch_size * plan.context / bare.seconds
-        with_muon = result.flops + plan.steps * optimizer_flops_per_step(plan)
-        rate = matrix_rate(patience=1)
+        with_muon = result.flops + plan.steps * plan.optimizer_flops_per_step()
+        rate = matmul_flops_per_second(timing_seconds=1)
         yield [
             f"`{size}`, {plan.steps:,} steps",
             f"{ours:,.0f}",

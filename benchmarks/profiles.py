@@ -6,7 +6,7 @@ from pathlib import Path
 
 import subwordlab
 from benchmarks.measuring import print_table, scratch_folder
-from tokenizer_training.training.options import SUBWORD_ALGORITHMS
+from tokenizer_training.training.options import DEFAULT_ALGORITHMS
 
 
 def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[list[str]]:
@@ -16,7 +16,7 @@ def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[list[str]]:
         subwordlab.train_tokenizers(corpus, out=scratch / "out", options=options)
     pairs = {
         name: [scratch / f"out/{name}-{size}-{profile}" for profile in profiles]
-        for name in SUBWORD_ALGORITHMS
+        for name in DEFAULT_ALGORITHMS
     }
     for name, pair in (pairs | {name: [name] for name in arguments.baseline}).items():
         results = subwordlab.compare(corpus, tokenizers=pair, split="validation").results

@@ -14,9 +14,9 @@ from benchmarks import peers
 from benchmarks.measuring import SUBWORDLAB, Usage, measure, print_table, scratch_folder
 from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.progress import silent
-from tokenizer_training.training.options import SUBWORD_ALGORITHMS
+from tokenizer_training.training.options import DEFAULT_ALGORITHMS
 
-STOCK = [f"stock {algorithm}" for algorithm in SUBWORD_ALGORITHMS]
+STOCK = [f"stock {algorithm}" for algorithm in DEFAULT_ALGORITHMS]
 PEERS = [*STOCK, "sentencepiece bpe", "sentencepiece unigram", "rustbpe bpe"]
 
 
@@ -59,7 +59,7 @@ def side_by_side(
         )
         stock_seconds += usage.seconds * (peer in STOCK)
         yield row(peer, usage, compression(peer, scratch / "peer"))
-    for algorithm in SUBWORD_ALGORITHMS:
+    for algorithm in DEFAULT_ALGORITHMS:
         usage = ours(scratch, [corpus], "--vocab-size", size, "--algorithm", algorithm)
         saved = scratch / f"ours/{algorithm}-{size}/tokenizer.json"
         yield row(f"subwordlab {algorithm}", usage, compression("subwordlab", saved))

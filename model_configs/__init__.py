@@ -1,4 +1,4 @@
-"""Model sizes, generation presets and launch files: data, and the little code that reads it."""
+"""This package holds the model sizes, generation presets and launch files, as data."""
 
 import json
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _FOLDER = Path(__file__).parent
 
 @dataclass(frozen=True, kw_only=True)
 class Size:
-    """A shape, and the recipe that suits it. The fields are named as the flags are."""
+    """A size is a model shape with the hyperparameters that suit it, named as the flags are."""
 
     layers: int
     heads: int
@@ -27,7 +27,7 @@ class Size:
 
 
 def load_sizes() -> dict[str, Size]:
-    """By name, the smallest first."""
+    """Return the shipped sizes by name, the smallest first."""
     sizes = {
         p.stem: msgspec.yaml.decode(p.read_bytes(), type=Size) for p in _FOLDER.glob("sizes/*.yaml")
     }
@@ -35,6 +35,6 @@ def load_sizes() -> dict[str, Size]:
 
 
 def load_presets() -> dict[str, dict[str, Any]]:
-    """The fields of `GenerationConfig` by preset, the most careful first."""
+    """Return each shipped preset's `GenerationConfig` fields, the lowest temperature first."""
     presets = {path.stem: json.loads(path.read_bytes()) for path in _FOLDER.glob("presets/*.json")}
     return dict(sorted(presets.items(), key=lambda item: item[1].get("temperature", 0)))

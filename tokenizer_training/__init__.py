@@ -1,1 +1,1 @@
-"""Text in, tokenizers and measurements out. Imports neither torch nor transformers."""
+"""This package reads text and makes tokenizers. It imports neither torch nor transformers."""

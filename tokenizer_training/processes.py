@@ -1,43 +1,111 @@
-"""Child processes that run one of our modules, and never outlive their parent."""
+"""This module runs tasks in worker processes, which report progress and never outlive the parent.
+
+The pool is loky's. Unlike `multiprocessing`, it does not run the user's script again in each
+worker, and it can kill a worker that is busy.
+"""
 
 import os
-import subprocess
-import sys
+import signal
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
 from threading import Thread
+from typing import Any, TypeVar
 
-_PARENT = "SUBWORDLAB_PARENT"
+from tokenizer_training.errors import UserError
+from tokenizer_training.progress import Note, Progress, Step
+
+Result = TypeVar("Result")
+_worker_events: Any = None
+"""In a worker, this is the queue that carries progress to the parent."""
 
 
-def start_child(
-    module: str,
-    *arguments: str,
-    environment: Mapping[str, str] | None = None,
-    stderr: int | None = None,
-) -> subprocess.Popen[bytes]:
-    """With pipes for its stdin and stdout. The module must call `end_with_parent`.
+@dataclass(frozen=True)
+class ProcessPool:
+    """A pool runs tasks, which are functions that take a `Progress`. `process_pool` makes one."""
 
-    Unlike `multiprocessing`, this does not run the user's script again.
+    size: int
+    executor: Any
+    events: Any
+    remedy: str
+
+    def run(self, tasks: Sequence[Callable[[Progress], Result]]) -> Iterator[tuple[int, Result]]:
+        """Start the tasks in order, and yield each one's index and result as it finishes."""
+        events: Iterator[tuple[int, Any]] = self.stream(tasks)
+        return (event for event in events if not isinstance(event[1], Note | Step))
+
+    def stream(
+        self, tasks: Sequence[Callable[[Progress], Result]]
+    ) -> Iterator[tuple[int, Note | Step | Result]]:
+        """Do the same as `run`, but also yield the progress that each task reports."""
+        try:
+            with _safe_import_path():
+                pending = {
+                    self.executor.submit(_run_task, *task): task[0] for task in enumerate(tasks)
+                }
+            while pending:
+                finished, _ = wait(pending, 0.1, FIRST_COMPLETED)
+                while not self.events.empty():
+                    yield self.events.get()
+                for future in finished:
+                    yield pending.pop(future), future.result()
+        except BrokenExecutor:
+            raise UserError(
+                f"A training process has stopped, most likely for lack of memory. {self.remedy}"
+            ) from None
+
+
+@contextmanager
+def process_pool(environments: Sequence[Mapping[str, str]], remedy: str) -> Iterator[ProcessPool]:
+    """Yield a pool with a worker for each set of environment variables, and kill them afterwards.
+
+    The workers start with the first task. `remedy` ends the error that says that one has died.
     """
-    inherited = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), _PARENT: str(os.getpid())}
-    return subprocess.Popen(
-        # -P keeps a `random.py` in the user's folder from standing in for the real one.
-        [sys.executable, "-P", "-m", module, *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=stderr,
-        env={**os.environ, **(environment or {}), **inherited},
-        start_new_session=True,  # Ctrl-C is for the parent, which knows what to save.
-    )
+    import loky
+
+    with _safe_import_path():
+        context = loky.backend.get_context("loky")
+        events, unassigned = context.SimpleQueue(), context.SimpleQueue()
+        for environment in environments:
+            unassigned.put(dict(environment))
+        executor = loky.ProcessPoolExecutor(
+            len(environments), initializer=_start_worker, initargs=(os.getpid(), unassigned, events)
+        )
+    try:
+        yield ProcessPool(len(environments), executor, events, remedy)
+    finally:
+        executor.shutdown(kill_workers=True)
 
 
-def end_with_parent() -> None:
-    """A parent that is killed outright cannot stop its children, so they watch for that."""
+@contextmanager
+def _safe_import_path() -> Iterator[None]:
+    """Keep new processes from importing, say, the user's `tokenize.py` in place of Python's."""
+    was_set = "PYTHONSAFEPATH" in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            del os.environ["PYTHONSAFEPATH"]
 
-    def watch() -> None:
-        while os.getppid() == int(os.environ[_PARENT]):
-            time.sleep(0.3)
-        os._exit(1)
 
-    Thread(target=watch, daemon=True).start()
+def _start_worker(parent: int, environments: Any, events: Any) -> None:
+    global _worker_events
+    _worker_events = events
+    os.environ.update(environments.get())
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent knows what to save on Ctrl-C.
+    os.dup2(2, 1)  # What a library prints must stay out of the parent's `--json` output.
+    Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+
+
+def _exit_with_parent(parent: int) -> None:
+    """A parent that is killed outright cannot stop its workers, so they watch for that."""
+    while os.getppid() == parent:
+        time.sleep(0.3)
+    os._exit(1)
+
+
+def _run_task(index: int, task: Callable[[Progress], Result]) -> Result:
+    return task(lambda event: _worker_events.put((index, event)))

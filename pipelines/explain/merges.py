@@ -13,11 +13,10 @@ from tokenizer_training.errors import UserError, require_at_least, require_unico
 from tokenizer_training.loading.arguments import PathOrId, load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
-from tokenizer_training.training import bpe
-from tokenizer_training.training.counting import commonest_first, count_pre_tokens
-from tokenizer_training.training.learning import TrainerInput
+from tokenizer_training.training.algorithms.base import TrainingData
+from tokenizer_training.training.algorithms.bpe import BPE
+from tokenizer_training.training.counting import count_pre_tokens, sort_by_frequency
 from tokenizer_training.training.profiles import detect_profile
-from tokenizer_training.training.recipe import TokenizerSpec
 
 _MAX_COUNTED_BYTES = 2_000_000
 _MAX_MERGES, _MAX_TEXT_CHARS, _DEFAULT_TEXT_CHARS = 1000, 500, 40
@@ -52,34 +51,32 @@ def explain_merges(
         raise UserError(
             f"--merges may be {_MAX_MERGES:,} at most, and --text {_MAX_TEXT_CHARS} characters."
         )
-    codec = None if tokenizer is None else load_hf_tokenizer(tokenizer)
-    if codec and not codec.merges:
-        raise UserError(f"{codec.name} has no merges to show. Give a BPE, or leave out -t.")
+    loaded = None if tokenizer is None else load_hf_tokenizer(tokenizer)
+    if loaded and not loaded.merges:
+        raise UserError(f"{loaded.name} has no merges to show. Give a BPE, or leave out -t.")
     sample = concat_corpora(read_corpora(corpora, reading, progress)).sample(_MAX_COUNTED_BYTES, 0)
     passages = [passage for _, texts in sample.passages() for passage in texts]
     progress(Step("Counting words"))
-    if codec:
-        words = Counter(word for passage in passages for word in codec.pre_tokenize(passage))
+    if loaded:
+        words = Counter(word for passage in passages for word in loaded.pre_tokenize(passage))
     else:
-        recipe = TokenizerSpec("bpe", "lossless", detect_profile(passages))
-        words = count_pre_tokens(passages, recipe)
-        size = len(BYTE_ALPHABET) + len(recipe.special_tokens) + merges
-        model = bpe.train(TrainerInput(recipe, commonest_first(words), BYTE_ALPHABET, {size: []}))[
-            size
-        ]
-        codec = HFTokenizer.of("bpe", recipe.assemble(model), recipe.roles)
+        bpe = BPE("lossless", detect_profile(passages))
+        words = count_pre_tokens(passages, bpe)
+        size = len(BYTE_ALPHABET) + len(bpe.special_tokens) + merges
+        model = bpe.train(TrainingData(sort_by_frequency(words), BYTE_ALPHABET, {size: []}))[size]
+        loaded = HFTokenizer.wrap("bpe", bpe.build_tokenizer(model), bpe.roles)
     if text is None:
         text = passages[0].strip().partition("\n")[0][:_DEFAULT_TEXT_CHARS]
-    text_words = codec.pre_tokenize(text)
+    text_words = loaded.pre_tokenize(text)
     return MergesResult(
         corpus=sample.name,
         counted_bytes=sample.bytes,
-        tokenizer=None if tokenizer is None else codec.name,
-        merges=list(_count_merges(codec.merges[:merges], words, codec.readable)),
+        tokenizer=None if tokenizer is None else loaded.name,
+        merges=list(_count_merges(loaded.merges[:merges], words, loaded.readable)),
         text=text,
-        start=[codec.readable(character) for character in "".join(text_words)],
-        steps=list(_apply_merges(codec.merges, text_words, codec.readable)),
-        tokens=[piece.text for piece in codec.tokenize(text)],
+        start=[loaded.readable(character) for character in "".join(text_words)],
+        steps=list(_apply_merges(loaded.merges, text_words, loaded.readable)),
+        tokens=[piece.text for piece in loaded.tokenize(text)],
     )
 
 

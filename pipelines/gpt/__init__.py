@@ -1,1 +1,5 @@
-"""The model: windows, optimizer, training, scoring and decoding. Only this imports torch."""
+"""This package trains, scores and samples from language models. Nothing else imports torch.
+
+Importing torch takes seconds, so a command imports the modules that need it only when it gets to
+that step. A mistyped option or a finished step then has no wait.
+"""

@@ -1,4 +1,4 @@
-"""The MODEL argument."""
+"""This module finds the model that a MODEL argument names. It imports torch only to load it."""
 
 import os
 from pathlib import Path
@@ -18,6 +18,7 @@ ModelLike: TypeAlias = PathOrId | LoadedModel
 
 
 def load_for_generation(model: ModelLike, progress: Progress) -> LoadedModel:
+    """Load a model with its tokenizer, unless it is loaded already."""
     if isinstance(model, LoadedModel):
         return model
     location, tokenizer = locate_model(model)
@@ -28,19 +29,19 @@ def load_for_generation(model: ModelLike, progress: Progress) -> LoadedModel:
 
 
 def locate_model(model: PathOrId) -> tuple[str, HFTokenizer]:
-    """Where to load it from, and its tokenizer, named after it. A run stands for its model."""
+    """Return where to load a model from, and its tokenizer. A run's folder stands for its model."""
     argument = os.fspath(model)
     if not path_exists(argument):
-        try:
+        try:  # As a Path, an argument with = in it is not taken for LABEL=TOKENIZER.
             return argument, load_hf_tokenizer(Path(argument) if "=" in argument else argument)
         except NoTokenizerFileError:
-            return argument, _converted(argument, argument)
-    given = Path(argument).expanduser()
-    for folder in (given, given / "model"):
+            return argument, _convert_tokenizer(argument, argument)
+    path = Path(argument).expanduser()
+    for folder in (path, path / "model"):
         if (folder / "config.json").is_file():
             if (folder / TOKENIZER_FILE).is_file():
                 return str(folder), load_hf_tokenizer(folder)
-            return str(folder), _converted(str(folder), folder.absolute().name)
+            return str(folder), _convert_tokenizer(str(folder), folder.absolute().name)
         if (folder / WORK_FOLDER / PLAN_FILE).is_file():
             raise UserError(
                 f"The model in {argument} is unfinished. The command that began it resumes it."
@@ -50,12 +51,7 @@ def locate_model(model: PathOrId) -> tuple[str, HFTokenizer]:
     )
 
 
-def _converted(location: str, name: str) -> HFTokenizer:
+def _convert_tokenizer(location: str, name: str) -> HFTokenizer:
     from pipelines.gpt.model_files import convert_slow_tokenizer
 
-    if tokenizer := convert_slow_tokenizer(location, name):
-        return tokenizer
-    raise UserError(
-        f"{location} has no {TOKENIZER_FILE}, nor a tokenizer that AutoTokenizer can convert. "
-        "Save its tokenizer beside it."
-    )
+    return convert_slow_tokenizer(location, name)

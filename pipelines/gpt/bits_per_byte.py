@@ -1,15 +1,17 @@
-"""Bits per byte and perplexity as an `evaluate` metric. `evaluate.load(path)` loads it too."""
+"""This file offers bits per byte and perplexity as a metric that `evaluate.load` can load."""
 
-import math
-from pathlib import Path
 from typing import Any
 
 import datasets
 import evaluate
+import numpy as np
+
+# `evaluate.load` copies a relative import along, so the metric works without subwordlab installed.
+from .losses import TextLoss
 
 
 class BitsPerByte(evaluate.Metric):  # type: ignore[misc]
-    """Pools all texts before it divides: a mean of ratios would overweight the short ones."""
+    """This sums over all texts before it divides. A mean of ratios would overweight short texts."""
 
     def _info(self) -> Any:
         return evaluate.MetricInfo(
@@ -27,17 +29,6 @@ class BitsPerByte(evaluate.Metric):  # type: ignore[misc]
             ),
         )
 
-    def _compute(self, nats: list[float], tokens: list[int], bytes: list[int]) -> dict[str, float]:
-        total = math.fsum(nats)
-        return {
-            "bits_per_byte": total / math.log(2) / sum(bytes),
-            "perplexity": math.exp(total / sum(tokens)),
-        }
-
-
-def pooled_figures(
-    nats: list[float], tokens: list[int], sizes: list[int], cache: Path
-) -> dict[str, float]:
-    metric = BitsPerByte(keep_in_memory=True, cache_dir=str(cache), seed=0)
-    figures: dict[str, float] = metric.compute(nats=nats, tokens=tokens, bytes=sizes)
-    return figures
+    def _compute(self, nats: list[float], tokens: list[int], bytes: list[int]) -> dict[str, Any]:
+        loss = TextLoss(np.array(nats), np.array(tokens), np.array(bytes))
+        return {"bits_per_byte": loss.bits_per_byte, "perplexity": loss.perplexity}

@@ -1,4 +1,4 @@
-"""The device that training runs on, its memory, and the settings that make it quick."""
+"""This module finds the device and its memory, and applies the settings that training needs."""
 
 import ctypes
 import os
@@ -19,25 +19,28 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_WORKER_BYTES = 1_200_000_000  # The libraries, and room for a small model.
-_CONTAINER = Path("/sys/fs/cgroup")
+_WORKER_BYTES = 1_200_000_000  # This holds the libraries and a small model.
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 def is_cpu_forced() -> bool:
+    """Return whether `ACCELERATE_USE_CPU` asks for the CPU even where there is a GPU."""
     return bool(parse_flag_from_env("ACCELERATE_USE_CPU"))
 
 
 def best_device() -> torch.device:
+    """Return the GPU that Accelerate gives this process, or else the CPU."""
     device: torch.device = PartialState(cpu=is_cpu_forced()).device
     return torch.device("cpu") if device.type == "cpu" else device
 
 
 def uses_bf16() -> bool:
+    """Return whether training runs in bf16, which it does on GPUs that support it natively."""
     return best_device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def detect_machine(processes: int) -> Machine:
-    """`processes` is the option; those of `accelerate launch` are counted here."""
+    """Describe this machine for `--processes`, or for the processes of `accelerate launch`."""
     device = best_device()
     if processes > 1 and device.type != "cpu":
         gpus = torch.cuda.device_count() if device.type == "cuda" else 1
@@ -60,21 +63,22 @@ def detect_machine(processes: int) -> Machine:
     )
 
 
-def worker_environments(asked: int | None, most: int) -> list[dict[str, str]]:
-    """One for each process that trains a model of its own. Unasked, one for each GPU or core."""
-    machine, cores = detect_machine(asked or 1), torch.get_num_threads()
+def worker_environments(requested: int | None, models: int) -> list[dict[str, str]]:
+    """Return the variables for each process that trains its own model: one per GPU or core."""
+    machine, cores = detect_machine(requested or 1), torch.get_num_threads()
     if machine.device == "cuda":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
-        return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus][: min(most, asked or most)]
+        return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus][: min(models, requested or models)]
     fitting = machine.free_bytes // _WORKER_BYTES if machine.device == "cpu" else 1
-    count = max(1, min(most, asked or min(cores, fitting)))
+    count = max(1, min(models, requested or min(cores, fitting)))
     threads = str(max(1, cores // count))
     return [dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), threads)] * count
 
 
 @contextmanager
 def share_cores(processes: int) -> Iterator[None]:
+    """Limit torch to the cores that one of so many processes gets."""
     threads = torch.get_num_threads()
     torch.set_num_threads(max(1, threads // processes))
     try:
@@ -85,10 +89,10 @@ def share_cores(processes: int) -> Iterator[None]:
 
 @contextmanager
 def training_environment() -> Iterator[None]:
-    """On CUDA, kernels that add up in a fixed order: without them no run could be repeated."""
+    """Keep freed memory and, on CUDA, use deterministic kernels, so that a run can be repeated."""
     _keep_freed_memory()
-    was_on = torch.are_deterministic_algorithms_enabled()
-    if was_on or best_device().type != "cuda":
+    is_deterministic = torch.are_deterministic_algorithms_enabled()
+    if is_deterministic or best_device().type != "cuda":
         yield
         return
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
@@ -112,6 +116,6 @@ def _keep_freed_memory() -> None:
 def _free_bytes() -> int:
     free = int(psutil.virtual_memory().available)
     with suppress(OSError, ValueError, KeyError):  # Not in a container, or it has no limit.
-        used = dict(line.split() for line in (_CONTAINER / "memory.stat").read_text().splitlines())
-        free = min(free, int((_CONTAINER / "memory.max").read_text()) - int(used["anon"]))
+        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
+        free = min(free, int((_CGROUP / "memory.max").read_text()) - int(used["anon"]))
     return free

@@ -1,4 +1,4 @@
-"""`subwordlab pretrain`"""
+"""This module defines the flags of `subwordlab pretrain`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from pipelines import cli
-from pipelines.gpt.training.options import is_follower
+from pipelines.gpt.training.options import is_main_process
 from pipelines.pretrain.api import plan_pretraining, pretrain
 from pipelines.pretrain.view import print_plan, print_pretraining
 from pipelines.reporting.progress import show_progress
@@ -29,7 +29,7 @@ def main(
 ) -> None:
     """Pretrain a small GPT-2 on one tokenizer.
 
-    Run again after an interruption, it goes on from the last checkpoint.
+    Run again after an interruption, it resumes from the last checkpoint.
 
     Args:
         tokenizer: A tokenizer's folder, a tokenizer.json, a Hub id, or bytes.
@@ -66,7 +66,7 @@ def main(
             overwrite=overwrite,
             progress=progress,
         )
-    if not is_follower():
+    if is_main_process():
         output.print(result, lambda result: print_pretraining(result, out))
 
 

@@ -1,4 +1,4 @@
-"""`pretrain`: a small GPT-2 on one tokenizer."""
+"""`pretrain` trains a small GPT-2 on one tokenizer, and `plan_pretraining` is its dry run."""
 
 import os
 import time
@@ -15,37 +15,17 @@ from pipelines.gpt.training.options import (
     launched_processes,
     refuse_launcher,
 )
-from pipelines.gpt.training.plan import (
-    Plan,
-    count_parameters,
-    embedding_parameters,
-    flops_per_step,
-    peak_memory_bytes,
-)
-from pipelines.gpt.training.planning import (
-    TokenEstimate,
-    missed_budget_warning,
-    plan_warnings,
-    require_memory,
-    tokens_per_step,
-)
 from pipelines.outputs import OverwritePolicy, load_finished, save_with_card
 from pipelines.pretrain.card import model_card
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.pretrain.planning import (
-    CHECKPOINT_FILE,
     Planner,
     load_plan,
+    plan_warnings,
     save_plan,
     write_plan_config,
 )
 from pipelines.pretrain.result import PlanResult, PretrainResult
-from pipelines.pretrain.training import (
-    pretrain_result,
-    train_with_processes,
-    training_windows,
-    validation_text,
-)
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -55,13 +35,11 @@ from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.arguments import PathOrId, load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent
-from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import check_output, lock_output, staging_folder
 from tokenizer_training.store.provenance import Provenance, library_versions
 
 if TYPE_CHECKING:
     from pipelines.gpt.training.distributed import ProcessGroup
-
 
 KIND = "model"
 
@@ -79,105 +57,97 @@ def pretrain(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> PretrainResult:
-    """Pretrain a GPT-2 on the pooled corpora. `out` becomes a Hugging Face model folder.
+    """Pretrain a GPT-2 on all the corpora together, and save it as a Hugging Face model.
 
-    The same call resumes a run that was cut short. Under `accelerate launch` the first process does
-    the reading and writing, and all return its result.
+    The same call resumes a run that was interrupted. Under `accelerate launch`, only the main
+    process reads and writes, and every process returns its result.
+
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        tokenizer: A tokenizer's folder, a `tokenizer.json`, a Hub id, or `bytes`.
+        out: The folder to save the model in.
+        model: The model's size and hyperparameters.
+        budget: How long to train, in minutes, steps or epochs.
+        launch: The processes, experiment trackers and checkpoint interval.
+        reading: How to read the corpora.
+        holding: How much text to hold out for the validation and test splits.
+        seed: The random seed.
+        overwrite: Whether to write into a folder that holds something else.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> budget = subwordlab.Budget(minutes=2)
+        >>> subwordlab.pretrain("molecules.csv", tokenizer="bytes", out="model", budget=budget)
     """
     require_seed(seed)
-    request = PretrainRequest(
-        model or ModelOptions(), budget or Budget(), launch or LaunchOptions(), seed
-    )
-    if request.launch.processes > 1:
+    launch = launch or LaunchOptions()
+    request = PretrainRequest(model or ModelOptions(), budget or Budget(), launch, seed)
+    if launch.processes > 1:
         refuse_launcher("--processes", "Give its own --num_processes instead.")
 
-    def lead(team: "ProcessGroup | None") -> PretrainResult:
-        folder = Path(out).expanduser()
+    def main_process(group: "ProcessGroup | None") -> PretrainResult:
+        folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
         check_output(folder, KIND, overwrite=overwrite)
-        codec = load_hf_tokenizer(tokenizer)
-        split = read_splits(corpora, reading, holding, progress)
-        return pretrain_on_splits(
-            split, codec, folder, request, OverwritePolicy(overwrite), progress, team
-        )
+        loaded = load_hf_tokenizer(tokenizer)
+        splits = read_splits(corpora, reading, holding, progress)
+        return pretrain_on_splits(splits, loaded, folder, request, policy, progress, group)
 
     if launched_processes() == 1:
-        return lead(None)
-    from pipelines.gpt.training.launching import as_launched
+        return main_process(None)
+    from pipelines.gpt.training.distributed import run_under_launcher
 
-    return as_launched(lead)
+    return run_under_launcher(main_process)
 
 
 def pretrain_on_splits(
-    split: Splits,
+    splits: Splits,
     tokenizer: HFTokenizer,
     folder: Path,
     request: PretrainRequest,
     policy: OverwritePolicy,
     progress: Progress,
-    launched: "ProcessGroup | None" = None,
+    launched_group: "ProcessGroup | None" = None,
 ) -> PretrainResult:
-    started, tokenizer = request.started or time.perf_counter(), tokenizer.with_eos_token()
+    """Pretrain on a corpus that is already split, unless `folder` already holds that model."""
+    request = replace(request, started=request.started or time.perf_counter())
+    tokenizer = tokenizer.with_eos_token()
     provenance = Provenance(
         kind=KIND,
-        settings={"tokenizer": tokenizer.fingerprint, **request.settings, **split.settings},
-        sources=split.train.sources,
+        settings={"tokenizer": tokenizer.fingerprint, **request.settings, **splits.settings},
+        sources=splits.train.sources,
         libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
     )
     with lock_output(folder, KIND, overwrite=policy.overwrite) as work:
         if result := load_finished(folder, provenance, PretrainResult, policy):
             progress(Note("The model is already trained."))
             return replace(result, tokenizer=tokenizer.name)
-        stored = load_plan(work, provenance, policy)
+        stored_plan = load_plan(work, provenance, policy)
         progress(Step("Planning"))
-        facts = TokenEstimate.of(split.train, tokenizer)
-        from pipelines.gpt.device import detect_machine
+        planner = Planner(request, splits.train, tokenizer)
         from pipelines.gpt.model_files import save_model
-        from pipelines.gpt.training.train import TrainingJob
-        from pipelines.gpt.training.trainer import require_trackers
+        from pipelines.pretrain import training
 
-        require_trackers(request.launch.report_to)
-        machine = detect_machine(request.launch.processes)
-        planner = Planner(request.model, request.budget, request.launch, facts, machine, started)
-        plan = stored or planner.plan()
-        require_memory(plan, tokenizer.vocab_size, machine)
-        plan, text, windows = training_windows(
-            split.train, tokenizer, facts, plan, request, progress
-        )
-        save_plan(work, provenance, plan)
-        progress(Note(_described(plan, tokenizer)))
-        for warning in plan_warnings(plan, request.budget, facts):
+        job, text = training.prepare_job(planner, stored_plan, splits, tokenizer, work, progress)
+        save_plan(work, provenance, plan := job.plan)
+        steps = pluralize(plan.steps, "step")
+        progress(Note(f"Model: {plan.size} ({plan.shape}), {steps} on {tokenizer.name}."))
+        for warning in plan_warnings(plan, request.budget, planner.estimate):
             progress(Note(warning))
-        validation = validation_text(split, tokenizer)
-        passages = text.hashes.tobytes(), validation.hashes.tobytes()
-        job = TrainingJob(
-            key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages),
-            plan=plan,
-            tokenizer=tokenizer,
-            windows=windows,
-            validation=validation,
-            seed=request.seed,
-            checkpoint=work / CHECKPOINT_FILE,
-        )
-        seen = ContaminationIndex.of(text, split).union(tokenizer.contamination)
-        trained = train_with_processes(job, request.launch, machine, launched, seen, progress)
-        if miss := missed_budget_warning(plan, request.budget, facts, trained.record.seconds):
-            progress(Note(f"{miss} To plan again, delete {folder} and repeat the command."))
+        contamination = ContaminationIndex.of(text, splits).union(tokenizer.contamination)
+        model, record = training.train(job, request.launch, launched_group, contamination, progress)
+        if missed := planner.missed_budget_warning(plan, record.seconds):
+            progress(Note(f"{missed} To plan again, delete {folder} and repeat the command."))
         progress(Step("Saving"))
-        result = pretrain_result(job, trained, split, text, machine)
-        with staging_folder(work) as written:
-            save_model(trained.model, tokenizer, written)
-            seen.save(written)
-            write_plan_config(written, plan, request.seed, split.holdout)
-            kept = msgspec.to_builtins(result) | {"lossy": tokenizer.is_lossy_by_design}
-            provenance = replace(provenance, result=kept)
-            save_with_card(written, folder, provenance, model_card(provenance), progress)
-        job.checkpoint.unlink(missing_ok=True)
+        result = training.summarize(job, record, splits, text)
+        saved = msgspec.to_builtins(result) | {"lossy": tokenizer.is_lossy_by_design}
+        provenance = replace(provenance, result=saved)
+        with staging_folder(work) as staging:
+            save_model(model, tokenizer, staging)
+            contamination.save(staging)
+            write_plan_config(staging, plan, request.seed, splits.holdout)
+            save_with_card(staging, folder, provenance, model_card(provenance), progress)
+        job.checkpoint_path.unlink(missing_ok=True)
     return result
-
-
-def _described(plan: Plan, tokenizer: HFTokenizer) -> str:
-    shape = f"{pluralize(plan.layers, 'layer')}, width {plan.width}, context {plan.context}"
-    return f"Model: {plan.size} ({shape}), {pluralize(plan.steps, 'step')} on {tokenizer.name}."
 
 
 def plan_pretraining(
@@ -190,46 +160,49 @@ def plan_pretraining(
     holding: HoldoutOptions | None = None,
     progress: Progress = silent,
 ) -> PlanResult:
-    """What `pretrain` would do with these arguments, and what that would cost. Trains nothing."""
-    refuse_launcher("--dry-run", "Give --processes instead.")
-    budget, launch = budget or Budget(), launch or LaunchOptions()
-    codec = load_hf_tokenizer(tokenizer).with_eos_token()
-    split = read_splits(corpora, reading, holding, progress)
-    started = time.perf_counter()
-    progress(Step("Planning"))
-    text = TokenEstimate.of(split.train, codec)
-    from pipelines.gpt.device import detect_machine
+    """Return the plan that `pretrain` would follow, and what it would cost, without training.
 
-    machine = detect_machine(launch.processes)
-    planner = Planner(model or ModelOptions(), budget, launch, text, machine, started)
-    plan = planner.plan()
-    parameters = count_parameters(plan, codec.vocab_size)
-    embedding = embedding_parameters(plan, codec.vocab_size)
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        tokenizer: A tokenizer's folder, a `tokenizer.json`, a Hub id, or `bytes`.
+        model: The model's size and hyperparameters.
+        budget: How long to train, in minutes, steps or epochs.
+        launch: The processes that would train.
+        reading: How to read the corpora.
+        holding: How much text to hold out for the validation and test splits.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.plan_pretraining("molecules.csv", tokenizer="bytes").parameters
+    """
+    refuse_launcher("--dry-run", "Give --processes instead.")
+    loaded = load_hf_tokenizer(tokenizer).with_eos_token()
+    splits = read_splits(corpora, reading, holding, progress)
+    progress(Step("Planning"))
+    budget, launch = budget or Budget(), launch or LaunchOptions()
+    request = PretrainRequest(model or ModelOptions(), budget, launch, 0, time.perf_counter())
+    planner = Planner(request, splits.train, loaded)
+    plan, machine, vocab_size = planner.plan(), planner.machine, loaded.vocab_size
     return PlanResult(
-        corpus=split_sizes(split),
-        tokenizer=codec.name,
+        corpus=split_sizes(splits),
+        tokenizer=loaded.name,
         plan=plan,
-        parameters=parameters,
-        embedding_parameters=embedding,
-        embedding_share=embedding / parameters,
-        tokens=plan.steps * tokens_per_step(plan),
-        epochs=plan.steps * plan.batch_size * plan.train_stride / text.tokens,
-        flops=plan.steps * flops_per_step(plan, codec.vocab_size),
-        memory_bytes=peak_memory_bytes(plan, codec.vocab_size, machine),
+        parameters=plan.parameters(vocab_size),
+        embedding_parameters=vocab_size * plan.width,
+        embedding_share=vocab_size * plan.width / plan.parameters(vocab_size),
+        tokens=plan.steps * plan.tokens_per_step,
+        epochs=plan.steps * plan.batch_size * plan.train_stride / planner.estimate.tokens,
+        flops=plan.steps * plan.flops_per_step(vocab_size),
+        memory_bytes=plan.peak_memory_bytes(vocab_size, machine),
         free_memory_bytes=machine.free_bytes,
-        seconds=plan.steps * planner.pace(plan),
+        seconds=plan.steps * planner.seconds_per_step(plan),
         device=machine.device,
         processes=machine.processes,
-        warnings=plan_warnings(plan, budget, text),
+        warnings=plan_warnings(plan, budget, planner.estimate),
     )
 
 
 def planned_flops(splits: Splits, tokenizer: HFTokenizer, request: PretrainRequest) -> int:
     """Return the FLOPs that pretraining would take, for a budget in steps or epochs."""
-    from pipelines.gpt.device import detect_machine
-
-    estimate = TokenEstimate.of(splits.train, tokenizer)
-    plan = Planner(
-        request.model, request.budget, request.launch, estimate, detect_machine(1), 0
-    ).plan()
-    return plan.steps * flops_per_step(plan, tokenizer.vocab_size)
+    plan = Planner(replace(request, launch=LaunchOptions()), splits.train, tokenizer).plan()
+    return plan.steps * plan.flops_per_step(tokenizer.vocab_size)

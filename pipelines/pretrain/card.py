@@ -1,4 +1,4 @@
-"""The YAML at the top of a card, and the parts of a card that name its repository."""
+"""This module writes a model's card from its provenance. It never quotes the corpus."""
 
 from collections.abc import Iterator, Sequence
 
@@ -34,25 +34,27 @@ def model_card(
 def _metadata(provenance: Provenance, model: PretrainResult, score: Score | None) -> str:
     from huggingface_hub import EvalResult
 
-    figures = {"bits_per_byte": model.validation_bits_per_byte}
+    metrics = {"bits_per_byte": model.validation_bits_per_byte}
     if score:
-        figures = {"bits_per_byte": score.bits_per_byte, "perplexity": score.perplexity}
+        metrics = {"bits_per_byte": score.bits_per_byte, "perplexity": score.perplexity}
     split = score.split if score else "validation"
     (first, *others) = provenance.sources
-    is_own_text = split == "test" or not provenance.settings["validation"]
+    is_from_corpus = split == "test" or not provenance.settings["validation"]
     results = [
         EvalResult(
             task_type="text-generation",
-            dataset_type=(is_own_text and not others and first.hub_id) or "custom",
+            dataset_type=(is_from_corpus and not others and first.hub_id) or "custom",
             # Not the data set's own split of that name, so it is no `dataset_split`.
             dataset_name=escape_controls(
-                f"{model.corpus.name}, held-out {split} text" if is_own_text else "validation text"
+                f"{model.corpus.name}, held-out {split} text"
+                if is_from_corpus
+                else "validation text"
             ),
             metric_type=name,
             metric_name=name.replace("_", " ").capitalize(),
             metric_value=round(value, 4),
         )
-        for name, value in figures.items()
+        for name, value in metrics.items()
         if value is not None
     ]
     index = {"model_name": UNPUBLISHED_NAME, "eval_results": results} if results else {}
@@ -84,7 +86,7 @@ def _blocks(provenance: Provenance, score: Score | None, choice: Sequence[str]) 
         f"presets are {join_names((f'`{name}.json`' for name in load_presets()), 9)}."
     )
     yield "## Results"
-    yield markdown_paragraph(" ".join(_results(model, score)))
+    yield markdown_paragraph(" ".join(_describe_results(model, score)))
     yield from choice_section(choice)
     yield "## Training"
     yield markdown_facts(
@@ -100,19 +102,16 @@ def _blocks(provenance: Provenance, score: Score | None, choice: Sequence[str]) 
     yield from limits_section(
         "Generated text is plausible at best. Nothing has checked it for truth, validity or harm.",
         "The model may repeat its training text word for word.",
-        *["Its tokenizer can lose text."] * bool(provenance.result.get("lossy")),
+        *(["Its tokenizer can lose text."] if provenance.result.get("lossy") else []),
     )
 
 
-def _results(model: PretrainResult, score: Score | None) -> list[str]:
-    hopeful = "Choices were made on that text, so the figure is a little hopeful."
+def _describe_results(model: PretrainResult, score: Score | None) -> list[str]:
+    caveat = ["That text also guided the choices, so the score is a little optimistic."]
     if score:
-        return [*describe_score(score), *[hopeful] * (score.split == "validation")]
+        return describe_score(score) + (caveat if score.split == "validation" else [])
     if model.validation_bytes:
-        return [
-            *describe_validation(model),
-            *[hopeful] * (model.validation_bits_per_byte is not None),
-        ]
+        return describe_validation(model) + (caveat if model.validation_bits_per_byte else [])
     if model.corpus.validation_bytes:
         return ["The tokenizer had been trained on the validation text, so nothing was measured."]
     return ["No text was held out, so nothing was measured."]

@@ -1,4 +1,4 @@
-"""Models: planned, trained and scored."""
+"""These dataclasses are what `pretrain` returns, and their fields are its JSON keys."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from tokenizer_training.corpus.split import SplitSizes
 
 @dataclass(frozen=True, kw_only=True)
 class PlanResult:
-    """What `pretrain --dry-run` expects. Only the parameters and FLOPs are exact."""
+    """This is what `pretrain --dry-run` expects. Only the parameters and FLOPs are exact."""
 
     corpus: SplitSizes
     tokenizer: str
@@ -21,7 +21,7 @@ class PlanResult:
     epochs: float
     flops: int
     memory_bytes: int
-    """For each process, beyond what the libraries take."""
+    """The peak memory of each process, beyond what the libraries take."""
     free_memory_bytes: int
     seconds: float
     device: str
@@ -31,16 +31,18 @@ class PlanResult:
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainResult:
+    """This describes a trained model, and how its training went."""
+
     corpus: SplitSizes
     tokenizer: str
     plan: Plan
     parameters: int
     tokens: int
-    """Trained on, repeats counted."""
+    """The tokens that it was trained on, over all epochs."""
     epochs: float
     flops: int
     seconds: float
-    """Of the steps, with validation and checkpoints. Work that a kill undid is not counted."""
+    """The time in training, validation and checkpoints, without steps that had to be redone."""
     tokens_per_second: float
     device: str
     processes: int
@@ -48,5 +50,5 @@ class PretrainResult:
     validation_bytes: int
     validation_bits_per_byte: float | None
     compressor: Compressed | None
-    """On the same validation text."""
+    """What an ordinary compressor needs for the same validation text."""
     curve: list[CurvePoint]

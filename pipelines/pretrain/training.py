@@ -1,16 +1,24 @@
-"""The text that a plan trains on, and the text that it is validated on."""
+"""This module prepares, trains and summarizes the model of `pretrain`. Importing it loads torch."""
 
 import math
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any
 
+from pipelines.gpt.gpt2 import build_gpt2
+from pipelines.gpt.model_files import save_model
+from pipelines.gpt.training.checkpoints import TrainingRecord
+from pipelines.gpt.training.distributed import ProcessGroup, start_process_group
+from pipelines.gpt.training.job import TrainingJob
+from pipelines.gpt.training.monitor import DivergenceError
 from pipelines.gpt.training.options import LaunchOptions
-from pipelines.gpt.training.plan import Machine, Plan, flops_per_step
-from pipelines.gpt.training.planning import TokenEstimate, planned_epochs, sample_for_epochs
+from pipelines.gpt.training.plan import PLAN_FILE, Plan
+from pipelines.gpt.training.planning import require_memory, sample_for_epochs
+from pipelines.gpt.training.train import train_model
+from pipelines.gpt.training.trainer import require_trackers
 from pipelines.gpt.training.windows import Windows, encode_corpus
-from pipelines.pretrain.options import PretrainRequest
-from pipelines.pretrain.planning import delete_plan
+from pipelines.pretrain.planning import CHECKPOINT_FILE, Planner
 from pipelines.pretrain.result import PretrainResult
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.contamination import ContaminationIndex
@@ -20,96 +28,102 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress
-
-if TYPE_CHECKING:
-    from pipelines.gpt.training.distributed import ProcessGroup
-    from pipelines.gpt.training.train import TrainedModel, TrainingJob
-
+from tokenizer_training.store.fingerprints import fingerprint
 
 _VALIDATION_BYTES = 60_000
-
 _RESCUE_FOLDER = "before-divergence"
 
 
-def training_windows(
-    train: Corpus,
+def prepare_job(
+    planner: Planner,
+    stored_plan: Plan | None,
+    splits: Splits,
     tokenizer: HFTokenizer,
-    facts: TokenEstimate,
-    plan: Plan,
-    request: PretrainRequest,
+    work: Path,
     progress: Progress,
-) -> tuple[Plan, Corpus, Windows]:
-    """The text that the plan will use and its windows, and the plan with `--epochs` made exact."""
-    reads = planned_epochs(plan, facts)
-    if request.budget.epochs:  # Its steps are made exact below, and a resume must sample the same.
-        reads = request.budget.epochs * plan.context / plan.train_stride
-    text = sample_for_epochs(reads, train, request.seed)
-    if text is not train:
-        sizes = f"{format_bytes(text.bytes)} of the {format_bytes(train.bytes)}"
-        progress(Note(f"This budget needs only a random {sizes} of training text."))
+) -> tuple[TrainingJob, Corpus]:
+    """Plan and encode, and return the job with the part of the train split that it uses."""
+    request, train = planner.request, splits.train
+    require_trackers(request.launch.report_to)
+    plan = stored_plan or planner.plan()
+    require_memory(plan, tokenizer.vocab_size, planner.machine)
+    # The steps for --epochs are made exact below, and a resumed run must draw the same sample.
+    epochs = request.budget.epochs
+    needed = epochs * plan.context / plan.train_stride if epochs else planner.estimate.epochs(plan)
+    if (text := sample_for_epochs(needed, train, request.seed)) is not train:
+        share = f"{format_bytes(text.bytes)} of the {format_bytes(train.bytes)}"
+        progress(Note(f"This budget needs only a random {share} of training text."))
     windows = Windows(encode_corpus(text, tokenizer, progress), plan.context, plan.train_stride)
     if not len(windows):
         raise UserError(f"{tokenizer.name} leaves nothing of {train.name} to predict.")
-    if request.budget.epochs and text is train:
-        plan = replace(
-            plan, steps=math.ceil(request.budget.epochs * len(windows) / plan.batch_size)
-        )
-    return plan, text, windows
-
-
-def validation_text(split: Splits, tokenizer: HFTokenizer) -> Corpus:
-    text = split.validation
+    if epochs and text is train:
+        plan = replace(plan, steps=math.ceil(epochs * len(windows) / plan.batch_size))
+    validation = splits.validation
     if tokenizer.contamination:
-        text = text.where(~tokenizer.contamination.contaminated_passages(text))
-    return text.sample(_VALIDATION_BYTES, 0)
+        validation = validation.where(~tokenizer.contamination.contaminated_passages(validation))
+    validation = validation.sample(_VALIDATION_BYTES, 0)
+    passages = text.hashes.tobytes(), validation.hashes.tobytes()
+    job = TrainingJob(
+        key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages),
+        plan=plan,
+        tokenizer=tokenizer,
+        windows=windows,
+        validation=validation,
+        seed=request.seed,
+        machine=planner.machine,
+        checkpoint_path=work / CHECKPOINT_FILE,
+    )
+    return job, text
 
 
-def train_with_processes(
-    job: "TrainingJob",
+def train(
+    job: TrainingJob,
     launch: LaunchOptions,
-    machine: Machine,
-    launched: "ProcessGroup | None",
-    seen: ContaminationIndex,
+    launched_group: ProcessGroup | None,
+    contamination: ContaminationIndex,
     progress: Progress,
-) -> "TrainedModel":
-    from pipelines.gpt.model_files import save_model
-    from pipelines.gpt.training.launching import spawned_team
-    from pipelines.gpt.training.monitor import DivergenceError
-    from pipelines.gpt.training.train import train_model
-
-    work = job.checkpoint.parent
+) -> tuple[Any, TrainingRecord]:
+    """Build a GPT-2 and train it. If it diverges, save the best earlier weights and say where."""
+    tokenizer, work = job.tokenizer, job.checkpoint_path.parent
+    model = build_gpt2(job.plan, tokenizer.vocab_size, tokenizer.role_id("eos"), job.seed)
+    processes = (
+        nullcontext(launched_group) if launched_group else start_process_group(launch.processes)
+    )
     try:
-        with nullcontext(launched) if launched else spawned_team(launch.processes) as team:
-            return train_model(job, launch, machine, team, progress)
+        with processes as group:
+            return model, train_model(model, job, launch, group, progress)
     except DivergenceError as error:
         message = str(error)
-        if error.earlier_model:
-            save_model(error.earlier_model, job.tokenizer, work / _RESCUE_FOLDER)
-            seen.save(work / _RESCUE_FOLDER)
+        if error.has_earlier_weights:
+            save_model(model, tokenizer, work / _RESCUE_FOLDER)
+            contamination.save(work / _RESCUE_FOLDER)
             message += f" The best model before that is in {work / _RESCUE_FOLDER}."
-        delete_plan(work)  # So that the advice can be followed without --overwrite.
+        for path in (work / PLAN_FILE, job.checkpoint_path):
+            path.unlink(missing_ok=True)  # The advice can then be followed without --overwrite.
         raise UserError(message) from None
 
 
-def pretrain_result(
-    job: "TrainingJob", trained: "TrainedModel", split: Splits, text: Corpus, machine: Machine
+def summarize(
+    job: TrainingJob, record: TrainingRecord, splits: Splits, text: Corpus
 ) -> PretrainResult:
-    plan, record, validation = job.plan, trained.record, job.validation
+    """Return the result of a finished job, which trained on `text`."""
+    plan, validation, vocab_size = job.plan, job.validation, job.tokenizer.vocab_size
+    kept = next(point for point in record.curve if point.step == (record.best_step or plan.steps))
     return PretrainResult(
-        corpus=split_sizes(split),
+        corpus=split_sizes(splits),
         tokenizer=job.tokenizer.name,
         plan=plan,
-        parameters=trained.model.num_parameters(),
+        parameters=plan.parameters(vocab_size),
         tokens=record.tokens,
-        epochs=plan.steps * plan.batch_size / len(job.windows) * text.bytes / split.train.bytes,
-        flops=plan.steps * flops_per_step(plan, job.tokenizer.vocab_size),
+        epochs=plan.steps * plan.batch_size / len(job.windows) * text.bytes / splits.train.bytes,
+        flops=plan.steps * plan.flops_per_step(vocab_size),
         seconds=record.seconds,
         tokens_per_second=record.tokens / record.seconds,
-        device=machine.device,
-        processes=machine.processes,
-        kept_step=trained.kept.step,
+        device=job.machine.device,
+        processes=job.machine.processes,
+        kept_step=kept.step,
         validation_bytes=validation.bytes,
-        validation_bits_per_byte=trained.kept.validation_bits_per_byte,
-        compressor=best_compressor(validation, split.train) if len(validation) else None,
+        validation_bits_per_byte=kept.validation_bits_per_byte,
+        compressor=best_compressor(validation, splits.train) if len(validation) else None,
         curve=record.curve,
     )

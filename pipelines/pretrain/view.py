@@ -1,4 +1,4 @@
-"""Plans, models and scores in the terminal."""
+"""This module shows a plan or a trained model."""
 
 from pathlib import Path
 
@@ -10,17 +10,19 @@ from tokenizer_training.formatting import format_bytes, join_names, pluralize
 
 
 def print_plan(result: PlanResult) -> None:
+    """Print a dry run's plan, with its parameters, FLOPs, memory and time."""
     print_heading(f"GPT-2 on {result.tokenizer}", "a dry run: nothing was trained")
-    each = " for each process" * (result.processes > 1)
+    device = describe_device(result.device, result.processes)
+    each = " for each process" if result.processes > 1 else ""
     print_facts(
         {
             **plan_facts(result.plan, result.tokens, result.epochs),
-            "Parameters": f"{result.parameters:,}, of which {result.embedding_share:.0%} are the "
+            "Parameters": f"{result.parameters:,}, with {result.embedding_share:.0%} in the "
             "embedding table",
             "FLOPs": f"{result.flops:.1e}",
             "Memory": f"about {format_bytes(result.memory_bytes)} of the "
             f"{format_bytes(result.free_memory_bytes)} that is free{each}",
-            "Time": f"about {duration(result.seconds)} {describe_device(result.device, result.processes)}",
+            "Time": f"about {duration(result.seconds)} {device}",
         }
     )
     for warning in result.warnings:
@@ -28,6 +30,7 @@ def print_plan(result: PlanResult) -> None:
 
 
 def print_pretraining(result: PretrainResult, folder: Path) -> None:
+    """Print how the model was trained, its validation score, and the commands to try next."""
     print_model_summary(result)
     for sentence in describe_validation(result):
         print_line(sentence)
@@ -35,6 +38,7 @@ def print_pretraining(result: PretrainResult, folder: Path) -> None:
 
 
 def print_model_summary(result: PretrainResult) -> None:
+    """Print the model's size, and how long it was trained."""
     print_heading(
         f"GPT-2 on {result.tokenizer}", f"size {result.plan.size}, {result.parameters:,} parameters"
     )
@@ -49,19 +53,19 @@ def print_model_summary(result: PretrainResult) -> None:
 
 
 def describe_validation(model: PretrainResult) -> list[str]:
+    """Return the validation score as sentences. There are none without a validation split."""
+    if not model.validation_bytes:
+        return []
+    size, step = format_bytes(model.validation_bytes), f"step {model.kept_step:,}"
     if (bits := model.validation_bits_per_byte) is not None and model.compressor:
-        return [
-            f"On {format_bytes(model.validation_bytes)} of validation text: {bits:.3f} bits per "
-            f"byte, at step {model.kept_step:,}.",
-            describe_compressor(bits, model.compressor),
-        ]
-    return [
-        f"The weights of step {model.kept_step:,} validated best. There is no figure in bits per "
-        "byte, as the tokenizer may not give text back exactly."
-    ] * bool(model.validation_bytes)
+        score = f"On {size} of validation text: {bits:.3f} bits per byte, at {step}."
+        return [score, describe_compressor(bits, model.compressor)]
+    reason = "There is no bits per byte, because the tokenizer can lose text."
+    return [f"The weights of {step} validated best. {reason}"]
 
 
-def plan_facts(plan: Plan, tokens: int, passes: float) -> dict[str, str]:
+def plan_facts(plan: Plan, tokens: int, epochs: float) -> dict[str, str]:
+    """Return a plan as the rows of a two-column table."""
     shape = [
         pluralize(plan.layers, "layer"),
         pluralize(plan.heads, "head"),
@@ -70,18 +74,19 @@ def plan_facts(plan: Plan, tokens: int, passes: float) -> dict[str, str]:
     return {
         "Size": f"{plan.size}: {', '.join(shape)}, context {plan.context:,}",
         "Training": f"{pluralize(plan.steps, 'step')} of {pluralize(plan.batch_size, 'window')}: "
-        f"{tokens:,} tokens, {_format_epochs(passes)}",
+        f"{tokens:,} tokens, {_format_epochs(epochs)}",
         "Learning rates": f"Muon {plan.muon_learning_rate:g}, AdamW {plan.adamw_learning_rate:g}",
         "Regularization": f"weight decay {plan.weight_decay:g}, dropout {plan.dropout:g}, "
         f"input noise {plan.input_noise:g}",
     }
 
 
-def _format_epochs(passes: float) -> str:
-    return f"{passes:.1f} epochs" if passes >= 0.095 else f"{passes:.1%} of an epoch"
+def _format_epochs(epochs: float) -> str:
+    return f"{epochs:.1f} epochs" if epochs >= 0.095 else f"{epochs:.1%} of an epoch"
 
 
 def describe_device(device: str, processes: int) -> str:
+    """Return a phrase such as "on 2 GPUs"."""
     if device != "cpu":
         return "on the GPU" if processes == 1 else f"on {processes} GPUs"
-    return "on the CPU" + f", in {processes} processes" * (processes > 1)
+    return "on the CPU" if processes == 1 else f"on the CPU, in {processes} processes"

@@ -1,4 +1,4 @@
-"""What the scripts share: option groups, `--config`, `--json`, and errors without tracebacks."""
+"""This module defines the flags of `subwordlab rank`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -28,11 +28,11 @@ def main(
 ) -> None:
     """Pretrain the same small GPT on each tokenizer, and rank them.
 
-    Run again, it goes on from the models that are finished.
+    Run again, it keeps the models that are finished.
 
     Args:
         out: The folder for results.json and report.html.
-        split: The held-out text to score: validation (the default) or test.
+        split: The split to score on: validation (the default) or test.
     """
     for path in report or ():
         check_report_path(path, overwrite=overwrite)
@@ -50,10 +50,10 @@ def main(
             overwrite=overwrite,
             progress=progress,
         )
-    written = out / REPORT_FILE, *(report or ())
-    for path in written:
+    report_paths = out / REPORT_FILE, *(report or ())
+    for path in report_paths:
         REPORT.write(result, path)
-    output.print(result, print_ranking, written)
+    output.print(result, print_ranking, report_paths)
 
 
 if __name__ == "__main__":

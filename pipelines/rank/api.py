@@ -1,21 +1,20 @@
-"""`rank`: the same small GPT on each tokenizer, under several seeds."""
+"""`rank` pretrains the same small GPT on each tokenizer, under several seeds, and ranks them."""
 
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pipelines.gpt.training.options import ModelOptions, refuse_launcher
-from pipelines.gpt.training.plan import Plan, flops_per_step
+from pipelines.gpt.training.plan import Plan
 from pipelines.gpt.training.planning import TokenEstimate, time_to_train
 from pipelines.outputs import write_results
-from pipelines.rank.candidates import SCORED_BYTES, select_candidates
+from pipelines.rank.candidates import MAX_SCORED_BYTES, select_candidates
 from pipelines.rank.options import RankOptions, RankRequest
-from pipelines.rank.planning import EqualBudgetPlanner, StepTimer
+from pipelines.rank.planning import EqualBudgetPlanner, time_steps
 from pipelines.rank.result import RankResult
 from pipelines.rank.summary import summarize_ranking
-from pipelines.rank.training import RankingRun
+from pipelines.rank.training import train_candidates
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Splits, read_splits
@@ -24,7 +23,7 @@ from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.progress import Progress, silent
+from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.store.folders import check_output, lock_output, write_json
 from tokenizer_training.store.provenance import (
     PROVENANCE_FILE,
@@ -34,7 +33,7 @@ from tokenizer_training.store.provenance import (
 )
 
 KIND = "ranking"
-_SECONDS_TO_START_WORKERS, _TIMING_SECONDS = 15, 0.4
+_WORKER_STARTUP_SECONDS, _ESTIMATE_TIMING_SECONDS = 15, 0.4
 
 
 def rank(
@@ -50,57 +49,62 @@ def rank(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> RankResult:
-    """Pretrain the same small GPT on each tokenizer, and rank them on held-out text.
+    """Pretrain the same small GPT on each tokenizer, and rank them by held-out bits per byte.
 
-    Writes `results.json` in `out`. Every finished model's scores stay there, so the same call
-    goes on after an interruption, and one with another budget can confirm this one.
+    The scores of each finished model stay in `out`. So the same call resumes after an interruption,
+    and a call with another budget can confirm this one.
+
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        tokenizers: Folders, `tokenizer.json` files, Hub ids or `bytes`.
+        out: The folder for `results.json`.
+        options: The budget, the number of seeds and the number of processes.
+        model: The model's size and hyperparameters.
+        split: The split to score on, `validation` or `test`.
+        reading: How to read the corpora.
+        holding: How much text to hold out for the validation and test splits.
+        seed: The random seed, from which each model's seed follows.
+        overwrite: Whether to write into a folder that holds something else.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> options = subwordlab.RankOptions(minutes=2, seeds=2, processes=1)
+        >>> folder = "runs/molecules/tokenizers"
+        >>> subwordlab.rank("molecules.csv", tokenizers=folder, out="ranking", options=options)
     """
     started = time.perf_counter()
     require_seed(seed)
     require_one_of("--split", split, ("validation", "test"))
     refuse_launcher("rank", "It starts its own processes.")
-    folder = Path(out).expanduser()
-    check_output(folder, KIND, overwrite=overwrite)
-    candidates = load_tokenizers(tokenizers)
+    check_output(folder := Path(out).expanduser(), KIND, overwrite=overwrite)
+    loaded = load_tokenizers(tokenizers)
     splits = read_splits(corpora, reading, holding, progress)
     earlier = read_provenance(folder)
-    if earlier and not overwrite and (changes := earlier.differences(_provenance(splits))):
+    if earlier and not overwrite and (changes := earlier.differences(_provenance(splits, {}))):
         raise UserError(
-            f"{folder} holds a ranking that differs in {join_names(changes)}. Choose another --out, or "
-            "add --overwrite to replace it."
+            f"{folder} holds a ranking that differs in {join_names(changes)}. Choose another "
+            "--out, or add --overwrite to replace it."
         )
-    asked = RankRequest(options or RankOptions(), model or ModelOptions(), split, seed, started)
-    return rank_on_splits(splits, candidates, folder, asked, progress)
+    request = RankRequest(options or RankOptions(), model or ModelOptions(), split, seed, started)
+    return rank_on_splits(splits, loaded, folder, request, progress)
 
 
 def rank_on_splits(
     splits: Splits,
-    candidates: Sequence[BaseTokenizer],
+    tokenizers: Sequence[BaseTokenizer],
     folder: Path,
-    asked: RankRequest,
+    request: RankRequest,
     progress: Progress,
 ) -> RankResult:
-    """The caller has checked that `folder` may be written."""
-    field = select_candidates(splits, asked.split, candidates, asked.seed, progress)
+    """Rank on a corpus that is already split. The caller has checked that it may write `folder`."""
+    candidates = select_candidates(splits, tokenizers, request, progress)
     with lock_output(folder, KIND, overwrite=True) as work:
-        contest = RankingRun(field, asked, work, progress)
-        result = summarize_ranking(contest, contest.hold())
+        outcomes = train_candidates(candidates, request, work, progress)
+        progress(Step("Fitting the bigrams"))
+        result = summarize_ranking(candidates, outcomes, request, work)
         write_results(folder, result)
-        provenance = _provenance(splits)
-        write_json(
-            folder / PROVENANCE_FILE,
-            replace(provenance, settings=provenance.settings | asked.settings),
-        )
+        write_json(folder / PROVENANCE_FILE, _provenance(splits, request.settings))
     return result
-
-
-def _provenance(splits: Splits) -> Provenance:
-    return Provenance(
-        kind=KIND,
-        settings=splits.settings,
-        sources=splits.train.sources,
-        libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
-    )
 
 
 def estimate_plan(
@@ -111,23 +115,24 @@ def estimate_plan(
 
     machine, options = detect_machine(1), RankOptions()
     workers = len(worker_environments(None, len(tokenizers) * options.seeds)) if minutes else 1
-    budget = time_to_train(60 * minutes, _SECONDS_TO_START_WORKERS) if minutes else flops
+    budget = time_to_train(60 * minutes, _WORKER_STARTUP_SECONDS) if minutes else flops
 
     def step_costs(plan: Plan, vocab_sizes: Sequence[int]) -> Sequence[float]:
         if minutes:
-            return StepTimer(plan, vocab_sizes, machine, _TIMING_SECONDS, workers)(silent)
-        return [flops_per_step(plan, size) for size in vocab_sizes]
+            return time_steps(plan, vocab_sizes, machine, _ESTIMATE_TIMING_SECONDS, workers, silent)
+        return [plan.flops_per_step(size) for size in vocab_sizes]
 
+    scored_bytes = min(MAX_SCORED_BYTES, splits.validation.bytes)
     planner = EqualBudgetPlanner(
-        model=ModelOptions(),
-        options=options,
-        machine=machine,
-        workers=workers,
-        scored_bytes=min(SCORED_BYTES, splits.validation.bytes),
-        pace=step_costs,
-        seconds_left=lambda _: budget,
+        ModelOptions(), options, machine, workers, scored_bytes, step_costs, lambda _: budget
     )
-    estimates = {
-        tokenizer.name: TokenEstimate.of(splits.train, tokenizer) for tokenizer in tokenizers
-    }
-    return planner.plan(estimates).leading
+    return planner.plan({t.name: TokenEstimate.of(splits.train, t) for t in tokenizers}).leading
+
+
+def _provenance(splits: Splits, settings: dict[str, object]) -> Provenance:
+    return Provenance(
+        kind=KIND,
+        settings=splits.settings | settings,
+        sources=splits.train.sources,
+        libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
+    )

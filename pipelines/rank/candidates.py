@@ -1,72 +1,65 @@
-"""Which tokenizers a model can fairly be trained on, and the text that all are scored on."""
+"""This module selects the tokenizers that can be ranked fairly, and the text to score them on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pipelines.gpt.training.planning import TokenEstimate
+from pipelines.rank.options import RankRequest
 from tokenizer_training.corpus.contamination import EvalText, decontaminate
-from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.split import Splits
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
 
-# With more, the seeds would still decide the interval, and scoring would take the training's time.
-SCORED_BYTES = 120_000
-_CHECKED_BYTES = 200_000
+# With more, the seeds would still decide the interval, and scoring would take time from training.
+MAX_SCORED_BYTES = 120_000
+_ROUND_TRIP_BYTES = 200_000
 
 
 @dataclass(frozen=True)
 class Candidates:
+    """These are the tokenizers in a ranking, by name, and the text that they share."""
+
     splits: Splits
-    held_out: EvalText
+    eval_text: EvalText
     tokenizers: dict[str, HFTokenizer]
-    texts: dict[str, TokenEstimate]
-    """The training text, as each of them sees it."""
+    estimates: dict[str, TokenEstimate]
     excluded: dict[str, str]
-    """With the reason."""
+    """The reason for each tokenizer that cannot be ranked."""
 
 
 def select_candidates(
-    splits: Splits, split: str, candidates: Sequence[BaseTokenizer], seed: int, progress: Progress
+    splits: Splits, tokenizers: Sequence[BaseTokenizer], request: RankRequest, progress: Progress
 ) -> Candidates:
+    """Keep the lossless tokenizers, and draw held-out text that none of them was trained on."""
     progress(Step("Checking the tokenizers"))
-    held_out = _held_out(splits, split, candidates, seed)
-    for note in held_out.notes:
-        progress(Note(note))
-    checked = held_out.text, splits.train.sample(_CHECKED_BYTES, 0)
-    tokenizers, excluded = {}, {}
-    for one in candidates:
-        if not isinstance(one, HFTokenizer):
-            excluded[one.name] = "It is for show and compare only."
-        elif one.is_lossy_by_design or not all(_is_exact(one, text) for text in checked):
-            excluded[one.name] = (
-                "Lossy: text that it drops or changes would cost its model no bits."
-            )
-        else:
-            # The record of what it has seen is large, and the workers have no use for it.
-            tokenizers[one.name] = replace(one.with_eos_token(), contamination=None)
-    if not tokenizers:
-        reasons = " ".join(f"{name}: {reason}" for name, reason in excluded.items())
-        raise UserError(f"No tokenizer can be ranked. {reasons} Give a lossless one with -t.")
-    texts = {name: TokenEstimate.of(splits.train, one) for name, one in tokenizers.items()}
-    return Candidates(splits, held_out, tokenizers, texts, excluded)
-
-
-def _held_out(
-    splits: Splits, split: str, candidates: Sequence[BaseTokenizer], seed: int
-) -> EvalText:
-    side = splits.test if split == "test" else splits.validation
-    if not len(side):
+    if not len(held_out := splits.test if request.split == "test" else splits.validation):
         raise UserError(
-            f"rank needs {split} text, and there is none. Give a --holdout above 0, or "
+            f"rank needs {request.split} text, and there is none. Give a --holdout above 0, or "
             "--validation CORPUS."
         )
-    unseen = decontaminate(side, split, {one.name: one.contamination for one in candidates})
-    return replace(unseen, text=unseen.text.sample(SCORED_BYTES, seed))
-
-
-def _is_exact(tokenizer: HFTokenizer, text: Corpus) -> bool:
-    encoded = tokenizer.encode_chunks(list(text.chunks()), with_spans=False)
-    return all(one.is_exact for one in encoded)
+    eval_text = decontaminate(
+        held_out, request.split, {t.name: t.contamination for t in tokenizers}
+    )
+    eval_text = replace(eval_text, text=eval_text.text.sample(MAX_SCORED_BYTES, request.seed))
+    for note in eval_text.notes:
+        progress(Note(note))
+    chunks = [*eval_text.text.chunks(), *splits.train.sample(_ROUND_TRIP_BYTES, 0).chunks()]
+    kept, excluded = {}, {}
+    for tokenizer in tokenizers:
+        if not isinstance(tokenizer, HFTokenizer):
+            excluded[tokenizer.name] = "It is for show and compare only."
+        elif tokenizer.is_lossy_by_design or not all(
+            encoded.is_exact for encoded in tokenizer.encode_chunks(chunks, with_spans=False)
+        ):
+            excluded[tokenizer.name] = "Lossy: text that it drops or changes would cost no bits."
+        else:  # The contamination index is large, and the workers have no use for it.
+            kept[tokenizer.name] = replace(tokenizer.with_eos_token(), contamination=None)
+    if not kept:
+        reasons = " ".join(f"{name}: {reason}" for name, reason in excluded.items())
+        raise UserError(f"No tokenizer can be ranked. {reasons} Give a lossless one with -t.")
+    estimates = {
+        name: TokenEstimate.of(splits.train, tokenizer) for name, tokenizer in kept.items()
+    }
+    return Candidates(splits, eval_text, kept, estimates, excluded)

@@ -1,4 +1,4 @@
-"""What to pretrain, for how long, and where."""
+"""These are the options of `rank`."""
 
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -6,24 +6,25 @@ from typing import Literal
 from pipelines.gpt.training.options import Budget, ModelOptions
 from tokenizer_training.errors import require_at_least, require_one_of
 
-_RANK_MINUTES, _USUAL_MODELS = 3.5, 9
+_DEFAULT_MINUTES, _DEFAULT_MODELS = 3.5, 9
 
 
 @dataclass(frozen=True, kw_only=True)
 class RankOptions:
-    """How much each tokenizer is given, and how often."""
+    """These options set the budget of a ranking, and how many models each tokenizer gets."""
 
     minutes: float | None = None
     """The time for all the models together, on this machine. Default: 3.5 for up to nine models,
     and in proportion for more."""
     steps: int | None = None
-    """In place of --minutes: the steps of a model with the largest vocabulary."""
+    """In place of --minutes, the steps of a model with the largest vocabulary."""
     seeds: int = 3
-    """The models for each tokenizer. With one, nothing can be distinguished."""
+    """The number of models for each tokenizer. With one, there are no confidence intervals."""
     budget: Literal["flops", "bytes"] = "flops"
-    """What is equal for all: the arithmetic, output layer included (the default), or the text."""
+    """What every model gets the same amount of: FLOPs, including the output layer (the default),
+    or bytes of text."""
     processes: int | None = None
-    """The models that train at once. Default: one for each GPU, or for each core."""
+    """The number of models that train at once. Default: one for each GPU, or for each core."""
 
     def __post_init__(self) -> None:
         Budget(minutes=self.minutes, steps=self.steps)
@@ -32,23 +33,26 @@ class RankOptions:
         require_at_least("--processes", self.processes, 1)
 
     def budget_for(self, tokenizers: int) -> Budget:
-        usual = _RANK_MINUTES * max(1, tokenizers * self.seeds / _USUAL_MODELS)
-        return Budget(steps=self.steps) if self.steps else Budget(minutes=self.minutes or usual)
+        """Return the budget for ranking that many tokenizers."""
+        default = _DEFAULT_MINUTES * max(1, tokenizers * self.seeds / _DEFAULT_MODELS)
+        return Budget(steps=self.steps) if self.steps else Budget(minutes=self.minutes or default)
 
 
 @dataclass(frozen=True)
 class RankRequest:
+    """This holds all the settings of one ranking, with their defaults filled in."""
+
     options: RankOptions
     model: ModelOptions
     split: str
     seed: int
     started: float
-    """When a time budget began to run."""
-    given: Budget | None = None
+    """The `time.perf_counter()` at which a budget in minutes began."""
+    run_budget: Budget | None = None
     """The budget of the whole `run`, if this ranking is part of one."""
 
     @property
     def settings(self) -> dict[str, object]:
-        """Those that change the figures."""
-        options = {k: v for k, v in asdict(self.options).items() if k != "processes"}
+        """The settings that affect the scores."""
+        options = {name: value for name, value in vars(self.options).items() if name != "processes"}
         return {**options, **asdict(self.model), "split": self.split, "seed": self.seed}

@@ -1,139 +1,130 @@
-"""Plans for several tokenizers that differ only in their steps, which make the budget equal."""
+"""This module plans a model for each tokenizer. Only their steps differ, to equalize the budget."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pipelines.gpt.training.options import ModelOptions
-from pipelines.gpt.training.plan import Machine, Plan, flops_per_step
+from pipelines.gpt.training.plan import Machine, Plan
 from pipelines.gpt.training.planning import (
     TokenEstimate,
     TooLargeError,
     make_plan,
-    tokens_per_step,
     with_regularization,
 )
 from pipelines.rank.options import RankOptions
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.progress import Progress
 
-# A vocabulary is too large if it gets so few steps, at this many times the cheapest one's cost.
-_MIN_STEPS, _COSTLY = 100, 4
-# Scoring a token costs a third of training on one, and each is in two windows.
-_SCORING_COST = 2 / 3
-_SECONDS_AROUND_A_MODEL = 1.0
-
-# A learning curve shows a trend, and every byte of it is time taken from training.
+# A learning curve only shows a trend, and every byte of it is time taken from training.
 CURVE_BYTES = 12_000
+# A vocabulary is too large if it gets this few steps, at this many times the cheapest one's cost.
+_MIN_STEPS, _MAX_COST_RATIO = 100, 4
+# Scoring a token costs a third of training on one, and each token is in two windows.
+_SCORING_COST = 2 / 3
+_OVERHEAD_SECONDS_PER_MODEL = 1.0
 
 
 @dataclass(frozen=True)
 class EqualBudgetPlans:
+    """These are the plans by tokenizer. A ranking's folder stores these field names."""
+
     plans: dict[str, Plan]
     excluded: dict[str, str]
-    """With the reason."""
+    """The reason for each tokenizer whose vocabulary is too large."""
     leading: Plan
-    """That of the largest vocabulary."""
+    """The plan of the largest vocabulary, from which the others follow."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class EqualBudgetPlanner:
+    """The planner divides a ranking's budget among its models."""
+
     model: ModelOptions
     options: RankOptions
     machine: Machine
     workers: int
     scored_bytes: int
-    pace: Callable[[Plan, Sequence[int]], Sequence[float]]
-    """The seconds of a step with each size of vocabulary, while all workers are busy."""
+    seconds_per_step: Callable[[Plan, Sequence[int]], Sequence[float]]
+    """This times a step with each vocabulary size, while all workers are busy."""
     seconds_left: Callable[[float], float]
-    """Of a budget of so many minutes."""
+    """This returns what is left of a budget of so many minutes."""
 
-    def plan(self, texts: Mapping[str, TokenEstimate]) -> EqualBudgetPlans:
-        texts, excluded = dict(texts), {}
+    def plan(self, estimates: Mapping[str, TokenEstimate]) -> EqualBudgetPlans:
+        """Plan for each tokenizer, leaving out those too large for the budget or the memory."""
+        estimates, excluded = dict(estimates), {}
         while True:
-            largest = max(texts, key=lambda name: texts[name].vocab_size)
-            sizes = [text.vocab_size for text in texts.values()]
+            largest = max(estimates, key=lambda name: estimates[name].vocab_size)
+            sizes = [estimate.vocab_size for estimate in estimates.values()]
             try:
-                plan = self._leading_plan(texts[largest], list(texts.values()))
-                reason = _too_costly(plan, max(sizes), min(sizes))
+                plan = self._leading_plan(estimates[largest], list(estimates.values()))
+                _require_affordable(plan, max(sizes), min(sizes))
+                break
             except TooLargeError as error:
                 if min(sizes) == max(sizes):
                     raise
-                reason = str(error)
-            if reason is None:
-                break
-            excluded[largest] = reason
-            del texts[largest]
+                excluded[largest] = str(error)
+                del estimates[largest]
         steps = {
-            name: max(1, round(plan.steps * self._share(plan, texts[largest], text)))
-            for name, text in texts.items()
+            name: max(1, round(plan.steps * self._step_ratio(plan, estimates[largest], estimate)))
+            for name, estimate in estimates.items()
         }
-        # One recipe for all, that of whichever reads the text most often.
-        most = max(texts, key=lambda name: steps[name] / texts[name].tokens)
-        shared = with_regularization(replace(plan, steps=steps[most]), texts[most], self.model)
-        plans = {name: replace(shared, steps=steps[name]) for name in texts}
+        # All get the regularization of the one that trains for the most epochs.
+        name = max(estimates, key=lambda name: steps[name] / estimates[name].tokens)
+        shared = with_regularization(replace(plan, steps=steps[name]), estimates[name], self.model)
+        plans = {name: replace(shared, steps=steps[name]) for name in estimates}
         return EqualBudgetPlans(plans, excluded, plans[largest])
 
-    def _leading_plan(self, largest: TokenEstimate, texts: Sequence[TokenEstimate]) -> Plan:
-        """That of the largest vocabulary, from which the others follow."""
-        budget = self.options.budget_for(len(texts))
-        sizes = sorted({text.vocab_size for text in texts})
-        rounds = math.ceil(len(texts) * self.options.seeds / self.workers)
+    def _leading_plan(self, largest: TokenEstimate, estimates: Sequence[TokenEstimate]) -> Plan:
+        budget = self.options.budget_for(len(estimates))
+        sizes = sorted({estimate.vocab_size for estimate in estimates})
+        rounds = math.ceil(len(estimates) * self.options.seeds / self.workers)
+        seconds_left = partial(self.seconds_left, budget.minutes or 0)
 
-        def seconds_left() -> float:
-            return self.seconds_left(budget.minutes or 0)
-
-        def pace(draft: Plan) -> float:
-            """The whole ranking's seconds, scoring included, for each step of this plan."""
-            paces = dict(zip(sizes, self.pace(draft, sizes), strict=True))
+        def ranking_seconds_per_step(draft: Plan) -> float:
+            """Return the whole ranking's seconds, with scoring, per step of the leading plan."""
+            seconds_by_size = dict(zip(sizes, self.seconds_per_step(draft, sizes), strict=True))
             training = scoring = 0.0
-            for text in texts:
-                seconds = paces[text.vocab_size] * rounds / len(texts)
-                scored = (self.scored_bytes + 2 * CURVE_BYTES) * text.tokens_per_byte
-                training += seconds * self._share(draft, largest, text)
-                scoring += seconds * _SCORING_COST * scored / tokens_per_step(draft)
-            around = (scoring + rounds * _SECONDS_AROUND_A_MODEL) / seconds_left()
-            return training / max(1 - around, 0.25)
+            for estimate in estimates:
+                seconds = seconds_by_size[estimate.vocab_size] * rounds / len(estimates)
+                scored_tokens = (self.scored_bytes + 2 * CURVE_BYTES) * estimate.tokens_per_byte
+                training += seconds * self._step_ratio(draft, largest, estimate)
+                scoring += seconds * _SCORING_COST * scored_tokens / draft.tokens_per_step
+            overhead = (scoring + rounds * _OVERHEAD_SECONDS_PER_MODEL) / seconds_left()
+            return training / max(1 - overhead, 0.25)
 
-        return make_plan(self.model, budget, largest, self.machine, pace, seconds_left)
+        return make_plan(
+            self.model, budget, largest, self.machine, ranking_seconds_per_step, seconds_left
+        )
 
-    def _share(self, plan: Plan, largest: TokenEstimate, text: TokenEstimate) -> float:
-        """The steps that `text`'s tokenizer gets for each of the largest vocabulary's."""
+    def _step_ratio(self, plan: Plan, largest: TokenEstimate, other: TokenEstimate) -> float:
+        """Return the steps that another tokenizer gets for each step of the largest vocabulary."""
         if self.options.budget == "bytes":
-            return text.tokens_per_byte / largest.tokens_per_byte
-        return _cost(plan, largest.vocab_size, text.vocab_size)
+            return other.tokens_per_byte / largest.tokens_per_byte
+        return plan.flops_per_step(largest.vocab_size) / plan.flops_per_step(other.vocab_size)
 
 
-def _cost(plan: Plan, vocab_size: int, other_size: int) -> float:
-    return flops_per_step(plan, vocab_size) / flops_per_step(plan, other_size)
+def time_steps(
+    plan: Plan,
+    vocab_sizes: Sequence[int],
+    machine: Machine,
+    seconds: float,
+    processes: int,
+    _: Progress,
+) -> list[float]:
+    """Time a step with each vocabulary size, for about `seconds` in all. This is a pool's task."""
+    from pipelines.gpt.training.throughput import seconds_per_step
+
+    seconds /= len(vocab_sizes)
+    return [seconds_per_step(plan, size, machine, processes, seconds) for size in vocab_sizes]
 
 
-def _too_costly(plan: Plan, largest: int, smallest: int) -> str | None:
-    cost = _cost(plan, largest, smallest)
-    if plan.steps >= _MIN_STEPS or cost <= _COSTLY:
-        return None
-    return (
-        f"Too large for the budget: with {largest:,} tokens a step costs {cost:.0f} times as much "
-        f"as with {smallest:,}, so it would get {pluralize(plan.steps, 'step')}. It needs "
-        f"--steps {_MIN_STEPS} or more."
-    )
-
-
-@dataclass(frozen=True)
-class StepTimer:
-    """The seconds of a step, with each size of vocabulary."""
-
-    plan: Plan
-    vocab_sizes: Sequence[int]
-    machine: Machine
-    patience: float
-    sharers: int = 1
-
-    def __call__(self, progress: Progress) -> list[float]:
-        from pipelines.gpt.training.throughput import seconds_per_step
-
-        patience = self.patience / len(self.vocab_sizes)
-        return [
-            seconds_per_step(self.plan, size, self.machine, self.sharers, patience)
-            for size in self.vocab_sizes
-        ]
+def _require_affordable(plan: Plan, largest: int, smallest: int) -> None:
+    cost = plan.flops_per_step(largest) / plan.flops_per_step(smallest)
+    if plan.steps < _MIN_STEPS and cost > _MAX_COST_RATIO:
+        raise TooLargeError(
+            f"Too large for the budget: with {largest:,} tokens a step costs {cost:.0f} times as "
+            f"much as with {smallest:,}, so it would get {pluralize(plan.steps, 'step')}. It needs "
+            f"--steps {_MIN_STEPS} or more."
+        )

@@ -1,4 +1,4 @@
-"""Tokenizers, ranked by the same small GPT on each."""
+"""These dataclasses are what `rank` returns, and their fields are its JSON keys."""
 
 from dataclasses import dataclass
 
@@ -10,32 +10,36 @@ from tokenizer_training.corpus.split import SplitSizes
 
 @dataclass(frozen=True, kw_only=True)
 class SeedResult:
+    """This is the score of one model."""
+
     seed: int
     bits_per_byte: float
     curve: list[CurvePoint]
-    """On a small sample of the held-out text, without EOS."""
+    """The learning curve, on a small sample of the held-out text and without EOS."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ranked:
+    """This is one tokenizer's row in a ranking."""
+
     tokenizer: str
     vocab_size: int
     bits_per_byte: float
     """The mean over the seeds."""
     interval: Interval | None
     place: int
-    """At this budget, among all sizes. Shared where not distinguished."""
+    """Its place among all sizes. Tokenizers that cannot be told apart share a place."""
     gap: float | None
-    """To the first result."""
+    """Its bits per byte minus the first tokenizer's."""
     gap_interval: Interval | None
     p_value: float | None
-    """Of the gap, Holm-corrected."""
+    """The Holm-corrected p-value of the gap."""
     bigram_bits_per_byte: float
     beats_bigram: bool
     bytes_per_token: float
     steps: int
     trained_bytes: int
-    """Of one model, as are the tokens, epochs and FLOPs. Repeats count."""
+    """This, the tokens, the epochs and the FLOPs are those of one model. Repeated text counts."""
     trained_tokens: int
     epochs: float
     flops: int
@@ -46,28 +50,32 @@ class Ranked:
 
 @dataclass(frozen=True, kw_only=True)
 class Excluded:
+    """This says why a tokenizer could not be ranked."""
+
     tokenizer: str
     reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class BudgetResult:
-    """What one budget showed about the sizes of vocabulary."""
+    """This records which tokenizers came first at one budget."""
 
     flops: int
-    """Of one model, the mean over the tokenizers."""
+    """The FLOPs of one model, as the mean over the tokenizers."""
     leaders: list[str]
     is_screen: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class RankResult:
+    """This is a ranking, with the best tokenizer first."""
+
     corpus: SplitSizes
     split: str
     scored_bytes: int
     left_out_passages: int
     equal: str
-    """`flops` or `bytes`."""
+    """What each model got the same amount of: `flops` or `bytes`."""
     plan: Plan
     """Its steps are those of the largest vocabulary."""
     device: str
@@ -75,10 +83,10 @@ class RankResult:
     excluded: list[Excluded]
     sizes: list[SizeGroup]
     is_screen: bool
-    """Some model did not clearly beat its bigram."""
+    """Whether the ranking is preliminary, because some model did not clearly beat its bigram."""
     other_budgets: list[BudgetResult]
     """Earlier rankings in this folder, of the same tokenizers, text and recipe."""
     best_compression: str
     winner: str | None = None
-    """None in a screen, if first place is shared, or if other budgets leave it in doubt."""
+    """None if the ranking is preliminary, first place is shared, or other budgets disagree."""
     verdict: str = ""

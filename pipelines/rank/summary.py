@@ -1,117 +1,119 @@
-"""From each model's bits on each part of the held-out text to places, with their intervals."""
+"""This module turns each model's held-out loss into places, with confidence intervals."""
+
+from pathlib import Path
 
 import numpy as np
 
-from pipelines.gpt.training.plan import count_parameters, flops_per_step
+from pipelines.rank.candidates import Candidates
+from pipelines.rank.options import RankRequest
 from pipelines.rank.result import BudgetResult, Excluded, Ranked, RankResult, SeedResult
-from pipelines.rank.training import RankingOutcomes, RankingRun
+from pipelines.rank.training import RankingOutcomes
 from pipelines.rank.verdict import with_verdict
 from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_by_part
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.standings import standings, standings_by_size
 from tokenizer_training.corpus.split import split_sizes
-from tokenizer_training.progress import Step
 from tokenizer_training.store.cache import load_result, save_result
 from tokenizer_training.store.fingerprints import fingerprint
 
 # A model clearly beats its bigram if it is this share better, even at its interval's worse end.
 _CLEAR_GAIN = 0.01
-# A larger budget may go into a larger model, and still be a second opinion on the same question.
-_SHAPE = "layers", "heads", "width", "context"
+# A larger budget may buy a larger model, and still be a second opinion on the same question.
+_SHAPE_OPTIONS = "layers", "heads", "width", "context"
 
 
-def summarize_ranking(contest: RankingRun, held: RankingOutcomes) -> RankResult:
-    contest.progress(Step("Fitting the bigrams"))
-    field, plans, train = contest.entered, held.fair.plans, contest.entered.splits.train
-    fitted_on = list(train.sample(MAX_FITTED_BYTES, contest.asked.seed).chunks())
-    scored, scored_bytes = list(field.held_out.text.chunks()), field.held_out.text.bytes
-    models, bigrams = {}, {}
-    for name, outcomes in held.outcomes.items():
-        tokenizer = field.tokenizers[name]
-        bits, sizes = bigram_by_part(tokenizer, fitted_on, scored, tokenizer.role_id("eos"))
+def summarize_ranking(
+    candidates: Candidates, outcomes: RankingOutcomes, request: RankRequest, work: Path
+) -> RankResult:
+    """Compare the models with one another, with bigrams, and with earlier budgets in `work`."""
+    plans, train, eval_text = outcomes.planned.plans, candidates.splits.train, candidates.eval_text
+    fit_chunks = list(train.sample(MAX_FITTED_BYTES, request.seed).chunks())
+    eval_chunks = list(eval_text.text.chunks())
+    models, bigrams, seed_results = {}, {}, {}
+    for name, by_seed in outcomes.by_tokenizer.items():
+        tokenizer = candidates.tokenizers[name]
+        bits, sizes = bigram_by_part(tokenizer, fit_chunks, eval_chunks, tokenizer.role_id("eos"))
         bigrams[name] = Estimate.of(bits, sizes)
-        models[name] = Estimate.over_seeds(
-            np.array([o.part_bits for o in outcomes.values()]), sizes
-        )
-
-    results = []
+        model_bits = np.array([outcome.part_bits for outcome in by_seed.values()])
+        models[name] = Estimate.over_seeds(model_bits, sizes)
+        seed_results[name] = [
+            SeedResult(seed=seed, bits_per_byte=Estimate.of(row, sizes).value, curve=outcome.curve)
+            for (seed, outcome), row in zip(by_seed.items(), model_bits, strict=True)
+        ]
+    rows = []
     for name, standing in standings(models).items():
-        tokenizer, plan, outcomes = field.tokenizers[name], plans[name], held.outcomes[name]
-        gain = bigrams[name] - models[name]
-        least_gain = gain.interval.low if gain.interval else gain.value
-        tokens = round(np.mean([one.tokens for one in outcomes.values()]))
-        bytes_per_token = held.text.bytes / next(iter(outcomes.values())).text_tokens
-        encoded = tokenizer.encode_chunks(scored, with_spans=False)
-        results.append(
-            Ranked(
-                tokenizer=name,
-                vocab_size=tokenizer.vocab_size,
-                bits_per_byte=models[name].value,
-                interval=models[name].interval,
-                **vars(standing),
-                bigram_bits_per_byte=bigrams[name].value,
-                beats_bigram=least_gain > _CLEAR_GAIN * bigrams[name].value,
-                bytes_per_token=scored_bytes / sum(len(one.ids) for one in encoded),
-                steps=plan.steps,
-                trained_bytes=round(tokens * bytes_per_token),
-                trained_tokens=tokens,
-                epochs=tokens * bytes_per_token / train.bytes,
-                flops=plan.steps * flops_per_step(plan, tokenizer.vocab_size),
-                parameters=count_parameters(plan, tokenizer.vocab_size),
-                context_bytes=plan.context * bytes_per_token,
-                runs=[
-                    SeedResult(
-                        seed=seed, bits_per_byte=sum(one.part_bits) / scored_bytes, curve=one.curve
-                    )
-                    for seed, one in outcomes.items()
-                ],
-            )
+        tokenizer, plan, gain = (
+            candidates.tokenizers[name],
+            plans[name],
+            bigrams[name] - models[name],
         )
+        trials = list(outcomes.by_tokenizer[name].values())
+        tokens = round(np.mean([trial.tokens for trial in trials]))
+        bytes_per_token = outcomes.train_text.bytes / trials[0].text_tokens
+        encodings = tokenizer.encode_chunks(eval_chunks, with_spans=False)
+        least_gain = gain.interval.low if gain.interval else gain.value
+        row = Ranked(
+            tokenizer=name,
+            vocab_size=tokenizer.vocab_size,
+            bits_per_byte=models[name].value,
+            interval=models[name].interval,
+            **vars(standing),
+            bigram_bits_per_byte=bigrams[name].value,
+            beats_bigram=least_gain > _CLEAR_GAIN * bigrams[name].value,
+            bytes_per_token=eval_text.text.bytes / sum(len(encoded.ids) for encoded in encodings),
+            steps=plan.steps,
+            trained_bytes=round(tokens * bytes_per_token),
+            trained_tokens=tokens,
+            epochs=tokens * bytes_per_token / train.bytes,
+            flops=plan.steps * plan.flops_per_step(tokenizer.vocab_size),
+            parameters=plan.parameters(tokenizer.vocab_size),
+            context_bytes=plan.context * bytes_per_token,
+            runs=seed_results[name],
+        )
+        rows.append(row)
     budget = BudgetResult(
-        flops=round(np.mean([one.flops for one in results])),
-        leaders=[one.tokenizer for one in results if one.place == 1],
-        is_screen=not all(one.beats_bigram for one in results),
+        flops=round(np.mean([row.flops for row in rows])),
+        leaders=[row.tokenizer for row in rows if row.place == 1],
+        is_screen=not all(row.beats_bigram for row in rows),
     )
-    # Without an interval all share first place, which is no opinion.
-    others = _other_budgets(contest, list(plans), budget, is_kept=results[0].interval is not None)
-    excluded = field.excluded | held.fair.excluded
+    key = _question_key(candidates, list(plans), request)
+    history = load_result(path := work / f"budgets-{key}.json", key, list[BudgetResult]) or []
+    other_budgets = [other for other in history if other.flops != budget.flops]
+    if rows[0].interval is not None:  # Without intervals all share first place, which says nothing.
+        save_result(path, key, sorted([*other_budgets, budget], key=lambda other: other.flops))
+    excluded = candidates.excluded | outcomes.planned.excluded
+    vocab_sizes = {row.tokenizer: row.vocab_size for row in rows}
     result = RankResult(
-        corpus=split_sizes(field.splits),
-        split=field.held_out.split,
-        scored_bytes=scored_bytes,
-        left_out_passages=field.held_out.left_out_passages,
-        equal=contest.asked.options.budget,
-        plan=held.fair.leading,
-        device=contest.machine.device,
-        results=results,
-        excluded=[Excluded(tokenizer=name, reason=why) for name, why in excluded.items()],
-        sizes=standings_by_size(
-            models, {one.tokenizer: one.vocab_size for one in results}, jointly=True
-        )[0],
+        corpus=split_sizes(candidates.splits),
+        split=eval_text.split,
+        scored_bytes=eval_text.text.bytes,
+        left_out_passages=eval_text.left_out_passages,
+        equal=request.options.budget,
+        plan=outcomes.planned.leading,
+        device=outcomes.device,
+        results=rows,
+        excluded=[Excluded(tokenizer=name, reason=reason) for name, reason in excluded.items()],
+        sizes=standings_by_size(models, vocab_sizes, jointly=True)[0],
         is_screen=budget.is_screen,
-        other_budgets=others,
-        best_compression=max(results, key=lambda one: one.bytes_per_token).tokenizer,
+        other_budgets=other_budgets,
+        best_compression=max(rows, key=lambda row: row.bytes_per_token).tokenizer,
     )
-    given = contest.asked.given or contest.asked.options.budget_for(len(plans))
-    return with_verdict(result, budget, given)
+    return with_verdict(
+        result, budget, request.run_budget or request.options.budget_for(len(plans))
+    )
 
 
-def _other_budgets(
-    contest: RankingRun, names: list[str], own: BudgetResult, *, is_kept: bool
-) -> list[BudgetResult]:
-    """Those on record for the same question, which `own` then joins."""
-    field, asked = contest.entered, contest.asked
-    series = fingerprint(
-        sorted((name, field.tokenizers[name].fingerprint) for name in names),
-        field.splits.train.sources,
-        field.splits.settings,
-        asked.options.budget,
-        asked.split,
-        {name: value for name, value in asked.model.overrides.items() if name not in _SHAPE},
+def _question_key(candidates: Candidates, names: list[str], request: RankRequest) -> str:
+    """Return a fingerprint that is equal for rankings that differ only in their budget."""
+    return fingerprint(
+        sorted((name, candidates.tokenizers[name].fingerprint) for name in names),
+        candidates.splits.train.sources,
+        candidates.splits.settings,
+        request.options.budget,
+        request.split,
+        {
+            name: value
+            for name, value in request.model.overrides.items()
+            if name not in _SHAPE_OPTIONS
+        },
     )
-    path = contest.work / f"budgets-{series}.json"
-    recorded = load_result(path, series, list[BudgetResult]) or []
-    others = [one for one in recorded if one.flops != own.flops]
-    if is_kept:
-        save_result(path, series, sorted([*others, own], key=lambda one: one.flops))
-    return others

@@ -1,228 +1,228 @@
-"""Plans the models of a ranking, and trains those that its folder has no scores of yet."""
+"""This module trains and scores each model of a ranking that its folder has no scores for yet.
 
-import math
+A second thread gives one small model almost nothing, so each core or GPU trains a model of its own.
+"""
+
 import shutil
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from pipelines.gpt.training.job import TrainingJob
 from pipelines.gpt.training.options import LaunchOptions
 from pipelines.gpt.training.plan import CurvePoint, Machine, Plan
-from pipelines.gpt.training.planning import planned_epochs, sample_for_epochs, time_to_train
+from pipelines.gpt.training.planning import sample_for_epochs, time_to_train
 from pipelines.gpt.training.windows import Windows, encode_corpus
 from pipelines.rank.candidates import Candidates
 from pipelines.rank.options import RankRequest
-from pipelines.rank.planning import CURVE_BYTES, EqualBudgetPlanner, EqualBudgetPlans, StepTimer
-from pipelines.rank.workers import Workers, side_by_side
+from pipelines.rank.planning import CURVE_BYTES, EqualBudgetPlanner, EqualBudgetPlans, time_steps
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.processes import ProcessPool, process_pool
+from tokenizer_training.progress import Note, Progress, Step, silent
 from tokenizer_training.store.cache import cached_result, load_result, save_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import library_versions
 
-_SHARE_FOR_TIMING, _BRIEF_TIMING, _LONGEST_TIMING = 0.012, 0.3, 8
-_SEEDS_APART = 1000  # So that --seed 1 shares no model with --seed 0.
+_TIMING_SHARE, _MIN_TIMING_SECONDS, _MAX_TIMING_SECONDS = 0.012, 0.3, 8
+_SEED_SPACING = 1000  # With this, --seed 1 shares no model with --seed 0.
+_REMEDY = "The same command resumes from what was saved, and fewer --processes need less."
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrialOutcome:
+    """These are the scores of one model. A ranking's folder stores these field names."""
+
     part_bits: list[float]
     tokens: int
-    """Trained on."""
+    """The tokens that it was trained on."""
     text_tokens: int
-    """In the text that those were drawn from."""
+    """The tokens in the text that those were drawn from."""
     curve: list[CurvePoint]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trial:
-    """One model, trained and scored. Its weights are not kept."""
-
-    key: str
-    plan: Plan
-    tokenizer: HFTokenizer
-    text: Corpus
-    held_out: Corpus
-    seed: int
-    machine: Machine
-    folder: Path
-    """For its checkpoint."""
-
-    def __call__(self, progress: Progress) -> TrialOutcome:
-        from pipelines.gpt.scoring import score_text
-        from pipelines.gpt.training.distributed import ALONE
-        from pipelines.gpt.training.train import TrainingJob, train_model
-
-        plan, stream = self.plan, encode_corpus(self.text, self.tokenizer)
-        self.folder.mkdir(exist_ok=True)
-        job = TrainingJob(
-            key=self.key,
-            plan=plan,
-            tokenizer=self.tokenizer,
-            windows=Windows(stream, plan.context, plan.train_stride),
-            validation=self.held_out.sample(CURVE_BYTES, 0),
-            seed=self.seed,
-            checkpoint=self.folder / "checkpoint.safetensors",
-            # Weights that were picked on the held-out text would be flattered by it.
-            keeps_best=False,
-        )
-        trained = train_model(job, LaunchOptions(), self.machine, ALONE, progress)
-        scored = score_text(
-            trained.model.eval(),
-            self.tokenizer,
-            self.held_out,
-            context=plan.context,
-            stride=plan.context // 2,
-            count_eos=True,
-        )
-        shutil.rmtree(self.folder)
-        return TrialOutcome(
-            part_bits=(scored.part_nats / math.log(2)).tolist(),
-            tokens=trained.record.tokens,
-            text_tokens=len(stream.ids),
-            curve=trained.record.curve,
-        )
 
 
 @dataclass(frozen=True)
 class RankingOutcomes:
-    fair: EqualBudgetPlans
-    text: Corpus
-    """What the models were trained on."""
-    outcomes: dict[str, dict[int, TrialOutcome]]
-    """By tokenizer and seed."""
+    """These are the plans of a ranking, and the outcome of each model."""
+
+    planned: EqualBudgetPlans
+    train_text: Corpus
+    device: str
+    by_tokenizer: dict[str, dict[int, TrialOutcome]]
+    """For each tokenizer, the outcome of each seed."""
 
 
-@dataclass
-class RankingRun:
-    entered: Candidates
-    asked: RankRequest
+@dataclass(frozen=True)
+class Trial:
+    """A trial trains and scores one model, with one tokenizer and seed. It keeps no weights."""
+
+    key: str
+    plan: Plan
+    tokenizer: HFTokenizer
+    train_text: Corpus
+    eval_text: Corpus
+    seed: int
+    machine: Machine
     work: Path
-    progress: Progress
-    _stack: ExitStack = field(default_factory=ExitStack)
 
-    @cached_property
-    def machine(self) -> Machine:
-        from pipelines.gpt.device import detect_machine
+    def __call__(self, progress: Progress) -> TrialOutcome:
+        from pipelines.gpt.gpt2 import build_gpt2
+        from pipelines.gpt.scoring import score_text
+        from pipelines.gpt.training.distributed import ProcessGroup
+        from pipelines.gpt.training.train import train_model
 
-        return detect_machine(1)
-
-    def hold(self) -> RankingOutcomes:
-        entrants = [(name, one.fingerprint) for name, one in self.entered.tokenizers.items()]
-        splits = self.entered.splits
-        key = fingerprint(self.asked.settings, entrants, splits.train.sources, splits.settings)
-        with self._stack:
-            self.progress(Step("Planning"))
-            fair = cached_result(self.work / f"plan-{key}.json", key, EqualBudgetPlans, self._plan)
-            reads = [planned_epochs(plan, self.entered.texts[n]) for n, plan in fair.plans.items()]
-            text = sample_for_epochs(max(reads), splits.train, self.asked.seed)
-            trials = self._trials(fair, text)
-            self.progress(Note(_describe_plans(fair, len(trials))))
-            outcomes = self._outcomes(trials)
-        by_name: dict[str, dict[int, TrialOutcome]] = {name: {} for name in fair.plans}
-        for trial in trials:
-            by_name[trial.tokenizer.name][trial.seed] = outcomes[trial.key]
-        return RankingOutcomes(fair, text, by_name)
-
-    @cached_property
-    def _workers(self) -> Workers:
-        from pipelines.gpt.device import worker_environments
-
-        models = len(self.entered.tokenizers) * self.asked.options.seeds
-        environments = worker_environments(self.asked.options.processes, models)
-        return self._stack.enter_context(side_by_side(environments))
-
-    def _plan(self) -> EqualBudgetPlans:
-        def seconds_left(minutes: float) -> float:
-            return time_to_train(60 * minutes, time.perf_counter() - self.asked.started)
-
-        workers = self._workers.count
-        sharers = workers if self.machine.device == "cpu" else 1
-        return EqualBudgetPlanner(
-            model=self.asked.model,
-            options=self.asked.options,
-            machine=replace(self.machine, free_bytes=self.machine.free_bytes // sharers),
-            workers=workers,
-            scored_bytes=self.entered.held_out.text.bytes,
-            pace=self._pace,
-            seconds_left=seconds_left,
-        ).plan(self.entered.texts)
-
-    def _pace(self, plan: Plan, vocab_sizes: Sequence[int]) -> list[float]:
-        """On all workers at once, since cores that are all busy are slower than one alone."""
-        minutes = self.asked.options.budget_for(len(self.entered.tokenizers)).minutes or 0
-        patience = min(max(_SHARE_FOR_TIMING * 60 * minutes, _BRIEF_TIMING), _LONGEST_TIMING)
-        timings = [StepTimer(plan, vocab_sizes, self.machine, patience)] * self._workers.count
-        found = [seconds for _, seconds in self._workers.do(timings, lambda *_: None)]
-        return list(np.mean(found, axis=0))
-
-    def _trials(self, fair: EqualBudgetPlans, text: Corpus) -> list[Trial]:
-        held_out, seeds = self.entered.held_out.text, self.asked.options.seeds
-        shared = fingerprint(
-            text.selection_fingerprint,
-            held_out.hashes.tobytes(),
-            self.machine.device,
-            library_versions("tokenizers", "torch", "transformers"),
+        plan, tokenizer, folder = self.plan, self.tokenizer, self.work / f"training-{self.key}"
+        stream = encode_corpus(self.train_text, tokenizer)
+        folder.mkdir(exist_ok=True)
+        job = TrainingJob(
+            key=self.key,
+            plan=plan,
+            tokenizer=tokenizer,
+            windows=Windows(stream, plan.context, plan.train_stride),
+            validation=self.eval_text.sample(CURVE_BYTES, 0),
+            seed=self.seed,
+            machine=self.machine,
+            checkpoint_path=folder / "checkpoint.safetensors",
+            keeps_best_weights=False,  # Weights picked on the scored text would score too well.
         )
-        trials, earlier = [], list[str]()
-        for name, plan in fair.plans.items():
-            tokenizer = self.entered.tokenizers[name]
-            # A tokenizer that is given twice gets other seeds, which shows what chance alone does.
-            first = _SEEDS_APART * self.asked.seed + seeds * earlier.count(tokenizer.fingerprint)
-            earlier.append(tokenizer.fingerprint)
-            for seed in (number % 2**32 for number in range(first, first + seeds)):
-                key = fingerprint(shared, plan, tokenizer.fingerprint, seed)
-                trials.append(
-                    Trial(
-                        key=key,
-                        plan=plan,
-                        tokenizer=tokenizer,
-                        text=text,
-                        held_out=held_out,
-                        seed=seed,
-                        machine=self.machine,
-                        folder=self.work / f"training-{key}",
-                    )
-                )
-        return trials
-
-    def _outcomes(self, trials: Sequence[Trial]) -> dict[str, TrialOutcome]:
-        paths = {trial.key: self.work / f"scores-{trial.key}.json" for trial in trials}
-        outcomes = {
-            k: found for k, path in paths.items() if (found := load_result(path, k, TrialOutcome))
-        }
-        if outcomes:
-            self.progress(Note(f"Already trained: {len(outcomes)} of the {len(trials)} models."))
-        # The most steps first, so that short runs fill the time at the end.
-        missing = sorted((t for t in trials if t.key not in outcomes), key=lambda t: -t.plan.steps)
-        steps, total = dict[int, int](), sum(trial.plan.steps for trial in missing)
-
-        def heard(number: int, event: Note | Step) -> None:
-            trial = missing[number]
-            if isinstance(event, Note):
-                self.progress(Note(f"{trial.tokenizer.name}, seed {trial.seed}: {event.text}"))
-                return
-            steps[number] = event.done
-            detail = f"{len(outcomes)} of {pluralize(len(trials), 'model')} done"
-            self.progress(Step("Ranking", sum(steps.values()), total, detail))
-
-        for number, outcome in self._workers.do(missing, heard) if missing else ():
-            key = missing[number].key
-            save_result(paths[key], key, outcome)
-            outcomes[key] = outcome
-        return outcomes
+        model = build_gpt2(plan, tokenizer.vocab_size, tokenizer.role_id("eos"), self.seed)
+        record = train_model(model, job, LaunchOptions(), ProcessGroup(), progress)
+        loss = score_text(
+            model.eval(), tokenizer, self.eval_text, plan.context, plan.context // 2, count_eos=True
+        )
+        shutil.rmtree(folder)
+        bits, tokens = loss.part_bits.tolist(), len(stream.ids)
+        return TrialOutcome(
+            part_bits=bits, tokens=record.tokens, text_tokens=tokens, curve=record.curve
+        )
 
 
-def _describe_plans(fair: EqualBudgetPlans, models: int) -> str:
-    fewest, most = (pick(one.steps for one in fair.plans.values()) for pick in (min, max))
-    steps = f"{fewest:,} to " * (fewest < most) + pluralize(most, "step")
-    return (
-        f"Ranking with {pluralize(models, 'model')} of size {fair.leading.size}, for {steps} each."
+def train_candidates(
+    candidates: Candidates, request: RankRequest, work: Path, progress: Progress
+) -> RankingOutcomes:
+    """Plan a ranking, train its models in parallel, and store each outcome in `work`."""
+    progress(Step("Planning"))
+    from pipelines.gpt.device import detect_machine, worker_environments
+
+    machine, splits, options = detect_machine(1), candidates.splits, request.options
+    environments = worker_environments(
+        options.processes, len(candidates.tokenizers) * options.seeds
     )
+    tokenizers = [
+        (name, tokenizer.fingerprint) for name, tokenizer in candidates.tokenizers.items()
+    ]
+    key = fingerprint(request.settings, tokenizers, splits.train.sources, splits.settings)
+    with process_pool(environments, _REMEDY) if len(environments) > 1 else nullcontext() as pool:
+        make_plans = partial(_make_plans, candidates, request, machine, pool)
+        planned = cached_result(work / f"plan-{key}.json", key, EqualBudgetPlans, make_plans)
+        epochs = max(
+            candidates.estimates[name].epochs(plan) for name, plan in planned.plans.items()
+        )
+        train_text = sample_for_epochs(epochs, splits.train, request.seed)
+        trials = list(_trials(candidates, planned, train_text, request, machine, work))
+        progress(Note(_describe_plans(planned, len(trials))))
+        outcomes = _run_trials(trials, work, pool, progress)
+    by_tokenizer: dict[str, dict[int, TrialOutcome]] = {name: {} for name in planned.plans}
+    for trial in trials:
+        by_tokenizer[trial.tokenizer.name][trial.seed] = outcomes[trial.key]
+    return RankingOutcomes(planned, train_text, machine.device, by_tokenizer)
+
+
+def _make_plans(
+    candidates: Candidates, request: RankRequest, machine: Machine, pool: ProcessPool | None
+) -> EqualBudgetPlans:
+    workers = pool.size if pool else 1
+    minutes = request.options.budget_for(len(candidates.tokenizers)).minutes or 0
+    timing_seconds = min(
+        max(_TIMING_SHARE * 60 * minutes, _MIN_TIMING_SECONDS), _MAX_TIMING_SECONDS
+    )
+
+    def seconds_per_step(plan: Plan, vocab_sizes: Sequence[int]) -> list[float]:
+        task = partial(time_steps, plan, vocab_sizes, machine, timing_seconds, 1)
+        # All workers are timed at once, since cores that are all busy are slower than one alone.
+        timings = [seconds for _, seconds in pool.run([task] * workers)] if pool else [task(silent)]
+        return list(np.mean(timings, axis=0))
+
+    def seconds_left(minutes: float) -> float:
+        return time_to_train(60 * minutes, time.perf_counter() - request.started)
+
+    free_bytes = machine.free_bytes // workers if machine.device == "cpu" else machine.free_bytes
+    per_worker, scored_bytes = (
+        replace(machine, free_bytes=free_bytes),
+        candidates.eval_text.text.bytes,
+    )
+    return EqualBudgetPlanner(
+        request.model,
+        request.options,
+        per_worker,
+        workers,
+        scored_bytes,
+        seconds_per_step,
+        seconds_left,
+    ).plan(candidates.estimates)
+
+
+def _trials(
+    candidates: Candidates,
+    planned: EqualBudgetPlans,
+    train_text: Corpus,
+    request: RankRequest,
+    machine: Machine,
+    work: Path,
+) -> Iterator[Trial]:
+    eval_text, seeds, earlier = candidates.eval_text.text, request.options.seeds, list[str]()
+    libraries = library_versions("tokenizers", "torch", "transformers")
+    texts = train_text.selection_fingerprint, eval_text.hashes.tobytes()
+    shared_key = fingerprint(*texts, machine.device, libraries)
+    for name, plan in planned.plans.items():
+        tokenizer = candidates.tokenizers[name]
+        # A tokenizer that is given twice gets other seeds, which shows what chance alone does.
+        first = _SEED_SPACING * request.seed + seeds * earlier.count(tokenizer.fingerprint)
+        earlier.append(tokenizer.fingerprint)
+        for seed in (number % 2**32 for number in range(first, first + seeds)):
+            key = fingerprint(shared_key, plan, tokenizer.fingerprint, seed)
+            yield Trial(key, plan, tokenizer, train_text, eval_text, seed, machine, work)
+
+
+def _run_trials(
+    trials: Sequence[Trial], work: Path, pool: ProcessPool | None, progress: Progress
+) -> dict[str, TrialOutcome]:
+    paths = {trial.key: work / f"scores-{trial.key}.json" for trial in trials}
+    stored = {key: load_result(path, key, TrialOutcome) for key, path in paths.items()}
+    if outcomes := {key: outcome for key, outcome in stored.items() if outcome}:
+        progress(Note(f"Already trained: {len(outcomes)} of the {len(trials)} models."))
+    # The longest go first, so that short ones fill the time at the end.
+    missing = sorted((t for t in trials if t.key not in outcomes), key=lambda t: -t.plan.steps)
+    steps_done, total_steps = dict[str, int](), sum(trial.plan.steps for trial in missing)
+
+    def on_event(trial: Trial, event: Note | Step | TrialOutcome) -> None:
+        if isinstance(event, Note):
+            progress(Note(f"{trial.tokenizer.name}, seed {trial.seed}: {event.text}"))
+        elif isinstance(event, Step):
+            steps_done[trial.key] = event.done
+            detail = f"{len(outcomes)} of {pluralize(len(trials), 'model')} done"
+            progress(Step("Ranking", sum(steps_done.values()), total_steps, detail))
+        else:
+            save_result(paths[trial.key], trial.key, event)
+            outcomes[trial.key] = event
+
+    if pool:
+        for index, event in pool.stream(missing):
+            on_event(missing[index], event)
+    else:
+        for trial in missing:
+            on_event(trial, trial(partial(on_event, trial)))
+    return outcomes
+
+
+def _describe_plans(planned: EqualBudgetPlans, models: int) -> str:
+    steps, size = [plan.steps for plan in planned.plans.values()], planned.leading.size
+    start = f"{min(steps):,} to " if min(steps) < max(steps) else ""
+    length = start + pluralize(max(steps), "step")
+    return f"Ranking with {pluralize(models, 'model')} of size {size}, for {length} each."

@@ -1,4 +1,4 @@
-"""What the figures of a ranking allow one to say, and no more."""
+"""This module says in words what a ranking shows, and claims no more than its scores allow."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,52 +6,56 @@ from dataclasses import replace
 from pipelines.gpt.training.options import Budget
 from pipelines.gpt.training.planning import MAX_EPOCHS
 from pipelines.rank.result import BudgetResult, RankResult
-from tokenizer_training.analysis.standings import SizeGroup, describe_size_groups
+from tokenizer_training.analysis.standings import describe_size_groups
 from tokenizer_training.formatting import join_names
 
-# Budgets closer than this are one opinion. The advice is more, since a machine's speed wavers.
-_APART, _ADVISED = 3, 4
+# Budgets closer than the first ratio count as one. We advise the second, since speeds vary.
+_DISTINCT_BUDGET_RATIO, _ADVISED_BUDGET_RATIO = 3, 4
 
 
-def with_verdict(result: RankResult, own: BudgetResult, given: Budget) -> RankResult:
-    """`given` is the budget as the user gave it, of which the verdict may advise a multiple."""
-    shorter = [one for one in result.other_budgets if _APART * one.flops <= own.flops]
-    longer = [one for one in result.other_budgets if one.flops >= _APART * own.flops]
-    is_settled, across = True, ""
+def with_verdict(result: RankResult, current: BudgetResult, user_budget: Budget) -> RankResult:
+    """Add the winner and the verdict, which may advise a multiple of the user's budget."""
+    others, ratio = result.other_budgets, _DISTINCT_BUDGET_RATIO
+    shorter = [other for other in others if ratio * other.flops <= current.flops]
+    longer = [other for other in others if other.flops >= ratio * current.flops]
+    is_settled, on_sizes, on_longer = True, [], ""
     if len(result.sizes) > 1:
-        is_settled, across = _across_sizes(result, [*shorter[-1:], own, *longer], own, given)
-    overruled = _overruled(own, longer)
-    is_settled = is_settled and not overruled and not own.is_screen
+        budgets = [*shorter[-1:], current, *longer]
+        is_settled, sentence = _compare_sizes(result, budgets, current, user_budget)
+        on_sizes = [*describe_size_groups(result.sizes), sentence]
+    if longer and not {*current.leaders} & {*longer[-1].leaders}:
+        times, leaders = longer[-1].flops / current.flops, join_names(longer[-1].leaders)
+        on_longer = f"With {times:.0f} times the budget, {leaders} came first."
+    is_settled = is_settled and not on_longer and not current.is_screen
     sentences = [
-        _screen(result),
-        _lead(result, own.leaders, is_settled),
-        overruled,
-        *(describe_size_groups(result.sizes) if len(result.sizes) > 1 else []),
-        across,
-        _compression(result, own.leaders),
+        _describe_undertraining(result),
+        _describe_lead(result, current.leaders, is_settled),
+        on_longer,
+        *on_sizes,
+        _describe_compression(result, current.leaders),
         "This holds for this model size and budget, not for downstream tasks.",
     ]
-    winner = own.leaders[0] if is_settled and len(own.leaders) == 1 else None
+    winner = current.leaders[0] if is_settled and len(current.leaders) == 1 else None
     return replace(result, winner=winner, verdict=" ".join(filter(None, sentences)))
 
 
-def _screen(result: RankResult) -> str:
-    weak = [one.tokenizer for one in result.results if not one.beats_bigram]
-    if not weak:
-        return ""
-    which = "no model clearly beats its bigram"
-    if len(weak) < len(result.results):
-        which = f"with {join_names(weak)} the model does not clearly beat its bigram"
-    return f"This is a screen, not a ranking: {which}."
+def _describe_undertraining(result: RankResult) -> str:
+    undertrained = [row.tokenizer for row in result.results if not row.beats_bigram]
+    reason = "no model clearly beats its bigram"
+    if len(undertrained) < len(result.results):
+        reason = f"with {join_names(undertrained)} the model does not clearly beat its bigram"
+    return f"This ranking is preliminary: {reason}." if undertrained else ""
 
 
-def _lead(result: RankResult, leaders: Sequence[str], is_settled: bool) -> str:
+def _describe_lead(result: RankResult, leaders: Sequence[str], is_settled: bool) -> str:
     first, *others = result.results
     if not others:
         return f"{first.tokenizer} is the only one ranked."
     if first.interval is None:
-        why = "one seed" if len(first.runs) == 1 else "so little held-out text"
-        return f"{first.tokenizer} has the lowest figure, but with {why} that may be chance."
+        cause = "one seed" if len(first.runs) == 1 else "so little held-out text"
+        return (
+            f"{first.tokenizer} has the fewest bits per byte, but with {cause} that may be chance."
+        )
     if len(leaders) > 1:
         return f"{join_names(leaders, 4)} share first place: none is clearly ahead of the rest."
     lead = f"{1 - first.bits_per_byte / others[0].bits_per_byte:.1%} ahead of {others[0].tokenizer}"
@@ -60,47 +64,38 @@ def _lead(result: RankResult, leaders: Sequence[str], is_settled: bool) -> str:
     return f"At this budget {first.tokenizer} is {lead}."
 
 
-def _overruled(own: BudgetResult, longer: Sequence[BudgetResult]) -> str:
-    if not longer or {*own.leaders} & {*longer[-1].leaders}:
-        return ""
-    times = longer[-1].flops / own.flops
-    return f"With {times:.0f} times the budget, {join_names(longer[-1].leaders)} came first."
-
-
-def _across_sizes(
-    result: RankResult, budgets: Sequence[BudgetResult], own: BudgetResult, given: Budget
+def _compare_sizes(
+    result: RankResult, budgets: Sequence[BudgetResult], current: BudgetResult, user_budget: Budget
 ) -> tuple[bool, str]:
-    """Whether two budgets agree on a size, and a sentence on that."""
-    sizes = [_leading_size(one, result.sizes) for one in budgets]
-    apart = budgets[-1].flops / budgets[0].flops
+    """Return whether two budgets agree on a vocabulary size, and a sentence that says so."""
+    best_sizes = [
+        next((g.vocab_size for g in result.sizes if {*budget.leaders} <= {*g.tokenizers}), None)
+        for budget in budgets
+    ]
+    ratio = budgets[-1].flops / budgets[0].flops
     if len(budgets) == 1:
-        why = "a short run rewards the larger one's head start, so two budgets must agree"
-    elif None in sizes:
-        why = "two budgets must each tell the sizes apart"
-    elif len(set(sizes)) > 1:
-        why = f"budgets {apart:.0f} times apart do not agree on one"
+        reason = "a short run rewards the larger one's head start, so two budgets must agree"
+    elif None in best_sizes:
+        reason = "two budgets must each tell the sizes apart"
+    elif len(set(best_sizes)) > 1:
+        reason = f"budgets {ratio:.0f} times apart do not agree on one"
     elif budgets[-1].is_screen:
-        why = "two budgets agree, but even the longer is only a screen"
+        reason = "two budgets agree, but even the longer leaves the models undertrained"
     else:
-        return True, f"Budgets {apart:.0f} times apart agree on the size, {sizes[0]:,}."
-    times = _ADVISED * budgets[-1].flops / own.flops
-    flag, amount = next((name, amount) for name, amount in vars(given).items() if amount)
-    more = round(times * amount) if flag == "steps" else f"{float(f'{times * amount:.2g}'):g}"
-    advice = f"Run again with --{flag} {more}, and the same --out."
-    if _APART * min(one.epochs for one in result.results) > MAX_EPOCHS:
-        advice = "A longer one needs more text: it would only learn this by heart."
-    return False, f"No size of vocabulary is named: {why}. {advice}"
+        return True, f"Budgets {ratio:.0f} times apart agree on the size, {best_sizes[0]:,}."
+    flag, amount = next((name, amount) for name, amount in vars(user_budget).items() if amount)
+    amount *= _ADVISED_BUDGET_RATIO * budgets[-1].flops / current.flops
+    advised = round(amount) if flag == "steps" else f"{float(f'{amount:.2g}'):g}"
+    advice = f"Run again with --{flag} {advised}, and the same --out."
+    if _DISTINCT_BUDGET_RATIO * min(row.epochs for row in result.results) > MAX_EPOCHS:
+        advice = "A longer run needs more text, since it would only memorize this."
+    return False, f"No vocabulary size is named: {reason}. {advice}"
 
 
-def _leading_size(budget: BudgetResult, groups: Sequence[SizeGroup]) -> int | None:
-    return next((g.vocab_size for g in groups if {*budget.leaders} <= {*g.tokenizers}), None)
-
-
-def _compression(result: RankResult, leaders: Sequence[str]) -> str:
-    if len({one.bytes_per_token for one in result.results}) == 1:
-        return "They compress alike." * (len(result.results) > 1)
+def _describe_compression(result: RankResult, leaders: Sequence[str]) -> str:
+    if len({row.bytes_per_token for row in result.results}) == 1:
+        return "They compress alike." if len(result.results) > 1 else ""
     if result.best_compression not in leaders:
         return f"Compression would have picked {result.best_compression} instead."
-    if len(leaders) > 1:
-        return f"Compression would have picked {result.best_compression}."
-    return "Compression would have picked the same."
+    picked = result.best_compression if len(leaders) > 1 else "the same"
+    return f"Compression would have picked {picked}."

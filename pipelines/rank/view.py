@@ -1,4 +1,4 @@
-"""Comparisons and rankings in the terminal: a few columns, and the verdict."""
+"""This module shows a ranking in the terminal, and in HTML, Markdown and CSV reports."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -27,6 +27,7 @@ from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
 
 
 def print_ranking(result: RankResult) -> None:
+    """Print the places, what each model was given, and the verdict."""
     text = f"{format_bytes(result.scored_bytes)} of {split_label(result.split)}"
     print_heading(f"Ranking on {result.corpus.name}", text)
     print_line(describe_setup(result), "dim")
@@ -34,45 +35,49 @@ def print_ranking(result: RankResult) -> None:
         ["Tokenizer", "Place", "Bits/byte", "Behind", "Bigram", "Bytes/token"],
         [
             [
-                one.tokenizer,
-                str(one.place),
-                f"{one.bits_per_byte:.3f}{format_margin(one.interval)}",
-                format_gap(one),
-                format_number(one.bigram_bits_per_byte, 3),
-                format_number(one.bytes_per_token, 3),
+                ranked.tokenizer,
+                str(ranked.place),
+                f"{ranked.bits_per_byte:.3f}{format_margin(ranked.interval)}",
+                format_gap(ranked),
+                format_number(ranked.bigram_bits_per_byte, 3),
+                format_number(ranked.bytes_per_token, 3),
             ]
-            for one in result.results
+            for ranked in result.results
         ],
     )
     print_line("")
     print_table(
         ["Each model", "Steps", "Text", "Tokens", "Epochs", "FLOPs", "Params", "Context"],
-        [[*(c.text for c in row[:-1]), f"{row[-1].text} B"] for row in costs_table(result).rows],
+        [
+            [*(cell.text for cell in row[:-1]), f"{row[-1].text} B"]
+            for row in costs_table(result).rows
+        ],
     )
-    for one in result.excluded:
-        print_line(f"Excluded: {one.tokenizer}. {one.reason}", "yellow")
+    for excluded in result.excluded:
+        print_line(f"Excluded: {excluded.tokenizer}. {excluded.reason}", "yellow")
     print_line("")
     print_line(result.verdict)
 
 
 def ranking_curves(results: Sequence[Ranked]) -> Markup:
-    """Each tokenizer's mean over its seeds."""
+    """Plot each tokenizer's learning curve, as the mean over its seeds."""
     axes = new_axes("Share of the budget", "Bits per byte")
-    for number, one in enumerate(results):
-        shares = [point.step / one.steps for point in one.runs[0].curve]
-        values = [[point.validation_bits_per_byte or 0 for point in s.curve] for s in one.runs]
-        axes.plot(
-            shares, np.mean(values, axis=0), linewidth=1, markersize=4, **series_style(number)
-        )
+    for index, ranked in enumerate(results):
+        shares = [point.step / ranked.steps for point in ranked.runs[0].curve]
+        values = [
+            [point.validation_bits_per_byte or 0 for point in run.curve] for run in ranked.runs
+        ]
+        axes.plot(shares, np.mean(values, axis=0), linewidth=1, markersize=4, **series_style(index))
     axes.xaxis.set_major_formatter("{x:.0%}")
     return to_svg(axes)
 
 
 def seeds_plot(results: Sequence[Ranked]) -> Markup:
+    """Plot the bits per byte of every model, with a row for each tokenizer."""
     axes = new_axes("Bits per byte of each model", "")
-    for number, one in enumerate(results):
-        values = [seed.bits_per_byte for seed in one.runs]
-        axes.plot(values, [-number] * len(values), linestyle="", alpha=0.8, **series_style(number))
+    for index, ranked in enumerate(results):
+        values = [seed.bits_per_byte for seed in ranked.runs]
+        axes.plot(values, [-index] * len(values), linestyle="", alpha=0.8, **series_style(index))
     axes.set(yticks=[], ylim=(0.4 - len(results), 0.6))
     axes.spines["left"].set_visible(False)
     axes.locator_params(axis="x", nbins=5)
@@ -80,58 +85,56 @@ def seeds_plot(results: Sequence[Ranked]) -> Markup:
 
 
 def describe_setup(result: RankResult) -> str:
+    """Say in a sentence which model was trained, and what was held equal."""
     plan, seeds = result.plan, pluralize(len(result.results[0].runs), "seed")
-    shape = f"{pluralize(plan.layers, 'layer')}, width {plan.width}, context {plan.context}"
     equal = "FLOPs" if result.equal == "flops" else "text"
-    return f"GPT-2 of size {plan.size} ({shape}), equal {equal}, {seeds}."
-
-
-def ranking_tables(result: RankResult) -> list[Table]:
-    return [places_table(result), costs_table(result)]
+    return f"The model is GPT-2 of size {plan.size} ({plan.shape}), with equal {equal} and {seeds}."
 
 
 def places_table(result: RankResult) -> Table:
+    """Return the table of scores and places."""
     places = [
         [
-            Cell(one.tokenizer),
-            number_cell(one.bits_per_byte, three_decimals, one.interval),
-            *standing_cells(one),
-            number_cell(one.bigram_bits_per_byte, three_decimals),
-            number_cell(one.bytes_per_token, three_decimals),
+            Cell(ranked.tokenizer),
+            number_cell(ranked.bits_per_byte, three_decimals, ranked.interval),
+            *standing_cells(ranked),
+            number_cell(ranked.bigram_bits_per_byte, three_decimals),
+            number_cell(ranked.bytes_per_token, three_decimals),
         ]
-        for one in result.results
+        for ranked in result.results
     ]
-    figures = ["Bits per byte", "Place", "Behind the leader", "p", "Bigram", "Bytes a token"]
-    leaders = [one.tokenizer for one in result.results if one.place == 1]
-    return Table("Places", ["Tokenizer", *figures], places, strong=leaders)
+    headers = ["Bits per byte", "Place", "Behind the leader", "p", "Bigram", "Bytes per token"]
+    leaders = [ranked.tokenizer for ranked in result.results if ranked.place == 1]
+    return Table("Places", ["Tokenizer", *headers], places, strong=leaders)
 
 
 def costs_table(result: RankResult) -> Table:
+    """Return the table of the steps, text and FLOPs that each model got."""
     costs = [
         [
-            Cell(one.tokenizer),
-            number_cell(one.steps),
-            number_cell(one.trained_bytes, format_bytes),
-            number_cell(one.trained_tokens, abbreviate),
-            number_cell(one.epochs, lambda epochs: f"{epochs:.2f}"),
-            number_cell(one.flops, abbreviate),
-            number_cell(one.parameters, abbreviate),
-            number_cell(one.context_bytes),
+            Cell(ranked.tokenizer),
+            number_cell(ranked.steps),
+            number_cell(ranked.trained_bytes, format_bytes),
+            number_cell(ranked.trained_tokens, abbreviate),
+            number_cell(ranked.epochs, lambda epochs: f"{epochs:.2f}"),
+            number_cell(ranked.flops, abbreviate),
+            number_cell(ranked.parameters, abbreviate),
+            number_cell(ranked.context_bytes),
         ]
-        for one in result.results
+        for ranked in result.results
     ]
-    spent = ["Steps", "Text", "Tokens", "Epochs", "FLOPs", "Parameters", "Context, bytes"]
-    return Table("What each model was given", ["Tokenizer", *spent], costs)
+    headers = ["Steps", "Text", "Tokens", "Epochs", "FLOPs", "Parameters", "Context, bytes"]
+    return Table("What each model was given", ["Tokenizer", *headers], costs)
 
 
 def _markdown(result: RankResult) -> Iterator[str]:
     yield f"# Tokenizers ranked on {escape_markdown(result.corpus.name)}"
     yield markdown_paragraph(result.verdict)
     yield describe_setup(result)
-    for table in ranking_tables(result):
+    for table in (places_table(result), costs_table(result)):
         yield from markdown_section(table, "##")
-    for one in result.excluded:
-        yield escape_markdown(f"Excluded: {one.tokenizer}. {one.reason}")
+    for excluded in result.excluded:
+        yield escape_markdown(f"Excluded: {excluded.tokenizer}. {excluded.reason}")
 
 
 def _csv_rows(result: RankResult) -> Iterator[dict[str, Any]]:
@@ -149,7 +152,7 @@ def _csv_rows(result: RankResult) -> Iterator[dict[str, Any]]:
 
 REPORT = Report(
     "rank/report.html",
-    [describe_setup, ranking_curves, ranking_tables, seeds_plot],
+    [describe_setup, ranking_curves, places_table, costs_table, seeds_plot],
     csv_rows=_csv_rows,
     markdown_blocks=_markdown,
 )

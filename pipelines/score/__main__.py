@@ -1,4 +1,4 @@
-"""`subwordlab score`"""
+"""This module defines the flags of `subwordlab score`."""
 
 from pipelines import cli
 from pipelines.reporting.progress import show_progress
@@ -23,8 +23,8 @@ def main(
         context: The tokens in a window. Default: the model's own, up to 2,048.
         stride: The tokens by which the window moves on. Default: half the context.
         count_eos: Also score the end token of each document.
-        split: test, validation, train or all. Default: the test text of a training corpus, and all
-            of any other.
+        split: test, validation, train or all. Default: the test split of a corpus that the model
+            was trained on, and all of any other.
     """
     with show_progress() as progress:
         result = score(

@@ -1,6 +1,5 @@
-"""`score`: a causal model's bits per byte and perplexity on each domain."""
+"""`score` measures a causal model's bits per byte and perplexity on each corpus."""
 
-import math
 from collections.abc import Sequence
 
 from pipelines.gpt.arguments import locate_model
@@ -15,13 +14,12 @@ from tokenizer_training.errors import UserError, require_at_least
 from tokenizer_training.loading.arguments import PathOrId
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent
-from tokenizer_training.store.cache import cache_folder
 
 # The logits of one longer window would take gigabytes.
-_LONGEST_USUAL_CONTEXT = 2048
-_LARGEST_LOSS = 700  # Beyond this, perplexity overflows.
-_LOSSY = (
-    "No bits per byte: the tokenizer may not give text back exactly, and lost text costs no bits."
+_MAX_DEFAULT_CONTEXT = 2048
+_MAX_LOSS = 700  # Beyond this, perplexity overflows.
+_LOSSY_REASON = (
+    "There is no bits per byte, because the tokenizer can lose text, and lost text costs no bits."
 )
 
 
@@ -35,99 +33,77 @@ def score(
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> ScoreResult:
-    """Score a model, in windows of `context` tokens that move on by `stride` (default: half).
+    """Score a causal language model on each corpus, in bits per byte and perplexity.
 
-    Of a corpus that it was trained on, only the test text is scored, unless `split` is
-    `validation`, `train` or `all`.
+    Args:
+        model: A model's folder, a run's folder, or a Hub id.
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        context: The tokens in a window. The default is the model's own, up to 2,048.
+        stride: The tokens by which each window moves on. The default is half the context.
+        count_eos: Whether to also score the EOS token of each document.
+        split: `test`, `validation`, `train` or `all`. The default is the test split of a corpus
+            that the model was trained on, and all of any other.
+        reading: How to read the corpora.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.score("runs/molecules", "molecules.csv").results[0].bits_per_byte
     """
     require_at_least("--context", context, 1)
     require_at_least("--stride", stride, 1)
     location, tokenizer = locate_model(model)
-    domains = [
-        _with_the_rest(
-            corpus, select_eval_text(corpus, [tokenizer.contamination], usual="test", asked=split)
-        )
-        for corpus in read_corpora(corpora, reading, progress)
-    ]
-    for note in (note for measured, _ in domains for note in measured.notes):
-        progress(Note(note))
-    return score_texts(
-        location,
-        tokenizer,
-        domains,
-        context=context,
-        stride=stride,
-        count_eos=count_eos,
-        progress=progress,
-    )
-
-
-def _with_the_rest(corpus: Corpus, measured: EvalText) -> tuple[EvalText, Corpus]:
-    return measured, measured.other_text(corpus)
+    texts = []
+    for corpus in read_corpora(corpora, reading, progress):
+        eval_text = select_eval_text(corpus, [tokenizer.contamination], usual="test", asked=split)
+        texts.append((eval_text, eval_text.other_text(corpus)))
+        for note in eval_text.notes:
+            progress(Note(note))
+    return score_texts(location, tokenizer, texts, context, stride, count_eos, progress=progress)
 
 
 def score_texts(
     location: str,
     tokenizer: HFTokenizer,
-    domains: Sequence[tuple[EvalText, Corpus]],
-    *,
+    texts: Sequence[tuple[EvalText, Corpus]],
     context: int | None = None,
     stride: int | None = None,
     count_eos: bool = False,
+    *,
     progress: Progress,
 ) -> ScoreResult:
-    """Each domain comes with other text of its kind, which the compressor may read first."""
+    """Score each text. It comes paired with similar text, which primes the baseline compressor."""
     progress(Step("Loading the model"))
-    from pipelines.gpt.bits_per_byte import pooled_figures
     from pipelines.gpt.model_files import context_length, load_model
     from pipelines.gpt.scoring import score_text
 
     model = load_model(location)
-    longest = context_length(model)
-    context = context or min(longest, _LONGEST_USUAL_CONTEXT)
+    max_context = context_length(model)
+    context = context or min(max_context, _MAX_DEFAULT_CONTEXT)
     stride = stride or max(1, context // 2)
-    if context > longest:
-        raise UserError(f"--context {context} is too long: the model's is {longest}.")
+    if context > max_context:
+        raise UserError(f"--context {context} is too long: the model's is {max_context}.")
     if stride > context:
         raise UserError(f"--stride {stride} would skip tokens: the context is {context}.")
     results = []
-    for domain, other in domains:
-        text = domain.text
-        scored = score_text(
-            model,
-            tokenizer,
-            text,
-            context=context,
-            stride=stride,
-            count_eos=count_eos,
-            progress=progress,
-        )
-        if not scored.loss < _LARGEST_LOSS:
-            raise UserError(
-                f"{tokenizer.name} gives a loss of {scored.loss:.3g}: its weights are broken."
-            )
-        figures = pooled_figures(
-            scored.part_nats.tolist(),
-            scored.part_tokens.tolist(),
-            scored.part_bytes.tolist(),
-            cache_folder("metrics"),
-        )
-        interval = ratio_interval(scored.part_nats / math.log(2), scored.part_bytes)
+    for eval_text, primer in texts:
+        text = eval_text.text
+        loss = score_text(model, tokenizer, text, context, stride, count_eos, progress)
+        if not (nats := loss.nats_per_token) < _MAX_LOSS:
+            raise UserError(f"{tokenizer.name} gives a loss of {nats:.3g}: its weights are broken.")
         progress(Step(f"Compressing {text.name}"))
-        results.append(
-            Score(
-                domain=text.name,
-                split=domain.split,
-                left_out_passages=domain.left_out_passages,
-                bytes=text.bytes,
-                tokens=int(scored.part_tokens.sum()),
-                bits_per_byte=figures["bits_per_byte"] if scored.is_lossless else None,
-                interval=interval if scored.is_lossless else None,
-                perplexity=figures["perplexity"],
-                compressor=best_compressor(text, other),
-                reason=None if scored.is_lossless else _LOSSY,
-            )
+        result = Score(
+            domain=text.name,
+            split=eval_text.split,
+            left_out_passages=eval_text.left_out_passages,
+            bytes=text.bytes,
+            tokens=int(loss.part_tokens.sum()),
+            bits_per_byte=loss.bits_per_byte,
+            interval=ratio_interval(loss.part_bits, loss.part_bytes) if loss.is_lossless else None,
+            perplexity=loss.perplexity,
+            compressor=best_compressor(text, primer),
+            reason=None if loss.is_lossless else _LOSSY_REASON,
         )
+        results.append(result)
     return ScoreResult(
         model=tokenizer.name, context=context, stride=stride, count_eos=count_eos, results=results
     )

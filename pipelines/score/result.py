@@ -1,4 +1,4 @@
-"""Models: planned, trained and scored."""
+"""These dataclasses are what `score` returns, and their fields are its JSON keys."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ from tokenizer_training.analysis.intervals import Interval
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
+    """This is a model's score on one corpus."""
+
     domain: str
     split: str
     left_out_passages: int
@@ -15,7 +17,7 @@ class Score:
     tokens: int
     bits_per_byte: float | None
     interval: Interval | None
-    """Of `bits_per_byte`, over other text like this. None where there is too little."""
+    """The confidence interval of `bits_per_byte`, or None if there is too little text."""
     perplexity: float
     compressor: Compressed
     reason: str | None
@@ -24,6 +26,8 @@ class Score:
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreResult:
+    """This holds a model's scores, with the settings that they were measured with."""
+
     model: str
     context: int
     stride: int

@@ -1,4 +1,4 @@
-"""Plans, models and scores in the terminal."""
+"""This module shows a model's scores."""
 
 from pipelines.reporting.terminal import print_facts, print_heading, print_line
 from pipelines.reporting.text import describe_compressor, format_number, split_label
@@ -7,6 +7,7 @@ from tokenizer_training.formatting import format_bytes, pluralize
 
 
 def print_score(result: ScoreResult) -> None:
+    """Print the bits per byte and the perplexity on each corpus."""
     print_heading(f"Scores of {result.model}", f"context {result.context}, stride {result.stride}")
     for score in result.results:
         print_heading(
@@ -16,9 +17,9 @@ def print_score(result: ScoreResult) -> None:
         )
         rows = {"Perplexity": format_number(score.perplexity, 2)}
         if score.bits_per_byte is not None:
-            interval = "too little text for an interval"
-            if found := score.interval:
-                interval = f"{found.level:.0%} interval {found.low:.3f} to {found.high:.3f}"
+            interval = "too little text for a confidence interval"
+            if ci := score.interval:
+                interval = f"{ci.level:.0%} confidence interval {ci.low:.3f} to {ci.high:.3f}"
             rows = {"Bits per byte": f"{score.bits_per_byte:.4f} ({interval})"} | rows
         print_facts(rows)
         if score.bits_per_byte is None:
@@ -28,6 +29,7 @@ def print_score(result: ScoreResult) -> None:
 
 
 def describe_score(score: Score) -> list[str]:
+    """Return a score as sentences, for a run's summary and a model's card."""
     start = f"On {format_bytes(score.bytes)} of {split_label(score.split)}:"
     perplexity = f"perplexity {score.perplexity:,.1f}."
     if score.bits_per_byte is None:

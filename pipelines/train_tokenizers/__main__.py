@@ -1,4 +1,4 @@
-"""`subwordlab train-tokenizers`"""
+"""This module defines the flags of `subwordlab train-tokenizers`."""
 
 from pathlib import Path
 

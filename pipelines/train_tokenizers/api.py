@@ -1,7 +1,6 @@
-"""`train-tokenizers`: a folder for each algorithm and size."""
+"""`train_tokenizers` trains each tokenizer that the options ask for, and saves its folder."""
 
 import os
-from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Splits, read_splits, split_sizes
 from tokenizer_training.errors import require_seed
 from tokenizer_training.formatting import format_bytes, join_names
-from tokenizer_training.progress import Note, Progress, Step, silent
+from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.folders import (
     WORK_FOLDER,
     check_output,
@@ -27,24 +26,24 @@ from tokenizer_training.store.folders import (
     write_json,
 )
 from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, library_versions
-from tokenizer_training.training.counting import count_pre_tokens
-from tokenizer_training.training.jobs import automatic_size, check_job, jobs_for
-from tokenizer_training.training.learning import TrainerInput
+from tokenizer_training.training.algorithms import ALGORITHMS
+from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.options import TokenizerOptions
 from tokenizer_training.training.profiles import detect_profile
-from tokenizer_training.training.recipe import TokenizerSpec
 from tokenizer_training.training.saving import save_tokenizer
-from tokenizer_training.training.workers import train_all
+from tokenizer_training.training.train import automatic_size, train_all
 
 KIND = "tokenizers"
+_DETECTION_BYTES = 300_000
 
 
 @dataclass(frozen=True)
-class _Wanted:
-    name: str
-    recipe: TokenizerSpec
+class _Target:
+    """This is one tokenizer that the options ask for."""
+
+    algorithm: Algorithm
     size: int
-    """0 for the word tokenizer, which has as many tokens as there are words."""
+    """0 for an algorithm that takes no vocabulary size."""
     provenance: Provenance
 
 
@@ -58,163 +57,152 @@ def train_tokenizers(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> TokenizersResult:
-    """Train tokenizers on the pooled corpora, each into `out/ALGORITHM-SIZE`."""
+    """Train a tokenizer for each algorithm and vocabulary size, on all the corpora together.
+
+    Args:
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        out: The folder in which each tokenizer gets its own, such as `bpe-2048`.
+        options: The algorithms, vocabulary sizes and pre-tokenizer.
+        reading: How to read the corpora.
+        holding: How much text to hold out for the validation and test splits.
+        seed: The random seed, which matters only when a large corpus is sampled.
+        overwrite: Whether to write into a folder that holds something else.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[300, 500])
+        >>> subwordlab.train_tokenizers("molecules.csv", out="tokenizers", options=options)
+    """
     require_seed(seed)
-    folder = Path(out).expanduser()
+    folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
     check_output(folder, KIND, overwrite=overwrite)
-    split = read_splits(corpora, reading, holding, progress)
-    return train_tokenizers_on_splits(
-        split, folder, options or TokenizerOptions(), seed, OverwritePolicy(overwrite), progress
-    )
+    splits = read_splits(corpora, reading, holding, progress)
+    options = options or TokenizerOptions()
+    return train_tokenizers_on_splits(splits, folder, options, seed, policy, progress)
 
 
 def train_tokenizers_on_splits(
-    split: Splits,
+    splits: Splits,
     folder: Path,
     options: TokenizerOptions,
     seed: int,
     policy: OverwritePolicy,
     progress: Progress,
 ) -> TokenizersResult:
-    sample = split.train.sample(int(options.sample_bytes), seed)
-    is_sampled = sample.bytes < split.train.bytes
-    if is_sampled:
-        sizes = f"{format_bytes(sample.bytes)} of the {format_bytes(split.train.bytes)}"
-        progress(
-            Note(
-                f"Tokenizers train on a random {sizes} of training text; --sample-bytes "
-                "raises that."
-            )
-        )
-    sampling = {"sample_bytes": options.sample_bytes, "seed": seed} if is_sampled else {}
-    shared = Provenance(
+    """Train on a corpus that is already split, and skip the tokenizers that `folder` holds."""
+    sample = splits.train.sample(int(options.sample_bytes), seed)
+    sampling: dict[str, object] = {"sample_bytes": None, "seed": None}
+    if sample.bytes < splits.train.bytes:
+        sampling = {"sample_bytes": options.sample_bytes, "seed": seed}
+        share = f"{format_bytes(sample.bytes)} of the {format_bytes(splits.train.bytes)}"
+        advice = "--sample-bytes raises that."
+        progress(Note(f"Tokenizers train on a random {share} of training text; {advice}"))
+    provenance = Provenance(
         kind="tokenizer",
-        settings={**split.settings, "sample_bytes": None, "seed": None, **sampling},
-        sources=split.train.sources,
+        settings={**splits.settings, **sampling},
+        sources=splits.train.sources,
         libraries=library_versions("tokenizers"),
     )
-    wanted = _wanted(options, sample, shared, progress)
+    targets = _targets(options, sample, provenance, progress)
     with lock_output(folder, KIND, overwrite=policy.overwrite):
-        done = {
-            w.name: load_finished(folder / w.name, w.provenance, TrainedTokenizer, policy)
-            for w in wanted
+        results = {
+            name: load_finished(folder / name, target.provenance, TrainedTokenizer, policy)
+            for name, target in targets.items()
         }
-        if kept := [name for name, result in done.items() if result]:
-            progress(Note(f"Already trained: {join_names(kept)}."))
-        if missing := {(w.recipe, w.size): w for w in wanted if not done[w.name]}:
-            jobs = _jobs(list(missing.values()), sample, progress)
-            seen = ContaminationIndex.of(sample, split)
-            progress(Step("Training tokenizers", 0, len(jobs)))
-            trained: dict[tuple[TokenizerSpec, int], str] = {}
-            for number, (job, by_size) in enumerate(train_all(jobs), 1):
-                trained |= {(job.recipe, size): saved for size, saved in by_size.items()}
-                progress(Step("Training tokenizers", number, len(jobs)))
-            for key, one in missing.items():
-                done[one.name] = _save(one, trained[key], sample, seen, folder, progress)
-        write_json(folder / PROVENANCE_FILE, replace(shared, kind=KIND))
-    tokenizers = [result for result in done.values() if result]
+        if finished := [name for name, result in results.items() if result]:
+            progress(Note(f"Already trained: {join_names(finished)}."))
+        if missing := {name: target for name, target in targets.items() if not results[name]}:
+            sizes: dict[Algorithm, list[int]] = {}
+            for target in missing.values():
+                sizes.setdefault(target.algorithm, []).append(target.size)
+            trained = train_all(sizes, sample, progress)
+            contamination = ContaminationIndex.of(sample, splits)
+            for name, target in missing.items():
+                json = trained[target.algorithm, target.size]
+                results[name] = _save(target, json, sample, contamination, folder / name, progress)
+        write_json(folder / PROVENANCE_FILE, replace(provenance, kind=KIND))
+    tokenizers = [result for result in results.values() if result]
     for result in tokenizers:
         if result.vocab_size < (result.requested_vocab_size or 0):
-            progress(
-                Note(
-                    f"{result.tokenizer} has only {result.vocab_size:,} tokens: "
-                    f"{result.algorithm} finds no more in this corpus."
-                )
-            )
-    return TokenizersResult(corpus=split_sizes(split), tokenizers=tokenizers)
+            reason = f"{result.algorithm} finds no more in this corpus."
+            progress(Note(f"{result.tokenizer} has only {result.vocab_size:,} tokens: {reason}"))
+    return TokenizersResult(corpus=split_sizes(splits), tokenizers=tokenizers)
 
 
-def _wanted(
-    options: TokenizerOptions, sample: Corpus, shared: Provenance, progress: Progress
-) -> list[_Wanted]:
+def _targets(
+    options: TokenizerOptions, sample: Corpus, provenance: Provenance, progress: Progress
+) -> dict[str, _Target]:
+    """Return each tokenizer that the options ask for, by the name of its folder."""
+    classes = [ALGORITHMS[name] for name in options.algorithm]
+    styles = [options.style if options.style in cls.styles else cls.styles[0] for cls in classes]
     profile = options.profile
-    is_classic = options.style == "classic" or options.algorithm == ("word",)
-    if not (profile or options.split_pattern or is_classic):
-        # Its own seed, so that the profile does not hang on the user's.
-        profile = detect_profile(
-            [text for _, texts in sample.sample(300_000, 0).passages() for text in texts]
-        )
+    if "lossless" in styles and not (profile or options.split_pattern):
+        # The seed is fixed, so that the profile does not depend on the user's.
+        passages = sample.sample(_DETECTION_BYTES, 0).passages()
+        profile = detect_profile([text for _, texts in passages for text in texts])
         progress(Note(f"Profile: {profile}, detected (--profile overrides this)."))
-    # A classic tokenizer starts from the corpus's own characters, and Chinese has thousands.
-    is_open = options.style == "classic" and "auto" in options.vocab_size
-    characters = (
-        {character for _, texts in sample.passages() for character in {*"".join(texts)}}
-        if is_open
-        else ()
-    )
+    sizes, targets = _vocab_sizes(options, sample), {}
+    for cls, style in zip(classes, styles, strict=True):
+        algorithm = cls(
+            style,
+            profile if style == "lossless" else options.profile,
+            options.split_pattern,
+            options.digits,
+            tuple(options.special_token),
+            options.standardize and cls.can_standardize,
+        )
+        for size in sizes if cls.takes_vocab_size else [0]:
+            settings = {"algorithm": cls.name, **asdict(algorithm), "vocab_size": size or None}
+            targets[_folder_name(algorithm, size, options)] = _Target(
+                algorithm, size, replace(provenance, settings=settings | provenance.settings)
+            )
+    return targets
+
+
+def _vocab_sizes(options: TokenizerOptions, sample: Corpus) -> list[int]:
+    characters: set[str] = set()
+    if options.style == "classic" and "auto" in options.vocab_size:
+        # A classic tokenizer starts from the corpus's own characters, and Chinese has thousands.
+        for _, texts in sample.passages():
+            characters.update(*texts)
     automatic = automatic_size(sample.bytes, len(characters))
-    sizes = sorted({automatic if size == "auto" else int(size) for size in options.vocab_size})
-    by_hand = [
+    return sorted({automatic if size == "auto" else int(size) for size in options.vocab_size})
+
+
+def _folder_name(algorithm: Algorithm, size: int, options: TokenizerOptions) -> str:
+    """Name a tokenizer by its algorithm and size, and by each setting that the user chose."""
+    chosen = [
+        len(algorithm.styles) > 1 and options.style,
+        algorithm.standardize and "standardized",
         options.profile,
         options.split_pattern and "pattern",
         options.digits and f"digits-{options.digits}",
     ]
-    wanted = []
-    for algorithm in options.algorithm:
-        is_word = algorithm == "word"
-        recipe = TokenizerSpec(
-            algorithm,
-            "classic" if is_word else options.style or "lossless",
-            options.profile if is_word else profile,
-            options.split_pattern,
-            options.digits,
-            tuple(options.special_token),
-            options.standardize and is_word,
-        )
-        for size in [0] if is_word else sizes:
-            start = (
-                ["word", recipe.standardize and "standardized"]
-                if is_word
-                else [algorithm, size, options.style]
-            )
-            name = "-".join(str(part) for part in [*start, *by_hand] if part)
-            settings = {**asdict(recipe), "vocab_size": size or None, **shared.settings}
-            wanted.append(_Wanted(name, recipe, size, replace(shared, settings=settings)))
-    return wanted
-
-
-def _jobs(missing: list[_Wanted], sample: Corpus, progress: Progress) -> list[TrainerInput]:
-    counted: dict[str, Counter[str]] = {}
-    jobs = []
-    # WordPiece has the largest minimum, so a refusal names a size that suits them all.
-    for recipe in sorted(
-        dict.fromkeys(one.recipe for one in missing), key=lambda r: not r.continuation
-    ):
-        if recipe.splitting not in counted:
-            progress(Step("Counting words"))
-            texts = (text for batch in sample.dataset().iter(200) for text in batch["text"])
-            counted[recipe.splitting] = count_pre_tokens(texts, recipe)
-        sizes = [one.size for one in missing if one.recipe == recipe]
-        check_job(recipe, counted[recipe.splitting], sizes)
-        jobs += jobs_for(recipe, counted[recipe.splitting], sizes)
-    # The slowest first, so that the others fill the time beside it.
-    return sorted(jobs, key=lambda job: job.recipe.algorithm != "unigram")
+    return "-".join(str(part) for part in [algorithm.name, size, *chosen] if part)
 
 
 def _save(
-    wanted: _Wanted,
-    saved: str,
+    target: _Target,
+    tokenizer_json: str,
     sample: Corpus,
-    seen: ContaminationIndex,
+    contamination: ContaminationIndex,
     folder: Path,
     progress: Progress,
 ) -> TrainedTokenizer:
-    recipe = wanted.recipe
+    algorithm = target.algorithm
     result = TrainedTokenizer(
-        tokenizer=wanted.name,
-        algorithm=recipe.algorithm,
-        style=recipe.style,
-        profile=recipe.profile,
-        requested_vocab_size=wanted.size or None,
-        vocab_size=Tokenizer.from_str(saved).get_vocab_size(),
-        lossy=not recipe.is_lossless,
+        tokenizer=folder.name,
+        algorithm=algorithm.name,
+        style=algorithm.style,
+        profile=algorithm.profile,
+        requested_vocab_size=target.size or None,
+        vocab_size=Tokenizer.from_str(tokenizer_json).get_vocab_size(),
+        lossy=not algorithm.is_lossless,
         trained_bytes=sample.bytes,
     )
-    with staging_folder(folder / WORK_FOLDER) as written:
-        save_tokenizer(written, saved, recipe.roles, recipe.special_token)
-        seen.save(written)
-        provenance = replace(wanted.provenance, result=msgspec.to_builtins(result))
-        save_with_card(
-            written, folder / wanted.name, provenance, tokenizer_card(provenance), progress
-        )
+    provenance = replace(target.provenance, result=msgspec.to_builtins(result))
+    with staging_folder(folder.parent / WORK_FOLDER) as staging:
+        save_tokenizer(staging, tokenizer_json, algorithm.roles, algorithm.special_token)
+        contamination.save(staging)
+        save_with_card(staging, folder, provenance, tokenizer_card(provenance), progress)
     return result

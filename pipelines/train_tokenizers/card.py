@@ -1,4 +1,4 @@
-"""The card of a tokenizer or a model. It has recorded figures, and never quotes the corpus."""
+"""This module writes a tokenizer's card from its provenance. It never quotes the corpus."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,8 +16,8 @@ from pipelines.reporting.tables import markdown_facts, markdown_paragraph
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.store.provenance import Provenance
+from tokenizer_training.training.algorithms import ALGORITHMS
 
-_ALGORITHMS = {"bpe": "BPE", "wordpiece": "WordPiece", "unigram": "Unigram"}
 _EXAMPLES = {
     "smiles": "CC(=O)Oc1ccccc1C(=O)O",
     "dna": "ATGGCGTACGTTAGC",
@@ -34,13 +34,14 @@ def tokenizer_card(provenance: Provenance, choice: Sequence[str] = ()) -> str:
 
 def _blocks(provenance: Provenance, choice: Sequence[str]) -> Iterator[str]:
     tokenizer = msgspec.convert(provenance.result, TrainedTokenizer)
-    corpus, settings = " + ".join(one.name for one in provenance.sources), provenance.settings
-    algorithm = _ALGORITHMS.get(tokenizer.algorithm, tokenizer.algorithm)
+    corpus, settings = " + ".join(source.name for source in provenance.sources), provenance.settings
+    algorithm = ALGORITHMS[tokenizer.algorithm]
     yield card_metadata(provenance, tags=["tokenizer", tokenizer.algorithm])
     yield f"# {markdown_paragraph(f'A tokenizer for {corpus}')}"
     yield markdown_paragraph(
-        f"{tokenizer.tokenizer} is a {algorithm} tokenizer of {tokenizer.vocab_size:,} tokens. "
-        + ("It can lose text." if tokenizer.lossy else "It gives back any text exactly.")
+        f"{tokenizer.tokenizer} is a {algorithm.title} tokenizer "
+        + f"of {tokenizer.vocab_size:,} tokens. "
+        + ("It can lose text." if tokenizer.lossy else "It decodes any text back exactly.")
     )
     yield "## Use"
     yield usage_snippet(
@@ -53,14 +54,13 @@ def _blocks(provenance: Provenance, choice: Sequence[str]) -> Iterator[str]:
     rows = {
         "Text": f"{format_bytes(tokenizer.trained_bytes)} of {corpus}",
         "Held out": describe_holdout(provenance),
-        "Algorithm": algorithm,
+        "Algorithm": algorithm.title,
         "Style": tokenizer.style,
         "Profile": tokenizer.profile,
-        "Split pattern": settings["split_pattern"],
+        "Pre-tokenizer pattern": settings["split_pattern"],
         "Digits": settings["digits"],
-        "Own special tokens": " ".join(settings["special_token"]),
+        "Added special tokens": " ".join(settings["special_token"]),
         "Standardized": settings["standardize"] and "lower case, without punctuation",
     }
     yield markdown_facts({name: value for name, value in rows.items() if value})
-    pieces = "all the words" if tokenizer.algorithm == "word" else "pieces"
-    yield from limits_section(f"Its tokens are {pieces} of the training text.")
+    yield from limits_section(f"Its tokens are {algorithm.token_source} of the training text.")

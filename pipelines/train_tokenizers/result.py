@@ -1,4 +1,4 @@
-"""Tokenizers, trained and shown."""
+"""These dataclasses are what `train_tokenizers` returns, and their fields are its JSON keys."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,10 @@ from tokenizer_training.corpus.split import SplitSizes
 
 @dataclass(frozen=True, kw_only=True)
 class TrainedTokenizer:
+    """This describes one saved tokenizer."""
+
     tokenizer: str
-    """Also the name of its folder."""
+    """Its name, which is also the name of its folder."""
     algorithm: str
     style: str
     profile: str | None
@@ -16,10 +18,12 @@ class TrainedTokenizer:
     vocab_size: int
     lossy: bool
     trained_bytes: int
-    """Less than the training text where a sample was taken."""
+    """This is less than the train split if a sample was taken."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizersResult:
+    """This lists the tokenizers that were trained on a corpus."""
+
     corpus: SplitSizes
     tokenizers: list[TrainedTokenizer]

@@ -1,30 +1,26 @@
-"""Tokenizers in the terminal."""
+"""This module prints the result of `train-tokenizers`."""
 
 from pathlib import Path
 
 from pipelines.reporting.terminal import print_heading, print_next_steps, print_table
-from pipelines.reporting.text import format_number
 from pipelines.train_tokenizers.result import TokenizersResult
 from tokenizer_training.formatting import format_bytes
 
 
 def print_tokenizers(result: TokenizersResult, folder: Path) -> None:
-    print_heading(
-        f"Tokenizers trained on {format_bytes(result.tokenizers[0].trained_bytes)} of "
-        f"{result.corpus.name}"
-    )
-    print_table(
-        ["Tokenizer", "Vocabulary", "Profile", "Text"],
+    """Print a table of the tokenizers, and the commands to try next."""
+    size = format_bytes(result.tokenizers[0].trained_bytes)
+    print_heading(f"Tokenizers trained on {size} of {result.corpus.name}")
+    rows = [
         [
-            [
-                t.tokenizer,
-                format_number(t.vocab_size),
-                t.profile or "–",
-                "lossy" if t.lossy else "lossless",
-            ]
-            for t in result.tokenizers
-        ],
-    )
+            row.tokenizer,
+            f"{row.vocab_size:,}",
+            row.profile or "–",
+            "lossy" if row.lossy else "lossless",
+        ]
+        for row in result.tokenizers
+    ]
+    print_table(["Tokenizer", "Vocabulary", "Profile", "Text"], rows)
     print_next_steps(
         [["show", "Any text you like", "-t", str(folder)], ["compare", "CORPUS", "-t", str(folder)]]
     )

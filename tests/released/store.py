@@ -31,7 +31,7 @@ def store(folder):
         Path("corpus.csv").write_text("\n".join(["text", *sentences(200)]) + "\n")
         main(COMMANDS["run"].split())
         main(COMMANDS["ranking"].split())
-        with patch.object(Monitor, "_report", _cut_short), suppress(SystemExit):
+        with patch.object(Monitor, "_report_progress", _cut_short), suppress(SystemExit):
             main(COMMANDS["unfinished"].split())
         ids = {one.tokenizer: one.ids for one in subwordlab.show(TEXT, tokenizers="run").results}
         made = {"commands": COMMANDS, "text": TEXT, "ids": ids}

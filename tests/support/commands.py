@@ -5,7 +5,10 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+
+import psutil
 
 # Fails any look-up of, or connection to, a host other than this machine, before it is made.
 LOOPBACK_ONLY = """
@@ -66,3 +69,13 @@ def heed_ctrl_c():
 
 def in_new_process(*arguments, **options):
     return python(MAIN, *arguments, **options)
+
+
+def pool_workers(parent=None):
+    """Return a process's workers, without the helper processes that the pool also starts."""
+    workers = []
+    for child in psutil.Process(parent).children():
+        with suppress(psutil.Error):
+            if "--process-name" in child.cmdline():
+                workers.append(child)
+    return workers

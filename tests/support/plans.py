@@ -1,6 +1,6 @@
 """Plans without a corpus, on a machine whose speed is known."""
 
-from pipelines.gpt.training.plan import Machine, flops_per_step
+from pipelines.gpt.training.plan import Machine
 from pipelines.gpt.training.planning import TokenEstimate, make_plan
 from subwordlab import Budget, ModelOptions
 
@@ -13,12 +13,17 @@ def text_of(tokens=10**9, vocab_size=2048, tokens_per_byte=0.3, **more):
     )
 
 
-def pace(plan):
-    return flops_per_step(plan, 2048) / 7e10
+def seconds_per_step(plan):
+    return plan.flops_per_step(2048) / 7e10
 
 
 def plan_for(budget=None, text=None, machine=LAPTOP, **model):
     budget = budget or Budget(steps=1)
     return make_plan(
-        ModelOptions(**model), budget, text or text_of(), machine, pace, lambda: 60 * budget.minutes
+        ModelOptions(**model),
+        budget,
+        text or text_of(),
+        machine,
+        seconds_per_step,
+        lambda: 60 * budget.minutes,
     )

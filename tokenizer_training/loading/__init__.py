@@ -1,1 +1,1 @@
-"""From a TOKENIZER argument to something that splits text."""
+"""This package loads the tokenizers that `-t` names, and gives them all one interface."""

@@ -1,4 +1,4 @@
-"""What the rest of the project may ask of a tokenizer, whoever made it."""
+"""These base classes are the interface to a tokenizer, whichever library it comes from."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,54 +9,56 @@ from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.corpus import Chunk
 
 
-@dataclass(frozen=True)
-class Token:
-    """One token of a text."""
+class Token(NamedTuple):
+    """A token as people see it has `##` for a continuation, and `<e4>` for part of a character."""
 
     text: str
-    """As people should see it: `##` for a continuation, and `<e4>` for part of a character."""
     id: int | None = None
 
 
 class Encoded(NamedTuple):
+    """This is the encoding of one chunk of text, with what it decodes back to."""
+
     ids: list[int]
-    """Without a vocabulary, any numbers that tell the tokens apart."""
+    """A tokenizer without a vocabulary gives any numbers that tell its tokens apart."""
     spans: list[tuple[int, int]]
-    """The characters that each token touches. May be empty if they were not asked for."""
+    """The character offsets of each token. It may be empty if they were not asked for."""
     decoded: str
     is_exact: bool
-    """Whether that is the text."""
+    """Whether `decoded` equals the original text."""
 
 
 @dataclass(kw_only=True, eq=False)
 class BaseTokenizer(ABC):
-    """Splits text. It may have no vocabulary, as with a tokenizer made of rules."""
+    """Any tokenizer splits text into tokens. A rule-based one, such as spaCy's, has no ids."""
 
     name: str
     is_lossy_by_design: bool = False
-    """Others may still lose text: only a round trip tells."""
+    """Other tokenizers may still lose text, which only a round trip shows."""
     contamination: ContaminationIndex | None = None
+    """The record of its training text, if we trained it."""
 
     @property
     @abstractmethod
     def fingerprint(self) -> str:
-        """Differs between tokenizers that split differently."""
+        """A string that differs between tokenizers that encode differently."""
 
     @abstractmethod
-    def tokenize(self, text: str, *, allow_special: bool = False) -> list[Token]: ...
+    def tokenize(self, text: str, *, allow_special: bool = False) -> list[Token]:
+        """Split a text into tokens, for display."""
 
     @abstractmethod
-    def round_trips(self, text: str, *, allow_special: bool = False) -> bool: ...
+    def round_trips(self, text: str, *, allow_special: bool = False) -> bool:
+        """Return whether the text's tokens decode to exactly that text."""
 
     @abstractmethod
-    def encode_chunks(
-        self, chunks: Sequence[Chunk], *, with_spans: bool = True
-    ) -> list[Encoded]: ...
+    def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
+        """Encode chunks of a corpus, and decode each again. It is quicker without the spans."""
 
 
 @dataclass(kw_only=True, eq=False)
 class VocabTokenizer(BaseTokenizer):
-    """Turns text into ids and back. It adds no special token, and finds none unless allowed."""
+    """A tokenizer with a vocabulary turns text into ids and back. It never adds special tokens."""
 
     vocab_size: int
     algorithm: str
@@ -64,17 +66,19 @@ class VocabTokenizer(BaseTokenizer):
     unknown_id: int | None = None
 
     @abstractmethod
-    def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]: ...
+    def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]:
+        """Return each text's ids. Text that spells a special token is plain text unless allowed."""
 
     @abstractmethod
-    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]: ...
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        """Return the text of each row of ids, special tokens included."""
 
     @abstractmethod
     def token_text(self, token_id: int) -> str:
-        """Empty for an id that has no token."""
+        """Return a token as people should see it, or an empty string for an unused id."""
 
     def first_merges(self, count: int) -> list[tuple[str, str]]:
-        """Where they are on record, the pairs that BPE joined first."""
+        """Return the pairs that BPE merged first, if the tokenizer records them."""
         return []
 
     def tokenize(self, text: str, *, allow_special: bool = False) -> list[Token]:
@@ -86,6 +90,6 @@ class VocabTokenizer(BaseTokenizer):
 
 
 def readable_bytes(token: bytes) -> str:
-    """`readable(b"a\\xe4\\xbd")` is "a<e4><bd>"."""
+    """Decode a token's bytes, and write any that are only part of a character as `<e4>`."""
     text = token.decode(errors="surrogateescape")
     return "".join(f"<{ord(c) - 0xDC00:02x}>" if "\udc80" <= c <= "\udcff" else c for c in text)

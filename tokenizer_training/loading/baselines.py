@@ -1,4 +1,4 @@
-"""Tokenizers of other libraries, to measure against: tiktoken's and spaCy's."""
+"""This module wraps the tokenizers of tiktoken and spaCy, which serve as baselines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, eq=False)
 class TiktokenTokenizer(VocabTokenizer):
+    """This wraps one of tiktoken's encodings."""
+
     encoding: "tiktoken.Encoding"
 
     @property
@@ -48,19 +50,27 @@ class TiktokenTokenizer(VocabTokenizer):
         texts = [chunk.text for chunk in chunks]
         rows = self.encode(texts)
         return [
-            Encoded(ids, self._spans(ids, text) if with_spans else [], back, back == text)
-            for ids, back, text in zip(rows, self.decode(rows), texts, strict=True)
+            Encoded(ids, self._spans(ids, text) if with_spans else [], decoded, decoded == text)
+            for ids, decoded, text in zip(rows, self.decode(rows), texts, strict=True)
         ]
 
     def _spans(self, ids: list[int], text: str) -> list[tuple[int, int]]:
         sizes = np.fromiter(map(len, self.encoding.decode_tokens_bytes(ids)), np.int64)
-        begun = np.cumsum(np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80)
+        characters_so_far = np.cumsum(np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80)
         ends = np.cumsum(sizes)
-        return list(zip((begun[ends - sizes] - 1).tolist(), begun[ends - 1].tolist(), strict=True))
+        return list(
+            zip(
+                (characters_so_far[ends - sizes] - 1).tolist(),
+                characters_so_far[ends - 1].tolist(),
+                strict=True,
+            )
+        )
 
 
 @dataclass(kw_only=True, eq=False)
 class SpacyTokenizer(BaseTokenizer):
+    """This wraps spaCy's rule-based tokenizer for a language."""
+
     language: "spacy.language.Language"
 
     @property
@@ -74,16 +84,17 @@ class SpacyTokenizer(BaseTokenizer):
         return bool(self.language.tokenizer(text).text == text)
 
     def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
-        found = []
+        encoded = []
         for text, *_ in chunks:
             tokens = self.language.tokenizer(text)
-            ids, back = [token.orth for token in tokens], tokens.text
+            ids, decoded = [token.orth for token in tokens], tokens.text
             spans = [(token.idx, token.idx + len(token)) for token in tokens] if with_spans else []
-            found.append(Encoded(ids, spans, back, back == text))
-        return found
+            encoded.append(Encoded(ids, spans, decoded, decoded == text))
+        return encoded
 
 
 def load_tiktoken(name: str, encoding_name: str) -> TiktokenTokenizer:
+    """Load a tiktoken encoding, which tiktoken downloads the first time."""
     try:
         import tiktoken
     except ImportError:
@@ -102,7 +113,7 @@ def load_tiktoken(name: str, encoding_name: str) -> TiktokenTokenizer:
 
 
 def load_spacy(name: str, code: str) -> SpacyTokenizer:
-    """Its rules alone, which need no download."""
+    """Load only the tokenization rules of a spaCy language, which need no download."""
     try:
         import spacy
     except ImportError:

@@ -1,14 +1,13 @@
-"""Tokenizers in the format of `tokenizers`: ours, the Hub's, and plain bytes."""
+"""This module loads and wraps tokenizers in the format of the `tokenizers` library."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from tokenizers import Tokenizer
-from tokenizers.models import BPE, Unigram
+from tokenizers import Tokenizer, models
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, WORDPIECE_PREFIX, from_byte_level
 from tokenizer_training.corpus.contamination import ContaminationIndex
@@ -17,79 +16,113 @@ from tokenizer_training.errors import UserError, explain_hub_errors, explain_reg
 from tokenizer_training.loading.base import Encoded, VocabTokenizer, readable_bytes
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import PROVENANCE_FILE, read_provenance
-from tokenizer_training.training.recipe import END_OF_TEXT, TokenizerSpec
-from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
+from tokenizer_training.training.algorithms.base import END_OF_TEXT
+from tokenizer_training.training.algorithms.bpe import BPE
+from tokenizer_training.training.saving import (
+    CHAT_TEMPLATE_FILE,
+    CONFIG_FILE,
+    TOKENIZER_FILE,
+    ChatTemplate,
+)
 
 _ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
-# Published tokenizers often leave their end token for a class in transformers to name.
-_USUAL_END_TOKENS = (END_OF_TEXT, "</s>", "[EOS]")
+# Published tokenizers often leave their EOS token for a class in transformers to name.
+_USUAL_EOS_TOKENS = (END_OF_TEXT, "</s>", "[EOS]")
+# For each type of step, these settings stop it from adding or stripping a leading space.
+_NO_PREFIX_SPACE: dict[str, dict[str, object]] = {
+    "Metaspace": {"prepend_scheme": "never"},
+    "ByteLevel": {"add_prefix_space": False},
+    "Prepend": {"prepend": ""},
+    "Strip": {"start": 0},
+}
 
 
 class NoTokenizerFileError(UserError):
-    """The folder or repository is there, but has no `tokenizer.json`."""
+    """The folder or repository exists, but has no `tokenizer.json`."""
 
 
 @dataclass(kw_only=True, eq=False)
 class HFTokenizer(VocabTokenizer):
+    """This wraps a `tokenizers.Tokenizer`, with what its `tokenizer_config.json` says of it."""
+
     backend: Tokenizer
     roles: dict[str, str]
-    """Such as `{"eos": "<|endoftext|>"}`."""
+    """The special tokens by their roles, such as `{"eos": "<|endoftext|>"}`."""
+    chat_template: ChatTemplate | None = None
 
     @classmethod
-    def of(
-        cls, name: str, tokenizer: Tokenizer, roles: dict[str, str], **known: Any
-    ) -> "HFTokenizer":
-        # Either would change the count of tokens.
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        vocabulary = tokenizer.get_vocab()
-        special = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
-        usual = [{"eos": token} for token in _USUAL_END_TOKENS if token in special]
-        roles = next(iter(usual), {}) | {r: t for r, t in roles.items() if t in vocabulary}
-        size = max(vocabulary.values(), default=-1) + 1
+    def wrap(cls, name: str, backend: Tokenizer, roles: dict[str, str], **fields: Any) -> Self:
+        """Wrap a backend, and turn off its truncation and padding, which would distort counts."""
+        backend.no_truncation()
+        backend.no_padding()
+        vocabulary = backend.get_vocab()
+        added = {token.content for token in backend.get_added_tokens_decoder().values()}
+        usual = next(({"eos": token} for token in _USUAL_EOS_TOKENS if token in added), {})
         return cls(
             name=name,
-            backend=tokenizer,
-            roles=roles,
-            vocab_size=size,
-            algorithm=type(tokenizer.model).__name__.lower(),
-            unknown_id=_unknown_id(tokenizer),
-            **known,
+            backend=backend,
+            roles=usual | {role: token for role, token in roles.items() if token in vocabulary},
+            vocab_size=max(vocabulary.values(), default=-1) + 1,
+            algorithm=type(backend.model).__name__.lower(),
+            unknown_id=_unknown_id(backend),
+            **fields,
         )
 
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.backend.to_str(), self.roles)
 
+    @property
+    def other_special_tokens(self) -> list[str]:
+        """The special tokens that have no role."""
+        added, with_roles = self.backend.get_added_tokens_decoder().values(), self.roles.values()
+        return [
+            token.content for token in added if token.special and token.content not in with_roles
+        ]
+
     @cached_property
-    def is_byte_level(self) -> bool:
+    def merges(self) -> list[tuple[str, str]]:
+        """The merges as they are stored. A BPE that marks the edges of words gives none."""
+        model = json.loads(self.backend.model.__getstate__()) if self.algorithm == "bpe" else {}
+        is_marked = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
+        return [] if is_marked else [(left, right) for left, right in model.get("merges", [])]
+
+    @cached_property
+    def backend_without_prefix_space(self) -> Tokenizer | None:
+        """A copy that puts no space before a text, if the backend does, as Llama's does."""
+        config = json.loads(self.backend.to_str())
+        steps = {
+            name: _without_prefix_space(config[name]) for name in ("normalizer", "pre_tokenizer")
+        }
+        if all(step == config[name] for name, step in steps.items()):
+            return None
+        steps["decoder"] = _without_prefix_space(config["decoder"])
+        return Tokenizer.from_str(json.dumps(config | steps))
+
+    @cached_property
+    def _is_byte_level(self) -> bool:
         decoder = self.backend.decoder
         return decoder is not None and b'"ByteLevel"' in decoder.__getstate__()
 
-    @property
-    def other_special_tokens(self) -> list[str]:
-        added = self.backend.get_added_tokens_decoder().values()
-        return [
-            token.content
-            for token in added
-            if token.special and token.content not in self.roles.values()
-        ]
-
     def role_id(self, role: str) -> int | None:
+        """Return the id of the special token with a role such as `eos`, if there is one."""
         return self.backend.token_to_id(self.roles[role]) if role in self.roles else None
 
-    def with_eos_token(self) -> "HFTokenizer":
-        """A model needs one to join documents by. BERT's tokenizer, for one, has none."""
+    def with_eos_token(self) -> Self:
+        """Add an EOS token if there is none, as in BERT's tokenizer. Training joins texts by it."""
         if "eos" in self.roles:
             return self
-        tokenizer = Tokenizer.from_str(self.backend.to_str())
-        tokenizer.add_special_tokens([END_OF_TEXT])
-        return self.of(
-            self.name,
-            tokenizer,
-            self.roles,
-            contamination=self.contamination,
-            is_lossy_by_design=self.is_lossy_by_design,
+        backend = Tokenizer.from_str(self.backend.to_str())
+        backend.add_special_tokens([END_OF_TEXT])
+        roles, size = {"eos": END_OF_TEXT, **self.roles}, max(backend.get_vocab().values()) + 1
+        return replace(self, backend=backend, roles=roles, vocab_size=size)
+
+    def pre_tokenize(self, text: str) -> list[str]:
+        """Return the words that no token crosses, written as the vocabulary stores its tokens."""
+        normalizer, pre_tokenizer = self.backend.normalizer, self.backend.pre_tokenizer
+        text = normalizer.normalize_str(text) if normalizer else text
+        return (
+            [word for word, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
         )
 
     def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]:
@@ -98,50 +131,43 @@ class HFTokenizer(VocabTokenizer):
             encodings = self.backend.encode_batch_fast(list(texts), add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
-    @cached_property
-    def unprefixed(self) -> Tokenizer | None:
-        return without_prefix(self.backend)
-
     def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
-        """Adds no leading space inside a document, or where decoding would lose one."""
-        if not self.unprefixed:
-            return self._encoded(self.backend, [one.text for one in chunks], with_spans)
-        found: dict[int, Encoded] = {}
+        """Encode chunks. No space is added inside a document, or where decoding would drop one."""
+        if not (unspaced := self.backend_without_prefix_space):
+            return self._round_trip(self.backend, [chunk.text for chunk in chunks], with_spans)
+        results: dict[int, Encoded] = {}
 
-        def attempt(tokenizer: Tokenizer, numbers: list[int]) -> None:
-            texts = [chunks[number].text for number in numbers]
-            for n, one in zip(numbers, self._encoded(tokenizer, texts, with_spans), strict=True):
-                if one.is_exact or tokenizer is self.backend:
-                    found[n] = one
+        def attempt(backend: Tokenizer, indices: list[int]) -> None:
+            encodings = self._round_trip(backend, [chunks[i].text for i in indices], with_spans)
+            for index, encoded in zip(indices, encodings, strict=True):
+                if encoded.is_exact or backend is self.backend:
+                    results[index] = encoded
 
-        attempt(self.unprefixed, [n for n, one in enumerate(chunks) if not one.starts_document])
-        attempt(self.backend, [n for n in range(len(chunks)) if n not in found])
-        firsts = [n for n, one in enumerate(chunks) if one.starts_document]
-        attempt(self.unprefixed, [n for n in firsts if not found[n].is_exact])
-        return [found[number] for number in range(len(chunks))]
+        attempt(unspaced, [i for i, chunk in enumerate(chunks) if not chunk.starts_document])
+        attempt(self.backend, [i for i in range(len(chunks)) if i not in results])
+        starts = [i for i, chunk in enumerate(chunks) if chunk.starts_document]
+        attempt(unspaced, [i for i in starts if not results[i].is_exact])
+        return [results[i] for i in range(len(chunks))]
 
-    def _encoded(self, tokenizer: Tokenizer, texts: list[str], with_spans: bool) -> list[Encoded]:
-        encode = tokenizer.encode_batch if with_spans else tokenizer.encode_batch_fast
-        tokenizer.encode_special_tokens = True
-        # RoBERTa's would trim the white space from each span.
-        post_processor, tokenizer.post_processor = tokenizer.post_processor, None
+    def _round_trip(self, backend: Tokenizer, texts: list[str], with_spans: bool) -> list[Encoded]:
+        encode = backend.encode_batch if with_spans else backend.encode_batch_fast
+        backend.encode_special_tokens = True
+        # RoBERTa's post-processor would trim the white space from each span.
+        post_processor, backend.post_processor = backend.post_processor, None
         try:
             with explain_regex_errors(f"The pattern of {self.name}"):
                 encodings = encode(texts, add_special_tokens=False)
         finally:
-            tokenizer.post_processor = post_processor
-        rows = [one.ids for one in encodings]
-        decoded = tokenizer.decode_batch(rows, skip_special_tokens=False)
+            backend.post_processor = post_processor
+        rows = [encoding.ids for encoding in encodings]
+        decodings = backend.decode_batch(rows, skip_special_tokens=False)
         return [
-            Encoded(ids, one.offsets if with_spans else [], back, back == text)
-            for one, ids, back, text in zip(encodings, rows, decoded, texts, strict=True)
+            Encoded(ids, encoding.offsets if with_spans else [], decoded, decoded == text)
+            for encoding, ids, decoded, text in zip(encodings, rows, decodings, texts, strict=True)
         ]
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        texts: list[str] = self.backend.decode_batch(
-            [list(row) for row in ids], skip_special_tokens=False
-        )
-        return texts
+        return list(self.backend.decode_batch([*map(list, ids)], skip_special_tokens=False))
 
     def token_text(self, token_id: int) -> str:
         return self.readable(self.backend.id_to_token(token_id) or "")
@@ -149,55 +175,48 @@ class HFTokenizer(VocabTokenizer):
     def first_merges(self, count: int) -> list[tuple[str, str]]:
         return [(self.readable(left), self.readable(right)) for left, right in self.merges[:count]]
 
-    @cached_property
-    def merges(self) -> list[tuple[str, str]]:
-        """As they are stored. None are known of a BPE that marks where words start or end."""
-        model = json.loads(self.backend.model.__getstate__()) if self.algorithm == "bpe" else {}
-        is_marked = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
-        return [] if is_marked else [(left, right) for left, right in model.get("merges", [])]
-
-    def pre_tokenize(self, text: str) -> list[str]:
-        """The pieces that no token crosses, spelled as the tokens are stored."""
-        normalizer, splitter = self.backend.normalizer, self.backend.pre_tokenizer
-        text = normalizer.normalize_str(text) if normalizer else text
-        return [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
-
     def readable(self, token: str) -> str:
-        if not self.is_byte_level:
+        """Turn a token as the vocabulary stores it into one that people can read."""
+        if not self._is_byte_level:
             return token
-        return "##" * token.startswith(WORDPIECE_PREFIX) + readable_bytes(from_byte_level(token))
+        text = readable_bytes(from_byte_level(token))
+        return f"##{text}" if token.startswith(WORDPIECE_PREFIX) else text
 
 
 def load_bytes(name: str) -> HFTokenizer:
-    """A token for each byte, whose id is its value."""
-    recipe = TokenizerSpec("bpe", "lossless", "text")
-    model = BPE({character: from_byte_level(character)[0] for character in BYTE_ALPHABET}, [])
-    return HFTokenizer.of(name, recipe.assemble(model), recipe.roles)
+    """Make the `bytes` baseline, in which the id of each byte is its value."""
+    algorithm = BPE("lossless", "text")
+    model = models.BPE({token: from_byte_level(token)[0] for token in BYTE_ALPHABET}, [])
+    return HFTokenizer.wrap(name, algorithm.build_tokenizer(model), algorithm.roles)
 
 
 def load_file(name: str, path: Path) -> HFTokenizer:
+    """Load a tokenizer's JSON file and, if that is named `tokenizer.json`, the files beside it."""
     try:
-        tokenizer = Tokenizer.from_file(str(path))
+        backend = Tokenizer.from_file(str(path))
     except Exception as error:  # tokenizers raises nothing narrower
         raise UserError(f"{path} is not a tokenizer.json that can be loaded: {error}.") from None
-    folder = path.parent
-    is_in_own_folder = path.name == TOKENIZER_FILE
-    provenance = read_provenance(folder) if is_in_own_folder else None
-    return HFTokenizer.of(
+    if path.name != TOKENIZER_FILE:
+        return HFTokenizer.wrap(name, backend, {})
+    provenance = read_provenance(path.parent)
+    roles, chat_template = _read_config(path.parent)
+    return HFTokenizer.wrap(
         name,
-        tokenizer,
-        _roles(folder) if is_in_own_folder else {},
-        contamination=ContaminationIndex.load(folder) if is_in_own_folder else None,
+        backend,
+        roles,
+        chat_template=chat_template,
+        contamination=ContaminationIndex.load(path.parent),
         is_lossy_by_design=bool(provenance and provenance.result.get("lossy")),
     )
 
 
 def load_from_hub(name: str, repository: str) -> HFTokenizer:
+    """Download and load the tokenizer of a model repository."""
     from huggingface_hub import errors, hf_hub_download
 
     paths = {}
     with explain_hub_errors(repository, "model"):
-        for file in (TOKENIZER_FILE, CONFIG_FILE, PROVENANCE_FILE):
+        for file in (TOKENIZER_FILE, CONFIG_FILE, CHAT_TEMPLATE_FILE, PROVENANCE_FILE):
             try:
                 paths[file] = Path(hf_hub_download(repository, file))
             except errors.EntryNotFoundError as error:
@@ -211,45 +230,41 @@ def load_from_hub(name: str, repository: str) -> HFTokenizer:
     return load_file(name, paths[TOKENIZER_FILE])
 
 
-def _unknown_id(tokenizer: Tokenizer) -> int | None:
-    """From the model, since a configuration may not name it."""
-    model = tokenizer.model
-    if isinstance(model, Unigram):
-        unknown: int | None = json.loads(model.__getstate__())["unk_id"]
-        return unknown
-    token = getattr(model, "unk_token", None)
-    return None if token is None else tokenizer.token_to_id(token)
+def _unknown_id(backend: Tokenizer) -> int | None:
+    """Ask the model, since `tokenizer_config.json` may not name the unknown token."""
+    if isinstance(backend.model, models.Unigram):
+        unknown_id: int | None = json.loads(backend.model.__getstate__())["unk_id"]
+        return unknown_id
+    token = getattr(backend.model, "unk_token", None)
+    return None if token is None else backend.token_to_id(token)
 
 
-def _roles(folder: Path) -> dict[str, str]:
+def _read_config(folder: Path) -> tuple[dict[str, str], ChatTemplate | None]:
+    """Return the special tokens by their roles, and the chat template."""
     path = folder / CONFIG_FILE
     try:
         config = json.loads(path.read_bytes()) if path.is_file() else {}
-        tokens = {role: config.get(f"{role}_token") for role in _ROLES}
-        return {r: t["content"] if isinstance(t, dict) else t for r, t in tokens.items() if t}
+        tokens = {role: config[f"{role}_token"] for role in _ROLES if config.get(f"{role}_token")}
+        roles = {role: t["content"] if isinstance(t, dict) else t for role, t in tokens.items()}
     except (ValueError, AttributeError, KeyError):
-        raise UserError(f"{path} is not a tokenizer's configuration. Mend or delete it.") from None
+        raise UserError(f"{path} is not a tokenizer's configuration. Fix or delete it.") from None
+    files = {"default": folder / CHAT_TEMPLATE_FILE}
+    files |= {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
+    try:
+        templates = {
+            name: file.read_text("utf-8") for name, file in files.items() if file.is_file()
+        }
+    except UnicodeError:
+        raise UserError(f"A chat template in {folder} is not UTF-8. Save it as that.") from None
+    if templates.keys() - {"default"}:
+        return roles, [{"name": name, "template": text} for name, text in templates.items()]
+    return roles, templates.get("default") or config.get("chat_template")
 
 
-def without_prefix(tokenizer: Tokenizer) -> Tokenizer | None:
-    """A copy that neither adds that space nor strips it. None if the tokenizer adds none."""
-    saved = json.loads(tokenizer.to_str())
-    adding = {name: _without(saved[name]) for name in ("normalizer", "pre_tokenizer")}
-    if all(step == saved[name] for name, step in adding.items()):
-        return None
-    return Tokenizer.from_str(json.dumps(saved | adding | {"decoder": _without(saved["decoder"])}))
-
-
-def _without(step: Any) -> Any:
+def _without_prefix_space(step: Any) -> Any:
     if isinstance(step, list):
-        return [_without(part) for part in step]
+        return [_without_prefix_space(item) for item in step]
     if not isinstance(step, dict):
         return step
-    changes: dict[str, dict[str, object]] = {
-        "Metaspace": {"prepend_scheme": "never"},
-        "ByteLevel": {"add_prefix_space": False},
-        "Prepend": {"prepend": ""},
-        "Strip": {"start": 0},
-    }
-    change = changes.get(step.get("type", ""), {})
-    return {key: change.get(key, _without(value)) for key, value in step.items()}
+    changes = _NO_PREFIX_SPACE.get(step.get("type", ""), {})
+    return {key: changes.get(key, _without_prefix_space(value)) for key, value in step.items()}

@@ -119,11 +119,16 @@ def finalize_output(staged: Path, folder: Path, provenance: Provenance) -> None:
         staged.rename(folder)
         return
     (folder / WORK_FOLDER).mkdir(exist_ok=True)
+    # A chat template or weight file of the earlier output would be loaded along with the new one.
+    if (earlier := read_provenance(folder)) and earlier.kind == provenance.kind:
+        for name in earlier.files.keys() - files.keys() - {*earlier.edited_files(folder)}:
+            (folder / name).unlink(missing_ok=True)
     # If this is cut short, the folder must count as unfinished output, and not as edited.
     write_json(folder / WORK_FOLDER / PROVENANCE_FILE, Provenance(kind=provenance.kind))
     (folder / PROVENANCE_FILE).unlink(missing_ok=True)
     card = [CARD_FILE] if (staged / CARD_FILE).exists() and not has_edited_card(folder) else []
     for name in (*files, *card, PROVENANCE_FILE):
+        (folder / name).parent.mkdir(exist_ok=True)
         (staged / name).replace(folder / name)
     (folder / WORK_FOLDER / PROVENANCE_FILE).unlink()
 

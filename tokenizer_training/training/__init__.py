@@ -1,1 +1,1 @@
-"""From training text to a saved tokenizer."""
+"""This package counts the words of a corpus, trains tokenizers on them, and saves those."""

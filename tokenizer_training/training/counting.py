@@ -1,4 +1,4 @@
-"""Counts words once, for every algorithm and size that splits text the same way."""
+"""This module counts the words that a pre-tokenizer finds, faster than running it on all text."""
 
 import re
 import unicodedata
@@ -10,71 +10,74 @@ import xxhash
 
 from tokenizer_training.byte_alphabet import to_byte_level
 from tokenizer_training.errors import explain_regex_errors
-from tokenizer_training.training.recipe import TokenizerSpec
+from tokenizer_training.training.algorithms.base import Algorithm, WordCounts
+from tokenizer_training.training.profiles import GPT2_PATTERN
 
-# A fragment ends where a space, tab or line end follows other text. Python and Oniguruma disagree on
-# some rarer white space, so that stays inside.
+# A fragment ends where a space, tab or line end follows other text. Python and Oniguruma disagree
+# on some rarer white space, so that stays inside.
 _FRAGMENT = re.compile(r"\s*\S*(?:[^\S \t\n]\s*\S*)*")
-_JOINED_CHARACTERS = 20_000
+_MAX_JOINED_CHARACTERS = 20_000
 
 
-def count_pre_tokens(texts: Iterable[str], recipe: TokenizerSpec) -> Counter[str]:
-    """The pieces that the tokenizer's own splitting gives, as its model will see them."""
-    normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
+def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]:
+    """Count the words that the algorithm's normalizer and pre-tokenizer make of the texts."""
+    normalizer, pre_tokenizer = algorithm.normalizer(), algorithm.pre_tokenizer(for_training=True)
+    rules = algorithm.rules
 
-    def pieces(text: str) -> list[str]:
-        normal = normalizer.normalize_str(text) if normalizer else text
-        return [piece for piece, _ in splitter.pre_tokenize_str(normal)]
+    def pre_tokenize(text: str) -> list[str]:
+        normalized = normalizer.normalize_str(text) if normalizer else text
+        return [word for word, _ in pre_tokenizer.pre_tokenize_str(normalized)]
 
-    if recipe.sole_pattern:
-        # `regex` finds the same pieces four times as fast, as it does not track their offsets. But
-        # it knows a later Unicode than Oniguruma does, so the newest characters are not for it.
-        too_new: list[tuple[str, int]] = []
-        fragments = _settled(_distinct_fragments(texts), too_new)
-        runs = _tally(fragments, regex.compile(recipe.sole_pattern).findall)
-        most = recipe.rules.longest_run
-        words = _tally(
-            runs.items(),
-            lambda run: [to_byte_level(run[i : i + most]) for i in range(0, len(run), most)],
-        )
-        words.update(_tally(too_new, pieces))
+    def cap_and_encode(word: str) -> list[str]:
+        cap = rules.max_word_characters
+        return [to_byte_level(word[start : start + cap]) for start in range(0, len(word), cap)]
+
+    if algorithm.uses_only_profile_pattern:
+        # `regex` finds the same words four times as fast, since it does not track their offsets.
+        # It knows a later Unicode than Oniguruma, so the newest characters take the slow way.
+        too_new: WordCounts = []
+        fragments = _without_new_characters(_count_fragments(texts), too_new)
+        matches = _count_words(fragments, regex.compile(rules.pattern or GPT2_PATTERN).findall)
+        words = _count_words(matches.items(), cap_and_encode)
+        words.update(_count_words(too_new, pre_tokenize))
         return words
-
     # The user's own pattern may match across white space, and a normalizer may make more of it.
-    is_whole = recipe.split_pattern or (normalizer and recipe.rules.pattern)
-    weighted = ((text, 1) for text in texts) if is_whole else _distinct_fragments(texts)
-    with explain_regex_errors(f"The pattern {recipe.split_pattern!r}"):
-        return _tally(weighted, pieces)
+    needs_whole_texts = algorithm.split_pattern or (normalizer and rules.pattern)
+    counted = ((text, 1) for text in texts) if needs_whole_texts else _count_fragments(texts)
+    with explain_regex_errors(f"The pattern {algorithm.split_pattern!r}"):
+        return _count_words(counted, pre_tokenize)
 
 
-def commonest_first(words: Counter[str]) -> list[tuple[str, int]]:
-    """Ties are in the order of their hashes, so that cutting the list short favours none."""
+def sort_by_frequency(words: Counter[str]) -> WordCounts:
+    """Sort words by falling count. Ties go by hash, so that cutting the list favours none."""
     return sorted(
         words.items(), key=lambda item: (-item[1], xxhash.xxh3_64_intdigest(item[0].encode()))
     )
 
 
-def _tally(weighted: Iterable[tuple[str, int]], pieces: Callable[[str], list[str]]) -> Counter[str]:
-    found: Counter[str] = Counter()
-    for text, count in weighted:
-        for piece in pieces(text):
-            found[piece] = found.get(piece, 0) + count
-    return found
+def _count_words(
+    texts: Iterable[tuple[str, int]], split: Callable[[str], list[str]]
+) -> Counter[str]:
+    words: Counter[str] = Counter()
+    for text, count in texts:
+        for word in split(text):
+            words[word] = words.get(word, 0) + count
+    return words
 
 
-def _settled(
-    weighted: Iterable[tuple[str, int]], others: list[tuple[str, int]]
+def _without_new_characters(
+    texts: Iterable[tuple[str, int]], too_new: WordCounts
 ) -> Iterator[tuple[str, int]]:
-    """The texts whose characters Python knows. The rest go into `others`."""
-    for text, count in weighted:
+    """Yield the texts whose characters Python knows, and add the others to `too_new`."""
+    for text, count in texts:
         if text.isascii() or "Cn" not in map(unicodedata.category, {*text}):
             yield text, count
         else:
-            others.append((text, count))
+            too_new.append((text, count))
 
 
-def _distinct_fragments(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
-    """Most text repeats, and splitting each distinct fragment once is several times quicker."""
+def _count_fragments(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Most text repeats, so pre-tokenizing each distinct fragment once is several times quicker."""
     fragments: Counter[str] = Counter()
     for text in texts:
         fragments.update(_FRAGMENT.findall(text))
@@ -86,13 +89,12 @@ def _distinct_fragments(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
             by_count[count].append(fragment)
         else:
             yield fragment, count
-    # These fragments split the same when joined, and one long call is cheaper than many short ones.
-    for count, equally_common in by_count.items():
-        joined: list[str] = []
-        size = 0
-        for fragment in equally_common:
+    # These give the same words when joined, and one long call is cheaper than many short ones.
+    for count, equally_frequent in by_count.items():
+        joined, characters = list[str](), 0
+        for fragment in equally_frequent:
             joined.append(fragment)
-            if (size := size + len(fragment)) > _JOINED_CHARACTERS:
+            if (characters := characters + len(fragment)) > _MAX_JOINED_CHARACTERS:
                 yield "".join(joined), count
-                joined, size = [], 0
+                joined, characters = [], 0
         yield "".join(joined), count

@@ -1,4 +1,4 @@
-"""What to train."""
+"""These are the options that say which tokenizers to train."""
 
 import re
 from collections.abc import Sequence
@@ -7,27 +7,31 @@ from dataclasses import dataclass
 from tokenizers import Regex
 
 from tokenizer_training.errors import UserError, require_one_of, require_unicode
+from tokenizer_training.formatting import join_names
 from tokenizer_training.parsing import parse_size, split_commas
+from tokenizer_training.training.algorithms import ALGORITHMS
+from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES
 
-SUBWORD_ALGORITHMS = ("bpe", "wordpiece", "unigram")
-STYLES = ("lossless", "classic")
+DEFAULT_ALGORITHMS = ("bpe", "wordpiece", "unigram")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizerOptions:
-    """Which tokenizers to train."""
+    """These options say which tokenizers to train."""
 
-    algorithm: Sequence[str] = SUBWORD_ALGORITHMS
+    algorithm: Sequence[str] = DEFAULT_ALGORITHMS
     """Any of bpe, wordpiece, unigram and word, separated by commas."""
     vocab_size: Sequence[str | int] = ("auto",)
     """Sizes separated by commas, special tokens included. auto suits the size of the corpus."""
     style: str | None = None
-    """lossless (the default) gives back any text exactly; classic is the textbooks' lossy form."""
+    """lossless (the default) decodes to exactly the original text. classic is the published form
+    of each algorithm, which can lose text."""
     profile: str | None = None
-    """The domain: text, code, cjk, smiles, dna or protein. Default: detected."""
+    """The domain, which sets the pre-tokenizer: text, code, cjk, smiles, dna or protein. Default:
+    detected."""
     split_pattern: str | None = None
-    """Your own regular expression in place of a profile. No token crosses the edge of a match."""
+    """Your own pre-tokenizer pattern, in place of a profile. No token crosses a match's edge."""
     digits: str | None = None
     """single keeps each digit apart; groups splits numbers into threes from the right."""
     special_token: Sequence[str] = ()
@@ -43,23 +47,23 @@ class TokenizerOptions:
         )
         if re.search(r"(?<!\d)\d\d?,\d{3}(?!\d)", str(self.vocab_size)):
             raise UserError("--vocab-size takes commas between sizes, so write 1024, not 1,024.")
-        tidied = {
+        normalized = {
             "algorithm": tuple(
                 dict.fromkeys(name.lower() for name in split_commas(self.algorithm))
             ),
-            "vocab_size": tuple(map(_size, split_commas(self.vocab_size))),
+            "vocab_size": tuple(map(_parse_vocab_size, split_commas(self.vocab_size))),
             "special_token": tuple(dict.fromkeys(specials)),
             "sample_bytes": parse_size("--sample-bytes", self.sample_bytes),
             "profile": None if self.profile == "auto" else self.profile,
         }
-        for name, value in tidied.items():
+        for name, value in normalized.items():
             object.__setattr__(self, name, value)
         for algorithm in self.algorithm or [""]:
-            require_one_of("--algorithm", algorithm, (*SUBWORD_ALGORITHMS, "word"))
+            require_one_of("--algorithm", algorithm, ALGORITHMS)
         if not self.vocab_size:
             raise UserError("--vocab-size is empty. Give a number, or auto.")
         for option, value, choices in [
-            ("--style", self.style, STYLES),
+            ("--style", self.style, Algorithm.styles),
             ("--profile", self.profile, PROFILES),
             ("--digits", self.digits, DIGIT_RULES),
         ]:
@@ -67,14 +71,15 @@ class TokenizerOptions:
                 require_one_of(option, value, choices)
         for token in self.special_token:
             require_unicode("--special-token", token)
-        if self.algorithm == ("word",) and (
-            self.style == "lossless" or self.vocab_size != ("auto",)
+        algorithms = [ALGORITHMS[name] for name in self.algorithm]
+        titles = join_names(algorithm.title for algorithm in algorithms)
+        if self.style and all(self.style not in algorithm.styles for algorithm in algorithms):
+            raise UserError(f"The {titles} tokenizer has no --style {self.style}.")
+        if self.vocab_size != ("auto",) and not any(
+            algorithm.takes_vocab_size for algorithm in algorithms
         ):
-            raise UserError(
-                "The word tokenizer is lossy, and has a token for every word, so neither --style "
-                "lossless nor --vocab-size applies."
-            )
-        if self.standardize and "word" not in self.algorithm:
+            raise UserError(f"The corpus sets the size of a {titles} tokenizer. Omit --vocab-size.")
+        if self.standardize and not any(algorithm.can_standardize for algorithm in algorithms):
             raise UserError("--standardize is for the word tokenizer: add --algorithm word.")
         if self.split_pattern is not None:
             self._check_pattern(self.split_pattern)
@@ -90,7 +95,7 @@ class TokenizerOptions:
             ) from None
 
 
-def _size(text: str) -> int | str:
+def _parse_vocab_size(text: str) -> int | str:
     if text.lower() == "auto":
         return "auto"
     if not (text.isascii() and text.isdigit()) or int(text) > 2_000_000:

@@ -1,7 +1,7 @@
-"""Domain profiles: where text is split before any merging, so that no token crosses there.
+"""A profile holds the pre-tokenization rules for a domain, such as code, DNA or SMILES.
 
 Patterns are in the syntax of Oniguruma, which `tokenizers` uses. Each must split wherever white
-space follows other text: passages are cut, and words are counted, on that assumption.
+space follows other text, because passages are cut and words are counted on that assumption.
 """
 
 from collections import Counter
@@ -13,20 +13,22 @@ import regex
 
 @dataclass(frozen=True)
 class Profile:
-    suits: Callable[[str], bool]
+    """A profile says how to recognize the text of a domain, and how to pre-tokenize it."""
+
+    matches: Callable[[str], bool]
     """Whether a passage looks like this domain."""
     pattern: str | None
-    """None is GPT-2's own, which other runtimes recognise."""
-    longest_run: int = 64
-    """In characters. Training time grows with the square of a run's length."""
+    """The pre-tokenizer's pattern. None means GPT-2's, which other runtimes recognize."""
+    max_word_characters: int = 64
+    """Longer words are cut for training, whose time grows with the square of their length."""
     atoms: str | None = None
-    """Units that stay whole, whatever the digit rule."""
-    seeds: tuple[str, ...] = ()
-    """Units that get a token even if the corpus lacks them, the most needed first."""
-    longest_piece: int = 24
-    """In bytes, for Unigram."""
+    """A pattern for the units that stay whole, whatever `--digits` says."""
+    common_atoms: tuple[str, ...] = ()
+    """Atoms that get a token even if the corpus lacks them, the most needed first."""
+    max_unigram_token_bytes: int = 24
 
 
+GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 SMILES_ATOMS = r"\[[^\s\[\]]{1,20}\]|Br|Cl|%\d\d"
 _COMMON_ATOMS = """
     Cl Br [C@@H] [C@H] [nH] [O-] [N+] [C@] [C@@] [n+] [N-] [NH+] [NH2+] [NH3+] [S+] [Si] [Na+] [Cl-]
@@ -74,16 +76,16 @@ _CODE = (
     r"\s*\n[ \t]*| ?[.(\[]?[\p{L}_][\p{L}\p{M}\p{N}_]*| ?\p{N}+| ?[^\s\p{L}\p{N}_]+|\s+(?!\S)|\s+"
 )
 # Without spaces, a change of script is the best sign of a new word: kanji with their endings, or
-# katakana. Marks stay apart: joined to a clause they save tokens, but a model learns less.
+# katakana. Punctuation stays apart: joining it saves tokens, but a model learns less.
 _CJK_RUNS = (
     r" ?\p{Han}+\p{Hiragana}*| ?[\p{Katakana}ー]+| ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{N}]+"
     r"|\s*\n\s*|\s+(?!\S)|\s+"
 )
 
-# The first that suits a passage claims it.
+# A passage belongs to the first profile that matches it.
 PROFILES = {
-    "dna": Profile(_is_dna, _RESIDUE_RUNS, 128, longest_piece=10),
-    "protein": Profile(_is_protein, _RESIDUE_RUNS, 128, longest_piece=5),
+    "dna": Profile(_is_dna, _RESIDUE_RUNS, 128, max_unigram_token_bytes=10),
+    "protein": Profile(_is_protein, _RESIDUE_RUNS, 128, max_unigram_token_bytes=5),
     "smiles": Profile(_is_smiles, r"\S+|\s+", 96, SMILES_ATOMS, tuple(_COMMON_ATOMS.split())),
     "cjk": Profile(_is_cjk, _CJK_RUNS, 32),
     "code": Profile(_is_code, _CODE),
@@ -98,9 +100,10 @@ DIGIT_RULES = {
 
 
 def detect_profile(passages: Sequence[str]) -> str:
-    """The profile that most of the text suits. Mixed text gets `text`."""
+    """Return the name of the profile that matches most of the text, or `text` if none does."""
     votes: Counter[str] = Counter()
     for passage in passages:
-        votes[next(name for name, p in PROFILES.items() if p.suits(passage[:2000]))] += len(passage)
+        matching = (name for name, profile in PROFILES.items() if profile.matches(passage[:2000]))
+        votes[next(matching)] += len(passage)
     name, weight = votes.most_common(1)[0]
     return name if weight > votes.total() / 2 else "text"

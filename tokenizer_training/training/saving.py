@@ -1,4 +1,4 @@
-"""The files by which `AutoTokenizer` loads a tokenizer as it was trained."""
+"""This module writes the files from which `AutoTokenizer` loads a tokenizer as it was trained."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,6 +6,9 @@ from pathlib import Path
 from tokenizer_training.store.folders import write_json
 
 TOKENIZER_FILE, CONFIG_FILE = "tokenizer.json", "tokenizer_config.json"
+CHAT_TEMPLATE_FILE = "chat_template.jinja"
+ChatTemplate = str | list[dict[str, str]]
+"""One Jinja template or, as `tokenizer_config.json` lists them, several with their names."""
 
 
 def save_tokenizer(
@@ -13,22 +16,27 @@ def save_tokenizer(
     tokenizer_json: str,
     roles: Mapping[str, str],
     other_special_tokens: Sequence[str] = (),
-    longest_input: int | None = None,
+    max_length: int | None = None,
+    chat_template: ChatTemplate | None = None,
 ) -> None:
-    """`roles` is such as `{"eos": "<|endoftext|>"}`."""
+    """Save a tokenizer. `roles` names its special tokens, as in `{"eos": "<|endoftext|>"}`."""
     (folder / TOKENIZER_FILE).write_bytes(tokenizer_json.encode())
     config: dict[str, object] = {
         # Without a class, a GPT-2 config beside it would have any tokenizer rebuilt as GPT-2's.
         # This name loads in transformers 4 as well as 5.
         "tokenizer_class": "PreTrainedTokenizerFast",
-        # Text that spells a special token is text.
-        "split_special_tokens": True,
+        # Text that spells a special token stays text, unless a chat template must spell them.
+        "split_special_tokens": not chat_template,
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
         **{f"{role}_token": token for role, token in roles.items()},
     }
     if other_special_tokens:
         config["additional_special_tokens"] = list(other_special_tokens)
-    if longest_input:
-        config["model_max_length"] = longest_input
+    if max_length:
+        config["model_max_length"] = max_length
+    if isinstance(chat_template, str):
+        (folder / CHAT_TEMPLATE_FILE).write_bytes(chat_template.encode())
+    elif chat_template:
+        config["chat_template"] = chat_template
     write_json(folder / CONFIG_FILE, config)

@@ -1,8 +1,9 @@
-"""A run's whole state in one file, which is replaced only by a complete one."""
+"""A checkpoint holds all the state of a run in one file, which only a complete one replaces."""
 
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import msgspec
 import torch
@@ -18,18 +19,18 @@ Tensors = dict[str, torch.Tensor]
 
 @dataclass(kw_only=True)
 class TrainingRecord:
-    """What a run has done so far."""
+    """This records what a run has done so far. Checkpoints store these field names."""
 
     key: str
-    """Of the plan, text and tokenizer that it belongs to."""
+    """The fingerprint of the plan, text and tokenizer that the run belongs to."""
     step: int = 0
     tokens: int = 0
     seconds: float = 0.0
     first_loss: float = 0.0
     high_losses: int = 0
-    """How many in a row have been well above the first."""
+    """How many losses in a row have been well above the first."""
     summed_loss: float = 0.0
-    """Since the last point of the curve."""
+    """The sum of the losses since the last point of the curve."""
     curve: list[CurvePoint] = field(default_factory=list)
     best_step: int | None = None
     best_loss: float | None = None
@@ -37,40 +38,51 @@ class TrainingRecord:
 
 @dataclass
 class Checkpoint:
+    """A checkpoint has everything that resuming needs."""
+
     record: TrainingRecord
     tensors: Tensors = field(default_factory=dict)
-    """The weights, and the optimizer's state. Empty before the first step."""
-    best: Tensors = field(default_factory=dict)
-    """The weights that have validated best."""
+    """The weights and the optimizer's state. It is empty before the first step."""
+    best_weights: Tensors = field(default_factory=dict)
+    """The weights with the lowest validation loss so far."""
 
     def save(self, path: Path) -> None:
-        tensors = self.tensors | {f"best/{name}": value for name, value in self.best.items()}
+        """Write the checkpoint atomically."""
+        tensors = self.tensors | {
+            f"best/{name}": value for name, value in self.best_weights.items()
+        }
         metadata = {"record": msgspec.json.encode(self.record).decode()}
         try:
-            with staging_folder(path.parent) as folder:
-                save_file(tensors, folder / path.name, metadata)
-                with (folder / path.name).open("rb+") as file:
+            with staging_folder(path.parent) as staging:
+                save_file(tensors, staging / path.name, metadata)
+                with (staging / path.name).open("rb+") as file:
                     os.fsync(file.fileno())  # Or a power cut could keep the name and lose the data.
-                (folder / path.name).replace(path)
+                (staging / path.name).replace(path)
         except (OSError, SafetensorError) as error:
             raise write_error(path, error) from None
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint | None":
-        """None if there is none that can be read."""
+    def load(cls, path: Path) -> Self | None:
+        """Read a checkpoint, or return None if it is missing or damaged."""
         try:
             with safe_open(path, "pt") as file:
-                loaded = cls(msgspec.json.decode(file.metadata()["record"], type=TrainingRecord))
+                checkpoint = cls(
+                    msgspec.json.decode(file.metadata()["record"], type=TrainingRecord)
+                )
                 for name in file.keys():  # noqa: SIM118
-                    part = loaded.best if name.startswith("best/") else loaded.tensors
-                    part[name.removeprefix("best/")] = file.get_tensor(name).clone()
-                return loaded
+                    group = (
+                        checkpoint.best_weights if name.startswith("best/") else checkpoint.tensors
+                    )
+                    group[name.removeprefix("best/")] = file.get_tensor(name).clone()
+                return checkpoint
         except (OSError, SafetensorError, KeyError, TypeError, msgspec.DecodeError):
             return None
 
 
-def live_tensors(model: torch.nn.Module, optimizer: torch.optim.Optimizer | None = None) -> Tensors:
-    """Not copies: writing into them changes the model and the optimizer."""
+def state_tensors(
+    model: torch.nn.Module, optimizer: torch.optim.Optimizer | None = None
+) -> Tensors:
+    """Return the weights and the optimizer's state by name. They are not copies."""
     tensors: Tensors = {}
     for name, parameter in model.named_parameters():
         state = optimizer.state[parameter] if optimizer else {}
@@ -78,6 +90,9 @@ def live_tensors(model: torch.nn.Module, optimizer: torch.optim.Optimizer | None
     return tensors
 
 
-def copy_into(live: Tensors, stored: Tensors) -> None:
-    for name, tensor in live.items():
+def restore(
+    stored: Tensors, model: torch.nn.Module, optimizer: torch.optim.Optimizer | None = None
+) -> None:
+    """Copy stored tensors into the model and, if one is given, into the optimizer."""
+    for name, tensor in state_tensors(model, optimizer).items():
         tensor.copy_(stored[name])

@@ -1,62 +1,137 @@
-"""The processes that train one model. The first, the leader, does all else too.
+"""This module lets several processes train one model, under `accelerate launch` or on their own.
 
-It reads the corpus, sends each step's batch to the others, and alone writes files. So other
-machines need no copy of the text, and no disk in common.
+The main process reads the corpus, broadcasts each step's batch, and writes every file. So other
+machines need no copy of the text, and no shared disk.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
-from accelerate.state import AcceleratorState
+from accelerate.utils import patch_environment
 from torch import distributed
+from transformers import TrainingArguments
 
-from pipelines.gpt.device import is_cpu_forced
+from pipelines.gpt.device import best_device, is_cpu_forced, share_cores
+from pipelines.gpt.training.signals import STOP_SIGNALS, SavedInterrupt
 from tokenizer_training.errors import UserError
+from tokenizer_training.processes import process_pool
+from tokenizer_training.progress import Note, Progress
 
-# The others wait while the leader reads and encodes the corpus, however large that is.
-_LONGEST_WAIT = timedelta(days=1)
+Result = TypeVar("Result")
+# The other processes wait while the main one reads and encodes the corpus, however large that is.
+_MAX_WAIT = timedelta(days=1)
 
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """These are the processes that train one model. By default there is only one."""
+
     rank: int = 0
     size: int = 1
-    channel: distributed.ProcessGroup | None = None
+    gloo_group: distributed.ProcessGroup | None = None
 
-    def tell(self, message: object) -> None:
+    def broadcast(self, message: object = None) -> Any:
+        """Send the main process's `message` to all. The others raise it if it is an exception."""
+        messages: list[Any] = [message]
         if self.size > 1:
-            distributed.broadcast_object_list([message], 0, self.channel)
-
-    def hear(self) -> Any:
-        messages: list[Any] = [None]
-        distributed.broadcast_object_list(messages, 0, self.channel)
-        if isinstance(messages[0], BaseException):
+            distributed.broadcast_object_list(messages, 0, self.gloo_group)
+        if self.rank and isinstance(messages[0], BaseException):
             raise messages[0]
         return messages[0]
 
 
-ALONE = ProcessGroup()
+def run_under_launcher(main: Callable[[ProcessGroup], Result]) -> Result:
+    """Call `main` in a launcher's first process while the others help. All return its result."""
+    with _join_group() as group:
+        if group.rank:
+            result: Result = _serve(group)
+            return result
+        try:
+            result = main(group)
+        except (UserError, SavedInterrupt) as error:
+            # These come only between steps, when the other processes are listening.
+            with suppress(RuntimeError):
+                group.broadcast(UserError(str(error)) if isinstance(error, UserError) else error)
+            raise
+        group.broadcast(result)
+        return result
 
 
 @contextmanager
-def joined(**meeting: Any) -> Iterator[ProcessGroup]:
-    """`meeting` goes to `init_process_group`. Without it, a launcher's variables say where."""
+def start_process_group(size: int) -> Iterator[ProcessGroup]:
+    """Start a group on this machine, with this process as its main one. The others end with it."""
+    if size == 1:
+        yield ProcessGroup()
+        return
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        # Making new arguments is how transformers clears Accelerate's record of the group.
+        stack.callback(TrainingArguments, folder, use_cpu=best_device().type == "cpu")
+        stack.enter_context(share_cores(size))
+        # Accelerate reads the group from these variables. Only loopback is open, not the network.
+        variables = patch_environment(
+            rank=0,
+            local_rank=0,
+            world_size=size,
+            local_world_size=size,
+            master_port=29500,  # It is unused, but Accelerate would set it and leave it set.
+            omp_num_threads=torch.get_num_threads(),
+            gloo_socket_ifname="lo0" if sys.platform == "darwin" else "lo",
+            nccl_socket_ifname="lo",
+        )
+        stack.enter_context(variables)
+        rendezvous = {"init_method": (Path(folder) / "rendezvous").as_uri(), "world_size": size}
+        ranks = [{"RANK": str(rank), "LOCAL_RANK": str(rank)} for rank in range(1, size)]
+        pool = stack.enter_context(process_pool(ranks, "Try fewer --processes."))
+        events = pool.stream([partial(_join_and_serve, rendezvous)] * len(ranks))
+        for _ in ranks:  # One that died while starting would leave the rest waiting for ever.
+            next(events)
+        yield stack.enter_context(_join_group(rank=0, **rendezvous))
+
+
+@contextmanager
+def _join_group(**rendezvous: Any) -> Iterator[ProcessGroup]:
+    """Without `rendezvous`, the launcher's environment variables say where to meet."""
     has_gpus = torch.cuda.is_available() and not is_cpu_forced()
-    distributed.init_process_group("nccl" if has_gpus else "gloo", **meeting)
+    distributed.init_process_group("nccl" if has_gpus else "gloo", **rendezvous)
     try:
-        channel = distributed.new_group(backend="gloo", timeout=_LONGEST_WAIT)
-        yield ProcessGroup(distributed.get_rank(), distributed.get_world_size(), channel)
+        gloo_group = distributed.new_group(backend="gloo", timeout=_MAX_WAIT)
+        yield ProcessGroup(distributed.get_rank(), distributed.get_world_size(), gloo_group)
     except RuntimeError as error:
         if not isinstance(error, distributed.DistError) and "gloo" not in str(error).lower():
             raise
         raise UserError(
-            "Another training process has stopped, or cannot be reached. The same command goes on "
+            "Another training process has stopped, or cannot be reached. The same command resumes "
             "from the last checkpoint."
         ) from None
     finally:
         distributed.destroy_process_group()
-        AcceleratorState._reset_state(reset_partial_state=True)
+
+
+def _join_and_serve(rendezvous: dict[str, Any], progress: Progress) -> None:
+    progress(Note("Ready"))
+    with _join_group(rank=int(os.environ["RANK"]), **rendezvous) as group:
+        _serve(group)
+
+
+def _serve(group: ProcessGroup) -> Any:
+    """Call each function that the main process broadcasts, and return the first other message."""
+    # A launcher passes these to every process, and the main one needs the rest to end its step.
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS}
+    try:
+        while callable(message := group.broadcast()):
+            message(group)
+        return message
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

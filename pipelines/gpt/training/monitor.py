@@ -1,156 +1,157 @@
-"""What the leader does between steps: report, validate, save, and stop a run that has diverged."""
+"""This callback validates, saves checkpoints, reports progress, and stops a run that diverges."""
 
 import math
+import statistics
+import threading
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
-from transformers import GPT2LMHeadModel
+from transformers import PreTrainedModel, TrainerCallback
 
-from pipelines.gpt.scoring import TextLoss
-from pipelines.gpt.training.checkpoints import Checkpoint, copy_into, live_tensors
+from pipelines.gpt.scoring import score_text
+from pipelines.gpt.training.checkpoints import Checkpoint, restore, state_tensors
+from pipelines.gpt.training.job import TrainingJob
 from pipelines.gpt.training.plan import CurvePoint
-from pipelines.gpt.training.signals import SavedInterrupt, StopRequest
+from pipelines.gpt.training.signals import SavedInterrupt
 from pipelines.gpt.training.trainer import PlanTrainer
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Progress, Step
 
-_SECONDS_BETWEEN_SAVES, _MAX_SHARE_FOR_SAVING = 5, 0.02
+_SECONDS_BETWEEN_SAVES, _MAX_TIME_SHARE_FOR_SAVING = 5, 0.02
 _SECONDS_BETWEEN_REPORTS, _STEPS_BETWEEN_LOGS = 0.2, 10
-# These are multiples of the first loss.
-_HIGH_LOSS, _HIGH_VALIDATION_LOSS = 1.2, 2
-_MAX_HIGH_LOSSES = 20
+# A run has diverged if its losses are these multiples of the first, in training for so many steps.
+_HIGH_LOSS, _HIGH_VALIDATION_LOSS, _MAX_HIGH_LOSSES = 1.2, 2, 20
+# Validating a token costs a third of training on one, so this is 2% of the time.
+_VALIDATED_TOKEN_SHARE, _MIN_VALIDATIONS, _MAX_VALIDATIONS = 0.06, 4, 20
 
 
 class DivergenceError(UserError):
-    """Resuming would only repeat it."""
+    """The loss has blown up, and resuming would only repeat that."""
 
-    earlier_model: GPT2LMHeadModel | None = None
-    """With the weights that had validated best, if any were sound."""
+    has_earlier_weights = False
+    """Whether the model now holds sound weights from an earlier step."""
 
 
-class Monitor:
-    def __init__(
-        self,
-        trainer: PlanTrainer,
-        checkpoint: Checkpoint,
-        path: Path,
-        *,
-        checkpoint_steps: int | None,
-        validate: Callable[[], TextLoss | None],
-        validations: int,
-        keeps_best: bool,
-        progress: Progress,
-    ) -> None:
-        self._trainer, self._plan, self._path = trainer, trainer.start.plan, path
-        self.record, self._best = checkpoint.record, checkpoint.best
-        self._checkpoint_steps, self._validate = checkpoint_steps, validate
-        self._validation_steps = math.ceil(self._plan.steps / validations)
-        self._keeps_best, self._progress = keeps_best, progress
-        self._stop = StopRequest()
-        self._recent_losses: list[float] = []
-        self._last_time = self._last_report = time.perf_counter()
-        self._next_save = self._last_time + _SECONDS_BETWEEN_SAVES / 2
+@dataclass(eq=False)
+class Monitor(TrainerCallback):
+    """The monitor runs in the main process after each step, and updates the checkpoint's record."""
 
-    def run(self) -> None:
-        """Leaves the model with the weights that are kept."""
-        with self._stop:
-            self._trainer.carry_out(self._after_step)
-        if self._best and not self._has_sound_best:
-            raise self._divergence(f"the validation loss is {self.record.best_loss:.1f}")
-        if self._best:
-            copy_into(live_tensors(self._trainer.gpt), self._best)
+    trainer: PlanTrainer
+    model: PreTrainedModel
+    job: TrainingJob
+    checkpoint: Checkpoint
+    checkpoint_steps: int | None
+    interrupted: threading.Event
+    progress: Progress
 
-    @property
-    def _has_sound_best(self) -> bool:
-        best = self.record.best_loss
-        return best is not None and best < _HIGH_VALIDATION_LOSS * self.record.first_loss
+    def __post_init__(self) -> None:
+        self.record, self._steps = self.checkpoint.record, self.job.plan.steps
+        self._steps_between_validations = math.ceil(self._steps / _count_validations(self.job))
+        self._recent_losses: deque[float] = deque(maxlen=_STEPS_BETWEEN_LOGS)
+        self._last_step_time = self._last_report_time = time.perf_counter()
+        self._next_save_time = self._last_step_time + _SECONDS_BETWEEN_SAVES / 2
 
-    @property
-    def kept(self) -> CurvePoint:
-        step = self.record.best_step or self._plan.steps
-        return next(point for point in self.record.curve if point.step == step)
-
-    def _after_step(self, loss: float, targets: int) -> None:
-        record = self.record
-        record.step, record.tokens = record.step + 1, record.tokens + targets
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        """Record the step, and then do whatever is due."""
+        record, loss = self.record, self.trainer.step_loss
+        record.step, record.tokens = record.step + 1, record.tokens + self.trainer.step_targets
         record.summed_loss += loss
-        self._recent_losses = [*self._recent_losses[1 - _STEPS_BETWEEN_LOGS :], loss]
-        self._check(loss)
-        if (self._plan.steps - record.step) % self._validation_steps == 0:
-            self._add_point()
+        self._recent_losses.append(loss)
+        self._check_loss(loss)
+        if (self._steps - record.step) % self._steps_between_validations == 0:
+            self._validate()
         now = time.perf_counter()
-        record.seconds, self._last_time = record.seconds + now - self._last_time, now
-        is_due = now > self._next_save
-        if self._checkpoint_steps:
-            is_due = record.step % self._checkpoint_steps == 0
-        if (is_due or self._stop.is_made) and record.step < self._plan.steps:
-            self._save()
-        self._report(now)
-        if self._stop.is_made and record.step < self._plan.steps:
+        record.seconds, self._last_step_time = record.seconds + now - self._last_step_time, now
+        every, must_stop = self.checkpoint_steps, self.interrupted.is_set()
+        is_save_due = record.step % every == 0 if every else now > self._next_save_time
+        if (is_save_due or must_stop) and record.step < self._steps:
+            self._save_checkpoint()
+        self._report_progress(now)
+        if must_stop and record.step < self._steps:
             raise SavedInterrupt
 
-    def _check(self, loss: float) -> None:
+    def restore_best_weights(self) -> None:
+        """Give the model the weights that validated best, unless even those have diverged."""
+        if self.checkpoint.best_weights and not self._restore_if_sound():
+            raise self._divergence_error(f"the validation loss is {self.record.best_loss:.1f}")
+
+    def _restore_if_sound(self) -> bool:
+        best_loss, limit = self.record.best_loss, _HIGH_VALIDATION_LOSS * self.record.first_loss
+        if is_sound := best_loss is not None and best_loss < limit:
+            restore(self.checkpoint.best_weights, self.model)
+        return is_sound
+
+    def _check_loss(self, loss: float) -> None:
         record = self.record
         record.first_loss = record.first_loss or loss
-        record.high_losses = (record.high_losses + 1) * (loss > _HIGH_LOSS * record.first_loss)
-        patience = min(_MAX_HIGH_LOSSES, math.ceil(self._plan.steps / 2))
+        record.high_losses = record.high_losses + 1 if loss > _HIGH_LOSS * record.first_loss else 0
+        patience = min(_MAX_HIGH_LOSSES, math.ceil(self._steps / 2))
         if not math.isfinite(loss) or record.high_losses >= patience:
-            raise self._divergence(f"the loss went from {record.first_loss:.1f} to {loss:.1f}")
+            raise self._divergence_error(
+                f"the loss went from {record.first_loss:.1f} to {loss:.1f}"
+            )
 
-    def _divergence(self, sign: str) -> DivergenceError:
+    def _divergence_error(self, symptom: str) -> DivergenceError:
+        plan = self.job.plan
         error = DivergenceError(
-            f"Training diverged at step {self.record.step:,}: {sign}. Lower the learning rates, as "
-            f"in --muon-learning-rate {min(self._plan.muon_learning_rate / 3, 0.02):.2g} "
-            f"--adamw-learning-rate {min(self._plan.adamw_learning_rate / 3, 0.01):.2g}, or raise "
+            f"Training diverged at step {self.record.step:,}: {symptom}. Lower the learning rates, "
+            f"as in --muon-learning-rate {min(plan.muon_learning_rate / 3, 0.02):.2g} "
+            f"--adamw-learning-rate {min(plan.adamw_learning_rate / 3, 0.01):.2g}, or raise "
             "--batch-size."
         )
-        if self._has_sound_best:
-            copy_into(live_tensors(self._trainer.gpt), self._best)
-            error.earlier_model = self._trainer.gpt
+        error.has_earlier_weights = self._restore_if_sound()
         return error
 
-    def _add_point(self) -> None:
-        record, model = self.record, self._trainer.gpt
-        weights = live_tensors(model)
+    def _validate(self) -> None:
+        record, job, weights = self.record, self.job, state_tensors(self.model)
         if not torch.stack([weight.sum() for weight in weights.values()]).isfinite().all():
-            raise self._divergence("some weights are no longer numbers")
-        model.eval()
-        scored = self._validate()
-        steps = record.step - (record.curve[-1].step if record.curve else 0)
-        bits = scored.bits_per_byte if scored else None
-        record.curve.append(
-            CurvePoint(
-                step=record.step, loss=record.summed_loss / steps, validation_bits_per_byte=bits
-            )
+            raise self._divergence_error("some weights are no longer numbers")
+        bits_per_byte, context = None, job.plan.context
+        if len(job.validation):
+            model = self.model.eval()
+            loss = score_text(model, job.tokenizer, job.validation, context, stride=context)
+            if (bits_per_byte := loss.bits_per_byte) is not None:
+                self.trainer.track({"eval_bits_per_byte": bits_per_byte})
+            # The loss per token decides, since a lossy tokenizer has no bits per byte.
+            is_best = record.best_loss is None or loss.nats_per_token < record.best_loss
+            if is_best or not job.keeps_best_weights:
+                record.best_step, record.best_loss = record.step, loss.nats_per_token
+                self.checkpoint.best_weights = {
+                    n: w.to("cpu", copy=True) for n, w in weights.items()
+                }
+        mean_loss = record.summed_loss / (
+            record.step - (record.curve[-1].step if record.curve else 0)
         )
+        point = CurvePoint(step=record.step, loss=mean_loss, validation_bits_per_byte=bits_per_byte)
+        record.curve.append(point)
         record.summed_loss = 0.0
-        if bits is not None:
-            self._trainer.track({"eval_bits_per_byte": bits})
-        # By the loss, which a lossy tokenizer has too.
-        is_best = scored and (record.best_loss is None or scored.loss < record.best_loss)
-        if scored and (is_best or not self._keeps_best):
-            record.best_step, record.best_loss = record.step, scored.loss
-            self._best = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
 
-    def _save(self) -> None:
+    def _save_checkpoint(self) -> None:
         started = time.perf_counter()
-        tensors = live_tensors(self._trainer.gpt, self._trainer.muon_adamw)
-        Checkpoint(self.record, tensors, self._best).save(self._path)
-        took = time.perf_counter() - started
-        self._next_save = started + max(_SECONDS_BETWEEN_SAVES, took / _MAX_SHARE_FOR_SAVING)
+        tensors = state_tensors(self.model, self.trainer.muon_adamw)
+        replace(self.checkpoint, tensors=tensors).save(self.job.checkpoint_path)
+        affordable_wait = (time.perf_counter() - started) / _MAX_TIME_SHARE_FOR_SAVING
+        self._next_save_time = started + max(_SECONDS_BETWEEN_SAVES, affordable_wait)
 
-    def _report(self, now: float) -> None:
-        record, is_last = self.record, self.record.step == self._plan.steps
-        loss = sum(self._recent_losses) / len(self._recent_losses)
-        speed = record.tokens / record.seconds
+    def _report_progress(self, now: float) -> None:
+        record, is_last = self.record, self.record.step == self._steps
+        loss, speed = statistics.fmean(self._recent_losses), record.tokens / record.seconds
         if is_last or record.step % _STEPS_BETWEEN_LOGS == 0:
-            rate = self._trainer.muon_adamw.param_groups[0]["lr"]
-            self._trainer.track({"loss": loss, "learning_rate": rate, "tokens_per_second": speed})
-        if is_last or now - self._last_report > _SECONDS_BETWEEN_REPORTS:
+            rate = self.trainer.muon_adamw.param_groups[0]["lr"]
+            self.trainer.track({"loss": loss, "learning_rate": rate, "tokens_per_second": speed})
+        if is_last or now - self._last_report_time > _SECONDS_BETWEEN_REPORTS:
             bits = record.curve[-1].validation_bits_per_byte if record.curve else None
             validation = "" if bits is None else f"val {bits:.3f} bits/byte, "
             detail = f"loss {loss:.2f}, {validation}{speed / 1000:.1f}k tokens/s"
-            self._progress(Step("Pretraining", record.step, self._plan.steps, detail))
-            self._last_report = now
+            self.progress(Step("Pretraining", record.step, self._steps, detail))
+            self._last_report_time = now
+
+
+def _count_validations(job: TrainingJob) -> int:
+    rows = job.tokenizer.encode([chunk.text for chunk in job.validation.chunks()])
+    affordable_tokens = _VALIDATED_TOKEN_SHARE * job.plan.steps * job.plan.tokens_per_step
+    count = round(affordable_tokens / max(1, sum(map(len, rows))))
+    return min(max(count, _MIN_VALIDATIONS), _MAX_VALIDATIONS)

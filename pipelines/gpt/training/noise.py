@@ -1,25 +1,27 @@
-"""Noise that keeps a model from learning its text by heart.
+"""Input noise and dropout keep a model from memorizing its text.
 
-It follows from the seed, the step and a window's place in the whole batch, so neither resuming nor
-sharing the batch out changes it.
+Both depend only on the seed, the step and a window's place in the whole batch, so neither resuming
+nor sharing the batch between processes changes them.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
-from transformers import GPT2LMHeadModel
+from transformers import PreTrainedModel
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from pipelines.gpt.training.plan import Plan
 from pipelines.gpt.training.windows import Batch
 
-_OFFSETS = 1 << 18
+_MASK_OFFSETS = 1 << 18
 
 
 def with_input_noise(batch: Batch, share: float, eos_id: int | None, seed: int, step: int) -> Batch:
-    """Swaps inputs for others of the batch. The targets, and the ends of documents, stay true."""
+    """Swap a share of the inputs for others of the batch. Targets and EOS tokens are kept."""
     if not share:
         return batch
     random = np.random.default_rng([seed, step, 2])
@@ -31,42 +33,53 @@ def with_input_noise(batch: Batch, share: float, eos_id: int | None, seed: int, 
 
 
 class PooledDropout:
-    """Masks are slices of one random pool. Drawing each anew is slow on a CPU."""
+    """This applies dropout to the first block's input, and to the output of each attention and MLP.
 
-    def __init__(self, model: GPT2LMHeadModel, plan: Plan, seed: int) -> None:
-        self._seed = seed
+    The masks are slices of one random pool, because drawing each anew is slow on a CPU.
+    """
+
+    def __init__(self, model: PreTrainedModel, plan: Plan, seed: int) -> None:
+        self._seed, self._batch_size = seed, plan.batch_size
+        self._width = model.config.get_text_config().hidden_size
+        # In transformers, each decoder block is such a layer, with attention and MLP as children.
         blocks = [
-            site
-            for name, site in model.named_modules()
-            if name.endswith(("attn.resid_dropout", "mlp.dropout"))
+            block for block in model.modules() if isinstance(block, GradientCheckpointingLayer)
         ]
-        self._sites = [model.transformer.drop, *blocks] if plan.dropout else []
-        self._batch_size, window = plan.batch_size, plan.context * plan.width
-        kept = np.random.default_rng(seed).random(_OFFSETS + window, np.float32) >= plan.dropout
-        pool = torch.from_numpy(kept).to(model.device) / (1 - plan.dropout)
-        self._masks = pool.unfold(0, window, 1)
+        self._first_block = blocks[0] if blocks and plan.dropout else None
+        self._sublayers = [
+            child
+            for block in blocks
+            for child in block.children()
+            if any(parameter.ndim > 1 for parameter in child.parameters())
+        ]
+        size = plan.context * self._width
+        kept = np.random.default_rng(seed).random(_MASK_OFFSETS + size, np.float32) >= plan.dropout
+        self._masks = (torch.from_numpy(kept).to(model.device) / (1 - plan.dropout)).unfold(
+            0, size, 1
+        )
 
     @contextmanager
     def applied(self, step: int, first_window: int) -> Iterator[None]:
-        """For a forward pass over the windows of that step, from `first_window` on."""
-        if not self._sites:
+        """Apply dropout to a forward pass over that step's windows, from `first_window` on."""
+        with ExitStack() as hooks:
+            if self._first_block:
+                random = np.random.default_rng([self._seed, step, 1])
+                offsets = random.integers(
+                    _MASK_OFFSETS, size=(1 + len(self._sublayers), self._batch_size)
+                )
+                rows = torch.from_numpy(offsets[:, first_window:]).to(self._masks.device)
+                drop_input, *drop_outputs = (partial(self._drop, row) for row in rows)
+                hooks.enter_context(self._first_block.register_forward_pre_hook(drop_input))
+                for sublayer, drop_output in zip(self._sublayers, drop_outputs, strict=True):
+                    hooks.enter_context(sublayer.register_forward_hook(drop_output))
             yield
-            return
-        random = np.random.default_rng([self._seed, step, 1])
-        offsets = torch.from_numpy(
-            random.integers(_OFFSETS, size=(len(self._sites), self._batch_size))
-        )
-        hooks = [
-            site.register_forward_hook(partial(self._drop, row[first_window:]))
-            for site, row in zip(self._sites, offsets.to(self._masks.device), strict=True)
-        ]
-        try:
-            yield
-        finally:
-            for hook in hooks:
-                hook.remove()
 
-    def _drop(
-        self, offsets: torch.Tensor, _: object, __: object, values: torch.Tensor
-    ) -> torch.Tensor:
-        return values * self._masks.index_select(0, offsets[: len(values)]).view_as(values)
+    def _drop(self, offsets: torch.Tensor, *hook_arguments: Any) -> Any:
+        # The last argument is a pre-hook's inputs or a hook's output. Hidden states lead a tuple.
+        values = hook_arguments[-1]
+        if isinstance(values, tuple):
+            return self._drop(offsets, values[0]), *values[1:]
+        if values.size(-1) != self._width:  # This is inside an MLP that is two layers, as OPT's is.
+            return values
+        windows = values.numel() // self._masks.size(1)
+        return values * self._masks.index_select(0, offsets[:windows]).view_as(values)

@@ -1,7 +1,7 @@
-"""Muon for the hidden matrices and AdamW for the rest, as one optimizer.
+"""This module has the loss, the learning rate schedule, and an optimizer that joins Muon and AdamW.
 
-`torch.optim.Muon` works in bf16, which many CPUs only emulate, and scales GPT-2's transposed
-matrices the wrong way round.
+`torch.optim.Muon` is not used, because it works in bf16, which many CPUs only emulate, and it
+scales GPT-2's transposed matrices the wrong way round.
 """
 
 from collections import defaultdict
@@ -9,40 +9,65 @@ from typing import Any
 
 import torch
 from torch.optim.adamw import adamw
+from transformers import PreTrainedModel
+from transformers.pytorch_utils import Conv1D
 
-from pipelines.gpt.training.plan import ORTHOGONALIZING_ROUNDS, Plan
+from pipelines.gpt.training.plan import NEWTON_SCHULZ_STEPS, Plan
 
-_MOMENTUM = 0.9
-_BETAS = 0.8, 0.95
-_VECTOR_RATE_SHARE = 0.5
-_WARM_UP_SHARE, _DECAY_SHARE = 0.02, 0.6
-# Keller Jordan's coefficients for the Newton-Schulz iteration.
+_MOMENTUM, _BETAS = 0.9, (0.8, 0.95)
+_VECTOR_LEARNING_RATE_SHARE = 0.5
+_WARMUP_SHARE, _DECAY_SHARE = 0.02, 0.6
+# These are Keller Jordan's coefficients for the Newton-Schulz iteration.
 _A, _B, _C = 3.4445, -4.7750, 2.0315
 
 
+def causal_lm_loss(outputs: Any, targets: torch.Tensor, num_items_in_batch: Any) -> torch.Tensor:
+    """Return a micro-batch's share of the mean cross-entropy. The targets are already shifted.
+
+    A model's own loss would shift them again, or drop the last target of each window.
+    """
+    logits = outputs.logits.float().flatten(0, 1)
+    nats = torch.nn.functional.cross_entropy(logits, targets.flatten(), reduction="sum")
+    share: torch.Tensor = nats / num_items_in_batch
+    return share
+
+
+def learning_rate_factor(step: int, steps: int) -> float:
+    """Return the schedule's value: a short warm-up, a plateau, and a linear decay toward 0."""
+    return min(1.0, (step + 1) / (_WARMUP_SHARE * steps), (steps - step) / (_DECAY_SHARE * steps))
+
+
 class MuonAdamW(torch.optim.Optimizer):
-    def __init__(self, model: torch.nn.Module, plan: Plan) -> None:
-        hidden: list[torch.nn.Parameter] = []
-        tables: list[torch.nn.Parameter] = []
-        vectors: list[torch.nn.Parameter] = []
-        for name, parameter in model.named_parameters():
-            matrices = hidden if ".h." in name else tables
-            (vectors if parameter.ndim == 1 else matrices).append(parameter)
+    """Muon trains the hidden linear layers. AdamW trains embeddings, output layer and vectors."""
+
+    def __init__(self, model: PreTrainedModel, plan: Plan) -> None:
+        # Conv1D, which GPT-2 uses, is a linear layer whose weight is transposed.
+        self._outputs_per_input = {
+            module.weight: (
+                module.nf / module.nx
+                if isinstance(module, Conv1D)
+                else module.out_features / module.in_features
+            )
+            for module in model.modules()
+            if isinstance(module, torch.nn.Linear | Conv1D)
+            and module is not model.get_output_embeddings()
+        }
+        trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        hidden = [parameter for parameter in trained if parameter in self._outputs_per_input]
+        others = [parameter for parameter in trained if parameter not in self._outputs_per_input]
+        vectors = [parameter for parameter in others if parameter.ndim < 2]
+        embeddings = [parameter for parameter in others if parameter.ndim >= 2]
+        vector_rate = _VECTOR_LEARNING_RATE_SHARE * plan.adamw_learning_rate
         groups = [
-            {
-                "params": hidden,
-                "lr": plan.muon_learning_rate,
-                "weight_decay": plan.weight_decay,
-                "muon": True,
-            },
-            {"params": tables, "lr": plan.adamw_learning_rate, "weight_decay": plan.weight_decay},
-            {"params": vectors, "lr": _VECTOR_RATE_SHARE * plan.adamw_learning_rate},
+            {"params": hidden, "lr": plan.muon_learning_rate, "muon": True},
+            {"params": embeddings, "lr": plan.adamw_learning_rate},
+            {"params": vectors, "lr": vector_rate, "weight_decay": 0.0},
         ]
-        super().__init__(groups, {"weight_decay": 0.0, "muon": False})
-        # Made now, so that a checkpoint has somewhere to be loaded into.
+        super().__init__(groups, {"weight_decay": plan.weight_decay, "muon": False})
+        # The state is made now, so that a checkpoint has somewhere to be loaded into.
         for parameter in hidden:
             self.state[parameter] = {"momentum": torch.zeros_like(parameter)}
-        for parameter in (*tables, *vectors):
+        for parameter in others:
             self.state[parameter] = {
                 "mean": torch.zeros_like(parameter),
                 "square": torch.zeros_like(parameter),
@@ -51,24 +76,26 @@ class MuonAdamW(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        """Update each parameter that has a gradient."""
         for group in self.param_groups:
-            (self._muon if group["muon"] else self._adamw)(group)
+            parameters = [parameter for parameter in group["params"] if parameter.grad is not None]
+            update = self._muon_update if group["muon"] else self._adamw_update
+            update(parameters, group["lr"], group["weight_decay"])
 
-    def _muon(self, group: dict[str, Any]) -> None:
+    def _muon_update(self, parameters: list[Any], rate: float, weight_decay: float) -> None:
         by_shape = defaultdict(list)
-        for parameter in group["params"]:
+        for parameter in parameters:
             by_shape[parameter.shape].append(parameter)
-        for (inputs, outputs), parameters in by_shape.items():
-            updates = parameters[0].new_empty(len(parameters), inputs, outputs)
-            for parameter, update in zip(parameters, updates, strict=True):
-                momentum = self.state[parameter]["momentum"].lerp_(parameter.grad, 1 - _MOMENTUM)
-                torch.lerp(parameter.grad, momentum, _MOMENTUM, out=update)
-            for parameter, update in zip(parameters, orthogonalized(updates), strict=True):
-                parameter.mul_(1 - group["lr"] * group["weight_decay"])
-                parameter.add_(update, alpha=-group["lr"] * max(1, outputs / inputs) ** 0.5)
+        for shape, matrices in by_shape.items():
+            updates = matrices[0].new_empty(len(matrices), *shape)
+            for matrix, update in zip(matrices, updates, strict=True):
+                momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
+                torch.lerp(matrix.grad, momentum, _MOMENTUM, out=update)
+            for matrix, update in zip(matrices, orthogonalize(updates), strict=True):
+                matrix.mul_(1 - rate * weight_decay)
+                matrix.add_(update, alpha=-rate * max(1, self._outputs_per_input[matrix]) ** 0.5)
 
-    def _adamw(self, group: dict[str, Any]) -> None:
-        parameters = group["params"]
+    def _adamw_update(self, parameters: list[Any], rate: float, weight_decay: float) -> None:
         states = [self.state[parameter] for parameter in parameters]
         adamw(
             parameters,
@@ -81,30 +108,25 @@ class MuonAdamW(torch.optim.Optimizer):
             amsgrad=False,
             beta1=_BETAS[0],
             beta2=_BETAS[1],
-            lr=group["lr"],
-            weight_decay=group["weight_decay"],
+            lr=rate,
+            weight_decay=weight_decay,
             eps=1e-8,
             maximize=False,
         )
 
 
-def orthogonalized(matrices: torch.Tensor) -> torch.Tensor:
-    """A stack of matrices with their singular values brought near 1."""
+def orthogonalize(matrices: torch.Tensor) -> torch.Tensor:
+    """Bring the singular values of a stack of matrices near 1, by Newton-Schulz iteration."""
     is_tall = matrices.size(1) > matrices.size(2)
     x: torch.Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     x = x.bfloat16() if x.is_cuda else x
-    for done in range(ORTHOGONALIZING_ROUNDS):
+    for iteration in range(NEWTON_SCHULZ_STEPS):
         gram = x.mT @ x if is_tall else x @ x.mT
-        if not done:
-            # A closer bound on the largest singular value than the norm above, so rounds are saved.
+        if iteration == 0:
+            # This bounds the largest singular value more closely, which saves iterations.
             bound = gram.norm(dim=(1, 2), keepdim=True) + 1e-12
             x, gram = x * bound.rsqrt(), gram / bound
         factor = torch.baddbmm(gram, gram, gram, beta=_B, alpha=_C)
         factor.diagonal(dim1=1, dim2=2).add_(_A)
         x = x @ factor if is_tall else factor @ x
     return x.to(matrices.dtype)
-
-
-def rate_factor(step: int, steps: int) -> float:
-    """A short warm-up, a plateau, and a straight fall toward 0."""
-    return min(1.0, (step + 1) / (_WARM_UP_SHARE * steps), (steps - step) / (_DECAY_SHARE * steps))

@@ -1,4 +1,4 @@
-"""What to pretrain, for how long, and where."""
+"""These options say what model to pretrain, for how long, and in how many processes."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ DEFAULT_MINUTES = 1.5
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    """The model and its recipe. What is not given follows from the size, corpus and budget."""
+    """These set the model's size and hyperparameters. The rest follow from corpus and budget."""
 
     size: str = "auto"
     """nano, tiny, mini, midi, small, gpt2, or a YAML file with any of the options below. auto is
@@ -26,9 +26,9 @@ class ModelOptions:
     layers: int | None = None
     """The number of transformer blocks."""
     heads: int | None = None
-    """Attention heads in each. They must divide the width."""
+    """The attention heads in each block. They must divide the width."""
     width: int | None = None
-    """The length of a token's vector."""
+    """The hidden size."""
     context: int | None = None
     """The tokens in a window."""
     train_stride: int | None = None
@@ -36,13 +36,13 @@ class ModelOptions:
     batch_size: int | None = None
     """The windows in a step, over all processes together."""
     muon_learning_rate: float | None = None
-    """The peak rate of the blocks' matrices."""
+    """The peak learning rate of the hidden linear layers."""
     adamw_learning_rate: float | None = None
-    """The peak rate of the embeddings. Norms and biases get half of it."""
+    """The peak learning rate of the embeddings. Norms and biases get half of it."""
     weight_decay: float | None = None
-    """Of the matrices and embeddings."""
+    """The weight decay of the linear layers and embeddings."""
     dropout: float | None = None
-    """After the embeddings and in each block, from 0 to 0.9."""
+    """The dropout after the embeddings and in each block, from 0 to 0.9."""
     input_noise: float | None = None
     """The share of input tokens that are swapped for others at random, from 0 to 0.9."""
 
@@ -59,50 +59,55 @@ class ModelOptions:
         require_at_least("--context", self.context, 2)
         for name in ("muon_learning_rate", "adamw_learning_rate"):
             _require_positive(name, getattr(self, name))
-        for name, most in (("weight_decay", 10), ("dropout", 0.9), ("input_noise", 0.9)):
-            if not 0 <= (getattr(self, name) or 0) <= most:
+        for name, limit in (("weight_decay", 10), ("dropout", 0.9), ("input_noise", 0.9)):
+            if not 0 <= (getattr(self, name) or 0) <= limit:
                 raise UserError(
-                    f"{as_flag(name)} must be from 0 to {most}, not {getattr(self, name)}."
+                    f"{as_flag(name)} must be from 0 to {limit}, not {getattr(self, name)}."
                 )
 
     @property
     def overrides(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if v is not None and k != "size"}
+        """The options that were given, which take the place of the size's own."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if value is not None and name != "size"
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """How long to train. Give one of the three."""
+    """This sets how long to train. Give one of the three."""
 
     minutes: float | None = None
     """The time for pretraining, on this machine. Default: 1.5."""
     steps: int | None = None
     """A number of steps, in place of --minutes."""
     epochs: float | None = None
-    """Passes over the training windows, in place of --minutes."""
+    """A number of epochs, in place of --minutes."""
 
     def __post_init__(self) -> None:
         require_at_least("--steps", self.steps, 1)
-        given = [name for name, amount in vars(self).items() if amount is not None]
-        if len(given) > 1:
-            flags = " and ".join(map(as_flag, given))
+        budgets = [name for name, amount in vars(self).items() if amount is not None]
+        if len(budgets) > 1:
+            flags = " and ".join(map(as_flag, budgets))
             raise UserError(f"{flags} each set the budget. Give one of them.")
-        for name in given:
+        for name in budgets:
             _require_positive(name, getattr(self, name))
-        if not given:
+        if not budgets:
             object.__setattr__(self, "minutes", DEFAULT_MINUTES)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LaunchOptions:
-    """How training is carried out. These may change when a run is resumed."""
+    """These set how training is run. They may change when a run is resumed."""
 
     processes: int = 1
     """Train in this many processes: one for each GPU, or sharing the CPU's cores."""
     report_to: Sequence[str] = ()
     """Trackers to log to, such as tensorboard, wandb or mlflow."""
     checkpoint_steps: int | None = None
-    """Steps between checkpoints. Default: every 5 seconds, or more seldom if saving is slow."""
+    """Steps between checkpoints. Default: every 5 seconds, or less often if saving is slow."""
 
     def __post_init__(self) -> None:
         require_at_least("--processes", self.processes, 1)
@@ -113,24 +118,24 @@ class LaunchOptions:
 
 def _read_size_file(path: Path) -> dict[str, Any]:
     try:
-        given = msgspec.yaml.decode(path.read_bytes(), type=dict[str, Any])
+        config = msgspec.yaml.decode(path.read_bytes(), type=dict[str, Any])
     except OSError as error:
         raise UserError(f"--size {path} cannot be read: {error.strerror}.") from None
     except msgspec.DecodeError:
         raise UserError(f"--size {path} is not YAML with lines such as `layers: 4`.") from None
     names = [field.name for field in fields(ModelOptions) if field.name != "size"]
-    kinds, values = get_type_hints(ModelOptions), {}
-    for key, value in given.items():
+    types, values = get_type_hints(ModelOptions), {}
+    for key, value in config.items():
         name = key.replace("-", "_")
-        if name == "fewest_steps":  # In a copy of a shipped size. Only auto has a use for it.
+        if name == "fewest_steps":  # A copy of a shipped size has this, which only auto uses.
             continue
         require_one_of(f"A key in {path}", name, names)
         try:
             # Not strict, since YAML takes 3e-4 for text.
-            values[name] = msgspec.convert(value, kinds[name], strict=False)
+            values[name] = msgspec.convert(value, types[name], strict=False)
         except msgspec.ValidationError:
-            kind = "a whole number" if kinds[name] == int | None else "a number"
-            raise UserError(f"{key} in {path} must be {kind}, not {value!r}.") from None
+            expected = "a whole number" if types[name] == int | None else "a number"
+            raise UserError(f"{key} in {path} must be {expected}, not {value!r}.") from None
     return values
 
 
@@ -140,15 +145,16 @@ def _require_positive(name: str, value: float | None) -> None:
 
 
 def launched_processes() -> int:
-    """How many it has started, this one included."""
+    """Return how many processes `accelerate launch` or `torchrun` has started, or else 1."""
     return int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
 
 
-def is_follower() -> bool:
-    """Whether this is one of those, and not the first."""
-    return launched_processes() > 1 and os.environ["RANK"] != "0"
+def is_main_process() -> bool:
+    """Return whether this is the only process, or the first that a launcher has started."""
+    return launched_processes() == 1 or os.environ["RANK"] == "0"
 
 
-def refuse_launcher(what: str, remedy: str) -> None:
+def refuse_launcher(feature: str, remedy: str) -> None:
+    """Raise an error if a launcher has started several processes, which `feature` cannot use."""
     if launched_processes() > 1:
-        raise UserError(f"{what} does not go with accelerate launch. {remedy}")
+        raise UserError(f"{feature} does not go with accelerate launch. {remedy}")

@@ -1,19 +1,33 @@
-"""What a plan costs in parameters, arithmetic and memory, worked out without building the model."""
+"""A plan holds every hyperparameter of a training run, and knows what the run will cost."""
 
+import math
 from dataclasses import dataclass
 
-ORTHOGONALIZING_ROUNDS = 3
-# A CPU gains nothing from larger pieces of a batch, and a laptop has other uses for its memory.
-_MAX_CPU_ACTIVATION_BYTES = 1 << 29
+from tokenizer_training.formatting import pluralize
+
 PLAN_FILE = "plan.json"
+NEWTON_SCHULZ_STEPS = 3
+# A CPU gains nothing from larger micro-batches, and a laptop has other uses for its memory.
+_MAX_CPU_ACTIVATION_BYTES = 1 << 29
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """This describes the device and the memory that training has."""
+
+    device: str
+    total_bytes: int
+    free_bytes: int
+    """The memory that is free for each process."""
+    processes: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """All that a budget was resolved into. With the seed, it repeats a training run."""
+    """A plan and a seed repeat a training run. Its costs are those of a GPT-2 of its shape."""
 
     size: str
-    """`custom` where the layers, heads or width are not those of a named size."""
+    """This is `custom` if the layers, heads or width are not those of a named size."""
     layers: int
     heads: int
     width: int
@@ -27,68 +41,61 @@ class Plan:
     input_noise: float
     steps: int
 
+    @property
+    def tokens_per_step(self) -> int:
+        """The tokens in one batch, over all processes."""
+        return self.batch_size * self.context
+
+    @property
+    def shape(self) -> str:
+        """The model's shape in words, as in "2 layers, width 128, context 64"."""
+        return f"{pluralize(self.layers, 'layer')}, width {self.width}, context {self.context}"
+
+    def parameters(self, vocab_size: int) -> int:
+        """Count the parameters. The token embeddings are also the output layer."""
+        embeddings, final_norm = (vocab_size + self.context) * self.width, 2 * self.width
+        return embeddings + self.layers * (12 * self.width**2 + 13 * self.width) + final_norm
+
+    def flops_per_step(self, vocab_size: int) -> int:
+        """Count the matrix products, forward and backward, with the causal half of attention."""
+        matrices = self.layers * 12 * self.width**2 + vocab_size * self.width
+        return 6 * (matrices + self.layers * self.width * self.context) * self.tokens_per_step
+
+    def optimizer_flops_per_step(self) -> int:
+        """Count Muon's FLOPs. A block's matrices are 1, 3, 4 and 4 times as long as wide."""
+        per_block = sum(4 * length + 2 for length in (1, 3, 4, 4)) * self.width**3
+        return NEWTON_SCHULZ_STEPS * self.layers * per_block
+
+    def gradient_accumulation(self, vocab_size: int, machine: Machine) -> tuple[int, int]:
+        """Return the micro-batches that each process takes in a step, and the windows in each.
+
+        They do not depend on the free memory, which would change the rounding from run to run.
+        """
+        max_bytes = (
+            _MAX_CPU_ACTIVATION_BYTES if machine.device == "cpu" else machine.total_bytes // 4
+        )
+        windows = math.ceil(self.batch_size / machine.processes)
+        micro_batches = math.ceil(windows / max(1, max_bytes // self._bytes_per_window(vocab_size)))
+        return micro_batches, math.ceil(windows / micro_batches)
+
+    def peak_memory_bytes(self, vocab_size: int, machine: Machine) -> int:
+        """Estimate the peak memory of one process, beyond what the libraries take."""
+        # There are weights, gradients, the optimizer's state and copies, and the best weights.
+        weights = 7 * 4 * self.parameters(vocab_size)
+        batch = 8 * 8 * self.tokens_per_step  # Its ids are copied as they are gathered and noised.
+        _, windows = self.gradient_accumulation(vocab_size, machine)
+        return weights + batch + windows * self._bytes_per_window(vocab_size)
+
+    def _bytes_per_window(self, vocab_size: int) -> int:
+        """The backward pass keeps each block's activations, and the logits with their gradients."""
+        return 4 * self.context * (24 * self.layers * self.width + 4 * vocab_size)
+
 
 @dataclass(frozen=True, kw_only=True)
 class CurvePoint:
+    """This is one point of a learning curve."""
+
     step: int
     loss: float
-    """Nats a token, on the training batches since the point before."""
+    """The mean nats per token on the training batches since the previous point."""
     validation_bits_per_byte: float | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Machine:
-    device: str
-    total_bytes: int
-    free_bytes: int
-    """For each process."""
-    processes: int = 1
-
-
-def embedding_parameters(plan: Plan, vocab_size: int) -> int:
-    """The token table, which is the output layer too."""
-    return vocab_size * plan.width
-
-
-def count_parameters(plan: Plan, vocab_size: int) -> int:
-    block = 12 * plan.width**2 + 13 * plan.width
-    positions, last_norm = plan.context * plan.width, 2 * plan.width
-    return embedding_parameters(plan, vocab_size) + positions + plan.layers * block + last_norm
-
-
-def flops_per_step(plan: Plan, vocab_size: int) -> int:
-    """The model's matrix products, forward and backward, with the causal half of attention."""
-    matrices = plan.layers * 12 * plan.width**2 + embedding_parameters(plan, vocab_size)
-    attention = plan.layers * plan.width * plan.context
-    return 6 * (matrices + attention) * plan.batch_size * plan.context
-
-
-def optimizer_flops_per_step(plan: Plan) -> int:
-    """Muon's rounds on a block's four matrices, which are 1, 3, 4 and 4 times as long as wide."""
-    a_round = sum(4 * length + 2 for length in (1, 3, 4, 4)) * plan.width**3
-    return ORTHOGONALIZING_ROUNDS * plan.layers * a_round
-
-
-def gradient_accumulation(plan: Plan, vocab_size: int, machine: Machine) -> tuple[int, int]:
-    """In how many pieces a process takes its share of a batch, and the windows in each.
-
-    Free memory has no say: it would change the rounding from one run to the next.
-    """
-    room = _MAX_CPU_ACTIVATION_BYTES if machine.device == "cpu" else machine.total_bytes // 4
-    share = -(-plan.batch_size // machine.processes)
-    pieces = -(-share // max(1, room // _bytes_per_window(plan, vocab_size)))
-    return pieces, -(-share // pieces)
-
-
-def peak_memory_bytes(plan: Plan, vocab_size: int, machine: Machine) -> int:
-    """The peak of one process, beyond what the libraries take."""
-    # Weights, gradients, the optimizer's state and working copies, and the best weights so far.
-    weights = 7 * 4 * count_parameters(plan, vocab_size)
-    _, windows = gradient_accumulation(plan, vocab_size, machine)
-    batch = 8 * 8 * plan.batch_size * plan.context  # Its ids, as they are gathered and made noisy.
-    return weights + batch + windows * _bytes_per_window(plan, vocab_size)
-
-
-def _bytes_per_window(plan: Plan, vocab_size: int) -> int:
-    """What the backward pass keeps of each block, and the logits with their gradients."""
-    return 4 * plan.context * (24 * plan.layers * plan.width + 4 * vocab_size)

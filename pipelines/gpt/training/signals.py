@@ -1,39 +1,38 @@
-"""Ctrl-C, and the SIGTERM of a scheduler, put off until the step has ended and been saved."""
+"""This module delays Ctrl-C, and a scheduler's SIGTERM, until the step has ended and is saved."""
 
 import signal
 import threading
-from types import TracebackType
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-STOP_SIGNALS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+STOP_SIGNALS: dict[int, Any] = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+}
 
 
 class SavedInterrupt(KeyboardInterrupt):
-    """Raised between steps."""
+    """This is raised between steps, once a checkpoint has been saved."""
 
 
-class StopRequest:
-    """A second signal does not wait. A signal that the caller handles in its own way is left so."""
+@contextmanager
+def delayed_signals() -> Iterator[threading.Event]:
+    """Yield an event that the first signal sets. A second signal takes effect at once."""
+    received, is_main = threading.Event(), threading.current_thread() is threading.main_thread()
+    # A signal that the caller handles in its own way is left alone.
+    numbers = [
+        n for n, default in STOP_SIGNALS.items() if is_main and signal.getsignal(n) is default
+    ]
 
-    def __init__(self) -> None:
-        self.is_made = False
-        is_main = threading.current_thread() is threading.main_thread()
-        self._usual = {
-            number: handler
-            for number, handler in STOP_SIGNALS.items()
-            if is_main and signal.getsignal(number) is handler
-        }
+    def stop_delaying(*_: object) -> None:
+        received.set()
+        for number in numbers:
+            signal.signal(number, STOP_SIGNALS[number])
 
-    def __enter__(self) -> None:
-        for number in self._usual:
-            signal.signal(number, self._note)
-
-    def __exit__(self, kind: type | None, error: object, trace: TracebackType | None) -> None:
-        self._restore()
-
-    def _note(self, *_: object) -> None:
-        self.is_made = True
-        self._restore()
-
-    def _restore(self) -> None:
-        for number, handler in self._usual.items():
-            signal.signal(number, handler)
+    for number in numbers:
+        signal.signal(number, stop_delaying)
+    try:
+        yield received
+    finally:
+        stop_delaying()

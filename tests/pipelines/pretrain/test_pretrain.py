@@ -112,7 +112,9 @@ def test_divergence_stops_the_run_with_advice_that_can_be_followed(pretrain, rat
 
 
 def test_late_divergence_keeps_the_best_model_until_then(cli, pretrain, tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "rate_factor", lambda step, steps: 1 if step < 12 else math.nan)
+    monkeypatch.setattr(
+        trainer, "learning_rate_factor", lambda step, steps: 1 if step < 12 else math.nan
+    )
     rescued = tmp_path / "model/.work/before-divergence"
     assert str(rescued) in pretrain("-t", "bytes", "--steps", 20).error
     assert subwordlab.score(rescued, sentences(20)).results[0].bits_per_byte < 6

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -15,7 +14,7 @@ from safetensors.torch import load_file
 import model_configs
 import subwordlab
 from pipelines.gpt.training.monitor import Monitor
-from tests.support.commands import in_new_process
+from tests.support.commands import in_new_process, pool_workers
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="these ranks are for the CPU")
 # An odd batch, so that the ranks' shares differ.
@@ -43,30 +42,23 @@ def test_processes_on_one_machine_with_one_lost_on_the_way(
     cli, rows, tmp_path, monkeypatch, matches_one_process
 ):
     command = "pretrain", rows, "--out", tmp_path, *OPTIONS, "--processes", 2
-    check, environment, threads = Monitor._check, dict(os.environ), torch.get_num_threads()
-
-    def followers():
-        return [
-            p
-            for p in psutil.Process().children()
-            if "pipelines.gpt.training.launching" in p.cmdline()
-        ]
+    check, environment, threads = Monitor._check_loss, dict(os.environ), torch.get_num_threads()
 
     def lose_the_follower(monitor, loss):
         if monitor.record.step == 5:
-            (follower,) = followers()
+            (follower,) = pool_workers()
             follower.kill()
         check(monitor, loss)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Monitor, "_check", lose_the_follower)
+        patch.setattr(Monitor, "_check_loss", lose_the_follower)
         assert (
             "Another training process has stopped" in cli(*command, "--checkpoint-steps", 4).error
         )
     outcome = cli(*command, "--json")
     assert "Resuming from step 4" in outcome.err
     matches_one_process(outcome.json, tmp_path)
-    assert (followers(), dict(os.environ), torch.get_num_threads()) == ([], environment, threads)
+    assert (pool_workers(), dict(os.environ), torch.get_num_threads()) == ([], environment, threads)
 
 
 def test_two_machines_of_which_only_the_first_has_the_corpus(rows, tmp_path, matches_one_process):

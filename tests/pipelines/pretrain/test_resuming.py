@@ -69,7 +69,7 @@ def finish(cli, command, unbroken, tmp_path):
 @pytest.fixture
 def interrupt(cli, command, monkeypatch):
     def interrupt(step, number=signal.SIGINT):
-        check = Monitor._check
+        check = Monitor._check_loss
 
         def pressed(monitor, loss):
             if monitor.record.step == step:
@@ -78,7 +78,7 @@ def interrupt(cli, command, monkeypatch):
 
         before = signal.signal(signal.SIGINT, signal.default_int_handler)
         with monkeypatch.context() as patch:
-            patch.setattr(Monitor, "_check", pressed)
+            patch.setattr(Monitor, "_check_loss", pressed)
             assert cli(*command).status == 130
         assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
@@ -145,7 +145,7 @@ def test_a_share_of_an_epoch_resumes_on_the_same_sample(tmp_path, monkeypatch):
 
     monkeypatch.setattr(planning, "_ESTIMATE_BYTES", 1000)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Monitor, "_report", cut_short)
+        patch.setattr(Monitor, "_report_progress", cut_short)
         pretrain("broken")
     said = []
     assert pretrain("broken", said.append) == pretrain("unbroken")

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 import subwordlab
-from pipelines.gpt.training import planning
+from pipelines.gpt.training.plan import Plan
 from pipelines.rank.training import Trial
-from tests.support.commands import MAIN
+from tests.support.commands import MAIN, pool_workers
 from tests.support.texts import sentences
 
 QUICK = "--size", "nano", "--context", 32, "--batch-size", 8, "--processes", 1
@@ -83,11 +83,11 @@ def test_the_figure_is_what_pretrain_and_score_give(cli, rank, rows, bpe, tmp_pa
     assert result["results"][0]["bits_per_byte"] == pytest.approx(score.bits_per_byte, rel=1e-5)
 
 
-def test_a_model_behind_its_bigram_makes_a_screen(ranked):
+def test_a_model_behind_its_bigram_makes_the_ranking_preliminary(ranked):
     result = ranked[1]
     assert result.results[0].bits_per_byte > result.results[0].bigram_bits_per_byte
     assert result.is_screen
-    assert "a screen, not a ranking" in result.verdict
+    assert "This ranking is preliminary" in result.verdict
 
 
 def test_the_terminal_and_the_files(cli, ranked, rows, bpe, tmp_path):
@@ -134,7 +134,7 @@ def test_lossy_and_oversized_tokenizers_are_excluded(cli, rank, rows, gpt2, tmp_
 
 
 def test_one_that_does_not_fit_in_memory_is_excluded(rank, bpe, monkeypatch):
-    monkeypatch.setattr(planning, "peak_memory_bytes", lambda _, size, __: 10**15 * (size > 300))
+    monkeypatch.setattr(Plan, "peak_memory_bytes", lambda _, size, __: 10**15 * (size > 300))
     assert "of memory" in rank(bpe, "bytes").json["excluded"][0]["reason"]
 
 
@@ -183,7 +183,7 @@ def test_workers_give_the_same_figures_and_end_with_a_killed_parent(rank, rows, 
         while not [*out.glob(".work/scores-*")]:
             assert process.poll() is None
             time.sleep(0.02)
-        workers = psutil.Process(process.pid).children()
+        workers = pool_workers(process.pid)
         os.kill(process.pid, signal.SIGKILL)
     assert len(workers) == 2
     deadline = time.monotonic() + 60

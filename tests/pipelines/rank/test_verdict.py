@@ -82,10 +82,10 @@ def test_otherwise_none_is_named(others, said):
     assert (result.winner, said in result.verdict) == (None, True)
 
 
-def test_a_screen_says_so_first_and_has_no_winner():
+def test_a_preliminary_ranking_says_so_first_and_has_no_winner():
     result = judged([], is_screen=True, groups=[["small", "large"]])
     assert result.winner is None
-    assert result.verdict.startswith("This is a screen")
+    assert result.verdict.startswith("This ranking is preliminary")
     assert "learns best" not in result.verdict
     assert "even the longer" in judged([budget(25, "small")], is_screen=True).verdict
 

@@ -91,7 +91,7 @@ print(json.dumps([figures, BLOCKED]))
 
 def test_a_score_stands_beside_its_interval_and_a_compressor(cli, small_run, rows, write):
     printed = cli("score", small_run, rows).out
-    assert "95% interval" in printed
+    assert "95% confidence interval" in printed
     assert "on the same text" in printed
     (short,) = cli("score", small_run, write("short.txt", "Ka lo."), "--json").json["results"]
     assert (short["interval"], short["compressor"]["primed_bytes"]) == (None, 0)
@@ -152,6 +152,6 @@ def test_a_tokenizer_that_adds_a_leading_space_adds_one_for_each_document(by_nor
         Chunk("b", False, True, True),
         Chunk(" b", True, True, False),
     ]
-    found = HFTokenizer.of("llama", tokenizer, {}).encode_chunks(chunks)
+    found = HFTokenizer.wrap("llama", tokenizer, {}).encode_chunks(chunks)
     assert [one.ids for one in found[:3]] == [[0, 1, 0, 2], [0, 1], [2]]
     assert all(one.is_exact for one in found)

@@ -4,11 +4,10 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 import subwordlab
-from tests.support.commands import MAIN, heed_ctrl_c
+from tests.support.commands import MAIN, heed_ctrl_c, pool_workers
 from tests.support.texts import letters
 from tokenizer_training.corpus.contamination import ContaminationIndex
 
@@ -140,9 +139,11 @@ def test_ctrl_c_stops_the_trainers_and_leaves_no_folder(write, tmp_path):
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
     ) as process:
-        while len(trainers := psutil.Process(process.pid).children()) < 2:
+        trainers = []
+        while len(trainers) < 2 or min(worker.cpu_times().user for worker in trainers) < 0.3:
             assert process.poll() is None
             time.sleep(0.05)
+            trainers = pool_workers(process.pid)
         process.send_signal(signal.SIGINT)
         said = process.communicate(timeout=120)[1]
     assert (process.returncode, "Traceback" in said) == (130, False)

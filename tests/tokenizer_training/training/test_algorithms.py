@@ -12,9 +12,9 @@ import subwordlab
 from subwordlab import HoldoutOptions, TokenizerOptions
 from tests.support.texts import any_text, sentences
 from tokenizer_training.loading.arguments import load_hf_tokenizer
+from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.counting import count_pre_tokens
 from tokenizer_training.training.profiles import PROFILES
-from tokenizer_training.training.recipe import TokenizerSpec
 
 
 def train(folder, corpus, **options):
@@ -64,8 +64,8 @@ def test_bpe_applies_merges_in_the_order_learned(bpe, word):
 
 
 def test_text_bpe_is_saved_on_gpt2s_own_pattern(bpe):
-    splitter = json.loads((bpe / "tokenizer.json").read_bytes())["pre_tokenizer"]
-    assert (splitter["type"], splitter["use_regex"]) == ("ByteLevel", True)
+    pre_tokenizer = json.loads((bpe / "tokenizer.json").read_bytes())["pre_tokenizer"]
+    assert (pre_tokenizer["type"], pre_tokenizer["use_regex"]) == ("ByteLevel", True)
 
 
 def test_unigram_learns_the_commonest_words_and_gives_them_probabilities(tmp_path):
@@ -176,12 +176,12 @@ def test_standardized_words(tmp_path):
 )
 @given(texts=st.lists(any_text | st.text(" \n\t\xa0\x1cab1'.[]Cl", max_size=40), max_size=4))
 @example(texts=[":\U0002cea2 a", "\U000323b00"])  # New in Unicode 17.
-def test_counting_by_chunks_finds_the_words_that_the_tokenizer_will_see(
+def test_counting_by_fragments_finds_the_words_that_the_tokenizer_will_see(
     profile, algorithm, style, texts
 ):
-    recipe = TokenizerSpec(algorithm, style, profile)
-    normalizer, splitter = recipe.normalizer(), recipe.pre_tokenizer(for_training=True)
+    configured = ALGORITHMS[algorithm](style, profile)
+    normalizer, pre_tokenizer = configured.normalizer(), configured.pre_tokenizer(for_training=True)
     normal = [normalizer.normalize_str(text) if normalizer else text for text in texts]
-    assert count_pre_tokens(texts, recipe) == Counter(
-        w for text in normal for w, _ in splitter.pre_tokenize_str(text)
+    assert count_pre_tokens(texts, configured) == Counter(
+        w for text in normal for w, _ in pre_tokenizer.pre_tokenize_str(text)
     )

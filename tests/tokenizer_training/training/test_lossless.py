@@ -9,7 +9,7 @@ from subwordlab import TokenizerOptions
 from tests.support.commands import in_new_process
 from tests.support.texts import DOMAINS, HARD_STRINGS, any_text, sentences
 from tokenizer_training.loading.arguments import load_hf_tokenizer
-from tokenizer_training.training.options import SUBWORD_ALGORITHMS
+from tokenizer_training.training.options import DEFAULT_ALGORITHMS
 from tokenizer_training.training.profiles import PROFILES
 
 VARIANTS = {
@@ -83,7 +83,7 @@ def test_files_are_identical_across_runs_and_thread_counts(tmp_path, write, doma
     assert saved[0] == saved[1]
 
 
-@pytest.mark.parametrize("algorithm", SUBWORD_ALGORITHMS)
+@pytest.mark.parametrize("algorithm", DEFAULT_ALGORITHMS)
 def test_a_size_trained_beside_others_is_the_size_trained_alone(tmp_path, algorithm):
     for name, sizes in {"alone": [500], "beside": [500, 600]}.items():
         options = TokenizerOptions(algorithm=algorithm, vocab_size=sizes)

@@ -9,30 +9,24 @@ import model_configs
 from model_configs import load_sizes
 from pipelines.gpt.gpt2 import build_gpt2
 from pipelines.gpt.training.optimizer import MuonAdamW
-from pipelines.gpt.training.plan import (
-    count_parameters,
-    embedding_parameters,
-    flops_per_step,
-    gradient_accumulation,
-    optimizer_flops_per_step,
-)
-from pipelines.gpt.training.planning import MAX_EPOCHS, plan_warnings, planned_epochs
+from pipelines.gpt.training.planning import MAX_EPOCHS
+from pipelines.pretrain.planning import plan_warnings
 from subwordlab import Budget, ModelOptions, UserError
-from tests.support.plans import LAPTOP, pace, plan_for, text_of
+from tests.support.plans import LAPTOP, plan_for, seconds_per_step, text_of
 
 
 def test_auto_size_grows_with_the_budget_and_spends_it():
     plans = {minutes: plan_for(Budget(minutes=minutes)) for minutes in (0.1, 2, 10, 90, 3000)}
     assert [plan.size for plan in plans.values()] == ["nano", "tiny", "mini", "midi", "small"]
     for minutes, plan in plans.items():
-        assert plan.steps * pace(plan) == pytest.approx(60 * minutes, rel=0.01)
+        assert plan.steps * seconds_per_step(plan) == pytest.approx(60 * minutes, rel=0.01)
         assert plan.dropout == 0
 
 
 def test_a_small_corpus_gets_a_small_model_dropout_and_an_early_end():
     budget, text = Budget(minutes=60), text_of(tokens=5120)
     plan = plan_for(budget, text)
-    assert (plan.size, planned_epochs(plan, text)) == ("nano", MAX_EPOCHS)
+    assert (plan.size, text.epochs(plan)) == ("nano", MAX_EPOCHS)
     assert plan.dropout > 0
     assert "before the time is up" in plan_warnings(plan, budget, text)[0]
     assert plan_for(budget, text, dropout=0).dropout == 0
@@ -85,12 +79,13 @@ def test_a_faulty_size_file_is_refused(write, content, message):
 def test_parameters_are_counted_as_the_model_counts_them(size):
     plan = plan_for(size=size)
     with torch.device("meta"):
-        assert build_gpt2(plan, 999, 0).num_parameters() == count_parameters(plan, 999)
+        assert build_gpt2(plan, 999, 0).num_parameters() == plan.parameters(999)
 
 
 def test_published_parameter_counts():
-    assert count_parameters(plan_for(size="gpt2"), 50_257) == 124_439_808
-    assert embedding_parameters(plan_for(width=256), 50_257) == 12_865_792
+    assert plan_for(size="gpt2").parameters(50_257) == 124_439_808
+    plan = plan_for(width=256)
+    assert plan.parameters(50_257) - plan.parameters(0) == 12_865_792
 
 
 def test_flops_are_those_that_torch_counts():
@@ -103,8 +98,8 @@ def test_flops_are_those_that_torch_counts():
     with FlopCounterMode(display=False) as optimizing:
         MuonAdamW(model, plan).step()
     masked_half = 6 * plan.layers * plan.width * plan.context**2
-    assert step.get_total_flops() - masked_half == flops_per_step(plan, 500)
-    assert optimizing.get_total_flops() == optimizer_flops_per_step(plan)
+    assert step.get_total_flops() - masked_half == plan.flops_per_step(500)
+    assert optimizing.get_total_flops() == plan.optimizer_flops_per_step()
 
 
 def test_a_model_that_cannot_fit_is_refused_and_auto_stays_within_memory():
@@ -118,9 +113,13 @@ def test_a_model_that_cannot_fit_is_refused_and_auto_stays_within_memory():
     assert plan_for(Budget(minutes=3000), machine=small_machine).size == "tiny"
 
 
-def test_a_large_batch_is_taken_in_pieces_that_cover_it():
+def test_a_large_batch_is_taken_in_micro_batches_that_cover_it():
     plan = plan_for(size="small", batch_size=101)
     for processes in (1, 3):
-        pieces, windows = gradient_accumulation(plan, 2048, replace(LAPTOP, processes=processes))
-        assert pieces > 1
-        assert pieces * (windows - 1) * processes < 101 <= pieces * windows * processes
+        micro_batches, windows = plan.gradient_accumulation(
+            2048, replace(LAPTOP, processes=processes)
+        )
+        assert micro_batches > 1
+        assert (
+            micro_batches * (windows - 1) * processes < 101 <= micro_batches * windows * processes
+        )

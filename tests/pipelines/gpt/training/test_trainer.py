@@ -1,75 +1,140 @@
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from transformers import AutoModelForCausalLM, LlamaConfig, OPTConfig, TrainerCallback
 
 from pipelines.gpt.gpt2 import build_gpt2
-from pipelines.gpt.training.distributed import ALONE
+from pipelines.gpt.training.checkpoints import Checkpoint, TrainingRecord
+from pipelines.gpt.training.distributed import ProcessGroup
 from pipelines.gpt.training.noise import PooledDropout, with_input_noise
-from pipelines.gpt.training.optimizer import orthogonalized
+from pipelines.gpt.training.optimizer import MuonAdamW, orthogonalize
 from pipelines.gpt.training.trainer import PlanTrainer, TrainerSetup
-from pipelines.gpt.training.windows import Batches, TokenStream, Windows
+from pipelines.gpt.training.windows import BatchSampler, TokenStream, Windows
 from subwordlab import Budget
 from tests.support.plans import plan_for
 
 PLAN = plan_for(Budget(steps=4), size="nano", layers=2, context=32, batch_size=5, dropout=0)
 # The second segment is shorter than a window, so some batches are padded.
 STREAM = TokenStream(np.random.default_rng(0).integers(50, size=200), np.array([0, 190]))
+BATCHES = BatchSampler(Windows(STREAM, 32, 32), PLAN.batch_size, 0)
 
 
-def trainer_for(plan, folder, pieces=1):
-    batches = Batches(Windows(STREAM, 32, 32), plan.batch_size, 0)
-    start = TrainerSetup(
-        plan=plan, vocab_size=50, eos_id=0, seed=0, pieces=pieces, step=0, tensors={}
-    )
-    return PlanTrainer(start, batches, ALONE, folder), batches
+ARCHITECTURES = {
+    "llama": LlamaConfig(
+        vocab_size=50,
+        hidden_size=16,
+        intermediate_size=48,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+    ),
+    "opt": OPTConfig(
+        vocab_size=50,
+        hidden_size=16,
+        ffn_dim=48,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        dropout=0,
+    ),
+}
 
 
-@pytest.mark.parametrize("pieces", [1, 2, 4])
-def test_the_logged_loss_is_the_cross_entropy(tmp_path, pieces):
-    trainer, batches = trainer_for(PLAN, tmp_path, pieces)
-    logged, expected = [], []
+def new_model(architecture="gpt2"):
+    if architecture == "gpt2":
+        return build_gpt2(PLAN, 50, 0)
+    torch.manual_seed(0)
+    return AutoModelForCausalLM.from_config(copy(ARCHITECTURES[architecture]))
+
+
+def train(model, plan, folder, micro_batches=1, after_step=lambda: None):
+    """Return the trainer, and the loss and the number of targets of each step."""
+    setup = TrainerSetup(model, plan, 0, micro_batches, Checkpoint(TrainingRecord(key="")))
+    trainer, logged = PlanTrainer(setup, BATCHES, ProcessGroup(), folder), []
+
+    class Log(TrainerCallback):
+        def on_step_end(self, *_, **__):
+            logged.append((trainer.step_loss, trainer.step_targets))
+            after_step()
+
+    trainer.add_callback(Log())
+    trainer.train()
+    return trainer, np.array(logged)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "micro_batches"),
+    [("gpt2", 1), ("gpt2", 2), ("gpt2", 4), ("llama", 2), ("opt", 1)],
+)
+def test_the_logged_loss_is_the_cross_entropy(tmp_path, architecture, micro_batches):
+    model, expected = new_model(architecture), []
 
     def expect():
-        inputs, targets = batches(len(expected))
+        inputs, targets = BATCHES(len(expected))
         with torch.no_grad():
-            logits = trainer.gpt(torch.tensor(inputs, device=trainer.gpt.device)).logits
-        chances = logits.cpu().double().log_softmax(-1).numpy()
-        rows, places = np.nonzero(targets >= 0)
-        expected.append((-chances[rows, places, targets[rows, places]].mean(), len(rows)))
+            logits = model(torch.tensor(inputs, device=model.device)).logits
+        log_probabilities = logits.cpu().double().log_softmax(-1).numpy()
+        rows, columns = np.nonzero(targets >= 0)
+        expected.append(
+            (-log_probabilities[rows, columns, targets[rows, columns]].mean(), len(rows))
+        )
 
     expect()
-    trainer.carry_out(lambda *figures: (logged.append(figures), expect()))
-    tolerance = 1e-2 if trainer.args.bf16 else 1e-5
-    assert np.array(logged) == pytest.approx(np.array(expected[:4]), abs=tolerance)
+    trainer, logged = train(model, PLAN, tmp_path, micro_batches, expect)
+    assert logged == pytest.approx(np.array(expected[:4]), abs=1e-2 if trainer.args.bf16 else 1e-5)
     assert len({count for _, count in logged}) > 1
 
 
-def test_a_batch_in_pieces_trains_as_it_does_whole(tmp_path):
-    losses = {1: [], 3: []}
-    for pieces, found in losses.items():
-        trainer, _ = trainer_for(replace(PLAN, dropout=0.3), tmp_path, pieces)
-        trainer.carry_out(lambda loss, _, found=found: found.append(loss))
-    assert losses[3] == pytest.approx(losses[1], abs=2e-2 if trainer.args.bf16 else 1e-4)
+@pytest.mark.parametrize("architecture", ["gpt2", *ARCHITECTURES])
+def test_gradient_accumulation_changes_nothing_and_dropout_does(tmp_path, architecture):
+    (trainer, whole), (_, accumulated), (_, plain) = (
+        train(new_model(architecture), replace(PLAN, dropout=dropout), tmp_path, micro_batches)
+        for dropout, micro_batches in ((0.3, 1), (0.3, 3), (0, 1))
+    )
+    assert accumulated == pytest.approx(whole, abs=2e-2 if trainer.args.bf16 else 1e-4)
+    assert plain != pytest.approx(whole, abs=1e-3)
+
+
+@pytest.mark.parametrize(("architecture", "matrices"), [("gpt2", 4), ("llama", 7), ("opt", 6)])
+def test_muon_takes_the_hidden_matrices_and_scales_them_by_their_shape(architecture, matrices):
+    model = new_model(architecture)
+    optimizer = MuonAdamW(model, replace(PLAN, weight_decay=0, muon_learning_rate=1))
+    hidden = {*optimizer.param_groups[0]["params"]}
+    assert len(hidden) == 2 * matrices
+    assert not {model.get_input_embeddings().weight, model.get_output_embeddings().weight} & hidden
+    names = {
+        "gpt2": ("c_fc", "mlp.c_proj"),
+        "llama": ("up_proj", "down_proj"),
+        "opt": ("fc1", "fc2"),
+    }
+    up, down = (
+        next(weight for name, weight in model.named_parameters() if f"{ending}.weight" in name)
+        for ending in names[architecture]
+    )
+    up.grad = torch.randn_like(up.data.zero_())
+    down.grad = torch.empty_like(down.data.zero_()).copy_(up.grad.T)
+    optimizer.step()
+    assert (up.norm() / down.norm()).item() ** 2 == pytest.approx(
+        max(up.shape) / min(up.shape), 1e-3
+    )
 
 
 def test_no_logit_depends_on_a_later_token(tmp_path):
-    trainer, _ = trainer_for(PLAN, tmp_path)
-    trainer.carry_out()
-    ids = torch.tensor(STREAM.ids[None, :32], device=trainer.gpt.device)
-    for mode in (trainer.gpt.train, trainer.gpt.eval):
+    train(model := new_model(), PLAN, tmp_path)
+    ids = torch.tensor(STREAM.ids[None, :32], device=model.device)
+    for mode in (model.train, model.eval):
         before = mode()(ids, use_cache=False).logits[0]
         for place in (1, 17, 31):
             changed = ids.clone()
             changed[0, place] = (ids[0, place] + 1) % 50
-            after = trainer.gpt(changed, use_cache=False).logits[0]
+            after = model(changed, use_cache=False).logits[0]
             assert torch.equal(before[:place], after[:place])
             assert not torch.equal(before[place], after[place])
 
 
 def test_input_noise_leaves_targets_and_ends_alone():
-    batch = Batches(Windows(STREAM, 32, 32), 200, 0)(0)
+    batch = BatchSampler(Windows(STREAM, 32, 32), 200, 0)(0)
     noisy = with_input_noise(batch, 0.2, 7, seed=0, step=0)
     assert (noisy.inputs != batch.inputs).mean() == pytest.approx(0.19, abs=0.02)
     assert np.array_equal(noisy.inputs == 7, batch.inputs == 7)
@@ -78,28 +143,29 @@ def test_input_noise_leaves_targets_and_ends_alone():
 
 
 def test_dropout_keeps_the_mean_differs_by_step_and_leaves_no_trace():
-    plan = replace(PLAN, dropout=0.25)
-    model, ones = build_gpt2(plan, 50, 0), torch.ones(5, 32, 64)
-    dropout, masks = PooledDropout(model, plan, 0), []
+    model, ones, masks = new_model(), torch.ones(5, 32, 64), []
+    first, second = model.transformer.h
+    first.forward = second.mlp.forward = lambda hidden_states: hidden_states
+    dropout = PooledDropout(model, replace(PLAN, dropout=0.25), 0)
     for step in (0, 1):
         with dropout.applied(step, 0):
-            masks += [model.transformer.drop(ones), model.transformer.h[1].mlp.dropout(ones)]
+            masks += [first(ones), second.mlp(ones)]
     kept = torch.stack(masks).flatten(1)
     assert kept.mean(1).tolist() == pytest.approx([1] * 4, abs=0.03)
     assert (kept == 0).float().mean() == pytest.approx(0.25, abs=0.01)
     assert torch.allclose(kept.corrcoef(), torch.eye(4), atol=0.05)
-    assert torch.equal(model.transformer.drop(ones), ones)
+    assert torch.equal(first(ones), ones)
 
 
 @pytest.mark.parametrize("shape", [(2, 16, 64), (2, 64, 16)])
 def test_muon_evens_out_singular_values_and_keeps_directions(shape):
     matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 37
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-    core = left.mT @ orthogonalized(matrices) @ right.mT
+    core = left.mT @ orthogonalize(matrices) @ right.mT
     diagonal = core.diagonal(dim1=1, dim2=2)
     assert 0.6 < diagonal.min() < diagonal.max() < 1.25
     assert torch.allclose(core, torch.diag_embed(diagonal), atol=1e-3)
-    assert not orthogonalized(torch.zeros(shape)).any()
+    assert not orthogonalize(torch.zeros(shape)).any()
 
 
 @pytest.mark.parametrize(("width", "heads"), [(128, 4), (33, 1)])

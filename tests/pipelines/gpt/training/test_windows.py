@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from pipelines.gpt.training.windows import (
     IGNORE_INDEX,
-    Batches,
+    BatchSampler,
     TokenStream,
     Windows,
     encode_corpus,
@@ -53,7 +53,7 @@ def test_no_window_bridges_a_held_out_gap_in_any_epoch():
     assert len(stream.starts) > 5
     assert np.count_nonzero(stream.ids == EOS) <= 2
     windows = Windows(stream, 64, 64)
-    for inputs, targets in zip(*Batches(windows, 4 * len(windows), 0)(0), strict=True):
+    for inputs, targets in zip(*BatchSampler(windows, 4 * len(windows), 0)(0), strict=True):
         assert (
             bytes(i for i in [inputs[0], *targets] if i not in (EOS, IGNORE_INDEX)).decode() in text
         )
@@ -70,16 +70,16 @@ def test_targets_are_the_inputs_one_token_later():
 def test_the_first_epoch_has_every_target(size, length, data):
     starts = sorted({0, *data.draw(st.lists(st.integers(2, size - 1), max_size=4))})
     windows = windows_of(range(size), length, data.draw(st.integers(1, length)), starts)
-    _, targets = Batches(windows, len(windows), 0)(0)
+    _, targets = BatchSampler(windows, len(windows), 0)(0)
     assert {*targets.flat} - {IGNORE_INDEX} == {*range(size)} - {*starts}
 
 
 def test_a_batch_depends_on_its_step_and_seed_alone_and_later_epochs_are_cut_anew():
     windows = windows_of(range(1000), 16, 16)
-    batches = Batches(windows, 8, 0)
+    batches = BatchSampler(windows, 8, 0)
     in_order = [batches(step).inputs for step in range(40)]
-    assert np.array_equal(Batches(windows, 8, 0)(31).inputs, in_order[31])
-    assert not np.array_equal(Batches(windows, 8, 1)(31).inputs, in_order[31])
+    assert np.array_equal(BatchSampler(windows, 8, 0)(31).inputs, in_order[31])
+    assert not np.array_equal(BatchSampler(windows, 8, 1)(31).inputs, in_order[31])
     assert len({start for inputs in in_order for start in inputs[:, 0]}) > 3 * len(windows)
 
 

@@ -1,0 +1,26 @@
+"""A training job describes a run without importing torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipelines.gpt.training.plan import Machine, Plan
+from pipelines.gpt.training.windows import Windows
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.loading.hugging_face import HFTokenizer
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingJob:
+    """A job is everything that `train_model` needs besides the model."""
+
+    key: str
+    """A fingerprint of everything that affects the weights. A checkpoint must match it."""
+    plan: Plan
+    tokenizer: HFTokenizer
+    windows: Windows
+    validation: Corpus
+    seed: int
+    machine: Machine
+    checkpoint_path: Path
+    keeps_best_weights: bool = True
+    """Whether to keep the weights with the lowest validation loss, or else the last ones."""

@@ -1,0 +1,65 @@
+import os
+
+import pytest
+
+from tests.support.commands import MAIN, python
+from tokenizer_training.errors import UserError
+from tokenizer_training.processes import process_pool
+from tokenizer_training.progress import Note
+
+# Tasks must pickle, and a worker cannot import this file.
+SOURCE = """
+import os, pathlib, time
+from tokenizer_training.errors import UserError
+from tokenizer_training.progress import Note
+
+def identify(progress):
+    print("A library's chatter", flush=True)
+    progress(Note("begun"))
+    folder = pathlib.Path(__file__).parent
+    (folder / os.environ["PLACE"]).touch()
+    while not (folder / "a").exists() or not (folder / "b").exists():  # Both workers take part.
+        time.sleep(0.01)
+    return os.environ["PLACE"], os.getpid()
+
+def refuse(progress):
+    raise UserError("Fix it.")
+
+def crash(progress):
+    return 1 / 0
+
+def die(progress):
+    os._exit(1)
+"""
+
+
+def test_results_progress_and_faults_come_back(write, monkeypatch, capfd):
+    monkeypatch.syspath_prepend(write("pool_tasks.py", SOURCE).parent)
+    import pool_tasks as tasks
+
+    with process_pool([{"PLACE": "a"}, {"PLACE": "b"}], "Try less.") as pool:
+        events = list(pool.stream([tasks.identify] * 3))
+        notes = [event for event in events if isinstance(event[1], Note)]
+        results = dict(event for event in events if event not in notes)
+        assert ({results[0][0], results[1][0]}, len(results)) == ({"a", "b"}, 3)
+        assert sorted(notes) == [(index, Note("begun")) for index in range(3)]
+        with pytest.raises(UserError, match="Fix it"):
+            list(pool.run([tasks.refuse]))
+        with pytest.raises(ZeroDivisionError) as raised:
+            list(pool.run([tasks.crash]))
+        assert "in crash" in str(raised.value.__cause__)
+        with pytest.raises(UserError, match=r"has stopped.*Try less"):
+            list(pool.run([tasks.die]))
+    for _, process in results.values():
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)
+    assert capfd.readouterr().out == ""
+
+
+def test_workers_import_no_file_of_the_users_in_place_of_pythons(rows, write, tmp_path):
+    for name in ("tokenize", "random", "signal"):
+        write(f"{name}.py", "raise SystemExit('the wrong module')")
+    start = "import sys; sys.path.remove('')\n"  # The installed command has no such entry.
+    options = "--out", "out", "--algorithm", "bpe"
+    outcome = python(start + MAIN, "train-tokenizers", rows, *options, cwd=tmp_path)
+    assert (outcome.status, "wrong module" in outcome.err) == (0, False)

@@ -1,0 +1,225 @@
+"""`Algorithm` is the base class of all algorithms, and holds the defaults that they share."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, ClassVar
+
+from tokenizers import Regex, Tokenizer, decoders, pre_tokenizers, processors
+from tokenizers.models import Model
+from tokenizers.normalizers import Normalizer
+from tokenizers.pre_tokenizers import PreTokenizer
+from tokenizers.trainers import Trainer
+
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET
+from tokenizer_training.training.profiles import DIGIT_RULES, GPT2_PATTERN, PROFILES, Profile
+
+END_OF_TEXT = "<|endoftext|>"
+WORD_DELIMITER = "\0"
+WordCounts = list[tuple[str, int]]
+"""Pre-tokenized words with their counts, the most frequent first."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """This is all that an algorithm is trained on."""
+
+    words: WordCounts
+    alphabet: list[str]
+    """The tokens that every vocabulary starts from."""
+    required_tokens: dict[int, list[str]]
+    """For each vocabulary size to train, the tokens that it must include, such as SMILES atoms."""
+
+
+@dataclass(frozen=True)
+class Algorithm(ABC):
+    """An algorithm owns its special tokens, normalizer, pre-tokenizer, decoder and training.
+
+    A subclass needs a `name`, a `title` and `train`, and overrides whatever else is different.
+    The `lossless` style works on bytes, and decodes to exactly the text that was encoded. The
+    `classic` style is the algorithm as published, which works on characters and can lose text.
+
+    An instance holds the user's settings. Its field names are stored in `provenance.json`.
+    """
+
+    name: ClassVar[str]
+    """What `--algorithm` calls it."""
+    title: ClassVar[str]
+    token_source: ClassVar[str] = "pieces"
+    """Its card says that the tokens are these of the training text."""
+    styles: ClassVar[tuple[str, ...]] = ("lossless", "classic")
+    """The styles that it supports, with the default first."""
+    takes_vocab_size: ClassVar[bool] = True
+    can_standardize: ClassVar[bool] = False
+    trains_each_size: ClassVar[bool] = False
+    """False if one training gives every size, since smaller vocabularies are its prefixes."""
+    classic_roles: ClassVar[dict[str, str]] = {"eos": END_OF_TEXT, "unk": "<|unk|>"}
+    """The special tokens of the classic style, by their roles in transformers, in id order."""
+    classic_template: ClassVar[str | None] = None
+    """The special tokens that the classic style adds around a text, as in `[CLS] $A [SEP]`."""
+    atom_behavior: ClassVar[str] = "isolated"
+    """The `behavior` with which the pre-tokenizer splits at the profile's atoms."""
+    alphabet_note: ClassVar[str] = ""
+    """Explains an unusual alphabet in the error about too small a vocabulary."""
+
+    style: str
+    profile: str | None
+    """None with a `split_pattern`, and where the classic style keeps its own pre-tokenizer."""
+    split_pattern: str | None = None
+    digits: str | None = None
+    special_token: tuple[str, ...] = ()
+    standardize: bool = False
+
+    @abstractmethod
+    def train(self, data: TrainingData) -> dict[int, Model]:
+        """Return a trained model for each vocabulary size in `data.required_tokens`."""
+
+    @property
+    def is_lossless(self) -> bool:
+        """Whether the tokenizer works on bytes, and so can represent any text."""
+        return self.style == "lossless"
+
+    @property
+    def rules(self) -> Profile:
+        """The pre-tokenization rules of the profile."""
+        return PROFILES[self.profile or "text"]
+
+    @property
+    def pattern(self) -> str | None:
+        """The pre-tokenization pattern of the user or the profile, if either has one."""
+        return self.split_pattern or self.rules.pattern
+
+    @property
+    def uses_only_profile_pattern(self) -> bool:
+        """Whether the profile's pattern is all the pre-tokenization, which is quicker to count."""
+        return self.is_lossless and not (self.split_pattern or self.digits or self.rules.atoms)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The special tokens by their roles, such as `{"eos": "<|endoftext|>"}`."""
+        return {"bos": END_OF_TEXT, "eos": END_OF_TEXT} if self.is_lossless else self.classic_roles
+
+    @property
+    def special_tokens(self) -> list[str]:
+        """All special tokens, including the user's."""
+        return list(dict.fromkeys([*self.roles.values(), *self.special_token]))
+
+    @property
+    def model_special_tokens(self) -> list[str]:
+        """The special tokens inside the model. A lossless one has none for text to spell."""
+        return [] if self.is_lossless else self.special_tokens
+
+    def alphabet(self, words: Iterable[str]) -> list[str]:
+        """Return the tokens that every vocabulary starts from."""
+        return BYTE_ALPHABET if self.is_lossless else sorted({*"".join(words)})
+
+    def normalizer(self) -> Normalizer | None:
+        """Return the normalizer. The lossless style must not have one."""
+        return None
+
+    def pre_tokenizer(self, *, for_training: bool = False) -> PreTokenizer:
+        """Return the pre-tokenizer, which cuts text into the words that no token may cross."""
+        run = rf"[\s\S]{{1,{self.rules.max_word_characters}}}"
+        cap = isolate(run) if self.caps_word_length(for_training) else []
+        if not self.is_lossless:
+            # The model holds the special tokens, so text that spells one is cut after a letter.
+            cuts = [
+                f"{re.escape(text[0])}(?={re.escape(text[1:])})" for text in self.special_tokens
+            ]
+            return pre_tokenizers.Sequence([*self.classic_steps(), *isolate("|".join(cuts)), *cap])
+        if not (self.pattern or self.digits or cap):
+            return pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=True)
+        byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+        return pre_tokenizers.Sequence([*self.pattern_steps(), *cap, byte_level])
+
+    def caps_word_length(self, for_training: bool) -> bool:
+        """Return whether to cut long words. Training time grows with a word's length squared."""
+        return for_training
+
+    def pattern_steps(self) -> list[PreTokenizer]:
+        """Return the pre-tokenizer steps that split at atoms, at digits and by the pattern."""
+        atoms = self.rules.atoms
+        atom_steps = [pre_tokenizers.Split(Regex(atoms), self.atom_behavior)] if atoms else []
+        return [*atom_steps, *self.digit_steps(), *isolate(self.pattern or GPT2_PATTERN)]
+
+    def digit_steps(self) -> list[PreTokenizer]:
+        """Return the pre-tokenizer steps for `--digits`. They leave atoms whole."""
+        atoms, rules = self.rules.atoms, DIGIT_RULES.get(self.digits or "", [])
+        return isolate(*(f"{atoms}|{rule}" if atoms else rule for rule in rules))
+
+    def classic_steps(self) -> list[PreTokenizer]:
+        """Return the pre-tokenizer steps of the classic style."""
+        return self.pattern_steps()
+
+    def decoder(self) -> decoders.Decoder:
+        """Return the decoder, which joins tokens into text."""
+        return decoders.ByteLevel() if self.is_lossless else decoders.Fuse()
+
+    def vocabulary(self, data: TrainingData, learned: Iterable[str], size: int) -> dict[str, int]:
+        """Number the alphabet, as many `learned` tokens as fit in `size`, and the required ones."""
+        special_tokens = self.special_tokens
+        tokens, required = dict.fromkeys(data.alphabet), dict.fromkeys(data.required_tokens[size])
+        for token in learned:
+            if len(tokens) + len(required) + len(special_tokens) >= size:
+                break
+            if token not in special_tokens:
+                tokens[token] = None
+                required.pop(token, None)
+        ordered = [*self.model_special_tokens, *tokens, *required]
+        return {token: token_id for token_id, token in enumerate(ordered)}
+
+    def build_tokenizer(self, model: Model) -> Tokenizer:
+        """Put a trained model together with every other part of a tokenizer."""
+        tokenizer = Tokenizer(model)
+        tokenizer.normalizer = self.normalizer()
+        tokenizer.pre_tokenizer = self.pre_tokenizer()
+        tokenizer.decoder = self.decoder()
+        tokenizer.add_special_tokens(self.special_tokens)
+        if (template := self.classic_template) and not self.is_lossless:
+            added = [token for token in template.split() if token != "$A"]
+            tokenizer.post_processor = processors.TemplateProcessing(
+                single=template,
+                pair=f"{template} $B:1 {added[-1]}:1",
+                special_tokens=[(token, tokenizer.token_to_id(token)) for token in added],
+            )
+        return tokenizer
+
+
+def isolate(*patterns: str) -> list[PreTokenizer]:
+    """Return steps that split at the edges of each pattern's matches, and drop no text."""
+    return [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in patterns]
+
+
+def strip_white_space() -> PreTokenizer:
+    """Return a step that drops the white space around each word."""
+    return pre_tokenizers.Split(Regex(r"\A\s+|\s+\z"), "removed")
+
+
+def most_frequent(words: WordCounts, max_characters: int) -> WordCounts:
+    """Return as many of the first words as fit in `max_characters`."""
+    return words[: bisect_right(list(accumulate(len(word) for word, _ in words)), max_characters)]
+
+
+def delimited_tokenizer(model: Model) -> Tokenizer:
+    """Return a tokenizer for text that is pre-tokenized already, and joined by WORD_DELIMITER."""
+    tokenizer = Tokenizer(model)
+    tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(WORD_DELIMITER)
+    return tokenizer
+
+
+def run_trainer(model: Model, trainer: Trainer, words: WordCounts) -> dict[str, Any]:
+    """Run a trainer of `tokenizers` on word counts, and return the trained model's JSON."""
+
+    def texts() -> Iterator[str]:
+        # Trainers take text and not counts, so each word is repeated as often as it occurred.
+        for word, count in words:
+            for written in range(0, count, 1000):
+                yield (word + WORD_DELIMITER) * min(1000, count - written)
+
+    tokenizer = delimited_tokenizer(model)
+    tokenizer.train_from_iterator(texts(), trainer)
+    return dict(json.loads(tokenizer.to_str())["model"])

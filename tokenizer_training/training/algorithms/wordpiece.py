@@ -1,0 +1,90 @@
+"""WordPiece is trained as BPE is, but it encodes by taking the longest match first."""
+
+import re
+from collections.abc import Iterable
+
+from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
+
+from tokenizer_training.byte_alphabet import CONTINUATION_BYTES, LEADING_BYTES, WORDPIECE_PREFIX
+from tokenizer_training.training.algorithms import base
+
+_BERT_MAX_WORD_CHARACTERS = 100
+_PRIVATE_USE_START = 0x100000
+
+
+class WordPiece(base.Algorithm):
+    """WordPiece gives a prefix to each token that continues a word. Its classic style is BERT's."""
+
+    name, title = "wordpiece", "WordPiece"
+    classic_roles = {role: f"[{role.upper()}]" for role in ("pad", "unk", "cls", "sep", "mask")}
+    classic_template = "[CLS] $A [SEP]"
+    # The longest match takes an atom whole at the start of a word, so tokens may extend past it.
+    atom_behavior = "merged_with_next"
+    alphabet_note = " (at the start of a word, and after it)"
+
+    @property
+    def prefix(self) -> str:
+        """The prefix of a token that continues a word."""
+        return WORDPIECE_PREFIX if self.is_lossless else "##"
+
+    def alphabet(self, words: Iterable[str]) -> list[str]:
+        # The alphabet is needed with and without the prefix, so it omits bytes that cannot occur.
+        initial = LEADING_BYTES if self.is_lossless else super().alphabet(words)
+        inner = LEADING_BYTES + CONTINUATION_BYTES if self.is_lossless else initial
+        return [*initial, *(self.prefix + character for character in inner)]
+
+    def normalizer(self) -> normalizers.Normalizer | None:
+        bert = normalizers.BertNormalizer(lowercase=True, strip_accents=True)
+        return None if self.is_lossless else bert
+
+    def caps_word_length(self, for_training: bool) -> bool:
+        # WordPiece encodes a long word as unknown. Only BERT's own pre-tokenizer lets it do so.
+        return for_training or self.is_lossless or bool(self.pattern)
+
+    def classic_steps(self) -> list[pre_tokenizers.PreTokenizer]:
+        if self.pattern:
+            return [*self.pattern_steps(), base.strip_white_space()]
+        return [pre_tokenizers.BertPreTokenizer(), *self.digit_steps()]
+
+    def decoder(self) -> decoders.Decoder:
+        if not self.is_lossless:
+            return decoders.WordPiece()
+        return decoders.Sequence([decoders.Replace(self.prefix, ""), decoders.ByteLevel()])
+
+    def train(self, data: base.TrainingData) -> dict[int, models.Model]:
+        """Train the largest size, and take each smaller one from its first tokens."""
+        learned = self._learn_tokens(data, max(data.required_tokens))
+        # No lossless word is longer than this, since a character is at most 4 bytes.
+        max_bytes = 4 * self.rules.max_word_characters
+        return {
+            size: models.WordPiece(
+                self.vocabulary(data, learned, size),
+                unk_token=self.roles.get("unk", self.special_tokens[0]),
+                continuing_subword_prefix=self.prefix,
+                max_input_chars_per_word=max_bytes
+                if self.is_lossless
+                else _BERT_MAX_WORD_CHARACTERS,
+            )
+            for size in data.required_tokens
+        }
+
+    def _learn_tokens(self, data: base.TrainingData, size: int) -> list[str]:
+        # A required token that starts a word becomes one character, which keeps it whole.
+        required, words = data.required_tokens[size], data.words
+        placeholders = {token: chr(_PRIVATE_USE_START + i) for i, token in enumerate(required)}
+        if required:
+            start = re.compile(f"^(?:{'|'.join(map(re.escape, required))})")
+            words = [
+                (start.sub(lambda match: placeholders[match[0]], word), n) for word, n in words
+            ]
+        trainer = trainers.WordPieceTrainer(
+            vocab_size=size + len(CONTINUATION_BYTES),  # The trainer adds those to the alphabet.
+            # The trainer numbers continuations in hash order, and breaks ties by id. As special
+            # tokens they get fixed ids, so the vocabulary is the same on every run.
+            special_tokens=data.alphabet,
+            continuing_subword_prefix=self.prefix,
+            show_progress=False,
+        )
+        ids = base.run_trainer(models.WordPiece(), trainer, words)["vocab"]
+        originals = {ord(placeholder): token for token, placeholder in placeholders.items()}
+        return [token.translate(originals) for token in sorted(ids, key=ids.get) if len(token) > 1]

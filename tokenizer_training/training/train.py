@@ -1,0 +1,164 @@
+"""This module trains tokenizers: it counts words, checks the settings, and runs each algorithm."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import regex
+
+from tokenizer_training.byte_alphabet import from_byte_level, to_byte_level
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import pluralize
+from tokenizer_training.processes import process_pool
+from tokenizer_training.progress import Progress, Step
+from tokenizer_training.training.algorithms import base
+from tokenizer_training.training.algorithms.base import Algorithm, TrainingData
+from tokenizer_training.training.counting import count_pre_tokens, sort_by_frequency
+
+# A trainer's time and memory grow with the characters in its distinct words. Rare ones teach least.
+_MAX_CHARACTERS = 6_000_000
+# Required tokens may take this share of the tokens that are left after the alphabet.
+_REQUIRED_SHARE = 0.25
+# An atom with a smaller share of all atoms than this is not worth a token.
+_MIN_ATOM_SHARE = 1e-4
+# Each process holds its own copy of the words, so this bounds the memory.
+_MAX_PROCESSES = 2
+
+
+def automatic_size(corpus_bytes: int, characters: int = 0) -> int:
+    """Return the vocabulary size for `auto`: about 2 √bytes, so 2,048 for 1 MB and 16,384 for 64.
+
+    The distinct words of a text grow at about that rate (Heaps' law), and each token stays frequent
+    enough for a small model to learn. There is room for an alphabet of `characters`, even twice.
+    """
+    size = min(32_768, max(1024, 1 << round(math.log2(2 * math.sqrt(corpus_bytes)))))
+    return max(size, 1 << (5 * characters // 2).bit_length())
+
+
+def train_all(
+    sizes: Mapping[Algorithm, Sequence[int]], corpus: Corpus, progress: Progress
+) -> dict[tuple[Algorithm, int], str]:
+    """Train each algorithm at each of its vocabulary sizes, and return each `tokenizer.json`."""
+    words = _count_words(list(sizes), corpus, progress)
+    # The largest alphabet is checked first, so that an error names a size that suits them all.
+    for algorithm in sorted(
+        sizes, key=lambda algorithm: -len(algorithm.alphabet(words[algorithm]))
+    ):
+        _check_settings(algorithm, words[algorithm], sizes[algorithm])
+    # Training each size is the slowest work, so it starts first.
+    tasks = [
+        partial(_train, algorithm, data)
+        for algorithm in sorted(sizes, key=lambda algorithm: not algorithm.trains_each_size)
+        for data in _training_data(algorithm, words[algorithm], sizes[algorithm])
+    ]
+    progress(Step("Training tokenizers", 0, len(tasks)))
+    trained: dict[tuple[Algorithm, int], str] = {}
+    # A trainer never returns to Python to see Ctrl-C, so even a single one gets its own process.
+    environments: list[dict[str, str]] = [{}] * min(_MAX_PROCESSES, len(tasks))
+    with process_pool(environments, "Lower --sample-bytes.") as pool:
+        for done, (_, tokenizers) in enumerate(pool.run(tasks), 1):
+            trained |= tokenizers
+            progress(Step("Training tokenizers", done, len(tasks)))
+    return trained
+
+
+def _train(
+    algorithm: Algorithm, data: TrainingData, _: Progress
+) -> dict[tuple[Algorithm, int], str]:
+    return {
+        (algorithm, size): algorithm.build_tokenizer(model).to_str(pretty=True)
+        for size, model in algorithm.train(data).items()
+    }
+
+
+def _count_words(
+    algorithms: Sequence[Algorithm], corpus: Corpus, progress: Progress
+) -> dict[Algorithm, Counter[str]]:
+    """Count only once for algorithms that normalize and pre-tokenize in the same way."""
+    words, counts_by_steps = {}, {}
+    for algorithm in algorithms:
+        steps = algorithm.normalizer(), algorithm.pre_tokenizer(for_training=True)
+        if (key := str([step and step.__getstate__() for step in steps])) not in counts_by_steps:
+            progress(Step("Counting words"))
+            texts = (text for batch in corpus.dataset().iter(200) for text in batch["text"])
+            counts_by_steps[key] = count_pre_tokens(texts, algorithm)
+        words[algorithm] = counts_by_steps[key]
+    return words
+
+
+def _check_settings(algorithm: Algorithm, words: Counter[str], sizes: Sequence[int]) -> None:
+    """The stock trainers silently exceed too small a size, and save nonsense for no words."""
+    if not words:
+        raise UserError(f"No word is left for {algorithm.name} to train on. Try --style lossless.")
+    for token in algorithm.special_token:
+        _check_special_token(token, algorithm, words)
+    alphabet, special = len(algorithm.alphabet(words)), len(algorithm.special_tokens)
+    if algorithm.takes_vocab_size and min(sizes) < alphabet + special:
+        units = "bytes" if algorithm.is_lossless else "characters"
+        raise UserError(
+            f"--vocab-size {min(sizes)} is too small for {algorithm.name}: the minimum is "
+            f"{alphabet + special}, for {alphabet} {units}{algorithm.alphabet_note} and "
+            f"{pluralize(special, 'special token')}."
+        )
+
+
+def _check_special_token(token: str, algorithm: Algorithm, words: Counter[str]) -> None:
+    if algorithm.is_lossless and from_byte_level(token) != token.encode():
+        raise UserError(
+            f"--special-token {token!r} has accented letters, which a byte-level decoder takes "
+            "for bytes. Use ASCII."
+        )
+    is_word = len(token.strip()) < 2 or regex.fullmatch(r"(##)?[\w ]+", token)
+    stored = to_byte_level(token) if algorithm.is_lossless else token
+    is_in_corpus = token != base.END_OF_TEXT and any(stored in word for word in words)
+    if is_word or is_in_corpus or token in algorithm.rules.common_atoms:
+        raise UserError(
+            f"--special-token {token!r} could also be an ordinary token. Try a form such as "
+            "<|name|>."
+        )
+
+
+def _training_data(
+    algorithm: Algorithm, words: Counter[str], sizes: Sequence[int]
+) -> list[TrainingData]:
+    """Return the input of each training that the sizes need. Those can run in parallel."""
+    alphabet = algorithm.alphabet(words)
+    if not algorithm.takes_vocab_size:
+        return [TrainingData(sort_by_frequency(words), alphabet, {0: []})]
+    atom_counts = _count_atoms(algorithm, words)
+    atoms, reserved = (
+        _rank_atoms(algorithm, atom_counts),
+        len(alphabet) + len(algorithm.special_tokens),
+    )
+    required = {size: atoms[: int(_REQUIRED_SHARE * (size - reserved))] for size in sizes}
+    # Atoms are added whole. Learning them too would spend tokens on halves such as `[C@`.
+    others = [(word, count) for word, count in sort_by_frequency(words) if word not in atom_counts]
+    others = base.most_frequent(others, _MAX_CHARACTERS)
+    if algorithm.trains_each_size:
+        return [TrainingData(others, alphabet, {size: required[size]}) for size in sizes]
+    return [TrainingData(others, alphabet, required)]
+
+
+def _count_atoms(algorithm: Algorithm, words: Counter[str]) -> Counter[str]:
+    atoms: Counter[str] = Counter()
+    if algorithm.rules.atoms:
+        pattern, is_byte_level = regex.compile(algorithm.rules.atoms), algorithm.is_lossless
+        for word, count in words.items():
+            # The pre-tokenizer has put each atom at the start of a word.
+            if match := pattern.match(from_byte_level(word).decode() if is_byte_level else word):
+                atoms[to_byte_level(match[0]) if is_byte_level else match[0]] += count
+    return atoms
+
+
+def _rank_atoms(algorithm: Algorithm, counts: Counter[str]) -> list[str]:
+    """Interleave the profile's common atoms with the corpus's, the most needed first."""
+    min_count, normalizer = _MIN_ATOM_SHARE * counts.total(), algorithm.normalizer()
+    frequent = [atom for atom, count in sort_by_frequency(counts) if count > min_count]
+    ranks = {atom: 2 * rank + 1 for rank, atom in enumerate(frequent)}
+    for rank, atom in enumerate(algorithm.rules.common_atoms):
+        atom = normalizer.normalize_str(atom) if normalizer else atom
+        atom = to_byte_level(atom) if algorithm.is_lossless else atom
+        ranks[atom] = min(rank, ranks.get(atom, rank))
+    return sorted(ranks, key=lambda atom: (ranks[atom], atom))
