@@ -54,7 +54,7 @@ def _refuse_unknown_option(_: object, argument: str) -> None:
         raise UserError(f"Unknown option: {argument}. --help lists the options.")
 
 
-Corpus = Annotated[
+CorpusArgument = Annotated[
     str,
     Parameter(
         name="CORPUS",
@@ -72,7 +72,7 @@ Tokenizers = Annotated[
         "or spacy:LANG. LABEL=TOKENIZER gives it a name. May be repeated.",
     ),
 ]
-Model = Annotated[str, Parameter(help="A model's folder, a run's folder, or a Hub id.")]
+ModelArgument = Annotated[str, Parameter(help="A model's folder, a run's folder, or a Hub id.")]
 Seed = Annotated[int, Parameter(help="The random seed.")]
 Overwrite = Annotated[
     bool, Parameter(help="Write over existing files of the same name, even if they are yours.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pipelines import cli
 from pipelines.outputs import SCHEMA_VERSION
 from pipelines.reporting.progress import show_progress
-from pipelines.reporting.text import UNSAFE
+from pipelines.reporting.text import CONTROL_CHARACTERS
 from tokenizer_training.corpus.corpus import Chunk, concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -16,6 +16,7 @@ from tokenizer_training.progress import Progress, silent
 
 if TYPE_CHECKING:
     import datasets
+
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
@@ -52,11 +53,13 @@ def _escape(text: str) -> str:
     escaped = _ENCODER.encode(text)[1:-1]
     if escaped.isprintable():
         return escaped
-    return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", escaped)
+    return CONTROL_CHARACTERS.sub(lambda match: f"\\u{ord(match[0]):04x}", escaped)
 
 
 def main(
-    *corpus: cli.Corpus, reading: cli.ReadFlags = None, output: cli.OutputFlags = cli.DEFAULT_OUTPUT
+    *corpus: cli.CorpusArgument,
+    reading: cli.ReadFlags = None,
+    output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
     """Print the documents as they were understood, one {"text": ...} per line."""
     with show_progress() as progress:

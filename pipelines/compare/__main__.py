@@ -11,7 +11,7 @@ from pipelines.reporting.report import check_report_path
 
 
 def main(
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     tokenizer: cli.Tokenizers,
     split: str | None = None,
     report: cli.Reports = None,

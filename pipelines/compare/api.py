@@ -107,7 +107,10 @@ def _select_domains(
 ) -> list[Domain]:
     """Select the text to measure in each corpus, without what any candidate was trained on."""
     indexes = [candidate.contamination for candidate in candidates]
-    texts = [select_eval_text(text, indexes, usual="validation", asked=split) for text in corpora]
+    texts = [
+        select_eval_text(text, indexes, default_split="validation", requested_split=split)
+        for text in corpora
+    ]
     texts = parity.keep_shared_lines(texts) if is_parallel else texts
     for note in (note for text in texts for note in text.notes):
         progress(Note(note))

@@ -10,7 +10,7 @@ from pipelines.compare.result import ComparedDomain, Measurement
 from pipelines.compare.sample import TextSample, TokenizedSample
 from pipelines.compare.token_counts import TokenCounts
 from pipelines.show import tokenize_with_each
-from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_by_part
+from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_bits_by_part
 from tokenizer_training.analysis.heaps import Heaps, fit_heaps
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.analysis.standings import SizeGroup, describe_size_groups, standings_by_size
@@ -58,7 +58,7 @@ def measure_domain(
         ratios = measure_sample(tokenized) | {"bigram_bits_per_byte": None}
         # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
         if has_bigram and isinstance(tokenizer, VocabTokenizer) and not counts.is_lossy:
-            bits_and_bytes = bigram_by_part(tokenizer, fit_chunks, score_chunks)
+            bits_and_bytes = bigram_bits_by_part(tokenizer, fit_chunks, score_chunks)
             ratios["bigram_bits_per_byte"] = bits_and_bytes
             bigrams[tokenizer.name] = Estimate.of(*bits_and_bytes)
         values: dict[str, Any] = counts.metrics(options)
@@ -82,7 +82,7 @@ def measure_domain(
     heaps = Heaps()
     if sample.has_words:
         words = count_words([chunk.text for chunk in fit_chunks], WordFinder("unicode"))
-        heaps = fit_heaps(words.first_places, words.total)
+        heaps = fit_heaps(words.first_positions, words.total)
     summary = ComparedDomain(
         name=text.name,
         split=split,

@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 from pipelines.compare.result import Measurement
 from pipelines.compare.sample import IDENTIFIERS, WORDS, Ratio, TextSample, TokenizedSample
 from pipelines.compare.token_counts import RARE_BELOW_COUNT
-from pipelines.reporting.text import format_number, percent, three_decimals
+from pipelines.reporting.text import format_number, format_percent, three_decimals
 from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.formatting import abbreviate
 from tokenizer_training.training.profiles import SMILES_ATOMS
@@ -173,7 +173,7 @@ _TABLE = [
         "split_word_rate",
         "Words split",
         "Size",
-        percent,
+        format_percent,
         "The share of words that are split into several tokens.",
         measure=_split_word_rate,
         applies_to=lambda sample: sample.has_words,
@@ -195,12 +195,18 @@ _TABLE = [
         abbreviate,
         "The vocabulary size times a model width of {width:,}.",
     ),
-    Metric("used_rate", "Used", "Vocabulary", percent, "The share of the vocabulary that occurs."),
+    Metric(
+        "used_rate",
+        "Used",
+        "Vocabulary",
+        format_percent,
+        "The share of the vocabulary that occurs.",
+    ),
     Metric(
         "rare_rate",
         "Rare",
         "Vocabulary",
-        percent,
+        format_percent,
         f"The share of the used tokens that occur fewer than {RARE_BELOW_COUNT} times. Both Used "
         "and Rare depend on the size of the text.",
     ),
@@ -220,14 +226,24 @@ _TABLE = [
         "The same ratio, with Rényi entropy of order {renyi_order:g}.",
     ),
     Metric(
-        "round_trip_rate", "Round trips", "Fidelity", percent, "The share of texts decoded exactly."
+        "round_trip_rate",
+        "Round trips",
+        "Fidelity",
+        format_percent,
+        "The share of texts decoded exactly.",
     ),
-    Metric("unknown_rate", "Unknown", "Fidelity", percent, "The share of tokens that are unknown."),
+    Metric(
+        "unknown_rate",
+        "Unknown",
+        "Fidelity",
+        format_percent,
+        "The share of tokens that are unknown.",
+    ),
     Metric(
         "character_error_rate",
         "Character errors",
         "Fidelity",
-        percent,
+        format_percent,
         "The edit distance between the text and its decoding, divided by the text's length.",
         measure=_character_error_rate,
     ),
@@ -235,7 +251,7 @@ _TABLE = [
         "split_character_rate",
         "Characters split",
         "Fidelity",
-        percent,
+        format_percent,
         "The share of characters whose bytes are split over several tokens.",
         measure=_split_character_rate,
     ),
@@ -253,7 +269,7 @@ _TABLE = [
         "whole_atom_rate",
         "Atoms whole",
         "Domain",
-        percent,
+        format_percent,
         "The share of multi-character SMILES atoms, such as Cl and [N+], that stay in one token.",
         measure=_whole_atom_rate,
         applies_to=lambda sample: sample.profile == "smiles",
@@ -271,7 +287,7 @@ _TABLE = [
         "aligned_number_rate",
         "Thousands aligned",
         "Domain",
-        percent,
+        format_percent,
         "The share of integers of four or more digits that are split at every thousands boundary.",
         measure=_aligned_number_rate,
         applies_to=lambda sample: sample.profile != "smiles",
@@ -289,7 +305,7 @@ _TABLE = [
         "identifier_joint_rate",
         "Splits at word parts",
         "Domain",
-        percent,
+        format_percent,
         "The share of splits inside identifiers that fall at an underscore, case change or digit.",
         measure=_identifier_joint_rate,
         applies_to=lambda sample: sample.profile == "code",

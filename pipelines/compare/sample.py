@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pipelines.compare.result import WorstSplit
 from tokenizer_training.analysis.parts import PART_CHARACTERS
 from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
-from tokenizer_training.analysis.words import LONGEST_USUAL_WORD, WORD_PATTERNS
+from tokenizer_training.analysis.words import MAX_MEAN_WORD_CHARACTERS, WORD_PATTERNS
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
 from tokenizer_training.training.profiles import SMILES_ATOMS, detect_profile
@@ -53,7 +53,7 @@ class TextSample:
             return False
         characters = CharacterCounts()
         characters.add(self.text)
-        is_sparse = len(self.text) > LONGEST_USUAL_WORD * len(self.find(WORDS))
+        is_sparse = len(self.text) > MAX_MEAN_WORD_CHARACTERS * len(self.find(WORDS))
         return not is_sparse and not unspaced_script(characters.script_shares())
 
     def find(self, pattern: str) -> Spans:

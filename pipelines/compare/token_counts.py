@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.compare.options import MetricOptions
-from tokenizer_training.analysis.intervals import USUAL_BLOCKS, Interval, ratio_interval
+from tokenizer_training.analysis.intervals import DEFAULT_BLOCKS, Interval, ratio_interval
 from tokenizer_training.analysis.parts import assign_parts
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
@@ -36,7 +36,7 @@ class TokenCounts:
         has_long_document = bool(text.is_from_long_document[text.selected].any())
         self._in_parts = has_long_document and not by_document and text.bytes < _MAX_BYTES_IN_PARTS
         self.tokens = self.bytes = self.chunks = self.characters = self.round_trips = 0
-        self.block_tokens, self.block_bytes = np.zeros((2, USUAL_BLOCKS))
+        self.block_tokens, self.block_bytes = np.zeros((2, DEFAULT_BLOCKS))
         vocab_size = tokenizer.vocab_size if isinstance(tokenizer, VocabTokenizer) else 0
         self.frequencies = np.zeros(vocab_size, int)
 
@@ -61,10 +61,10 @@ class TokenCounts:
             tokens = np.array([len(encoding.ids) for encoding in encodings])
         steps = np.array([chunk.ends_document for chunk in chunks]) if self._by_document else sizes
         starts = self._done + np.cumsum(steps) - steps
-        blocks = (starts * USUAL_BLOCKS // self._total).clip(max=USUAL_BLOCKS - 1)
+        blocks = (starts * DEFAULT_BLOCKS // self._total).clip(max=DEFAULT_BLOCKS - 1)
         self._done += int(steps.sum())
-        self.block_tokens += np.bincount(blocks, tokens, USUAL_BLOCKS)
-        self.block_bytes += np.bincount(blocks, sizes, USUAL_BLOCKS)
+        self.block_tokens += np.bincount(blocks, tokens, DEFAULT_BLOCKS)
+        self.block_bytes += np.bincount(blocks, sizes, DEFAULT_BLOCKS)
         self.tokens, self.bytes = int(self.block_tokens.sum()), int(self.block_bytes.sum())
 
     def bytes_per_token_interval(self) -> Interval | None:

@@ -13,7 +13,7 @@ from pipelines.reporting.charts import new_axes, series_style, to_svg
 from pipelines.reporting.report import Report
 from pipelines.reporting.tables import Cell, Table, markdown_section, number_cell
 from pipelines.reporting.terminal import print_heading, print_line, print_table
-from pipelines.reporting.text import format_number, percent, show_whitespace, split_label
+from pipelines.reporting.text import format_number, format_percent, show_whitespace, split_label
 from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
 
 _MAX_PARITY_COLUMNS = 3
@@ -41,7 +41,7 @@ def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
         "Tokenizer": labels_of(rows),
         "Vocab": [format_number(row.vocab_size) for row in rows],
         "Bytes/token": [format_number(row.bytes_per_token, 3) for row in rows],
-        "Exact": [percent(row.round_trip_rate) for row in rows],
+        "Exact": [format_percent(row.round_trip_rate) for row in rows],
         "Bigram": [format_number(row.bigram_bits_per_byte, 3) for row in rows],
     }
     if _leaders(domain):
@@ -71,7 +71,7 @@ def _warn_if_lossy(result: CompareResult) -> None:
     warning = "A lossy tokenizer can look cheap, since the text that it loses takes few tokens."
     worst = max(lossy, key=lambda row: row.unknown_rate or 0)
     if worst.unknown_rate:
-        share = percent(worst.unknown_rate)
+        share = format_percent(worst.unknown_rate)
         warning += f" On {worst.domain}, {share} of the tokens of {worst.tokenizer} are unknown."
     print_line(warning, "yellow")
 
@@ -146,7 +146,11 @@ def heat_maps(result: CompareResult) -> list[Table]:
 def overlap_table(result: CompareResult) -> Table:
     """Return a table of the tokens that each pair of vocabularies shares."""
     rows = [
-        [Cell(" and ".join(o.tokenizers)), number_cell(o.shared), number_cell(o.jaccard, percent)]
+        [
+            Cell(" and ".join(o.tokenizers)),
+            number_cell(o.shared),
+            number_cell(o.jaccard, format_percent),
+        ]
         for o in result.overlaps
     ]
     note = "Tokens are compared as strings, whether they start a word or continue one."
@@ -178,7 +182,7 @@ def _metric_table(
             value, interval = getattr(row, metric.key), row.intervals.get(metric.key)
             cells.append(number_cell(value, metric.format, interval))
         lines.append(cells + tables.standing_cells(row) if leaders else cells)
-    return Table(title, headers, lines, strong=leaders)
+    return Table(title, headers, lines, bold_rows=leaders)
 
 
 def _parity_table(result: CompareResult) -> Table:
@@ -186,7 +190,7 @@ def _parity_table(result: CompareResult) -> Table:
     table = _heat_map(result, "parity", note, lambda value, _: 1 - min(1, value**-0.7))
     lossy = {row.tokenizer for row in result.results if row.lossy}
     ginis = [_flag_lossy(format_number(t.gini, 3), t.tokenizer in lossy) for t in result.tokenizers]
-    return replace(table, rows=[*table.rows, [*map(Cell, ["Gini", *ginis])]], strong=["Gini"])
+    return replace(table, rows=[*table.rows, [*map(Cell, ["Gini", *ginis])]], bold_rows=["Gini"])
 
 
 def _heat_map(

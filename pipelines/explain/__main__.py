@@ -17,7 +17,7 @@ _TOKENIZER_FLAG = Parameter(alias="-t")
 
 @main.command(sort_key=0)
 def merges(
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     text: str | None = None,
     merges: int = 20,
     tokenizer: Annotated[str | None, _TOKENIZER_FLAG] = None,
@@ -45,7 +45,7 @@ def merges(
 
 @main.command(sort_key=1)
 def windows(
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     tokenizer: Annotated[str, _TOKENIZER_FLAG],
     length: int = 4,
     stride: int | None = None,
@@ -79,7 +79,7 @@ def windows(
 
 @main.command(sort_key=2)
 def embeddings(
-    model: cli.Model,
+    model: cli.ModelArgument,
     text: str,
     /,
     *,
@@ -103,7 +103,7 @@ def embeddings(
 
 @main.command(sort_key=3)
 def attention(
-    model: cli.Model,
+    model: cli.ModelArgument,
     text: str,
     /,
     *,
@@ -125,7 +125,7 @@ def attention(
 
 @main.command(name="next", sort_key=4)
 def next_token(
-    model: cli.Model,
+    model: cli.ModelArgument,
     prompt: str = "",
     /,
     *,

@@ -49,8 +49,8 @@ def explain_distance(
         loaded, *others = load_tokenizers(tokenizer)
         if others:
             raise UserError(f"{tokenizer} holds several tokenizers. Give the folder of one.")
-        before = [piece.text for piece in loaded.tokenize(source)]
-        after = [piece.text for piece in loaded.tokenize(target)]
+        before = [token.text for token in loaded.tokenize(source)]
+        after = [token.text for token in loaded.tokenize(target)]
     is_short = max(len(before), len(after)) <= MAX_ALIGNED_LENGTH
     table = _distance_table(before, after, costs) if is_short else None
     return DistanceResult(

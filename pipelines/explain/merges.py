@@ -76,7 +76,7 @@ def explain_merges(
         text=text,
         start=[loaded.readable(character) for character in "".join(text_words)],
         steps=list(_apply_merges(loaded.merges, text_words, loaded.readable)),
-        tokens=[piece.text for piece in loaded.tokenize(text)],
+        tokens=[token.text for token in loaded.tokenize(text)],
     )
 
 

@@ -15,7 +15,7 @@ from pipelines.reporting.terminal import (
     print_line,
     print_table,
 )
-from pipelines.reporting.text import escape_controls, on_one_line, percent, show_whitespace
+from pipelines.reporting.text import escape_controls, format_percent, on_one_line, show_whitespace
 from tokenizer_training.formatting import format_bytes, pluralize
 
 _BAR_CELLS, _LABEL_CELLS, _MAX_SHOWN_EMBEDDINGS, _MAX_TABLE_ROWS = 16, 12, 12, 60
@@ -102,8 +102,12 @@ def print_next(result: results.NextResult) -> None:
     rows = []
     for token in candidates:
         bar = _format_bar(token.probability / candidates[0].probability)
-        after_presets = (percent(probability or None) for probability in token.presets.values())
-        rows.append([show_whitespace(token.token), percent(token.probability), bar, *after_presets])
+        after_presets = (
+            format_percent(probability or None) for probability in token.presets.values()
+        )
+        rows.append(
+            [show_whitespace(token.token), format_percent(token.probability), bar, *after_presets]
+        )
     print_table(["Token", "Model", "", *(cut.settings.preset for cut in result.presets)], rows)
     print_line("")
     cuts = {}
@@ -120,7 +124,7 @@ def print_next(result: results.NextResult) -> None:
 def describe_cut(cut: results.Cut, vocab_size: int) -> str:
     """Describe what a preset keeps and cuts, in a phrase that follows its name."""
     kept = f"keeps {cut.kept_tokens:,} of {pluralize(vocab_size, 'token')}"
-    return f"{kept}, and cuts {percent(cut.cut_probability)} of the probability"
+    return f"{kept}, and cuts {format_percent(cut.cut_probability)} of the probability"
 
 
 def print_distance(result: results.DistanceResult) -> None:

@@ -13,7 +13,7 @@ from tokenizer_training.errors import UserError
 
 
 def main(
-    model: cli.Model,
+    model: cli.ModelArgument,
     prompt: str = "",
     /,
     *,

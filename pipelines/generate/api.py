@@ -102,7 +102,7 @@ def read_prompts(file: Path, reading: ReadOptions | None, progress: Progress) ->
     if not _RECORD_SUFFIXES & {suffix.lower() for suffix in file.suffixes}:
         reading = ReadOptions(format="lines", encoding=reading.encoding if reading else None)
     (corpus,) = read_corpora([file], reading, progress)
-    return [chunk.text for chunk in corpus.chunks(longest=None)]
+    return [chunk.text for chunk in corpus.chunks(max_characters=None)]
 
 
 def warn_of_ignored_input(

@@ -14,7 +14,7 @@ from pipelines.generate.result import GenerateResult, PresetSummary
 from pipelines.gpt.decoding.presets import Settings
 from pipelines.gpt.decoding.samples import Sample, Streamed
 from pipelines.reporting.terminal import print_line, print_table
-from pipelines.reporting.text import escape_controls, format_number, percent
+from pipelines.reporting.text import escape_controls, format_number, format_percent
 from tokenizer_training.formatting import join_names, pluralize
 
 _MAX_GRID_ROWS = 5
@@ -105,13 +105,16 @@ def _print_side_by_side(result: GenerateResult) -> None:
 
 
 def _format_metrics(summary: PresetSummary, sample_count: int) -> dict[str, str]:
-    metrics = {"Repetition": percent(summary.repetition), "Diversity": percent(summary.diversity)}
+    metrics = {
+        "Repetition": format_percent(summary.repetition),
+        "Diversity": format_percent(summary.diversity),
+    }
     if sample_count > 1:
-        metrics["Distinct samples"] = percent(summary.distinct_rate)
+        metrics["Distinct samples"] = format_percent(summary.distinct_rate)
     metrics["Mean log-probability"] = format_number(summary.mean_log_probability, 2)
     if summary.copied_sample_rate is not None:
-        metrics["Text copied"] = percent(summary.copied_rate)
-        metrics["Whole samples copied"] = percent(summary.copied_sample_rate)
+        metrics["Text copied"] = format_percent(summary.copied_rate)
+        metrics["Whole samples copied"] = format_percent(summary.copied_sample_rate)
     return metrics
 
 

@@ -48,7 +48,7 @@ def score_text(
             history = history[-context:] if chunk.continues else [bos_id]
             first_scored, history = len(history), history + encoded.ids + end
             windows += sliding_windows(history, first_scored, context, stride)
-        parts, part_bytes = assign_parts(chunks, encodings, with_ends=count_eos and bool(eos_ids))
+        parts, part_bytes = assign_parts(chunks, encodings, with_eos=count_eos and bool(eos_ids))
         losses: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * (len(windows) + 1)
         batch_bytes = int(part_bytes.sum())
         for finished, (index, token_losses) in enumerate(_window_losses(model, windows), 1):

@@ -20,7 +20,7 @@ from pipelines.generate.view import STOP_REASONS, describe_settings
 from pipelines.gpt.decoding.presets import SamplingOptions, resolve_presets
 from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.decoding.samples import Streamed
-from pipelines.reporting.report import templates
+from pipelines.reporting.report import template_environment
 from pipelines.show import tokenize_with_each
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.base import BaseTokenizer
@@ -195,5 +195,5 @@ def _render(macro: str, *values: object) -> str:
         # The shade runs from 0 for a certain token to 1 for one in a thousand.
         "shade": lambda probability: round(abs(math.log10(max(probability, 0.001))) / 3, 2),
     }
-    macros = templates().get_template("playground/view.html").make_module(helpers)
+    macros = template_environment().get_template("playground/view.html").make_module(helpers)
     return str(getattr(macros, macro)(*values))

@@ -14,7 +14,7 @@ from tokenizer_training.errors import UserError
 
 
 def main(
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     tokenizer: Annotated[str, Parameter(alias="-t")],
     out: Path | None = None,
     dry_run: bool = False,

@@ -41,7 +41,8 @@ from tokenizer_training.store.provenance import Provenance, library_versions
 if TYPE_CHECKING:
     from pipelines.gpt.training.distributed import ProcessGroup
 
-KIND = "model"
+
+OUTPUT_KIND = "model"
 
 
 def pretrain(
@@ -87,7 +88,7 @@ def pretrain(
 
     def main_process(group: "ProcessGroup | None") -> PretrainResult:
         folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
-        check_output(folder, KIND, overwrite=overwrite)
+        check_output(folder, OUTPUT_KIND, overwrite=overwrite)
         loaded = load_hf_tokenizer(tokenizer)
         splits = read_splits(corpora, reading, holding, progress)
         return pretrain_on_splits(splits, loaded, folder, request, policy, progress, group)
@@ -112,12 +113,12 @@ def pretrain_on_splits(
     request = replace(request, started=request.started or time.perf_counter())
     tokenizer = tokenizer.with_eos_token()
     provenance = Provenance(
-        kind=KIND,
+        kind=OUTPUT_KIND,
         settings={"tokenizer": tokenizer.fingerprint, **request.settings, **splits.settings},
         sources=splits.train.sources,
         libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
     )
-    with lock_output(folder, KIND, overwrite=policy.overwrite) as work:
+    with lock_output(folder, OUTPUT_KIND, overwrite=policy.overwrite) as work:
         if result := load_finished(folder, provenance, PretrainResult, policy):
             progress(Note("The model is already trained."))
             return replace(result, tokenizer=tokenizer.name)

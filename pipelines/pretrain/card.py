@@ -17,7 +17,7 @@ from pipelines.reporting.cards import (
     usage_snippet,
 )
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
-from pipelines.reporting.text import duration, escape_controls
+from pipelines.reporting.text import escape_controls, format_duration
 from pipelines.score.result import Score
 from pipelines.score.view import describe_score
 from tokenizer_training.formatting import format_bytes, join_names
@@ -89,6 +89,7 @@ def _blocks(provenance: Provenance, score: Score | None, choice: Sequence[str]) 
     yield markdown_paragraph(" ".join(_describe_results(model, score)))
     yield from choice_section(choice)
     yield "## Training"
+    device = describe_device(model.device, model.processes)
     yield markdown_facts(
         {
             "Text": f"{format_bytes(corpus.train_bytes)} of {corpus.name}",
@@ -96,7 +97,7 @@ def _blocks(provenance: Provenance, score: Score | None, choice: Sequence[str]) 
             **plan_facts(plan, model.tokens, model.epochs),
             "Weights kept": f"those of step {model.kept_step:,}",
             "Seed": str(provenance.settings["seed"]),
-            "Time": f"{duration(model.seconds)} {describe_device(model.device, model.processes)}",
+            "Time": f"{format_duration(model.seconds)} {device}",
         }
     )
     yield from limits_section(

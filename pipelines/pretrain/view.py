@@ -5,7 +5,7 @@ from pathlib import Path
 from pipelines.gpt.training.plan import Plan
 from pipelines.pretrain.result import PlanResult, PretrainResult
 from pipelines.reporting.terminal import print_facts, print_heading, print_line, print_next_steps
-from pipelines.reporting.text import describe_compressor, duration
+from pipelines.reporting.text import describe_compressor, format_duration
 from tokenizer_training.formatting import format_bytes, join_names, pluralize
 
 
@@ -22,7 +22,7 @@ def print_plan(result: PlanResult) -> None:
             "FLOPs": f"{result.flops:.1e}",
             "Memory": f"about {format_bytes(result.memory_bytes)} of the "
             f"{format_bytes(result.free_memory_bytes)} that is free{each}",
-            "Time": f"about {duration(result.seconds)} {device}",
+            "Time": f"about {format_duration(result.seconds)} {device}",
         }
     )
     for warning in result.warnings:
@@ -45,7 +45,7 @@ def print_model_summary(result: PretrainResult) -> None:
     amounts = [
         pluralize(result.plan.steps, "step"),
         _format_epochs(result.epochs),
-        duration(result.seconds),
+        format_duration(result.seconds),
     ]
     print_line(
         f"Trained for {join_names(amounts)} {describe_device(result.device, result.processes)}."

@@ -13,7 +13,7 @@ from pipelines.reporting.report import check_report_path
 
 
 def main(
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     tokenizer: cli.Tokenizers,
     out: Path,
     split: str = "validation",

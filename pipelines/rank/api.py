@@ -32,7 +32,7 @@ from tokenizer_training.store.provenance import (
     read_provenance,
 )
 
-KIND = "ranking"
+OUTPUT_KIND = "ranking"
 _WORKER_STARTUP_SECONDS, _ESTIMATE_TIMING_SECONDS = 15, 0.4
 
 
@@ -76,7 +76,7 @@ def rank(
     require_seed(seed)
     require_one_of("--split", split, ("validation", "test"))
     refuse_launcher("rank", "It starts its own processes.")
-    check_output(folder := Path(out).expanduser(), KIND, overwrite=overwrite)
+    check_output(folder := Path(out).expanduser(), OUTPUT_KIND, overwrite=overwrite)
     loaded = load_tokenizers(tokenizers)
     splits = read_splits(corpora, reading, holding, progress)
     earlier = read_provenance(folder)
@@ -98,7 +98,7 @@ def rank_on_splits(
 ) -> RankResult:
     """Rank on a corpus that is already split. The caller has checked that it may write `folder`."""
     candidates = select_candidates(splits, tokenizers, request, progress)
-    with lock_output(folder, KIND, overwrite=True) as work:
+    with lock_output(folder, OUTPUT_KIND, overwrite=True) as work:
         outcomes = train_candidates(candidates, request, work, progress)
         progress(Step("Fitting the bigrams"))
         result = summarize_ranking(candidates, outcomes, request, work)
@@ -131,7 +131,7 @@ def estimate_plan(
 
 def _provenance(splits: Splits, settings: dict[str, object]) -> Provenance:
     return Provenance(
-        kind=KIND,
+        kind=OUTPUT_KIND,
         settings=splits.settings | settings,
         sources=splits.train.sources,
         libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),

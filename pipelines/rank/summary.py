@@ -9,7 +9,7 @@ from pipelines.rank.options import RankRequest
 from pipelines.rank.result import BudgetResult, Excluded, Ranked, RankResult, SeedResult
 from pipelines.rank.training import RankingOutcomes
 from pipelines.rank.verdict import with_verdict
-from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_by_part
+from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_bits_by_part
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.standings import standings, standings_by_size
 from tokenizer_training.corpus.split import split_sizes
@@ -32,7 +32,9 @@ def summarize_ranking(
     models, bigrams, seed_results = {}, {}, {}
     for name, by_seed in outcomes.by_tokenizer.items():
         tokenizer = candidates.tokenizers[name]
-        bits, sizes = bigram_by_part(tokenizer, fit_chunks, eval_chunks, tokenizer.role_id("eos"))
+        bits, sizes = bigram_bits_by_part(
+            tokenizer, fit_chunks, eval_chunks, tokenizer.role_id("eos")
+        )
         bigrams[name] = Estimate.of(bits, sizes)
         model_bits = np.array([outcome.part_bits for outcome in by_seed.values()])
         models[name] = Estimate.over_seeds(model_bits, sizes)

@@ -105,7 +105,7 @@ def places_table(result: RankResult) -> Table:
     ]
     headers = ["Bits per byte", "Place", "Behind the leader", "p", "Bigram", "Bytes per token"]
     leaders = [ranked.tokenizer for ranked in result.results if ranked.place == 1]
-    return Table("Places", ["Tokenizer", *headers], places, strong=leaders)
+    return Table("Places", ["Tokenizer", *headers], places, bold_rows=leaders)
 
 
 def costs_table(result: RankResult) -> Table:

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from pipelines.reporting.tables import markdown_paragraph
-from pipelines.reporting.text import percent
+from pipelines.reporting.text import format_percent
 from tokenizer_training.store.card_checksum import with_checksum
 from tokenizer_training.store.provenance import Provenance
 
@@ -26,7 +26,7 @@ def usage_snippet(imports: str, *lines: str) -> str:
 
 def describe_holdout(provenance: Provenance) -> str:
     """Say how much of the corpus was held out."""
-    share = percent(provenance.settings["holdout"])
+    share = format_percent(provenance.settings["holdout"])
     has_validation_corpus = provenance.settings["validation"]
     return f"{share}, and another corpus for validation" if has_validation_corpus else share
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Column
 from rich.text import Text
 
-from pipelines.reporting.text import duration, escape_controls
+from pipelines.reporting.text import escape_controls, format_duration
 from tokenizer_training.progress import Note, Progress, Step
 
 _SECONDS_BETWEEN_LINES = 10
@@ -47,7 +47,11 @@ def show_progress(*, with_bar: bool = True) -> Iterator[Progress]:
             start_time, start_done = first_events.setdefault(event.task, (now, event.done))
             if now - last_line_time > _SECONDS_BETWEEN_LINES and event.done > start_done:
                 left = (now - start_time) * (event.total - event.done) / (event.done - start_done)
-                parts = f"{event.done / event.total:.0%}", f"{duration(left)} left", event.detail
+                parts = (
+                    f"{event.done / event.total:.0%}",
+                    f"{format_duration(left)} left",
+                    event.detail,
+                )
                 line = f"{event.task}: {', '.join(filter(None, parts))}"
                 console.print(Text(escape_controls(line)), soft_wrap=True)
                 last_line_time = now

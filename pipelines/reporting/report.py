@@ -62,7 +62,7 @@ class Report:
 
     def _html(self, result: object) -> str:
         script = (files("pipelines.reporting") / "sorting.js").read_text("utf-8")
-        template = templates().get_template(self.template)
+        template = template_environment().get_template(self.template)
         return template.render(
             {**self.constants, **{function.__name__: function for function in self.functions}},
             result=result,
@@ -73,7 +73,7 @@ class Report:
 
 
 @cache
-def templates() -> Environment:
+def template_environment() -> Environment:
     """Return the Jinja environment, which escapes all text that goes into a page."""
     environment = Environment(
         loader=PackageLoader("pipelines", ""),
@@ -84,7 +84,7 @@ def templates() -> Environment:
         finalize=lambda value: text.escape_controls(value) if type(value) is str else value,
     )
     filters = (
-        *(text.describe_compressor, text.duration, text.format_number, text.percent),
+        *(text.describe_compressor, text.format_duration, text.format_number, text.format_percent),
         *(text.show_whitespace, text.split_label, format_bytes, pluralize),
     )
     environment.filters |= {function.__name__: function for function in filters}

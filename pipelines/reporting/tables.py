@@ -34,7 +34,7 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
-    strong: Sequence[str] = ()
+    bold_rows: Sequence[str] = ()
     """The rows to show in bold, by the text of their first cell."""
 
 

@@ -5,14 +5,16 @@ import regex
 from tokenizer_training.analysis.compressors import Compressed
 
 # Control characters could drive a terminal, and direction marks could reorder what is around them.
-UNSAFE = regex.compile(r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
+CONTROL_CHARACTERS = regex.compile(
+    r"[[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1
+)
 _WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
 _OTHER_INVISIBLE = regex.compile(r"[\p{Z}\p{Cf}]")
 
 
 def escape_controls(text: str) -> str:
     """Spell out control characters, so that an escape becomes the four characters `\\x1b`."""
-    return UNSAFE.sub(_escape_match, text)
+    return CONTROL_CHARACTERS.sub(_escape_match, text)
 
 
 def show_whitespace(token: str) -> str:
@@ -35,14 +37,14 @@ def three_decimals(value: float) -> str:
     return format_number(value, 3)
 
 
-def percent(share: float | None) -> str:
+def format_percent(share: float | None) -> str:
     """Format a share without ever rounding it to 0% or 100%, since one lost text matters."""
     if share is None or share in (0, 1):
         return "–" if share is None else f"{share:.0%}"
     return "<0.1%" if share < 0.001 else f"{min(share, 0.999) if share < 1 else share:.1%}"
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format seconds in a suitable unit: 200 becomes `3.3 minutes`."""
     for unit, scale in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * scale:

@@ -15,7 +15,7 @@ from tokenizer_training.errors import UserError
 
 
 def main(
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     out: Path,
     baseline: list[str] | None = None,
     also: list[str] | None = None,

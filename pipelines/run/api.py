@@ -42,7 +42,7 @@ from tokenizer_training.store.provenance import (
 )
 from tokenizer_training.training.options import TokenizerOptions
 
-KIND = "run"
+OUTPUT_KIND = "run"
 DEFAULT_CORPUS = "builtin:python-docs"
 _MAX_SAMPLE_TOKENS = 60
 # Scoring much more than this would take longer than the training did.
@@ -98,7 +98,7 @@ def run(
     model, budget, launch = model or ModelOptions(), budget or Budget(), launch or LaunchOptions()
     request = PretrainRequest(model, budget, launch, seed)
     policy = OverwritePolicy(overwrite, rebuild=True)
-    folders.check_output(folder, KIND, overwrite=overwrite)
+    folders.check_output(folder, OUTPUT_KIND, overwrite=overwrite)
 
     # Load every input first, so that a mistake in one is reported before any training.
     splits = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress)
@@ -109,9 +109,11 @@ def run(
     others = [c.renamed(f"also/{c.name}") if c.name == validation.text.name else c for c in others]
     settings = {**asdict(options), **request.settings, **splits.settings}
     sources, libraries = splits.train.sources, library_versions(*_LIBRARIES)
-    provenance = Provenance(kind=KIND, settings=settings, sources=sources, libraries=libraries)
+    provenance = Provenance(
+        kind=OUTPUT_KIND, settings=settings, sources=sources, libraries=libraries
+    )
 
-    with folders.lock_output(folder, KIND, overwrite=overwrite) as work:
+    with folders.lock_output(folder, OUTPUT_KIND, overwrite=overwrite) as work:
         tokenizers_folder, model_folder = folder / "tokenizers", folder / "model"
         trained = train_tokenizers_on_splits(
             splits, tokenizers_folder, options, seed, policy, progress

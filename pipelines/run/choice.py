@@ -11,7 +11,7 @@ from pipelines.gpt.training.plan import Plan
 from pipelines.outputs import OverwritePolicy
 from pipelines.pretrain.api import planned_flops
 from pipelines.pretrain.options import PretrainRequest
-from pipelines.rank.api import KIND, estimate_plan, rank_on_splits
+from pipelines.rank.api import OUTPUT_KIND, estimate_plan, rank_on_splits
 from pipelines.rank.options import RankOptions, RankRequest
 from pipelines.rank.result import RankResult
 from tokenizer_training.corpus.split import Splits
@@ -92,7 +92,7 @@ def choose_tokenizer(
         options, model = RankOptions(minutes=_RANKING_SHARE * minutes), ModelOptions()
         budget = Budget(minutes=round((1 - _RANKING_SHARE) * minutes, 6))
         remaining = replace(remaining, budget=budget)
-    check_output(folder / "ranking", KIND, overwrite=policy.overwrite)
+    check_output(folder / "ranking", OUTPUT_KIND, overwrite=policy.overwrite)
     rank_request = RankRequest(options, model, "validation", request.seed, started, request.budget)
     ranking = rank_on_splits(splits, candidates, folder / "ranking", rank_request, progress)
     leader = ranking.results[0].tokenizer

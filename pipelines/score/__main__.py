@@ -7,9 +7,9 @@ from pipelines.score.view import print_score
 
 
 def main(
-    model: cli.Model,
+    model: cli.ModelArgument,
     /,
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     context: int | None = None,
     stride: int | None = None,
     count_eos: bool = False,

@@ -54,7 +54,9 @@ def score(
     location, tokenizer = locate_model(model)
     texts = []
     for corpus in read_corpora(corpora, reading, progress):
-        eval_text = select_eval_text(corpus, [tokenizer.contamination], usual="test", asked=split)
+        eval_text = select_eval_text(
+            corpus, [tokenizer.contamination], default_split="test", requested_split=split
+        )
         texts.append((eval_text, eval_text.other_text(corpus)))
         for note in eval_text.notes:
             progress(Note(note))

@@ -8,7 +8,7 @@ from pipelines.stats.view import REPORT, print_stats
 
 
 def main(
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     pattern: str = "unicode",
     report: cli.Report = None,
     overwrite: cli.Overwrite = False,

@@ -7,7 +7,7 @@ import numpy as np
 from pipelines.stats.result import DomainStats, StatsResult, WordCount
 from tokenizer_training.analysis.heaps import MIN_WORDS, fit_heaps
 from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
-from tokenizer_training.analysis.words import LONGEST_USUAL_WORD, WordFinder, count_words
+from tokenizer_training.analysis.words import MAX_MEAN_WORD_CHARACTERS, WordFinder, count_words
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -52,7 +52,7 @@ def _domain_stats(corpus: Corpus, finder: WordFinder, progress: Progress) -> Dom
             f"{unspaced} is written without spaces, so a word here is whatever the pattern "
             "matches, often a whole phrase. To count characters, give --pattern '\\p{L}'."
         )
-    elif words.total and characters.total > LONGEST_USUAL_WORD * words.total:
+    elif words.total and characters.total > MAX_MEAN_WORD_CHARACTERS * words.total:
         warnings.append("This text has few words for its length, so word statistics say little.")
     if words.total < MIN_WORDS:
         warnings.append(f"Heaps' law needs at least {MIN_WORDS:,} words.")
@@ -73,7 +73,7 @@ def _domain_stats(corpus: Corpus, finder: WordFinder, progress: Progress) -> Dom
             WordCount(word=_truncate(word), count=count)
             for word, count in words.counts.most_common(_MAX_LISTED_WORDS)
         ],
-        heaps=fit_heaps(words.first_places, words.total),
+        heaps=fit_heaps(words.first_positions, words.total),
         zipf=[(rank, int(counts_by_rank[rank - 1])) for rank in ranks],
         warnings=warnings,
     )

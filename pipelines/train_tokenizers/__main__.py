@@ -9,7 +9,7 @@ from pipelines.train_tokenizers.view import print_tokenizers
 
 
 def main(
-    *corpus: cli.Corpus,
+    *corpus: cli.CorpusArgument,
     out: Path,
     seed: cli.Seed = 0,
     overwrite: cli.Overwrite = False,

@@ -33,7 +33,7 @@ from tokenizer_training.training.profiles import detect_profile
 from tokenizer_training.training.saving import save_tokenizer
 from tokenizer_training.training.train import automatic_size, train_all
 
-KIND = "tokenizers"
+OUTPUT_KIND = "tokenizers"
 _DETECTION_BYTES = 300_000
 
 
@@ -75,7 +75,7 @@ def train_tokenizers(
     """
     require_seed(seed)
     folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
-    check_output(folder, KIND, overwrite=overwrite)
+    check_output(folder, OUTPUT_KIND, overwrite=overwrite)
     splits = read_splits(corpora, reading, holding, progress)
     options = options or TokenizerOptions()
     return train_tokenizers_on_splits(splits, folder, options, seed, policy, progress)
@@ -104,7 +104,7 @@ def train_tokenizers_on_splits(
         libraries=library_versions("tokenizers"),
     )
     targets = _targets(options, sample, provenance, progress)
-    with lock_output(folder, KIND, overwrite=policy.overwrite):
+    with lock_output(folder, OUTPUT_KIND, overwrite=policy.overwrite):
         results = {
             name: load_finished(folder / name, target.provenance, TrainedTokenizer, policy)
             for name, target in targets.items()
@@ -120,7 +120,7 @@ def train_tokenizers_on_splits(
             for name, target in missing.items():
                 json = trained[target.algorithm, target.size]
                 results[name] = _save(target, json, sample, contamination, folder / name, progress)
-        write_json(folder / PROVENANCE_FILE, replace(provenance, kind=KIND))
+        write_json(folder / PROVENANCE_FILE, replace(provenance, kind=OUTPUT_KIND))
     tokenizers = [result for result in results.values() if result]
     for result in tokenizers:
         if result.vocab_size < (result.requested_vocab_size or 0):

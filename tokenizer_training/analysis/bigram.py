@@ -15,7 +15,7 @@ MAX_FITTED_BYTES = 2_000_000
 _TokenIds = Sequence[Sequence[int]]
 
 
-def bigram_by_part(
+def bigram_bits_by_part(
     tokenizer: VocabTokenizer,
     train: Sequence[Chunk],
     test: Sequence[Chunk],
@@ -35,7 +35,7 @@ def bigram_by_part(
     train_ids = token_ids(train, tokenizer.encode_chunks(train, with_spans=False))
     encodings = tokenizer.encode_chunks(test)
     bits = bigram_bits(train_ids, token_ids(test, encodings), tokenizer.vocab_size)
-    parts, part_bytes = assign_parts(test, encodings, with_ends=eos_id is not None)
+    parts, part_bytes = assign_parts(test, encodings, with_eos=eos_id is not None)
     return np.bincount(parts, bits, len(part_bytes)).astype(np.float64), part_bytes
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 CONFIDENCE_LEVEL = 0.95
-MIN_BLOCKS, USUAL_BLOCKS = 10, 30
+MIN_BLOCKS, DEFAULT_BLOCKS = 10, 30
 _RESAMPLES = 4000
 _QUADRATURE_NODES, _QUADRATURE_WEIGHTS = np.polynomial.legendre.leggauss(96)
 # Above this many degrees of freedom, the density is too narrow for nodes over its whole range.
@@ -49,7 +49,7 @@ class Estimate:
     def of(cls, numerators: NDArray[Any], denominators: NDArray[Any]) -> "Estimate":
         """Estimate a ratio from consecutive parts of a text. Equal denominators resample alike."""
         # Neighbouring parts are correlated, so they are resampled in blocks of about equal size.
-        max_blocks = max(USUAL_BLOCKS, math.isqrt(len(numerators)))
+        max_blocks = max(DEFAULT_BLOCKS, math.isqrt(len(numerators)))
         # An empty part joins the one before it, so that no block is empty.
         starts = np.where(denominators > 0, np.cumsum(denominators) - denominators, 0)
         slots = np.maximum.accumulate(starts) * max_blocks // denominators.sum()

@@ -12,17 +12,17 @@ PART_CHARACTERS = 500
 
 
 def assign_parts(
-    chunks: Sequence[Chunk], encodings: Sequence[Encoded], *, with_ends: bool = False
+    chunks: Sequence[Chunk], encodings: Sequence[Encoded], *, with_eos: bool = False
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return the part in which each token starts, and the size of each part in bytes.
 
-    `with_ends` counts an EOS token at the end of each document.
+    `with_eos` counts an EOS token at the end of each document.
     """
     parts, part_bytes = list[int](), list[int]()
     for (text, _, ends_document, _), encoded in zip(chunks, encodings, strict=True):
         first_part, last_offset = len(part_bytes), len(text) - 1
         offsets = [start for start, _ in encoded.spans]
-        if with_ends and ends_document:
+        if with_eos and ends_document:
             offsets.append(last_offset)
         parts += [first_part + min(offset, last_offset) // PART_CHARACTERS for offset in offsets]
         for start in range(0, len(text), PART_CHARACTERS):

@@ -29,7 +29,7 @@ _ASCII_PATTERNS = {
 # The user's own pattern gets this long, and as much again for each million characters.
 MAX_PATTERN_SECONDS = 3.0
 # No spaced language has words this long on average.
-LONGEST_USUAL_WORD = 30
+MAX_MEAN_WORD_CHARACTERS = 30
 
 
 class WordFinder:
@@ -73,18 +73,18 @@ class WordCounts:
 
     counts: Counter[str] = field(default_factory=Counter)
     total: int = 0
-    first_places: "array[int]" = field(default_factory=lambda: array("q"))
+    first_positions: "array[int]" = field(default_factory=lambda: array("q"))
     """For each distinct word in turn, the number of words up to its first occurrence."""
 
     def add(self, words: list[str]) -> None:
         """Count the next words of the text."""
         self.counts.update(words)
         # A Counter keeps its words in the order found, so one pass finds where each new one is.
-        new_words = [*islice(reversed(self.counts), len(self.counts) - len(self.first_places))]
+        new_words = [*islice(reversed(self.counts), len(self.counts) - len(self.first_positions))]
         position = 0
         for word in reversed(new_words):
             position = words.index(word, position)
-            self.first_places.append(self.total + position + 1)
+            self.first_positions.append(self.total + position + 1)
         self.total += len(words)
 
 

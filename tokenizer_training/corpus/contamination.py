@@ -140,33 +140,37 @@ class EvalText:
 
 
 def select_eval_text(
-    corpus: Corpus, indexes: Iterable[ContaminationIndex | None], *, usual: str, asked: str | None
+    corpus: Corpus,
+    indexes: Iterable[ContaminationIndex | None],
+    *,
+    default_split: str,
+    requested_split: str | None,
 ) -> EvalText:
     """Choose the text of `corpus` to evaluate on, without what any candidate was trained on.
 
-    That is the split `asked` for, or else a training corpus's `usual` split, or else all the text.
+    That is `requested_split`, or else `default_split` of a training corpus, or else all the text.
     """
-    if asked is not None:
-        require_one_of("--split", asked, SPLITS)
+    if requested_split is not None:
+        require_one_of("--split", requested_split, SPLITS)
     distinct = _distinct_indexes(indexes)
     holdouts = [index.holdout for index in distinct if index.was_split_from(corpus)]
     splits = split_corpus(corpus, min(holdouts, default=DEFAULT_HOLDOUT))
     by_name = dict(zip(SPLITS, (splits.validation, splits.test, splits.train, corpus), strict=True))
-    name = asked or (usual if holdouts and len(by_name[usual]) else "all")
+    name = requested_split or (default_split if holdouts and len(by_name[default_split]) else "all")
     text, notes = by_name[name], []
     if any(index.sources for index in distinct):
         notes.append(
             f"A candidate is from the Hub or has lost its {CONTAMINATION_FILE}, so its training "
             "text is recognised only if the corpus is unchanged."
         )
-    if not asked and name != "all":
+    if not requested_split and name != "all":
         notes.append(f"{corpus.name} was trained on, so only its {name} split is measured.")
     contaminated, left_out = text.where(_contaminated_for_any(distinct, text)), 0
     amount = f"{pluralize(len(contaminated), 'passage')} ({format_bytes(contaminated.bytes)})"
-    if len(contaminated) and asked in ("train", "all"):
+    if len(contaminated) and requested_split in ("train", "all"):
         notes.append(
-            f"{corpus.name}: --split {asked} includes {amount} of training text, so the scores "
-            "are too optimistic."
+            f"{corpus.name}: --split {requested_split} includes {amount} of training text, so "
+            "the scores are too optimistic."
         )
     elif len(contaminated):
         text, left_out = text.where(~contaminated.selected), len(contaminated)

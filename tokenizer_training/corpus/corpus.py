@@ -123,7 +123,7 @@ class Corpus:
         def build(folder: Path) -> None:
             schema = pa.schema({"text": pa.large_string()})
             with pa.ipc.new_stream(str(folder / TEXT_FILE), schema) as file:
-                for batch in self.batches(longest=None):
+                for batch in self.batches(max_characters=None):
                     file.write(pa.record_batch([[chunk.text for chunk in batch]], schema=schema))
 
         key = fingerprint([source.fingerprint for source in self.sources], self.selected.tobytes())
@@ -141,8 +141,8 @@ class Corpus:
                         yield rows + offset, [texts[row] for row in rows.tolist()]
                     offset += batch.num_rows
 
-    def chunks(self, longest: int | None = _MAX_CHUNK_CHARACTERS) -> Iterator[Chunk]:
-        """Yield chunks of up to about `longest` characters. With None, documents stay whole."""
+    def chunks(self, max_characters: int | None = _MAX_CHUNK_CHARACTERS) -> Iterator[Chunk]:
+        """Yield chunks of up to about `max_characters`. With None, documents stay whole."""
         pending: list[str] = []
         characters, previous_row = 0, -2
         starts_document = continues = False
@@ -150,7 +150,9 @@ class Corpus:
             flags = self.index["is_first"][rows].tolist(), self.index["is_last"][rows].tolist()
             for row, text, is_first, is_last in zip(rows.tolist(), texts, *flags, strict=True):
                 is_adjacent = row == previous_row + 1 and not is_first
-                if pending and not (is_adjacent and (longest is None or characters < longest)):
+                if pending and not (
+                    is_adjacent and (max_characters is None or characters < max_characters)
+                ):
                     yield Chunk("".join(pending), starts_document, False, continues)
                     pending, characters = [], 0
                 if not pending:
@@ -164,10 +166,12 @@ class Corpus:
             yield Chunk("".join(pending), starts_document, False, continues)
 
     def batches(
-        self, characters: int = 500_000, longest: int | None = _MAX_CHUNK_CHARACTERS
+        self, characters: int = 500_000, max_characters: int | None = _MAX_CHUNK_CHARACTERS
     ) -> Iterator[list[Chunk]]:
         """Yield the chunks in lists of about `characters`, for a tokenizer's batch methods."""
-        return batch_by_size(self.chunks(longest), lambda chunk: len(chunk.text) + 20, characters)
+        return batch_by_size(
+            self.chunks(max_characters), lambda chunk: len(chunk.text) + 20, characters
+        )
 
 
 def read_corpora(

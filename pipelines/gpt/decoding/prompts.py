@@ -92,9 +92,9 @@ class LoadedModel:
         for text in (healed_text + token, token, unmarked):
             if token and text in self._token_texts:
                 return self._token_texts.index(text)
-        pieces = join_names([repr(piece.text) for piece in self.tokenizer.tokenize(unmarked)], 6)
+        parts = join_names([repr(part.text) for part in self.tokenizer.tokenize(unmarked)], 6)
         raise UserError(
-            f"Forcing needs one token, and {token!r} is {pieces or 'none'}. A word's token often "
+            f"Forcing needs one token, and {token!r} is {parts or 'none'}. A word's token often "
             "begins with a space."
         )
 

@@ -21,7 +21,10 @@ def texts_of(corpus):
 
 def measured(corpus, folder, default="validation", requested=None):
     return select_eval_text(
-        *read_corpora([corpus]), [ContaminationIndex.load(folder)], usual=default, asked=requested
+        *read_corpora([corpus]),
+        [ContaminationIndex.load(folder)],
+        default_split=default,
+        requested_split=requested,
     )
 
 
