@@ -86,8 +86,8 @@ def compare_on_splits(
         seed,
         profile,
         [(candidate.name, candidate.fingerprint) for candidate in candidates],
-        [(text.sources, text.hashes.tobytes()) for text in texts],
-        train.hashes.tobytes(),
+        [(text.sources, text.passage_hashes.tobytes()) for text in texts],
+        train.passage_hashes.tobytes(),
     )
     return cached_result(
         cache_file,

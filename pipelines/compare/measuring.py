@@ -9,11 +9,12 @@ from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import ComparedDomain, Measurement
 from pipelines.compare.sample import TextSample, TokenizedSample
 from pipelines.compare.token_counts import TokenCounts
+from pipelines.reporting.text import describe_size_groups
 from pipelines.show import tokenize_with_each
 from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_bits_by_part
 from tokenizer_training.analysis.heaps import Heaps, fit_heaps
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
-from tokenizer_training.analysis.standings import SizeGroup, describe_size_groups, standings_by_size
+from tokenizer_training.analysis.standings import SizeGroup, standings_by_size
 from tokenizer_training.analysis.words import WordFinder, count_words
 from tokenizer_training.corpus.contamination import EvalText
 from tokenizer_training.corpus.corpus import Corpus

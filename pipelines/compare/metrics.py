@@ -1,7 +1,7 @@
 """This module has the table of metrics, and the functions of those that are measured on a sample.
 
 To add a metric, add an entry to `_TABLE` with its `measure` function, and a field of the same
-name to `Measurement`. Its confidence interval, its columns and its definition in the reports
+name to `Measurement`. Its confidence interval, its columns and its entry in the glossary
 follow. A metric of the whole text has no `measure`: compute it in `TokenCounts.metrics`.
 """
 
@@ -26,7 +26,7 @@ _JOINTS = r"(?<=_)|(?=_)|(?<=\p{Ll})(?=\p{Lu})|(?=\p{Lu}\p{Ll})|(?<=\D)(?=\d)|(?
 _INDENTS = r"(?m)^[ \t]+(?=\S)"
 _NUMBERS, _LONG_NUMBERS = r"\d{2,}", r"(?<![\d.])\d{4,}"
 _THOUSANDS = r"(?<=\d)(?=(?:\d{3}){1,10}(?!\d))"
-_LONG_WORDS = r"\b\p{L}[\p{L}\p{M}]{3,29}\b"
+_TYPO_WORDS = r"\b\p{L}[\p{L}\p{M}]{3,29}\b"
 _MAX_TYPO_WORDS = 500
 _two_decimals = partial(format_number, digits=2)
 
@@ -107,7 +107,7 @@ def _identifier_joint_rate(tokenized: TokenizedSample) -> Ratio:
 
 def _typo_distance(tokenized: TokenizedSample) -> Ratio:
     """Draw words as often as they occur, and give every tokenizer the same typos."""
-    rng, spans = random.Random(tokenized.sample.seed), tokenized.sample.find(_LONG_WORDS)
+    rng, spans = random.Random(tokenized.sample.seed), tokenized.sample.find(_TYPO_WORDS)
     spans = spans[sorted(rng.sample(range(len(spans)), min(len(spans), _MAX_TYPO_WORDS)))]
     words = [tokenized.sample.text[start:end] for start, end in spans]
     letters = "".join(words).lower()

@@ -174,6 +174,7 @@ def _leaders(domain: ComparedDomain) -> list[str]:
 def _metric_table(
     title: str, rows: Sequence[Measurement], metrics: Sequence[Metric], leaders: Sequence[str]
 ) -> Table:
+    """If there are `leaders`, the table also has each row's place, gap and p-value."""
     headers, lines = ["Tokenizer", *(metric.title for metric in metrics)], []
     headers += ["Place in size group", "Behind the leader", "p"] if leaders else []
     for row in rows:

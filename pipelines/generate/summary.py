@@ -61,7 +61,7 @@ def copied_bytes(texts: Sequence[str], corpus: Corpus) -> list[int]:
 
 def _are_documents(texts: Sequence[str], corpus: Corpus) -> NDArray[np.bool_]:
     hashes = np.array([xxhash.xxh3_64_intdigest(text.encode()) for text in texts], np.uint64)
-    return np.isin(hashes, corpus.where(~corpus.is_from_long_document).hashes)
+    return np.isin(hashes, corpus.where(~corpus.is_from_long_document).passage_hashes)
 
 
 def _ngrams(ids: Sequence[int], length: int) -> list[tuple[int, ...]]:

@@ -58,15 +58,15 @@ def _initialize_weights(model: Any) -> None:
     for block in body.h:
         queries, keys, values = block.attn.c_attn.weight.split(width, dim=1)
         queries.normal_(0, scale * math.sqrt(_MATCH_LOGIT / math.sqrt(width / config.n_head)))
-        keys.copy_(_rotate_one_position(queries, frequencies))
+        keys.copy_(_previous_token_keys(queries, frequencies))
         values.normal_(0, _BLOCK_INPUT_STD * scale)
         block.mlp.c_fc.weight.normal_(0, _BLOCK_INPUT_STD * scale)
         block.attn.c_proj.weight.normal_(0, _BLOCK_OUTPUT_STD * scale)
         block.mlp.c_proj.weight.normal_(0, _BLOCK_OUTPUT_STD * scale / 2)
 
 
-def _rotate_one_position(weights: torch.Tensor, frequencies: torch.Tensor) -> torch.Tensor:
-    """Return weights that give for each position what `weights` give for the next position."""
+def _previous_token_keys(weights: torch.Tensor, frequencies: torch.Tensor) -> torch.Tensor:
+    """Return key weights with which the query `weights` match the previous position best."""
     pairs, sin, cos = len(frequencies), frequencies.sin()[:, None], frequencies.cos()[:, None]
     sines, cosines, rest = weights[:pairs], weights[pairs : 2 * pairs], weights[2 * pairs :]
     return torch.cat([sines * cos - cosines * sin, sines * sin + cosines * cos, rest])

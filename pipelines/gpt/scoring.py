@@ -91,7 +91,8 @@ def _window_losses(
     while waiting:
         length = len(windows[waiting[-1]][0])
         batch_size = max(1, max_tokens // (length - 1))
-        indices, waiting[-batch_size:] = waiting[-batch_size:], []
+        indices = waiting[-batch_size:]
+        del waiting[-batch_size:]
         padded = [windows[i][0] + [IGNORE_INDEX] * (length - len(windows[i][0])) for i in indices]
         ids = torch.tensor(padded, device=model.device)
         inputs = ids[:, :-1].clamp(min=0)

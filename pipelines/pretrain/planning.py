@@ -60,10 +60,8 @@ class Planner:
 
         shape = plan.layers, plan.heads, plan.width, plan.context, plan.batch_size
         if timing_seconds or shape not in self._seconds_by_shape:
-            processes, seconds = (
-                self.request.launch.processes,
-                timing_seconds or _MIN_TIMING_SECONDS,
-            )
+            processes = self.request.launch.processes
+            seconds = timing_seconds or _MIN_TIMING_SECONDS
             self._seconds_by_shape[shape] = seconds_per_step(
                 plan, self.estimate.vocab_size, self.machine, processes, seconds
             )

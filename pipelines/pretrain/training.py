@@ -62,7 +62,7 @@ def prepare_job(
     if tokenizer.contamination:
         validation = validation.where(~tokenizer.contamination.contaminated_passages(validation))
     validation = validation.sample(_VALIDATION_BYTES, 0)
-    passages = text.hashes.tobytes(), validation.hashes.tobytes()
+    passages = text.passage_hashes.tobytes(), validation.passage_hashes.tobytes()
     job = TrainingJob(
         key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages),
         plan=plan,

@@ -31,7 +31,7 @@ def with_retries(attempt: Callable[[], Result], repo_id: str, progress: Progress
     backoffs = iter(_BACKOFF_SECONDS)
     while True:
         try:
-            with _quiet_client(progress):
+            with _configure_hub_client(progress):
                 return attempt()
         except UserError:
             raise
@@ -98,7 +98,7 @@ def shorten_message(message: str) -> str:
 
 
 @contextmanager
-def _quiet_client(progress: Progress) -> Iterator[None]:
+def _configure_hub_client(progress: Progress) -> Iterator[None]:
     """Hide the client's bars, send its warnings as notes, and time out on a dead connection."""
 
     class RetriesAsNotes(logging.Handler):

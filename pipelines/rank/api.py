@@ -13,7 +13,7 @@ from pipelines.rank.candidates import MAX_SCORED_BYTES, select_candidates
 from pipelines.rank.options import RankOptions, RankRequest
 from pipelines.rank.planning import EqualBudgetPlanner, time_steps
 from pipelines.rank.result import RankResult
-from pipelines.rank.summary import summarize_ranking
+from pipelines.rank.summary import build_rank_result
 from pipelines.rank.training import train_candidates
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -101,7 +101,7 @@ def rank_on_splits(
     with lock_output(folder, OUTPUT_KIND, overwrite=True) as work:
         outcomes = train_candidates(candidates, request, work, progress)
         progress(Step("Fitting the bigrams"))
-        result = summarize_ranking(candidates, outcomes, request, work)
+        result = build_rank_result(candidates, outcomes, request, work)
         write_results(folder, result)
         write_json(folder / PROVENANCE_FILE, _provenance(splits, request.settings))
     return result

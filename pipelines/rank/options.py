@@ -27,7 +27,7 @@ class RankOptions:
     """The number of models that train at once. Default: one for each GPU, or for each core."""
 
     def __post_init__(self) -> None:
-        Budget(minutes=self.minutes, steps=self.steps)
+        Budget(minutes=self.minutes, steps=self.steps)  # This checks the two.
         require_at_least("--seeds", self.seeds, 1)
         require_one_of("--budget", self.budget, ("flops", "bytes"))
         require_at_least("--processes", self.processes, 1)

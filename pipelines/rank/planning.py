@@ -23,7 +23,7 @@ CURVE_BYTES = 12_000
 _MIN_STEPS, _MAX_COST_RATIO = 100, 4
 # Scoring a token costs a third of training on one, and each token is in two windows.
 _SCORING_COST = 2 / 3
-_OVERHEAD_SECONDS_PER_MODEL = 1.0
+_OVERHEAD_SECONDS_PER_MODEL, _MIN_TRAINING_SHARE = 1.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ class EqualBudgetPlanner:
     machine: Machine
     workers: int
     scored_bytes: int
-    seconds_per_step: Callable[[Plan, Sequence[int]], Sequence[float]]
-    """This times a step with each vocabulary size, while all workers are busy."""
-    seconds_left: Callable[[float], float]
-    """This returns what is left of a budget of so many minutes."""
+    step_costs: Callable[[Plan, Sequence[int]], Sequence[float]]
+    """This returns the cost of a step with each vocabulary size, in seconds or in FLOPs."""
+    budget_left: Callable[[float], float]
+    """This returns what is left of a budget of so many minutes, in the same unit."""
 
     def plan(self, estimates: Mapping[str, TokenEstimate]) -> EqualBudgetPlans:
         """Plan for each tokenizer, leaving out those too large for the budget or the memory."""
@@ -58,7 +58,7 @@ class EqualBudgetPlanner:
             largest = max(estimates, key=lambda name: estimates[name].vocab_size)
             sizes = [estimate.vocab_size for estimate in estimates.values()]
             try:
-                plan = self._leading_plan(estimates[largest], list(estimates.values()))
+                plan = self._plan_largest(estimates[largest], list(estimates.values()))
                 _require_affordable(plan, max(sizes), min(sizes))
                 break
             except TooLargeError as error:
@@ -76,26 +76,26 @@ class EqualBudgetPlanner:
         plans = {name: replace(shared, steps=steps[name]) for name in estimates}
         return EqualBudgetPlans(plans, excluded, plans[largest])
 
-    def _leading_plan(self, largest: TokenEstimate, estimates: Sequence[TokenEstimate]) -> Plan:
+    def _plan_largest(self, largest: TokenEstimate, estimates: Sequence[TokenEstimate]) -> Plan:
         budget = self.options.budget_for(len(estimates))
         sizes = sorted({estimate.vocab_size for estimate in estimates})
         rounds = math.ceil(len(estimates) * self.options.seeds / self.workers)
-        seconds_left = partial(self.seconds_left, budget.minutes or 0)
+        budget_left = partial(self.budget_left, budget.minutes or 0)
 
-        def ranking_seconds_per_step(draft: Plan) -> float:
-            """Return the whole ranking's seconds, with scoring, per step of the leading plan."""
-            seconds_by_size = dict(zip(sizes, self.seconds_per_step(draft, sizes), strict=True))
+        def ranking_cost_per_step(draft: Plan) -> float:
+            """Return the whole ranking's cost, with scoring, per step of the largest vocabulary."""
+            cost_by_size = dict(zip(sizes, self.step_costs(draft, sizes), strict=True))
             training = scoring = 0.0
             for estimate in estimates:
-                seconds = seconds_by_size[estimate.vocab_size] * rounds / len(estimates)
+                cost = cost_by_size[estimate.vocab_size] * rounds / len(estimates)
                 scored_tokens = (self.scored_bytes + 2 * CURVE_BYTES) * estimate.tokens_per_byte
-                training += seconds * self._step_ratio(draft, largest, estimate)
-                scoring += seconds * _SCORING_COST * scored_tokens / draft.tokens_per_step
-            overhead = (scoring + rounds * _OVERHEAD_SECONDS_PER_MODEL) / seconds_left()
-            return training / max(1 - overhead, 0.25)
+                training += cost * self._step_ratio(draft, largest, estimate)
+                scoring += cost * _SCORING_COST * scored_tokens / draft.tokens_per_step
+            overhead_share = (scoring + rounds * _OVERHEAD_SECONDS_PER_MODEL) / budget_left()
+            return training / max(1 - overhead_share, _MIN_TRAINING_SHARE)
 
         return make_plan(
-            self.model, budget, largest, self.machine, ranking_seconds_per_step, seconds_left
+            self.model, budget, largest, self.machine, ranking_cost_per_step, budget_left
         )
 
     def _step_ratio(self, plan: Plan, largest: TokenEstimate, other: TokenEstimate) -> float:

@@ -18,14 +18,14 @@ from tokenizer_training.store.fingerprints import fingerprint
 
 # A model clearly beats its bigram if it is this share better, even at its interval's worse end.
 _CLEAR_GAIN = 0.01
-# A larger budget may buy a larger model, and still be a second opinion on the same question.
+# A larger budget may buy a larger model, and still count as the same ranking.
 _SHAPE_OPTIONS = "layers", "heads", "width", "context"
 
 
-def summarize_ranking(
+def build_rank_result(
     candidates: Candidates, outcomes: RankingOutcomes, request: RankRequest, work: Path
 ) -> RankResult:
-    """Compare the models with one another, with bigrams, and with earlier budgets in `work`."""
+    """Compare the models with one another and with bigrams, and add this budget to `work`'s log."""
     plans, train, eval_text = outcomes.planned.plans, candidates.splits.train, candidates.eval_text
     fit_chunks = list(train.sample(MAX_FITTED_BYTES, request.seed).chunks())
     eval_chunks = list(eval_text.text.chunks())
@@ -44,11 +44,9 @@ def summarize_ranking(
         ]
     rows = []
     for name, standing in standings(models).items():
-        tokenizer, plan, gain = (
-            candidates.tokenizers[name],
-            plans[name],
-            bigrams[name] - models[name],
-        )
+        tokenizer = candidates.tokenizers[name]
+        plan = plans[name]
+        gain = bigrams[name] - models[name]
         trials = list(outcomes.by_tokenizer[name].values())
         tokens = round(np.mean([trial.tokens for trial in trials]))
         bytes_per_token = outcomes.train_text.bytes / trials[0].text_tokens
@@ -78,7 +76,7 @@ def summarize_ranking(
         leaders=[row.tokenizer for row in rows if row.place == 1],
         is_screen=not all(row.beats_bigram for row in rows),
     )
-    key = _question_key(candidates, list(plans), request)
+    key = _key_without_budget(candidates, list(plans), request)
     history = load_result(path := work / f"budgets-{key}.json", key, list[BudgetResult]) or []
     other_budgets = [other for other in history if other.flops != budget.flops]
     if rows[0].interval is not None:  # Without intervals all share first place, which says nothing.
@@ -105,7 +103,7 @@ def summarize_ranking(
     )
 
 
-def _question_key(candidates: Candidates, names: list[str], request: RankRequest) -> str:
+def _key_without_budget(candidates: Candidates, names: list[str], request: RankRequest) -> str:
     """Return a fingerprint that is equal for rankings that differ only in their budget."""
     return fingerprint(
         sorted((name, candidates.tokenizers[name].fingerprint) for name in names),

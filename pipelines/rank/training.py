@@ -153,10 +153,8 @@ def _make_plans(
         return time_to_train(60 * minutes, time.perf_counter() - request.started)
 
     free_bytes = machine.free_bytes // workers if machine.device == "cpu" else machine.free_bytes
-    per_worker, scored_bytes = (
-        replace(machine, free_bytes=free_bytes),
-        candidates.eval_text.text.bytes,
-    )
+    per_worker = replace(machine, free_bytes=free_bytes)
+    scored_bytes = candidates.eval_text.text.bytes
     return EqualBudgetPlanner(
         request.model,
         request.options,
@@ -178,7 +176,7 @@ def _trials(
 ) -> Iterator[Trial]:
     eval_text, seeds, earlier = candidates.eval_text.text, request.options.seeds, list[str]()
     libraries = library_versions("tokenizers", "torch", "transformers")
-    texts = train_text.selection_fingerprint, eval_text.hashes.tobytes()
+    texts = train_text.selection_fingerprint, eval_text.passage_hashes.tobytes()
     shared_key = fingerprint(*texts, machine.device, libraries)
     for name, plan in planned.plans.items():
         tokenizer = candidates.tokenizers[name]

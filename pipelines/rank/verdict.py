@@ -1,12 +1,12 @@
 """This module says in words what a ranking shows, and claims no more than its scores allow."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from pipelines.gpt.training.options import Budget
 from pipelines.gpt.training.planning import MAX_EPOCHS
 from pipelines.rank.result import BudgetResult, RankResult
-from tokenizer_training.analysis.standings import describe_size_groups
+from pipelines.reporting.text import describe_size_groups
 from tokenizer_training.formatting import join_names
 
 # Budgets closer than the first ratio count as one. We advise the second, since speeds vary.
@@ -18,20 +18,21 @@ def with_verdict(result: RankResult, current: BudgetResult, user_budget: Budget)
     others, ratio = result.other_budgets, _DISTINCT_BUDGET_RATIO
     shorter = [other for other in others if ratio * other.flops <= current.flops]
     longer = [other for other in others if other.flops >= ratio * current.flops]
-    is_settled, on_sizes, on_longer = True, [], ""
+    is_settled, size_sentences, longer_run_sentence = True, [], ""
     if len(result.sizes) > 1:
         budgets = [*shorter[-1:], current, *longer]
         is_settled, sentence = _compare_sizes(result, budgets, current, user_budget)
-        on_sizes = [*describe_size_groups(result.sizes), sentence]
-    if longer and not {*current.leaders} & {*longer[-1].leaders}:
+        size_sentences = [*describe_size_groups(result.sizes), sentence]
+    if longer and {*current.leaders}.isdisjoint(longer[-1].leaders):
+        is_settled = False
         times, leaders = longer[-1].flops / current.flops, join_names(longer[-1].leaders)
-        on_longer = f"With {times:.0f} times the budget, {leaders} came first."
-    is_settled = is_settled and not on_longer and not current.is_screen
+        longer_run_sentence = f"With {times:.0f} times the budget, {leaders} came first."
+    is_settled = is_settled and not current.is_screen
     sentences = [
         _describe_undertraining(result),
         _describe_lead(result, current.leaders, is_settled),
-        on_longer,
-        *on_sizes,
+        longer_run_sentence,
+        *size_sentences,
         _describe_compression(result, current.leaders),
         "This holds for this model size and budget, not for downstream tasks.",
     ]
@@ -83,13 +84,17 @@ def _compare_sizes(
         reason = "two budgets agree, but even the longer leaves the models undertrained"
     else:
         return True, f"Budgets {ratio:.0f} times apart agree on the size, {best_sizes[0]:,}."
-    flag, amount = next((name, amount) for name, amount in vars(user_budget).items() if amount)
-    amount *= _ADVISED_BUDGET_RATIO * budgets[-1].flops / current.flops
-    advised = round(amount) if flag == "steps" else f"{float(f'{amount:.2g}'):g}"
-    advice = f"Run again with --{flag} {advised}, and the same --out."
+    advice = _advise_budget(user_budget, _ADVISED_BUDGET_RATIO * budgets[-1].flops / current.flops)
     if _DISTINCT_BUDGET_RATIO * min(row.epochs for row in result.results) > MAX_EPOCHS:
         advice = "A longer run needs more text, since it would only memorize this."
     return False, f"No vocabulary size is named: {reason}. {advice}"
+
+
+def _advise_budget(budget: Budget, factor: float) -> str:
+    flag, amount = next((name, amount) for name, amount in asdict(budget).items() if amount)
+    two_digits = float(f"{factor * amount:.2g}")
+    advised = round(factor * amount) if flag == "steps" else f"{two_digits:g}"
+    return f"Run again with --{flag} {advised}, and the same --out."
 
 
 def _describe_compression(result: RankResult, leaders: Sequence[str]) -> str:

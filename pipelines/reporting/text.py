@@ -1,8 +1,12 @@
 """This module formats corpus text and numbers for a terminal or a page."""
 
+from collections.abc import Sequence
+
 import regex
 
 from tokenizer_training.analysis.compressors import Compressed
+from tokenizer_training.analysis.standings import SizeGroup
+from tokenizer_training.formatting import join_names
 
 # Control characters could drive a terminal, and direction marks could reorder what is around them.
 CONTROL_CHARACTERS = regex.compile(
@@ -68,3 +72,13 @@ def split_label(split: str) -> str:
 
 def _escape_match(match: regex.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode()
+
+
+def describe_size_groups(groups: Sequence[SizeGroup]) -> list[str]:
+    """Return a sentence that names the leaders of each size that has several tokenizers."""
+    return [
+        f"At {group.vocab_size:,} tokens, {join_names(group.leaders, 4)} "
+        + ("leads." if len(group.leaders) == 1 else "share first place.")
+        for group in groups
+        if len(group.tokenizers) > 1
+    ]

@@ -27,7 +27,7 @@ def folder_card(provenance: Provenance, run: RunResult | None) -> str:
 
 
 def rebuild_card(folder: Path, provenance: Provenance) -> str:
-    """Return the card that a folder had before the user deleted it."""
+    """Make a folder's card again, with its run's results if those still describe it."""
     with suppress(OSError, msgspec.DecodeError):
         if run_folder := find_run(folder):
             run = msgspec.json.decode((run_folder / RESULTS_FILE).read_bytes(), type=RunResult)

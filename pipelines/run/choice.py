@@ -64,6 +64,8 @@ def choose_tokenizer(
         reason = "It is the only candidate that loses no text."
         return Choice(best.tokenizer, "only_candidate", reason, request)
     reason = "It has the lowest bigram bits per byte."
+    if best.bigram_bits_per_byte is None:
+        reason = "It needs the fewest tokens. The text is too short for a bigram model."
     if method == "bigram":
         return Choice(best.tokenizer, "bigram", reason, request)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from tokenizer_training.analysis.intervals import CONFIDENCE_LEVEL, Estimate, Interval
-from tokenizer_training.formatting import join_names
 
 # A trainer may stop a little short of the size asked for, or add a few special tokens.
 _MAX_SAME_SIZE_RATIO = 1.1
@@ -93,13 +92,3 @@ def standings_by_size(
         groups.append(SizeGroup(vocab_size=largest, tokenizers=list(ranked), leaders=leaders))
         all_standings |= ranked
     return groups, all_standings
-
-
-def describe_size_groups(groups: Sequence[SizeGroup]) -> list[str]:
-    """Return a sentence that names the leaders of each size that has several tokenizers."""
-    return [
-        f"At {group.vocab_size:,} tokens, {join_names(group.leaders, 4)} "
-        + ("leads." if len(group.leaders) == 1 else "share first place.")
-        for group in groups
-        if len(group.tokenizers) > 1
-    ]

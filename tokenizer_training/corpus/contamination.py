@@ -42,13 +42,13 @@ class ContaminationIndex:
     @classmethod
     def of(cls, trained: Corpus, splits: Splits) -> "ContaminationIndex":
         """Index `trained`, which is the train split or the sample of it that was used."""
-        held_out = splits.test.hashes
+        held_out = splits.test.passage_hashes
         if not splits.has_separate_validation:
-            held_out = np.concatenate([held_out, splits.validation.hashes])
+            held_out = np.concatenate([held_out, splits.validation.passage_hashes])
         long_documents = trained.where(trained.is_from_long_document)
         anchors = [_anchor_hashes(chunk.text) for chunk in long_documents.chunks()]
         return cls(
-            np.unique(trained.hashes),
+            np.unique(trained.passage_hashes),
             np.unique(held_out),
             np.unique(np.concatenate([np.empty(0, np.uint32), *anchors])),
             np.unique(np.concatenate([_line_hashes(texts)[0] for _, texts in trained.passages()])),
@@ -87,10 +87,8 @@ class ContaminationIndex:
         if other is None:
             return self
         trained = np.union1d(self.trained, other.trained)
-        anchors, lines = (
-            np.union1d(self.anchors, other.anchors),
-            np.union1d(self.lines, other.lines),
-        )
+        anchors = np.union1d(self.anchors, other.anchors)
+        lines = np.union1d(self.lines, other.lines)
         return ContaminationIndex(trained, self.held_out, anchors, lines, self.holdout)
 
     def contaminated_passages(self, corpus: Corpus) -> Mask:
@@ -115,7 +113,7 @@ class ContaminationIndex:
         if self.sources:
             return self.holdout > 0 and self._has_source(corpus)
         splits = split_corpus(corpus, self.holdout)
-        hashes = np.concatenate([splits.validation.hashes, splits.test.hashes])
+        hashes = np.concatenate([splits.validation.passage_hashes, splits.test.passage_hashes])
         return len(hashes) > 0 and bool(np.isin(hashes, self.held_out).mean() > 0.5)
 
     def _has_source(self, corpus: Corpus) -> bool:

@@ -61,7 +61,7 @@ class Corpus:
         return int((self.index["is_first"] & self.selected).sum())
 
     @property
-    def hashes(self) -> NDArray[np.uint64]:
+    def passage_hashes(self) -> NDArray[np.uint64]:
         """Return the hash of each selected passage."""
         return np.asarray(self.index["hash"][self.selected])
 
@@ -97,7 +97,7 @@ class Corpus:
 
     def excluding(self, other: "Corpus") -> "Corpus":
         """Return the selection without the passages of `other`, or any copies of them."""
-        return self.where(~np.isin(self.index["hash"], other.hashes))
+        return self.where(~np.isin(self.index["hash"], other.passage_hashes))
 
     def sample(self, max_bytes: int, seed: int) -> "Corpus":
         """Return as many random passages as fit in `max_bytes`, and at least one."""

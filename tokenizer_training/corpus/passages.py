@@ -56,6 +56,7 @@ def span_hashes(
 
 
 def _cut_text(text: bytes, size: int) -> Iterator[bytes]:
+    """Cut at natural boundaries into passages of about `size` bytes, and a last of up to twice."""
     start = 0
     while len(text) - start > 2 * size:
         end = _best_boundary(text, start + size // 2, size)

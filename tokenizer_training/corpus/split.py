@@ -79,7 +79,7 @@ def read_splits(
         return Splits(train, validation, splits.test, splits.holdout, has_separate_validation=True)
     if options.holdout == 0:
         return split_corpus(corpus, 0.0)
-    distinct = len(np.unique(corpus.hashes))
+    distinct = len(np.unique(corpus.passage_hashes))
     is_enough = options.holdout is not None or distinct >= _MIN_PASSAGES
     for holdout in [options.holdout] if options.holdout else [DEFAULT_HOLDOUT, *_WIDER_HOLDOUTS]:
         splits = split_corpus(corpus, holdout)

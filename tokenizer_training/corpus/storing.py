@@ -110,7 +110,7 @@ def _write_passages(
 ) -> ReadSummary:
     notes = ReadNotes(skip_bad_records=options.skip_bad_records)
     quota = _ByteQuota(options.max_bytes if isinstance(options.max_bytes, int) else math.inf)
-    passages, written_bytes = _read_passages(source, options, notes, quota), 0
+    passages, written_bytes = _cut_source_into_passages(source, options, notes, quota), 0
     with (
         pa.ipc.new_stream(str(folder / TEXT_FILE), _TEXT_SCHEMA) as text_file,
         (folder / _INDEX_FILE).open("wb") as index_file,
@@ -144,7 +144,7 @@ def _record_batch(texts: Sequence[bytes], sizes: NDArray[np.uint32]) -> pa.Recor
     return pa.RecordBatch.from_arrays([column], schema=_TEXT_SCHEMA)
 
 
-def _read_passages(
+def _cut_source_into_passages(
     source: Source, options: ReadOptions, notes: ReadNotes, quota: "_ByteQuota"
 ) -> Iterator[tuple[bytes, bool, int]]:
     """Yield each passage, whether it begins a document, and that document's number in its file."""

@@ -10,7 +10,8 @@ import xxhash
 
 from tokenizer_training.byte_alphabet import to_byte_level
 from tokenizer_training.errors import explain_regex_errors
-from tokenizer_training.training.algorithms.base import Algorithm, WordCounts
+from tokenizer_training.training.algorithms.base import Algorithm, WordsByFrequency
+from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.profiles import GPT2_PATTERN
 
 # A fragment ends where a space, tab or line end follows other text. Python and Oniguruma disagree
@@ -22,7 +23,7 @@ _MAX_JOINED_CHARACTERS = 20_000
 def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]:
     """Count the words that the algorithm's normalizer and pre-tokenizer make of the texts."""
     normalizer, pre_tokenizer = algorithm.normalizer(), algorithm.pre_tokenizer(for_training=True)
-    rules = algorithm.rules
+    rules = algorithm.profile_rules
 
     def pre_tokenize(text: str) -> list[str]:
         normalized = normalizer.normalize_str(text) if normalizer else text
@@ -32,11 +33,12 @@ def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]
         cap = rules.max_word_characters
         return [to_byte_level(word[start : start + cap]) for start in range(0, len(word), cap)]
 
-    if algorithm.uses_only_profile_pattern:
+    default = BPE("lossless", algorithm.profile)
+    if not rules.atoms and pre_tokenization_key(algorithm) == pre_tokenization_key(default):
         # `regex` finds the same words four times as fast, since it does not track their offsets.
         # It knows a later Unicode than Oniguruma, so the newest characters take the slow way.
-        too_new: WordCounts = []
-        fragments = _without_new_characters(_count_fragments(texts), too_new)
+        too_new: WordsByFrequency = []
+        fragments = _divert_unassigned(_count_fragments(texts), too_new)
         matches = _count_words(fragments, regex.compile(rules.pattern or GPT2_PATTERN).findall)
         words = _count_words(matches.items(), cap_and_encode)
         words.update(_count_words(too_new, pre_tokenize))
@@ -48,7 +50,13 @@ def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]
         return _count_words(counted, pre_tokenize)
 
 
-def sort_by_frequency(words: Counter[str]) -> WordCounts:
+def pre_tokenization_key(algorithm: Algorithm) -> str:
+    """Return a string that is equal for algorithms that find the same words in any text."""
+    steps = algorithm.normalizer(), algorithm.pre_tokenizer(for_training=True)
+    return str([step and step.__getstate__() for step in steps])
+
+
+def sort_by_frequency(words: Counter[str]) -> WordsByFrequency:
     """Sort words by falling count. Ties go by hash, so that cutting the list favours none."""
     return sorted(
         words.items(), key=lambda item: (-item[1], xxhash.xxh3_64_intdigest(item[0].encode()))
@@ -65,10 +73,10 @@ def _count_words(
     return words
 
 
-def _without_new_characters(
-    texts: Iterable[tuple[str, int]], too_new: WordCounts
+def _divert_unassigned(
+    texts: Iterable[tuple[str, int]], too_new: WordsByFrequency
 ) -> Iterator[tuple[str, int]]:
-    """Yield the texts whose characters Python knows, and add the others to `too_new`."""
+    """Add each text with an unassigned Unicode code point to `too_new`, and yield the others."""
     for text, count in texts:
         if text.isascii() or "Cn" not in map(unicodedata.category, {*text}):
             yield text, count

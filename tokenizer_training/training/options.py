@@ -87,8 +87,10 @@ class TokenizerOptions:
     def _check_pattern(self, pattern: str) -> None:
         if self.profile:
             raise UserError("--split-pattern takes the place of --profile. Give one of them.")
+        if not pattern:
+            raise UserError("--split-pattern is empty. Give a regular expression, or leave it out.")
         try:
-            Regex(pattern or "(")
+            Regex(pattern)
         except Exception as error:  # tokenizers raises nothing narrower
             raise UserError(
                 f"--split-pattern {pattern!r} is not a regular expression: {error}."

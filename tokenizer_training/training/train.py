@@ -15,7 +15,11 @@ from tokenizer_training.processes import process_pool
 from tokenizer_training.progress import Progress, Step
 from tokenizer_training.training.algorithms import base
 from tokenizer_training.training.algorithms.base import Algorithm, TrainingData
-from tokenizer_training.training.counting import count_pre_tokens, sort_by_frequency
+from tokenizer_training.training.counting import (
+    count_pre_tokens,
+    pre_tokenization_key,
+    sort_by_frequency,
+)
 
 # A trainer's time and memory grow with the characters in its distinct words. Rare ones teach least.
 _MAX_CHARACTERS = 6_000_000
@@ -31,10 +35,11 @@ def automatic_size(corpus_bytes: int, characters: int = 0) -> int:
     """Return the vocabulary size for `auto`: about 2 √bytes, so 2,048 for 1 MB and 16,384 for 64.
 
     The distinct words of a text grow at about that rate (Heaps' law), and each token stays frequent
-    enough for a small model to learn. There is room for an alphabet of `characters`, even twice.
+    enough for a small model to learn. It leaves room for an alphabet of `characters`, which
+    WordPiece needs both with and without its prefix.
     """
     size = min(32_768, max(1024, 1 << round(math.log2(2 * math.sqrt(corpus_bytes)))))
-    return max(size, 1 << (5 * characters // 2).bit_length())
+    return max(size, 2 ** int(2.5 * characters).bit_length())  # This is the next power of two.
 
 
 def train_all(
@@ -79,8 +84,7 @@ def _count_words(
     """Count only once for algorithms that normalize and pre-tokenize in the same way."""
     words, counts_by_steps = {}, {}
     for algorithm in algorithms:
-        steps = algorithm.normalizer(), algorithm.pre_tokenizer(for_training=True)
-        if (key := str([step and step.__getstate__() for step in steps])) not in counts_by_steps:
+        if (key := pre_tokenization_key(algorithm)) not in counts_by_steps:
             progress(Step("Counting words"))
             texts = (text for batch in corpus.dataset().iter(200) for text in batch["text"])
             counts_by_steps[key] = count_pre_tokens(texts, algorithm)
@@ -113,7 +117,7 @@ def _check_special_token(token: str, algorithm: Algorithm, words: Counter[str]) 
     is_word = len(token.strip()) < 2 or regex.fullmatch(r"(##)?[\w ]+", token)
     stored = to_byte_level(token) if algorithm.is_lossless else token
     is_in_corpus = token != base.END_OF_TEXT and any(stored in word for word in words)
-    if is_word or is_in_corpus or token in algorithm.rules.common_atoms:
+    if is_word or is_in_corpus or token in algorithm.profile_rules.common_atoms:
         raise UserError(
             f"--special-token {token!r} could also be an ordinary token. Try a form such as "
             "<|name|>."
@@ -128,10 +132,8 @@ def _training_data(
     if not algorithm.takes_vocab_size:
         return [TrainingData(sort_by_frequency(words), alphabet, {0: []})]
     atom_counts = _count_atoms(algorithm, words)
-    atoms, reserved = (
-        _rank_atoms(algorithm, atom_counts),
-        len(alphabet) + len(algorithm.special_tokens),
-    )
+    atoms = _rank_atoms(algorithm, atom_counts)
+    reserved = len(alphabet) + len(algorithm.special_tokens)
     required = {size: atoms[: int(_REQUIRED_SHARE * (size - reserved))] for size in sizes}
     # Atoms are added whole. Learning them too would spend tokens on halves such as `[C@`.
     others = [(word, count) for word, count in sort_by_frequency(words) if word not in atom_counts]
@@ -143,8 +145,8 @@ def _training_data(
 
 def _count_atoms(algorithm: Algorithm, words: Counter[str]) -> Counter[str]:
     atoms: Counter[str] = Counter()
-    if algorithm.rules.atoms:
-        pattern, is_byte_level = regex.compile(algorithm.rules.atoms), algorithm.is_lossless
+    if algorithm.profile_rules.atoms:
+        pattern, is_byte_level = regex.compile(algorithm.profile_rules.atoms), algorithm.is_lossless
         for word, count in words.items():
             # The pre-tokenizer has put each atom at the start of a word.
             if match := pattern.match(from_byte_level(word).decode() if is_byte_level else word):
@@ -157,7 +159,7 @@ def _rank_atoms(algorithm: Algorithm, counts: Counter[str]) -> list[str]:
     min_count, normalizer = _MIN_ATOM_SHARE * counts.total(), algorithm.normalizer()
     frequent = [atom for atom, count in sort_by_frequency(counts) if count > min_count]
     ranks = {atom: 2 * rank + 1 for rank, atom in enumerate(frequent)}
-    for rank, atom in enumerate(algorithm.rules.common_atoms):
+    for rank, atom in enumerate(algorithm.profile_rules.common_atoms):
         atom = normalizer.normalize_str(atom) if normalizer else atom
         atom = to_byte_level(atom) if algorithm.is_lossless else atom
         ranks[atom] = min(rank, ranks.get(atom, rank))

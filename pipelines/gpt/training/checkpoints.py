@@ -43,13 +43,13 @@ class Checkpoint:
     record: TrainingRecord
     tensors: Tensors = field(default_factory=dict)
     """The weights and the optimizer's state. It is empty before the first step."""
-    best_weights: Tensors = field(default_factory=dict)
-    """The weights with the lowest validation loss so far."""
+    kept_weights: Tensors = field(default_factory=dict)
+    """The weights that have validated best or, if the job keeps the last, most recently."""
 
     def save(self, path: Path) -> None:
         """Write the checkpoint atomically."""
         tensors = self.tensors | {
-            f"best/{name}": value for name, value in self.best_weights.items()
+            f"best/{name}": value for name, value in self.kept_weights.items()
         }
         metadata = {"record": msgspec.json.encode(self.record).decode()}
         try:
@@ -71,7 +71,7 @@ class Checkpoint:
                 )
                 for name in file.keys():  # noqa: SIM118
                     group = (
-                        checkpoint.best_weights if name.startswith("best/") else checkpoint.tensors
+                        checkpoint.kept_weights if name.startswith("best/") else checkpoint.tensors
                     )
                     group[name.removeprefix("best/")] = file.get_tensor(name).clone()
                 return checkpoint

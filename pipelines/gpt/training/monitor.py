@@ -22,8 +22,8 @@ from tokenizer_training.progress import Progress, Step
 
 _SECONDS_BETWEEN_SAVES, _MAX_TIME_SHARE_FOR_SAVING = 5, 0.02
 _SECONDS_BETWEEN_REPORTS, _STEPS_BETWEEN_LOGS = 0.2, 10
-# A run has diverged if its losses are these multiples of the first, in training for so many steps.
-_HIGH_LOSS, _HIGH_VALIDATION_LOSS, _MAX_HIGH_LOSSES = 1.2, 2, 20
+# A run has diverged if a loss is this many times the first. Training gets some steps to recover.
+_MAX_TRAIN_LOSS_RATIO, _MAX_VALIDATION_LOSS_RATIO, _PATIENCE_STEPS = 1.2, 2, 20
 # Validating a token costs a third of training on one, so this is 2% of the time.
 _VALIDATED_TOKEN_SHARE, _MIN_VALIDATIONS, _MAX_VALIDATIONS = 0.06, 4, 20
 
@@ -73,22 +73,24 @@ class Monitor(TrainerCallback):
         if must_stop and record.step < self._steps:
             raise SavedInterrupt
 
-    def restore_best_weights(self) -> None:
+    def restore_kept_weights(self) -> None:
         """Give the model the weights that validated best, unless even those have diverged."""
-        if self.checkpoint.best_weights and not self._restore_if_sound():
+        if self.checkpoint.kept_weights and not self._restore_if_sound():
             raise self._divergence_error(f"the validation loss is {self.record.best_loss:.1f}")
 
     def _restore_if_sound(self) -> bool:
-        best_loss, limit = self.record.best_loss, _HIGH_VALIDATION_LOSS * self.record.first_loss
+        best_loss = self.record.best_loss
+        limit = _MAX_VALIDATION_LOSS_RATIO * self.record.first_loss
         if is_sound := best_loss is not None and best_loss < limit:
-            restore(self.checkpoint.best_weights, self.model)
+            restore(self.checkpoint.kept_weights, self.model)
         return is_sound
 
     def _check_loss(self, loss: float) -> None:
         record = self.record
         record.first_loss = record.first_loss or loss
-        record.high_losses = record.high_losses + 1 if loss > _HIGH_LOSS * record.first_loss else 0
-        patience = min(_MAX_HIGH_LOSSES, math.ceil(self._steps / 2))
+        is_high = loss > _MAX_TRAIN_LOSS_RATIO * record.first_loss
+        record.high_losses = record.high_losses + 1 if is_high else 0
+        patience = min(_PATIENCE_STEPS, math.ceil(self._steps / 2))
         if not math.isfinite(loss) or record.high_losses >= patience:
             raise self._divergence_error(
                 f"the loss went from {record.first_loss:.1f} to {loss:.1f}"
@@ -119,7 +121,7 @@ class Monitor(TrainerCallback):
             is_best = record.best_loss is None or loss.nats_per_token < record.best_loss
             if is_best or not job.keeps_best_weights:
                 record.best_step, record.best_loss = record.step, loss.nats_per_token
-                self.checkpoint.best_weights = {
+                self.checkpoint.kept_weights = {
                     n: w.to("cpu", copy=True) for n, w in weights.items()
                 }
         mean_loss = record.summed_loss / (

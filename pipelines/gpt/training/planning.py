@@ -17,14 +17,16 @@ from tokenizer_training.loading.base import VocabTokenizer
 
 # After this many, a model only memorizes its text, so a time budget stops early.
 MAX_EPOCHS = 30
-_HARMLESS_EPOCHS = 5
+_DECAY_PER_EPOCH, _MAX_WEIGHT_DECAY = 0.35, 2
+# Input noise rises with each doubling of the epochs past these. Dropout starts 1.5 doublings later.
+_HARMLESS_EPOCHS, _RISE_PER_DOUBLING, _MAX_INPUT_NOISE, _MAX_DROPOUT = 5, 0.06, 0.2, 0.1
 _ESTIMATE_BYTES = 300_000
 # The automatic context holds a few sentences, unless the budget is too short for that to pay.
 _MIN_AUTO_CONTEXT_BYTES, _MAX_AUTO_CONTEXT, _SHORT_BUDGET_MINUTES = 300, 512, 0.5
 
 
 class TooLargeError(UserError):
-    """The model does not fit in the memory that is free."""
+    """The model is too large for the free memory, or for a ranking's budget."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +36,7 @@ class TokenEstimate:
     vocab_size: int
     tokens: int
     tokens_per_byte: float
-    long_document_tokens: int = 0
+    p99_document_tokens: int = 0
     """The 99th percentile of the length of the documents that are not cut into passages."""
 
     @classmethod
@@ -51,7 +53,7 @@ class TokenEstimate:
             vocab_size=tokenizer.vocab_size,
             tokens=round(tokens_per_byte * text.bytes),
             tokens_per_byte=tokens_per_byte,
-            long_document_tokens=math.ceil(np.quantile(whole, 0.99)) + 1 if len(whole) else 0,
+            p99_document_tokens=math.ceil(np.quantile(whole, 0.99)) + 1 if len(whole) else 0,
         )
 
     def epochs(self, plan: Plan) -> float:
@@ -78,10 +80,8 @@ def make_plan(
             return replace(
                 draft, steps=budget.steps or math.ceil((budget.epochs or 0) * epoch_steps)
             )
-        seconds, max_steps = (
-            seconds_per_step(draft),
-            MAX_EPOCHS * text.tokens / draft.tokens_per_step,
-        )
+        seconds = seconds_per_step(draft)
+        max_steps = MAX_EPOCHS * text.tokens / draft.tokens_per_step
         return replace(draft, steps=math.ceil(min(seconds_left() / seconds, max_steps)))
 
     drafts = _draft_plans(model, budget, text)
@@ -110,10 +110,11 @@ def with_regularization(plan: Plan, text: TokenEstimate, model: ModelOptions) ->
     # Weights shrink by the same factor over each epoch, or over a run that is shorter.
     decay_steps = min(text.tokens / plan.tokens_per_step, max(plan.steps, 500))
     doublings = max(0.0, math.log2(text.epochs(plan) / _HARMLESS_EPOCHS))
+    decay = min(_MAX_WEIGHT_DECAY, _DECAY_PER_EPOCH / (plan.muon_learning_rate * decay_steps))
     automatic: dict[str, Any] = {
-        "weight_decay": float(f"{min(2, 0.35 / (plan.muon_learning_rate * decay_steps)):.2g}"),
-        "input_noise": round(min(0.2, 0.06 * doublings), 2),
-        "dropout": round(min(0.1, 0.06 * max(0.0, doublings - 1.5)), 2),
+        "weight_decay": float(f"{decay:.2g}"),
+        "input_noise": round(min(_MAX_INPUT_NOISE, _RISE_PER_DOUBLING * doublings), 2),
+        "dropout": round(min(_MAX_DROPOUT, _RISE_PER_DOUBLING * max(0.0, doublings - 1.5)), 2),
     }
     return replace(plan, **(automatic | model.overrides))
 
@@ -189,6 +190,6 @@ def _shape_distance(size: Size, model: ModelOptions) -> float:
 
 def _useful_context(text: TokenEstimate) -> int:
     """Return room for a few sentences, and for a whole document where documents are short."""
-    document = text.long_document_tokens if text.long_document_tokens <= _MAX_AUTO_CONTEXT else 0
+    document = text.p99_document_tokens if text.p99_document_tokens <= _MAX_AUTO_CONTEXT else 0
     tokens = max(_MIN_AUTO_CONTEXT_BYTES * text.tokens_per_byte, document)
     return min(_MAX_AUTO_CONTEXT, 64 * math.ceil(tokens / 64))

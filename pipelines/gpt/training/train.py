@@ -55,7 +55,7 @@ def train_model(
             "The GPU ran out of memory. Free some and run the same command, or choose a smaller "
             "--size or --context, with --overwrite."
         ) from None
-    monitor.restore_best_weights()
+    monitor.restore_kept_weights()
     return checkpoint.record
 
 

@@ -105,17 +105,19 @@ class PlanTrainer(Trainer):
 
     def get_train_dataloader(self) -> Any:
         """Yield this process's micro-batches of each step that is left."""
-        rows, count = self.args.per_device_train_batch_size, self.args.gradient_accumulation_steps
+        micro_batch_size = self.args.per_device_train_batch_size
+        per_process = micro_batch_size * self.args.gradient_accumulation_steps
+        first_windows = range(self._rank * per_process, (self._rank + 1) * per_process)
         for step in range(self.state.global_step, self.args.max_steps):
             inputs, targets = self._get_batch(step)
             self.step_targets = int((targets != IGNORE_INDEX).sum())
-            for first in range(self._rank * count * rows, (self._rank + 1) * count * rows, rows):
-                share = slice(first, first + rows)
+            for first in first_windows[::micro_batch_size]:
+                rows = slice(first, first + micro_batch_size)
                 if first >= len(inputs):  # Nothing is left for this process, but it must take part.
-                    first, share, targets = 0, slice(1), np.full_like(targets, IGNORE_INDEX)
-                # Trainer counts `shift_labels` as they are, and would skip a column of `labels`.
-                labels = dict.fromkeys(("labels", "shift_labels"), torch.tensor(targets[share]))
-                yield {"input_ids": torch.tensor(inputs[share]), "first_window": first, **labels}
+                    first, rows, targets = 0, slice(1), np.full_like(targets, IGNORE_INDEX)
+                # Trainer counts the targets in `shift_labels`. In `labels` it would miss a column.
+                labels = dict.fromkeys(("labels", "shift_labels"), torch.tensor(targets[rows]))
+                yield {"input_ids": torch.tensor(inputs[rows]), "first_window": first, **labels}
 
     def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         """Train on a micro-batch with dropout, and after a step's last one, record its loss."""

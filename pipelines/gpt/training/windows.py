@@ -78,7 +78,7 @@ class Windows:
         has_target = ends - stream.starts > 1
         self._starts, self._ends = stream.starts[has_target], ends[has_target]
         self._last_starts = np.maximum(self._starts, self._ends - 1 - length)
-        counts = 1 - (self._starts - self._last_starts) // stride
+        counts = 1 + (self._last_starts - self._starts + stride - 1) // stride
         self._first_windows = np.append(0, np.cumsum(counts))
 
     def __len__(self) -> int:

@@ -1,11 +1,12 @@
 import re
+from itertools import product
 from pathlib import Path
 
 from tokenizers import models
 
 import subwordlab
 from tokenizer_training.training.algorithms import ALGORITHMS
-from tokenizer_training.training.algorithms.base import Algorithm, TrainingData
+from tokenizer_training.training.algorithms.base import Algorithm, TrainingData, isolate
 
 
 def test_the_class_in_the_manual_and_a_table_entry_are_a_whole_algorithm(
@@ -20,3 +21,23 @@ def test_the_class_in_the_manual_and_a_table_entry_are_a_whole_algorithm(
     small, large = subwordlab.compare(rows, tokenizers=tmp_path).results
     assert (small.tokenizer, small.vocab_size, small.lossy) == ("frequent-300", 300, False)
     assert 1 < small.bytes_per_token < large.bytes_per_token
+
+
+def test_an_algorithm_with_its_own_pre_tokenizer_and_no_size(tmp_path, monkeypatch):
+    class Triples(Algorithm):
+        name = title = "triples"
+        takes_vocab_size = False
+
+        def pattern_steps(self):
+            return isolate("[ACGT]{3}")
+
+        def train(self, data):
+            vocabulary = self.vocabulary(data, [word for word, _ in data.words], 0)
+            return {0: models.BPE(vocabulary, [], ignore_merges=True)}
+
+    monkeypatch.setitem(ALGORITHMS, "triples", Triples)
+    genes = ["".join(codons) for codons in product(["ATG", "GGC", "TTA"], repeat=5)]
+    options = subwordlab.TokenizerOptions(algorithm="triples")
+    (trained,) = subwordlab.train_tokenizers(genes, out=tmp_path, options=options).tokenizers
+    assert (trained.profile, trained.vocab_size) == ("dna", 256 + 3 + 1)
+    assert subwordlab.show("ATGTTA", tokenizers=tmp_path).results[0].tokens == ["ATG", "TTA"]

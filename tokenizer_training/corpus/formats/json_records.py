@@ -24,7 +24,7 @@ def read_json_lines(file: InputFile) -> Iterator[str]:
     sample, characters = [], 0
     for number, line in islice(enumerate(file.lines(), 1), SAMPLE_ROWS):
         with suppress(ValueError):
-            sample.append(_parse(line, f"{file.name}: line {number}"))
+            sample.append(_decode_json(line, f"{file.name}: line {number}"))
         if (characters := characters + len(line)) > 10_000_000:
             break
     if len(sample) == 1 and isinstance(sample[0], list) and not _is_json_lines(file):
@@ -41,7 +41,7 @@ def read_json(file: InputFile) -> Iterator[str]:
     if len(content) > file.MAX_RECORD_CHARACTERS:
         raise file.too_long_error("", "Save it as JSON Lines, which can be of any size.")
     try:
-        records = _as_records(_parse(content, file.name) if content.strip() else [])
+        records = _as_records(_decode_json(content, file.name) if content.strip() else [])
     except json.JSONDecodeError as error:
         raise UserError(
             f"{file.name}: line {error.lineno} is not JSON ({_describe_error(error)}). "
@@ -53,7 +53,10 @@ def read_json(file: InputFile) -> Iterator[str]:
 def _parse_lines(file: InputFile) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(file.lines(), 1):
         try:
-            yield number, None if line.isspace() else _parse(line, f"{file.name}: line {number}")
+            yield (
+                number,
+                None if line.isspace() else _decode_json(line, f"{file.name}: line {number}"),
+            )
         except json.JSONDecodeError as error:
             file.bad_record(number, f"is not JSON ({_describe_error(error)})")
 
@@ -111,12 +114,12 @@ def _as_records(value: Any) -> list[Any]:
 def _is_json_lines(file: InputFile) -> bool:
     lines = list(islice(filterfalse(str.isspace, file.lines()), 2))
     try:
-        return len(lines) == 2 and _parse(lines[0], f"{file.name}: line 1") is not None
+        return len(lines) == 2 and _decode_json(lines[0], f"{file.name}: line 1") is not None
     except ValueError:
         return False
 
 
-def _parse(text: str, location: str) -> Any:
+def _decode_json(text: str, location: str) -> Any:
     try:
         value = _DECODER.decode(text)
         if text.count("{") + text.count("[") <= MAX_JSON_DEPTH or not _is_too_deep(value):

@@ -20,7 +20,7 @@ from tokenizer_training.training.profiles import DIGIT_RULES, GPT2_PATTERN, PROF
 
 END_OF_TEXT = "<|endoftext|>"
 WORD_DELIMITER = "\0"
-WordCounts = list[tuple[str, int]]
+WordsByFrequency = list[tuple[str, int]]
 """Pre-tokenized words with their counts, the most frequent first."""
 
 
@@ -28,11 +28,16 @@ WordCounts = list[tuple[str, int]]
 class TrainingData:
     """This is all that an algorithm is trained on."""
 
-    words: WordCounts
+    words: WordsByFrequency
     alphabet: list[str]
     """The tokens that every vocabulary starts from."""
     required_tokens: dict[int, list[str]]
-    """For each vocabulary size to train, the tokens that it must include, such as SMILES atoms."""
+    """For each vocabulary size, the tokens that it must include, such as SMILES atoms."""
+
+    @property
+    def vocab_sizes(self) -> list[int]:
+        """The vocabulary sizes to train, special tokens included."""
+        return list(self.required_tokens)
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,9 @@ class Algorithm(ABC):
     styles: ClassVar[tuple[str, ...]] = ("lossless", "classic")
     """The styles that it supports, with the default first."""
     takes_vocab_size: ClassVar[bool] = True
+    """If False, `train` is asked for the single size 0, which means no limit."""
     can_standardize: ClassVar[bool] = False
+    """Whether `--standardize` applies to it."""
     trains_each_size: ClassVar[bool] = False
     """False if one training gives every size, since smaller vocabularies are its prefixes."""
     classic_roles: ClassVar[dict[str, str]] = {"eos": END_OF_TEXT, "unk": "<|unk|>"}
@@ -76,7 +83,7 @@ class Algorithm(ABC):
 
     @abstractmethod
     def train(self, data: TrainingData) -> dict[int, Model]:
-        """Return a trained model for each vocabulary size in `data.required_tokens`."""
+        """Return a trained model for each vocabulary size in `data.vocab_sizes`."""
 
     @property
     def is_lossless(self) -> bool:
@@ -84,19 +91,14 @@ class Algorithm(ABC):
         return self.style == "lossless"
 
     @property
-    def rules(self) -> Profile:
+    def profile_rules(self) -> Profile:
         """The pre-tokenization rules of the profile."""
         return PROFILES[self.profile or "text"]
 
     @property
     def pattern(self) -> str | None:
         """The pre-tokenization pattern of the user or the profile, if either has one."""
-        return self.split_pattern or self.rules.pattern
-
-    @property
-    def uses_only_profile_pattern(self) -> bool:
-        """Whether the profile's pattern is all the pre-tokenization, which is quicker to count."""
-        return self.is_lossless and not (self.split_pattern or self.digits or self.rules.atoms)
+        return self.split_pattern or self.profile_rules.pattern
 
     @property
     def roles(self) -> dict[str, str]:
@@ -122,8 +124,11 @@ class Algorithm(ABC):
         return None
 
     def pre_tokenizer(self, *, for_training: bool = False) -> PreTokenizer:
-        """Return the pre-tokenizer, which cuts text into the words that no token may cross."""
-        run = rf"[\s\S]{{1,{self.rules.max_word_characters}}}"
+        """Return the pre-tokenizer, which cuts text into the words that no token may cross.
+
+        It must cut wherever white space follows other text, since words are counted on that basis.
+        """
+        run = rf"[\s\S]{{1,{self.profile_rules.max_word_characters}}}"
         cap = isolate(run) if self.caps_word_length(for_training) else []
         if not self.is_lossless:
             # The model holds the special tokens, so text that spells one is cut after a letter.
@@ -142,13 +147,13 @@ class Algorithm(ABC):
 
     def pattern_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps that split at atoms, at digits and by the pattern."""
-        atoms = self.rules.atoms
+        atoms = self.profile_rules.atoms
         atom_steps = [pre_tokenizers.Split(Regex(atoms), self.atom_behavior)] if atoms else []
         return [*atom_steps, *self.digit_steps(), *isolate(self.pattern or GPT2_PATTERN)]
 
     def digit_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps for `--digits`. They leave atoms whole."""
-        atoms, rules = self.rules.atoms, DIGIT_RULES.get(self.digits or "", [])
+        atoms, rules = self.profile_rules.atoms, DIGIT_RULES.get(self.digits or "", [])
         return isolate(*(f"{atoms}|{rule}" if atoms else rule for rule in rules))
 
     def classic_steps(self) -> list[PreTokenizer]:
@@ -164,7 +169,7 @@ class Algorithm(ABC):
         special_tokens = self.special_tokens
         tokens, required = dict.fromkeys(data.alphabet), dict.fromkeys(data.required_tokens[size])
         for token in learned:
-            if len(tokens) + len(required) + len(special_tokens) >= size:
+            if size and len(tokens) + len(required) + len(special_tokens) >= size:
                 break
             if token not in special_tokens:
                 tokens[token] = None
@@ -199,7 +204,7 @@ def strip_white_space() -> PreTokenizer:
     return pre_tokenizers.Split(Regex(r"\A\s+|\s+\z"), "removed")
 
 
-def most_frequent(words: WordCounts, max_characters: int) -> WordCounts:
+def most_frequent(words: WordsByFrequency, max_characters: int) -> WordsByFrequency:
     """Return as many of the first words as fit in `max_characters`."""
     return words[: bisect_right(list(accumulate(len(word) for word, _ in words)), max_characters)]
 
@@ -211,7 +216,7 @@ def delimited_tokenizer(model: Model) -> Tokenizer:
     return tokenizer
 
 
-def run_trainer(model: Model, trainer: Trainer, words: WordCounts) -> dict[str, Any]:
+def run_trainer(model: Model, trainer: Trainer, words: WordsByFrequency) -> dict[str, Any]:
     """Run a trainer of `tokenizers` on word counts, and return the trained model's JSON."""
 
     def texts() -> Iterator[str]:

@@ -14,7 +14,7 @@ class BPE(Algorithm):
     def train(self, data: TrainingData) -> dict[int, models.Model]:
         """Train the largest size, and take each smaller one from its first merges."""
         trainer = trainers.BpeTrainer(
-            vocab_size=max(data.required_tokens),
+            vocab_size=max(data.vocab_sizes),
             initial_alphabet=data.alphabet,
             show_progress=False,
         )

@@ -43,7 +43,7 @@ class Unigram(base.Algorithm):
 
     def train(self, data: base.TrainingData) -> dict[int, models.Model]:
         """Let the stock trainer propose the tokens, and then score them by how often they occur."""
-        return {size: self._train_size(data, size) for size in data.required_tokens}
+        return {size: self._train_size(data, size) for size in data.vocab_sizes}
 
     def _train_size(self, data: base.TrainingData, size: int) -> models.Model:
         min_characters = _MIN_CHARACTERS_PER_TOKEN * size
@@ -65,13 +65,13 @@ class Unigram(base.Algorithm):
         return build_model(_log_frequencies(draft, len(tokens), words))
 
     def _propose_tokens(
-        self, words: base.WordCounts, alphabet: list[str], size: int
+        self, words: base.WordsByFrequency, alphabet: list[str], size: int
     ) -> dict[str, float]:
         """Return the stock trainer's tokens with their scores, the likeliest first."""
         trainer = trainers.UnigramTrainer(
             vocab_size=size + 16,  # This leaves room for tokens with _WORD_END, which are dropped.
             initial_alphabet=alphabet,
-            max_piece_length=self.rules.max_unigram_token_bytes,
+            max_piece_length=self.profile_rules.max_unigram_token_bytes,
             show_progress=False,
         )
         # The trainer considers only substrings that distinct words share, and so never " hello"
@@ -95,7 +95,7 @@ def _damp(count: int) -> int:
     return count if count <= _DAMPED_ABOVE_COUNT else round(math.sqrt(_DAMPED_ABOVE_COUNT * count))
 
 
-def _log_frequencies(model: models.Model, size: int, words: base.WordCounts) -> list[float]:
+def _log_frequencies(model: models.Model, size: int, words: base.WordsByFrequency) -> list[float]:
     """Return each token's log probability, from whole counts that are the same on every run."""
     texts, counts = [], []
     for count, equally_frequent in groupby(words, key=itemgetter(1)):

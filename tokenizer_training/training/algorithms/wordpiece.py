@@ -53,9 +53,9 @@ class WordPiece(base.Algorithm):
 
     def train(self, data: base.TrainingData) -> dict[int, models.Model]:
         """Train the largest size, and take each smaller one from its first tokens."""
-        learned = self._learn_tokens(data, max(data.required_tokens))
+        learned = self._learn_tokens(data, max(data.vocab_sizes))
         # No lossless word is longer than this, since a character is at most 4 bytes.
-        max_bytes = 4 * self.rules.max_word_characters
+        max_bytes = 4 * self.profile_rules.max_word_characters
         return {
             size: models.WordPiece(
                 self.vocabulary(data, learned, size),
@@ -65,7 +65,7 @@ class WordPiece(base.Algorithm):
                 if self.is_lossless
                 else _BERT_MAX_WORD_CHARACTERS,
             )
-            for size in data.required_tokens
+            for size in data.vocab_sizes
         }
 
     def _learn_tokens(self, data: base.TrainingData, size: int) -> list[str]:

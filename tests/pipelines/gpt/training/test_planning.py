@@ -34,7 +34,7 @@ def test_a_small_corpus_gets_a_small_model_dropout_and_an_early_end():
 
 def test_auto_context_holds_a_few_sentences_or_a_whole_document_unless_time_is_short():
     assert plan_for(text=text_of(tokens_per_byte=1)).context >= 300
-    molecules = text_of(long_document_tokens=200)
+    molecules = text_of(p99_document_tokens=200)
     assert plan_for(text=molecules).context >= 200
     assert plan_for(Budget(minutes=0.1), molecules).context == load_sizes()["nano"].context
     assert plan_for(text=molecules, context=20).context == 20
