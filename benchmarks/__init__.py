@@ -1,1 +1,1 @@
-"""Measurements of speed, memory and quality. Run one with `python -m benchmarks.NAME --help`."""
+"""These benchmarks measure speed, memory and quality. See `python -m benchmarks.NAME --help`."""

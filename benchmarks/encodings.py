@@ -30,7 +30,7 @@ OTHER_LANGUAGES = ["rus", "ell", "heb", "arb", "tha", "kor", "zho-CN", "jpn"]
 EXCERPTS_PER_TEXT = 30
 
 Excerpt = tuple[bytes, str]
-"""Some bytes, and their true encoding."""
+"""An `Excerpt` is some bytes and their true encoding."""
 
 
 def legacy_excerpts(folder: Path, length: int, seed: int) -> Iterator[Excerpt]:

@@ -1,4 +1,4 @@
-"""Compare `generate` with plain `model.generate`: python -m benchmarks.generation MODEL"""
+"""This benchmark compares the speed of `generate` with that of plain `model.generate`."""
 
 import io
 import statistics
@@ -31,7 +31,7 @@ def main(model: str, *, new_tokens: int = 100, rounds: int = 5) -> None:
         mask = torch.ones_like(bos)
         return loaded.model.generate(bos, attention_mask=mask, generation_config=config).size(1) - 1
 
-    def generate_ours(seed: int, samples: int) -> int:
+    def generate_with_subwordlab(seed: int, samples: int) -> int:
         stream = StreamPrinter("") if samples == 1 else None
         with redirect_stdout(io.StringIO()):
             result = subwordlab.generate(
@@ -41,8 +41,8 @@ def main(model: str, *, new_tokens: int = 100, rounds: int = 5) -> None:
 
     methods = {
         "Plain `model.generate`, one sample": lambda: sum(map(generate_plain, range(10))),
-        "One stream": lambda: sum(generate_ours(seed, 1) for seed in range(10)),
-        "256 samples": lambda: generate_ours(0, 256),
+        "One stream": lambda: sum(generate_with_subwordlab(seed, 1) for seed in range(10)),
+        "256 samples": lambda: generate_with_subwordlab(0, 256),
     }
     rates: dict[str, list[float]] = {name: [] for name in methods}
     for _ in range(rounds + 1):
@@ -54,8 +54,8 @@ def main(model: str, *, new_tokens: int = 100, rounds: int = 5) -> None:
     print_table(
         ["", "Tokens per second", "Ratio to the row above"],
         (
-            [name, f"{rate:,.0f}", f"{rate / medians[number - 1]:.2f}" if number else ""]
-            for number, (name, rate) in enumerate(zip(methods, medians, strict=True))
+            [name, f"{rate:,.0f}", f"{rate / medians[index - 1]:.2f}" if index else ""]
+            for index, (name, rate) in enumerate(zip(methods, medians, strict=True))
         ),
     )
 

@@ -1,4 +1,4 @@
-"""Whole processes timed with their peak memory, and tables as the docs print them."""
+"""This module measures a command's time and peak memory, and prints Markdown tables."""
 
 import os
 import subprocess
@@ -18,43 +18,45 @@ SUBWORDLAB = [sys.executable, "-m", "subwordlab"]
 
 @dataclass(frozen=True)
 class Usage:
+    """A `Usage` is the wall-clock time and the memory that a command took."""
+
     seconds: float
     megabytes: float
-    """The peak of the resident memory of the process and its children together."""
+    """The peak resident memory of the process and all its descendants together."""
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """With an empty cache in it, so that nothing is reused unless a benchmark means it to be."""
+    """Yield a temporary folder with an empty cache, so that no earlier work is reused."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SUBWORDLAB_CACHE"] = f"{folder}/cache"
         yield Path(folder)
 
 
 def measure(*command: object, until: Path | None = None) -> Usage:
-    """With `until`, the process is ended once that file exists."""
-    with tempfile.TemporaryFile() as errors:
+    """Run a command and return its usage. With `until`, kill it as soon as that file exists."""
+    with tempfile.TemporaryFile() as stderr:
         started = time.perf_counter()
-        process = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=errors)
-        peak, family = 0, [process]
-        for look in count():
+        process = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=stderr)
+        peak_bytes, process_tree = 0, [process]
+        for poll_index in count():
             if process.poll() is not None:
                 break
             # Finding children is slow enough to take time from what is being measured.
-            if look % 10 == 0:
+            if poll_index % 10 == 0:
                 with suppress(psutil.NoSuchProcess):
-                    family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(map(_resident_bytes, family)))
+                    process_tree = [process, *process.children(recursive=True)]
+            peak_bytes = max(peak_bytes, sum(map(_resident_bytes, process_tree)))
             if until and until.exists():
                 process.kill()
                 process.wait()
-                return Usage(time.perf_counter() - started, peak / 1e6)
+                return Usage(time.perf_counter() - started, peak_bytes / 1e6)
             time.sleep(0.05)
         seconds = time.perf_counter() - started
         if process.returncode:
-            errors.seek(0)
-            sys.exit(errors.read().decode())
-    return Usage(seconds, peak / 1e6)
+            stderr.seek(0)
+            sys.exit(stderr.read().decode())
+    return Usage(seconds, peak_bytes / 1e6)
 
 
 def _resident_bytes(process: psutil.Process) -> int:
@@ -65,6 +67,7 @@ def _resident_bytes(process: psutil.Process) -> int:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is ready."""
     print()
     for row in [headers, ["---"] * len(headers)]:
         print("|", " | ".join(row), "|")

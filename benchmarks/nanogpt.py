@@ -1,7 +1,8 @@
-"""The baseline: a plain PyTorch loop at the settings of the CPU recipe in nanoGPT's README.
+"""This baseline is a plain PyTorch loop with the CPU settings in nanoGPT's README.
 
-Characters; 4 layers, 4 heads, width 128, context 64, no biases or dropout; 2,000 steps of 12
-windows; AdamW from 0.001 along a cosine to 0.0001. It does not pause to validate, as nanoGPT does.
+The model predicts characters. It has 4 layers, 4 heads, width 128, context 64, and no biases or
+dropout. It trains for 2,000 steps of 12 windows, with AdamW on a cosine schedule from 0.001 to
+0.0001. Unlike nanoGPT, it does not pause to validate.
 """
 
 import math
@@ -13,73 +14,83 @@ from torch import nn
 from torch.nn import functional
 
 LAYERS, HEADS, WIDTH, CONTEXT = 4, 4, 128, 64
-STEPS, WARM_UP, WINDOWS, RATE = 2000, 100, 12, 1e-3
+STEPS, WARMUP_STEPS, BATCH_SIZE, LEARNING_RATE = 2000, 100, 12, 1e-3
 
 
-def linear(inputs: int, outputs: int, deviation: float = 0.02) -> nn.Linear:
+def linear(inputs: int, outputs: int, std: float = 0.02) -> nn.Linear:
+    """Return a linear layer with normally distributed weights and no bias."""
     layer = nn.Linear(inputs, outputs, bias=False)
-    nn.init.normal_(layer.weight, std=deviation)
+    nn.init.normal_(layer.weight, std=std)
     return layer
 
 
 class Block(nn.Module):
+    """A `Block` is a transformer layer with causal attention and pre-normalization."""
+
     def __init__(self) -> None:
         super().__init__()
-        residual = 0.02 / math.sqrt(2 * LAYERS)
-        self.to_heads = nn.Sequential(nn.LayerNorm(WIDTH, bias=False), linear(WIDTH, 3 * WIDTH))
-        self.from_heads = linear(WIDTH, WIDTH, residual)
+        residual_std = 0.02 / math.sqrt(2 * LAYERS)
+        self.qkv = nn.Sequential(nn.LayerNorm(WIDTH, bias=False), linear(WIDTH, 3 * WIDTH))
+        self.projection = linear(WIDTH, WIDTH, residual_std)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(WIDTH, bias=False),
             linear(WIDTH, 4 * WIDTH),
             nn.GELU(),
-            linear(4 * WIDTH, WIDTH, residual),
+            linear(4 * WIDTH, WIDTH, residual_std),
         )
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        parts = (
-            part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in self.to_heads(x).chunk(3, 2)
-        )
-        attended = functional.scaled_dot_product_attention(*parts, is_causal=True)
-        x = x + self.from_heads(attended.transpose(1, 2).flatten(2))
+        """Return the hidden states after attention and the feed-forward network."""
+        qkv = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in self.qkv(x).chunk(3, 2))
+        attended = functional.scaled_dot_product_attention(*qkv, is_causal=True)
+        x = x + self.projection(attended.transpose(1, 2).flatten(2))
         return x + self.feed_forward(x)
 
 
 class CharacterModel(nn.Module):
-    def __init__(self, characters: int) -> None:
+    """A `CharacterModel` is a GPT whose input and output embeddings are tied."""
+
+    def __init__(self, vocab_size: int) -> None:
         super().__init__()
-        self.table = nn.Parameter(0.02 * torch.randn(characters, WIDTH))
+        self.embeddings = nn.Parameter(0.02 * torch.randn(vocab_size, WIDTH))
         self.positions = nn.Parameter(0.02 * torch.randn(CONTEXT, WIDTH))
         self.body = nn.Sequential(
             *(Block() for _ in range(LAYERS)), nn.LayerNorm(WIDTH, bias=False)
         )
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
-        """The mean loss. A window has one more character than the context."""
-        states = self.body(functional.embedding(windows[:, :-1], self.table) + self.positions)
+        """Return the mean loss. A window has one more character than the context."""
+        states = self.body(functional.embedding(windows[:, :-1], self.embeddings) + self.positions)
         return functional.cross_entropy(
-            (states @ self.table.T).flatten(0, 1), windows[:, 1:].flatten()
+            (states @ self.embeddings.T).flatten(0, 1), windows[:, 1:].flatten()
         )
 
 
 def as_windows(text: str, alphabet: str, stride: int) -> torch.Tensor:
-    ids = {character: number for number, character in enumerate(alphabet)}
+    """Encode the text, and cut it into windows that start `stride` characters apart."""
+    ids = {character: index for index, character in enumerate(alphabet)}
     return torch.tensor([ids[character] for character in text]).unfold(0, CONTEXT + 1, stride)
 
 
 def train(text: str) -> tuple[dict[str, torch.Tensor], str]:
+    """Train a model on the text, and return its weights and its alphabet."""
     torch.manual_seed(0)
     alphabet = "".join(sorted({*text}))
     windows, model = as_windows(text, alphabet, 1), CharacterModel(len(alphabet))
     groups = [
-        {"params": [p for p in model.parameters() if p.ndim == rank], "weight_decay": decay}
-        for rank, decay in ((2, 0.1), (1, 0.0))
+        {
+            "params": [weight for weight in model.parameters() if weight.ndim == ndim],
+            "weight_decay": decay,
+        }
+        for ndim, decay in ((2, 0.1), (1, 0.0))
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99))
     for step in range(STEPS):
-        wave = (1 + math.cos(math.pi * (step - WARM_UP) / (STEPS - WARM_UP))) / 2
+        cosine = (1 + math.cos(math.pi * (step - WARMUP_STEPS) / (STEPS - WARMUP_STEPS))) / 2
+        factor = (step + 1) / WARMUP_STEPS if step < WARMUP_STEPS else 0.1 + 0.9 * cosine
         for group in optimizer.param_groups:
-            group["lr"] = RATE * ((step + 1) / WARM_UP if step < WARM_UP else 0.1 + 0.9 * wave)
-        model(windows[torch.randint(len(windows), (WINDOWS,))]).backward()
+            group["lr"] = LEARNING_RATE * factor
+        model(windows[torch.randint(len(windows), (BATCH_SIZE,))]).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
@@ -87,9 +98,9 @@ def train(text: str) -> tuple[dict[str, torch.Tensor], str]:
 
 
 @torch.inference_mode()
-def bits_per_byte(saved: Path, text: str) -> float:
-    """In windows that do not overlap."""
-    weights, alphabet = torch.load(saved)
+def bits_per_byte(model_path: Path, text: str) -> float:
+    """Return a saved model's bits per byte on the text, in windows that do not overlap."""
+    weights, alphabet = torch.load(model_path)
     model = CharacterModel(len(alphabet))
     model.load_state_dict(weights)
     windows = as_windows(text, alphabet, CONTEXT)

@@ -1,4 +1,8 @@
-"""Other trainers, as their documentation shows them. Each runs in a process of its own."""
+"""This module runs other libraries' tokenizer trainers, as their documentation shows them.
+
+A peer is named by its library and algorithm, as in "sentencepiece bpe". The library "stock" is
+`tokenizers` itself. Run the module as a script to give a peer a process of its own.
+"""
 
 import base64
 import json
@@ -9,18 +13,18 @@ from pathlib import Path
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
-def _texts(corpus: Path) -> Iterator[str]:
+def _read_texts(corpus: Path) -> Iterator[str]:
     with corpus.open(encoding="utf-8") as lines:
         yield from map(json.loads, lines)
 
 
 def train(peer: str, corpus: Path, size: int, out: Path) -> None:
-    """`corpus` has one JSON string a line."""
+    """Train a peer's tokenizer and save it to `out`. `corpus` has one JSON string per line."""
     library, _, algorithm = peer.partition(" ")
     if library == "stock":
         from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-        model, trainer = {
+        model, trainer_class = {
             "bpe": (models.BPE(), trainers.BpeTrainer),
             "wordpiece": (models.WordPiece(unk_token="[UNK]"), trainers.WordPieceTrainer),
             "unigram": (models.Unigram(), trainers.UnigramTrainer),
@@ -29,8 +33,8 @@ def train(peer: str, corpus: Path, size: int, out: Path) -> None:
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         alphabet = pre_tokenizers.ByteLevel.alphabet()
         tokenizer.train_from_iterator(
-            _texts(corpus),
-            trainer(
+            _read_texts(corpus),
+            trainer_class(
                 vocab_size=size,
                 initial_alphabet=alphabet,
                 special_tokens=["[UNK]"],
@@ -42,9 +46,9 @@ def train(peer: str, corpus: Path, size: int, out: Path) -> None:
         import sentencepiece
 
         with out.open("wb") as model_file:
-            # Set so that it loses no text, as ours loses none.
+            # These options make it lossless, as subwordlab's tokenizers are.
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=_texts(corpus),
+                sentence_iterator=_read_texts(corpus),
                 model_writer=model_file,
                 model_type=algorithm,
                 vocab_size=size,
@@ -58,25 +62,26 @@ def train(peer: str, corpus: Path, size: int, out: Path) -> None:
     else:
         import rustbpe
 
-        merger = rustbpe.Tokenizer()
-        merger.train_from_iterator(_texts(corpus), size, pattern=GPT2_PATTERN)
-        ranks = merger.get_mergeable_ranks()
+        rust_tokenizer = rustbpe.Tokenizer()
+        rust_tokenizer.train_from_iterator(_read_texts(corpus), size, pattern=GPT2_PATTERN)
+        ranks = rust_tokenizer.get_mergeable_ranks()
         out.write_text(
             json.dumps({base64.b64encode(bytes(token)).decode(): rank for token, rank in ranks})
         )
 
 
-def token_counter(peer: str, saved: Path) -> Callable[[str], int]:
+def token_counter(peer: str, path: Path) -> Callable[[str], int]:
+    """Return a function that counts the tokens of a text with a peer's saved tokenizer."""
     if peer.startswith("sentencepiece"):
         import sentencepiece
 
-        processor = sentencepiece.SentencePieceProcessor(model_file=str(saved))
+        processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
         return lambda text: len(processor.encode(text))
     if peer.startswith("rustbpe"):
         import tiktoken
 
         ranks = {
-            base64.b64decode(token): rank for token, rank in json.loads(saved.read_text()).items()
+            base64.b64decode(token): rank for token, rank in json.loads(path.read_text()).items()
         }
         encoding = tiktoken.Encoding(
             "peer", pat_str=GPT2_PATTERN, mergeable_ranks=ranks, special_tokens={}
@@ -84,7 +89,7 @@ def token_counter(peer: str, saved: Path) -> Callable[[str], int]:
         return lambda text: len(encoding.encode_ordinary(text))
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(saved))
+    tokenizer = Tokenizer.from_file(str(path))
     return lambda text: len(tokenizer.encode(text).ids)
 
 

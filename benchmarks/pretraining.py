@@ -1,4 +1,4 @@
-"""Pretraining beside nanoGPT's CPU recipe and beside a bare loop, and its memory on large text."""
+"""This benchmark compares pretraining with nanoGPT and a bare loop, and measures its memory."""
 
 import argparse
 import json
@@ -21,42 +21,52 @@ _SHARE_OF_TIME_LEFT, _SECONDS_OUTSIDE_BUDGET = 0.95, 3
 
 
 def race(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
-    """Nothing but the scoring ever sees the last tenth of the text."""
+    """Yield the bits per byte of the nanoGPT baseline, and of `pretrain` at each time limit.
+
+    The last tenth of the text is used only for scoring.
+    """
     text = arguments.corpus.read_text(encoding="utf-8")
-    cut, train = int(0.9 * len(text)), scratch / "train.txt"
-    train.write_text(text[:cut], encoding="utf-8")
-    baseline = measure(sys.executable, "-m", nanogpt.__name__, train, scratch / "baseline").seconds
-    bits = nanogpt.bits_per_byte(scratch / "baseline", text[cut:])
-    yield ["Baseline", "4 × 128, 2,000 steps", f"{baseline:.0f}", "1.00", f"{bits:.3f}"]
-    limits = {"A seventh of its time": baseline / 7, "Its time": baseline}
+    train_length, train = int(0.9 * len(text)), scratch / "train.txt"
+    train.write_text(text[:train_length], encoding="utf-8")
+    baseline_seconds = measure(
+        sys.executable, "-m", nanogpt.__name__, train, scratch / "baseline"
+    ).seconds
+    bits = nanogpt.bits_per_byte(scratch / "baseline", text[train_length:])
+    yield ["Baseline", "4 × 128, 2,000 steps", f"{baseline_seconds:.0f}", "1.00", f"{bits:.3f}"]
+    limits = {"A seventh of its time": baseline_seconds / 7, "Its time": baseline_seconds}
     for name, limit in (limits | {"10 minutes": 600} if arguments.long else limits).items():
         for folder in ("cache", "tokenizer", "model"):
             shutil.rmtree(scratch / folder, ignore_errors=True)
-        common = train, "--holdout", arguments.holdout
+        corpus_arguments = train, "--holdout", arguments.holdout
         seconds = measure(
-            *(*SUBWORDLAB, "train-tokenizers", *common, "--out", scratch / "tokenizer"),
+            *(*SUBWORDLAB, "train-tokenizers", *corpus_arguments, "--out", scratch / "tokenizer"),
             *("--algorithm", "bpe", "--vocab-size", arguments.vocab_size),
         ).seconds
         minutes = _SHARE_OF_TIME_LEFT * (limit - seconds - _SECONDS_OUTSIDE_BUDGET) / 60
         seconds += measure(
-            *(*SUBWORDLAB, "pretrain", *common, "--out", scratch / "model"),
+            *(*SUBWORDLAB, "pretrain", *corpus_arguments, "--out", scratch / "model"),
             *("-t", scratch / "tokenizer", "--minutes", minutes),
         ).seconds
         plan = json.loads((scratch / "model/provenance.json").read_bytes())["result"]["plan"]
-        (score,) = subwordlab.score(scratch / "model", [text[cut:]], stride=plan["context"]).results
-        assert (score.left_out_passages, score.bytes) == (0, len(text[cut:].encode()))
+        (score,) = subwordlab.score(
+            scratch / "model", [text[train_length:]], stride=plan["context"]
+        ).results
+        assert (score.left_out_passages, score.bytes) == (0, len(text[train_length:].encode()))
         model = f"{plan['layers']} × {plan['width']}, {plan['steps']:,} steps"
         yield [
             name,
             model,
             f"{seconds:.0f}",
-            f"{seconds / baseline:.2f}",
+            f"{seconds / baseline_seconds:.2f}",
             f"{score.bits_per_byte:.3f}",
         ]
 
 
 class BareLoop:
-    """Takes turns with training, as its progress callback, since the machine's own speed drifts."""
+    """This progress callback times a bare training loop, which takes turns with `pretrain`.
+
+    Taking turns keeps the comparison fair while the machine's speed drifts.
+    """
 
     def __init__(self, step: Callable[[], object]) -> None:
         self._step, self._last_turn = step, 0.0
@@ -64,6 +74,7 @@ class BareLoop:
         step()
 
     def __call__(self, event: subwordlab.Note | subwordlab.Step) -> None:
+        """Run bare steps for 0.7 seconds, if `pretrain` has had 2 seconds since the last turn."""
         is_training = getattr(event, "task", "") == "Pretraining" and event.done < event.total
         if is_training and (started := time.perf_counter()) > self._last_turn + 2:
             while time.perf_counter() < started + 0.7:
@@ -74,38 +85,43 @@ class BareLoop:
 
 
 def speed(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
-    """Ours includes validation and checkpoints."""
+    """Yield the throughput of `pretrain`, with validation and checkpoints, and of a bare loop."""
     options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=arguments.vocab_size)
     trained = subwordlab.train_tokenizers(
         arguments.corpus, out=scratch / "tokenizer", options=options
     )
     vocab_size = trained.tokenizers[0].vocab_size
     for size, steps in (part.split(":") for part in arguments.runs.split(",")):
-        given = {
+        settings = {
             "tokenizer": scratch / "tokenizer",
             "model": subwordlab.ModelOptions(size=size),
             "budget": subwordlab.Budget(steps=int(steps)),
         }
-        plan = subwordlab.plan_pretraining(arguments.corpus, **given).plan
+        plan = subwordlab.plan_pretraining(arguments.corpus, **settings).plan
         bare = BareLoop(bare_step(plan, vocab_size, 1, plan.batch_size))
-        result = subwordlab.pretrain(arguments.corpus, out=scratch / size, progress=bare, **given)
+        result = subwordlab.pretrain(
+            arguments.corpus, out=scratch / size, progress=bare, **settings
+        )
         seconds = result.seconds - bare.seconds
-        ours = result.tokens / seconds
-        theirs = bare.steps * plan.batch_size * plan.context / bare.seconds
-        with_muon = result.flops + plan.steps * plan.optimizer_flops_per_step()
-        rate = matmul_flops_per_second(timing_seconds=1)
+        tokens_per_second = result.tokens / seconds
+        bare_tokens_per_second = bare.steps * plan.batch_size * plan.context / bare.seconds
+        flops_with_muon = result.flops + plan.steps * plan.optimizer_flops_per_step()
+        matmul_rate = matmul_flops_per_second(timing_seconds=1)
         yield [
             f"`{size}`, {plan.steps:,} steps",
-            f"{ours:,.0f}",
-            f"{theirs:,.0f}",
-            f"{ours / theirs:.0%}",
-            f"{result.flops / seconds / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s",
-            f"{with_muon / seconds / rate:.0%}",
+            f"{tokens_per_second:,.0f}",
+            f"{bare_tokens_per_second:,.0f}",
+            f"{tokens_per_second / bare_tokens_per_second:.0%}",
+            f"{result.flops / seconds / matmul_rate:.0%} of {matmul_rate / 1e9:,.0f} GFLOP/s",
+            f"{flops_with_muon / seconds / matmul_rate:.0%}",
         ]
 
 
 def memory(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
-    """With `--epochs 1` all the text is encoded. That run is ended at its first checkpoint."""
+    """Yield the peak memory of `pretrain` on 12 MB of the corpus and on all of it.
+
+    `--epochs 1` encodes the whole text. That run is killed at its first checkpoint.
+    """
     tokenizer, model = scratch / "tokenizer", scratch / "model"
     measure(
         *(*SUBWORDLAB, "train-tokenizers", arguments.corpus, "--out", tokenizer),
@@ -125,24 +141,34 @@ def memory(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
 
 
 PARTS = {
-    "race": (race, ["Run", "Layers × width", "Seconds", "Of the baseline's", "Bits per byte"]),
+    "race": (race, ["Run", "Layers × width", "Seconds", "Time ratio", "Bits per byte"]),
     "speed": (
         speed,
-        ["Size", "Tokens a second", "Bare loop", "Ratio", "Of the matrix rate", "With Muon's"],
+        [
+            "Size",
+            "Tokens per second",
+            "Bare loop",
+            "Ratio",
+            "Share of the matmul rate",
+            "With Muon's FLOPs",
+        ],
     ),
-    "memory": (memory, ["Budget", "Peak MB on 12 MB", "On all"]),
+    "memory": (memory, ["Budget", "Peak MB on 12 MB", "Peak MB on the whole corpus"]),
 }
 
 
 def main() -> None:
+    """Print the table for one part of the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--vocab-size", type=int, default=1024)
-    parser.add_argument("--holdout", type=float, default=0, help="of the race's training text")
+    parser.add_argument(
+        "--holdout", type=float, default=0, help="the share of the race's text to hold out"
+    )
     parser.add_argument("--long", action="store_true", help="add a run of 10 minutes to the race")
     parser.add_argument(
-        "--runs", default="nano:600,tiny:600,mini:200", help="sizes and steps to time"
+        "--runs", default="nano:600,tiny:600,mini:200", help="the SIZE:STEPS pairs to time"
     )
     arguments = parser.parse_args()
     rows, headers = PARTS[arguments.part]

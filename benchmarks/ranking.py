@@ -1,4 +1,4 @@
-"""Whether `rank` can be trusted: against chance, against `bytes`, and against a longer run.
+"""This benchmark checks `rank` against chance, against `bytes` and against a longer run.
 
 python -m benchmarks.ranking itself CORPUS
 python -m benchmarks.ranking domains CORPORA OUT
@@ -7,6 +7,7 @@ python -m benchmarks.ranking domains CORPORA OUT
 import json
 from dataclasses import replace
 from itertools import combinations
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -15,8 +16,7 @@ from cyclopts import App
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
 from model_configs import load_sizes
-from pipelines.gpt.training.plan import flops_per_step
-from pipelines.rank.result import RankResult
+from pipelines.rank.result import Ranked, RankResult
 
 DOMAINS = {
     "English": "english/books",
@@ -27,17 +27,20 @@ DOMAINS = {
     "Finance": "finance/banking77-train.csv",
 }
 GPT2 = "openai-community/gpt2"
-LONGER, LONG_SIZE = 6, "tiny"
+VOCAB_SIZE = 2048
+LONGER_FLOPS_FACTOR, LONGER_MODEL_SIZE = 6, "tiny"
 app = App(help=__doc__)
 
 
 @app.command
 def itself(corpus: Path, copies: int = 4, minutes: float = 3.5) -> None:
-    """One BPE of 2,048 under several sets of three seeds, and `bytes`."""
+    """Rank copies of one BPE tokenizer, each with three seeds of its own, and `bytes`."""
     with scratch_folder() as folder:
-        options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[2048])
+        options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[VOCAB_SIZE])
         subwordlab.train_tokenizers(corpus, out=folder / "tokenizers", options=options)
-        tokenizers = {f"BPE, set {n}": folder / "tokenizers" for n in range(1, copies + 1)}
+        tokenizers = {
+            f"BPE, set {number}": folder / "tokenizers" for number in range(1, copies + 1)
+        }
         result = subwordlab.rank(
             corpus,
             tokenizers=tokenizers | {"bytes": "bytes"},
@@ -48,103 +51,122 @@ def itself(corpus: Path, copies: int = 4, minutes: float = 3.5) -> None:
         ["Tokenizer", "Steps", "Bits per byte", "Each seed", "p", "Place"],
         (
             [
-                one.tokenizer,
-                one.steps,
-                f"{one.bits_per_byte:.3f}",
-                ", ".join(f"{seed.bits_per_byte:.3f}" for seed in one.runs),
-                "" if one.p_value is None else f"{one.p_value:.2g}",
-                one.place,
+                ranked.tokenizer,
+                ranked.steps,
+                f"{ranked.bits_per_byte:.3f}",
+                ", ".join(f"{run.bits_per_byte:.3f}" for run in ranked.runs),
+                "" if ranked.p_value is None else f"{ranked.p_value:.2g}",
+                ranked.place,
             ]
-            for one in result.results
+            for ranked in result.results
         ),
     )
 
 
 @app.command
 def domains(corpora: Path, out: Path, long_seeds: int = 2) -> None:
-    """Three algorithms at 2,048 on six domains. It takes an hour, and goes on from `out`."""
-    short = {name: _default(corpora / path, out / name.lower()) for name, path in DOMAINS.items()}
-    long = {
-        name: _longer(corpora / path, out / name.lower(), short[name][0], long_seeds)
-        for name, path in DOMAINS.items()
-    }
+    """Check compression, the bigram and a default `rank` against a longer `rank`, on six domains.
+
+    It trains three algorithms at 2,048 tokens, takes over an hour, and resumes from `out`.
+    """
+    default, seconds, longer = {}, {}, {}
+    for domain, path in DOMAINS.items():
+        default[domain], seconds[domain] = _rank_by_default(corpora / path, out / domain.lower())
+    for domain, path in DOMAINS.items():
+        folder = out / domain.lower()
+        longer[domain] = _rank_for_longer(corpora / path, folder, default[domain], long_seeds)
     rows, orders = [], []
-    for name, path in DOMAINS.items():
-        tokenizers = [out / name.lower() / "tokenizers", f"GPT-2={GPT2}"]
-        measured = subwordlab.compare(corpora / path, tokenizers=tokenizers).results
-        ranked = [{r.tokenizer: r for r in one.results} for one in (short[name][0], long[name])]
-        for one in measured:
-            models = [found.get(one.tokenizer) for found in ranked]
+    for domain, path in DOMAINS.items():
+        tokenizers = [out / domain.lower() / "tokenizers", f"GPT-2={GPT2}"]
+        measurements = subwordlab.compare(corpora / path, tokenizers=tokenizers).results
+        rankings = [
+            {ranked.tokenizer: ranked for ranked in result.results}
+            for result in (default[domain], longer[domain])
+        ]
+        for measurement in measurements:
             rows.append(
                 [
-                    name,
-                    one.tokenizer,
-                    f"{one.bytes_per_token:.3f}",
-                    f"{one.bigram_bits_per_byte:.3f}",
-                    *(f"{m.bits_per_byte:.3f} ({m.place})" if m else "" for m in models),
+                    domain,
+                    measurement.tokenizer,
+                    f"{measurement.bytes_per_token:.3f}",
+                    f"{measurement.bigram_bits_per_byte:.3f}",
+                    *(_score_cell(ranking.get(measurement.tokenizer)) for ranking in rankings),
                 ]
             )
-        ours = [one for one in measured if one.tokenizer in ranked[0]]
+        trained = [row for row in measurements if row.tokenizer in rankings[0]]
         orders.append(
             [
-                [one.tokenizer for one in sorted(ours, key=lambda one: one.tokens)],
-                [one.tokenizer for one in sorted(ours, key=lambda one: one.bigram_bits_per_byte)],
-                *map(list, ranked),
+                [row.tokenizer for row in sorted(trained, key=attrgetter("tokens"))],
+                [row.tokenizer for row in sorted(trained, key=attrgetter("bigram_bits_per_byte"))],
+                *map(list, rankings),
             ]
         )
-    headers = ["Domain", "Tokenizer", "Bytes a token", "Bigram", "Default `rank`", "Longer"]
+    headers = ["Domain", "Tokenizer", "Bytes per token", "Bigram", "Default `rank`", "Longer"]
     print_table(headers, rows)
     print_table(
         ["Measure", "Same order", "Same first", "Pairs in the same order"],
         (
-            [title, *_agreement([(one[column], one[-1]) for one in orders])]
+            [title, *_agreement_cells([(order[column], order[-1]) for order in orders])]
             for column, title in enumerate(["Compression", "Bigram", "Default `rank`"])
         ),
     )
     print_table(
-        ["Domain", "Default: seconds", "Model", "Is a screen", "Longer: model", "Is a screen"],
+        ["Domain", "Default: seconds", "Model", "Preliminary", "Longer: model", "Preliminary"],
         (
-            [name, f"{short[name][1]:.0f}", *_plan(short[name][0]), *_plan(long[name])]
-            for name in DOMAINS
+            [
+                domain,
+                f"{seconds[domain]:.0f}",
+                *_plan_cells(default[domain]),
+                *_plan_cells(longer[domain]),
+            ]
+            for domain in DOMAINS
         ),
     )
 
 
-def _default(corpus: Path, out: Path) -> tuple[RankResult, float]:
-    options = subwordlab.TokenizerOptions(vocab_size=[2048])
+def _rank_by_default(corpus: Path, out: Path) -> tuple[RankResult, float]:
+    """Return the result of `rank` with its default options, and the seconds that it took."""
+    options = subwordlab.TokenizerOptions(vocab_size=[VOCAB_SIZE])
     subwordlab.train_tokenizers(corpus, out=out / "tokenizers", options=options)
-    if not (timed := out / "seconds.json").exists():
+    if not (seconds_file := out / "seconds.json").exists():
         usage = measure(
             *SUBWORDLAB, "rank", corpus, "-t", out / "tokenizers", "--out", out / "rank"
         )
-        timed.write_text(json.dumps(usage.seconds))
+        seconds_file.write_text(json.dumps(usage.seconds))
     result = msgspec.json.decode((out / "rank/results.json").read_bytes(), type=RankResult)
-    return result, json.loads(timed.read_text())
+    return result, json.loads(seconds_file.read_text())
 
 
-def _longer(corpus: Path, out: Path, default: RankResult, seeds: int) -> RankResult:
-    size = load_sizes()[LONG_SIZE]
-    shape = replace(default.plan, layers=size.layers, width=size.width)
-    steps = round(LONGER * default.results[0].flops / flops_per_step(shape, 2048))
+def _rank_for_longer(corpus: Path, out: Path, default: RankResult, seeds: int) -> RankResult:
+    size = load_sizes()[LONGER_MODEL_SIZE]
+    plan = replace(default.plan, layers=size.layers, width=size.width)
+    steps = round(LONGER_FLOPS_FACTOR * default.results[0].flops / plan.flops_per_step(VOCAB_SIZE))
     return subwordlab.rank(
         corpus,
         tokenizers=out / "tokenizers",
         out=out / "long",
         options=subwordlab.RankOptions(steps=steps, seeds=seeds),
-        model=subwordlab.ModelOptions(size=LONG_SIZE, context=default.plan.context),
+        model=subwordlab.ModelOptions(size=LONGER_MODEL_SIZE, context=default.plan.context),
     )
 
 
-def _agreement(orders: list[tuple[list[str], list[str]]]) -> list[str]:
-    pairs = [
-        pair in combinations(true, 2) for guess, true in orders for pair in combinations(guess, 2)
+def _score_cell(ranked: Ranked | None) -> str:
+    return f"{ranked.bits_per_byte:.3f} ({ranked.place})" if ranked else ""
+
+
+def _agreement_cells(orders: list[tuple[list[str], list[str]]]) -> list[str]:
+    """Count how often a predicted order matches the reference: in full, at the top, by pair."""
+    same_order = [predicted == reference for predicted, reference in orders]
+    same_first = [predicted[0] == reference[0] for predicted, reference in orders]
+    same_pair = [
+        pair in combinations(reference, 2)
+        for predicted, reference in orders
+        for pair in combinations(predicted, 2)
     ]
-    whole = [guess == true for guess, true in orders]
-    firsts = [guess[0] == true[0] for guess, true in orders]
-    return [f"{sum(found)} of {len(found)}" for found in (whole, firsts, pairs)]
+    return [f"{sum(matches)} of {len(matches)}" for matches in (same_order, same_first, same_pair)]
 
 
-def _plan(result: RankResult) -> list[str]:
+def _plan_cells(result: RankResult) -> list[str]:
     return [
         f"`{result.plan.size}`, {result.plan.steps:,} steps",
         "Yes" if result.is_screen else "No",

@@ -1,4 +1,4 @@
-"""Training time, memory and held-out compression, side by side with other trainers."""
+"""This benchmark compares tokenizer training with other libraries: time, memory, compression."""
 
 import argparse
 import json
@@ -20,34 +20,39 @@ STOCK = [f"stock {algorithm}" for algorithm in DEFAULT_ALGORITHMS]
 PEERS = [*STOCK, "sentencepiece bpe", "sentencepiece unigram", "rustbpe bpe"]
 
 
-def ours(scratch: Path, corpora: Sequence[Path], *options: object) -> Usage:
-    """From an empty cache, so that reading the corpus is part of the time."""
-    for folder in ("cache", "ours"):
+def measure_training(scratch: Path, corpora: Sequence[Path], *options: object) -> Usage:
+    """Measure `train-tokenizers` from an empty cache, so that the time includes reading."""
+    for folder in ("cache", "trained"):
         shutil.rmtree(scratch / folder, ignore_errors=True)
-    return measure(*SUBWORDLAB, "train-tokenizers", *corpora, "--out", scratch / "ours", *options)
+    return measure(
+        *SUBWORDLAB, "train-tokenizers", *corpora, "--out", scratch / "trained", *options
+    )
 
 
-def row(name: str, usage: Usage, *more: str) -> list[str]:
-    return [name, f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}", *more]
+def usage_row(name: str, usage: Usage, *cells: str) -> list[str]:
+    """Return a table row with a name, seconds, peak MB and any further cells."""
+    return [name, f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}", *cells]
 
 
-def side_by_side(
-    scratch: Path, corpus: Path, size: int, others: Sequence[str]
+def compare_with_peers(
+    scratch: Path, corpus: Path, size: int, peer_names: Sequence[str]
 ) -> Iterator[list[str]]:
-    """The others are handed our training side, and all are measured on the rest."""
-    split = read_splits([corpus], None, None, silent)
-    held_out = [chunk.text for side in (split.validation, split.test) for chunk in side.chunks()]
+    """Yield a row for each trainer. All train on the train split, and are measured on the rest."""
+    splits = read_splits([corpus], None, None, silent)
+    held_out = [
+        chunk.text for split in (splits.validation, splits.test) for chunk in split.chunks()
+    ]
     with (scratch / "train.jsonl").open("w") as file:
         file.writelines(
-            json.dumps(text) + "\n" for _, texts in split.train.passages() for text in texts
+            json.dumps(text) + "\n" for _, texts in splits.train.passages() for text in texts
         )
 
-    def compression(peer: str, saved: Path) -> str:
-        tokens = sum(map(peers.token_counter(peer, saved), held_out))
-        return f"{(split.validation.bytes + split.test.bytes) / tokens:.3f}"
+    def bytes_per_token(peer: str, path: Path) -> str:
+        tokens = sum(map(peers.token_counter(peer, path), held_out))
+        return f"{(splits.validation.bytes + splits.test.bytes) / tokens:.3f}"
 
     stock_seconds = 0.0
-    for peer in others:
+    for peer in peer_names:
         usage = measure(
             sys.executable,
             "-m",
@@ -57,14 +62,14 @@ def side_by_side(
             size,
             scratch / "peer",
         )
-        stock_seconds += usage.seconds * (peer in STOCK)
-        yield row(peer, usage, compression(peer, scratch / "peer"))
+        stock_seconds += usage.seconds if peer in STOCK else 0
+        yield usage_row(peer, usage, bytes_per_token(peer, scratch / "peer"))
     for algorithm in DEFAULT_ALGORITHMS:
-        usage = ours(scratch, [corpus], "--vocab-size", size, "--algorithm", algorithm)
-        saved = scratch / f"ours/{algorithm}-{size}/tokenizer.json"
-        yield row(f"subwordlab {algorithm}", usage, compression("subwordlab", saved))
-    usage = ours(scratch, [corpus], "--vocab-size", size)
-    yield row(
+        usage = measure_training(scratch, [corpus], "--vocab-size", size, "--algorithm", algorithm)
+        path = scratch / f"trained/{algorithm}-{size}/tokenizer.json"
+        yield usage_row(f"subwordlab {algorithm}", usage, bytes_per_token("subwordlab", path))
+    usage = measure_training(scratch, [corpus], "--vocab-size", size)
+    yield usage_row(
         f"subwordlab, all three: {usage.seconds / stock_seconds:.2f} of the stock three's time",
         usage,
         "",
@@ -72,21 +77,26 @@ def side_by_side(
 
 
 def several_sizes(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
-    alone = ours(scratch, [corpus], "--algorithm", "bpe", "--vocab-size", size)
-    four = ours(
+    """Yield the cost of training BPE at one vocabulary size, and at four sizes at once."""
+    one_size = measure_training(scratch, [corpus], "--algorithm", "bpe", "--vocab-size", size)
+    four_sizes = measure_training(
         scratch,
         [corpus],
         "--algorithm",
         "bpe",
         "--vocab-size",
-        ",".join(str(size >> n) for n in range(4)),
+        ",".join(str(size >> halvings) for halvings in range(4)),
     )
-    yield row(f"BPE at {size:,}", alone)
-    yield row(f"with three smaller sizes: {four.seconds / alone.seconds:.2f} times as long", four)
+    yield usage_row(f"BPE at {size:,}", one_size)
+    yield usage_row(
+        f"with three smaller sizes: {four_sizes.seconds / one_size.seconds:.2f} times as long",
+        four_sizes,
+    )
 
 
 def interruptions(scratch: Path, corpus: Path, size: int) -> Iterator[list[object]]:
-    # Started in the background, this process would hand an ignored SIGINT down.
+    """Yield how quickly and how cleanly training stops at a Ctrl-C after each delay."""
+    # A background job ignores SIGINT, and its child processes would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for delay in (0.7, 2, 4, 7, 12):
         shutil.rmtree(scratch / "cache", ignore_errors=True)
@@ -102,11 +112,12 @@ def interruptions(scratch: Path, corpus: Path, size: int) -> Iterator[list[objec
 
 
 def main() -> None:
+    """Print the table for one part of the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "part",
         choices=["peers", "stock", "sizes", "alone", "interrupt"],
-        help="stock leaves out SentencePiece and rustbpe; alone pools the corpora",
+        help="stock is peers without SentencePiece and rustbpe; alone trains on all the corpora",
     )
     parser.add_argument("corpus", type=Path, nargs="+")
     parser.add_argument("--vocab-size", type=int, default=16_384)
@@ -118,7 +129,13 @@ def main() -> None:
             print_table(headers, several_sizes(scratch, corpus, size))
         elif arguments.part == "alone":
             print_table(
-                headers, [row("all three", ours(scratch, arguments.corpus, "--vocab-size", size))]
+                headers,
+                [
+                    usage_row(
+                        "all three",
+                        measure_training(scratch, arguments.corpus, "--vocab-size", size),
+                    )
+                ],
             )
         elif arguments.part == "interrupt":
             print_table(
@@ -126,8 +143,10 @@ def main() -> None:
                 interruptions(scratch, corpus, size),
             )
         else:
-            others = PEERS if arguments.part == "peers" else STOCK
-            print_table([*headers, "Bytes a token"], side_by_side(scratch, corpus, size, others))
+            peer_names = PEERS if arguments.part == "peers" else STOCK
+            print_table(
+                [*headers, "Bytes per token"], compare_with_peers(scratch, corpus, size, peer_names)
+            )
 
 
 if __name__ == "__main__":
