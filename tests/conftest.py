@@ -27,7 +27,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def isolated_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SUBWORDLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("COLUMNS", "80")
@@ -41,30 +41,30 @@ def corpora():
     return Path(os.environ["SUBWORDLAB_CORPORA"]).absolute()
 
 
-def _unavailable(reason):
+def _skip_or_fail(reason):
     """Skip the test, except in CI, where a skip would hide that it never runs."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def _downloaded(repository, *files):
+def _download(repository, *files):
     from huggingface_hub import hf_hub_download
 
     try:
         for file in files:
             hf_hub_download(repository, file)
     except Exception as error:
-        _unavailable(f"{repository} cannot be downloaded: {type(error).__name__}")
+        _skip_or_fail(f"{repository} cannot be downloaded: {type(error).__name__}")
     return repository
 
 
 @pytest.fixture(scope="session")
 def gpt2():
-    return _downloaded("openai-community/gpt2", "tokenizer.json")
+    return _download("openai-community/gpt2", "tokenizer.json")
 
 
 @pytest.fixture(scope="session")
 def distilgpt2():
-    return _downloaded("distilbert/distilgpt2", "tokenizer.json", "model.safetensors")
+    return _download("distilbert/distilgpt2", "tokenizer.json", "model.safetensors")
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def browser():
 
     names = "chromium", "chromium-browser", "google-chrome"
     if not (path := next(filter(None, map(shutil.which, names)), None)):
-        _unavailable("Chromium is not on the PATH")
+        _skip_or_fail("Chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
@@ -110,7 +110,7 @@ def hub(tmp_path):
 
 @pytest.fixture(scope="session")
 def rows(tmp_path_factory):
-    """A corpus of short documents."""
+    """Return a CSV corpus of short documents."""
     path = tmp_path_factory.mktemp("corpus") / "rows.csv"
     path.write_text("text\n" + "\n".join(texts.sentences(1500)) + "\n")
     return path
@@ -118,7 +118,7 @@ def rows(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_run(rows, tmp_path_factory):
-    """A finished run that tests may read, but not change."""
+    """Return the folder of a finished run, which tests may read but not change."""
     folder = tmp_path_factory.mktemp("run") / "run"
     options = subwordlab.TokenizerOptions(vocab_size=[600])
     subwordlab.run(

@@ -1,1 +1,1 @@
-"""What has been released, and must go on working."""
+"""These tests check that the released interface and stored formats keep working."""

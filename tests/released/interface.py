@@ -1,4 +1,4 @@
-"""The public interface, a line for each thing that a program may rely on. Run this to record it."""
+"""This module lists what a program may rely on, one thing per line. Run it to record the list."""
 
 import dataclasses
 import inspect
@@ -17,39 +17,41 @@ RECORD = Path(__file__).with_suffix(".txt")
 
 
 def lines():
-    found = set()
+    """Return the lines that describe the public interface as it is now."""
+    interface = set()
     for name in subwordlab.__all__:
         public = getattr(subwordlab, name)
-        found |= {*_arguments(name, public)} if name != "UserError" else {name}
+        interface |= {*_argument_lines(name, public)} if name != "UserError" else {name}
         if inspect.isfunction(public) and name != "read":
-            kind = public.__annotations__["return"]
-            found |= {f"{name} returns {_short(kind)}", *_fields(kind)}
+            return_type = public.__annotations__["return"]
+            interface |= {f"{name} returns {_type_name(return_type)}", *_field_lines(return_type)}
     for name in COMMANDS:
-        found |= {*_flags(name, import_module(command_module(name)).main)}
-    return found
+        interface |= {*_flag_lines(name, import_module(command_module(name)).main)}
+    return interface
 
 
-def _arguments(name, public):
+def _argument_lines(name, public):
     parameters = inspect.signature(public).parameters.values()
-    required = [one.name for one in parameters if one.default is one.empty]
+    required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
     yield f"{name} requires ({', '.join(required)})"
-    for place, one in enumerate(parameters):
-        yield f"{name} takes {one.name}" + f" in place {place}" * (one.kind < one.KEYWORD_ONLY)
+    for index, parameter in enumerate(parameters):
+        place = f" in place {index}" if parameter.kind < parameter.KEYWORD_ONLY else ""
+        yield f"{name} takes {parameter.name}{place}"
 
 
-def _fields(kind):
-    for inner in get_args(kind):
-        yield from _fields(inner)
-    if dataclasses.is_dataclass(kind):
-        for name, own in get_type_hints(kind).items():
-            yield f"{kind.__name__}.{name}: {_short(own)}"
-            yield from _fields(own)
+def _field_lines(annotation):
+    for type_argument in get_args(annotation):
+        yield from _field_lines(type_argument)
+    if dataclasses.is_dataclass(annotation):
+        for name, field_type in get_type_hints(annotation).items():
+            yield f"{annotation.__name__}.{name}: {_type_name(field_type)}"
+            yield from _field_lines(field_type)
 
 
-def _flags(command, main):
+def _flag_lines(command, main):
     if isinstance(main, App):
-        for step in (name for name in main if not name.startswith("-")):
-            yield from _flags(f"{command} {step}", main[step].default_command)
+        for subcommand in (name for name in main if not name.startswith("-")):
+            yield from _flag_lines(f"{command} {subcommand}", main[subcommand].default_command)
         return
     app = new_app(command)
     app.default(main)
@@ -58,10 +60,12 @@ def _flags(command, main):
             yield f"subwordlab {command} {flag}"
 
 
-def _short(kind):
-    return re.sub(r"[\w.]+\.", "", kind.__name__ if isinstance(kind, type) else str(kind))
+def _type_name(annotation):
+    return re.sub(
+        r"[\w.]+\.", "", annotation.__name__ if isinstance(annotation, type) else str(annotation)
+    )
 
 
 if __name__ == "__main__":
-    earlier = RECORD.read_text().splitlines() if RECORD.exists() else []
-    RECORD.write_text("\n".join(sorted({*earlier, *lines()})) + "\n")
+    recorded = RECORD.read_text().splitlines() if RECORD.exists() else []
+    RECORD.write_text("\n".join(sorted({*recorded, *lines()})) + "\n")

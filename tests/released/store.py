@@ -1,4 +1,4 @@
-"""Run this to store tiny outputs in today's format, which every later version must open."""
+"""This script stores tiny outputs in the current format, which every later version must open."""
 
 import json
 from contextlib import chdir, suppress
@@ -20,7 +20,7 @@ COMMANDS = {
 TEXT = "Kalo miren, naïve 你好 <|endoftext|>"
 
 
-def _cut_short(monitor, now):
+def _interrupt_at_step_3(monitor, now):
     if monitor.record.step == 3:
         raise KeyboardInterrupt
 
@@ -31,11 +31,14 @@ def store(folder):
         Path("corpus.csv").write_text("\n".join(["text", *sentences(200)]) + "\n")
         main(COMMANDS["run"].split())
         main(COMMANDS["ranking"].split())
-        with patch.object(Monitor, "_report_progress", _cut_short), suppress(SystemExit):
+        with patch.object(Monitor, "_report_progress", _interrupt_at_step_3), suppress(SystemExit):
             main(COMMANDS["unfinished"].split())
-        ids = {one.tokenizer: one.ids for one in subwordlab.show(TEXT, tokenizers="run").results}
-        made = {"commands": COMMANDS, "text": TEXT, "ids": ids}
-        Path("made.json").write_text(json.dumps(made) + "\n")
+        ids = {
+            result.tokenizer: result.ids
+            for result in subwordlab.show(TEXT, tokenizers="run").results
+        }
+        manifest = {"commands": COMMANDS, "text": TEXT, "ids": ids}
+        Path("made.json").write_text(json.dumps(manifest) + "\n")
     for unneeded in (*folder.rglob("lock"), *folder.rglob("report.html")):
         unneeded.unlink()
 

@@ -9,33 +9,37 @@ from tokenizer_training.store.provenance import FORMAT_VERSION
 
 
 def test_the_interface_only_grows_and_is_on_record():
-    recorded, today = {*interface.RECORD.read_text().splitlines()}, interface.lines()
-    assert sorted(recorded - today) == [], "a program written for a release would break"
-    assert sorted(today - recorded) == [], "run: python -m tests.released.interface"
+    recorded, current = {*interface.RECORD.read_text().splitlines()}, interface.lines()
+    assert sorted(recorded - current) == [], "a program written for a release would break"
+    assert sorted(current - recorded) == [], "run: python -m tests.released.interface"
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
-def made(request, tmp_path, monkeypatch):
+def manifest(request, tmp_path, monkeypatch):
     stored = Path(__file__).parent / f"format-{request.param}"
     monkeypatch.chdir(shutil.copytree(stored, tmp_path / "stored"))
     return json.loads(Path("made.json").read_text())
 
 
-def test_a_stored_run_gives_what_it_gave(cli, made):
-    shown = cli("show", made["text"], "-t", "run", "--json").json["results"]
-    assert {one["tokenizer"]: one["ids"] for one in shown} == made["ids"]
-    (then,) = json.loads(Path("run/results.json").read_text())["score"]["results"]
+def test_a_stored_run_gives_the_same_ids_and_score(cli, manifest):
+    shown = cli("show", manifest["text"], "-t", "run", "--json").json["results"]
+    assert {result["tokenizer"]: result["ids"] for result in shown} == manifest["ids"]
+    (stored_score,) = json.loads(Path("run/results.json").read_text())["score"]["results"]
     scored = cli("score", "run", "corpus.csv", "--json")
-    (now,) = scored.json["results"]
-    assert (now["split"], now["bytes"], "has lost" in scored.err) == ("test", then["bytes"], False)
-    assert now["bits_per_byte"] == pytest.approx(then["bits_per_byte"], rel=1e-4)
+    (new_score,) = scored.json["results"]
+    assert (new_score["split"], new_score["bytes"], "has lost" in scored.err) == (
+        "test",
+        stored_score["bytes"],
+        False,
+    )
+    assert new_score["bits_per_byte"] == pytest.approx(stored_score["bits_per_byte"], rel=1e-4)
     pushed = cli("push", "run", "owner/name", "--dry-run", "--json")
     assert 'name = "owner/name"' in pushed.json["card"] and "your edits" not in pushed.err
 
 
-def test_the_commands_that_stored_it_go_on_from_it(cli, made):
+def test_the_commands_that_stored_it_resume_from_it(cli, manifest):
     ran, ranked, resumed = (
-        cli(*made["commands"][name].split()) for name in ("run", "ranking", "unfinished")
+        cli(*manifest["commands"][name].split()) for name in ("run", "ranking", "unfinished")
     )
     assert (ran.status, ranked.status, resumed.status) == (0, 0, 0)
     assert "Already trained: bpe-450, wordpiece-450 and unigram-450" in ran.err

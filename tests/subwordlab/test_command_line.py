@@ -1,11 +1,12 @@
 import json
+import runpy
 import subprocess
 import sys
 
 import pytest
 
 import subwordlab
-from subwordlab.__main__ import COMMANDS
+from subwordlab.__main__ import COMMANDS, command_module
 from tests.support.commands import MAIN, python
 
 REPORT = "import json\nprint(json.dumps([sorted(sys.modules), BLOCKED]), file=sys.stderr)"
@@ -39,7 +40,7 @@ def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
         "run", rows, "--out", tmp_path, "--algorithm", "bpe", "--steps", 2
     )
     assert "torch" in modules
-    ours = (
+    progress_prefixes = (
         "Read ",
         "rows.csv",
         "Profile",
@@ -51,7 +52,7 @@ def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
         "Counting",
         "Measuring",
     )
-    assert [line for line in messages if not line.startswith(ours)] == []
+    assert [line for line in messages if not line.startswith(progress_prefixes)] == []
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -60,11 +61,26 @@ def test_each_command_has_help(cli, command):
     assert command == "playground" or "--json" in cli(command, "--help").out
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help_as_a_module(command, monkeypatch, capsys):
+    """`runpy` is what `python -m` calls. Using it directly saves starting an interpreter."""
+    module = f"pipelines.{command.replace('-', '_')}"
+    monkeypatch.setattr(sys, "argv", [module, "--help"])
+    monkeypatch.delitem(sys.modules, command_module(command), raising=False)  # Or runpy warns.
+    try:
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+    except SystemExit as exit:
+        assert exit.code in (0, None)
+    # `explain` has subcommands, so it is an app with a name of its own.
+    program = command if command == "explain" else f"python -m {module}"
+    assert f"Usage: {program} " in capsys.readouterr().out
+
+
 def test_a_script_runs_as_a_module():
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-m", "pipelines.show", "a", "-t", "bytes", "--json"], capture_output=True
     )
-    assert json.loads(done.stdout)["results"][0]["ids"] == [97]
+    assert json.loads(process.stdout)["results"][0]["ids"] == [97]
 
 
 def test_config_supplies_options_and_flags_win(cli, write):

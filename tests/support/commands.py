@@ -1,4 +1,4 @@
-"""Runs `subwordlab`, in this process or in a new one."""
+"""This module runs `subwordlab` in a new process, and holds the outcome of a command."""
 
 import json
 import os
@@ -43,7 +43,7 @@ class Outcome:
 
     @property
     def error(self):
-        """The one message of a fault that the user can mend."""
+        """Return the single message of an error that the user can fix."""
         assert (self.status, self.out) == (2, ""), self.err
         assert "Traceback" not in self.err
         (message,) = [line for line in self.err.splitlines() if line.startswith("Error: ")]
@@ -51,7 +51,7 @@ class Outcome:
 
 
 def python(code, *arguments, stdin=b"", cwd=None, **environment):
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-c", code, *map(str, arguments)],
         input=stdin,
         capture_output=True,
@@ -59,11 +59,11 @@ def python(code, *arguments, stdin=b"", cwd=None, **environment):
         env=os.environ | environment,
         timeout=300,
     )
-    return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
+    return Outcome(process.returncode, process.stdout.decode(), process.stderr.decode())
 
 
-def heed_ctrl_c():
-    """A test runner in the background would hand its ignored SIGINT down."""
+def restore_sigint():
+    """Restore SIGINT, which a child would ignore if the test runner is a background job."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 

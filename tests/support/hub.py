@@ -240,7 +240,10 @@ class _Handler(BaseHTTPRequestHandler):
         files, oid = self._files(name), self.server.head(name)
         folders = {path.rpartition("/")[0] for path in files} - {""}
         return [
-            *({"type": "file", "path": p, "size": len(c), "oid": oid} for p, c in files.items()),
+            *(
+                {"type": "file", "path": path, "size": len(content), "oid": oid}
+                for path, content in files.items()
+            ),
             *({"type": "directory", "path": path, "oid": oid} for path in folders),
         ]
 

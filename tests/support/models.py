@@ -1,4 +1,4 @@
-"""Models whose behaviour is known without training."""
+"""This module saves models whose behaviour is known without training."""
 
 import numpy as np
 import torch
@@ -9,26 +9,30 @@ from tests.support.plans import plan_for
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 
 
-def always_predicting(chances, folder):
-    """A model on `bytes` that gives these probabilities after any prompt, and none to the rest."""
-    codec = load_hf_tokenizer("bytes")
-    model = build_gpt2(plan_for(size="nano"), codec.vocab_size, codec.role_id("eos"))
-    logits = torch.full((codec.vocab_size,), -200.0)
-    logits[[ord(letter) for letter in chances]] = torch.tensor(np.log([*chances.values()])).float()
+def always_predicting(probabilities, folder):
+    """Save a `bytes` model that predicts just these letters, with these probabilities, always."""
+    tokenizer = load_hf_tokenizer("bytes")
+    model = build_gpt2(plan_for(size="nano"), tokenizer.vocab_size, tokenizer.role_id("eos"))
+    logits = torch.full((tokenizer.vocab_size,), -200.0)
+    logits[[ord(letter) for letter in probabilities]] = torch.tensor(
+        np.log([*probabilities.values()])
+    ).float()
     with torch.no_grad():
         model.transformer.ln_f.weight.zero_()
         model.transformer.ln_f.bias.zero_()[0] = 1
         model.transformer.wte.weight[:, 0] = logits
-    save_model(model, codec, folder)
+    save_model(model, tokenizer, folder)
     return folder
 
 
 def save_untrained(folder):
-    """With weights so large that each token and position changes what comes next."""
-    codec = load_hf_tokenizer("bytes")
-    model = build_gpt2(plan_for(size="nano", context=16), codec.vocab_size, codec.role_id("eos"))
+    """Save a model with random weights so large that each token and position changes its output."""
+    tokenizer = load_hf_tokenizer("bytes")
+    model = build_gpt2(
+        plan_for(size="nano", context=16), tokenizer.vocab_size, tokenizer.role_id("eos")
+    )
     with torch.no_grad():
         for weight in model.parameters():
             weight.normal_()
         model.transformer.wte.weight[-1] = 0  # So that it does not end.
-    save_model(model, codec, folder)
+    save_model(model, tokenizer, folder)

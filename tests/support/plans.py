@@ -1,4 +1,4 @@
-"""Plans without a corpus, on a machine whose speed is known."""
+"""This module makes training plans without a corpus, for a machine whose speed is known."""
 
 from pipelines.gpt.training.plan import Machine
 from pipelines.gpt.training.planning import TokenEstimate, make_plan
@@ -7,9 +7,9 @@ from subwordlab import Budget, ModelOptions
 LAPTOP = Machine(device="cpu", total_bytes=16 << 30, free_bytes=8 << 30)
 
 
-def text_of(tokens=10**9, vocab_size=2048, tokens_per_byte=0.3, **more):
+def text_of(tokens=10**9, vocab_size=2048, tokens_per_byte=0.3, **fields):
     return TokenEstimate(
-        vocab_size=vocab_size, tokens=tokens, tokens_per_byte=tokens_per_byte, **more
+        vocab_size=vocab_size, tokens=tokens, tokens_per_byte=tokens_per_byte, **fields
     )
 
 

@@ -1,4 +1,4 @@
-"""Seeded, made-up text of each domain."""
+"""This module makes up reproducible text for each domain."""
 
 import random
 
@@ -17,13 +17,15 @@ HARD_STRINGS = [
     "你好，世界。ᚠᚢᚦ \U0010ffff \ufdd0 \ufeff \ufffd",
     "x" * 700 + "😀" * 300 + " " * 300 + "1234567" * 100,
 ]
+# This is markup for a browser, for Rich and for a terminal, which must all show it as text.
+HOSTILE = "<script>alert(1)</script> [bold]x[/bold] \x1b[2J \x9b \u202e"
 any_text = st.lists(st.text(max_size=30) | st.sampled_from(HARD_STRINGS), max_size=4).map("".join)
 
 
 def sentences(count, seed=0):
-    words = random.Random(0)
+    word_rng = random.Random(0)
     vocabulary = [
-        "".join(words.choices(_SYLLABLES.split(), k=words.randint(1, 3))) for _ in range(1500)
+        "".join(word_rng.choices(_SYLLABLES.split(), k=word_rng.randint(1, 3))) for _ in range(1500)
     ]
     weights = [1 / rank for rank in range(1, len(vocabulary) + 1)]
     rng = random.Random(seed)

@@ -4,7 +4,7 @@ import subwordlab
 from tests.support.texts import book, modules, sentences
 
 
-def test_bytes_has_one_token_a_byte_on_each_domain():
+def test_bytes_has_one_token_per_byte_on_each_domain():
     long = book(2000)
     result = subwordlab.compare({"short": ["你好", "abc"], "long": [long]}, tokenizers="bytes")
     assert [(r.domain, r.bytes, r.tokens) for r in result.results] == [

@@ -1,13 +1,16 @@
 """These tests check each metric of `compare` on text that is small enough to work out by hand."""
 
 import random
+from dataclasses import fields
+from pathlib import Path
 
 import pytest
 from rapidfuzz.distance import Levenshtein
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 import subwordlab
-from pipelines.compare.metrics import with_typo
+from pipelines.compare.metrics import METRICS, with_typo
+from pipelines.compare.result import Measurement
 from tests.support import texts
 
 
@@ -189,3 +192,9 @@ def test_a_tokenizer_that_drops_everything(splitter):
 )
 def test_an_option_out_of_range_is_named(cli, rows, option):
     assert option.partition("=")[0] in cli("compare", rows, "-t", "bytes", option).error
+
+
+def test_every_metric_is_shown_and_in_the_manual():
+    manual = (Path(__file__).parents[3] / "docs/comparing.md").read_text()
+    assert {*METRICS} <= {field.name for field in fields(Measurement)}
+    assert [key for key in METRICS if f"`{key}`" not in manual] == []

@@ -16,7 +16,7 @@ import subwordlab
 from pipelines.gpt.arguments import load_for_generation
 from pipelines.gpt.decoding.samples import Streamed
 from pipelines.playground import api
-from tests.support.commands import MAIN, heed_ctrl_c
+from tests.support.commands import MAIN, restore_sigint
 from tests.support.models import always_predicting
 from tokenizer_training.progress import silent
 
@@ -29,7 +29,7 @@ def server(small_run):
     code = MAIN + "sys.exit(len(BLOCKED))"
     command = [sys.executable, "-c", code, "playground", "-t", "bytes"]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, cwd=small_run, preexec_fn=heed_ctrl_c
+        command, stdout=subprocess.PIPE, text=True, cwd=small_run, preexec_fn=restore_sigint
     ) as process:
         try:
             process.address = re.search(r"http://\S+", process.stdout.readline())[0]

@@ -45,7 +45,9 @@ def test_epochs_are_passes_over_the_windows(pretrain, stride):
     assert result["tokens"] == pytest.approx(expected, rel=0.1)
 
 
-def test_a_dry_run_tells_what_training_then_does_and_writes_nothing(cli, rows, pretrain, tmp_path):
+def test_a_dry_run_reports_what_training_then_does_and_writes_nothing(
+    cli, rows, pretrain, tmp_path
+):
     options = "-t", "bytes", "--steps", 3
     planned = pretrain(*options, "--dry-run", "--json").json
     assert not (tmp_path / "model").exists()
@@ -57,7 +59,7 @@ def test_a_dry_run_tells_what_training_then_does_and_writes_nothing(cli, rows, p
     assert all(word in printed for word in ("Parameters", "embedding", "FLOPs", "Memory", "Time"))
 
 
-def test_an_embedding_table_that_swallows_the_model_is_pointed_out(pretrain, gpt2):
+def test_an_embedding_table_that_dominates_the_model_gets_a_warning(pretrain, gpt2):
     assert "The embedding table is 98%" in pretrain("-t", gpt2, "--steps", 1, "--dry-run").out
 
 
@@ -80,13 +82,13 @@ def test_the_weights_that_validate_best_are_kept(tmp_path):
     result = subwordlab.pretrain(
         rows, tokenizer="bytes", out=tmp_path, model=model, budget=Budget(steps=150)
     )
-    figures = [point.validation_bits_per_byte for point in result.curve]
-    assert result.validation_bits_per_byte == min(figures) < figures[-1]
-    (again,) = subwordlab.score(tmp_path, rows, split="validation", stride=64).results
-    assert again.bits_per_byte == pytest.approx(
-        min(figures), rel=1e-6 if result.device == "cpu" else 1e-2
+    scores = [point.validation_bits_per_byte for point in result.curve]
+    assert result.validation_bits_per_byte == min(scores) < scores[-1]
+    (rescored,) = subwordlab.score(tmp_path, rows, split="validation", stride=64).results
+    assert rescored.bits_per_byte == pytest.approx(
+        min(scores), rel=1e-6 if result.device == "cpu" else 1e-2
     )
-    assert again.compressor.name == result.compressor.name
+    assert rescored.compressor.name == result.compressor.name
 
 
 def test_eos_is_learned(tmp_path):
@@ -120,14 +122,14 @@ def test_late_divergence_keeps_the_best_model_until_then(cli, pretrain, tmp_path
     assert subwordlab.score(rescued, sentences(20)).results[0].bits_per_byte < 6
 
 
-def test_a_last_step_that_blows_up_is_no_success(pretrain):
+def test_a_last_step_that_diverges_is_an_error(pretrain):
     assert (
         "validation loss"
         in pretrain("-t", "bytes", "--steps", 1, "--adamw-learning-rate", 500).error
     )
 
 
-def test_progress_and_tensorboard_get_the_figures(rows, tmp_path):
+def test_progress_and_tensorboard_get_the_metrics(rows, tmp_path):
     events = []
     result = subwordlab.pretrain(
         rows,
@@ -172,5 +174,5 @@ def test_faulty_arguments(cli, rows, pretrain, small_run):
 
 def test_a_timing_on_a_busy_machine_is_reported(pretrain, monkeypatch):
     monkeypatch.setattr(throughput, "seconds_per_step", lambda *_: 20_000)
-    said = pretrain("-t", "bytes", "--minutes", 1000).err
-    assert "s of the 60,000 s allowed" in said and "To plan again" in said
+    stderr = pretrain("-t", "bytes", "--minutes", 1000).err
+    assert "s of the 60,000 s allowed" in stderr and "To plan again" in stderr

@@ -26,12 +26,14 @@ def matches_one_process(rows, tmp_path_factory):
     out = tmp_path_factory.mktemp("one") / "model"
     model = subwordlab.ModelOptions(size="nano", batch_size=7, dropout=0.1)
     budget = subwordlab.Budget(steps=12)
-    alone = subwordlab.pretrain(rows, tokenizer="bytes", out=out, model=model, budget=budget)
+    single_process = subwordlab.pretrain(
+        rows, tokenizer="bytes", out=out, model=model, budget=budget
+    )
 
     def check(result, folder):
-        assert (result["processes"], result["tokens"]) == (2, alone.tokens)
+        assert (result["processes"], result["tokens"]) == (2, single_process.tokens)
         losses = [point["loss"] for point in result["curve"]]
-        assert losses == pytest.approx([point.loss for point in alone.curve], abs=1e-4)
+        assert losses == pytest.approx([point.loss for point in single_process.curve], abs=1e-4)
         weights, expected = (load_file(path / "model.safetensors") for path in (folder, out))
         torch.testing.assert_close(weights, expected, atol=2e-3, rtol=0)
 
@@ -44,14 +46,14 @@ def test_processes_on_one_machine_with_one_lost_on_the_way(
     command = "pretrain", rows, "--out", tmp_path, *OPTIONS, "--processes", 2
     check, environment, threads = Monitor._check_loss, dict(os.environ), torch.get_num_threads()
 
-    def lose_the_follower(monitor, loss):
+    def kill_the_worker(monitor, loss):
         if monitor.record.step == 5:
-            (follower,) = pool_workers()
-            follower.kill()
+            (worker,) = pool_workers()
+            worker.kill()
         check(monitor, loss)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Monitor, "_check_loss", lose_the_follower)
+        patch.setattr(Monitor, "_check_loss", kill_the_worker)
         assert (
             "Another training process has stopped" in cli(*command, "--checkpoint-steps", 4).error
         )
@@ -62,8 +64,8 @@ def test_processes_on_one_machine_with_one_lost_on_the_way(
 
 
 def test_two_machines_of_which_only_the_first_has_the_corpus(rows, tmp_path, matches_one_process):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
     config = Path(model_configs.__file__).parent / "accelerate/machines.yaml"
     machines = []
     for rank, corpus in enumerate([rows, "absent.csv"]):

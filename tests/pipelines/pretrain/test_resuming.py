@@ -1,4 +1,4 @@
-"""However a run is cut short, the same command ends with the weights of an unbroken one."""
+"""These tests check that an interrupted run resumes to the weights of an uninterrupted one."""
 
 import os
 import shutil
@@ -14,25 +14,25 @@ from tests.support.texts import sentences
 
 OPTIONS = "-t", "bytes", "--size", "nano", "--steps", 40, "--checkpoint-steps", 9
 OPTIONS += "--dropout", 0.05, "--input-noise", 0.02, "--weight-decay", 0.01
-AT_THE_THIRD_SAVE = """
+FAIL_AT_THE_THIRD_SAVE = """
 import os, resource, signal
 from pipelines.gpt.training import checkpoints
 save_file, saves = checkpoints.save_file, []
-def troubled(tensors, path, metadata):
+def failing_save(tensors, path, metadata):
     saves.append(path)
-    if len(saves) == 3 and os.environ["TROUBLE"] == "full disk":
+    if len(saves) == 3 and os.environ["FAILURE"] == "full disk":
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
     save_file(tensors, path, metadata)
     if len(saves) == 3:
         os.truncate(path, 100_000)
         os.kill(os.getpid(), signal.SIGKILL)
-checkpoints.save_file = troubled
+checkpoints.save_file = failing_save
 """
 
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
-    """So small that the run takes many epochs, and its best weights are not its last."""
+    """Return a corpus so small that a run takes many epochs and its best step is not its last."""
     path = tmp_path_factory.mktemp("resuming") / "few.csv"
     path.write_text("text\n" + "\n".join(sentences(14)) + "\n")
     return path
@@ -59,8 +59,8 @@ def finish(cli, command, unbroken, tmp_path):
         assert outcome.json["curve"] == [vars(point) for point in result.curve]
         assert outcome.json["tokens"] == result.tokens
         assert (tmp_path / "model/model.safetensors").read_bytes() == weights
-        left = {path.name for path in (tmp_path / "model/.work").iterdir()}
-        assert left <= {"lock", "plan.json", "seen.npz"}
+        work_files = {path.name for path in (tmp_path / "model/.work").iterdir()}
+        assert work_files <= {"lock", "plan.json", "seen.npz"}
         return outcome.err
 
     return finish
@@ -68,38 +68,38 @@ def finish(cli, command, unbroken, tmp_path):
 
 @pytest.fixture
 def interrupt(cli, command, monkeypatch):
-    def interrupt(step, number=signal.SIGINT):
+    def interrupt(step, signal_number=signal.SIGINT):
         check = Monitor._check_loss
 
-        def pressed(monitor, loss):
+        def send_signal(monitor, loss):
             if monitor.record.step == step:
-                os.kill(os.getpid(), number)
+                os.kill(os.getpid(), signal_number)
             check(monitor, loss)
 
-        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        previous_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
         with monkeypatch.context() as patch:
-            patch.setattr(Monitor, "_check_loss", pressed)
+            patch.setattr(Monitor, "_check_loss", send_signal)
             assert cli(*command).status == 130
-        assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+        assert signal.signal(signal.SIGINT, previous_handler) is signal.default_int_handler
 
     return interrupt
 
 
 def test_a_kill_during_a_save(command, finish):
-    assert python(AT_THE_THIRD_SAVE + MAIN, *command, TROUBLE="kill").status == -signal.SIGKILL
+    assert python(FAIL_AT_THE_THIRD_SAVE + MAIN, *command, FAILURE="kill").status == -signal.SIGKILL
     assert "Resuming from step 18 of 40" in finish()
 
 
 def test_a_full_disk(command, finish):
-    message = python(AT_THE_THIRD_SAVE + MAIN, *command, TROUBLE="full disk").error
+    message = python(FAIL_AT_THE_THIRD_SAVE + MAIN, *command, FAILURE="full disk").error
     assert "checkpoint.safetensors cannot be written: File too large" in message
     assert "Resuming from step 18 of 40" in finish()
 
 
 def test_ctrl_c_and_sigterm_lose_no_step(interrupt, finish, unbroken):
     assert unbroken[1].kept_step < 39
-    for step, number in ((1, signal.SIGINT), (14, signal.SIGTERM), (39, signal.SIGINT)):
-        interrupt(step, number)
+    for step, signal_number in ((1, signal.SIGINT), (14, signal.SIGTERM), (39, signal.SIGINT)):
+        interrupt(step, signal_number)
     assert "Resuming from step 39 of 40" in finish()
 
 
@@ -121,8 +121,8 @@ def test_changed_settings_are_refused_by_name_and_nothing_is_lost(
     assert "the corpus" in cli(*command, rows).error
     assert "is unfinished" in cli("generate", tmp_path / "model").error
     copy = shutil.copytree(tmp_path / "model", tmp_path / "copy")
-    anew = cli(*command[:3], copy, *OPTIONS, "--seed", 1, "--overwrite")
-    assert (anew.status, "Resuming" in anew.err) == (0, False)
+    restarted = cli(*command[:3], copy, *OPTIONS, "--seed", 1, "--overwrite")
+    assert (restarted.status, "Resuming" in restarted.err) == (0, False)
     assert "Resuming from step 5" in finish()
 
 
@@ -139,14 +139,14 @@ def test_a_share_of_an_epoch_resumes_on_the_same_sample(tmp_path, monkeypatch):
         )
         return (tmp_path / out / "model.safetensors").read_bytes()
 
-    def cut_short(monitor, now):
+    def interrupt_at_step_5(monitor, now):
         if monitor.record.step == 5:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(planning, "_ESTIMATE_BYTES", 1000)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Monitor, "_report_progress", cut_short)
+        patch.setattr(Monitor, "_report_progress", interrupt_at_step_5)
         pretrain("broken")
-    said = []
-    assert pretrain("broken", said.append) == pretrain("unbroken")
-    assert "needs only a random" in str(said) and "Resuming from step 4" in str(said)
+    events = []
+    assert pretrain("broken", events.append) == pretrain("unbroken")
+    assert "needs only a random" in str(events) and "Resuming from step 4" in str(events)

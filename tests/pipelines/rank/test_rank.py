@@ -25,10 +25,12 @@ def bpe(small_run):
 
 @pytest.fixture
 def rank(cli, rows, tmp_path):
-    def rank(*tokenizers, steps=3, seeds=1, more=("--json",), corpus=rows):
-        given = [part for one in tokenizers for part in ("-t", one)]
+    def rank(*tokenizers, steps=3, seeds=1, flags=("--json",), corpus=rows):
+        tokenizer_flags = [part for tokenizer in tokenizers for part in ("-t", tokenizer)]
         budget = "--steps", steps, "--seeds", seeds
-        return cli("rank", corpus, *given, "--out", tmp_path / "out", *QUICK, *budget, *more)
+        return cli(
+            "rank", corpus, *tokenizer_flags, "--out", tmp_path / "out", *QUICK, *budget, *flags
+        )
 
     return rank
 
@@ -49,31 +51,33 @@ def ranked(rows, bpe, tmp_path_factory):
 def test_a_tokenizer_ties_with_itself_and_beats_bytes(ranked):
     first, second, last = ranked[1].results
     assert ([first.place, second.place, last.place], last.tokenizer) == ([1, 1, 3], "bytes")
-    assert {seed.seed for one in (first, second) for seed in one.runs} == {*range(6)}
-    assert first.bits_per_byte == pytest.approx(sum(s.bits_per_byte for s in first.runs) / 3)
+    assert {run.seed for row in (first, second) for run in row.runs} == {*range(6)}
+    assert first.bits_per_byte == pytest.approx(sum(run.bits_per_byte for run in first.runs) / 3)
     assert first.interval.low < first.bits_per_byte < first.interval.high
     assert "3 seeds" in first.interval.method
     assert ranked[1].winner is None
 
 
 def test_flops_are_equal_with_the_output_layer_counted(ranked):
-    bpe, _, plain = ranked[1].results
-    assert (bpe.steps, plain.parameters) == (40, bpe.parameters - (600 - 257) * 64)
-    assert plain.steps == round(40 * (51_200 + 600 * 64) / (51_200 + 257 * 64))
-    assert plain.flops == pytest.approx(bpe.flops, rel=0.01)
-    assert plain.context_bytes == pytest.approx(32, rel=0.03)
-    assert plain.epochs == pytest.approx(
-        plain.trained_bytes / ranked[1].corpus.train_bytes, rel=0.001
+    bpe, _, byte_level = ranked[1].results
+    assert (bpe.steps, byte_level.parameters) == (40, bpe.parameters - (600 - 257) * 64)
+    assert byte_level.steps == round(40 * (51_200 + 600 * 64) / (51_200 + 257 * 64))
+    assert byte_level.flops == pytest.approx(bpe.flops, rel=0.01)
+    assert byte_level.context_bytes == pytest.approx(32, rel=0.03)
+    assert byte_level.epochs == pytest.approx(
+        byte_level.trained_bytes / ranked[1].corpus.train_bytes, rel=0.001
     )
 
 
 def test_budget_bytes_gives_equal_text(rank, bpe):
-    a, b = rank(bpe, "bytes", steps=10, more=("--budget", "bytes", "--json")).json["results"]
-    assert a["trained_bytes"] == pytest.approx(b["trained_bytes"], rel=0.05)
-    assert max(a["steps"], b["steps"]) > 25
+    first, second = rank(bpe, "bytes", steps=10, flags=("--budget", "bytes", "--json")).json[
+        "results"
+    ]
+    assert first["trained_bytes"] == pytest.approx(second["trained_bytes"], rel=0.05)
+    assert max(first["steps"], second["steps"]) > 25
 
 
-def test_the_figure_is_what_pretrain_and_score_give(cli, rank, rows, bpe, tmp_path):
+def test_bits_per_byte_is_what_pretrain_and_score_give(cli, rank, rows, bpe, tmp_path):
     result = rank(bpe, steps=12).json
     plan = {name: value for name, value in result["plan"].items() if name != "steps"}
     model, budget = subwordlab.ModelOptions(**plan), subwordlab.Budget(steps=12)
@@ -92,10 +96,10 @@ def test_a_model_behind_its_bigram_makes_the_ranking_preliminary(ranked):
 
 def test_the_terminal_and_the_files(cli, ranked, rows, bpe, tmp_path):
     out = shutil.copytree(ranked[0], tmp_path / "out")
-    given = "-t", "bytes", "-t", f"bpe={bpe}", "-t", f"again={bpe}"
+    tokenizer_flags = "-t", "bytes", "-t", f"bpe={bpe}", "-t", f"again={bpe}"
     reports = "--report", tmp_path / "a.csv", "--report", tmp_path / "a.md"
     for _ in range(2):
-        outcome = cli("rank", rows, *given, "--out", out, *QUICK, "--steps", 40, *reports)
+        outcome = cli("rank", rows, *tokenizer_flags, "--out", out, *QUICK, "--steps", 40, *reports)
         assert "Already trained: 9 of the 9 models" in outcome.err
     *lines, page, table, text = outcome.out.splitlines()
     assert [page, table, text] == [str(out / "report.html"), *map(str, reports[1::2])]
@@ -104,7 +108,7 @@ def test_the_terminal_and_the_files(cli, ranked, rows, bpe, tmp_path):
     assert (out / "results.json").read_bytes() == (ranked[0] / "results.json").read_bytes()
     assert len((tmp_path / "a.csv").read_text().splitlines()) == 4
     assert "| bytes |" in (tmp_path / "a.md").read_text()
-    assert str(rows.parent.parent) not in "".join(p.read_text() for p in out.rglob("*.json"))
+    assert str(rows.parent.parent) not in "".join(path.read_text() for path in out.rglob("*.json"))
 
 
 def test_an_earlier_budget_in_the_folder_is_a_second_opinion(rank, bpe):
@@ -114,70 +118,70 @@ def test_an_earlier_budget_in_the_folder_is_a_second_opinion(rank, bpe):
     (earlier,) = later["other_budgets"]
     assert earlier["flops"] == pytest.approx(later["results"][0]["flops"] / 4, rel=0.1)
     assert rank("bytes").json["other_budgets"] == []
-    assert rank(bpe, "bytes", more=("--dropout", 0.5, "--json")).json["other_budgets"] == []
+    assert rank(bpe, "bytes", flags=("--dropout", 0.5, "--json")).json["other_budgets"] == []
 
 
 def test_another_seed_shares_no_model(rank):
-    runs = rank("bytes", seeds=2, more=("--seed", 1, "--json")).json["results"][0]["runs"]
-    assert [one["seed"] for one in runs] == [1000, 1001]
+    runs = rank("bytes", seeds=2, flags=("--seed", 1, "--json")).json["results"][0]["runs"]
+    assert [run["seed"] for run in runs] == [1000, 1001]
 
 
 def test_lossy_and_oversized_tokenizers_are_excluded(cli, rank, rows, gpt2, tmp_path):
     cli("train-tokenizers", rows, "--out", tmp_path / "t", "--algorithm", "word")
     result = rank(tmp_path / "t", gpt2, "spacy:en", "bytes").json
-    assert [one["tokenizer"] for one in result["results"]] == ["bytes"]
-    reasons = {one["tokenizer"]: one["reason"] for one in result["excluded"]}
+    assert [row["tokenizer"] for row in result["results"]] == ["bytes"]
+    reasons = {row["tokenizer"]: row["reason"] for row in result["excluded"]}
     assert "Lossy" in reasons["word"]
     assert "Too large for the budget" in reasons[gpt2]
     assert "compare only" in reasons["spacy:en"]
     assert "No tokenizer can be ranked" in rank(tmp_path / "t").error
 
 
-def test_one_that_does_not_fit_in_memory_is_excluded(rank, bpe, monkeypatch):
-    monkeypatch.setattr(Plan, "peak_memory_bytes", lambda _, size, __: 10**15 * (size > 300))
+def test_a_tokenizer_that_does_not_fit_in_memory_is_excluded(rank, bpe, monkeypatch):
+    monkeypatch.setattr(Plan, "peak_memory_bytes", lambda _, size, __: 10**15 if size > 300 else 0)
     assert "of memory" in rank(bpe, "bytes").json["excluded"][0]["reason"]
 
 
 def test_text_that_a_tokenizer_has_seen_is_not_scored(cli, rank, rows, tmp_path):
-    everything = "--algorithm", "bpe", "--vocab-size", 300, "--holdout", 0
-    cli("train-tokenizers", rows, "--out", tmp_path / "t", *everything)
+    no_holdout = "--algorithm", "bpe", "--vocab-size", 300, "--holdout", 0
+    cli("train-tokenizers", rows, "--out", tmp_path / "t", *no_holdout)
     assert "went into training bpe-300" in rank(tmp_path / "t").error
-    assert "--holdout" in rank("bytes", more=("--holdout", 0)).error
+    assert "--holdout" in rank("bytes", flags=("--holdout", 0)).error
     assert not (tmp_path / "out").exists()
-    result = rank("bytes", more=("--split", "test", "--json")).json
+    result = rank("bytes", flags=("--split", "test", "--json")).json
     assert (result["split"], result["scored_bytes"]) == ("test", result["corpus"]["test_bytes"])
 
 
-def test_another_corpus_does_not_replace_a_ranking_unasked(rank, write):
+def test_another_corpus_does_not_replace_a_ranking_without_overwrite(rank, write):
     rank("bytes")
     other = write("other.csv", "text\n" + "\n".join(sentences(200, seed=8)))
     assert "the corpus" in rank("bytes", corpus=other).error
-    assert rank("bytes", corpus=other, more=("--overwrite",)).status == 0
+    assert rank("bytes", corpus=other, flags=("--overwrite",)).status == 0
 
 
 def test_finished_models_survive_an_interruption(rank, monkeypatch):
-    do, begun = Trial.__call__, []
+    run_trial, started_seeds = Trial.__call__, []
 
     def interrupted(trial, progress):
-        begun.append(trial.seed)
-        if len(begun) == 3:
+        started_seeds.append(trial.seed)
+        if len(started_seeds) == 3:
             raise KeyboardInterrupt
-        return do(trial, progress)
+        return run_trial(trial, progress)
 
     monkeypatch.setattr(Trial, "__call__", interrupted)
     assert rank("bytes", seeds=3).status == 130
     assert len(rank("bytes", seeds=3).json["results"][0]["runs"]) == 3
-    assert begun == [0, 1, 2, 2]
+    assert started_seeds == [0, 1, 2, 2]
 
 
 def test_divergence_is_an_error_with_advice(rank):
-    more = "--muon-learning-rate", 1e6, "--adamw-learning-rate", 1e6
-    assert "Lower the learning rates" in rank("bytes", more=more).error
+    flags = "--muon-learning-rate", 1e6, "--adamw-learning-rate", 1e6
+    assert "Lower the learning rates" in rank("bytes", flags=flags).error
 
 
-def test_workers_give_the_same_figures_and_end_with_a_killed_parent(rank, rows, tmp_path):
+def test_workers_give_the_same_scores_and_end_with_a_killed_parent(rank, rows, tmp_path):
     expected = rank("bytes", steps=60, seeds=3).json["results"][0]["bits_per_byte"]
-    out, options = tmp_path / "side", [*QUICK[:-1], 2, "--steps", 60, "--json"]
+    out, options = tmp_path / "parallel", [*QUICK[:-1], 2, "--steps", 60, "--json"]
     command = [sys.executable, "-c", MAIN, "rank", rows, "-t", "bytes", "--out", out, *options]
     with subprocess.Popen(map(str, command), stderr=subprocess.DEVNULL) as process:
         while not [*out.glob(".work/scores-*")]:

@@ -1,4 +1,4 @@
-"""What may be said of two sizes of vocabulary, given the budgets on record."""
+"""These tests check the verdict on two vocabulary sizes, given the budgets on record."""
 
 from dataclasses import fields
 
@@ -11,20 +11,20 @@ from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.standings import SizeGroup
 
 
-def partly(kind, **known):
-    return kind(**dict.fromkeys(field.name for field in fields(kind)) | known)
+def partial_instance(dataclass_type, **values):
+    return dataclass_type(**dict.fromkeys(field.name for field in fields(dataclass_type)) | values)
 
 
 def budget(flops, *leaders, is_screen=False):
     return BudgetResult(flops=flops, leaders=list(leaders), is_screen=is_screen)
 
 
-def judged(others, *, is_screen=False, epochs=1, groups=(["small"], ["large"])):
+def judge(other_budgets, *, is_screen=False, epochs=1, groups=(["small"], ["large"])):
     interval = Interval(low=0, high=9, level=0.95, method="")
-    result = partly(
+    result = partial_instance(
         RankResult,
         results=[
-            partly(
+            partial_instance(
                 Ranked,
                 tokenizer=name,
                 bits_per_byte=bits,
@@ -39,14 +39,14 @@ def judged(others, *, is_screen=False, epochs=1, groups=(["small"], ["large"])):
             SizeGroup(vocab_size=1000 * number, tokenizers=names, leaders=names[:1])
             for number, names in enumerate(groups, 1)
         ],
-        other_budgets=others,
+        other_budgets=other_budgets,
         best_compression="large",
     )
     return with_verdict(result, budget(100, "small", is_screen=is_screen), Budget(minutes=3))
 
 
 def test_one_size_needs_one_budget():
-    result = judged([], groups=[["small", "large"]])
+    result = judge([], groups=[["small", "large"]])
     assert result.winner == "small"
     assert result.verdict == (
         "The model learns best from small, 5.0% ahead of large. Compression would have picked "
@@ -55,7 +55,7 @@ def test_one_size_needs_one_budget():
 
 
 @pytest.mark.parametrize(
-    "others",
+    "other_budgets",
     [
         [budget(25, "small", is_screen=True)],
         [budget(400, "small")],
@@ -63,12 +63,12 @@ def test_one_size_needs_one_budget():
         [budget(5, "large"), budget(25, "small")],
     ],
 )
-def test_two_budgets_that_agree_name_a_winner(others):
-    assert judged(others).winner == "small"
+def test_two_budgets_that_agree_name_a_winner(other_budgets):
+    assert judge(other_budgets).winner == "small"
 
 
 @pytest.mark.parametrize(
-    ("others", "said"),
+    ("other_budgets", "expected"),
     [
         ([], "head start, so two budgets must agree. Run again with --minutes 12,"),
         ([budget(50, "small")], "two budgets must agree"),
@@ -77,23 +77,23 @@ def test_two_budgets_that_agree_name_a_winner(others):
         ([budget(25, "small"), budget(400, "large")], "--minutes 48,"),
     ],
 )
-def test_otherwise_none_is_named(others, said):
-    result = judged(others)
-    assert (result.winner, said in result.verdict) == (None, True)
+def test_otherwise_none_is_named(other_budgets, expected):
+    result = judge(other_budgets)
+    assert (result.winner, expected in result.verdict) == (None, True)
 
 
 def test_a_preliminary_ranking_says_so_first_and_has_no_winner():
-    result = judged([], is_screen=True, groups=[["small", "large"]])
+    result = judge([], is_screen=True, groups=[["small", "large"]])
     assert result.winner is None
     assert result.verdict.startswith("This ranking is preliminary")
     assert "learns best" not in result.verdict
-    assert "even the longer" in judged([budget(25, "small")], is_screen=True).verdict
+    assert "even the longer" in judge([budget(25, "small")], is_screen=True).verdict
 
 
 def test_a_longer_budget_with_another_leader_overrules():
-    result = judged([budget(600, "large")], groups=[["small", "large"]])
+    result = judge([budget(600, "large")], groups=[["small", "large"]])
     assert (result.winner, "6 times the budget, large came first" in result.verdict) == (None, True)
 
 
 def test_no_longer_budget_is_advised_for_text_that_is_used_up():
-    assert "needs more text" in judged([], epochs=30).verdict
+    assert "needs more text" in judge([], epochs=30).verdict

@@ -1,20 +1,15 @@
 """These tests check that corpus text is escaped wherever it is shown."""
 
 import csv
-from dataclasses import fields
 from html import escape
 from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
 import subwordlab
 from pipelines.compare.metrics import METRICS
-from pipelines.compare.result import Measurement
-from tests.support.texts import sentences
-
-HOSTILE = "<script>alert(1)</script> [bold]x[/bold] \x1b[2J \x9b \u202e"
+from tests.support.texts import HOSTILE, sentences
 
 
 class Page(HTMLParser):
@@ -58,28 +53,6 @@ def test_report_and_terminal(cli, hostile, tmp_path, command, charts):
     assert all(address.startswith("#") for address in page.addresses)
 
 
-def test_read_escapes_what_could_drive_a_terminal(cli, write):
-    outcome = cli("read", write("a.txt", HOSTILE + " " * 99 + "你"))
-    assert outcome.documents == [HOSTILE + " " * 99 + "你"]
-    assert "你" in outcome.out
-    assert not {"\x1b", "\x9b", "\u202e"} & {*outcome.out}
-
-
-def test_read_as_one_json_document(cli, write):
-    long = "\n".join(sentences(4000))
-    documents = cli("read", write("a.txt", long), write("b.txt", "short"), "--json").json[
-        "documents"
-    ]
-    assert documents == [{"text": long}, {"text": "short"}]
-
-
-def test_show_makes_spaces_and_partial_characters_visible(cli):
-    lines = cli("show", "a é\n\x1b", "-t", "bytes").out.splitlines()
-    assert lines[1] == "bytes (6 tokens, round trip exact)"
-    assert lines[2].split() == ["a", "·", "<c3>", "<a9>", "↵", "\\x1b"]
-    assert lines[3].split() == ["97", "32", "195", "169", "10", "27"]
-
-
 def test_a_report_replaces_only_a_report(cli, rows, tmp_path):
     before = rows.read_bytes()
     assert "is not a report" in cli("stats", rows, "--report", rows).error
@@ -116,9 +89,3 @@ def test_each_report_format_replaces_its_own(cli, rows, tmp_path):
     assert "is not a report" in cli("compare", rows, "-t", "bytes", "--report", rows).error
     assert "--json" in cli("compare", rows, "-t", "bytes", "--report", tmp_path / "a.json").error
     assert ".html" in cli("stats", rows, "--report", tmp_path / "b.csv").error
-
-
-def test_every_metric_is_shown_and_in_the_manual():
-    manual = (Path(__file__).parents[3] / "docs/comparing.md").read_text()
-    assert {*METRICS} <= {field.name for field in fields(Measurement)}
-    assert [key for key in METRICS if f"`{key}`" not in manual] == []

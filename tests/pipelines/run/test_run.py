@@ -176,7 +176,7 @@ def test_without_its_record_a_tokenizer_still_knows_its_training_corpus(cli, cop
     assert "has lost its" in outcome.err
 
 
-def test_own_special_tokens_reach_the_model(cli, rows, tmp_path):
+def test_custom_special_tokens_reach_the_model(cli, rows, tmp_path):
     from transformers import AutoTokenizer
 
     cli(

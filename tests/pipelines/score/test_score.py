@@ -4,22 +4,14 @@ import shutil
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import OPTConfig, OPTForCausalLM
 
 import subwordlab
-from pipelines.gpt import bits_per_byte
 from pipelines.gpt.gpt2 import build_gpt2
 from pipelines.gpt.model_files import save_model
-from pipelines.gpt.scoring import sliding_windows
-from tests.support.commands import LOOPBACK_ONLY, python
 from tests.support.plans import plan_for
 from tests.support.texts import book
-from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.loading.arguments import load_hf_tokenizer
-from tokenizer_training.loading.hugging_face import HFTokenizer
 
 
 def saved_model(folder, scale):
@@ -30,21 +22,13 @@ def saved_model(folder, scale):
     return model
 
 
-@given(length=st.integers(1, 60), context=st.integers(1, 12), data=st.data())
-def test_every_token_is_scored_exactly_once(length, context, data):
-    stride, first = data.draw(st.integers(1, context)), data.draw(st.integers(1, context))
-    windows = list(sliding_windows(list(range(length)), first, context, stride))
-    assert [token for ids, count in windows for token in ids[-count:]] == list(range(first, length))
-    assert all(count < len(ids) <= context + 1 for ids, count in windows)
-
-
 @pytest.mark.parametrize("count_eos", [False, True])
 def test_equal_logits_give_a_perplexity_of_the_vocabulary(tmp_path, count_eos):
     saved_model(tmp_path, 0)
     texts = ["你好", book(800)]
     (score,) = subwordlab.score(tmp_path, texts, count_eos=count_eos, stride=64).results
     size = len("".join(texts).encode())
-    assert (score.bytes, score.tokens) == (size, size + 2 * count_eos)
+    assert (score.bytes, score.tokens) == (size, size + 2 if count_eos else size)
     assert score.perplexity == pytest.approx(257)
     assert score.bits_per_byte == pytest.approx(math.log2(257) * score.tokens / size)
 
@@ -53,9 +37,9 @@ def test_stride_one_agrees_with_scoring_token_by_token(tmp_path):
     model, texts = saved_model(tmp_path, 20), [book(1)[:90], "short"]
     nats = 0.0
     for ids in ([256, *text.encode()] for text in texts):
-        for place in range(1, len(ids)):
-            logits = model(torch.tensor([ids[max(0, place - 64) : place]])).logits[0, -1]
-            nats -= logits.log_softmax(-1)[ids[place]].item()
+        for position in range(1, len(ids)):
+            logits = model(torch.tensor([ids[max(0, position - 64) : position]])).logits[0, -1]
+            nats -= logits.log_softmax(-1)[ids[position]].item()
     (score,) = subwordlab.score(tmp_path, texts, stride=1).results
     assert score.bits_per_byte == pytest.approx(nats / math.log(2) / 95, rel=1e-5)
 
@@ -76,20 +60,7 @@ def test_distilgpt2_on_the_verdict(distilgpt2, corpora):
     )
 
 
-def test_the_metric_loads_through_evaluate_without_the_network(tmp_path):
-    code = """
-import evaluate, json, math
-metric = evaluate.load(sys.argv[1])
-figures = metric.compute(nats=[math.log(2), 5 * math.log(2)], tokens=[1, 2], bytes=[1, 11])
-print(json.dumps([figures, BLOCKED]))
-"""
-    figures, blocked = python(
-        LOOPBACK_ONLY + code, bits_per_byte.__file__, HF_HOME=str(tmp_path)
-    ).json
-    assert (figures, blocked) == (pytest.approx({"bits_per_byte": 0.5, "perplexity": 4}), [])
-
-
-def test_a_score_stands_beside_its_interval_and_a_compressor(cli, small_run, rows, write):
+def test_a_score_is_shown_with_its_interval_and_a_compressor(cli, small_run, rows, write):
     printed = cli("score", small_run, rows).out
     assert "95% confidence interval" in printed
     assert "on the same text" in printed
@@ -98,7 +69,7 @@ def test_a_score_stands_beside_its_interval_and_a_compressor(cli, small_run, row
     assert short["compressor"]["bits_per_byte"] == 8
 
 
-def test_another_architecture_with_an_older_kind_of_tokenizer(small_run, tmp_path):
+def test_another_architecture_with_an_older_tokenizer_format(small_run, tmp_path):
     tokenizer = load_hf_tokenizer(small_run / "tokenizers/bpe-600").with_eos_token().backend
     config = OPTConfig(
         vocab_size=610, hidden_size=8, ffn_dim=8, num_hidden_layers=1, num_attention_heads=1
@@ -134,24 +105,3 @@ def test_a_config_that_does_not_fit_the_weights(tmp_path):
     for changes in ({"n_layer": 2}, {"n_positions": 100}):
         with pytest.raises(subwordlab.UserError, match="would be random"):
             score_with(**changes)
-
-
-@pytest.mark.parametrize("by_normalizer", [False, True])
-def test_a_tokenizer_that_adds_a_leading_space_adds_one_for_each_document(by_normalizer):
-    tokenizer = Tokenizer(models.BPE({token: n for n, token in enumerate("▁ab")}, []))
-    if by_normalizer:
-        steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
-        tokenizer.normalizer = normalizers.Sequence(steps)
-    else:
-        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
-    steps = [decoders.Replace("▁", " "), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
-    tokenizer.decoder = decoders.Sequence(steps)
-    chunks = [
-        Chunk("a b", True, False, False),
-        Chunk(" a", False, False, True),
-        Chunk("b", False, True, True),
-        Chunk(" b", True, True, False),
-    ]
-    found = HFTokenizer.wrap("llama", tokenizer, {}).encode_chunks(chunks)
-    assert [one.ids for one in found[:3]] == [[0, 1, 0, 2], [0, 1], [2]]
-    assert all(one.is_exact for one in found)

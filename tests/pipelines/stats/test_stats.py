@@ -38,7 +38,7 @@ def test_what_a_word_is(pattern, expected):
     assert [entry.word for entry in domain.commonest_words] == expected
 
 
-def test_chinese_has_three_bytes_a_character_and_no_spaces():
+def test_chinese_has_three_bytes_per_character_and_no_spaces():
     domain = domain_stats(["你好"])
     assert (domain.characters, domain.bytes, domain.scripts) == (2, 6, {"Han": 1.0})
     assert "without spaces" in domain.warnings[0]

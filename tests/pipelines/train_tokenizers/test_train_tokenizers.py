@@ -7,7 +7,7 @@ import time
 import pytest
 
 import subwordlab
-from tests.support.commands import MAIN, heed_ctrl_c, pool_workers
+from tests.support.commands import MAIN, pool_workers, restore_sigint
 from tests.support.texts import letters
 from tokenizer_training.corpus.contamination import ContaminationIndex
 
@@ -17,7 +17,7 @@ def train(cli, rows, tmp_path):
     return lambda *options: cli("train-tokenizers", rows, "--out", tmp_path / "out", *options)
 
 
-def test_folders_are_named_by_what_was_asked_for(train, tmp_path):
+def test_folders_are_named_after_the_options(train, tmp_path):
     options = (
         "--vocab-size 300,auto --algorithm bpe,word --style lossless --profile code --digits single"
     )
@@ -27,18 +27,23 @@ def test_folders_are_named_by_what_was_asked_for(train, tmp_path):
         "bpe-1024-lossless-code-digits-single",
         "word-code-digits-single",
     ]
-    assert [one["tokenizer"] for one in result["tokenizers"]] == expected
+    assert [row["tokenizer"] for row in result["tokenizers"]] == expected
     assert all((tmp_path / "out" / name / "tokenizer.json").exists() for name in expected)
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "least"), [("bpe", 257), ("wordpiece", 423), ("unigram", 257)]
+    ("algorithm", "min_size"), [("bpe", 257), ("wordpiece", 423), ("unigram", 257)]
 )
-def test_too_small_a_size_is_refused_with_a_minimum_that_works(train, tmp_path, algorithm, least):
-    assert f"minimum is {least}" in train("--algorithm", algorithm, "--vocab-size", least - 1).error
+def test_too_small_a_size_is_refused_with_a_minimum_that_works(
+    train, tmp_path, algorithm, min_size
+):
+    assert (
+        f"minimum is {min_size}"
+        in train("--algorithm", algorithm, "--vocab-size", min_size - 1).error
+    )
     assert not (tmp_path / "out").exists()
-    (one,) = train("--algorithm", algorithm, "--vocab-size", least, "--json").json["tokenizers"]
-    assert one["vocab_size"] == least
+    (row,) = train("--algorithm", algorithm, "--vocab-size", min_size, "--json").json["tokenizers"]
+    assert row["vocab_size"] == min_size
 
 
 def test_the_minimum_that_is_named_suits_every_algorithm(train):
@@ -50,7 +55,7 @@ def test_auto_leaves_room_for_a_large_classic_alphabet(tmp_path):
     result = subwordlab.train_tokenizers(
         [text], out=tmp_path, options=subwordlab.TokenizerOptions(style="classic")
     )
-    assert {one.requested_vocab_size for one in result.tokenizers} == {4096}
+    assert {row.requested_vocab_size for row in result.tokenizers} == {4096}
 
 
 def test_a_pattern_that_backtracks_without_end(train, cli, tmp_path):
@@ -60,19 +65,19 @@ def test_a_pattern_that_backtracks_without_end(train, cli, tmp_path):
 
 def test_a_size_out_of_reach_is_reported(train):
     outcome = train("--vocab-size", 50_000, "--json")
-    for one in outcome.json["tokenizers"]:
-        assert one["requested_vocab_size"] == 50_000 > one["vocab_size"]
-        assert f"{one['tokenizer']} has only {one['vocab_size']:,} tokens" in outcome.err
+    for row in outcome.json["tokenizers"]:
+        assert row["requested_vocab_size"] == 50_000 > row["vocab_size"]
+        assert f"{row['tokenizer']} has only {row['vocab_size']:,} tokens" in outcome.err
 
 
-def test_own_special_token_counts_toward_the_size_and_is_text_unless_allowed(train, tmp_path):
+def test_a_custom_special_token_counts_toward_the_size_and_is_text_unless_allowed(train, tmp_path):
     result = train("--vocab-size", 500, "--special-token", "<|user|>", "--json").json
-    assert {one["vocab_size"] for one in result["tokenizers"]} == {500}
+    assert {row["vocab_size"] for row in result["tokenizers"]} == {500}
     for allowed in (False, True):
-        for one in subwordlab.show(
+        for row in subwordlab.show(
             "<|user|>", tokenizers=tmp_path / "out", allow_special=allowed
         ).results:
-            assert (one.ids == [499], one.round_trip) == (allowed, True)
+            assert (row.ids == [499], row.round_trip) == (allowed, True)
 
 
 def test_a_large_corpus_is_sampled_by_seed(cli, rows, tmp_path):
@@ -137,7 +142,7 @@ def test_ctrl_c_stops_the_trainers_and_leaves_no_folder(write, tmp_path):
     genome = write("genome.txt", letters("ACGT", 2_000_000))
     command = [sys.executable, "-c", MAIN, "train-tokenizers", genome, "--out", tmp_path / "out"]
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=restore_sigint
     ) as process:
         trainers = []
         while len(trainers) < 2 or min(worker.cpu_times().user for worker in trainers) < 0.3:
@@ -145,7 +150,7 @@ def test_ctrl_c_stops_the_trainers_and_leaves_no_folder(write, tmp_path):
             time.sleep(0.05)
             trainers = pool_workers(process.pid)
         process.send_signal(signal.SIGINT)
-        said = process.communicate(timeout=120)[1]
-    assert (process.returncode, "Traceback" in said) == (130, False)
+        stderr = process.communicate(timeout=120)[1]
+    assert (process.returncode, "Traceback" in stderr) == (130, False)
     assert not any(trainer.is_running() for trainer in trainers)
     assert not (tmp_path / "out").exists()

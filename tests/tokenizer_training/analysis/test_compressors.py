@@ -6,7 +6,7 @@ from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.corpus import read_corpora
 
 
-def test_random_letters_cost_their_entropy_unless_they_were_read_before():
+def test_random_letters_cost_their_entropy_unless_the_compressor_was_primed_with_them():
     letters = "".join(random.Random(0).choices("abcdefghijklmnop", k=50_000))
     text, same = read_corpora([[letters], [letters]])
     alone = best_compressor(text, same.where(~same.selected))

@@ -65,13 +65,13 @@ def test_bytes():
 
 def test_folders_files_and_labels(small_run, tmp_path):
     folder = small_run / "tokenizers"
-    every = ["bpe-600", "unigram-600", "wordpiece-600"]
-    assert names(folder) == names(small_run) == every
+    all_names = ["bpe-600", "unigram-600", "wordpiece-600"]
+    assert names(folder) == names(small_run) == all_names
     assert names(folder / "bpe-600/tokenizer.json", f"mine={folder / 'unigram-600'}") == [
         "bpe-600",
         "mine",
     ]
-    assert names(f"a={folder}") == [f"a/{name}" for name in every]
+    assert names(f"a={folder}") == [f"a/{name}" for name in all_names]
     shutil.copytree(folder / "bpe-600", tmp_path / "x=[1]/bpe-600")
     assert names(folder / "bpe-600", str(tmp_path / "x=[1]")) == ["run/bpe-600", "x=[1]/bpe-600"]
 
@@ -135,9 +135,9 @@ def test_tiktoken_through_its_real_loader(gpt2, tmp_path, monkeypatch):
             True,
         )
     (tmp_path / "a.txt").write_text("Hello 你好, tokenizers of 12345 naïve words\n" * 3)
-    both = "-t", "tiktoken:r50k_base", "-t", gpt2
+    tokenizer_flags = "-t", "tiktoken:r50k_base", "-t", gpt2
     result = in_new_process(
-        "compare", tmp_path / "a.txt", *both, "--json", TIKTOKEN_CACHE_DIR=str(tmp_path)
+        "compare", tmp_path / "a.txt", *tokenizer_flags, "--json", TIKTOKEN_CACHE_DIR=str(tmp_path)
     ).json
     assert result["results"][0] | {"tokenizer": gpt2} == result["results"][1]
     assert result["overlaps"][0]["jaccard"] == 1

@@ -18,10 +18,10 @@ from tokenizer_training.training.profiles import PROFILES
 
 
 def train(folder, corpus, **options):
-    (one,) = subwordlab.train_tokenizers(
+    (trained,) = subwordlab.train_tokenizers(
         corpus, out=folder, options=TokenizerOptions(**options), holding=HoldoutOptions(holdout=0)
     ).tokenizers
-    return folder / one.tokenizer
+    return folder / trained.tokenizer
 
 
 def tokens(text, folder):
@@ -57,9 +57,11 @@ def bpe(tmp_path_factory):
 def test_bpe_applies_merges_in_the_order_learned(bpe, word):
     ranks = {tuple(pair): rank for rank, pair in enumerate(merges_of(bpe))}
     parts = list(word[:60])
-    while known := [(ranks[pair], i) for i, pair in enumerate(pairwise(parts)) if pair in ranks]:
-        _, i = min(known)
-        parts[i : i + 2] = [parts[i] + parts[i + 1]]
+    while candidates := [
+        (ranks[pair], index) for index, pair in enumerate(pairwise(parts)) if pair in ranks
+    ]:
+        _, index = min(candidates)
+        parts[index : index + 2] = [parts[index] + parts[index + 1]]
     assert tokens(word[:60], bpe) == parts
 
 
@@ -81,7 +83,7 @@ def test_wordpiece_shows_continuations_as_hashes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "specials", "encoded", "decoded"),
+    ("algorithm", "special_tokens", "encoded", "decoded"),
     [
         (
             "bpe",
@@ -103,15 +105,15 @@ def test_wordpiece_shows_continuations_as_hashes(tmp_path):
         ),
     ],
 )
-def test_classic_style_is_the_textbooks(tmp_path, algorithm, specials, encoded, decoded):
+def test_classic_style_is_the_textbooks(tmp_path, algorithm, special_tokens, encoded, decoded):
     folder = train(
         tmp_path, ["Café au lait"] * 20, algorithm=algorithm, vocab_size=100, style="classic"
     )
-    auto, ours = AutoTokenizer.from_pretrained(folder), load_hf_tokenizer(folder)
+    auto_tokenizer, tokenizer = AutoTokenizer.from_pretrained(folder), load_hf_tokenizer(folder)
     assert folder.name == f"{algorithm}-100-classic"
-    assert auto.convert_ids_to_tokens(range(len(specials))) == specials
-    assert auto.convert_ids_to_tokens(auto("Café au 你").input_ids) == encoded
-    assert ours.decode(ours.encode(["Café au 你"])) == [decoded]
+    assert auto_tokenizer.convert_ids_to_tokens(range(len(special_tokens))) == special_tokens
+    assert auto_tokenizer.convert_ids_to_tokens(auto_tokenizer("Café au 你").input_ids) == encoded
+    assert tokenizer.decode(tokenizer.encode(["Café au 你"])) == [decoded]
     assert subwordlab.show("au", tokenizers=folder).results[0].lossy
 
 
@@ -121,8 +123,10 @@ def test_classic_text_that_spells_a_special_token_is_text(tmp_path, algorithm):
     folder = train(
         tmp_path, [text] * 20, algorithm=algorithm, style="classic", special_token="<sep>"
     )
-    auto = AutoTokenizer.from_pretrained(folder)
-    assert not {*auto(text, add_special_tokens=False).input_ids} & {*auto.all_special_ids}
+    auto_tokenizer = AutoTokenizer.from_pretrained(folder)
+    assert not {*auto_tokenizer(text, add_special_tokens=False).input_ids} & {
+        *auto_tokenizer.all_special_ids
+    }
     assert subwordlab.show("<sep>", tokenizers=folder, allow_special=True).results[0].tokens == [
         "<sep>"
     ]
@@ -132,7 +136,7 @@ def test_classic_text_that_spells_a_special_token_is_text(tmp_path, algorithm):
     ("algorithm", "token"),
     [("wordpiece", "new york"), ("unigram", "new▁york"), ("word", "new york")],
 )
-def test_a_pattern_replaces_the_textbook_split(tmp_path, algorithm, token):
+def test_a_pattern_replaces_the_classic_pre_tokenizer(tmp_path, algorithm, token):
     folder = train(
         tmp_path, ["new york,"] * 20, algorithm=algorithm, style="classic", split_pattern=","
     )
@@ -141,7 +145,7 @@ def test_a_pattern_replaces_the_textbook_split(tmp_path, algorithm, token):
 
 def test_word_tokenizer_on_the_verdict(tmp_path, corpora):
     folder = train(tmp_path, corpora / "english/the-verdict.txt", algorithm="word")
-    known = {
+    expected_ids = {
         "!": 0,
         '"': 1,
         "'": 2,
@@ -153,7 +157,7 @@ def test_word_tokenizer_on_the_verdict(tmp_path, corpora):
     }
     vocabulary = AutoTokenizer.from_pretrained(folder).get_vocab()
     assert (folder.name, len(vocabulary)) == ("word", 1132)
-    assert {token: vocabulary[token] for token in known} == known
+    assert {token: vocabulary[token] for token in expected_ids} == expected_ids
     assert subwordlab.show("Hello palace", tokenizers=folder).results[0].ids == [1131, 1131]
 
 
@@ -176,12 +180,12 @@ def test_standardized_words(tmp_path):
 )
 @given(texts=st.lists(any_text | st.text(" \n\t\xa0\x1cab1'.[]Cl", max_size=40), max_size=4))
 @example(texts=[":\U0002cea2 a", "\U000323b00"])  # New in Unicode 17.
-def test_counting_by_fragments_finds_the_words_that_the_tokenizer_will_see(
+def test_counting_by_fragments_finds_the_pre_tokens_that_the_tokenizer_will_see(
     profile, algorithm, style, texts
 ):
     configured = ALGORITHMS[algorithm](style, profile)
     normalizer, pre_tokenizer = configured.normalizer(), configured.pre_tokenizer(for_training=True)
-    normal = [normalizer.normalize_str(text) if normalizer else text for text in texts]
+    normalized = [normalizer.normalize_str(text) if normalizer else text for text in texts]
     assert count_pre_tokens(texts, configured) == Counter(
-        w for text in normal for w, _ in pre_tokenizer.pre_tokenize_str(text)
+        pre_token for text in normalized for pre_token, _ in pre_tokenizer.pre_tokenize_str(text)
     )

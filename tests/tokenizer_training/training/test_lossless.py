@@ -23,37 +23,41 @@ VARIANTS = {
 
 @pytest.fixture(scope="module", params=VARIANTS)
 def trained(request, tmp_path_factory):
-    domain, chosen = VARIANTS[request.param]
+    domain, options = VARIANTS[request.param]
     folder = tmp_path_factory.mktemp("lossless")
     corpus = DOMAINS[domain]() + ["<|endoftext|>"] * 50
     result = subwordlab.train_tokenizers(
-        corpus, out=folder, options=TokenizerOptions(vocab_size=[560], **chosen)
+        corpus, out=folder, options=TokenizerOptions(vocab_size=[560], **options)
     )
-    folders = [folder / one.tokenizer for one in result.tokenizers]
+    folders = [folder / tokenizer.tokenizer for tokenizer in result.tokenizers]
     return [(load_hf_tokenizer(path), AutoTokenizer.from_pretrained(path)) for path in folders]
 
 
 @given(text=any_text)
 def test_any_text_comes_back_with_the_same_ids_from_auto_tokenizer(trained, text):
     assert len(trained) == 3
-    for ours, auto in trained:
-        (ids,) = ours.encode([text])
-        assert auto(text).input_ids == ids
-        assert ours.decode([ids]) == [text] == [auto.decode(ids, skip_special_tokens=True)]
+    for tokenizer, auto_tokenizer in trained:
+        (ids,) = tokenizer.encode([text])
+        assert auto_tokenizer(text).input_ids == ids
+        assert (
+            tokenizer.decode([ids])
+            == [text]
+            == [auto_tokenizer.decode(ids, skip_special_tokens=True)]
+        )
 
 
 def test_hard_strings_come_back_and_hold_no_special_id(trained):
-    for ours, auto in trained:
-        ids = ours.encode(HARD_STRINGS)
-        assert ours.decode(ids) == HARD_STRINGS
-        assert not {token for row in ids for token in row} & {*auto.all_special_ids}
-        assert len(auto) == ours.vocab_size <= 560
-        assert auto.eos_token == "<|endoftext|>"
+    for tokenizer, auto_tokenizer in trained:
+        ids = tokenizer.encode(HARD_STRINGS)
+        assert tokenizer.decode(ids) == HARD_STRINGS
+        assert not {token for row in ids for token in row} & {*auto_tokenizer.all_special_ids}
+        assert len(auto_tokenizer) == tokenizer.vocab_size <= 560
+        assert auto_tokenizer.eos_token == "<|endoftext|>"
 
 
 def test_every_character_of_unicode_is_spelled(trained):
     text = "".join(chr(code) for code in [*range(0x900), *range(0xE000, 0x110000, 997)])
-    assert all(ours.round_trips(text) for ours, _ in trained)
+    assert all(tokenizer.round_trips(text) for tokenizer, _ in trained)
 
 
 @pytest.mark.parametrize(
@@ -88,6 +92,6 @@ def test_a_size_trained_beside_others_is_the_size_trained_alone(tmp_path, algori
     for name, sizes in {"alone": [500], "beside": [500, 600]}.items():
         options = TokenizerOptions(algorithm=algorithm, vocab_size=sizes)
         result = subwordlab.train_tokenizers(sentences(400), out=tmp_path / name, options=options)
-        assert [one.vocab_size for one in result.tokenizers] == sizes
+        assert [tokenizer.vocab_size for tokenizer in result.tokenizers] == sizes
     alone, beside = tmp_path.glob(f"*/{algorithm}-500/tokenizer.json")
     assert alone.read_bytes() == beside.read_bytes()

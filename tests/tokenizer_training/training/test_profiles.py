@@ -12,7 +12,7 @@ from tokenizer_training.training.profiles import detect_profile
 ATOM = re.compile(r"\[[^\]]+\]|Br|Cl|%\d\d")
 
 
-def split_by_each(folder, corpus, text, **options):
+def tokens_by_algorithm(folder, corpus, text, **options):
     subwordlab.train_tokenizers(
         corpus, out=folder, options=TokenizerOptions(vocab_size=800, **options)
     )
@@ -49,13 +49,13 @@ def test_look_alikes_are_text(texts):
 
 def test_atoms_stay_whole_even_if_the_corpus_lacks_them_and_runs_still_merge(tmp_path):
     text = "N[C@@H](C)C(=O)O.[Pt]c1ccccc1C%10Cl.[nH]Br"
-    for tokens in split_by_each(tmp_path, molecules(400), text):
+    for tokens in tokens_by_algorithm(tmp_path, molecules(400), text):
         assert whole_atoms(text, tokens) == [True] * 6
         assert any("c1ccccc1" in token for token in tokens)
 
 
 def test_digit_rule_leaves_atoms_whole(tmp_path):
-    for tokens in split_by_each(tmp_path, molecules(400), "C12[2H]", digits="single"):
+    for tokens in tokens_by_algorithm(tmp_path, molecules(400), "C12[2H]", digits="single"):
         assert tokens == ["C", "1", "2", "[2H]"]
 
 
@@ -65,37 +65,40 @@ def test_digit_rule_leaves_atoms_whole(tmp_path):
 )
 def test_digit_rules(tmp_path, rule, expected):
     corpus = [f"Paid 1234567.89 to {letters('abc', 9, seed)}" for seed in range(100)]
-    for tokens in split_by_each(tmp_path, corpus, "1234567.89", digits=rule):
+    for tokens in tokens_by_algorithm(tmp_path, corpus, "1234567.89", digits=rule):
         assert tokens == expected
 
 
 def test_code_keeps_indentation_and_identifiers(tmp_path):
     corpus = [f"def f{n}():\n    if snake_case:\n        return snake_case\n" for n in range(100)]
-    for tokens in split_by_each(tmp_path, corpus, "\n        return snake_case"):
+    for tokens in tokens_by_algorithm(tmp_path, corpus, "\n        return snake_case"):
         assert tokens == ["\n        ", "return", " snake_case"]
 
 
 def test_cjk_splits_where_the_script_changes(tmp_path):
     corpus = [f"銀行のカード確認、{letters('山水風月', 6, seed)}" for seed in range(100)]
-    for tokens in split_by_each(tmp_path, corpus, "銀行のカード確認、"):
+    for tokens in tokens_by_algorithm(tmp_path, corpus, "銀行のカード確認、"):
         assert tokens == ["銀行の", "カード", "確認", "、"]
 
 
 def test_dna_keeps_case_and_no_token_mixes_it(tmp_path):
     corpus = [letters(["ACGT", "acgt"], 50, seed) for seed in range(60)]
-    for tokens in split_by_each(tmp_path, corpus, "ACGTacgtACGT"):
+    for tokens in tokens_by_algorithm(tmp_path, corpus, "ACGTacgtACGT"):
         assert tokens == ["ACGT", "acgt", "ACGT"]
 
 
-def test_own_pattern_may_span_spaces(tmp_path):
+def test_a_custom_pattern_may_span_spaces(tmp_path):
     corpus = [f"new york,{letters('abc', 9, seed)}" for seed in range(100)]
-    for tokens in split_by_each(tmp_path, corpus, "new york,", split_pattern=","):
+    for tokens in tokens_by_algorithm(tmp_path, corpus, "new york,", split_pattern=","):
         assert tokens == ["new york", ","]
 
 
-def held_out(cli, corpus, *tokenizers):
+def held_out_bytes_per_token(cli, corpus, *tokenizers):
     results = cli(
-        "compare", corpus, *(part for t in tokenizers for part in ("-t", t)), "--json"
+        "compare",
+        corpus,
+        *(part for tokenizer in tokenizers for part in ("-t", tokenizer)),
+        "--json",
     ).json["results"]
     return {result["tokenizer"]: result["bytes_per_token"] for result in results}
 
@@ -103,14 +106,14 @@ def held_out(cli, corpus, *tokenizers):
 def test_real_molecules(cli, corpora, gpt2, tmp_path):
     hiv = corpora / "chemistry/hiv.csv"
     cli("train-tokenizers", hiv, "--out", tmp_path, "--vocab-size", 1024)
-    figures = held_out(cli, hiv, tmp_path, gpt2)
+    bytes_per_token = held_out_bytes_per_token(cli, hiv, tmp_path, gpt2)
     texts = list(subwordlab.read(hiv)["text"])[::10]
     for tokenizer in load_tokenizers(tmp_path):
-        assert figures[tokenizer.name] >= 3 * figures[gpt2]
+        assert bytes_per_token[tokenizer.name] >= 3 * bytes_per_token[gpt2]
         whole = [
-            w
+            is_whole
             for text in texts
-            for w in whole_atoms(text, [p.text for p in tokenizer.tokenize(text)])
+            for is_whole in whole_atoms(text, [token.text for token in tokenizer.tokenize(text)])
         ]
         assert sum(whole) >= 0.99 * len(whole)
 
@@ -118,6 +121,6 @@ def test_real_molecules(cli, corpora, gpt2, tmp_path):
 def test_real_books(cli, corpora, tmp_path):
     books = corpora / "english/books"
     cli("train-tokenizers", books, "--out", tmp_path, "--vocab-size", 8192)
-    figures = held_out(cli, books, tmp_path)
-    assert figures["unigram-8192"] >= 0.97 * figures["bpe-8192"]
-    assert figures["wordpiece-8192"] >= 0.95 * figures["bpe-8192"]
+    bytes_per_token = held_out_bytes_per_token(cli, books, tmp_path)
+    assert bytes_per_token["unigram-8192"] >= 0.97 * bytes_per_token["bpe-8192"]
+    assert bytes_per_token["wordpiece-8192"] >= 0.95 * bytes_per_token["bpe-8192"]

@@ -1,4 +1,4 @@
-"""Streamed text comes in whole characters, and its pieces add up to the full text."""
+"""These tests check that streamed text comes in whole characters and adds up to the full text."""
 
 import pytest
 from hypothesis import given
@@ -15,27 +15,27 @@ def tokenizer(request, small_run):
     return load_hf_tokenizer(small_run / f"tokenizers/{request.param}-600")
 
 
-def streamed(tokenizer, text, stops=(), prompt="Ka"):
+def stream_deltas(tokenizer, text, stops=(), prompt="Ka"):
     prompt_ids, ids = tokenizer.encode([prompt, text])
-    decoder, pieces = StreamingDecoder(tokenizer.backend, prompt_ids, "", stops), []
+    decoder, deltas = StreamingDecoder(tokenizer.backend, prompt_ids, "", stops), []
     for number, token in enumerate(ids, 1):
         if not decoder.has_stopped:
-            pieces.append(decoder.step(token, is_last=number == len(ids)))
-    assert "".join(pieces) == decoder.text
-    return pieces
+            deltas.append(decoder.step(token, is_last=number == len(ids)))
+    assert "".join(deltas) == decoder.text
+    return deltas
 
 
 def test_chinese_and_emoji_come_whole_and_at_once(tokenizer):
-    assert [piece for piece in streamed(tokenizer, "你好👩‍👧") if piece] == list("你好👩‍👧")
+    assert [delta for delta in stream_deltas(tokenizer, "你好👩‍👧") if delta] == list("你好👩‍👧")
 
 
 @given(text=any_text, stop=st.sampled_from(["never!", " ", "世界", "## T", "👩‍"]))
-def test_the_pieces_are_the_text_up_to_a_stop(tokenizer, text, stop):
-    assert "".join(streamed(tokenizer, f"{text}.", [stop])) == f"{text}.".partition(stop)[0]
+def test_the_deltas_join_into_the_text_up_to_a_stop(tokenizer, text, stop):
+    assert "".join(stream_deltas(tokenizer, f"{text}.", [stop])) == f"{text}.".partition(stop)[0]
 
 
 def test_a_stop_in_the_prompt_is_ignored_and_a_false_start_is_released(tokenizer):
-    assert "".join(streamed(tokenizer, "b ab a", ["ab!", "Kab"])) == "b ab a"
+    assert "".join(stream_deltas(tokenizer, "b ab a", ["ab!", "Kab"])) == "b ab a"
 
 
 def test_half_a_character_at_the_end_is_left_out(tokenizer):
@@ -54,7 +54,7 @@ def test_invalid_bytes_do_not_end_the_stream():
 
 
 def test_a_prompt_that_ends_in_a_replacement_character_is_not_repeated(tokenizer):
-    assert "".join(streamed(tokenizer, "bc", prompt="a\ufffd")) == "bc"
+    assert "".join(stream_deltas(tokenizer, "bc", prompt="a\ufffd")) == "bc"
 
 
 def test_the_whole_characters_of_the_last_token_are_kept():
@@ -73,5 +73,5 @@ def byte_fallback():
 def decode_all(tokenizer, prompt_ids, ids):
     decoder = StreamingDecoder(tokenizer, prompt_ids, "", ())
     return "".join(
-        decoder.step(token_id, is_last=n == len(ids)) for n, token_id in enumerate(ids, 1)
+        decoder.step(token_id, is_last=number == len(ids)) for number, token_id in enumerate(ids, 1)
     )

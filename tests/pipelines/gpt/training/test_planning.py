@@ -93,13 +93,13 @@ def test_flops_are_those_that_torch_counts():
     model = build_gpt2(plan, 500, 0)
     model.set_attn_implementation("eager")
     ids = torch.zeros(1, plan.context, dtype=torch.long)
-    with FlopCounterMode(display=False) as step:
+    with FlopCounterMode(display=False) as step_counter:
         model(ids, labels=ids).loss.backward()
-    with FlopCounterMode(display=False) as optimizing:
+    with FlopCounterMode(display=False) as optimizer_counter:
         MuonAdamW(model, plan).step()
     masked_half = 6 * plan.layers * plan.width * plan.context**2
-    assert step.get_total_flops() - masked_half == plan.flops_per_step(500)
-    assert optimizing.get_total_flops() == plan.optimizer_flops_per_step()
+    assert step_counter.get_total_flops() - masked_half == plan.flops_per_step(500)
+    assert optimizer_counter.get_total_flops() == plan.optimizer_flops_per_step()
 
 
 def test_a_model_that_cannot_fit_is_refused_and_auto_stays_within_memory():

@@ -70,7 +70,7 @@ def train(model, plan, folder, micro_batches=1, after_step=lambda: None):
 def test_the_logged_loss_is_the_cross_entropy(tmp_path, architecture, micro_batches):
     model, expected = new_model(architecture), []
 
-    def expect():
+    def record_expected_loss():
         inputs, targets = BATCHES(len(expected))
         with torch.no_grad():
             logits = model(torch.tensor(inputs, device=model.device)).logits
@@ -80,20 +80,20 @@ def test_the_logged_loss_is_the_cross_entropy(tmp_path, architecture, micro_batc
             (-log_probabilities[rows, columns, targets[rows, columns]].mean(), len(rows))
         )
 
-    expect()
-    trainer, logged = train(model, PLAN, tmp_path, micro_batches, expect)
+    record_expected_loss()
+    trainer, logged = train(model, PLAN, tmp_path, micro_batches, record_expected_loss)
     assert logged == pytest.approx(np.array(expected[:4]), abs=1e-2 if trainer.args.bf16 else 1e-5)
     assert len({count for _, count in logged}) > 1
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", *ARCHITECTURES])
 def test_gradient_accumulation_changes_nothing_and_dropout_does(tmp_path, architecture):
-    (trainer, whole), (_, accumulated), (_, plain) = (
+    (trainer, whole), (_, accumulated), (_, without_dropout) = (
         train(new_model(architecture), replace(PLAN, dropout=dropout), tmp_path, micro_batches)
         for dropout, micro_batches in ((0.3, 1), (0.3, 3), (0, 1))
     )
     assert accumulated == pytest.approx(whole, abs=2e-2 if trainer.args.bf16 else 1e-4)
-    assert plain != pytest.approx(whole, abs=1e-3)
+    assert without_dropout != pytest.approx(whole, abs=1e-3)
 
 
 @pytest.mark.parametrize(("architecture", "matrices"), [("gpt2", 4), ("llama", 7), ("opt", 6)])
@@ -109,8 +109,8 @@ def test_muon_takes_the_hidden_matrices_and_scales_them_by_their_shape(architect
         "opt": ("fc1", "fc2"),
     }
     up, down = (
-        next(weight for name, weight in model.named_parameters() if f"{ending}.weight" in name)
-        for ending in names[architecture]
+        next(weight for name, weight in model.named_parameters() if f"{suffix}.weight" in name)
+        for suffix in names[architecture]
     )
     up.grad = torch.randn_like(up.data.zero_())
     down.grad = torch.empty_like(down.data.zero_()).copy_(up.grad.T)
@@ -125,15 +125,15 @@ def test_no_logit_depends_on_a_later_token(tmp_path):
     ids = torch.tensor(STREAM.ids[None, :32], device=model.device)
     for mode in (model.train, model.eval):
         before = mode()(ids, use_cache=False).logits[0]
-        for place in (1, 17, 31):
+        for position in (1, 17, 31):
             changed = ids.clone()
-            changed[0, place] = (ids[0, place] + 1) % 50
+            changed[0, position] = (ids[0, position] + 1) % 50
             after = model(changed, use_cache=False).logits[0]
-            assert torch.equal(before[:place], after[:place])
-            assert not torch.equal(before[place], after[place])
+            assert torch.equal(before[:position], after[:position])
+            assert not torch.equal(before[position], after[position])
 
 
-def test_input_noise_leaves_targets_and_ends_alone():
+def test_input_noise_leaves_targets_and_eos_alone():
     batch = BatchSampler(Windows(STREAM, 32, 32), 200, 0)(0)
     noisy = with_input_noise(batch, 0.2, 7, seed=0, step=0)
     assert (noisy.inputs != batch.inputs).mean() == pytest.approx(0.19, abs=0.02)
@@ -174,10 +174,12 @@ def test_heads_begin_by_attending_to_the_last_few_tokens(width, heads):
     model.set_attn_implementation("eager")
     ids = torch.tensor(STREAM.ids[:192]).view(6, 32)
 
-    def by_distance():
+    def attention_by_distance():
         attention = torch.cat(model(ids, output_attentions=True).attentions)
-        return [attention.diagonal(-back, 2, 3)[..., -16:].mean().item() for back in range(16)]
+        return [
+            attention.diagonal(-distance, 2, 3)[..., -16:].mean().item() for distance in range(16)
+        ]
 
-    assert sum(by_distance()[:4]) > 0.5
+    assert sum(attention_by_distance()[:4]) > 0.5
     model.transformer.wte.weight.data.zero_()  # Positions alone point at the token before.
-    assert np.argmax(by_distance()) == 1
+    assert np.argmax(attention_by_distance()) == 1

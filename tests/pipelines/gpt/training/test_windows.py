@@ -35,8 +35,8 @@ def test_documents_are_joined_by_eos():
 def test_eos_marks_real_ends_only():
     text = book(2000)
     assert stream_of(*read_corpora([[text]])).ids.tolist() == [EOS, *text.encode(), EOS]
-    (cut_short,) = read_corpora([[text]], ReadOptions(max_bytes=20_000))
-    assert stream_of(cut_short).ids.tolist() == [EOS, *text.encode()[:20_000]]
+    (truncated,) = read_corpora([[text]], ReadOptions(max_bytes=20_000))
+    assert stream_of(truncated).ids.tolist() == [EOS, *text.encode()[:20_000]]
 
 
 def test_ids_are_encoded_once_and_memory_mapped():
@@ -55,7 +55,12 @@ def test_no_window_bridges_a_held_out_gap_in_any_epoch():
     windows = Windows(stream, 64, 64)
     for inputs, targets in zip(*BatchSampler(windows, 4 * len(windows), 0)(0), strict=True):
         assert (
-            bytes(i for i in [inputs[0], *targets] if i not in (EOS, IGNORE_INDEX)).decode() in text
+            bytes(
+                token_id
+                for token_id in [inputs[0], *targets]
+                if token_id not in (EOS, IGNORE_INDEX)
+            ).decode()
+            in text
         )
 
 

@@ -1,0 +1,26 @@
+import pytest
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
+
+from tokenizer_training.corpus.corpus import Chunk
+from tokenizer_training.loading.hugging_face import HFTokenizer
+
+
+@pytest.mark.parametrize("by_normalizer", [False, True])
+def test_a_tokenizer_that_adds_a_leading_space_adds_one_for_each_document(by_normalizer):
+    tokenizer = Tokenizer(models.BPE({token: token_id for token_id, token in enumerate("▁ab")}, []))
+    if by_normalizer:
+        steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+        tokenizer.normalizer = normalizers.Sequence(steps)
+    else:
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    steps = [decoders.Replace("▁", " "), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    tokenizer.decoder = decoders.Sequence(steps)
+    chunks = [
+        Chunk("a b", True, False, False),
+        Chunk(" a", False, False, True),
+        Chunk("b", False, True, True),
+        Chunk(" b", True, True, False),
+    ]
+    encodings = HFTokenizer.wrap("llama", tokenizer, {}).encode_chunks(chunks)
+    assert [encoding.ids for encoding in encodings[:3]] == [[0, 1, 0, 2], [0, 1], [2]]
+    assert all(encoding.is_exact for encoding in encodings)
