@@ -4,13 +4,16 @@ The pool is loky's. Unlike `multiprocessing`, it does not run the user's script 
 worker, and it can kill a worker that is busy.
 """
 
+import multiprocessing
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -41,7 +44,7 @@ class ProcessPool:
     ) -> Iterator[tuple[int, Note | Step | Result]]:
         """Do the same as `run`, but also yield the progress that each task reports."""
         try:
-            with _safe_import_path():
+            with _starting_processes():
                 pending = {
                     self.executor.submit(_run_task, *task): task[0] for task in enumerate(tasks)
                 }
@@ -65,7 +68,7 @@ def process_pool(environments: Sequence[Mapping[str, str]], remedy: str) -> Iter
     """
     import loky
 
-    with _safe_import_path():
+    with _starting_processes():
         context = loky.backend.get_context("loky")
         events, unassigned = context.SimpleQueue(), context.SimpleQueue()
         for environment in environments:
@@ -80,15 +83,34 @@ def process_pool(environments: Sequence[Mapping[str, str]], remedy: str) -> Iter
 
 
 @contextmanager
-def _safe_import_path() -> Iterator[None]:
-    """Keep new processes from importing, say, the user's `tokenize.py` in place of Python's."""
-    was_set = "PYTHONSAFEPATH" in os.environ
-    os.environ.setdefault("PYTHONSAFEPATH", "1")
-    try:
+def _starting_processes() -> Iterator[None]:
+    """Set what new processes inherit, and put it back afterwards."""
+    variables = {
+        # Python would import, say, the user's `tokenize.py` in place of its own.
+        "PYTHONSAFEPATH": "1",
+        # After a kill, loky's tracker would warn about the semaphores that it cleans up.
+        "PYTHONWARNINGS": f"{os.getenv('PYTHONWARNINGS', '')},ignore:resource_tracker".lstrip(","),
+        # loky would replace a worker that grows, and the new one would have no environment.
+        "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**62),
+    }
+    with ExitStack() as undo:
+        for name, value in variables.items():
+            if name in os.environ:
+                undo.callback(os.environ.update, {name: os.environ[name]})
+            else:
+                undo.callback(os.environ.pop, name, None)
+            os.environ[name] = value
+        # A worker of the user's own pool is a daemon, which may not start processes.
+        if (process := multiprocessing.current_process()).daemon:
+            undo.callback(setattr, process, "daemon", True)
+            process.daemon = False
+        if (
+            sys.platform != "win32"
+        ):  # Ctrl-C would make a worker that is starting print a traceback.
+            resource_tracker.ensure_running()  # Starting it later would unblock the signal.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         yield
-    finally:
-        if not was_set:
-            del os.environ["PYTHONSAFEPATH"]
 
 
 def _start_worker(parent: int, environments: Any, events: Any) -> None:

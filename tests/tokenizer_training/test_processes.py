@@ -1,8 +1,14 @@
 import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from tests.support.commands import MAIN, python
+from tests.support.commands import MAIN, pool_workers, python, restore_sigint
+from tests.support.texts import letters
 from tokenizer_training.errors import UserError
 from tokenizer_training.processes import process_pool
 from tokenizer_training.progress import Note
@@ -63,3 +69,49 @@ def test_workers_import_no_file_of_the_users_in_place_of_pythons(rows, write, tm
     options = "--out", "out", "--algorithm", "bpe"
     outcome = python(start + MAIN, "train-tokenizers", rows, *options, cwd=tmp_path)
     assert (outcome.status, "wrong module" in outcome.err) == (0, False)
+
+
+def test_a_worker_that_grows_keeps_its_place(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_MEMORY_LEAK_SIZE", "-1e12")  # Any worker counts as grown.
+
+    def identify(progress):
+        time.sleep(1.1)  # loky looks at a worker's memory once a second.
+        return os.getpid()
+
+    with process_pool([{}], "") as pool, ThreadPoolExecutor(1) as thread:
+        results = thread.submit(dict, pool.run([identify] * 3))
+        if not wait([results], 120).done:
+            pool.executor.shutdown(kill_workers=True)
+    assert len({*results.result().values()}) == 1
+    assert os.environ["LOKY_MAX_MEMORY_LEAK_SIZE"] == "-1e12"
+
+
+def test_a_worker_of_the_users_own_pool_can_train(rows, tmp_path):
+    code = """
+import functools, multiprocessing, sys, subwordlab
+options = subwordlab.TokenizerOptions(algorithm="bpe")
+train = functools.partial(subwordlab.train_tokenizers, out=sys.argv[2], options=options)
+with multiprocessing.get_context("spawn").Pool(1) as pool:
+    print(pool.apply(train, [sys.argv[1]]).tokenizers[0].algorithm)
+"""
+    assert python(code, rows, tmp_path).out == "bpe\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_while_workers_start_prints_nothing_of_theirs(write, tmp_path, number):
+    genome = write("genome.txt", letters("ACGT", 500_000))
+    command = [sys.executable, "-c", MAIN, "train-tokenizers", genome, "--out", tmp_path / "out"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=restore_sigint,
+        start_new_session=True,
+    ) as process:
+        while len(pool_workers(process.pid)) < 2:
+            assert process.poll() is None
+            time.sleep(0.005)
+        os.killpg(process.pid, number)  # As a terminal does, to every process of the group.
+        errors = process.communicate(timeout=120)[1]
+    assert process.returncode == (130 if number == signal.SIGINT else -number)
+    assert "Traceback" not in errors and "Warning" not in errors
