@@ -43,7 +43,7 @@ def test_links_lead_somewhere(page):
         assert target.is_file()
         if heading:
             titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert heading in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in titles]
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
 def test_the_readme_lists_every_page():
