@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,7 @@ class PlanTrainer(Trainer):
             arguments,
             optimizers=(self.muon_adamw, schedule),
             compute_loss_func=causal_lm_loss,
-            callbacks=[_StartAt(first_step)],
+            callbacks=[_OnTrainBegin(self, first_step)],
         )
         self.remove_callback(PrinterCallback)
         self._get_batch, self._rank = get_batch, group.rank
@@ -115,13 +116,15 @@ class PlanTrainer(Trainer):
                 rows = slice(first, first + micro_batch_size)
                 if first >= len(inputs):  # Nothing is left for this process, but it must take part.
                     first, rows, targets = 0, slice(1), np.full_like(targets, IGNORE_INDEX)
-                # Trainer counts the targets in `shift_labels`. In `labels` it would miss a column.
-                labels = dict.fromkeys(("labels", "shift_labels"), torch.tensor(targets[rows]))
-                yield {"input_ids": torch.tensor(inputs[rows]), "first_window": first, **labels}
+                ids, labels = torch.tensor(inputs[rows]), torch.tensor(targets[rows])
+                yield {"input_ids": ids, "labels": labels, "first_window": first}
+
+    def get_batch_samples(self, epoch_iterator: Any, num_batches: int, device: Any) -> Any:
+        """Return a step's micro-batches, and the number of targets in all processes together."""
+        return list(islice(epoch_iterator, num_batches)), self.step_targets
 
     def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         """Train on a micro-batch with dropout, and after a step's last one, record its loss."""
-        del inputs["shift_labels"]
         with self._dropout.applied(self.state.global_step, inputs.pop("first_window")):
             loss: Any = super().training_step(model, inputs, *args, **kwargs)
         self._summed_loss += loss
@@ -145,12 +148,15 @@ class PlanTrainer(Trainer):
         """Drop Trainer's closing summary, which would leave out the steps before a resume."""
 
 
-@dataclass
-class _StartAt(TrainerCallback):
-    step: int
+@dataclass(eq=False)
+class _OnTrainBegin(TrainerCallback):
+    trainer: PlanTrainer
+    first_step: int
 
     def on_train_begin(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
-        state.global_step = self.step
+        state.global_step = self.first_step
+        # Accelerate's wrapper is for fp16, and looks for an optional package on disk at each step.
+        self.trainer.optimizer = self.trainer.muon_adamw
 
 
 def train_as_worker(setup: TrainerSetup, group: ProcessGroup) -> None:
