@@ -8,7 +8,8 @@ from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.training.plan import PLAN_FILE
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.arguments import PathOrId, load_hf_tokenizer
-from tokenizer_training.loading.hugging_face import HFTokenizer, NoTokenizerFileError
+from tokenizer_training.loading.files import NoTokenizerFileError
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.progress import Progress, Step
 from tokenizer_training.store.folders import WORK_FOLDER

@@ -10,6 +10,7 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading import baselines, hugging_face
 from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.files import NoTokenizerFileError, load_file, load_from_hub
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import missing_path_error, parse_label, path_exists, unique_names
 from tokenizer_training.training.saving import TOKENIZER_FILE
@@ -67,7 +68,7 @@ def _load(label: str | None, argument: str) -> list[tuple[BaseTokenizer, str]]:
             # Every run calls this folder `tokenizers`, so the run's name tells more.
             parent = path.parent.parent if path.parent.name == "tokenizers" else path.parent
             long_name = name if label else f"{parent.name}/{name}"
-            loaded.append((hugging_face.load_file(name, file), long_name))
+            loaded.append((load_file(name, file), long_name))
         return loaded
     if argument == "bytes":
         return [(hugging_face.load_bytes(name), name)]
@@ -79,8 +80,8 @@ def _load(label: str | None, argument: str) -> list[tuple[BaseTokenizer, str]]:
     if is_mistyped_path or not _HUB_ID.fullmatch(argument):
         raise missing_path_error(argument)
     try:
-        return [(hugging_face.load_from_hub(name, argument), name)]
-    except hugging_face.NoTokenizerFileError:
+        return [(load_from_hub(name, argument), name)]
+    except NoTokenizerFileError:
         raise
     except UserError as error:
         raise missing_path_error(argument, f"As a Hub id, {error}") from None

@@ -1,31 +1,24 @@
-"""This module loads and wraps tokenizers in the format of the `tokenizers` library."""
+"""This module wraps tokenizers in the format of the `tokenizers` library."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 from tokenizers import Tokenizer, models
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, WORDPIECE_PREFIX, from_byte_level
-from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.corpus import Chunk
-from tokenizer_training.errors import UserError, explain_hub_errors, explain_regex_errors
+from tokenizer_training.errors import explain_regex_errors
 from tokenizer_training.loading.base import Encoded, VocabTokenizer, readable_bytes
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.provenance import PROVENANCE_FILE, read_provenance
 from tokenizer_training.training.algorithms.base import END_OF_TEXT
 from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.saving import (
-    CHAT_TEMPLATE_FILE,
-    CONFIG_FILE,
-    TOKENIZER_FILE,
     ChatTemplate,
 )
 
-_ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
 # Published tokenizers often leave their EOS token for a class in transformers to name.
 _USUAL_EOS_TOKENS = (END_OF_TEXT, "</s>", "[EOS]")
 # For each type of step, these settings stop it from adding or stripping a leading space.
@@ -35,10 +28,6 @@ _NO_PREFIX_SPACE: dict[str, dict[str, object]] = {
     "Prepend": {"prepend": ""},
     "Strip": {"start": 0},
 }
-
-
-class NoTokenizerFileError(UserError):
-    """The folder or repository exists, but has no `tokenizer.json`."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -52,9 +41,11 @@ class HFTokenizer(VocabTokenizer):
 
     @classmethod
     def wrap(cls, name: str, backend: Tokenizer, roles: dict[str, str], **fields: Any) -> Self:
-        """Wrap a backend, and turn off its truncation and padding, which would distort counts."""
+        """Wrap a backend. Its truncation, padding and dropout would distort counts, so they go."""
         backend.no_truncation()
         backend.no_padding()
+        if isinstance(backend.model, models.BPE):
+            backend.model.dropout = None
         vocabulary = backend.get_vocab()
         added = {token.content for token in backend.get_added_tokens_decoder().values()}
         usual = next(({"eos": token} for token in _USUAL_EOS_TOKENS if token in added), {})
@@ -190,46 +181,6 @@ def load_bytes(name: str) -> HFTokenizer:
     return HFTokenizer.wrap(name, algorithm.build_tokenizer(model), algorithm.roles)
 
 
-def load_file(name: str, path: Path) -> HFTokenizer:
-    """Load a tokenizer's JSON file and, if that is named `tokenizer.json`, the files beside it."""
-    try:
-        backend = Tokenizer.from_file(str(path))
-    except Exception as error:  # tokenizers raises nothing narrower
-        raise UserError(f"{path} is not a tokenizer.json that can be loaded: {error}.") from None
-    if path.name != TOKENIZER_FILE:
-        return HFTokenizer.wrap(name, backend, {})
-    provenance = read_provenance(path.parent)
-    roles, chat_template = _read_config(path.parent)
-    return HFTokenizer.wrap(
-        name,
-        backend,
-        roles,
-        chat_template=chat_template,
-        contamination=ContaminationIndex.load(path.parent),
-        is_lossy_by_design=bool(provenance and provenance.result.get("lossy")),
-    )
-
-
-def load_from_hub(name: str, repository: str) -> HFTokenizer:
-    """Download and load the tokenizer of a model repository."""
-    from huggingface_hub import errors, hf_hub_download
-
-    paths = {}
-    with explain_hub_errors(repository, "model"):
-        for file in (TOKENIZER_FILE, CONFIG_FILE, CHAT_TEMPLATE_FILE, PROVENANCE_FILE):
-            try:
-                paths[file] = Path(hf_hub_download(repository, file))
-            except errors.EntryNotFoundError as error:
-                if not paths and isinstance(error, errors.LocalEntryNotFoundError):
-                    raise
-    if TOKENIZER_FILE not in paths:
-        raise NoTokenizerFileError(
-            f"{repository} has no {TOKENIZER_FILE}. Load it with AutoTokenizer, save it with "
-            "save_pretrained, and give that folder."
-        )
-    return load_file(name, paths[TOKENIZER_FILE])
-
-
 def _unknown_id(backend: Tokenizer) -> int | None:
     """Ask the model, since `tokenizer_config.json` may not name the unknown token."""
     if isinstance(backend.model, models.Unigram):
@@ -237,28 +188,6 @@ def _unknown_id(backend: Tokenizer) -> int | None:
         return unknown_id
     token = getattr(backend.model, "unk_token", None)
     return None if token is None else backend.token_to_id(token)
-
-
-def _read_config(folder: Path) -> tuple[dict[str, str], ChatTemplate | None]:
-    """Return the special tokens by their roles, and the chat template."""
-    path = folder / CONFIG_FILE
-    try:
-        config = json.loads(path.read_bytes()) if path.is_file() else {}
-        tokens = {role: config[f"{role}_token"] for role in _ROLES if config.get(f"{role}_token")}
-        roles = {role: t["content"] if isinstance(t, dict) else t for role, t in tokens.items()}
-    except (ValueError, AttributeError, KeyError):
-        raise UserError(f"{path} is not a tokenizer's configuration. Fix or delete it.") from None
-    files = {"default": folder / CHAT_TEMPLATE_FILE}
-    files |= {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
-    try:
-        templates = {
-            name: file.read_text("utf-8") for name, file in files.items() if file.is_file()
-        }
-    except UnicodeError:
-        raise UserError(f"A chat template in {folder} is not UTF-8. Save it as that.") from None
-    if templates.keys() - {"default"}:
-        return roles, [{"name": name, "template": text} for name, text in templates.items()]
-    return roles, templates.get("default") or config.get("chat_template")
 
 
 def _without_prefix_space(step: Any) -> Any:
