@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -86,6 +87,14 @@ class Corpus:
         starts = np.flatnonzero(self.index["is_first"])
         positions = np.arange(len(self.index)) - starts[np.cumsum(self.index["is_first"]) - 1]
         return np.add.reduceat(self.index["hash"] * (2 * positions + 1).astype(np.uint64), starts)
+
+    def by_source(self) -> list["Corpus"]:
+        """Return the selection of each CORPUS argument, in order. Some may be empty."""
+        bounds = pairwise(accumulate((source.passage_count for source in self.stored), initial=0))
+        return [
+            Corpus((source,), self.index[start:end], self.selected[start:end])
+            for source, (start, end) in zip(self.stored, bounds, strict=True)
+        ]
 
     def where(self, mask: Mask) -> "Corpus":
         """Return the selection narrowed by `mask`, which has an entry for every stored passage."""

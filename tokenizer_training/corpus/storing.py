@@ -59,6 +59,10 @@ class StoredSource:
     summary: ReadSummary
     hub_id: str | None
 
+    @property
+    def passage_count(self) -> int:
+        return (self.folder / _INDEX_FILE).stat().st_size // _INDEX_DTYPE.itemsize
+
     def load_index(self) -> NDArray[np.void]:
         """Return the index, which has a row for each passage."""
         index = np.fromfile(self.folder / _INDEX_FILE, _INDEX_DTYPE)
