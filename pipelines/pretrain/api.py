@@ -146,7 +146,7 @@ def pretrain_on_splits(
             save_model(model, tokenizer, staging)
             contamination.save(staging)
             write_plan_config(staging, plan, request.seed, splits.holdout)
-            save_with_card(staging, folder, provenance, model_card(provenance), progress)
+            save_with_card(staging, folder, provenance, model_card(provenance, staging), progress)
         job.checkpoint_path.unlink(missing_ok=True)
     return result
 

@@ -1,6 +1,7 @@
 """This module writes a model's card from its provenance. It never quotes the corpus."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -14,6 +15,7 @@ from pipelines.reporting.cards import (
     describe_holdout,
     finish_card,
     limits_section,
+    special_tokens_section,
     usage_snippet,
 )
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
@@ -25,10 +27,10 @@ from tokenizer_training.store.provenance import Provenance
 
 
 def model_card(
-    provenance: Provenance, score: Score | None = None, choice: Sequence[str] = ()
+    provenance: Provenance, folder: Path, score: Score | None = None, choice: Sequence[str] = ()
 ) -> str:
-    """Return a model's card. A run adds the test `score`, and its `choice` of tokenizer."""
-    return finish_card(_blocks(provenance, score, choice), provenance)
+    """Return the card of the model in `folder`. A run adds a `score` and a tokenizer `choice`."""
+    return finish_card(_blocks(provenance, folder, score, choice), provenance)
 
 
 def _metadata(provenance: Provenance, model: PretrainResult, score: Score | None) -> str:
@@ -61,7 +63,9 @@ def _metadata(provenance: Provenance, model: PretrainResult, score: Score | None
     return card_metadata(provenance, tags=["gpt2"], pipeline_tag="text-generation", **index)
 
 
-def _blocks(provenance: Provenance, score: Score | None, choice: Sequence[str]) -> Iterator[str]:
+def _blocks(
+    provenance: Provenance, folder: Path, score: Score | None, choice: Sequence[str]
+) -> Iterator[str]:
     model = msgspec.convert(provenance.result, PretrainResult)
     plan, corpus = model.plan, model.corpus
     yield _metadata(provenance, model, score)
@@ -85,6 +89,7 @@ def _blocks(provenance: Provenance, score: Score | None, choice: Sequence[str]) 
         f"The prompt and the new tokens must fit in {plan.context:,} tokens together. The "
         f"presets are {join_names((f'`{name}.json`' for name in load_presets()), 9)}."
     )
+    yield from special_tokens_section(folder)
     yield "## Results"
     yield markdown_paragraph(" ".join(_describe_results(model, score)))
     yield from choice_section(choice)

@@ -26,7 +26,7 @@ def card_to_send(local: str, remote: str | None, repo_id: str, options: PushOpti
 
 
 def card_for_repository(card: str, repo_id: str, license: Mapping[str, Any]) -> str:
-    """Return the card with this licence metadata, and with a snippet that loads `repo_id`."""
+    """Return the card with this licence metadata, and with snippets that load `repo_id`."""
     is_unedited, (metadata, body) = has_valid_checksum(card), parse_card(card)
     metadata = metadata or {}
     index = metadata.get("model-index")
@@ -36,7 +36,10 @@ def card_for_repository(card: str, repo_id: str, license: Mapping[str, Any]) -> 
     if license:
         metadata = {**license, **{k: v for k, v in metadata.items() if k not in _LICENSE_KEYS}}
     front_matter = yaml_front_matter(metadata) + "\n" if metadata else ""
-    card = front_matter + _NAME_LINE.sub(f'name = "{repo_id}"', body, count=1)
+    if first := _NAME_LINE.search(body):  # A user's own snippet may load another repository.
+        ours = f'name = "{repo_id}"'
+        body = _NAME_LINE.sub(lambda line: ours if line[0] == first[0] else line[0], body)
+    card = front_matter + body
     # An edited card gets no new checksum, so that no later push replaces it without asking.
     return with_checksum(card) if is_unedited else card
 

@@ -1,14 +1,17 @@
 """This module has the parts that tokenizer and model cards share. No card quotes the corpus."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from pipelines.reporting.tables import markdown_paragraph
+from pipelines.reporting.tables import escape_markdown, markdown_paragraph
 from pipelines.reporting.text import format_percent
+from tokenizer_training.loading.files import load_file
 from tokenizer_training.store.card_checksum import with_checksum
 from tokenizer_training.store.provenance import Provenance
+from tokenizer_training.training.saving import TOKENIZER_FILE
 
 _LIMITS = (
     "Good compression, or an exact round trip, shows no understanding of the text.",
@@ -22,6 +25,45 @@ def usage_snippet(imports: str, *lines: str) -> str:
     start = f"from transformers import {imports}", "", 'name = "."  # this folder'
     tokenizer = "tokenizer = AutoTokenizer.from_pretrained(name)"
     return "\n".join(["```python", *start, tokenizer, *lines, "```"])
+
+
+def special_tokens_section(folder: Path) -> list[str]:
+    """Return the section on how the tokenizer that is saved in `folder` behaves in transformers."""
+    tokenizer = load_file(folder.name, folder / TOKENIZER_FILE)
+    eos, pad = tokenizer.roles.get("eos"), tokenizer.roles.get("pad")
+    if tokenizer.split_special_tokens:
+        behavior = "Text that spells a special token stays plain text."
+    else:
+        behavior = (
+            "Text that spells a special token becomes that token's id. To keep such text plain, "
+            "as you should with text that you do not trust, pass `split_special_tokens=True`."
+        )
+    lines = []
+    if not eos:
+        ending = "There is no EOS token."
+    else:
+        ending = f"The EOS token is {escape_markdown(eos)}"
+        if tokenizer.backend.encode("a").ids[-1:] == [tokenizer.role_id("eos")]:
+            ending += ", and the tokenizer appends it to every text."
+        elif tokenizer.split_special_tokens:
+            ending += ". Append it by its id, since `text + tokenizer.eos_token` would spell it."
+            lines.append('ids = tokenizer("Hello").input_ids + [tokenizer.eos_token_id]')
+        else:
+            ending += ". To append it, add it to the text."
+            lines.append('ids = tokenizer("Hello" + tokenizer.eos_token).input_ids')
+    if not pad:
+        padding = "There is no pad token, so set `pad_token` before you pad a batch."
+    elif pad == eos:
+        padding = "EOS also pads, so tell padding from text by `attention_mask`, and not by its id."
+    else:
+        padding = f"The pad token is {escape_markdown(pad)}."
+    if pad:
+        lines.append('batch = tokenizer(["Hello", "Hello, world!"], padding=True)')
+    if tokenizer.default_chat_template:
+        lines.append('messages = [{"role": "user", "content": "Hello"}]')
+        lines.append("chat = tokenizer.apply_chat_template(messages, add_generation_prompt=True)")
+    snippet = [usage_snippet("AutoTokenizer", *lines)] if lines else []
+    return ["## Special tokens", behavior, f"{ending} {padding}", *snippet]
 
 
 def describe_holdout(provenance: Provenance) -> str:

@@ -154,7 +154,7 @@ def run(
         # The comparison and the score were not known when each folder's card was first written.
         for saved in (*(tokenizers_folder / name for name in names), model_folder):
             if (record := read_provenance(saved)) and not has_edited_card(saved):
-                folders.write_atomic(saved / CARD_FILE, folder_card(record, result).encode())
+                folders.write_atomic(saved / CARD_FILE, folder_card(saved, record, result).encode())
         write_results(folder, result)
         provenance = replace(provenance, result={"tokenizers": [c.name for c in candidates]})
         folders.write_json(folder / PROVENANCE_FILE, provenance)

@@ -18,11 +18,11 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.store.provenance import Provenance
 
 
-def folder_card(provenance: Provenance, run: RunResult | None) -> str:
+def folder_card(folder: Path, provenance: Provenance, run: RunResult | None) -> str:
     """Return the card of a tokenizer or a model, with what its `run` found, if it has one."""
     choice = list(_choice_blocks(run)) if run else []
     if provenance.kind == "model":
-        return model_card(provenance, run.score.results[0] if run else None, choice)
+        return model_card(provenance, folder, run.score.results[0] if run else None, choice)
     return tokenizer_card(provenance, choice)
 
 
@@ -37,8 +37,8 @@ def rebuild_card(folder: Path, provenance: Provenance) -> str:
                 run.pretraining,
                 *run.tokenizers,
             ):
-                return folder_card(provenance, run)
-    return folder_card(provenance, None)
+                return folder_card(folder, provenance, run)
+    return folder_card(folder, provenance, None)
 
 
 def _choice_blocks(run: RunResult) -> Iterator[str]:

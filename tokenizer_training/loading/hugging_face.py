@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -37,7 +37,13 @@ class HFTokenizer(VocabTokenizer):
     backend: Tokenizer
     roles: dict[str, str]
     """The special tokens by their roles, such as `{"eos": "<|endoftext|>"}`."""
+    named_tokens: dict[str, str] = field(default_factory=dict)
+    """More special tokens by their names, such as `{"image": "<image>"}`. They are only saved."""
     chat_template: ChatTemplate | None = None
+    split_special_tokens: bool = False
+    """Whether transformers keeps text that spells a special token as text. `encode` ignores it."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The other keys of `tokenizer_config.json` that are saved with it, such as `padding_side`."""
 
     @classmethod
     def wrap(cls, name: str, backend: Tokenizer, roles: dict[str, str], **fields: Any) -> Self:
@@ -70,6 +76,13 @@ class HFTokenizer(VocabTokenizer):
         return [
             token.content for token in added if token.special and token.content not in with_roles
         ]
+
+    @property
+    def default_chat_template(self) -> str | None:
+        """The template that `apply_chat_template` uses, if there is one."""
+        if isinstance(self.chat_template, list):
+            return {item["name"]: item["template"] for item in self.chat_template}.get("default")
+        return self.chat_template or None
 
     @cached_property
     def merges(self) -> list[tuple[str, str]]:
@@ -178,7 +191,8 @@ def load_bytes(name: str) -> HFTokenizer:
     """Make the `bytes` baseline, in which the id of each byte is its value."""
     algorithm = BPE("lossless", "text")
     model = models.BPE({token: from_byte_level(token)[0] for token in BYTE_ALPHABET}, [])
-    return HFTokenizer.wrap(name, algorithm.build_tokenizer(model), algorithm.roles)
+    backend = algorithm.build_tokenizer(model)
+    return HFTokenizer.wrap(name, backend, algorithm.roles, split_special_tokens=True)
 
 
 def _unknown_id(backend: Tokenizer) -> int | None:

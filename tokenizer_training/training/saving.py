@@ -18,18 +18,27 @@ def save_tokenizer(
     other_special_tokens: Sequence[str] = (),
     max_length: int | None = None,
     chat_template: ChatTemplate | None = None,
+    allow_special: bool = False,
+    settings: Mapping[str, object] | None = None,
 ) -> None:
-    """Save a tokenizer. `roles` names its special tokens, as in `{"eos": "<|endoftext|>"}`."""
+    """Save a tokenizer. `roles` names its special tokens, as in `{"eos": "<|endoftext|>"}`.
+
+    Without a `pad` role, EOS pads. Text that spells a special token stays plain text, unless
+    `allow_special` is set or there is a chat template, which has to spell its markers.
+    `settings` has more keys of `tokenizer_config.json`, such as `padding_side`.
+    """
+    if "pad" not in roles and "eos" in roles:
+        roles = {**roles, "pad": roles["eos"]}
     (folder / TOKENIZER_FILE).write_bytes(tokenizer_json.encode())
     config: dict[str, object] = {
         # Without a class, a GPT-2 config beside it would have any tokenizer rebuilt as GPT-2's.
         # This name loads in transformers 4 as well as 5.
         "tokenizer_class": "PreTrainedTokenizerFast",
-        # Text that spells a special token stays text, unless a chat template must spell them.
-        "split_special_tokens": not chat_template,
+        "split_special_tokens": not (allow_special or chat_template),
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
         **{f"{role}_token": token for role, token in roles.items()},
+        **(settings or {}),
     }
     if other_special_tokens:
         config["additional_special_tokens"] = list(other_special_tokens)

@@ -1,0 +1,120 @@
+"""This module loads, checks and renders chat templates. It does not import torch."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from tokenizer_training.errors import UserError
+from tokenizer_training.parsing import missing_path_error, path_exists
+
+Message = dict[str, str]
+
+
+@dataclass(frozen=True)
+class ChatFormat:
+    """A `ChatFormat` is a Jinja chat template, with the markers that it needs as special tokens."""
+
+    template: str
+    markers: tuple[str, ...]
+
+
+CHATML = ChatFormat(
+    template=(
+        "{% for message in messages %}"
+        "{{ '<|im_start|>' + message['role'] + '\\n' + message['content'] + '<|im_end|>\\n' }}"
+        "{% endfor %}"
+        "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
+    ),
+    markers=("<|im_start|>", "<|im_end|>"),
+)
+# These are the forms of <<SYS>>, of <|user|>, </s> and <start_of_turn>, and of [INST] and [gMASK].
+_MARKER = re.compile(
+    r"<</?[A-Za-z]\w*>>|<[|｜]?/?[A-Za-z][\w▁.:/-]*[|｜]?>|\[/?[a-z]?[A-Z][A-Z0-9_]+\]"
+)
+_SYSTEM_MESSAGE = {"role": "system", "content": "Instructions"}
+_CONVERSATION = [
+    {"role": "user", "content": "First question"},
+    {"role": "assistant", "content": "First answer"},
+    {"role": "user", "content": "Second question"},
+]
+
+
+def load_chat_format(argument: str | os.PathLike[str]) -> ChatFormat:
+    """Return the built-in format `chatml`, or the format of the Jinja template in a file."""
+    if argument == "chatml":
+        return CHATML
+    name = os.fspath(argument)
+    template, subject = _read_template(name), f"The chat template {name}"
+
+    def render(messages: Sequence[Message], *, reply: bool) -> str:
+        # BOS and EOS are the tokenizer's own, so they must not be taken for markers.
+        roles = dict.fromkeys(("bos", "eos", "unk", "pad"), "\n")
+        return render_chat(template, messages, roles, subject, add_generation_prompt=reply)
+
+    texts = [render(_CONVERSATION, reply=True), render(_CONVERSATION[:2], reply=False)]
+    for message in _CONVERSATION:
+        if message["content"].lower() not in texts[0].lower():
+            raise UserError(
+                f"{subject} leaves out the {message['role']}'s messages. It must write the "
+                "`content` of each item of `messages`."
+            )
+    with suppress(UserError):  # Some formats have no system role, and refuse one.
+        texts.append(render([_SYSTEM_MESSAGE, *_CONVERSATION], reply=True))
+    return ChatFormat(template, tuple(dict.fromkeys(_MARKER.findall("\n".join(texts)))))
+
+
+def render_chat(
+    template: str,
+    messages: Sequence[Message],
+    roles: Mapping[str, str],
+    subject: str,
+    *,
+    add_generation_prompt: bool,
+) -> str:
+    """Return the text that `apply_chat_template` would encode. An error begins with `subject`."""
+    from jinja2 import TemplateSyntaxError
+    from transformers.utils.chat_template_utils import render_jinja_template
+
+    variables: dict[str, Any] = {f"{role}_token": token for role, token in roles.items()}
+    try:
+        texts, _ = cast(Any, render_jinja_template)(
+            [list(messages)],
+            chat_template=template,
+            add_generation_prompt=add_generation_prompt,
+            **variables,
+        )
+    except TemplateSyntaxError as error:
+        cause = str(error.message).rstrip(".")
+        raise UserError(
+            f"{subject} is not valid Jinja: {cause}. Fix line {error.lineno}."
+        ) from None
+    except Exception as error:  # A template is a program, and can raise anything.
+        raise UserError(
+            f"{subject} does not render: {str(error).rstrip('.')}. It must accept `messages` "
+            "that each have a `role` and a `content`."
+        ) from None
+    return str(texts[0])
+
+
+def _read_template(name: str) -> str:
+    path, remedy = Path(name).expanduser(), "--chat-template takes chatml or a Jinja file."
+    if not path_exists(name):
+        if not name or "{{" in name:
+            raise UserError(f"{remedy} Save the template in a file, and give its path.")
+        raise missing_path_error(name, remedy)
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))  # It knows every byte order mark.
+    except OSError as error:
+        raise UserError(f"{name} cannot be read: {error.strerror}. {remedy}") from None
+    except UnicodeError:
+        raise UserError(f"The chat template {name} is not UTF-8. Save it as that.") from None
+    # A whole configuration would render too, with all its other keys around each conversation.
+    if re.match(r'\s*\{\s*"', text) and '"chat_template"' in text:
+        raise UserError(f"{name} is JSON. Save its chat_template in a Jinja file, and give that.")
+    return re.sub(r"\r\n?", "\n", text)
