@@ -17,6 +17,8 @@ def main(
     prompt: str = "",
     /,
     *,
+    chat: bool = False,
+    allow_special: bool = False,
     preset: Sequence[str] = (DEFAULT_PRESET,),
     num_samples: int = 1,
     max_new_tokens: int = 100,
@@ -32,6 +34,8 @@ def main(
 
     Args:
         prompt: The text to continue. Without one, the model starts a document.
+        chat: Send the prompt as a user's turn, in the model's chat template, and print the reply.
+        allow_special: Turn text in the prompt that spells a special token into that token.
         preset: precise, balanced (the default), creative or a JSON file. Several, separated by
             commas, print side by side.
         num_samples: The number of samples per prompt and preset. Default: 1.
@@ -45,11 +49,13 @@ def main(
     if prompts and prompt:
         raise UserError("Give PROMPT or --prompts, not both.")
     is_single = not prompts and num_samples == len(resolve_presets(preset)) == 1
-    stream = StreamPrinter(prompt) if is_single and not output.json else None
+    stream = StreamPrinter("" if chat else prompt) if is_single and not output.json else None
     with show_progress(with_bar=not stream) as progress:
         result = generate(
             model,
             read_prompts(prompts, None if against else reading, progress) if prompts else prompt,
+            chat=chat,
+            allow_special=allow_special,
             preset=preset,
             sampling=sampling,
             num_samples=num_samples,

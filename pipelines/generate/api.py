@@ -8,6 +8,7 @@ from model_configs import DEFAULT_PRESET
 from pipelines.generate.result import GenerateResult
 from pipelines.generate.summary import summarize_samples
 from pipelines.gpt.arguments import ModelLike, load_for_generation
+from pipelines.gpt.chat import end_of_turn_id, text_after_reply
 from pipelines.gpt.decoding.presets import SamplingOptions, Settings, resolve_presets
 from pipelines.gpt.decoding.prompts import EncodedPrompt, LoadedModel, Prompt
 from pipelines.gpt.decoding.samples import Sample, Streamed
@@ -15,7 +16,7 @@ from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least, require_seed, require_unicode
-from tokenizer_training.formatting import pluralize
+from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.loading.arguments import PathOrId
 from tokenizer_training.progress import Note, Progress, Step, silent
 
@@ -26,6 +27,8 @@ def generate(
     model: ModelLike,
     prompt: str | Sequence[str] = "",
     *,
+    chat: bool = False,
+    allow_special: bool = False,
     preset: PathOrId | Sequence[PathOrId] = DEFAULT_PRESET,
     sampling: SamplingOptions | None = None,
     num_samples: int = 1,
@@ -43,6 +46,8 @@ def generate(
     Args:
         model: The folder of a model or a run, or a Hub id.
         prompt: One prompt or several. An empty prompt starts a new document.
+        chat: Whether each prompt is a user's turn, to be rendered with the model's chat template.
+        allow_special: Whether text in a prompt that spells a special token becomes that token.
         preset: One or more of `precise`, `balanced`, `creative` and JSON files.
         sampling: Values that override those of every preset.
         num_samples: The number of samples per prompt and preset.
@@ -66,6 +71,8 @@ def generate(
     require_at_least("--max-new-tokens", max_new_tokens, 1)
     for text in texts:
         require_unicode("The prompt", text)
+    if chat and "" in texts:
+        raise UserError("--chat needs a prompt. Give the user's message.")
     if "" in stops:
         raise UserError("--stop is empty. Give the text at which a sample should end.")
     total = len(presets) * len(texts) * num_samples
@@ -76,7 +83,13 @@ def generate(
 
     corpus = None if against is None else concat_corpora(read_corpora([against], reading, progress))
     loaded = load_for_generation(model, progress)
-    prompts = [loaded.prepare_prompt(text, force) for text in texts]
+    prepare = loaded.prepare_chat if chat else loaded.prepare_prompt
+    prompts = [prepare(text, force, allow_special=allow_special) for text in texts]
+    if chat and end_of_turn_id(loaded.tokenizer) is None:
+        # Some templates have no markers, and start the next turn with text such as "### User:".
+        stops += filter(None, [text_after_reply(loaded.tokenizer)])
+    if not allow_special:
+        _warn_of_spelled_tokens(loaded, texts, progress)
     warn_of_ignored_input(loaded, prompts, presets, sampling, progress)
     from pipelines.gpt.decoding.sampling import draw_samples
 
@@ -93,7 +106,13 @@ def generate(
         summaries.append(summarize_samples(settings, samples[-len(repeated) :], corpus))
     encoded = [EncodedPrompt(text=prompt.text, ids=prompt.ids) for prompt in prompts]
     return GenerateResult(
-        model=loaded.tokenizer.name, prompts=encoded, seed=seed, presets=summaries, samples=samples
+        model=loaded.tokenizer.name,
+        prompts=encoded,
+        seed=seed,
+        presets=summaries,
+        samples=samples,
+        chat=chat,
+        allow_special=allow_special,
     )
 
 
@@ -123,3 +142,12 @@ def warn_of_ignored_input(
     has_filters = sampling and {"top_k", "top_p", "min_p"} & sampling.overrides.keys()
     if has_filters and not any(settings.temperature for settings in presets):
         progress(Note("Top-k, top-p and min-p do nothing at temperature 0. Give --temperature."))
+
+
+def _warn_of_spelled_tokens(loaded: LoadedModel, texts: Sequence[str], progress: Progress) -> None:
+    if spelled := loaded.tokenizer.find_special_tokens("\0".join(texts)):
+        message = (
+            f"The prompt spells {join_names(spelled)}, which the model gets as plain text. "
+            "With --allow-special, it gets special tokens as their ids."
+        )
+        progress(Note(message))

@@ -34,3 +34,7 @@ class GenerateResult:
     seed: int
     presets: list[PresetSummary]
     samples: list[Sample]
+    chat: bool = False
+    """Whether each prompt was a user's turn, and each sample is a reply."""
+    allow_special: bool = False
+    """Whether text in a prompt that spells a special token became that token."""

@@ -43,11 +43,11 @@ def print_samples(result: GenerateResult) -> None:
     if len(result.presets) > 1:
         _print_side_by_side(result)
         return
-    is_multiline = any("\n" in sample.prompt + sample.text for sample in result.samples)
+    is_multiline = any("\n" in _shown_prompt(result, s) + s.text for s in result.samples)
     for index, sample in enumerate(result.samples):
         if index and is_multiline:
             print_line("---", "dim")
-        print(_format_prompt(sample.prompt) + escape_controls(sample.text))
+        print(_format_prompt(_shown_prompt(result, sample)) + escape_controls(sample.text))
     _print_footer(result)
 
 
@@ -61,6 +61,13 @@ def describe_settings(settings: Settings) -> str:
         settings.repetition_penalty != 1 and f"repetition penalty {settings.repetition_penalty:g}",
     ]
     return ", ".join(str(part) for part in parts if part)
+
+
+def _shown_prompt(result: GenerateResult, sample: Sample) -> str:
+    """A reply does not continue its prompt, so that is shown only to tell several apart."""
+    if not result.chat:
+        return sample.prompt
+    return f"{sample.prompt}\n" if len(result.prompts) > 1 else ""
 
 
 def _format_prompt(prompt: str) -> str:
@@ -90,7 +97,7 @@ def _print_side_by_side(result: GenerateResult) -> None:
     for name in names:
         grid.add_column(Text(escape_controls(name)), ratio=1, overflow="fold")
     for row in list(zip(*columns, strict=True))[:_MAX_GRID_ROWS]:
-        grid.add_row(*map(_format_cell, row))
+        grid.add_row(*(_format_cell(_shown_prompt(result, sample), sample) for sample in row))
     Console().print(grid)
     if (count := len(columns[0])) > _MAX_GRID_ROWS:
         print_line(f"These are the first {_MAX_GRID_ROWS} of {count:,}; --json has all.", "dim")
@@ -123,5 +130,5 @@ def _describe_stops(samples: Sequence[Sample]) -> str:
     return f"Stopped: {join_names(f'{count:,} at {reason}' for reason, count in counts)}."
 
 
-def _format_cell(sample: Sample) -> Text:
-    return Text.assemble((escape_controls(sample.prompt), "bold"), escape_controls(sample.text))
+def _format_cell(prompt: str, sample: Sample) -> Text:
+    return Text.assemble((escape_controls(prompt), "bold"), escape_controls(sample.text))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from tokenizer_training.errors import UserError
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import missing_path_error, path_exists
 
 Message = dict[str, str]
@@ -99,6 +100,51 @@ def render_chat(
             "that each have a `role` and a `content`."
         ) from None
     return str(texts[0])
+
+
+def encode_user_turn(tokenizer: HFTokenizer, text: str, *, allow_special: bool) -> list[int]:
+    """Return the ids of a chat in which a user has said `text`, up to the start of the reply."""
+    spelled = [] if allow_special else tokenizer.find_special_tokens(text)
+    # Private-use characters stand in for what the user spelled, to tell it from the markers.
+    unused = (chr(code) for code in range(0xF0000, 0xFFFFE) if chr(code) not in text)
+    hidden = dict(zip(unused, spelled, strict=False))
+    for character, token in hidden.items():
+        text = text.replace(token, character)
+    chat = _render_with(tokenizer, [{"role": "user", "content": text}])
+    if not hidden:
+        return tokenizer.encode([chat], allow_special=True)[0]
+    ids, restore = list[int](), str.maketrans(hidden)
+    for index, piece in enumerate(tokenizer.split_at_special_tokens(chat)):
+        ids += tokenizer.encode([piece.translate(restore)], allow_special=index % 2 == 1)[0]
+    return ids
+
+
+def text_after_reply(tokenizer: HFTokenizer) -> str:
+    """Return what the template writes between a reply and the next message, if it renders."""
+    reply, question = (message["content"] for message in _CONVERSATION[1:])
+    with suppress(UserError):
+        if match := re.search(
+            f"(?is){reply}(.*){question}", _render_with(tokenizer, _CONVERSATION)
+        ):
+            return match[1].rstrip()
+    return ""
+
+
+def end_of_turn_id(tokenizer: HFTokenizer) -> int | None:
+    """Return the id of the first special token that follows a reply, such as `<|im_end|>`."""
+    markers = tokenizer.find_special_tokens(text_after_reply(tokenizer))
+    return tokenizer.backend.token_to_id(markers[0]) if markers else None
+
+
+def _render_with(tokenizer: HFTokenizer, messages: Sequence[Message]) -> str:
+    if not (template := tokenizer.default_chat_template):
+        raise UserError(
+            f"{tokenizer.name} has no chat template. Leave out --chat, and the model continues "
+            "the prompt as plain text."
+        )
+    roles = tokenizer.named_tokens | tokenizer.roles
+    subject = f"The chat template of {tokenizer.name}"
+    return render_chat(template, messages, roles, subject, add_generation_prompt=True)
 
 
 def _read_template(name: str) -> str:

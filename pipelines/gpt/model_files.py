@@ -12,13 +12,18 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig, 
 from transformers.utils import logging
 
 from model_configs import DEFAULT_PRESET, load_presets
+from pipelines.gpt.chat import end_of_turn_id
 from pipelines.gpt.decoding.presets import Settings, generation_fields, resolve_presets
 from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.device import best_device
 from tokenizer_training.errors import UserError, explain_hub_errors, write_error
 from tokenizer_training.formatting import join_names
+from tokenizer_training.loading.config import parse_config
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.training.saving import TOKENIZER_FILE, save_tokenizer
+
+# Published tokenizers often leave their pad token for a class in transformers to name.
+_USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 
 
 def load_model(location: str) -> PreTrainedModel:
@@ -57,9 +62,9 @@ def load_with_tokenizer(location: str, tokenizer: HFTokenizer) -> LoadedModel:
     model: Any = load_model(location)
     rows = model.get_input_embeddings().num_embeddings
     bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)
-    # A chat model may name the token that ends its turn only in its generation config.
+    # A chat model may name the token that ends its turn only in its generation config or template.
     turn_ends = np.ravel(model.generation_config.eos_token_id or []).tolist()
-    eos_ids += [token_id for token_id in turn_ends if token_id < rows and token_id not in eos_ids]
+    eos_ids = _distinct_ids([*eos_ids, *turn_ends, end_of_turn_id(tokenizer)], rows)
     model.generation_config = GenerationConfig()  # It would fill in what a preset leaves unset.
     return LoadedModel(model, tokenizer, context_length(model), bos_id, eos_ids, rows)
 
@@ -72,9 +77,8 @@ def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
         backend = loaded.backend_tokenizer
         # With no files at all, some classes make up a tokenizer of special tokens alone.
         if backend.get_vocab_size() > len(backend.get_added_tokens_decoder()):
-            return HFTokenizer.wrap(
-                name, backend, {"bos": loaded.bos_token, "eos": loaded.eos_token}
-            )
+            config = loaded.special_tokens_map | {"chat_template": loaded.chat_template}
+            return HFTokenizer.wrap(name, backend, **parse_config(config))
     raise UserError(
         f"{location} has no {TOKENIZER_FILE}, nor a tokenizer that AutoTokenizer can convert. "
         "Save its tokenizer beside it."
@@ -84,9 +88,12 @@ def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
 def save_model(model: PreTrainedModel, tokenizer: HFTokenizer, folder: Path) -> None:
     """Save a model in as many weight files as it needs, with its tokenizer and every preset."""
     context, (bos_id, eos_ids) = context_length(model), bos_and_eos_ids(model, tokenizer)
+    eos_ids = _distinct_ids([*eos_ids, end_of_turn_id(tokenizer)], tokenizer.vocab_size)
+    roles = _roles_to_save(tokenizer, bos_id)
+    pad_id = model.config.pad_token_id = tokenizer.backend.token_to_id(roles["pad"])
     # Unless the model names a length, `pipeline` asks for 256 tokens, and may overrun.
     presets = {
-        settings.preset: generation_config(settings, bos_id, eos_ids, context // 2)
+        settings.preset: generation_config(settings, bos_id, eos_ids, context // 2, pad_id)
         for settings in resolve_presets(list(load_presets()))
     }
     model.generation_config = presets[DEFAULT_PRESET]
@@ -98,22 +105,53 @@ def save_model(model: PreTrainedModel, tokenizer: HFTokenizer, folder: Path) -> 
         raise write_error(folder.parent.parent, error) from None
     for name, preset in presets.items():
         preset.save_pretrained(folder, config_file_name=f"{name}.json")
-    roles = tokenizer.roles | {
-        "bos": tokenizer.backend.id_to_token(bos_id) or tokenizer.roles["eos"]
+    save_tokenizer(
+        folder,
+        tokenizer.backend.to_str(pretty=True),
+        roles,
+        [token for token in tokenizer.special_tokens if token not in roles.values()],
+        context,
+        tokenizer.chat_template,
+        allow_special=not tokenizer.split_special_tokens,
+        settings=tokenizer.settings,
+    )
+
+
+def _roles_to_save(tokenizer: HFTokenizer, bos_id: int) -> dict[str, str]:
+    """Return the special tokens that the tokenizer names, with defaults for BOS and padding."""
+    backend = tokenizer.backend
+    bos = backend.id_to_token(bos_id) or tokenizer.roles["eos"]
+    pads = [token for token in _USUAL_PAD_TOKENS if token in tokenizer.special_tokens]
+    defaults = {"pad": pads[0] if pads else tokenizer.roles.get("eos", bos)}
+    # `pipeline` needs BOS for an empty prompt, but it must not change what a template writes.
+    if "bos_token" not in str(tokenizer.chat_template):
+        defaults["bos"] = bos
+    # transformers would add an unknown token to the vocabulary, beyond the embedding table.
+    named = {
+        name: token
+        for name, token in tokenizer.named_tokens.items()
+        if backend.token_to_id(token) is not None
     }
-    json, others = tokenizer.backend.to_str(pretty=True), tokenizer.other_special_tokens
-    save_tokenizer(folder, json, roles, others, context, tokenizer.chat_template)
+    return defaults | named | tokenizer.roles
+
+
+def _distinct_ids(ids: list[int | None], vocab_size: int) -> list[int]:
+    return [i for i in dict.fromkeys(ids) if i is not None and i < vocab_size]
 
 
 def generation_config(
-    settings: Settings, bos_id: int | None, eos_ids: list[int], new_tokens: int
+    settings: Settings,
+    bos_id: int | None,
+    eos_ids: list[int],
+    new_tokens: int,
+    pad_id: int | None = None,
 ) -> GenerationConfig:
     """Translate a preset's settings into a `GenerationConfig` for a model's special tokens."""
     return GenerationConfig(
         **generation_fields(settings),
         bos_token_id=bos_id,
         eos_token_id=eos_ids[0] if len(eos_ids) == 1 else eos_ids or None,
-        pad_token_id=next(iter(eos_ids), bos_id),
+        pad_token_id=next(iter(eos_ids), bos_id) if pad_id is None else pad_id,
         max_new_tokens=new_tokens,
     )
 

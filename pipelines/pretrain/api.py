@@ -26,6 +26,7 @@ from pipelines.pretrain.planning import (
     write_plan_config,
 )
 from pipelines.pretrain.result import PlanResult, PretrainResult
+from pipelines.pretrain.reuse import tokenizer_key, warn_of_other_template
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -114,13 +115,18 @@ def pretrain_on_splits(
     tokenizer = tokenizer.with_eos_token()
     provenance = Provenance(
         kind=OUTPUT_KIND,
-        settings={"tokenizer": tokenizer.fingerprint, **request.settings, **splits.settings},
+        settings={
+            "tokenizer": tokenizer_key(tokenizer, folder),
+            **request.settings,
+            **splits.settings,
+        },
         sources=splits.train.sources,
         libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
     )
     with lock_output(folder, OUTPUT_KIND, overwrite=policy.overwrite) as work:
         if result := load_finished(folder, provenance, PretrainResult, policy):
             progress(Note("The model is already trained."))
+            warn_of_other_template(tokenizer, folder, progress)
             return replace(result, tokenizer=tokenizer.name)
         stored_plan = load_plan(work, provenance, policy)
         progress(Step("Planning"))

@@ -9,14 +9,14 @@ from tests.support.plans import plan_for
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 
 
-def always_predicting(probabilities, folder):
-    """Save a `bytes` model that predicts just these letters, with these probabilities, always."""
-    tokenizer = load_hf_tokenizer("bytes")
+def always_predicting(probabilities, folder, tokenizer=None):
+    """Save a model that always predicts just these tokens, with these probabilities."""
+    tokenizer = tokenizer or load_hf_tokenizer("bytes")
     model = build_gpt2(plan_for(size="nano"), tokenizer.vocab_size, tokenizer.role_id("eos"))
     logits = torch.full((tokenizer.vocab_size,), -200.0)
-    logits[[ord(letter) for letter in probabilities]] = torch.tensor(
-        np.log([*probabilities.values()])
-    ).float()
+    logits[[tokenizer.encode([text], allow_special=True)[0][0] for text in probabilities]] = (
+        torch.tensor(np.log([*probabilities.values()])).float()
+    )
     with torch.no_grad():
         model.transformer.ln_f.weight.zero_()
         model.transformer.ln_f.bias.zero_()[0] = 1

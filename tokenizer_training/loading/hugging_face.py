@@ -1,9 +1,11 @@
 """This module wraps tokenizers in the format of the `tokenizers` library."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, groupby
 from typing import Any, Self
 
 from tokenizers import Tokenizer, models
@@ -48,6 +50,10 @@ class HFTokenizer(VocabTokenizer):
     @classmethod
     def wrap(cls, name: str, backend: Tokenizer, roles: dict[str, str], **fields: Any) -> Self:
         """Wrap a backend. Its truncation, padding and dropout would distort counts, so they go."""
+        if padding := backend.padding:  # transformers takes its defaults from there.
+            pad, side = {"pad": padding["pad_token"]}, {"padding_side": padding["direction"]}
+            fields["named_tokens"] = pad | fields.get("named_tokens", {})
+            fields["settings"] = side | fields.get("settings", {})
         backend.no_truncation()
         backend.no_padding()
         if isinstance(backend.model, models.BPE):
@@ -70,12 +76,24 @@ class HFTokenizer(VocabTokenizer):
         return fingerprint(self.backend.to_str(), self.roles)
 
     @property
-    def other_special_tokens(self) -> list[str]:
-        """The special tokens that have no role."""
-        added, with_roles = self.backend.get_added_tokens_decoder().values(), self.roles.values()
-        return [
-            token.content for token in added if token.special and token.content not in with_roles
-        ]
+    def fingerprint_with_config(self) -> str:
+        """A fingerprint that also covers what is only saved, such as the chat template."""
+        config = self.named_tokens, self.chat_template, self.split_special_tokens, self.settings
+        return fingerprint(self.fingerprint, *config)
+
+    @cached_property
+    def special_tokens(self) -> list[str]:
+        """All special tokens, with or without a role."""
+        added = self.backend.get_added_tokens_decoder().values()
+        return [token.content for token in added if token.special]
+
+    @cached_property
+    def fallback_bytes(self) -> dict[int, int]:
+        """The byte that each token such as `<0xE4>` stands for, by the token's id."""
+        if not self._has_decoder("ByteFallback"):
+            return {}
+        ids = {self.backend.token_to_id(f"<0x{byte:02X}>"): byte for byte in range(256)}
+        return {token_id: byte for token_id, byte in ids.items() if token_id is not None}
 
     @property
     def default_chat_template(self) -> str | None:
@@ -105,8 +123,20 @@ class HFTokenizer(VocabTokenizer):
 
     @cached_property
     def _is_byte_level(self) -> bool:
+        return self._has_decoder("ByteLevel")
+
+    def _has_decoder(self, name: str) -> bool:
         decoder = self.backend.decoder
-        return decoder is not None and b'"ByteLevel"' in decoder.__getstate__()
+        return decoder is not None and f'"{name}"'.encode() in decoder.__getstate__()
+
+    def split_at_special_tokens(self, text: str) -> list[str]:
+        """Split a text so that each second piece spells a special token."""
+        tokens = sorted(self.special_tokens, key=len, reverse=True)
+        return re.split(f"({'|'.join(map(re.escape, tokens))})", text) if tokens else [text]
+
+    def find_special_tokens(self, text: str) -> list[str]:
+        """Return each special token that a text spells, in the order of their first appearance."""
+        return list(dict.fromkeys(self.split_at_special_tokens(text)[1::2]))
 
     def role_id(self, role: str) -> int | None:
         """Return the id of the special token with a role such as `eos`, if there is one."""
@@ -165,9 +195,13 @@ class HFTokenizer(VocabTokenizer):
             backend.post_processor = post_processor
         rows = [encoding.ids for encoding in encodings]
         decodings = backend.decode_batch(rows, skip_special_tokens=False)
+        spans = [
+            _narrow_byte_spans(ids, encoding.offsets, self.fallback_bytes) if with_spans else []
+            for ids, encoding in zip(rows, encodings, strict=True)
+        ]
         return [
-            Encoded(ids, encoding.offsets if with_spans else [], decoded, decoded == text)
-            for encoding, ids, decoded, text in zip(encodings, rows, decodings, texts, strict=True)
+            Encoded(ids, offsets, decoded, decoded == text)
+            for ids, offsets, decoded, text in zip(rows, spans, decodings, texts, strict=True)
         ]
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
@@ -181,6 +215,8 @@ class HFTokenizer(VocabTokenizer):
 
     def readable(self, token: str) -> str:
         """Turn a token as the vocabulary stores it into one that people can read."""
+        if (token_id := self.backend.token_to_id(token)) in self.fallback_bytes:
+            return readable_bytes(bytes([self.fallback_bytes[token_id]]))
         if not self._is_byte_level:
             return token
         text = readable_bytes(from_byte_level(token))
@@ -202,6 +238,23 @@ def _unknown_id(backend: Tokenizer) -> int | None:
         return unknown_id
     token = getattr(backend.model, "unk_token", None)
     return None if token is None else backend.token_to_id(token)
+
+
+def _narrow_byte_spans(
+    ids: list[int], spans: list[tuple[int, int]], fallback_bytes: dict[int, int]
+) -> list[tuple[int, int]]:
+    """Give each byte token its own character. Unigram gives it a whole run of unknown ones."""
+    positions = (
+        [i for i, token in enumerate(ids) if token in fallback_bytes] if fallback_bytes else []
+    )
+    for (start, end), group in groupby(positions, spans.copy().__getitem__):
+        run = list(group)
+        # In UTF-8, each byte that does not have the form 10xxxxxx starts a character.
+        counts = list(accumulate(int(fallback_bytes[ids[i]] >> 6 != 0b10) for i in run))
+        if counts[-1] == end - start:  # A normalizer may have changed the number of characters.
+            for position, count in zip(run, counts, strict=True):
+                spans[position] = start + count - 1, start + count
+    return spans
 
 
 def _without_prefix_space(step: Any) -> Any:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from pipelines.gpt.chat import encode_user_turn
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -29,6 +30,8 @@ class Prompt:
     healing_ids: list[int] | None = None
     """If the prompt's trailing space was left out of `ids`, the tokens that can restore it."""
     forced_id: int | None = None
+    is_chat: bool = False
+    """Whether `ids` has `text` as a user's turn, so that the new tokens start a reply."""
 
     @property
     def healed_text(self) -> str:
@@ -53,22 +56,33 @@ class LoadedModel:
     embedding_rows: int
     """The number of ids that the model knows. A published tokenizer may have a few more."""
 
-    def encode(self, text: str) -> list[int]:
+    def encode(self, text: str, *, allow_special: bool = False) -> list[int]:
         """Return the ids of `text`, after BOS if there are none or the tokenizer adds BOS."""
-        (ids,) = self.tokenizer.encode([text])
-        if max(ids, default=0) >= self.embedding_rows:
-            raise unknown_id_error(self.tokenizer, max(ids), self.embedding_rows)
-        return [self.bos_id, *ids] if self._adds_bos or not ids else ids
+        ids = self._require_known(self.tokenizer.encode([text], allow_special=allow_special)[0])
+        needs_bos = not ids or (self._adds_bos and ids[0] != self.bos_id)
+        return [self.bos_id, *ids] if needs_bos else ids
 
-    def prepare_prompt(self, text: str, first_token: str | int | None = None) -> Prompt:
+    def prepare_chat(
+        self, text: str, first_token: str | int | None = None, *, allow_special: bool = False
+    ) -> Prompt:
+        """Encode a prompt as a user's turn. The template alone decides on BOS and white space."""
+        ids = encode_user_turn(self.tokenizer, text, allow_special=allow_special)
+        forced = None if first_token is None else self._find_token_id(first_token, "")
+        return Prompt(
+            text, self._require_known(ids or [self.bos_id]), forced_id=forced, is_chat=True
+        )
+
+    def prepare_prompt(
+        self, text: str, first_token: str | int | None = None, *, allow_special: bool = False
+    ) -> Prompt:
         """Encode a prompt, and force `first_token` (its text or its id) to follow it.
 
         Tokens carry their space in front, so a lone space is rare in training and derails the
         model. A trailing space is therefore removed, and the first new token must begin with one.
         """
-        literal = prompt = Prompt(text, self.encode(text))
+        literal = prompt = Prompt(text, self.encode(text, allow_special=allow_special))
         if text.endswith(" ") and len(self._word_start_ids) > 1:
-            trimmed = self.encode(text[:-1])
+            trimmed = self.encode(text[:-1], allow_special=allow_special)
             # Keep a space that a following word would not take, as in the code profile's indents.
             if trimmed == literal.ids or len(self.tokenizer.pre_tokenize(f"{text}a")[-1]) > 1:
                 prompt = Prompt(text, trimmed, self._word_start_ids)
@@ -82,6 +96,11 @@ class LoadedModel:
         """Return where the context window starts in `length` tokens, given where it last did."""
         # Positions are absolute, so a full window cannot slide. It restarts from its last half.
         return start if length - start < self.context_length else length - self.context_length // 2
+
+    def _require_known(self, ids: list[int]) -> list[int]:
+        if max(ids, default=0) >= self.embedding_rows:
+            raise unknown_id_error(self.tokenizer, max(ids), self.embedding_rows)
+        return ids
 
     def _find_token_id(self, token: str | int, healed_text: str) -> int:
         if isinstance(token, int):
@@ -100,8 +119,16 @@ class LoadedModel:
 
     @cached_property
     def _token_texts(self) -> list[str]:
-        ids = range(min(self.tokenizer.vocab_size, self.embedding_rows))
-        return [self.tokenizer.token_text(token_id).replace("▁", " ") for token_id in ids]
+        tokenizer = self.tokenizer
+        texts = [
+            tokenizer.token_text(i) for i in range(min(tokenizer.vocab_size, self.embedding_rows))
+        ]
+        if any("▁" in token.text for token in tokenizer.tokenize("a b")):
+            texts = [text.replace("▁", " ") for text in texts]
+        # A byte token is never used for a character that has a token of its own.
+        ordinary = {text for i, text in enumerate(texts) if i not in tokenizer.fallback_bytes}
+        unused = {i for i in tokenizer.fallback_bytes if tokenizer.token_text(i) in ordinary}
+        return ["" if i in unused else text for i, text in enumerate(texts)]
 
     @cached_property
     def _word_start_ids(self) -> list[int]:

@@ -56,7 +56,11 @@ class StreamingDecoder:
         """Add a token (None stands for EOS), and return the text that has become safe to show."""
         self._pending_ids += [] if token_id is None else [token_id]
         prefix = self._decode(self._prefix_ids)
-        new_text = self._decode(self._prefix_ids + self._pending_ids)[len(prefix) :]
+        both = self._decode(self._prefix_ids + self._pending_ids)
+        new_text = both[len(prefix) :]
+        if not both.startswith(prefix) and _PARTIAL_CHARACTER in both[: len(prefix)]:
+            # One invalid byte makes ByteFallback replace its whole run, with the prefix's bytes.
+            new_text = self._decode(self._pending_ids)
         if is_last or not new_text.endswith(_PARTIAL_CHARACTER):
             self._prefix_ids, self._pending_ids = self._pending_ids or self._prefix_ids, []
             self._append(new_text.rstrip(_PARTIAL_CHARACTER))

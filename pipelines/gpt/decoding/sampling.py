@@ -24,8 +24,8 @@ class _Row:
     """A `_Row` is the state of one sample while it is being generated."""
 
     def __init__(self, loaded: LoadedModel, prompt: Prompt, stops: Sequence[str] = ()) -> None:
-        # After BOS alone, a decoder would put a space before the first word.
-        prefix = [] if prompt.ids == [loaded.bos_id] else prompt.ids
+        # After BOS alone or in a reply, a decoder would put a space before the first word.
+        prefix = [] if prompt.is_chat or prompt.ids == [loaded.bos_id] else prompt.ids
         self.decoder = StreamingDecoder(loaded.tokenizer.backend, prefix, prompt.healed_text, stops)
         self.prompt, self.ids, self.stop_reason = prompt, list[int](), ""
         self.log_probability, self.window_start = 0.0, 0

@@ -6,17 +6,22 @@ from functools import partial
 
 import pytest
 import torch
+from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
 import subwordlab
+from pipelines.gpt.chat import CHATML
 from pipelines.gpt.model_files import save_model
 from pipelines.gpt.training.distributed import ProcessGroup
 from pipelines.gpt.training.job import TrainingJob
+from pipelines.gpt.training.plan import PLAN_FILE
 from pipelines.gpt.training.train import train_model
 from pipelines.gpt.training.windows import Windows, encode_corpus
 from subwordlab import Budget, LaunchOptions
+from tests.support.models import always_predicting
 from tests.support.plans import LAPTOP, plan_for
 from tokenizer_training.corpus.corpus import read_corpora
+from tokenizer_training.errors import UserError
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.progress import silent
 
@@ -70,3 +75,89 @@ def test_the_chat_template_stays_with_the_model(small_run, rows, write, tmp_path
     assert ids == [*saved.encode("Ka"), saved.eos_token_id]
     subwordlab.pretrain(rows, tokenizer="bytes", out=out, budget=budget, overwrite=True)
     assert AutoTokenizer.from_pretrained(out).chat_template is None
+
+
+def published(folder, *tokens, **files):
+    """Save `bytes` with more special tokens and these JSON files, as others save a tokenizer."""
+    backend = load_hf_tokenizer("bytes").backend
+    backend.add_special_tokens(list(tokens))
+    folder.mkdir(exist_ok=True)
+    backend.save(str(folder / "tokenizer.json"))
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
+
+
+def saved_with(source, folder):
+    always_predicting({"a": 1}, folder, load_hf_tokenizer(source))
+    return AutoTokenizer.from_pretrained(folder)
+
+
+def test_a_model_keeps_what_its_tokenizer_came_with(tmp_path):
+    config = {
+        "bos_token": {"__type": "AddedToken", "content": "<s>"},
+        "pad_token": "<fill>",
+        "extra_special_tokens": {"image_token": "<image>"},
+        "video_token": "<not in the vocabulary>",
+        "add_bos_token": False,
+        "padding_side": "left",
+        "truncation_side": "left",
+    }
+    tokens = "<s>", "<fill>", "<image>", "<other>"
+    saved = saved_with(published(tmp_path / "t", *tokens, tokenizer_config=config), tmp_path)
+    assert (saved.bos_token, saved.image_token, saved.truncation_side) == ("<s>", "<image>", "left")
+    assert saved(["<other>", "ab"], padding=True).input_ids == [[258, 260], [97, 98]]
+    assert len(saved) == 261 and "<other>" in saved.all_special_tokens
+    for name in ("config", "generation_config", "precise"):
+        assert json.loads((tmp_path / f"{name}.json").read_text())["pad_token_id"] == 258
+
+
+@pytest.mark.parametrize(
+    ("token", "files", "pad_id"),
+    [
+        ("<fill>", {}, 256),
+        ("[PAD]", {}, 257),
+        ("<fill>", {"special_tokens_map": {"pad_token": "<fill>"}}, 257),
+    ],
+)
+def test_a_pad_token_is_found_or_else_eos_pads(tmp_path, token, files, pad_id):
+    assert saved_with(published(tmp_path / "t", token, **files), tmp_path).pad_token_id == pad_id
+    assert json.loads((tmp_path / "config.json").read_text())["pad_token_id"] == pad_id
+
+
+def test_the_padding_of_tokenizer_json_is_kept(tmp_path):
+    path = str(published(tmp_path / "t", "<fill>") / "tokenizer.json")
+    backend = Tokenizer.from_file(path)
+    backend.enable_padding(direction="left", pad_id=257, pad_token="<fill>")
+    backend.save(path)
+    assert saved_with(path, tmp_path)(["a", "ab"], padding=True).input_ids[0] == [257, 97]
+
+
+@pytest.mark.parametrize("split", [True, False])
+def test_split_special_tokens_is_kept(tmp_path, split):
+    source = published(tmp_path / "t", tokenizer_config={"split_special_tokens": split})
+    assert saved_with(source, tmp_path).split_special_tokens is split
+
+
+def test_a_marker_in_the_corpus_trains_as_text(tmp_path):
+    config = {"chat_template": CHATML.template}
+    tokenizer = load_hf_tokenizer(published(tmp_path, *CHATML.markers, tokenizer_config=config))
+    (corpus,) = read_corpora([[text := "<|im_start|>a<|im_end|><|endoftext|>"]])
+    assert encode_corpus(corpus, tokenizer).tolist() == [256, *text.encode(), 256]
+
+
+def test_a_model_is_not_reused_after_its_template_changed(rows, tmp_path):
+    source = published(tmp_path / "t", tokenizer_config={"chat_template": TEMPLATE})
+    out, notes = tmp_path / "model", []
+    pretrain = partial(subwordlab.pretrain, rows, tokenizer=source, out=out, budget=Budget(steps=1))
+    assert pretrain() == pretrain()
+    (source / "chat_template.jinja").write_text("Changed")
+    with pytest.raises(UserError, match="differs in --tokenizer"):
+        pretrain()
+    # Release 1 recorded no configuration, and its models are still reused.
+    for path in (out / "provenance.json", out / ".work" / PLAN_FILE):
+        provenance = json.loads(path.read_text())
+        provenance["settings"]["tokenizer"] = load_hf_tokenizer(source).fingerprint
+        path.write_text(json.dumps(provenance))
+    pretrain(progress=notes.append)
+    assert "not saved with the chat template" in notes[-1].text

@@ -50,7 +50,7 @@ def test_a_decoder_that_spoils_a_whole_run_of_bytes(prompt):
 
 def test_invalid_bytes_do_not_end_the_stream():
     text = decode_all(byte_fallback(), [256], [*"你".encode(), 0xE4, 256])
-    assert text.startswith("你") and text.endswith("word")
+    assert text == "你\ufffdword"
 
 
 def test_a_prompt_that_ends_in_a_replacement_character_is_not_repeated(tokenizer):
