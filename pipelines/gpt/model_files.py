@@ -22,8 +22,12 @@ from tokenizer_training.loading.config import parse_config
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.training.saving import TOKENIZER_FILE, save_tokenizer
 
-# Published tokenizers often leave their pad token for a class in transformers to name.
-_USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
+# BERT's and RoBERTa's tokenizers leave these roles for their classes in transformers to name.
+_USUAL_ROLES = {
+    **{f"[{role.upper()}]": role for role in ("unk", "pad", "cls", "sep", "mask")},
+    **{f"<{role}>": role for role in ("unk", "pad", "mask")},
+    "<s>": "bos",
+}
 
 
 def load_model(location: str) -> PreTrainedModel:
@@ -121,11 +125,13 @@ def _roles_to_save(tokenizer: HFTokenizer, bos_id: int) -> dict[str, str]:
     """Return the special tokens that the tokenizer names, with defaults for BOS and padding."""
     backend = tokenizer.backend
     bos = backend.id_to_token(bos_id) or tokenizer.roles["eos"]
-    pads = [token for token in _USUAL_PAD_TOKENS if token in tokenizer.special_tokens]
-    defaults = {"pad": pads[0] if pads else tokenizer.roles.get("eos", bos)}
+    defaults = {"bos": bos, "pad": tokenizer.roles.get("eos", bos)}
+    defaults |= {
+        _USUAL_ROLES[token]: token for token in tokenizer.special_tokens if token in _USUAL_ROLES
+    }
     # `pipeline` needs BOS for an empty prompt, but it must not change what a template writes.
-    if "bos_token" not in str(tokenizer.chat_template):
-        defaults["bos"] = bos
+    if "bos_token" in str(tokenizer.chat_template):
+        del defaults["bos"]
     # transformers would add an unknown token to the vocabulary, beyond the embedding table.
     named = {
         name: token

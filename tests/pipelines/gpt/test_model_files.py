@@ -143,7 +143,7 @@ def test_a_marker_in_the_corpus_trains_as_text(tmp_path):
     config = {"chat_template": CHATML.template}
     tokenizer = load_hf_tokenizer(published(tmp_path, *CHATML.markers, tokenizer_config=config))
     (corpus,) = read_corpora([[text := "<|im_start|>a<|im_end|><|endoftext|>"]])
-    assert encode_corpus(corpus, tokenizer).tolist() == [256, *text.encode(), 256]
+    assert encode_corpus(corpus, tokenizer).ids.tolist() == [256, *text.encode(), 256]
 
 
 def test_a_model_is_not_reused_after_its_template_changed(rows, tmp_path):
