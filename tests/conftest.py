@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 import subwordlab
 from subwordlab.__main__ import main
 from tests.support import texts
-from tests.support.commands import Outcome
+from tests.support.commands import Outcome, skip_or_fail
 from tests.support.hub import StandInHub
 
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -41,11 +41,6 @@ def corpora():
     return Path(os.environ["SUBWORDLAB_CORPORA"]).absolute()
 
 
-def _skip_or_fail(reason):
-    """Skip the test, except in CI, where a skip would hide that it never runs."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
 def _download(repository, *files):
     from huggingface_hub import hf_hub_download
 
@@ -53,7 +48,7 @@ def _download(repository, *files):
         for file in files:
             hf_hub_download(repository, file)
     except Exception as error:
-        _skip_or_fail(f"{repository} cannot be downloaded: {type(error).__name__}")
+        skip_or_fail(f"{repository} cannot be downloaded: {type(error).__name__}")
     return repository
 
 
@@ -73,7 +68,7 @@ def browser():
 
     names = "chromium", "chromium-browser", "google-chrome"
     if not (path := next(filter(None, map(shutil.which, names)), None)):
-        _skip_or_fail("Chromium is not on the PATH")
+        skip_or_fail("Chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 

@@ -270,9 +270,9 @@ _TABLE = [
         "Atoms whole",
         "Domain",
         format_percent,
-        "The share of multi-character SMILES atoms, such as Cl and [N+], that stay in one token.",
+        "The share of multi-character atoms, such as Cl and [N+], that stay in one token.",
         measure=_whole_atom_rate,
-        applies_to=lambda sample: sample.profile == "smiles",
+        applies_to=lambda sample: sample.is_molecules,
     ),
     Metric(
         "digits_per_token",
@@ -281,7 +281,7 @@ _TABLE = [
         _two_decimals,
         "The mean number of digits in a token, within numbers of two or more digits.",
         measure=_digits_per_token,
-        applies_to=lambda sample: sample.profile != "smiles",  # There, digits label rings.
+        applies_to=lambda sample: not sample.is_molecules,  # There, digits label rings.
     ),
     Metric(
         "aligned_number_rate",
@@ -290,7 +290,7 @@ _TABLE = [
         format_percent,
         "The share of integers of four or more digits that are split at every thousands boundary.",
         measure=_aligned_number_rate,
-        applies_to=lambda sample: sample.profile != "smiles",
+        applies_to=lambda sample: not sample.is_molecules,
     ),
     Metric(
         "tokens_per_identifier",

@@ -21,8 +21,8 @@ class MetricOptions:
     context: int = 1024
     """The context length, in tokens, for the characters that fit in a context. Default: 1024."""
     profile: str | None = None
-    """The type of text, which decides the domain metrics that apply: text, code, cjk, smiles, dna
-    or protein. Default: detected for each corpus."""
+    """The type of text, which decides the domain metrics that apply: text, code, cjk, dna, protein,
+    smiles, selfies or chemistry. Default: detected for each corpus."""
     sample_bytes: str | int = "300kB"
     """How much of each corpus to sample for the slower metrics. Default: 300kB."""
 

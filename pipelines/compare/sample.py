@@ -25,7 +25,13 @@ Ratio = tuple[NDArray[Any], NDArray[Any]]
 WORDS = WORD_PATTERNS["unicode"]
 IDENTIFIERS = r"\b[\p{L}_][\p{L}\p{M}\p{N}_]*"
 _LETTER_PAIRS = r"(?:\p{L}\p{M}*){2}"
-_UNITS = {"smiles": SMILES_ATOMS, "code": IDENTIFIERS, "dna": r"\p{L}{6}", "protein": r"\p{L}{3}"}
+_UNITS = {
+    "smiles": SMILES_ATOMS,
+    "selfies": SMILES_ATOMS,
+    "code": IDENTIFIERS,
+    "dna": r"\p{L}{6}",
+    "protein": r"\p{L}{3}",
+}
 _MAX_WORST_SPLITS, _MAX_WORST_SPLIT_CHARACTERS = 8, 40
 # Edit distance takes time in proportion to the square of a chunk's length.
 _MAX_CHUNK_CHARACTERS = 4000
@@ -49,12 +55,17 @@ class TextSample:
     @cached_property
     def has_words(self) -> bool:
         """Tell whether spaces separate the text into words."""
-        if self.profile not in ("text", "code") or " " not in self.text:
+        if self.profile not in ("text", "code", "chemistry") or " " not in self.text:
             return False
         characters = CharacterCounts()
         characters.add(self.text)
         is_sparse = len(self.text) > MAX_MEAN_WORD_CHARACTERS * len(self.find(WORDS))
         return not is_sparse and not unspaced_script(characters.script_shares())
+
+    @property
+    def is_molecules(self) -> bool:
+        """Tell whether the text is SMILES or SELFIES."""
+        return self.profile in ("smiles", "selfies")
 
     def find(self, pattern: str) -> Spans:
         """Return the spans that match a regular expression, which are cached."""

@@ -16,7 +16,8 @@ from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.training.algorithms.base import TrainingData
 from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.counting import count_pre_tokens, sort_by_frequency
-from tokenizer_training.training.profiles import detect_profile
+from tokenizer_training.training.profiles import detect_profile, has_marks
+from tokenizer_training.training.train import training_data
 
 _MAX_COUNTED_BYTES = 2_000_000
 _MAX_MERGES, _MAX_TEXT_CHARS, _DEFAULT_TEXT_CHARS = 1000, 500, 40
@@ -60,10 +61,13 @@ def explain_merges(
     if loaded:
         words = Counter(word for passage in passages for word in loaded.pre_tokenize(passage))
     else:
-        bpe = BPE("lossless", detect_profile(passages))
+        bpe = BPE("lossless", detect_profile(passages), has_marks=has_marks(passages))
         words = count_pre_tokens(passages, bpe)
         size = len(BYTE_ALPHABET) + len(bpe.special_tokens) + merges
-        model = bpe.train(TrainingData(sort_by_frequency(words), BYTE_ALPHABET, {size: []}))[size]
+        data = TrainingData(sort_by_frequency(words), BYTE_ALPHABET, {size: []})
+        if bpe.profile_rules.merges_atoms:  # Its first merges spell the most frequent atoms.
+            (data,) = training_data(bpe, words, [size])
+        model = bpe.train(data)[size]
         loaded = HFTokenizer.wrap("bpe", bpe.build_tokenizer(model), bpe.roles)
     if text is None:
         text = passages[0].strip().partition("\n")[0][:_DEFAULT_TEXT_CHARS]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from model_configs import load_presets
@@ -107,7 +107,7 @@ def run(
     others = read_corpora(other_sources, reading, progress) if also else []
     validation = _validation_text(splits, baseline_tokenizers, seed, progress)
     others = [c.renamed(f"also/{c.name}") if c.name == validation.text.name else c for c in others]
-    settings = {**asdict(options), **request.settings, **splits.settings}
+    settings = {**options.settings, **request.settings, **splits.settings}
     sources, libraries = splits.train.sources, library_versions(*_LIBRARIES)
     provenance = Provenance(
         kind=OUTPUT_KIND, settings=settings, sources=sources, libraries=libraries

@@ -23,7 +23,7 @@ def folder_card(folder: Path, provenance: Provenance, run: RunResult | None) -> 
     choice = list(_choice_blocks(run)) if run else []
     if provenance.kind == "model":
         return model_card(provenance, folder, run.score.results[0] if run else None, choice)
-    return tokenizer_card(provenance, choice)
+    return tokenizer_card(folder, provenance, choice)
 
 
 def rebuild_card(folder: Path, provenance: Provenance) -> str:

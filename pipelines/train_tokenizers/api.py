@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipelines.outputs import OverwritePolicy, load_finished
 from pipelines.train_tokenizers.result import TokenizersResult, TrainedTokenizer
-from pipelines.train_tokenizers.targets import list_targets, save_target
+from pipelines.train_tokenizers.targets import list_targets, outdated_note, save_target
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -83,7 +83,7 @@ def train_tokenizers_on_splits(
         sources=splits.train.sources,
         libraries=library_versions("tokenizers"),
     )
-    targets = list_targets(options, sample, provenance, progress)
+    targets = list_targets(options, sample, provenance, folder, progress)
     with lock_output(folder, OUTPUT_KIND, overwrite=policy.overwrite):
         results = {
             name: load_finished(folder / name, target.provenance, TrainedTokenizer, policy)
@@ -91,6 +91,9 @@ def train_tokenizers_on_splits(
         }
         if finished := [name for name, result in results.items() if result]:
             progress(Note(f"Already trained: {join_names(finished)}."))
+        for name, result in results.items():
+            if result and (note := outdated_note(folder / name, result, targets[name])):
+                progress(Note(note))
         if missing := {name: target for name, target in targets.items() if not results[name]}:
             sizes: dict[Algorithm, list[int]] = {}
             for target in missing.values():
@@ -107,5 +110,6 @@ def train_tokenizers_on_splits(
     for result in tokenizers:
         if result.vocab_size < (result.requested_vocab_size or 0):
             reason = f"{result.algorithm} finds no more in this corpus."
+            reason = result.vocabulary_note or reason
             progress(Note(f"{result.tokenizer} has only {result.vocab_size:,} tokens: {reason}"))
     return TokenizersResult(corpus=split_sizes(splits), tokenizers=tokenizers)

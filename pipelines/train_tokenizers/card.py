@@ -1,6 +1,8 @@
 """This module writes a tokenizer's card from its provenance. It never quotes the corpus."""
 
+import json
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -10,6 +12,7 @@ from pipelines.reporting.cards import (
     describe_holdout,
     finish_card,
     limits_section,
+    special_tokens_section,
     usage_snippet,
 )
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
@@ -17,9 +20,11 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.store.provenance import Provenance
 from tokenizer_training.training.algorithms import ALGORITHMS
+from tokenizer_training.training.saving import TOKENIZER_FILE
 
 _EXAMPLES = {
     "smiles": "CC(=O)Oc1ccccc1C(=O)O",
+    "selfies": "[C][C][=Branch1][C][=O][O]",
     "dna": "ATGGCGTACGTTAGC",
     "protein": "MKTAYIAKQRQISFVK",
     "code": "def add(a, b): return a + b",
@@ -27,19 +32,20 @@ _EXAMPLES = {
 }
 
 
-def tokenizer_card(provenance: Provenance, choice: Sequence[str] = ()) -> str:
-    """Return a tokenizer's card. A run adds how it made its `choice` of tokenizer."""
-    return finish_card(_blocks(provenance, choice), provenance)
+def tokenizer_card(folder: Path, provenance: Provenance, choice: Sequence[str] = ()) -> str:
+    """Return the card of the tokenizer in `folder`. A run adds how it made its `choice`."""
+    return finish_card(_blocks(folder, provenance, choice), provenance)
 
 
-def _blocks(provenance: Provenance, choice: Sequence[str]) -> Iterator[str]:
+def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iterator[str]:
     tokenizer = msgspec.convert(provenance.result, TrainedTokenizer)
     corpus, settings = " + ".join(source.name for source in provenance.sources), provenance.settings
     algorithm = ALGORITHMS[tokenizer.algorithm]
+    article = "an" if algorithm.title[0] in "aeio" else "a"
     yield card_metadata(provenance, tags=["tokenizer", tokenizer.algorithm])
     yield f"# {markdown_paragraph(f'A tokenizer for {corpus}')}"
     yield markdown_paragraph(
-        f"{tokenizer.tokenizer} is a {algorithm.title} tokenizer "
+        f"{tokenizer.tokenizer} is {article} {algorithm.title} tokenizer "
         + f"of {tokenizer.vocab_size:,} tokens. "
         + ("It can lose text." if tokenizer.lossy else "It decodes any text back exactly.")
     )
@@ -49,6 +55,12 @@ def _blocks(provenance: Provenance, choice: Sequence[str]) -> Iterator[str]:
         f'ids = tokenizer("{_EXAMPLES.get(tokenizer.profile or "", "Hello, world!")}").input_ids',
         "print(ids, tokenizer.decode(ids))",
     )
+    if not tokenizer.lossy and not _loads_in_tokenizers_1(folder):
+        yield (
+            "It loads in the `tokenizers` library before version 1.0, such as 0.23. Version 1.0 "
+            'refuses any byte-level tokenizer but BPE, so use `pip install "tokenizers<1"`.'
+        )
+    yield from special_tokens_section(folder)
     yield from choice_section(choice)
     yield "## Training"
     rows = {
@@ -58,9 +70,18 @@ def _blocks(provenance: Provenance, choice: Sequence[str]) -> Iterator[str]:
         "Style": tokenizer.style,
         "Profile": tokenizer.profile,
         "Pre-tokenizer pattern": settings["split_pattern"],
+        "Combining marks": tokenizer.keeps_marks and "kept with their letters",
+        "Vocabulary": tokenizer.vocabulary_note,
         "Digits": settings["digits"],
         "Added special tokens": " ".join(settings["special_token"]),
         "Standardized": settings["standardize"] and "lower case, without punctuation",
     }
     yield markdown_facts({name: value for name, value in rows.items() if value})
     yield from limits_section(f"Its tokens are {algorithm.token_source} of the training text.")
+
+
+def _loads_in_tokenizers_1(folder: Path) -> bool:
+    saved = json.loads((folder / TOKENIZER_FILE).read_bytes())
+    return saved["model"]["type"] == "BPE" or '"ByteLevel"' not in json.dumps(
+        saved["pre_tokenizer"]
+    )

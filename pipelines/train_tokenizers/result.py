@@ -19,6 +19,12 @@ class TrainedTokenizer:
     lossy: bool
     trained_bytes: int
     """This is less than the train split if a sample was taken."""
+    keeps_marks: bool = False
+    """Whether GPT-2's pattern was widened, because the corpus has letters with combining marks."""
+    special_tokens: list[str] | None = None
+    """All its special tokens. This is None for a folder that release 1 saved."""
+    vocabulary_note: str | None = None
+    """Why the vocabulary has this size, if the algorithm and not the corpus decides that."""
 
 
 @dataclass(frozen=True, kw_only=True)

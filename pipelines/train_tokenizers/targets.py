@@ -1,26 +1,28 @@
 """This module turns the options into the tokenizers to train, and saves the folder of each."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from tokenizers import Tokenizer
 
+from pipelines.gpt.chat import load_chat_format
 from pipelines.outputs import save_with_card
 from pipelines.train_tokenizers.card import tokenizer_card
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import join_names
 from tokenizer_training.progress import Note, Progress
-from tokenizer_training.store.folders import (
-    WORK_FOLDER,
-    staging_folder,
-)
-from tokenizer_training.store.provenance import Provenance
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.folders import WORK_FOLDER, staging_folder
+from tokenizer_training.store.provenance import Provenance, read_provenance
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.options import TokenizerOptions
-from tokenizer_training.training.profiles import detect_profile
+from tokenizer_training.training.profiles import detect_profile, has_marks, shared_profile
 from tokenizer_training.training.saving import save_tokenizer
 from tokenizer_training.training.train import automatic_size
 
@@ -35,36 +37,78 @@ class Target:
     size: int
     """0 for an algorithm that takes no vocabulary size."""
     provenance: Provenance
+    chat_template: str | None
+    allow_special: bool
 
 
 def list_targets(
-    options: TokenizerOptions, sample: Corpus, provenance: Provenance, progress: Progress
+    options: TokenizerOptions,
+    sample: Corpus,
+    provenance: Provenance,
+    folder: Path,
+    progress: Progress,
 ) -> dict[str, Target]:
-    """Return each tokenizer that the options ask for, by the name of its folder."""
+    """Return each tokenizer that the options ask for, by the name of its folder in `folder`."""
+    chat = None if options.chat_template is None else load_chat_format(options.chat_template)
     classes = [ALGORITHMS[name] for name in options.algorithm]
     styles = [options.style if options.style in cls.styles else cls.styles[0] for cls in classes]
     profile = options.profile
     if "lossless" in styles and not (profile or options.split_pattern):
-        # The seed is fixed, so that the profile does not depend on the user's.
-        passages = sample.sample(_DETECTION_BYTES, 0).passages()
-        profile = detect_profile([text for _, texts in passages for text in texts])
-        progress(Note(f"Profile: {profile}, detected (--profile overrides this)."))
+        profile = _detect_profile(sample, bool(provenance.settings.get("mix")), progress)
+    marks = has_marks(text for _, texts in sample.passages() for text in texts)
+    shared_settings = {
+        "chat_template": chat and fingerprint(chat.template),
+        "allow_special": options.allow_special or None,  # Release 1 stored no such setting.
+        **provenance.settings,
+    }
+    allow_special = bool(options.allow_special or options.special_token or chat)
     sizes, targets = _vocab_sizes(options, sample), {}
     for cls, style in zip(classes, styles, strict=True):
-        algorithm = cls(
-            style,
-            profile if style == "lossless" else options.profile,
-            options.split_pattern,
-            options.digits,
-            tuple(options.special_token),
-            options.standardize and cls.can_standardize,
-        )
+        _check_domain(cls, profile)
+        chosen: dict[str, Any] = {
+            "style": style,
+            "profile": profile if style == "lossless" else options.profile,
+            "split_pattern": options.split_pattern,
+            "digits": options.digits,
+            "special_token": tuple(options.special_token),
+            "standardize": options.standardize and cls.can_standardize,
+            "pad_token": options.pad_token,
+        }
+        algorithm = cls(**chosen, chat_markers=chat.markers if chat else None, has_marks=marks)
         for size in sizes if cls.takes_vocab_size else [0]:
-            settings = {"algorithm": cls.name, **asdict(algorithm), "vocab_size": size or None}
-            targets[_folder_name(algorithm, size, options)] = Target(
-                algorithm, size, replace(provenance, settings=settings | provenance.settings)
+            settings = {"algorithm": cls.name, **chosen, "vocab_size": size or None}
+            targets[_folder_name(algorithm, size, options, folder)] = Target(
+                algorithm,
+                size,
+                replace(provenance, settings=settings | shared_settings),
+                chat.template if chat else None,
+                allow_special,
             )
     return targets
+
+
+def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
+    """Detect the profile of the sample, or one that suits each corpus of a mix."""
+    corpora = [corpus for corpus in sample.by_source() if len(corpus)] if is_mix else [sample]
+    profiles = []
+    for corpus in corpora:
+        # The seed is fixed, so that the profile does not depend on the user's.
+        passages = corpus.sample(_DETECTION_BYTES, 0).passages()
+        profiles.append(detect_profile([text for _, texts in passages for text in texts]))
+    profile, distinct = shared_profile(profiles), list(dict.fromkeys(profiles))
+    reason = f"which suits a mix of {join_names(distinct)}" if len(distinct) > 1 else "detected"
+    progress(Note(f"Profile: {profile}, {reason} (--profile overrides this)."))
+    return profile
+
+
+def _check_domain(algorithm: type[Algorithm], profile: str | None) -> None:
+    if algorithm.domains and profile not in algorithm.domains:
+        domains = " or ".join(algorithm.domains)
+        found = f"but the profile is {profile}" if profile else "and takes no --split-pattern"
+        raise UserError(
+            f"--algorithm {algorithm.name} is for {domains}, {found}. Choose another algorithm, "
+            f"or give --profile {domains}."
+        )
 
 
 def _vocab_sizes(options: TokenizerOptions, sample: Corpus) -> list[int]:
@@ -77,16 +121,39 @@ def _vocab_sizes(options: TokenizerOptions, sample: Corpus) -> list[int]:
     return sorted({automatic if size == "auto" else int(size) for size in options.vocab_size})
 
 
-def _folder_name(algorithm: Algorithm, size: int, options: TokenizerOptions) -> str:
+def _folder_name(algorithm: Algorithm, size: int, options: TokenizerOptions, folder: Path) -> str:
     """Name a tokenizer by its algorithm and size, and by each setting that the user chose."""
-    chosen = [
-        len(algorithm.styles) > 1 and options.style,
-        algorithm.standardize and "standardized",
-        options.profile,
-        options.split_pattern and "pattern",
-        options.digits and f"digits-{options.digits}",
-    ]
-    return "-".join(str(part) for part in [algorithm.name, size, *chosen] if part)
+
+    def name(pattern_label: str) -> str:
+        chosen = [
+            len(algorithm.styles) > 1 and options.style,
+            algorithm.standardize and "standardized",
+            options.profile,
+            options.split_pattern and pattern_label,
+            options.digits and f"digits-{options.digits}",
+        ]
+        return "-".join(str(part) for part in [algorithm.name, size, *chosen] if part)
+
+    # Release 1 gave every pattern the same label. Its folder is kept for the pattern that it has.
+    stored = read_provenance(folder / name("pattern"))
+    if stored and stored.settings.get("split_pattern") == options.split_pattern:
+        return name("pattern")
+    return name(f"pattern-{fingerprint(options.split_pattern)[:6]}")
+
+
+def outdated_note(folder: Path, stored: TrainedTokenizer, target: Target) -> str | None:
+    """Say what a reused folder of release 1 lacks, if that matters for this target."""
+    algorithm, faults = target.algorithm, []
+    if algorithm.widens_gpt2_pattern:
+        faults.append("cuts letters from their combining marks")
+    if target.allow_special:
+        faults.append("treats its special tokens as plain text")
+    if stored.special_tokens is not None or not faults:
+        return None
+    return (
+        f"{folder} is from an earlier version, and {join_names(faults)}. Delete it to train it "
+        "again."
+    )
 
 
 def save_target(
@@ -97,20 +164,31 @@ def save_target(
     folder: Path,
     progress: Progress,
 ) -> TrainedTokenizer:
-    algorithm = target.algorithm
+    """Save a trained tokenizer with its card and provenance, and return its description."""
+    algorithm, tokenizer = target.algorithm, Tokenizer.from_str(tokenizer_json)
     result = TrainedTokenizer(
         tokenizer=folder.name,
         algorithm=algorithm.name,
         style=algorithm.style,
         profile=algorithm.profile,
         requested_vocab_size=target.size or None,
-        vocab_size=Tokenizer.from_str(tokenizer_json).get_vocab_size(),
+        vocab_size=tokenizer.get_vocab_size(),
         lossy=not algorithm.is_lossless,
         trained_bytes=sample.bytes,
+        keeps_marks=algorithm.widens_gpt2_pattern,
+        special_tokens=algorithm.special_tokens,
+        vocabulary_note=algorithm.describe_vocabulary(tokenizer),
     )
     provenance = replace(target.provenance, result=msgspec.to_builtins(result))
     with staging_folder(folder.parent / WORK_FOLDER) as staging:
-        save_tokenizer(staging, tokenizer_json, algorithm.roles, algorithm.special_token)
+        save_tokenizer(
+            staging,
+            tokenizer_json,
+            algorithm.roles,
+            [token for token in algorithm.special_tokens if token not in algorithm.roles.values()],
+            chat_template=target.chat_template,
+            allow_special=target.allow_special,
+        )
         contamination.save(staging)
-        save_with_card(staging, folder, provenance, tokenizer_card(provenance), progress)
+        save_with_card(staging, folder, provenance, tokenizer_card(staging, provenance), progress)
     return result

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
+import pytest
 
 # Fails any look-up of, or connection to, a host other than this machine, before it is made.
 LOOPBACK_ONLY = """
@@ -79,3 +80,8 @@ def pool_workers(parent=None):
             if "--process-name" in child.cmdline():
                 workers.append(child)
     return workers
+
+
+def skip_or_fail(reason):
+    """Skip the test, except in CI, where a skip would hide that it never runs."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -1,16 +1,20 @@
 """This module makes up reproducible text for each domain."""
 
 import random
+from pathlib import Path
 
 from hypothesis import strategies as st
 
+INPUTS = Path(__file__).parents[1] / "inputs"
 _SYLLABLES = "ka lo mi ren tas vu pel dor sha ni gu bri on el ith war"
 HARD_STRINGS = [
     "",
     " ",
     "  two  spaces  \n\n\t",
     "## Title ##x",
-    "▹ ▁ Ġ Ċ",
+    "▹ ▁ Ġ Ċ ÿ",
+    "<0x41> <0xE4><0xBD><0xA0> <0xFF>",
+    "किताब ශ්\u200dරී ที่นี่ \u0301",
     "<|endoftext|> and [UNK] and <|endoftext|>",
     "nul\0byte\r\n\x1b[0m\x85\u2028",
     "👩‍👩‍👧 🇩🇪 é e\u0301 ﬁ",
@@ -62,6 +66,13 @@ def molecules(count):
     return ["C" + "".join(rng.choices(parts, k=rng.randint(3, 9))) for _ in range(count)]
 
 
+def selfies(count):
+    rng = random.Random(0)
+    ring = "[C][=C][C][=C][C][=C][Ring1][=Branch1]"
+    parts = ["[C]", "[C][C]", ring, "[C][=Branch1][C][=O][O]", "[N]", "[Branch1][C][Cl]", ".[Na+1]"]
+    return ["[C]" + "".join(rng.choices(parts, k=rng.randint(3, 9))) for _ in range(count)]
+
+
 def modules(count):
     names = [sentence.lower().split() for sentence in sentences(count)]
     return [
@@ -82,6 +93,7 @@ DOMAINS = {
     "code": lambda: modules(200),
     "cjk": lambda: clauses(300),
     "smiles": lambda: molecules(400),
+    "selfies": lambda: selfies(400),
     "dna": lambda: [letters("ACGT", 200, seed) for seed in range(60)],
     "protein": lambda: [letters("ACDEFGHIKLMNPQRSTVWY", 200, seed) for seed in range(60)],
 }

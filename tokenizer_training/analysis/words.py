@@ -15,7 +15,7 @@ from tokenizer_training.errors import UserError
 
 PUNCTUATION = r"""[,.:;?_!"()']|--"""
 WORD_PATTERNS = {
-    "unicode": r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*(?:['’][\p{L}\p{M}]+)*",
+    "unicode": r"[\p{L}\p{N}][\p{L}\p{M}\p{N}\u200c\u200d]*(?:['’][\p{L}\p{M}]+)*",
     "english": r"[A-Za-z]+(?:'[A-Za-z]+)?",
     "punctuation": rf"""{PUNCTUATION}|(?:[^\s,.:;?_!"()'-]|-(?!-))+""",
 }

@@ -12,7 +12,6 @@ from tokenizer_training.byte_alphabet import to_byte_level
 from tokenizer_training.errors import explain_regex_errors
 from tokenizer_training.training.algorithms.base import Algorithm, WordsByFrequency
 from tokenizer_training.training.algorithms.bpe import BPE
-from tokenizer_training.training.profiles import GPT2_PATTERN
 
 # A fragment ends where a space, tab or line end follows other text. Python and Oniguruma disagree
 # on some rarer white space, so that stays inside.
@@ -30,16 +29,17 @@ def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]
         return [word for word, _ in pre_tokenizer.pre_tokenize_str(normalized)]
 
     def cap_and_encode(word: str) -> list[str]:
-        cap = rules.max_word_characters
-        return [to_byte_level(word[start : start + cap]) for start in range(0, len(word), cap)]
+        is_short = len(word) <= rules.max_word_characters
+        return [*map(to_byte_level, [word] if is_short else regex.findall(rules.capped_word, word))]
 
-    default = BPE("lossless", algorithm.profile)
-    if not rules.atoms and pre_tokenization_key(algorithm) == pre_tokenization_key(default):
+    default = BPE("lossless", algorithm.profile, has_marks=algorithm.has_marks)
+    is_one_pattern = rules.merges_atoms or not rules.atoms
+    if is_one_pattern and pre_tokenization_key(algorithm) == pre_tokenization_key(default):
         # `regex` finds the same words four times as fast, since it does not track their offsets.
         # It knows a later Unicode than Oniguruma, so the newest characters take the slow way.
         too_new: WordsByFrequency = []
         fragments = _divert_unassigned(_count_fragments(texts), too_new)
-        matches = _count_words(fragments, regex.compile(rules.pattern or GPT2_PATTERN).findall)
+        matches = _count_words(fragments, regex.compile(algorithm.word_pattern).findall)
         words = _count_words(matches.items(), cap_and_encode)
         words.update(_count_words(too_new, pre_tokenize))
         return words

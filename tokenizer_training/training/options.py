@@ -1,8 +1,10 @@
 """These are the options that say which tokenizers to train."""
 
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from tokenizers import Regex
 
@@ -21,21 +23,29 @@ class TokenizerOptions:
     """These options say which tokenizers to train."""
 
     algorithm: Sequence[str] = DEFAULT_ALGORITHMS
-    """Any of bpe, wordpiece, unigram and word, separated by commas."""
+    """Any of bpe, wordpiece and unigram, separated by commas. The baselines are word, kmer (for DNA
+    and proteins) and atom (for SMILES and SELFIES)."""
     vocab_size: Sequence[str | int] = ("auto",)
     """Sizes separated by commas, special tokens included. auto suits the size of the corpus."""
     style: str | None = None
     """lossless (the default) decodes to exactly the original text. classic is the published form
     of each algorithm, which can lose text."""
     profile: str | None = None
-    """The domain, which sets the pre-tokenizer: text, code, cjk, smiles, dna or protein. Default:
-    detected."""
+    """The domain, which sets the pre-tokenizer: text, code, cjk, dna, protein, smiles, selfies, or
+    chemistry for text with molecules. Default: detected."""
     split_pattern: str | None = None
     """Your own pre-tokenizer pattern, in place of a profile. No token crosses a match's edge."""
     digits: str | None = None
     """single keeps each digit apart; groups splits numbers into threes from the right."""
     special_token: Sequence[str] = ()
     """A special token of your own. May be repeated."""
+    pad_token: str | None = None
+    """A special token for padding, such as <|pad|>. Default: EOS, or <|pad|> with a template."""
+    chat_template: str | os.PathLike[str] | None = None
+    """chatml, or a Jinja file. It adds the template, its markers and a pad token."""
+    allow_special: bool = False
+    """Save a tokenizer for which text that spells a special token becomes that token's id. A chat
+    template or a special token of your own implies this."""
     standardize: bool = False
     """For the word algorithm: lower-case the text and strip its punctuation first."""
     sample_bytes: str | int = "64MB"
@@ -55,6 +65,7 @@ class TokenizerOptions:
             "special_token": tuple(dict.fromkeys(specials)),
             "sample_bytes": parse_size("--sample-bytes", self.sample_bytes),
             "profile": None if self.profile == "auto" else self.profile,
+            "chat_template": self.chat_template and os.fspath(self.chat_template),
         }
         for name, value in normalized.items():
             object.__setattr__(self, name, value)
@@ -71,6 +82,7 @@ class TokenizerOptions:
                 require_one_of(option, value, choices)
         for token in self.special_token:
             require_unicode("--special-token", token)
+        require_unicode("--pad-token", self.pad_token or "")
         algorithms = [ALGORITHMS[name] for name in self.algorithm]
         titles = join_names(algorithm.title for algorithm in algorithms)
         if self.style and all(self.style not in algorithm.styles for algorithm in algorithms):
@@ -83,6 +95,12 @@ class TokenizerOptions:
             raise UserError("--standardize is for the word tokenizer: add --algorithm word.")
         if self.split_pattern is not None:
             self._check_pattern(self.split_pattern)
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """The options as `provenance.json` stores them, which is without any path."""
+        template = self.chat_template and Path(self.chat_template).name
+        return asdict(self) | {"chat_template": template}
 
     def _check_pattern(self, pattern: str) -> None:
         if self.profile:

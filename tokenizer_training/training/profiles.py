@@ -1,11 +1,12 @@
 """A profile holds the pre-tokenization rules for a domain, such as code, DNA or SMILES.
 
 Patterns are in the syntax of Oniguruma, which `tokenizers` uses. Each must split wherever white
-space follows other text, because passages are cut and words are counted on that assumption.
+space follows other text, because passages are cut and words are counted on that assumption. None
+may split a letter from its marks, except GPT-2's, which is used only for text that has none.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import regex
@@ -23,20 +24,43 @@ class Profile:
     """Longer words are cut for training, whose time grows with the square of their length."""
     atoms: str | None = None
     """A pattern for the units that stay whole, whatever `--digits` says."""
+    merges_atoms: bool = False
+    """Whether a word is a run of atoms that tokens may join. If not, each atom starts a word."""
     common_atoms: tuple[str, ...] = ()
     """Atoms that get a token even if the corpus lacks them, the most needed first."""
-    max_unigram_token_bytes: int = 24
+    residues: tuple[str, ...] = ()
+    """The alphabets in which a sequence may be written."""
+    max_unigram_token_characters: int = 24
+
+    @property
+    def capped_word(self) -> str:
+        """A pattern that cuts a long word, if it can neither before a mark nor inside an atom."""
+        run = rf"[\s\S]{{1,{self.max_word_characters}}}"
+        rest_of_atom = r"|[^\[\]]*\]" if self.merges_atoms else ""
+        return f"{run}(?![{MARKS}]{rest_of_atom})|{run}"
 
 
+# Combining marks, such as Indic vowel signs, and the zero-width joiners of Persian and Sinhala.
+MARKS = r"\p{M}\u200c\u200d"
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-SMILES_ATOMS = r"\[[^\s\[\]]{1,20}\]|Br|Cl|%\d\d"
+# This cuts text without marks exactly as GPT-2's does.
+GPT2_PATTERN_WITH_MARKS = (
+    rf"'(?:s|t|re|ve|m|ll|d)(?![{MARKS}])| ?\p{{L}}[\p{{L}}{MARKS}]*"
+    r"| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+)
+BRACKET_ATOM = r"\[[^\s\[\]]{1,20}\]"
+SMILES_ATOMS = rf"{BRACKET_ATOM}|Br|Cl|%\d\d"
 _COMMON_ATOMS = """
     Cl Br [C@@H] [C@H] [nH] [O-] [N+] [C@] [C@@] [n+] [N-] [NH+] [NH2+] [NH3+] [S+] [Si] [Na+] [Cl-]
     %10 %11 %12 [H] [2H] [nH+] [n-] [S-] [C-] [O+] [o+] [s+] [P+] [B-] [Br-] [I-] [K+] [Li+] [Se]
     [se] [S@] [S@@] [P@] [P@@] [N@+] [N@@+] [N@] [N@@] [N@H+] [N@@H+] [NH4+] [NH-] [OH-] [H+] [Ca+2]
     [Mg+2] [Zn+2] [F-] [13C] [18F] [3H] [CH] [CH2] [C] [O] [N] [*]
 """
-_SMILES = regex.compile(r"(?:\[[^\s\[\]]+\]|Br|Cl|[BCNOPSFIbcnops\d%()=#$:/\\.*>~+-])++")
+_SMILES_SYMBOL = r"(?:\[[^\s\[\]]+\]|Br|Cl|[BCNOPSFIbcnops\d%()=#$:/\\.*>~+-])"
+_SMILES = regex.compile(f"{_SMILES_SYMBOL}++")
+_SELFIES_RUN = rf"(?:{BRACKET_ATOM}\.?)+"
+# SMILES has bracket atoms too, but it writes these without brackets or not at all.
+_ONLY_IN_SELFIES = regex.compile(r"\[[=#]?(?:[CNO]\]|Branch|Ring)")
 _CODE_LINE = regex.compile(
     r"^[ \t]*(?:def |class |import |from \S+ import|#include|func |fn |return\b"
     r"|//|[\w.\[\]]+ [-+:]?= )"
@@ -45,19 +69,34 @@ _CODE_LINE = regex.compile(
 )
 _CJK = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 
+# A variation selector is a mark too, but it only picks a glyph, as in the emoji for information.
+_LETTER_WITH_MARK = regex.compile(rf"[{MARKS}](?<=\p{{L}}[^\ufe00-\ufe0f])")
+_LONG_RUN = regex.compile(r"(\S)\1{19,}")
+
 
 def _is_dna(text: str) -> bool:
-    return len(text) >= 8 and sum(map(text.upper().count, "ACGTUN\n")) > 0.95 * len(text)
+    residues = regex.sub(r"[.-]", "", text).upper()  # An alignment marks its gaps with these.
+    is_varied = sum(base in residues for base in "ACGTU") >= 3
+    share = sum(map(residues.count, "ACGTUN\n")) / max(len(residues), 1)
+    return len(residues) >= 8 and is_varied and share > 0.95
 
 
 def _is_protein(text: str) -> bool:
     return bool(regex.fullmatch(r"[A-Z*\n-]{15,}", text)) and len(set(text)) > 7
 
 
-def _is_smiles(text: str) -> bool:
+def _molecules(text: str) -> list[str]:
     # A passage may have been cut inside its first and last molecules.
-    molecules = text.split()[1:-1] or text.split()
-    return "c" in text.lower() and all(map(_SMILES.fullmatch, molecules))
+    return text.split()[1:-1] or text.split()
+
+
+def _is_selfies(text: str) -> bool:
+    is_bracketed = all(regex.fullmatch(_SELFIES_RUN, molecule) for molecule in _molecules(text))
+    return is_bracketed and bool(_ONLY_IN_SELFIES.search(text))
+
+
+def _is_smiles(text: str) -> bool:
+    return "c" in text.lower() and all(map(_SMILES.fullmatch, _molecules(text)))
 
 
 def _is_code(text: str) -> bool:
@@ -70,26 +109,50 @@ def _is_cjk(text: str) -> bool:
 
 # Genomes mark repeats in lower case, so no token mixes the two. Each cut costs a token or so,
 # which in runs this long is next to nothing.
-_RESIDUE_RUNS = r"[A-Z]{1,1024}|[a-z]{1,1024}|[^\sA-Za-z]+|\s+"
+_RESIDUE_RUNS = rf"(?:[A-Z][A-Z.-]{{0,1023}}|[a-z][a-z.-]{{0,1023}})[{MARKS}]*|[^\sA-Za-z]+|\s+"
+_AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+_SELFIES_RUNS = rf"{_SELFIES_RUN}|[^\s\[\]]+|\S|\s+"
 # A line end goes with the indentation after it, and a name with the dot or bracket before it.
 _CODE = (
-    r"\s*\n[ \t]*| ?[.(\[]?[\p{L}_][\p{L}\p{M}\p{N}_]*| ?\p{N}+| ?[^\s\p{L}\p{N}_]+|\s+(?!\S)|\s+"
+    rf"\s*\n[ \t]*| ?[.(\[]?[\p{{L}}_][\p{{L}}{MARKS}\p{{N}}_]*"
+    r"| ?\p{N}+| ?[^\s\p{L}\p{N}_]+|\s+(?!\S)|\s+"
 )
 # Without spaces, a change of script is the best sign of a new word: kanji with their endings, or
 # katakana. Punctuation stays apart: joining it saves tokens, but a model learns less.
 _CJK_RUNS = (
-    r" ?\p{Han}+\p{Hiragana}*| ?[\p{Katakana}ー]+| ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{N}]+"
-    r"|\s*\n\s*|\s+(?!\S)|\s+"
+    rf" ?\p{{Han}}[\p{{Han}}{MARKS}]*[\p{{Hiragana}}{MARKS}]*"
+    rf"| ?[\p{{Katakana}}ー][\p{{Katakana}}ー{MARKS}]*| ?[\p{{L}}{MARKS}]+"
+    r"| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s*\n\s*|\s+(?!\S)|\s+"
+)
+# A molecule stands between white space, has a carbon, and is spelled in SMILES or SELFIES.
+_TEXT_WITH_MOLECULES = (
+    rf" ?(?<!\S)(?=[^\sCc]*[Cc]){_SMILES_SYMBOL}{{6,}}(?!\S)|{GPT2_PATTERN_WITH_MARKS}"
 )
 
 # A passage belongs to the first profile that matches it.
 PROFILES = {
-    "dna": Profile(_is_dna, _RESIDUE_RUNS, 128, max_unigram_token_bytes=10),
-    "protein": Profile(_is_protein, _RESIDUE_RUNS, 128, max_unigram_token_bytes=5),
-    "smiles": Profile(_is_smiles, r"\S+|\s+", 96, SMILES_ATOMS, tuple(_COMMON_ATOMS.split())),
+    "dna": Profile(
+        _is_dna,
+        _RESIDUE_RUNS,
+        128,
+        residues=("ACGT", "acgt", "ACGU", "acgu"),
+        max_unigram_token_characters=10,
+    ),
+    "protein": Profile(
+        _is_protein,
+        _RESIDUE_RUNS,
+        128,
+        residues=(_AMINO_ACIDS, _AMINO_ACIDS.lower()),
+        max_unigram_token_characters=5,
+    ),
+    "selfies": Profile(_is_selfies, _SELFIES_RUNS, 256, BRACKET_ATOM, merges_atoms=True),
+    "smiles": Profile(
+        _is_smiles, r"\S+|\s+", 96, SMILES_ATOMS, common_atoms=tuple(_COMMON_ATOMS.split())
+    ),
     "cjk": Profile(_is_cjk, _CJK_RUNS, 32),
     "code": Profile(_is_code, _CODE),
     "text": Profile(lambda _: True, None),
+    "chemistry": Profile(lambda _: False, _TEXT_WITH_MOLECULES, 96),  # See `shared_profile`.
 }
 
 DIGIT_RULES = {
@@ -103,7 +166,23 @@ def detect_profile(passages: Sequence[str]) -> str:
     """Return the name of the profile that matches most of the text, or `text` if none does."""
     votes: Counter[str] = Counter()
     for passage in passages:
-        matching = (name for name, profile in PROFILES.items() if profile.matches(passage[:2000]))
-        votes[next(matching)] += len(passage)
+        # One character over and over says nothing of the domain, and must not outvote the rest.
+        text = _LONG_RUN.sub(r"\1", passage)
+        matching = (name for name, profile in PROFILES.items() if profile.matches(text[:2000]))
+        votes[next(matching)] += len(text)
     name, weight = votes.most_common(1)[0]
     return name if weight > votes.total() / 2 else "text"
+
+
+def shared_profile(profiles: Iterable[str]) -> str:
+    """Return the one profile that suits corpora with all of these profiles."""
+    names = set(profiles)
+    if len(names) == 1:
+        return names.pop()
+    # `text` costs the other domains a few percent, but it cuts a molecule at every bond.
+    return "chemistry" if any(PROFILES[name].atoms for name in names) else "text"
+
+
+def has_marks(texts: Iterable[str]) -> bool:
+    """Return whether any letter of the texts has a mark, at which GPT-2's pattern would cut."""
+    return any(not text.isascii() and _LETTER_WITH_MARK.search(text) for text in texts)

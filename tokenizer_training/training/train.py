@@ -56,7 +56,7 @@ def train_all(
     tasks = [
         partial(_train, algorithm, data)
         for algorithm in sorted(sizes, key=lambda algorithm: not algorithm.trains_each_size)
-        for data in _training_data(algorithm, words[algorithm], sizes[algorithm])
+        for data in training_data(algorithm, words[algorithm], sizes[algorithm])
     ]
     progress(Step("Training tokenizers", 0, len(tasks)))
     trained: dict[tuple[Algorithm, int], str] = {}
@@ -97,7 +97,11 @@ def _check_settings(algorithm: Algorithm, words: Counter[str], sizes: Sequence[i
     if not words:
         raise UserError(f"No word is left for {algorithm.name} to train on. Try --style lossless.")
     for token in algorithm.special_token:
-        _check_special_token(token, algorithm, words)
+        _check_special_token("--special-token", token, algorithm, words)
+    if algorithm.pad_token is not None:
+        _check_special_token("--pad-token", algorithm.pad_token, algorithm, words)
+    for token in algorithm.chat_markers or ():
+        _check_special_token("The --chat-template's marker", token, algorithm, Counter())
     alphabet, special = len(algorithm.alphabet(words)), len(algorithm.special_tokens)
     if algorithm.takes_vocab_size and min(sizes) < alphabet + special:
         units = "bytes" if algorithm.is_lossless else "characters"
@@ -108,23 +112,25 @@ def _check_settings(algorithm: Algorithm, words: Counter[str], sizes: Sequence[i
         )
 
 
-def _check_special_token(token: str, algorithm: Algorithm, words: Counter[str]) -> None:
+def _check_special_token(
+    option: str, token: str, algorithm: Algorithm, words: Counter[str]
+) -> None:
     if algorithm.is_lossless and from_byte_level(token) != token.encode():
         raise UserError(
-            f"--special-token {token!r} has accented letters, which a byte-level decoder takes "
-            "for bytes. Use ASCII."
+            f"{option} {token!r} has accented letters, which a byte-level decoder takes for bytes. "
+            "Use ASCII."
         )
-    is_word = len(token.strip()) < 2 or regex.fullmatch(r"(##)?[\w ]+", token)
+    is_word = len(token.strip()) < 2 or regex.fullmatch(r"(##)?[\w ]+|<0x..>", token)
     stored = to_byte_level(token) if algorithm.is_lossless else token
-    is_in_corpus = token != base.END_OF_TEXT and any(stored in word for word in words)
+    is_marker = regex.fullmatch(r"<\|.+\|>", token)
+    is_in_corpus = not is_marker and any(stored in word for word in words)
     if is_word or is_in_corpus or token in algorithm.profile_rules.common_atoms:
         raise UserError(
-            f"--special-token {token!r} could also be an ordinary token. Try a form such as "
-            "<|name|>."
+            f"{option} {token!r} could also be an ordinary token. Try a form such as <|name|>."
         )
 
 
-def _training_data(
+def training_data(
     algorithm: Algorithm, words: Counter[str], sizes: Sequence[int]
 ) -> list[TrainingData]:
     """Return the input of each training that the sizes need. Those can run in parallel."""
@@ -138,7 +144,8 @@ def _training_data(
     # Atoms are added whole. Learning them too would spend tokens on halves such as `[C@`.
     others = [(word, count) for word, count in sort_by_frequency(words) if word not in atom_counts]
     others = base.most_frequent(others, _MAX_CHARACTERS)
-    if algorithm.trains_each_size:
+    # Where atoms merge, the merges depend on which atoms are required, and so on the size.
+    if algorithm.trains_each_size or algorithm.profile_rules.merges_atoms:
         return [TrainingData(others, alphabet, {size: required[size]}) for size in sizes]
     return [TrainingData(others, alphabet, required)]
 
@@ -148,9 +155,8 @@ def _count_atoms(algorithm: Algorithm, words: Counter[str]) -> Counter[str]:
     if algorithm.profile_rules.atoms:
         pattern, is_byte_level = regex.compile(algorithm.profile_rules.atoms), algorithm.is_lossless
         for word, count in words.items():
-            # The pre-tokenizer has put each atom at the start of a word.
-            if match := pattern.match(from_byte_level(word).decode() if is_byte_level else word):
-                atoms[to_byte_level(match[0]) if is_byte_level else match[0]] += count
+            for atom in pattern.findall(from_byte_level(word).decode() if is_byte_level else word):
+                atoms[to_byte_level(atom) if is_byte_level else atom] += count
     return atoms
 
 
@@ -163,4 +169,4 @@ def _rank_atoms(algorithm: Algorithm, counts: Counter[str]) -> list[str]:
         atom = normalizer.normalize_str(atom) if normalizer else atom
         atom = to_byte_level(atom) if algorithm.is_lossless else atom
         ranks[atom] = min(rank, ranks.get(atom, rank))
-    return sorted(ranks, key=lambda atom: (ranks[atom], atom))
+    return sorted(ranks.keys() - {*algorithm.special_tokens}, key=lambda atom: (ranks[atom], atom))

@@ -63,6 +63,21 @@ def test_a_pattern_that_backtracks_without_end(train, cli, tmp_path):
     assert "backtracks" in cli("show", "x" * 50 + " y", "-t", tmp_path / "out").error
 
 
+def test_each_pattern_gets_a_folder_of_its_own(train, tmp_path):
+    def train_with(pattern):
+        options = "--algorithm", "bpe", "--vocab-size", 300, "--split-pattern", pattern, "--json"
+        return train(*options).json["tokenizers"][0]["tokenizer"]
+
+    names = [train_with(pattern) for pattern in (r"\s+", r"\w+", r"\s+")]
+    assert names[0] == names[2] != names[1]
+    assert {path.parent.name for path in tmp_path.glob("out/*/tokenizer.json")} == {*names}
+    # Release 1 named the folder of any pattern in this way.
+    (tmp_path / "out" / names[0]).rename(tmp_path / "out/bpe-300-pattern")
+    train_with(r"\s+")
+    assert train_with(r"\w+") == names[1]
+    assert not (tmp_path / "out" / names[0]).exists()
+
+
 def test_a_size_out_of_reach_is_reported(train):
     outcome = train("--vocab-size", 50_000, "--json")
     for row in outcome.json["tokenizers"]:
@@ -128,6 +143,11 @@ def test_finished_work_is_kept_and_other_settings_are_refused_by_name(train, tmp
         "--special-token ka",
         "--special-token [Na+] --profile smiles",
         "--special-token <\udcff>",
+        "--pad-token ka",
+        "--pad-token <é>",
+        "--chat-template llama",
+        "--algorithm kmer",
+        "--algorithm atom",
         "--vocab-size 1,024",
         "--vocab-size 300 --algorithm word",
         "--holdout 1",

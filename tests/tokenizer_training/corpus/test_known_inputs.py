@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import subwordlab
+from tests.support.texts import INPUTS
 
-INPUTS = Path(__file__).parents[2] / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_bytes())
 
 

@@ -123,7 +123,7 @@ def test_classic_text_that_spells_a_special_token_is_text(tmp_path, algorithm):
     folder = train(
         tmp_path, [text] * 20, algorithm=algorithm, style="classic", special_token="<sep>"
     )
-    auto_tokenizer = AutoTokenizer.from_pretrained(folder)
+    auto_tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
     assert not {*auto_tokenizer(text, add_special_tokens=False).input_ids} & {
         *auto_tokenizer.all_special_ids
     }

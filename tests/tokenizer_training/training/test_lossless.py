@@ -10,11 +10,11 @@ from tests.support.commands import in_new_process
 from tests.support.texts import DOMAINS, HARD_STRINGS, any_text, sentences
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.training.options import DEFAULT_ALGORITHMS
-from tokenizer_training.training.profiles import PROFILES
 
 VARIANTS = {
-    **{profile: (profile, {"profile": profile}) for profile in PROFILES},
-    "digits": ("text", {"digits": "groups", "special_token": ["<|user|>"]}),
+    **{profile: (profile, {"profile": profile}) for profile in DOMAINS},
+    "chemistry": ("smiles", {"profile": "chemistry"}),
+    "digits": ("text", {"digits": "groups", "pad_token": "<|pad|>"}),
     "smiles-digits": ("smiles", {"digits": "single"}),
     # It leaves most text unmatched, and lets a word spell the special token.
     "pattern": ("text", {"split_pattern": r"\s"}),
@@ -61,7 +61,11 @@ def test_every_character_of_unicode_is_spelled(trained):
 
 
 @pytest.mark.parametrize(
-    ("domain", "style"), [("text", "lossless"), ("smiles", "lossless"), ("text", "classic")]
+    ("domain", "style"),
+    [
+        *((domain, "lossless") for domain in ("text", "cjk", "smiles", "selfies")),
+        ("text", "classic"),
+    ],
 )
 def test_files_are_identical_across_runs_and_thread_counts(tmp_path, write, domain, style):
     corpus = write("c.jsonl", "\n".join(map(json.dumps, DOMAINS[domain]())))

@@ -5,9 +5,9 @@ import pytest
 
 import subwordlab
 from subwordlab import TokenizerOptions
-from tests.support.texts import DOMAINS, letters, molecules
+from tests.support.texts import DOMAINS, INPUTS, letters, molecules, sentences
 from tokenizer_training.loading.arguments import load_tokenizers
-from tokenizer_training.training.profiles import detect_profile
+from tokenizer_training.training.profiles import detect_profile, shared_profile
 
 ATOM = re.compile(r"\[[^\]]+\]|Br|Cl|%\d\d")
 
@@ -41,10 +41,57 @@ def test_profile_is_detected(domain):
         ["12", "2024-01-02"],
         ["안녕하세요 여러분 반갑습니다"],
         ["ACGT" * 5, "An equal amount of it"],
+        ["a" * 50_000, *sentences(20)],
+        ["Then he said " + "a" * 50_000],
+        ["-" * 80, "AAAAAAAAAAAA"],
     ],
 )
 def test_look_alikes_are_text(texts):
     assert detect_profile(texts) == "text"
+
+
+def test_gapped_dna_is_dna(cli, tmp_path):
+    options = "--algorithm", "bpe", "--vocab-size", 300, "--json"
+    result = cli("train-tokenizers", INPUTS / "gapped.fasta", "--out", tmp_path, *options).json
+    assert result["tokenizers"][0]["profile"] == "dna"
+
+
+def test_smiles_in_which_every_atom_has_brackets_is_not_selfies():
+    assert detect_profile(["[Na+].[Cl-]", "[CH3][CH2][OH]", "[Ca+2].[Cl-].[Cl-]"]) == "smiles"
+
+
+@pytest.mark.parametrize("size", [440, 600])
+def test_selfies_symbols_merge_and_no_token_has_part_of_one_beside_another(tmp_path, size):
+    corpus = INPUTS / "selfies.csv"
+    subwordlab.train_tokenizers(corpus, out=tmp_path, options=TokenizerOptions(vocab_size=size))
+    texts = [*subwordlab.read(corpus)["text"], "[C][C][Xe][C][=Se+1][C][C]"]
+    for tokenizer in load_tokenizers(tmp_path):
+        tokens = {
+            token.text.removeprefix("##") for text in texts for token in tokenizer.tokenize(text)
+        }
+        joined = {token for token in tokens if re.search(r"\]\.?\[|.\[|\].", token)}
+        assert joined, tokenizer.name
+        assert all(re.fullmatch(r"(\[[^\[\]]+\]|\.)+", token) for token in joined), tokenizer.name
+
+
+@pytest.mark.parametrize(
+    ("parts", "profile"),
+    [
+        (["code", "code"], "code"),
+        (["text", "code", "cjk"], "text"),
+        (["dna", "text"], "text"),
+        (["text", "smiles"], "chemistry"),
+    ],
+)
+def test_one_profile_suits_all_the_parts_of_a_mix(parts, profile):
+    assert shared_profile(parts) == profile
+
+
+def test_chemistry_merges_across_the_bonds_of_a_molecule_and_cuts_prose_into_words(tmp_path):
+    corpus = [f"We tested CC(=O)Oc1ccccc1 twice, {letters('abc', 9, n)}" for n in range(100)]
+    text = " CC(=O)Oc1ccccc1 twice,"
+    for tokens in tokens_by_algorithm(tmp_path, corpus, text, profile="chemistry"):
+        assert tokens == [" CC(=O)Oc1ccccc1", " twice", ","]
 
 
 def test_atoms_stay_whole_even_if_the_corpus_lacks_them_and_runs_still_merge(tmp_path):

@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, ClassVar
 
@@ -16,9 +16,10 @@ from tokenizers.pre_tokenizers import PreTokenizer
 from tokenizers.trainers import Trainer
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
-from tokenizer_training.training.profiles import DIGIT_RULES, GPT2_PATTERN, PROFILES, Profile
+from tokenizer_training.training import profiles
+from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES, Profile
 
-END_OF_TEXT = "<|endoftext|>"
+END_OF_TEXT, PAD = "<|endoftext|>", "<|pad|>"
 WORD_DELIMITER = "\0"
 WordsByFrequency = list[tuple[str, int]]
 """Pre-tokenized words with their counts, the most frequent first."""
@@ -48,7 +49,7 @@ class Algorithm(ABC):
     The `lossless` style works on bytes, and decodes to exactly the text that was encoded. The
     `classic` style is the algorithm as published, which works on characters and can lose text.
 
-    An instance holds the user's settings. Its field names are stored in `provenance.json`.
+    An instance holds the user's settings, and what was detected in the corpus.
     """
 
     name: ClassVar[str]
@@ -58,6 +59,8 @@ class Algorithm(ABC):
     """Its card says that the tokens are these of the training text."""
     styles: ClassVar[tuple[str, ...]] = ("lossless", "classic")
     """The styles that it supports, with the default first."""
+    domains: ClassVar[tuple[str, ...]] = ()
+    """The only profiles that it supports, if it is not for every text."""
     takes_vocab_size: ClassVar[bool] = True
     """If False, `train` is asked for the single size 0, which means no limit."""
     can_standardize: ClassVar[bool] = False
@@ -80,6 +83,11 @@ class Algorithm(ABC):
     digits: str | None = None
     special_token: tuple[str, ...] = ()
     standardize: bool = False
+    pad_token: str | None = None
+    chat_markers: tuple[str, ...] | None = None
+    """The special tokens that the chat template writes, or None if there is no template."""
+    has_marks: bool = False
+    """Whether the corpus has letters with combining marks, which rules out GPT-2's pattern."""
 
     @abstractmethod
     def train(self, data: TrainingData) -> dict[int, Model]:
@@ -101,14 +109,31 @@ class Algorithm(ABC):
         return self.split_pattern or self.profile_rules.pattern
 
     @property
+    def word_pattern(self) -> str:
+        """The pattern that cuts text into words: `pattern`, or else the one for general text."""
+        general = profiles.GPT2_PATTERN_WITH_MARKS if self.has_marks else profiles.GPT2_PATTERN
+        return self.pattern or general
+
+    @property
+    def widens_gpt2_pattern(self) -> bool:
+        """Whether the corpus's marks make the pre-tokenizer differ from what it would be."""
+        plain = replace(self, has_marks=False).pre_tokenizer()
+        return bool(self.pre_tokenizer().__getstate__() != plain.__getstate__())
+
+    @property
     def roles(self) -> dict[str, str]:
         """The special tokens by their roles, such as `{"eos": "<|endoftext|>"}`."""
-        return {"bos": END_OF_TEXT, "eos": END_OF_TEXT} if self.is_lossless else self.classic_roles
+        roles = {"bos": END_OF_TEXT, "eos": END_OF_TEXT} if self.is_lossless else self.classic_roles
+        if self.pad_token:
+            return roles | {"pad": self.pad_token}
+        # If EOS pads, a collator masks every EOS, and a chat model never learns to stop.
+        return roles if self.chat_markers is None else roles | {"pad": roles.get("pad", PAD)}
 
     @property
     def special_tokens(self) -> list[str]:
         """All special tokens, including the user's."""
-        return list(dict.fromkeys([*self.roles.values(), *self.special_token]))
+        markers = self.chat_markers or ()
+        return list(dict.fromkeys([*self.roles.values(), *markers, *self.special_token]))
 
     @property
     def model_special_tokens(self) -> list[str]:
@@ -128,15 +153,14 @@ class Algorithm(ABC):
 
         It must cut wherever white space follows other text, since words are counted on that basis.
         """
-        run = rf"[\s\S]{{1,{self.profile_rules.max_word_characters}}}"
-        cap = isolate(run) if self.caps_word_length(for_training) else []
+        cap = isolate(self.profile_rules.capped_word) if self.caps_word_length(for_training) else []
         if not self.is_lossless:
             # The model holds the special tokens, so text that spells one is cut after a letter.
             cuts = [
                 f"{re.escape(text[0])}(?={re.escape(text[1:])})" for text in self.special_tokens
             ]
             return pre_tokenizers.Sequence([*self.classic_steps(), *isolate("|".join(cuts)), *cap])
-        if not (self.pattern or self.digits or cap):
+        if not (self.pattern or self.has_marks or self.digits or cap):
             return pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=True)
         byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
         return pre_tokenizers.Sequence([*self.pattern_steps(), *cap, byte_level])
@@ -147,9 +171,11 @@ class Algorithm(ABC):
 
     def pattern_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps that split at atoms, at digits and by the pattern."""
+        if self.profile_rules.merges_atoms:  # Every digit is inside an atom.
+            return isolate(self.word_pattern)
         atoms = self.profile_rules.atoms
         atom_steps = [pre_tokenizers.Split(Regex(atoms), self.atom_behavior)] if atoms else []
-        return [*atom_steps, *self.digit_steps(), *isolate(self.pattern or GPT2_PATTERN)]
+        return [*atom_steps, *self.digit_steps(), *isolate(self.word_pattern)]
 
     def digit_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps for `--digits`. They leave atoms whole."""
@@ -176,6 +202,10 @@ class Algorithm(ABC):
                 required.pop(token, None)
         ordered = [*self.model_special_tokens, *tokens, *required]
         return {token: token_id for token_id, token in enumerate(ordered)}
+
+    def describe_vocabulary(self, tokenizer: Tokenizer) -> str | None:
+        """Say why the vocabulary has the size that it has, if the corpus is not the reason."""
+        return None
 
     def build_tokenizer(self, model: Model) -> Tokenizer:
         """Put a trained model together with every other part of a tokenizer."""

@@ -2,17 +2,32 @@
 
 The stock trainer misses frequent whole words, and gives different scores on each run. This module
 works around both faults.
+
+tokenizers 1.0 refuses a byte-level Unigram, so the lossless style works on characters, as
+SentencePiece does, and spells a character that has no token in byte tokens such as `<0xE4>`.
 """
 
 import math
+import re
+from dataclasses import replace
 from itertools import chain, groupby
 from operator import itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
+from tokenizer_training.byte_alphabet import from_byte_level
 from tokenizer_training.training.algorithms import base
+from tokenizer_training.training.algorithms.placeholders import Placeholders
 
+# Every ASCII character has a token, so only the other half of the bytes can be needed.
+_ASCII = [chr(byte) for byte in range(0x80)]
+_BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(0x80, 0x100)]
+# The model needs an unknown token to fall back from. No text has this byte, so it is never used.
+_UNKNOWN_BYTE = _BYTE_TOKENS[-1]
+# This is far below the score of any six characters, so text that spells `<0xE4>` stays text.
+_BYTE_TOKEN_SCORE = -256.0
 _WORD_END = "\ufdd0"  # This is a noncharacter, so no text contains it.
 _DAMPED_ABOVE_COUNT = 200
 # Training time grows with the characters in the distinct words, so only frequent words are used.
@@ -38,40 +53,71 @@ class Unigram(base.Algorithm):
             return [*self.pattern_steps(), spaces]
         return [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(), *self.digit_steps()]
 
+    def pre_tokenizer(self, *, for_training: bool = False) -> pre_tokenizers.PreTokenizer:
+        # Training counts byte-level words, so that one count serves all the algorithms.
+        if self.is_lossless and not for_training:
+            return pre_tokenizers.Sequence(self.pattern_steps())
+        return super().pre_tokenizer(for_training=for_training)
+
     def decoder(self) -> decoders.Decoder:
-        return decoders.ByteLevel() if self.is_lossless else decoders.Metaspace()
+        if self.is_lossless:
+            return decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+        return decoders.Metaspace()
 
     def train(self, data: base.TrainingData) -> dict[int, models.Model]:
         """Let the stock trainer propose the tokens, and then score them by how often they occur."""
+        if self.is_lossless:
+            data = _as_characters(data)
         return {size: self._train_size(data, size) for size in data.vocab_sizes}
 
     def _train_size(self, data: base.TrainingData, size: int) -> models.Model:
+        rules, required = self.profile_rules, data.required_tokens[size]
         min_characters = _MIN_CHARACTERS_PER_TOKEN * size
         frequent = base.most_frequent(data.words, max(_RESCORING_CHARACTERS, min_characters))
         words = [(word, _damp(count)) for word, count in frequent]
         characters = min(_CHARACTERS_PER_TOKEN * size, max(_TRAINING_CHARACTERS, min_characters))
-        proposed = self._propose_tokens(base.most_frequent(words, characters), data.alphabet, size)
-        tokens, unknown = list(self.vocabulary(data, proposed, size)), self.roles.get("unk")
+        placeholders = Placeholders(rules, required)
+        trainer_words = placeholders.substitute(words) if rules.merges_atoms else words
+        proposed = self._propose_tokens(base.most_frequent(trainer_words, characters), data, size)
+        scores = {placeholders.restore(token): score for token, score in proposed.items()}
+        lowest = min(scores.values(), default=-1.0)
+        if self.is_lossless:
+            non_ascii = {character for word, _ in words if not word.isascii() for character in word}
+            scores |= dict.fromkeys(sorted(non_ascii - {*_ASCII, *scores}), lowest)
+        unknown = _UNKNOWN_BYTE if self.is_lossless else self.roles["unk"]
+        # A required token that is a whole word stays whole with the best score, and harms no other.
+        whole = [*self.model_special_tokens, *([] if rules.merges_atoms else required)]
+        fixed = dict.fromkeys(whole, 0.0) | dict.fromkeys(_BYTE_TOKENS, _BYTE_TOKEN_SCORE)
 
-        def build_model(scores: list[float]) -> models.Model:
-            # A required token is a whole word, so the best score keeps it whole and harms no other.
-            whole = {*data.required_tokens[size], *self.model_special_tokens}
-            pairs = zip(tokens, scores, strict=True)
-            vocabulary = [(token, 0.0 if token in whole else score) for token, score in pairs]
-            return models.Unigram(vocabulary, tokens.index(unknown) if unknown else None)
+        def build_model(tokens: list[str]) -> models.Model:
+            vocabulary = [(token, fixed.get(token, scores.get(token, lowest))) for token in tokens]
+            return models.Unigram(vocabulary, tokens.index(unknown), self.is_lossless)
 
-        lowest = min(proposed.values(), default=-1.0)
-        draft = build_model([proposed.get(token, lowest) for token in tokens])
-        return build_model(_log_frequencies(draft, len(tokens), words))
+        candidates = list(scores)
+        for limit in _pruning_sizes(len(data.alphabet) + len(candidates), size):
+            tokens = list(
+                self.vocabulary(replace(data, required_tokens={limit: required}), candidates, limit)
+            )
+            uses = _count_uses(build_model(tokens), len(tokens), words)
+            # Adding half a use keeps an unused token possible.
+            uses += 0.5
+            log_shares = np.log(uses / uses[~np.isin(tokens, _BYTE_TOKENS)].sum())
+            scores = dict(zip(tokens, (round(float(s), 4) for s in log_shares), strict=True))
+            candidates = sorted(scores, key=lambda token: -_saving(token, scores))
+        return build_model(tokens)
 
     def _propose_tokens(
-        self, words: base.WordsByFrequency, alphabet: list[str], size: int
+        self, words: base.WordsByFrequency, data: base.TrainingData, size: int
     ) -> dict[str, float]:
         """Return the stock trainer's tokens with their scores, the likeliest first."""
+        alphabet = _ASCII if self.is_lossless else data.alphabet
+        # The trainer keeps every character, so those outside our alphabet come on top of the size.
+        characters = {*alphabet, *"".join(word for word, _ in words)}
         trainer = trainers.UnigramTrainer(
-            vocab_size=size + 16,  # This leaves room for tokens with _WORD_END, which are dropped.
+            # The 16 leave room for tokens with _WORD_END, which are dropped.
+            vocab_size=size - len(data.alphabet) + len(characters) + 16,
             initial_alphabet=alphabet,
-            max_piece_length=self.profile_rules.max_unigram_token_bytes,
+            max_piece_length=self.profile_rules.max_unigram_token_characters,
             show_progress=False,
         )
         # The trainer considers only substrings that distinct words share, and so never " hello"
@@ -81,13 +127,38 @@ class Unigram(base.Algorithm):
             base.run_trainer(models.Unigram(), trainer, words + copies)["vocab"] if words else []
         )
         # Unused characters come back in hash order, 0.0001 apart, from the lowest score upward.
-        unused = min((score for _, score in learned), default=0.0) + 1e-4 * len(alphabet) + 0.01
+        unused = min((score for _, score in learned), default=0.0) + 1e-4 * len(characters) + 0.01
         scores = {
             token: round(score, 2)  # Sums in hash order leave noise in the last digits.
             for token, score in learned
-            if not token.endswith(_WORD_END) and (len(token) > 1 or score > unused)
+            if not token.endswith(_WORD_END)
+            and not re.fullmatch("<0x..>", token)  # The decoder would take it for a byte.
+            and (len(token) > 1 or score > unused)
         }
         return dict(sorted(scores.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _as_characters(data: base.TrainingData) -> base.TrainingData:
+    def decode(word: str) -> str:
+        return from_byte_level(word).decode()
+
+    return base.TrainingData(
+        [(decode(word), count) for word, count in data.words],
+        [*_ASCII, *_BYTE_TOKENS],
+        {size: [*map(decode, tokens)] for size, tokens in data.required_tokens.items()},
+    )
+
+
+def _pruning_sizes(candidates: int, size: int) -> list[int]:
+    """Return the sizes through which to shrink the vocabulary, a quarter at a time."""
+    steps = math.ceil(math.log(candidates / size, 4 / 3)) if candidates > 1.05 * size else 0
+    return [round(size * (4 / 3) ** step) for step in range(steps, -1, -1)]
+
+
+def _saving(token: str, scores: dict[str, float]) -> float:
+    """Estimate how many more tokens the text would take without this one."""
+    extra_tokens = len(token.encode()) - 1 if len(token) == 1 else 1
+    return math.exp(scores[token]) * extra_tokens
 
 
 def _damp(count: int) -> int:
@@ -95,8 +166,10 @@ def _damp(count: int) -> int:
     return count if count <= _DAMPED_ABOVE_COUNT else round(math.sqrt(_DAMPED_ABOVE_COUNT * count))
 
 
-def _log_frequencies(model: models.Model, size: int, words: base.WordsByFrequency) -> list[float]:
-    """Return each token's log probability, from whole counts that are the same on every run."""
+def _count_uses(
+    model: models.Model, size: int, words: base.WordsByFrequency
+) -> NDArray[np.float64]:
+    """Count the uses of each token. Whole counts are the same on every run."""
     texts, counts = [], []
     for count, equally_frequent in groupby(words, key=itemgetter(1)):
         group = [word for word, _ in equally_frequent]
@@ -105,6 +178,4 @@ def _log_frequencies(model: models.Model, size: int, words: base.WordsByFrequenc
             counts.append(count)
     ids = [encoding.ids for encoding in base.delimited_tokenizer(model).encode_batch_fast(texts)]
     weights = np.repeat(counts, np.array([len(row) for row in ids], np.int64))
-    # Adding half a use keeps an unused token possible.
-    uses = np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), weights, size) + 0.5
-    return [round(math.log(share), 4) for share in uses / uses.sum()]
+    return np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), weights, size).astype(float)

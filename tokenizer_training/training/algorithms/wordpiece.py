@@ -1,15 +1,24 @@
-"""WordPiece is trained as BPE is, but it encodes by taking the longest match first."""
+"""WordPiece is trained as BPE is, but it encodes by taking the longest match first.
+
+tokenizers 1.0 refuses the lossless style. WordPiece has no byte fallback, and 1.0 maps text to
+bytes only for BPE, or else in a normalizer, after which no pattern can tell letters from signs.
+"""
 
 import re
 from collections.abc import Iterable
 
-from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, trainers
 
 from tokenizer_training.byte_alphabet import CONTINUATION_BYTES, LEADING_BYTES, WORDPIECE_PREFIX
 from tokenizer_training.training.algorithms import base
+from tokenizer_training.training.algorithms.placeholders import Placeholders
 
 _BERT_MAX_WORD_CHARACTERS = 100
-_PRIVATE_USE_START = 0x100000
+# Our vocabulary spells every word, but one from `train_new_from_iterator` does not. That one keeps
+# this unknown token: the byte 0xFF, which no text has and which decodes to U+FFFD.
+_UNKNOWN_BYTE = "ÿ"
+# It also has the stock prefix, so the decoder removes that too, and none of our tokens may match.
+_STOCK_PREFIX = "##(?=[^#])"
 
 
 class WordPiece(base.Algorithm):
@@ -49,7 +58,8 @@ class WordPiece(base.Algorithm):
     def decoder(self) -> decoders.Decoder:
         if not self.is_lossless:
             return decoders.WordPiece()
-        return decoders.Sequence([decoders.Replace(self.prefix, ""), decoders.ByteLevel()])
+        prefixes = Regex(rf"\A(?:{self.prefix}|{_STOCK_PREFIX})")
+        return decoders.Sequence([decoders.Replace(prefixes, ""), decoders.ByteLevel()])
 
     def train(self, data: base.TrainingData) -> dict[int, models.Model]:
         """Train the largest size, and take each smaller one from its first tokens."""
@@ -59,7 +69,7 @@ class WordPiece(base.Algorithm):
         return {
             size: models.WordPiece(
                 self.vocabulary(data, learned, size),
-                unk_token=self.roles.get("unk", self.special_tokens[0]),
+                unk_token=self.roles.get("unk", _UNKNOWN_BYTE),
                 continuing_subword_prefix=self.prefix,
                 max_input_chars_per_word=max_bytes
                 if self.is_lossless
@@ -69,22 +79,20 @@ class WordPiece(base.Algorithm):
         }
 
     def _learn_tokens(self, data: base.TrainingData, size: int) -> list[str]:
-        # A required token that starts a word becomes one character, which keeps it whole.
-        required, words = data.required_tokens[size], data.words
-        placeholders = {token: chr(_PRIVATE_USE_START + i) for i, token in enumerate(required)}
-        if required:
-            start = re.compile(f"^(?:{'|'.join(map(re.escape, required))})")
-            words = [
-                (start.sub(lambda match: placeholders[match[0]], word), n) for word, n in words
-            ]
+        placeholders = Placeholders(self.profile_rules, data.required_tokens[size])
+        inner_atoms = placeholders.characters if self.profile_rules.merges_atoms else []
         trainer = trainers.WordPieceTrainer(
             vocab_size=size + len(CONTINUATION_BYTES),  # The trainer adds those to the alphabet.
             # The trainer numbers continuations in hash order, and breaks ties by id. As special
             # tokens they get fixed ids, so the vocabulary is the same on every run.
-            special_tokens=data.alphabet,
+            special_tokens=[*data.alphabet, *(self.prefix + atom for atom in inner_atoms)],
             continuing_subword_prefix=self.prefix,
             show_progress=False,
         )
+        words = placeholders.substitute(data.words)
         ids = base.run_trainer(models.WordPiece(), trainer, words)["vocab"]
-        originals = {ord(placeholder): token for token, placeholder in placeholders.items()}
-        return [token.translate(originals) for token in sorted(ids, key=ids.get) if len(token) > 1]
+        return [
+            placeholders.restore(token)
+            for token in sorted(ids, key=ids.get)
+            if len(token) > 1 and not (self.is_lossless and re.match(_STOCK_PREFIX, token))
+        ]
