@@ -9,8 +9,19 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # A peer's own process must not spend time on importing our code.
+    from tokenizer_training.corpus.split import Splits
 
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+
+
+def write_train_split(splits: "Splits", corpus: Path) -> None:
+    """Write the passages of the train split as `train` reads them."""
+    with corpus.open("w") as file:
+        for _, texts in splits.train.passages():
+            file.writelines(json.dumps(text) + "\n" for text in texts)
 
 
 def _read_texts(corpus: Path) -> Iterator[str]:
@@ -70,8 +81,16 @@ def train(peer: str, corpus: Path, size: int, out: Path) -> None:
         )
 
 
-def token_counter(peer: str, path: Path) -> Callable[[str], int]:
-    """Return a function that counts the tokens of a text with a peer's saved tokenizer."""
+def bytes_per_token(peer: str, path: Path, splits: "Splits") -> float:
+    """Measure a peer's saved tokenizer on the validation and test splits together."""
+    held_out = [
+        chunk.text for split in (splits.validation, splits.test) for chunk in split.chunks()
+    ]
+    tokens = sum(map(_token_counter(peer, path), held_out))
+    return (splits.validation.bytes + splits.test.bytes) / tokens
+
+
+def _token_counter(peer: str, path: Path) -> Callable[[str], int]:
     if peer.startswith("sentencepiece"):
         import sentencepiece
 

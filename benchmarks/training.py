@@ -1,7 +1,6 @@
 """This benchmark compares tokenizer training with other libraries: time, memory, compression."""
 
 import argparse
-import json
 import shutil
 import signal
 import subprocess
@@ -39,17 +38,10 @@ def compare_with_peers(
 ) -> Iterator[list[str]]:
     """Yield a row for each trainer. All train on the train split, and are measured on the rest."""
     splits = read_splits([corpus], None, None, silent)
-    held_out = [
-        chunk.text for split in (splits.validation, splits.test) for chunk in split.chunks()
-    ]
-    with (scratch / "train.jsonl").open("w") as file:
-        file.writelines(
-            json.dumps(text) + "\n" for _, texts in splits.train.passages() for text in texts
-        )
+    peers.write_train_split(splits, scratch / "train.jsonl")
 
     def bytes_per_token(peer: str, path: Path) -> str:
-        tokens = sum(map(peers.token_counter(peer, path), held_out))
-        return f"{(splits.validation.bytes + splits.test.bytes) / tokens:.3f}"
+        return f"{peers.bytes_per_token(peer, path, splits):.3f}"
 
     stock_seconds = 0.0
     for peer in peer_names:
