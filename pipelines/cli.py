@@ -68,8 +68,9 @@ Tokenizers = Annotated[
     list[str],
     Parameter(
         name=["--tokenizer", "-t"],
-        help="A folder, a folder of such folders, a tokenizer.json, a Hub id, bytes, tiktoken:NAME "
-        "or spacy:LANG. LABEL=TOKENIZER gives it a name. May be repeated.",
+        help="A tokenizer.json, a SentencePiece .model, a .tiktoken file, a vocab.json with its "
+        "merges.txt, a vocab.txt, a folder with one of those, a folder of such folders, a Hub id, "
+        "bytes, tiktoken:NAME or spacy:LANG. LABEL=TOKENIZER gives it a name. May be repeated.",
     ),
 ]
 ModelArgument = Annotated[str, Parameter(help="A model's folder, a run's folder, or a Hub id.")]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines import cli
-from pipelines.reporting.terminal import print_aligned, print_heading
+from pipelines.reporting.terminal import print_aligned, print_heading, print_line
 from pipelines.reporting.text import show_whitespace
 from tokenizer_training.errors import require_unicode
 from tokenizer_training.formatting import pluralize
@@ -21,6 +21,8 @@ class Tokenized:
     ids: list[int] | None
     round_trip: bool
     lossy: bool
+    note: str | None = None
+    """What had to be assumed because the tokenizer's files do not say."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +38,7 @@ def show(text: str, *, tokenizers: TokenizersLike, allow_special: bool = False) 
 
     Args:
         text: The text to tokenize.
-        tokenizers: Folders, `tokenizer.json` files, Hub ids, or baselines such as `bytes`.
+        tokenizers: Folders, files, Hub ids, tokenizer objects, or baselines such as `bytes`.
         allow_special: Whether text that spells a special token becomes that token.
 
     Example:
@@ -62,6 +64,7 @@ def tokenize_with_each(
                 ids=ids if isinstance(tokenizer, VocabTokenizer) else None,
                 round_trip=round_trip,
                 lossy=tokenizer.is_lossy_by_design or not round_trip,
+                note=tokenizer.note,
             )
         )
     return ShowResult(text=text, results=results)
@@ -75,6 +78,8 @@ def _print_tokens(result: ShowResult) -> None:
         # Each token stands above its id, so that the boundaries show without colour too.
         ids = map(str, row.ids) if row.ids else [""] * len(row.tokens)
         print_aligned([*zip(map(show_whitespace, row.tokens), ids, strict=True)], is_coloured=True)
+        if row.note:
+            print_line(row.note, "dim", wrap=False)
 
 
 def main(

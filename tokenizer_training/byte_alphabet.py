@@ -17,7 +17,12 @@ WORDPIECE_PREFIX = "▹"
 
 def to_byte_level(text: str) -> str:
     """Write the bytes of a text in the byte alphabet, so that " é" becomes "ĠÃ©"."""
-    return text.encode().decode("latin-1").translate(_CHARACTERS)
+    return bytes_to_byte_level(text.encode())
+
+
+def bytes_to_byte_level(token: bytes) -> str:
+    """Write bytes in the byte alphabet, whether or not they are whole characters."""
+    return token.decode("latin-1").translate(_CHARACTERS)
 
 
 def from_byte_level(token: str) -> bytes:

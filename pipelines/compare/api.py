@@ -40,7 +40,7 @@ def compare(
 
     Args:
         corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
-        tokenizers: Folders, `tokenizer.json` files, Hub ids, or baselines such as `bytes`.
+        tokenizers: Folders, files, Hub ids, tokenizer objects, or baselines such as `bytes`.
         split: The split to measure: `validation`, `test`, `train` or `all`. The default is
             `validation` for a corpus that a tokenizer was trained on, and `all` for any other.
         options: How the metrics are computed.
@@ -52,7 +52,7 @@ def compare(
         >>> subwordlab.compare("molecules.csv", tokenizers=["runs/molecules/tokenizers", "bytes"])
     """
     require_seed(seed)
-    candidates, reading = load_tokenizers(tokenizers), reading or ReadOptions()
+    candidates, reading = load_tokenizers(tokenizers, progress), reading or ReadOptions()
     texts = read_corpora(corpora, reading, progress, each_file=reading.parallel)
     is_parallel = reading.parallel and len(texts) > 1
     if is_parallel:
@@ -154,6 +154,7 @@ def _summarize(tokenizer: BaseTokenizer, languages: Sequence[Measurement]) -> Co
         vocab_size=vocab.vocab_size if vocab else None,
         first_merges=vocab.first_merges(_MAX_MERGES_SHOWN) if vocab else [],
         gini=parity.gini(token_counts) if any(token_counts) else None,
+        note=tokenizer.note,
     )
 
 

@@ -114,6 +114,8 @@ class ComparedTokenizer:
     first_merges: list[tuple[str, str]]
     gini: float | None
     """With `--parallel`, the Gini coefficient of its token counts over the languages."""
+    note: str | None = None
+    """What had to be assumed because the tokenizer's files do not say."""
 
 
 @dataclass(frozen=True, kw_only=True)

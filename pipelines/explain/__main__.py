@@ -57,7 +57,8 @@ def windows(
     """Show the input and target rows that training cuts from a corpus.
 
     Args:
-        tokenizer: A tokenizer's folder, a tokenizer.json, a Hub id, or bytes.
+        tokenizer: A tokenizer.json, a SentencePiece .model, a .tiktoken file, a vocab.json, a
+            vocab.txt, a folder with one of those, a Hub id, or bytes.
         length: The number of tokens per row. Default: 4.
         stride: The number of tokens between the starts of two rows. Default: the length.
         batch_size: The number of rows. Default: 8.

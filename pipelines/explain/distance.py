@@ -6,7 +6,7 @@ from rapidfuzz.distance import Levenshtein
 
 from pipelines.explain.result import MAX_ALIGNED_LENGTH, DistanceResult, Edit
 from tokenizer_training.errors import UserError, require_unicode
-from tokenizer_training.loading.arguments import PathOrId, load_tokenizers
+from tokenizer_training.loading.arguments import TokenizerLike, load_tokenizer
 
 _MAX_COST = 1_000_000
 
@@ -21,7 +21,7 @@ def explain_distance(
     source: str,
     target: str,
     *,
-    tokenizer: PathOrId | None = None,
+    tokenizer: TokenizerLike | None = None,
     insert_cost: int = 1,
     delete_cost: int = 1,
     substitute_cost: int = 2,
@@ -46,9 +46,7 @@ def explain_distance(
     require_unicode("The text", source + target)
     before, after, loaded = list(source), list(target), None
     if tokenizer is not None:
-        loaded, *others = load_tokenizers(tokenizer)
-        if others:
-            raise UserError(f"{tokenizer} holds several tokenizers. Give the folder of one.")
+        loaded = load_tokenizer(tokenizer)
         before = [token.text for token in loaded.tokenize(source)]
         after = [token.text for token in loaded.tokenize(target)]
     is_short = max(len(before), len(after)) <= MAX_ALIGNED_LENGTH
@@ -61,6 +59,7 @@ def explain_distance(
         target=after,
         steps=_align(before, after, costs, table) if table else None,
         table=table,
+        note=loaded.note if loaded else None,
     )
 
 

@@ -10,7 +10,7 @@ from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least, require_unicode
-from tokenizer_training.loading.arguments import PathOrId, load_hf_tokenizer
+from tokenizer_training.loading.arguments import TokenizerLike, load_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.training.algorithms.base import TrainingData
@@ -29,7 +29,7 @@ def explain_merges(
     *corpora: CorpusLike,
     text: str | None = None,
     merges: int = 20,
-    tokenizer: PathOrId | None = None,
+    tokenizer: TokenizerLike | None = None,
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> MergesResult:
@@ -52,9 +52,7 @@ def explain_merges(
         raise UserError(
             f"--merges may be {_MAX_MERGES:,} at most, and --text {_MAX_TEXT_CHARS} characters."
         )
-    loaded = None if tokenizer is None else load_hf_tokenizer(tokenizer)
-    if loaded and not loaded.merges:
-        raise UserError(f"{loaded.name} has no merges to show. Give a BPE, or leave out -t.")
+    loaded = None if tokenizer is None else _load_bpe(tokenizer, progress)
     sample = concat_corpora(read_corpora(corpora, reading, progress)).sample(_MAX_COUNTED_BYTES, 0)
     passages = [passage for _, texts in sample.passages() for passage in texts]
     progress(Step("Counting words"))
@@ -82,6 +80,16 @@ def explain_merges(
         steps=list(_apply_merges(loaded.merges, text_words, loaded.readable)),
         tokens=[token.text for token in loaded.tokenize(text)],
     )
+
+
+def _load_bpe(tokenizer: TokenizerLike, progress: Progress) -> HFTokenizer:
+    loaded = load_tokenizer(tokenizer, progress)
+    if not isinstance(loaded, HFTokenizer) or not loaded.merges:
+        raise UserError(
+            f"{loaded.name} has no merges to show. Give a BPE that lists them in a tokenizer.json "
+            "or a merges.txt, or leave out -t."
+        )
+    return loaded
 
 
 def _count_merges(

@@ -168,3 +168,5 @@ class DistanceResult:
     steps: list[Edit] | None
     table: list[list[int]] | None
     """`table[i][j]` is the distance from `source[:i]` to `target[:j]`."""
+    note: str | None = None
+    """What had to be assumed because the tokenizer's files do not say."""

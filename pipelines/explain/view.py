@@ -131,6 +131,8 @@ def print_distance(result: results.DistanceResult) -> None:
     """Print the distance, the alignment and, if it fits the terminal, the table."""
     unit = f"tokens of {result.tokenizer}" if result.tokenizer else "characters"
     print_heading(f"Distance {result.distance:,}", f"in {escape_controls(unit)}")
+    if result.note:
+        print_line(result.note, "dim", wrap=False)
     if result.lossy:
         print_line("The tokenizer loses some text, so a difference may go uncounted.", "yellow")
     if result.steps is None or result.table is None:

@@ -9,7 +9,7 @@ from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.loading.arguments import PathOrId, load_hf_tokenizer
+from tokenizer_training.loading.arguments import TokenizerLike, load_hf_tokenizer
 from tokenizer_training.progress import Progress, silent
 
 # No text has tokens this long on average, so only the start of a large corpus is encoded.
@@ -18,7 +18,7 @@ _MAX_BYTES_PER_TOKEN = 200
 
 def explain_windows(
     *corpora: CorpusLike,
-    tokenizer: PathOrId,
+    tokenizer: TokenizerLike,
     length: int = 4,
     stride: int | None = None,
     batch_size: int = 8,
@@ -30,7 +30,7 @@ def explain_windows(
 
     Args:
         corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
-        tokenizer: A tokenizer's folder, a `tokenizer.json`, a Hub id, or `bytes`.
+        tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
         length: The number of tokens per window.
         stride: The number of tokens between the starts of two windows. The default is `length`.
         batch_size: The number of windows.
@@ -45,7 +45,7 @@ def explain_windows(
     for flag, value in (("--length", length), ("--stride", stride), ("--batch-size", batch_size)):
         require_at_least(flag, value, 1)
     require_at_least("--start", start, 0)
-    loaded = load_hf_tokenizer(tokenizer).with_eos_token()
+    loaded = load_hf_tokenizer(tokenizer, progress).with_eos_token()
     corpus = concat_corpora(read_corpora(corpora, reading, progress))
     max_bytes = min(_MAX_BYTES_PER_TOKEN * (start + stride * batch_size + length), corpus.bytes)
     sizes = corpus.index["size"].astype(np.int64)

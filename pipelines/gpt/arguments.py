@@ -33,8 +33,10 @@ def locate_model(model: PathOrId) -> tuple[str, HFTokenizer]:
     """Return where to load a model from, and its tokenizer. A run's folder stands for its model."""
     argument = os.fspath(model)
     if not path_exists(argument):
-        try:  # As a Path, an argument with = in it is not taken for LABEL=TOKENIZER.
-            return argument, load_hf_tokenizer(Path(argument) if "=" in argument else argument)
+        # As a Path, an argument with = in it is not taken for LABEL=TOKENIZER.
+        source = Path(argument) if "=" in argument else argument
+        try:  # Without a tokenizer.json, only transformers knows the ids that the model was given.
+            return argument, load_hf_tokenizer(source, hub_needs_json=True)
         except NoTokenizerFileError:
             return argument, _convert_tokenizer(argument, argument)
     path = Path(argument).expanduser()

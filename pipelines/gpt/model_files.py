@@ -18,8 +18,8 @@ from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.device import best_device
 from tokenizer_training.errors import UserError, explain_hub_errors, write_error
 from tokenizer_training.formatting import join_names
-from tokenizer_training.loading.config import parse_config
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.loading.objects import load_object
 from tokenizer_training.training.saving import TOKENIZER_FILE, save_tokenizer
 
 # BERT's and RoBERTa's tokenizers leave these roles for their classes in transformers to name.
@@ -81,8 +81,7 @@ def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
         backend = loaded.backend_tokenizer
         # With no files at all, some classes make up a tokenizer of special tokens alone.
         if backend.get_vocab_size() > len(backend.get_added_tokens_decoder()):
-            config = loaded.special_tokens_map | {"chat_template": loaded.chat_template}
-            return HFTokenizer.wrap(name, backend, **parse_config(config))
+            return load_object(name, loaded)
     raise UserError(
         f"{location} has no {TOKENIZER_FILE}, nor a tokenizer that AutoTokenizer can convert. "
         "Save its tokenizer beside it."

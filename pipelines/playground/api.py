@@ -25,7 +25,7 @@ def serve(
     folder = folder or _default_folder()
     run_tokenizers = Path(folder).expanduser() / "tokenizers"
     arguments = [*([str(run_tokenizers)] if run_tokenizers.is_dir() else []), *extra_tokenizers]
-    tokenizers = load_tokenizers(arguments) if arguments else []
+    tokenizers = load_tokenizers(arguments, progress) if arguments else []
     progress(Note("Loading the model."))
     loaded = load_for_generation(folder, progress)
     if not run_tokenizers.is_dir():

@@ -32,7 +32,8 @@ def main(
     Run again after an interruption, it resumes from the last checkpoint.
 
     Args:
-        tokenizer: A tokenizer's folder, a tokenizer.json, a Hub id, or bytes.
+        tokenizer: A tokenizer.json, a SentencePiece .model, a .tiktoken file, a vocab.json, a
+            vocab.txt, a folder with one of those, a Hub id, or bytes.
         out: The folder that becomes the model's. Needed unless --dry-run is given.
         dry_run: Only print the plan, with its parameters, FLOPs, memory and expected time.
     """

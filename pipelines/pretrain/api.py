@@ -33,7 +33,7 @@ from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Splits, read_splits, split_sizes
 from tokenizer_training.errors import require_seed
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.loading.arguments import PathOrId, load_hf_tokenizer
+from tokenizer_training.loading.arguments import TokenizerLike, load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent
 from tokenizer_training.store.folders import check_output, lock_output, staging_folder
@@ -48,7 +48,7 @@ OUTPUT_KIND = "model"
 
 def pretrain(
     *corpora: CorpusLike,
-    tokenizer: PathOrId,
+    tokenizer: TokenizerLike,
     out: str | os.PathLike[str],
     model: ModelOptions | None = None,
     budget: Budget | None = None,
@@ -66,7 +66,7 @@ def pretrain(
 
     Args:
         corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
-        tokenizer: A tokenizer's folder, a `tokenizer.json`, a Hub id, or `bytes`.
+        tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
         out: The folder to save the model in.
         model: The model's size and hyperparameters.
         budget: How long to train, in minutes, steps or epochs.
@@ -90,7 +90,7 @@ def pretrain(
     def main_process(group: "ProcessGroup | None") -> PretrainResult:
         folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
         check_output(folder, OUTPUT_KIND, overwrite=overwrite)
-        loaded = load_hf_tokenizer(tokenizer)
+        loaded = load_hf_tokenizer(tokenizer, progress)
         splits = read_splits(corpora, reading, holding, progress)
         return pretrain_on_splits(splits, loaded, folder, request, policy, progress, group)
 
@@ -159,7 +159,7 @@ def pretrain_on_splits(
 
 def plan_pretraining(
     *corpora: CorpusLike,
-    tokenizer: PathOrId,
+    tokenizer: TokenizerLike,
     model: ModelOptions | None = None,
     budget: Budget | None = None,
     launch: LaunchOptions | None = None,
@@ -171,7 +171,7 @@ def plan_pretraining(
 
     Args:
         corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
-        tokenizer: A tokenizer's folder, a `tokenizer.json`, a Hub id, or `bytes`.
+        tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
         model: The model's size and hyperparameters.
         budget: How long to train, in minutes, steps or epochs.
         launch: The processes that would train.
@@ -183,7 +183,7 @@ def plan_pretraining(
         >>> subwordlab.plan_pretraining("molecules.csv", tokenizer="bytes").parameters
     """
     refuse_launcher("--dry-run", "Give --processes instead.")
-    loaded = load_hf_tokenizer(tokenizer).with_eos_token()
+    loaded = load_hf_tokenizer(tokenizer, progress).with_eos_token()
     splits = read_splits(corpora, reading, holding, progress)
     progress(Step("Planning"))
     budget, launch = budget or Budget(), launch or LaunchOptions()

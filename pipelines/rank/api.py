@@ -56,7 +56,7 @@ def rank(
 
     Args:
         corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
-        tokenizers: Folders, `tokenizer.json` files, Hub ids or `bytes`.
+        tokenizers: Folders, files, Hub ids, tokenizer objects, or `bytes`.
         out: The folder for `results.json`.
         options: The budget, the number of seeds and the number of processes.
         model: The model's size and hyperparameters.
@@ -77,7 +77,7 @@ def rank(
     require_one_of("--split", split, ("validation", "test"))
     refuse_launcher("rank", "It starts its own processes.")
     check_output(folder := Path(out).expanduser(), OUTPUT_KIND, overwrite=overwrite)
-    loaded = load_tokenizers(tokenizers)
+    loaded = load_tokenizers(tokenizers, progress)
     splits = read_splits(corpora, reading, holding, progress)
     earlier = read_provenance(folder)
     if earlier and not overwrite and (changes := earlier.differences(_provenance(splits, {}))):

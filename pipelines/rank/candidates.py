@@ -8,6 +8,7 @@ from pipelines.rank.options import RankRequest
 from tokenizer_training.corpus.contamination import EvalText, decontaminate
 from tokenizer_training.corpus.split import Splits
 from tokenizer_training.errors import UserError
+from tokenizer_training.loading.arguments import to_hf_tokenizer
 from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
@@ -47,10 +48,13 @@ def select_candidates(
         progress(Note(note))
     chunks = [*eval_text.text.chunks(), *splits.train.sample(_ROUND_TRIP_BYTES, 0).chunks()]
     kept, excluded = {}, {}
-    for tokenizer in tokenizers:
-        if not isinstance(tokenizer, HFTokenizer):
-            excluded[tokenizer.name] = "It is for show and compare only."
-        elif tokenizer.is_lossy_by_design or not all(
+    for loaded in tokenizers:
+        try:
+            tokenizer = to_hf_tokenizer(loaded)
+        except UserError as error:
+            excluded[loaded.name] = f"It{str(error).removeprefix(loaded.name)}"
+            continue
+        if tokenizer.is_lossy_by_design or not all(
             encoded.is_exact for encoded in tokenizer.encode_chunks(chunks, with_spans=False)
         ):
             excluded[tokenizer.name] = "Lossy: text that it drops or changes would cost no bits."

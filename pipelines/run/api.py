@@ -102,7 +102,7 @@ def run(
 
     # Load every input first, so that a mistake in one is reported before any training.
     splits = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress)
-    baseline_tokenizers = load_tokenizers(baselines) if baselines else []
+    baseline_tokenizers = load_tokenizers(baselines, progress) if baselines else []
     other_sources = [also] if isinstance(also, Mapping | str | os.PathLike) else also
     others = read_corpora(other_sources, reading, progress) if also else []
     validation = _validation_text(splits, baseline_tokenizers, seed, progress)

@@ -1,100 +1,143 @@
-"""This module loads a TOKENIZER argument: a path, a Hub id, `bytes`, or another library's."""
+"""This module loads a TOKENIZER argument: a path, a Hub id, a baseline, or a Python object."""
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
+
+from tokenizers import Tokenizer
 
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
-from tokenizer_training.loading import baselines, hugging_face
+from tokenizer_training.loading import baselines, files, hugging_face
 from tokenizer_training.loading.base import BaseTokenizer
-from tokenizer_training.loading.files import NoTokenizerFileError, load_file, load_from_hub
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.loading.objects import TransformersTokenizer, load_object
+from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
+from tokenizer_training.loading.tiktoken_file import TiktokenFile
 from tokenizer_training.parsing import missing_path_error, parse_label, path_exists, unique_names
-from tokenizer_training.training.saving import TOKENIZER_FILE
+from tokenizer_training.progress import Note, Progress, silent
 
 PathOrId: TypeAlias = str | os.PathLike[str]
-TokenizersLike: TypeAlias = PathOrId | Sequence[PathOrId] | Mapping[str, PathOrId]
-"""An argument as on the command line, several of them, or several by their labels."""
+TokenizerLike: TypeAlias = PathOrId | Tokenizer | TransformersTokenizer
+TokenizersLike: TypeAlias = TokenizerLike | Sequence[TokenizerLike] | Mapping[str, TokenizerLike]
+"""An argument as on the command line or an object, several of them, or several by their labels."""
 
 _BASELINES = {"tiktoken": baselines.load_tiktoken, "spacy": baselines.load_spacy}
 _HUB_ID = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*")
+_FILE_ENDINGS = ".json", ".model", ".tiktoken", ".txt"
 
 
-def load_tokenizers(arguments: TokenizersLike) -> list[BaseTokenizer]:
-    """Load every tokenizer that the arguments name, and give each a name of its own."""
-    labelled: list[tuple[str | None, PathOrId]]
+def load_tokenizers(
+    arguments: TokenizersLike, progress: Progress = silent, *, hub_needs_json: bool = False
+) -> list[BaseTokenizer]:
+    """Load every tokenizer that the arguments name, and give each a name of its own.
+
+    Whatever had to be assumed about a tokenizer goes to `progress` as a note. With
+    `hub_needs_json`, a repository without a `tokenizer.json` raises `NoTokenizerFileError`.
+    """
+    labelled: list[tuple[str | None, TokenizerLike]]
     if isinstance(arguments, Mapping):
         labelled = list(arguments.items())
     else:
-        items = [arguments] if isinstance(arguments, str | os.PathLike) else arguments
+        is_many = isinstance(arguments, Iterable) and not isinstance(arguments, str | bytes)
+        items = cast(Iterable[TokenizerLike], arguments if is_many else [arguments])
         labelled = [parse_label(item) if isinstance(item, str) else (None, item) for item in items]
     if not labelled:
         raise UserError("Give at least one tokenizer with -t.")
-    loaded = [pair for label, argument in labelled for pair in _load(label, os.fspath(argument))]
+    loaded = [pair for label, item in labelled for pair in _load(label, item, hub_needs_json)]
     tokenizers, long_names = zip(*loaded, strict=True)
     names = unique_names([tokenizer.name for tokenizer in tokenizers], long_names)
     for tokenizer, name in zip(tokenizers, names, strict=True):
         tokenizer.name = name
+        if tokenizer.note:
+            progress(Note(f"{name}: {tokenizer.note}"))
     return list(tokenizers)
 
 
-def load_hf_tokenizer(argument: PathOrId) -> HFTokenizer:
-    """Load exactly one tokenizer, of the kind that can be saved beside a model."""
-    if os.fspath(argument).partition(":")[0] in _BASELINES and not path_exists(os.fspath(argument)):
-        raise UserError(f"{argument} is for show and compare only. Give a folder or a Hub id.")
-    tokenizer, *others = load_tokenizers(argument)
+def load_tokenizer(
+    argument: TokenizerLike, progress: Progress = silent, *, hub_needs_json: bool = False
+) -> BaseTokenizer:
+    """Load exactly one tokenizer."""
+    tokenizer, *others = load_tokenizers(argument, progress, hub_needs_json=hub_needs_json)
     if others:
         names = join_names(candidate.name for candidate in (tokenizer, *others))
-        raise UserError(f"{argument} holds several tokenizers ({names}). Give the folder of one.")
-    if not isinstance(tokenizer, HFTokenizer):
-        raise UserError(f"{argument} is for show and compare only. Give a folder or a Hub id.")
+        raise UserError(
+            f"{argument} holds several tokenizers ({names}). Give the folder or file of one."
+        )
     return tokenizer
 
 
-def _load(label: str | None, argument: str) -> list[tuple[BaseTokenizer, str]]:
+def load_hf_tokenizer(
+    argument: TokenizerLike, progress: Progress = silent, *, hub_needs_json: bool = False
+) -> HFTokenizer:
+    """Load exactly one tokenizer, in the form that can be saved beside a model."""
+    is_baseline = isinstance(argument, str) and argument.partition(":")[0] in _BASELINES
+    if is_baseline and not path_exists(str(argument)):  # Refuse it before its download.
+        raise _baseline_error(str(argument))
+    return to_hf_tokenizer(load_tokenizer(argument, progress, hub_needs_json=hub_needs_json))
+
+
+def to_hf_tokenizer(tokenizer: BaseTokenizer) -> HFTokenizer:
+    """Return a tokenizer in the form that can be saved beside a model, or say why it has none."""
+    if isinstance(tokenizer, SentencePieceTokenizer | TiktokenFile):
+        return tokenizer.to_hf()
+    if not isinstance(tokenizer, HFTokenizer):
+        raise _baseline_error(tokenizer.name)
+    return tokenizer
+
+
+def _baseline_error(name: str) -> UserError:
+    return UserError(
+        f"{name} is for show and compare only, since it has no files to save beside a model."
+    )
+
+
+def _load(
+    label: str | None, source: TokenizerLike, hub_needs_json: bool
+) -> list[tuple[BaseTokenizer, str]]:
     """Return an argument's tokenizers, each with a longer name in case its own is taken."""
+    if not isinstance(source, str | os.PathLike):
+        copy = load_object(label, source)
+        return [(copy, copy.name)]
+    argument = os.fspath(source)
     name = label or argument
     if path_exists(argument):
-        files = _tokenizer_files(Path(os.path.abspath(os.path.expanduser(argument))), argument)  # noqa: PTH100, PTH111
-        loaded: list[tuple[BaseTokenizer, str]] = []
-        for file in files:
-            path = file.parent if file.name == TOKENIZER_FILE else file
-            name = (
-                label if label and len(files) == 1 else "/".join(filter(None, [label, path.name]))
-            )
-            # Every run calls this folder `tokenizers`, so the run's name tells more.
-            parent = path.parent.parent if path.parent.name == "tokenizers" else path.parent
-            long_name = name if label else f"{parent.name}/{name}"
-            loaded.append((load_file(name, file), long_name))
-        return loaded
+        return _load_path(label, argument)
     if argument == "bytes":
         return [(hugging_face.load_bytes(name), name)]
     library, colon, encoding = argument.partition(":")
     if colon and library in _BASELINES:
         return [(_BASELINES[library](name, encoding), name)]
     owner, slash, _ = argument.partition("/")
-    is_mistyped_path = argument.endswith(".json") or (slash and path_exists(owner))
+    is_mistyped_path = argument.endswith(_FILE_ENDINGS) or (slash and path_exists(owner))
     if is_mistyped_path or not _HUB_ID.fullmatch(argument):
         raise missing_path_error(argument)
     try:
-        return [(load_from_hub(name, argument), name)]
-    except NoTokenizerFileError:
+        paths = files.download(argument, only_json=hub_needs_json)
+    except files.NoTokenizerFileError:
         raise
     except UserError as error:
         raise missing_path_error(argument, f"As a Hub id, {error}") from None
+    return [
+        (files.load_file(name, path), f"{name}/{path.name}" if paths[1:] else name)
+        for path in paths
+    ]
 
 
-def _tokenizer_files(path: Path, argument: str) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    for pattern in (TOKENIZER_FILE, f"tokenizers/*/{TOKENIZER_FILE}", f"*/{TOKENIZER_FILE}"):
-        files = [f for f in path.glob(pattern) if f.parent == path or f.parent.name[0] != "."]
-        if files:  # Numbers sort by value, so that bpe-512 comes before bpe-1024.
-            return sorted(files, key=lambda f: re.sub(r"\d+", lambda m: m[0].zfill(9), str(f)))
-    raise UserError(
-        f"{argument} holds no {TOKENIZER_FILE}, nor does any folder in it. "
-        "Train some with train-tokenizers."
-    )
+def _load_path(label: str | None, argument: str) -> list[tuple[BaseTokenizer, str]]:
+    given = Path(os.path.abspath(os.path.expanduser(argument)))  # noqa: PTH100, PTH111
+    if not (found := files.find_files(given) if given.is_dir() else [given]):
+        raise UserError(
+            f"{argument} holds no {files.FORMATS}, nor does any folder in it. "
+            "Train a tokenizer with train-tokenizers."
+        )
+    loaded = []
+    for file in found:
+        path = file.parent if file.name in files.USUAL_NAMES else file
+        name = label if label and len(found) == 1 else "/".join(filter(None, [label, path.name]))
+        # Every run calls this folder `tokenizers`, so the run's name tells more.
+        parent = path.parent.parent if path.parent.name == "tokenizers" else path.parent
+        loaded.append((files.load_file(name, file), name if label else f"{parent.name}/{name}"))
+    return loaded

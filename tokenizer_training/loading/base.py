@@ -1,7 +1,7 @@
 """These base classes are the interface to a tokenizer, whichever library it comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,6 +37,8 @@ class BaseTokenizer(ABC):
     """Other tokenizers may still lose text, which only a round trip shows."""
     contamination: ContaminationIndex | None = None
     """The record of its training text, if we trained it."""
+    note: str | None = None
+    """What had to be assumed because its files do not say, such as the split pattern."""
 
     @property
     @abstractmethod
@@ -62,7 +64,7 @@ class VocabTokenizer(BaseTokenizer):
 
     vocab_size: int
     algorithm: str
-    """`bpe`, `wordpiece`, `unigram` or `wordlevel`."""
+    """`bpe`, `wordpiece`, `unigram`, `wordlevel` or `char`."""
     unknown_id: int | None = None
 
     @abstractmethod
@@ -93,3 +95,28 @@ def readable_bytes(token: bytes) -> str:
     """Decode a token's bytes, and write any that are only part of a character as `<e4>`."""
     text = token.decode(errors="surrogateescape")
     return "".join(f"<{ord(c) - 0xDC00:02x}>" if "\udc80" <= c <= "\udcff" else c for c in text)
+
+
+_RoundTrip = Callable[[list[str]], list[Encoded]]
+
+
+def encode_with_prefix_space(
+    chunks: Sequence[Chunk], spaced: _RoundTrip, unspaced: _RoundTrip
+) -> list[Encoded]:
+    """Encode chunks for a tokenizer that puts a space before a text, as Llama's does.
+
+    No space is added inside a document, or where decoding would drop one.
+    """
+    results: dict[int, Encoded] = {}
+
+    def attempt(round_trip: _RoundTrip, indices: list[int]) -> None:
+        encodings = round_trip([chunks[i].text for i in indices])
+        for index, encoded in zip(indices, encodings, strict=True):
+            if encoded.is_exact or round_trip is spaced:
+                results[index] = encoded
+
+    attempt(unspaced, [i for i, chunk in enumerate(chunks) if not chunk.starts_document])
+    attempt(spaced, [i for i in range(len(chunks)) if i not in results])
+    starts = [i for i, chunk in enumerate(chunks) if chunk.starts_document]
+    attempt(unspaced, [i for i in starts if not results[i].is_exact])
+    return [results[i] for i in range(len(chunks))]

@@ -4,25 +4,30 @@ import json
 from pathlib import Path
 from typing import Any
 
+from tokenizers import AddedToken
+
 from tokenizer_training.errors import UserError
 from tokenizer_training.training.saving import CHAT_TEMPLATE_FILE, CONFIG_FILE
 
 _ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
 # The other settings are in tokenizer.json already, or belong to a class that is not saved.
-_KEPT_SETTINGS = (
+KEPT_SETTINGS = (
     "padding_side",
     "truncation_side",
     "clean_up_tokenization_spaces",
     "response_schema",
     "response_template",
 )
+# Older versions of transformers kept parts of the configuration in these.
+_SPECIAL_TOKENS_FILE, _ADDED_TOKENS_FILE = "special_tokens_map.json", "added_tokens.json"
+EXTRA_CONFIG_FILES = _SPECIAL_TOKENS_FILE, _ADDED_TOKENS_FILE
+_TOKEN_FIELDS = "content", "single_word", "lstrip", "rstrip", "normalized", "special"
 
 
 def read_config(folder: Path) -> dict[str, Any]:
     """Return what the folder's configuration says, as arguments of `HFTokenizer.wrap`."""
     fields = _parse_file(folder / CONFIG_FILE)
-    # Older tokenizers name their special tokens in a file of their own.
-    older = _parse_file(folder / "special_tokens_map.json")
+    older = _parse_file(folder / _SPECIAL_TOKENS_FILE)
     fields["named_tokens"] = older["roles"] | older["named_tokens"] | fields["named_tokens"]
     files = {"default": folder / CHAT_TEMPLATE_FILE}
     files |= {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
@@ -50,15 +55,48 @@ def parse_config(config: dict[str, Any]) -> dict[str, Any]:
         "named_tokens": {name: token for name, token in tokens.items() if name not in _ROLES},
         "chat_template": _list_templates(template) if isinstance(template, dict) else template,
         "split_special_tokens": bool(config.get("split_special_tokens")),
-        "settings": {key: config[key] for key in _KEPT_SETTINGS if config.get(key)},
+        "settings": {key: config[key] for key in KEPT_SETTINGS if config.get(key)},
     }
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """Return the keys and values of the folder's configuration, if it has one."""
+    return _read_json(folder / _SPECIAL_TOKENS_FILE) | _read_json(folder / CONFIG_FILE)
+
+
+def read_added_tokens(folder: Path) -> list[tuple[int, AddedToken]]:
+    """Return the added tokens that the folder lists, with their ids and in that order."""
+    try:
+        listed = _read_json(folder / _ADDED_TOKENS_FILE)
+        tokens = {int(token_id): AddedToken(text) for text, token_id in listed.items()}
+        for token_id, token in read_settings(folder).get("added_tokens_decoder", {}).items():
+            tokens[int(token_id)] = AddedToken(**{k: token[k] for k in _TOKEN_FIELDS if k in token})
+    except (ValueError, TypeError, AttributeError):
+        raise UserError(
+            f"The added tokens in {folder} are damaged. Fix {CONFIG_FILE} or {_ADDED_TOKENS_FILE}."
+        ) from None
+    return sorted(tokens.items())
 
 
 def _parse_file(path: Path) -> dict[str, Any]:
     try:
-        return parse_config(json.loads(path.read_bytes()) if path.is_file() else {})
-    except (ValueError, AttributeError, KeyError):
-        raise UserError(f"{path} is not a tokenizer's configuration. Fix or delete it.") from None
+        return parse_config(_read_json(path))
+    except KeyError:
+        raise _damaged_error(path) from None
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes()) if path.is_file() else {}
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise _damaged_error(path)
+    return content
+
+
+def _damaged_error(path: Path) -> UserError:
+    return UserError(f"{path} is not a tokenizer's configuration. Fix or delete it.")
 
 
 def _list_templates(templates: dict[str, str]) -> list[dict[str, str]]:

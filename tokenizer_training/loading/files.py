@@ -1,27 +1,103 @@
-"""This module loads a tokenizer from its files, on disk or on the Hub."""
+"""This module finds a tokenizer's files, on disk or on the Hub, and picks the loader for them."""
 
+import re
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from tokenizers import Tokenizer
 
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.errors import UserError, explain_hub_errors
-from tokenizer_training.loading.config import read_config
+from tokenizer_training.loading import sentencepiece_model, tiktoken_file, vocab_files
+from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.config import EXTRA_CONFIG_FILES, read_config
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.loading.vocab_files import MERGES_TXT, VOCAB_JSON, VOCAB_TXT
 from tokenizer_training.store.provenance import PROVENANCE_FILE, read_provenance
 from tokenizer_training.training.saving import CHAT_TEMPLATE_FILE, CONFIG_FILE, TOKENIZER_FILE
 
+# Where a folder has a tokenizer in several formats, the first of these is loaded.
+_PATTERNS = TOKENIZER_FILE, "*.model", "*.tiktoken", VOCAB_JSON, MERGES_TXT, VOCAB_TXT
+USUAL_NAMES = (
+    *(TOKENIZER_FILE, VOCAB_JSON, MERGES_TXT, VOCAB_TXT, "tokenizer.model", "spiece.model"),
+    *("spm.model", "sentencepiece.model", "sentencepiece.bpe.model"),
+)
+"""These names say nothing about a tokenizer, so it is named after its folder."""
+FORMATS = (
+    f"{TOKENIZER_FILE}, SentencePiece .model, .tiktoken file, {VOCAB_JSON} with {MERGES_TXT}, "
+    f"or {VOCAB_TXT}"
+)
+_SIDE_FILES = CONFIG_FILE, CHAT_TEMPLATE_FILE, PROVENANCE_FILE
+_GIT_LFS_POINTER = b"version https://git-lfs"
+
 
 class NoTokenizerFileError(UserError):
-    """The folder or repository exists, but has no `tokenizer.json`."""
+    """The repository exists, but has no tokenizer file of the kind that was asked for."""
 
 
-def load_file(name: str, path: Path) -> HFTokenizer:
+def find_files(folder: Path) -> list[Path]:
+    """Return one file for each tokenizer of a folder, of a run, or of the folders in a folder."""
+    files = _own_files(folder)
+    if files and (files[0].name == TOKENIZER_FILE or (folder / CONFIG_FILE).is_file()):
+        return files
+    for pattern in ("tokenizers/*/", "*/"):
+        children = [child for child in folder.glob(pattern) if not child.name.startswith(".")]
+        if nested := [file for child in children for file in _own_files(child)]:
+            files += nested
+            break
+    # Numbers sort by value, so that bpe-512 comes before bpe-1024.
+    return sorted(files, key=lambda f: re.sub(r"\d+", lambda m: m[0].zfill(9), str(f)))
+
+
+def _own_files(folder: Path) -> list[Path]:
+    matches = (sorted(f for f in folder.glob(pattern) if not f.is_dir()) for pattern in _PATTERNS)
+    return next(filter(None, matches), [])
+
+
+def load_file(name: str, path: Path) -> BaseTokenizer:
+    """Load the tokenizer in a file of any supported format, with the files that belong to it."""
+    content = _read(path)
+    # Llama 3 calls its tiktoken file tokenizer.model.
+    if path.suffix == ".tiktoken" or tiktoken_file.looks_like_ranks(content):
+        return tiktoken_file.load(name, path, content)
+    if re.match(rb'\s*{\s*"version":\s*"', content):
+        return _load_json(name, path)  # People also save a tokenizer.json as vocab.json.
+    if path.suffix == ".model":
+        return sentencepiece_model.load(name, path, content)
+    if path.name.endswith((VOCAB_JSON, MERGES_TXT)):
+        prefix = path.name.removesuffix(VOCAB_JSON).removesuffix(MERGES_TXT)
+        vocab, merges = (path.with_name(prefix + file) for file in (VOCAB_JSON, MERGES_TXT))
+        for file in (vocab, merges):
+            if not file.is_file():
+                raise UserError(f"{path} is half of a BPE tokenizer. Put {file.name} beside it.")
+            _read(file)
+        return vocab_files.load_bpe(name, vocab, merges)
+    if path.name.endswith(VOCAB_TXT):
+        return vocab_files.load_wordpiece(name, path)
+    return _load_json(name, path)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+    if not content.strip():
+        raise UserError(f"{path} is empty. Save or download it again.")
+    if content.startswith(_GIT_LFS_POINTER):
+        raise UserError(f"{path} is only a Git LFS pointer. Get the file with `git lfs pull`.")
+    return content
+
+
+def _load_json(name: str, path: Path) -> HFTokenizer:
     """Load a tokenizer's JSON file and, if that is named `tokenizer.json`, the files beside it."""
     try:
         backend = Tokenizer.from_file(str(path))
     except Exception as error:  # tokenizers raises nothing narrower
-        raise UserError(f"{path} is not a tokenizer.json that can be loaded: {error}.") from None
+        hint = "" if path.name == TOKENIZER_FILE else f" Give a {FORMATS}."
+        raise UserError(
+            f"{path} is not a {TOKENIZER_FILE} that can be loaded: {error}.{hint}"
+        ) from None
     if path.name != TOKENIZER_FILE:
         return HFTokenizer.wrap(name, backend, {})
     provenance = read_provenance(path.parent)
@@ -34,21 +110,27 @@ def load_file(name: str, path: Path) -> HFTokenizer:
     )
 
 
-def load_from_hub(name: str, repository: str) -> HFTokenizer:
-    """Download and load the tokenizer of a model repository."""
-    from huggingface_hub import errors, hf_hub_download
+def download(repository: str, *, only_json: bool = False) -> list[Path]:
+    """Download the tokenizer of a model repository, and return what `find_files` would."""
+    from huggingface_hub import errors, hf_hub_download, snapshot_download, utils
 
-    paths = {}
     with explain_hub_errors(repository, "model"):
-        for file in (TOKENIZER_FILE, CONFIG_FILE, CHAT_TEMPLATE_FILE, PROVENANCE_FILE):
-            try:
-                paths[file] = Path(hf_hub_download(repository, file))
-            except errors.EntryNotFoundError as error:
-                if not paths and isinstance(error, errors.LocalEntryNotFoundError):
-                    raise
-    if TOKENIZER_FILE not in paths:
-        raise NoTokenizerFileError(
-            f"{repository} has no {TOKENIZER_FILE}. Load it with AutoTokenizer, save it with "
-            "save_pretrained, and give that folder."
-        )
-    return load_file(name, paths[TOKENIZER_FILE])
+        try:
+            path = Path(hf_hub_download(repository, TOKENIZER_FILE))
+        except errors.EntryNotFoundError as error:
+            if only_json and isinstance(error, errors.LocalEntryNotFoundError):
+                raise
+        else:
+            for file in _SIDE_FILES:
+                with suppress(errors.EntryNotFoundError):
+                    hf_hub_download(repository, file)
+            return [path]
+        if only_json:
+            raise NoTokenizerFileError(f"{repository} has no {TOKENIZER_FILE}.")
+        # A .model file by another name may be gigabytes of weights.
+        wanted = [*USUAL_NAMES, "*.tiktoken", *_SIDE_FILES, *EXTRA_CONFIG_FILES]
+        with nullcontext() if utils.are_progress_bars_disabled() else utils.disable_progress_bars():
+            folder = snapshot_download(repository, allow_patterns=wanted, ignore_patterns="*/*")
+    if not (files := _own_files(Path(folder))):
+        raise NoTokenizerFileError(f"{repository} has no {FORMATS}.")
+    return files

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, groupby
 from typing import Any, Self
 
@@ -12,14 +12,17 @@ from tokenizers import Tokenizer, models
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, WORDPIECE_PREFIX, from_byte_level
 from tokenizer_training.corpus.corpus import Chunk
-from tokenizer_training.errors import explain_regex_errors
-from tokenizer_training.loading.base import Encoded, VocabTokenizer, readable_bytes
+from tokenizer_training.errors import UserError, explain_regex_errors
+from tokenizer_training.loading.base import (
+    Encoded,
+    VocabTokenizer,
+    encode_with_prefix_space,
+    readable_bytes,
+)
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.training.algorithms.base import END_OF_TEXT
 from tokenizer_training.training.algorithms.bpe import BPE
-from tokenizer_training.training.saving import (
-    ChatTemplate,
-)
+from tokenizer_training.training.saving import ChatTemplate
 
 # Published tokenizers often leave their EOS token for a class in transformers to name.
 _USUAL_EOS_TOKENS = (END_OF_TEXT, "</s>", "[EOS]")
@@ -50,6 +53,8 @@ class HFTokenizer(VocabTokenizer):
     @classmethod
     def wrap(cls, name: str, backend: Tokenizer, roles: dict[str, str], **fields: Any) -> Self:
         """Wrap a backend. Its truncation, padding and dropout would distort counts, so they go."""
+        if not backend.get_vocab_size(with_added_tokens=False):
+            raise UserError(f"{name} has an empty vocabulary. Train it first.")
         if padding := backend.padding:  # transformers takes its defaults from there.
             pad, side = {"pad": padding["pad_token"]}, {"padding_side": padding["direction"]}
             fields["named_tokens"] = pad | fields.get("named_tokens", {})
@@ -166,24 +171,13 @@ class HFTokenizer(VocabTokenizer):
         return [encoding.ids for encoding in encodings]
 
     def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
-        """Encode chunks. No space is added inside a document, or where decoding would drop one."""
-        if not (unspaced := self.backend_without_prefix_space):
-            return self._round_trip(self.backend, [chunk.text for chunk in chunks], with_spans)
-        results: dict[int, Encoded] = {}
+        spaced = partial(self._round_trip, self.backend, with_spans)
+        if not (backend := self.backend_without_prefix_space):
+            return spaced([chunk.text for chunk in chunks])
+        unspaced = partial(self._round_trip, backend, with_spans)
+        return encode_with_prefix_space(chunks, spaced, unspaced)
 
-        def attempt(backend: Tokenizer, indices: list[int]) -> None:
-            encodings = self._round_trip(backend, [chunks[i].text for i in indices], with_spans)
-            for index, encoded in zip(indices, encodings, strict=True):
-                if encoded.is_exact or backend is self.backend:
-                    results[index] = encoded
-
-        attempt(unspaced, [i for i, chunk in enumerate(chunks) if not chunk.starts_document])
-        attempt(self.backend, [i for i in range(len(chunks)) if i not in results])
-        starts = [i for i, chunk in enumerate(chunks) if chunk.starts_document]
-        attempt(unspaced, [i for i in starts if not results[i].is_exact])
-        return [results[i] for i in range(len(chunks))]
-
-    def _round_trip(self, backend: Tokenizer, texts: list[str], with_spans: bool) -> list[Encoded]:
+    def _round_trip(self, backend: Tokenizer, with_spans: bool, texts: list[str]) -> list[Encoded]:
         encode = backend.encode_batch if with_spans else backend.encode_batch_fast
         backend.encode_special_tokens = True
         # RoBERTa's post-processor would trim the white space from each span.
@@ -229,6 +223,16 @@ def load_bytes(name: str) -> HFTokenizer:
     model = models.BPE({token: from_byte_level(token)[0] for token in BYTE_ALPHABET}, [])
     backend = algorithm.build_tokenizer(model)
     return HFTokenizer.wrap(name, backend, algorithm.roles, split_special_tokens=True)
+
+
+def merges_by_rank(ranks: Mapping[str, float]) -> list[tuple[str, str]]:
+    """Return the merges of a BPE that joins whichever two tokens make the one of lowest rank."""
+    return [
+        (token[:cut], token[cut:])
+        for token in sorted(ranks, key=ranks.__getitem__)
+        for cut in range(1, len(token))
+        if token[:cut] in ranks and token[cut:] in ranks
+    ]
 
 
 def _unknown_id(backend: Tokenizer) -> int | None:

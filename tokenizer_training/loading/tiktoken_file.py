@@ -1,0 +1,122 @@
+"""This module loads a `.tiktoken` file, which has ranks but no split pattern or special tokens."""
+
+import base64
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import regex
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+
+from tokenizer_training.byte_alphabet import bytes_to_byte_level
+from tokenizer_training.errors import UserError, missing_extra_error
+from tokenizer_training.loading.baselines import TiktokenTokenizer
+from tokenizer_training.loading.hugging_face import HFTokenizer, merges_by_rank
+from tokenizer_training.store.fingerprints import fingerprint
+
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_LEADING = r"[^\r\n\p{L}\p{N}]?"
+# tiktoken gives out a pattern only with its encoding, which is a download. Where several patterns
+# fit a file equally well, the first is taken.
+PATTERNS = {
+    "cl100k_base": (
+        rf"{_CONTRACTION}|{_LEADING}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
+        r"|\s+\z|\s*[\r\n]|\s+(?!\S)|\s"
+    ),
+    "o200k_base": (
+        rf"{_LEADING}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEADING}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    ),
+    "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+}
+_LINE = re.compile(rb"([A-Za-z0-9+/]*=*) (\d{1,7})\r?$", re.MULTILINE)
+_TOKENS_TO_FIT = 30_000
+
+
+@dataclass(kw_only=True, eq=False)
+class TiktokenFile(TiktokenTokenizer):
+    """This wraps the encoding that is made of a file's ranks and an assumed pattern."""
+
+    ranks: dict[bytes, int]
+    pattern: str
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.pattern, list(self.ranks.items()))
+
+    def to_hf(self) -> HFTokenizer:
+        """Convert it to the `tokenizers` format, in which a model's tokenizer is saved."""
+        vocabulary = {bytes_to_byte_level(token): rank for token, rank in self.ranks.items()}
+        backend = Tokenizer(models.BPE(vocabulary, merges_by_rank(vocabulary), ignore_merges=True))
+        backend.pre_tokenizer = pre_tokenizers.Sequence(
+            [
+                pre_tokenizers.Split(Regex(self.pattern), "isolated"),
+                pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+            ]
+        )
+        backend.decoder = decoders.ByteLevel()
+        return HFTokenizer.wrap(self.name, backend, {}, note=self.note)
+
+
+def looks_like_ranks(content: bytes) -> bool:
+    """Return whether a file begins as a tiktoken file does, with a single byte and its rank."""
+    return bool(re.match(rb"[A-Za-z0-9+/]{2}== \d+\r?\n", content))
+
+
+def load(name: str, path: Path, content: bytes) -> TiktokenFile:
+    """Load a file of ranks, with the well-known split pattern that fits its tokens best."""
+    try:
+        import tiktoken
+    except ImportError:
+        raise missing_extra_error(str(path), "baselines") from None
+    ranks = _parse(path, content)
+    known = _best_pattern(list(ranks))
+    pattern = PATTERNS[known]
+    return TiktokenFile(
+        name=name,
+        encoding=tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}),
+        ranks=ranks,
+        pattern=pattern,
+        vocab_size=max(ranks.values()) + 1,
+        algorithm="bpe",
+        note=f"Its file has no split pattern, so that of {known} is assumed: {pattern}",
+    )
+
+
+def _parse(path: Path, content: bytes) -> dict[bytes, int]:
+    """Check what tiktoken would panic on, or in the case of a missing byte, only when it is met."""
+    ranks, used = dict[bytes, int](), set[int]()
+    for number, line in enumerate(content.splitlines(), 1):
+        if not line.strip():
+            continue
+        token = None
+        if match := _LINE.fullmatch(line):
+            with suppress(ValueError):
+                token = base64.b64decode(match[1])
+        if not match or token is None:
+            raise UserError(f"{path}, line {number}: this is not a token in base64 and its rank.")
+        if token in ranks or int(match[2]) in used:
+            raise UserError(f"{path}, line {number}: an earlier line has the same token or rank.")
+        ranks[token] = int(match[2])
+        used.add(ranks[token])
+    if missing := sum(bytes([byte]) not in ranks for byte in range(256)):
+        raise UserError(
+            f"{path} has no token for {missing} of the 256 bytes, so it cannot encode all text. "
+            "Save or download it again."
+        )
+    return ranks
+
+
+def _best_pattern(tokens: list[bytes]) -> str:
+    """No token crosses a boundary of its own pattern, so choose the one that cuts the fewest."""
+    sample = tokens[:: 1 + len(tokens) // _TOKENS_TO_FIT]
+    texts = [text for token in sample if "\ufffd" not in (text := token.decode(errors="replace"))]
+
+    def cut_tokens(known: str) -> int:
+        split = regex.compile(PATTERNS[known]).findall
+        return sum(len(split(text)) > 1 for text in texts)
+
+    return min(PATTERNS, key=cut_tokens)
