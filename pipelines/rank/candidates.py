@@ -51,7 +51,7 @@ def select_candidates(
     for loaded in tokenizers:
         try:
             tokenizer = to_hf_tokenizer(loaded)
-        except UserError as error:
+        except UserError as error:  # Its message begins with the name.
             excluded[loaded.name] = f"It{str(error).removeprefix(loaded.name)}"
             continue
         if tokenizer.is_lossy_by_design or not all(

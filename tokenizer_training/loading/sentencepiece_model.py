@@ -89,10 +89,8 @@ class SentencePieceTokenizer(VocabTokenizer):
             )
         backend = Tokenizer(self._hf_model())
         backend.normalizer = self._hf_normalizer()
-        pieces = self.proto.pieces
-        if symbols := [piece.piece for piece in pieces if piece.type == piece.USER_DEFINED]:
-            names = map(re.escape, sorted(symbols, key=len, reverse=True))
-            backend.pre_tokenizer = pre_tokenizers.Split(Regex("|".join(names)), "isolated")
+        if isolated := self._isolated_patterns():
+            backend.pre_tokenizer = pre_tokenizers.Split(Regex("|".join(isolated)), "isolated")
         steps = [decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
         strip = decoders.Strip(" ", left=int(self.proto.normalizer_spec.add_dummy_prefix))
         backend.decoder = decoders.Sequence([*steps, strip])
@@ -101,6 +99,22 @@ class SentencePieceTokenizer(VocabTokenizer):
         special = [roles["unk"], *self._control_ids]
         backend.add_special_tokens([AddedToken(token, normalized=False) for token in special])
         return HFTokenizer.wrap(self.name, backend, roles, note=self.note)
+
+    def _isolated_patterns(self) -> list[str]:
+        """Return patterns for the text that must not join its neighbours in a token."""
+        pieces = self.proto.pieces
+        symbols = [piece.piece for piece in pieces if piece.type == piece.USER_DEFINED]
+        patterns = [re.escape(symbol) for symbol in sorted(symbols, key=len, reverse=True)]
+        if self.algorithm == "unigram":
+            # Even the lowest score beats an unknown character, so cut names such as </s> open.
+            known = {piece.piece for piece in pieces}
+            names = [p.piece for p in pieces if p.type not in (p.NORMAL, p.USER_DEFINED)]
+            patterns += [
+                f"{re.escape(name[0])}(?={re.escape(name[1:])})"
+                for name in names
+                if not known.issuperset(name)
+            ]
+        return patterns
 
     def _hf_model(self) -> models.Model:
         pieces, byte_fallback = self.proto.pieces, self.proto.trainer_spec.byte_fallback

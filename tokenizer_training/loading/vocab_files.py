@@ -27,7 +27,10 @@ _LIKE_BERT = (
 )
 _GPT2_ROLES = dict.fromkeys(("bos", "eos", "unk"), END_OF_TEXT)
 _ROBERTA_ROLES = {
-    "bos": "<s>", "eos": "</s>", "cls": "<s>", "sep": "</s>",
+    "bos": "<s>",
+    "eos": "</s>",
+    "cls": "<s>",
+    "sep": "</s>",
     **{role: f"<{role}>" for role in ("unk", "pad", "mask")},
 }
 _BERT_ROLES = {role: f"[{role.upper()}]" for role in ("unk", "pad", "cls", "sep", "mask")}
@@ -52,7 +55,9 @@ def load_bpe(name: str, vocab_path: Path, merges_path: Path) -> HFTokenizer:
     backend.pre_tokenizer = pre_tokenizers.ByteLevel(bool(settings.get("add_prefix_space")))
     backend.decoder = decoders.ByteLevel()
     note = "Its files have no split pattern, so GPT-2's is assumed."
-    return _wrap(name, backend, vocab_path, _ROBERTA_ROLES | _present(_GPT2_ROLES, backend), note)
+    # RoBERTa's vocabulary has GPT-2's EOS token too, but does not use it.
+    is_roberta = vocabulary.get("<s>") == 0 or END_OF_TEXT not in vocabulary
+    return _wrap(name, backend, vocab_path, _ROBERTA_ROLES if is_roberta else _GPT2_ROLES, note)
 
 
 def load_wordpiece(name: str, path: Path) -> HFTokenizer:
@@ -66,7 +71,7 @@ def load_wordpiece(name: str, path: Path) -> HFTokenizer:
     if backend.token_to_id(unknown) is None:
         raise UserError(f"{path} is not a WordPiece vocabulary: it has no line {unknown}.")
     # With a configuration, the default is that of transformers. Without one, the vocabulary tells.
-    is_cased = any(token.isalpha() and token.istitle() for token in backend.get_vocab())
+    is_cased = any(token.isalpha() and token != token.lower() for token in backend.get_vocab())
     lowercase = bool(settings.get("do_lower_case", bool(settings) or not is_cased))
     backend.normalizer = normalizers.BertNormalizer(
         handle_chinese_chars=bool(settings.get("tokenize_chinese_chars", True)),

@@ -87,6 +87,19 @@ def test_saved_truncation_and_padding_do_not_distort_counts(small_run, tmp_path)
     )
 
 
+def test_saved_dropout_is_turned_off(write):
+    original = Path(__file__).parents[2] / "inputs/tokenizers/dropout.json"
+    config = json.loads(original.read_bytes())
+    assert config["model"]["dropout"] > 0
+    config["model"]["dropout"] = None
+    stories = original.parents[1] / "stories.txt"
+    first, second, expected = (
+        subwordlab.compare(stories, tokenizers={"bpe": path}).results
+        for path in (original, original, write("off.json", json.dumps(config)))
+    )
+    assert first == second == expected
+
+
 def test_hub_id(hub, small_run):
     folder = small_run / "tokenizers/wordpiece-600"
     hub.repositories["lab/mine"] = {"tokenizer.json": (folder / "tokenizer.json").read_bytes()}
