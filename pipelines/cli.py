@@ -74,6 +74,14 @@ Tokenizers = Annotated[
     ),
 ]
 ModelArgument = Annotated[str, Parameter(help="A model's folder, a run's folder, or a Hub id.")]
+Mix = Annotated[
+    list[str] | None,
+    Parameter(
+        allow_leading_hyphen=True,  # so that a negative share gets a message of ours
+        help="Each CORPUS's share of the training bytes, in order, such as 60,30,10. A corpus is "
+        "sampled or repeated to fill its share.",
+    ),
+]
 Seed = Annotated[int, Parameter(help="The random seed.")]
 Overwrite = Annotated[
     bool, Parameter(help="Write over existing files of the same name, even if they are yours.")

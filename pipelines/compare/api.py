@@ -77,8 +77,17 @@ def compare_on_splits(
     seed: int,
     progress: Progress,
 ) -> CompareResult:
-    """Compare on a validation split and then on other corpora, or reuse the cached result."""
+    """Compare on a validation split and then on other corpora, or reuse the cached result.
+
+    If the split is a mix, each of its corpora follows it as a domain of its own.
+    """
     domains = [Domain(validation, train, profile)]
+    if validation.text.shares:
+        domains += [
+            Domain(EvalText(text, validation.split), train_text, profile)
+            for text, train_text in zip(validation.text.by_source(), train.by_source(), strict=True)
+            if len(text)
+        ]
     domains += _select_domains(other_corpora, candidates, None, progress)
     texts = [domain.eval_text.text for domain in domains]
     key = fingerprint(
@@ -88,6 +97,7 @@ def compare_on_splits(
         [(candidate.name, candidate.fingerprint) for candidate in candidates],
         [(text.sources, text.passage_hashes.tobytes()) for text in texts],
         train.passage_hashes.tobytes(),
+        *train.shares or (),
     )
     return cached_result(
         cache_file,

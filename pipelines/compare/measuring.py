@@ -15,6 +15,7 @@ from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_bits_by_
 from tokenizer_training.analysis.heaps import Heaps, fit_heaps
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.analysis.standings import SizeGroup, standings_by_size
+from tokenizer_training.analysis.weighting import weight_by_share
 from tokenizer_training.analysis.words import WordFinder, count_words
 from tokenizer_training.corpus.contamination import EvalText
 from tokenizer_training.corpus.corpus import Corpus
@@ -60,6 +61,7 @@ def measure_domain(
         # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
         if has_bigram and isinstance(tokenizer, VocabTokenizer) and not counts.is_lossy:
             bits_and_bytes = bigram_bits_by_part(tokenizer, fit_chunks, score_chunks)
+            bits_and_bytes = weight_by_share(score_text, *bits_and_bytes)
             ratios["bigram_bits_per_byte"] = bits_and_bytes
             bigrams[tokenizer.name] = Estimate.of(*bits_and_bytes)
         values: dict[str, Any] = counts.metrics(options)
@@ -97,6 +99,7 @@ def measure_domain(
         verdict=verdict,
         example=tokenize_with_each(example, [counts.tokenizer for counts in counts_by_tokenizer]),
         heaps=heaps,
+        is_weighted=bool(text.shares),
     )
     return summary, rows
 
@@ -119,8 +122,8 @@ def _winner_and_verdict(rows: list[Measurement], sizes: list[SizeGroup]) -> tupl
         (name,) = lossless
         reason = "measured" if len(rows) == 1 else "that has a vocabulary and loses no text"
         return name, f"{name} is the only tokenizer {reason}."
-    min_tokens = min(row.tokens for row in lossless.values())
-    shortest = [name for name, row in lossless.items() if row.tokens == min_tokens]
+    most_bytes = max(row.bytes_per_token or 0 for row in lossless.values())
+    shortest = [name for name, row in lossless.items() if row.bytes_per_token == most_bytes]
     compression = f"{join_names(shortest)} {'compress' if shortest[1:] else 'compresses'} best."
     if not sizes:
         return None, f"{compression} The text is too short to fit a bigram model."

@@ -102,6 +102,8 @@ class ComparedDomain:
     example: ShowResult
     heaps: Heaps
     """Heaps' law on the text that the bigram model was fitted on."""
+    is_weighted: bool = False
+    """Whether this is a run's whole mix, whose bytes per token and bigram follow the shares."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pipelines.compare.options import MetricOptions
 from tokenizer_training.analysis.intervals import DEFAULT_BLOCKS, Interval, ratio_interval
 from tokenizer_training.analysis.parts import assign_parts
+from tokenizer_training.analysis.weighting import weight_by_share
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
 from tokenizer_training.progress import Progress, Step
@@ -39,6 +40,8 @@ class TokenCounts:
         self.block_tokens, self.block_bytes = np.zeros((2, DEFAULT_BLOCKS))
         vocab_size = tokenizer.vocab_size if isinstance(tokenizer, VocabTokenizer) else 0
         self.frequencies = np.zeros(vocab_size, int)
+        # Only a run's sample of held-out text is a mix, so its parts are few enough to keep.
+        self._text, self._mix_parts = text, list[NDArray[np.int64]]()
 
     @property
     def is_lossy(self) -> bool:
@@ -59,6 +62,8 @@ class TokenCounts:
         else:
             sizes = np.array([len(chunk.text.encode()) for chunk in chunks])
             tokens = np.array([len(encoding.ids) for encoding in encodings])
+        if self._text.shares:
+            self._mix_parts.append(np.array([tokens, sizes]))
         steps = np.array([chunk.ends_document for chunk in chunks]) if self._by_document else sizes
         starts = self._done + np.cumsum(steps) - steps
         blocks = (starts * DEFAULT_BLOCKS // self._total).clip(max=DEFAULT_BLOCKS - 1)
@@ -67,9 +72,15 @@ class TokenCounts:
         self.block_bytes += np.bincount(blocks, sizes, DEFAULT_BLOCKS)
         self.tokens, self.bytes = int(self.block_tokens.sum()), int(self.block_bytes.sum())
 
+    def _tokens_and_bytes(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the tokens and bytes of consecutive spans, weighted by share in a mix."""
+        if not self._mix_parts:
+            return self.block_tokens, self.block_bytes
+        return weight_by_share(self._text, *np.hstack(self._mix_parts))
+
     def bytes_per_token_interval(self) -> Interval | None:
         """Invert the interval of tokens per byte, whose draws are the same for every tokenizer."""
-        inverse = ratio_interval(self.block_tokens, self.block_bytes)
+        inverse = ratio_interval(*self._tokens_and_bytes())
         if inverse is None or not inverse.low:
             return None
         return replace(inverse, low=1 / inverse.high, high=1 / inverse.low)
@@ -84,7 +95,7 @@ class TokenCounts:
             "round_trip_rate": self.round_trips / self.chunks,
         }
         if self.tokens:
-            values["bytes_per_token"] = self.bytes / self.tokens
+            values["bytes_per_token"] = self.bytes / float(self._tokens_and_bytes()[0].sum())
             values["characters_per_token"] = self.characters / self.tokens
             values["context_characters"] = options.context * self.characters / self.tokens
         if not isinstance(self.tokenizer, VocabTokenizer):

@@ -10,6 +10,7 @@ from pipelines.compare.metrics import METRICS, Metric
 from pipelines.compare.result import ComparedDomain, CompareResult, Measurement
 from pipelines.reporting import tables
 from pipelines.reporting.charts import new_axes, series_style, to_svg
+from pipelines.reporting.mix import WEIGHTED
 from pipelines.reporting.report import Report
 from pipelines.reporting.tables import Cell, Table, markdown_section, number_cell
 from pipelines.reporting.terminal import print_heading, print_line, print_table
@@ -36,7 +37,7 @@ def print_comparison(result: CompareResult) -> None:
 
 def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
     text = f"{format_bytes(rows[0].bytes)} of {split_label(domain.split)}"
-    print_heading(f"Tokenizers on {domain.name}", text)
+    print_heading(f"Tokenizers on {domain.name}", text + (WEIGHTED if domain.is_weighted else ""))
     columns = {
         "Tokenizer": labels_of(rows),
         "Vocab": [format_number(row.vocab_size) for row in rows],
@@ -100,6 +101,8 @@ def describe_eval_text(result: CompareResult, domain: ComparedDomain) -> str:
     """Say how much of a domain's text each of its metrics was measured on."""
     size, split = result.rows_of(domain)[0].bytes, split_label(domain.split)
     text = f"Tokens were counted on {format_bytes(size)} of {split} (profile: {domain.profile})."
+    if domain.is_weighted:
+        text += " Bytes per token and the bigram score weight each corpus by its share of the mix."
     if domain.sample_bytes < size:
         text += f" The slower metrics use a sample of {format_bytes(domain.sample_bytes)}."
     if domain.bigram_fitted_bytes and domain.bigram_scored_bytes:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenizer_training.analysis.weighting import parts_by_source, weight_by_share
+from tokenizer_training.corpus.corpus import Corpus
+
 
 @dataclass(frozen=True)
 class TextLoss:
@@ -24,7 +27,7 @@ class TextLoss:
     @property
     def nats_per_token(self) -> float:
         """The mean cross-entropy loss."""
-        return math.fsum(self.part_nats) / int(self.part_tokens.sum())
+        return math.fsum(self.part_nats) / float(self.part_tokens.sum())
 
     @property
     def perplexity(self) -> float:
@@ -35,4 +38,20 @@ class TextLoss:
     def bits_per_byte(self) -> float | None:
         """The loss per byte of text. A lossy tokenizer gets None, as lost text costs no bits."""
         bits = math.fsum(self.part_nats) / math.log(2)
-        return bits / int(self.part_bytes.sum()) if self.is_lossless else None
+        return bits / float(self.part_bytes.sum()) if self.is_lossless else None
+
+    def weighted(self, text: Corpus) -> "TextLoss":
+        """Return this loss on `text` with each corpus weighted by its share, if it is a mix."""
+        nats, sizes = weight_by_share(text, self.part_nats, self.part_bytes)
+        tokens, _ = weight_by_share(text, self.part_tokens, self.part_bytes)
+        return TextLoss(nats, tokens, sizes, self.is_lossless)
+
+    def by_source(self, text: Corpus) -> list["TextLoss | None"]:
+        """Return this loss on each source of `text`, or None for one without a token."""
+        nats, tokens, sizes = self.part_nats, self.part_tokens, self.part_bytes
+        return [
+            TextLoss(nats[parts], tokens[parts], sizes[parts], self.is_lossless)
+            if tokens[parts].any()
+            else None
+            for parts in parts_by_source(text, sizes)
+        ]

@@ -18,6 +18,7 @@ def main(
     tokenizer: Annotated[str, Parameter(alias="-t")],
     out: Path | None = None,
     dry_run: bool = False,
+    mix: cli.Mix = None,
     seed: cli.Seed = 0,
     overwrite: cli.Overwrite = False,
     budget: cli.BudgetFlags = None,
@@ -47,6 +48,7 @@ def main(
                 launch=launch,
                 reading=reading,
                 holding=holding,
+                mix=mix,
                 progress=progress,
             )
         output.print(planned, print_plan)
@@ -63,6 +65,7 @@ def main(
             launch=launch,
             reading=reading,
             holding=holding,
+            mix=mix,
             seed=seed,
             overwrite=overwrite,
             progress=progress,

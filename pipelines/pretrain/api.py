@@ -21,13 +21,13 @@ from pipelines.pretrain.options import PretrainRequest
 from pipelines.pretrain.planning import (
     Planner,
     load_plan,
-    plan_warnings,
     save_plan,
     write_plan_config,
 )
 from pipelines.pretrain.result import PlanResult, PretrainResult
 from pipelines.pretrain.reuse import tokenizer_key, warn_of_other_template
 from tokenizer_training.corpus.contamination import ContaminationIndex
+from tokenizer_training.corpus.mix import MixLike
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Splits, read_splits, split_sizes
@@ -55,6 +55,7 @@ def pretrain(
     launch: LaunchOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
+    mix: MixLike | None = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -73,6 +74,7 @@ def pretrain(
         launch: The processes, experiment trackers and checkpoint interval.
         reading: How to read the corpora.
         holding: How much text to hold out for the validation and test splits.
+        mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed.
         overwrite: Whether to write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
@@ -91,7 +93,7 @@ def pretrain(
         folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
         check_output(folder, OUTPUT_KIND, overwrite=overwrite)
         loaded = load_hf_tokenizer(tokenizer, progress)
-        splits = read_splits(corpora, reading, holding, progress)
+        splits = read_splits(corpora, reading, holding, progress, mix)
         return pretrain_on_splits(splits, loaded, folder, request, policy, progress, group)
 
     if launched_processes() == 1:
@@ -138,7 +140,7 @@ def pretrain_on_splits(
         save_plan(work, provenance, plan := job.plan)
         steps = pluralize(plan.steps, "step")
         progress(Note(f"Model: {plan.size} ({plan.shape}), {steps} on {tokenizer.name}."))
-        for warning in plan_warnings(plan, request.budget, planner.estimate):
+        for warning in planner.warnings(plan):
             progress(Note(warning))
         contamination = ContaminationIndex.of(text, splits).union(tokenizer.contamination)
         model, record = training.train(job, request.launch, launched_group, contamination, progress)
@@ -151,7 +153,7 @@ def pretrain_on_splits(
         with staging_folder(work) as staging:
             save_model(model, tokenizer, staging)
             contamination.save(staging)
-            write_plan_config(staging, plan, request.seed, splits.holdout)
+            write_plan_config(staging, plan, request.seed, splits)
             save_with_card(staging, folder, provenance, model_card(provenance, staging), progress)
         job.checkpoint_path.unlink(missing_ok=True)
     return result
@@ -165,6 +167,7 @@ def plan_pretraining(
     launch: LaunchOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
+    mix: MixLike | None = None,
     progress: Progress = silent,
 ) -> PlanResult:
     """Return the plan that `pretrain` would follow, and what it would cost, without training.
@@ -177,6 +180,7 @@ def plan_pretraining(
         launch: The processes that would train.
         reading: How to read the corpora.
         holding: How much text to hold out for the validation and test splits.
+        mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         progress: A callback that receives each `Note` and `Step`.
 
     Example:
@@ -184,7 +188,7 @@ def plan_pretraining(
     """
     refuse_launcher("--dry-run", "Give --processes instead.")
     loaded = load_hf_tokenizer(tokenizer, progress).with_eos_token()
-    splits = read_splits(corpora, reading, holding, progress)
+    splits = read_splits(corpora, reading, holding, progress, mix)
     progress(Step("Planning"))
     budget, launch = budget or Budget(), launch or LaunchOptions()
     request = PretrainRequest(model or ModelOptions(), budget, launch, 0, time.perf_counter())
@@ -205,7 +209,8 @@ def plan_pretraining(
         seconds=plan.steps * planner.seconds_per_step(plan),
         device=machine.device,
         processes=machine.processes,
-        warnings=plan_warnings(plan, budget, planner.estimate),
+        warnings=planner.warnings(plan),
+        mix=planner.expected_mix(plan),
     )
 
 

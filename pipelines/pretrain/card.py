@@ -18,6 +18,7 @@ from pipelines.reporting.cards import (
     special_tokens_section,
     usage_snippet,
 )
+from pipelines.reporting.mix import mix_section
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
 from pipelines.reporting.text import escape_controls, format_duration
 from pipelines.score.result import Score
@@ -105,6 +106,7 @@ def _blocks(
             "Time": f"{format_duration(model.seconds)} {device}",
         }
     )
+    yield from mix_section(model.mix, "This model", "bits_per_byte")
     yield from limits_section(
         "Generated text is plausible at best. Nothing has checked it for truth, validity or harm.",
         "The model may repeat its training text word for word.",

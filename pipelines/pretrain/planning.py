@@ -11,7 +11,10 @@ from pipelines.gpt.training.plan import PLAN_FILE, Plan
 from pipelines.gpt.training.planning import MAX_EPOCHS, TokenEstimate, make_plan, time_to_train
 from pipelines.outputs import OverwritePolicy
 from pipelines.pretrain.options import PretrainRequest
+from pipelines.reporting.mix import repetition_warnings
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.mix import MixedCorpus, expected_mix
+from tokenizer_training.corpus.split import Splits
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -30,6 +33,7 @@ class Planner:
 
     def __init__(self, request: PretrainRequest, train: Corpus, tokenizer: HFTokenizer) -> None:
         self.request, self.estimate = request, TokenEstimate.of(train, tokenizer)
+        self._train = train
         from pipelines.gpt.device import detect_machine
 
         self.machine = detect_machine(request.launch.processes)
@@ -67,10 +71,19 @@ class Planner:
             )
         return self._seconds_by_shape[shape]
 
+    def expected_mix(self, plan: Plan) -> list[MixedCorpus] | None:
+        """Estimate how much of each corpus of a mix the plan trains on."""
+        return expected_mix(self._train, self.estimate.epochs(plan))
+
+    def warnings(self, plan: Plan) -> list[str]:
+        """Return the plan's warnings, with those about the corpora that a mix repeats."""
+        repeated = repetition_warnings(self.expected_mix(plan), "the model may memorize it")
+        return [*plan_warnings(plan, self.request.budget, self.estimate), *repeated]
+
     def missed_budget_warning(self, plan: Plan, seconds: float) -> str | None:
         """Return a warning if training took far less than half of a budget in minutes."""
         allowed = self._budget_seconds
-        if allowed < 60 or seconds > allowed / 3 or self.estimate.epochs(plan) >= MAX_EPOCHS:
+        if allowed < 60 or seconds > allowed / 3 or self.estimate.mean_epochs(plan) >= MAX_EPOCHS:
             return None
         return (
             f"Training took only {seconds:,.0f} s of the {allowed:,.0f} s allowed, because the "
@@ -86,7 +99,7 @@ def plan_warnings(plan: Plan, budget: Budget, text: TokenEstimate) -> list[str]:
             f"The embedding table is {share:.0%} of the parameters, which leaves little for the "
             "model. Use a smaller vocabulary, or a larger --size."
         )
-    if budget.minutes and text.epochs(plan) >= MAX_EPOCHS:
+    if budget.minutes and text.mean_epochs(plan) >= MAX_EPOCHS:
         warnings.append("Training ends before the time is up: more would only memorize this text.")
     elif budget.minutes and plan.steps < _MIN_USEFUL_STEPS:
         warnings.append(
@@ -115,7 +128,7 @@ def save_plan(work: Path, provenance: Provenance, plan: Plan) -> None:
     write_json(work / PLAN_FILE, replace(provenance, kind="plan", result=asdict(plan)))
 
 
-def write_plan_config(folder: Path, plan: Plan, seed: int, holdout: float) -> None:
+def write_plan_config(folder: Path, plan: Plan, seed: int, splits: Splits) -> None:
     """Write the plan as a file for `pretrain --config`, which repeats the run."""
     flags = {name.replace("_", "-"): value for name, value in asdict(plan).items()}
     if plan.size == "custom":
@@ -124,5 +137,6 @@ def write_plan_config(folder: Path, plan: Plan, seed: int, holdout: float) -> No
         b"# pretrain --config with this file repeats the run, given the same corpus, tokenizer,\n"
         b"# reading options and --validation.\n"
     )
-    config = msgspec.yaml.encode(flags | {"seed": seed, "holdout": holdout})
+    mix = {"mix": splits.train.shares} if splits.train.shares else {}
+    config = msgspec.yaml.encode(flags | {"seed": seed, "holdout": splits.holdout, **mix})
     (folder / PLAN_CONFIG_FILE).write_bytes(heading + config)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pipelines.gpt.training.plan import CurvePoint, Plan
 from tokenizer_training.analysis.compressors import Compressed
+from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.corpus.split import SplitSizes
 
 
@@ -27,6 +28,8 @@ class PlanResult:
     device: str
     processes: int
     warnings: list[str]
+    mix: list[MixedCorpus] | None = None
+    """With `--mix`, how much of each corpus it would train on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,3 +55,5 @@ class PretrainResult:
     compressor: Compressed | None
     """What an ordinary compressor needs for the same validation text."""
     curve: list[CurvePoint]
+    mix: list[MixedCorpus] | None = None
+    """With `--mix`, how much of each corpus it trained on, and its validation score there."""

@@ -11,18 +11,19 @@ from pipelines.gpt.model_files import save_model
 from pipelines.gpt.training.checkpoints import TrainingRecord
 from pipelines.gpt.training.distributed import ProcessGroup, start_process_group
 from pipelines.gpt.training.job import TrainingJob
+from pipelines.gpt.training.mixing import bytes_by_corpus, cut_windows, windows_per_epoch
 from pipelines.gpt.training.monitor import DivergenceError
 from pipelines.gpt.training.options import LaunchOptions
 from pipelines.gpt.training.plan import PLAN_FILE, Plan
 from pipelines.gpt.training.planning import require_memory, sample_for_epochs
 from pipelines.gpt.training.train import train_model
 from pipelines.gpt.training.trainer import require_trackers
-from pipelines.gpt.training.windows import Windows, encode_corpus
 from pipelines.pretrain.planning import CHECKPOINT_FILE, Planner
 from pipelines.pretrain.result import PretrainResult
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.mix import list_mix, sample_held_out, with_scores
 from tokenizer_training.corpus.split import Splits, split_sizes
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
@@ -53,18 +54,17 @@ def prepare_job(
     if (text := sample_for_epochs(needed, train, request.seed)) is not train:
         share = f"{format_bytes(text.bytes)} of the {format_bytes(train.bytes)}"
         progress(Note(f"This budget needs only a random {share} of training text."))
-    windows = Windows(encode_corpus(text, tokenizer, progress), plan.context, plan.train_stride)
-    if not len(windows):
-        raise UserError(f"{tokenizer.name} leaves nothing of {train.name} to predict.")
+    windows = cut_windows(text, tokenizer, plan, progress)
     if epochs and text is train:
-        plan = replace(plan, steps=math.ceil(epochs * len(windows) / plan.batch_size))
+        steps = epochs * windows_per_epoch(windows, plan, text) / plan.batch_size
+        plan = replace(plan, steps=math.ceil(steps))
     validation = splits.validation
     if tokenizer.contamination:
         validation = validation.where(~tokenizer.contamination.contaminated_passages(validation))
-    validation = validation.sample(_VALIDATION_BYTES, 0)
+    validation = sample_held_out(validation, _VALIDATION_BYTES, 0)
     passages = text.passage_hashes.tobytes(), validation.passage_hashes.tobytes()
     job = TrainingJob(
-        key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages),
+        key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages, *train.shares or ()),
         plan=plan,
         tokenizer=tokenizer,
         windows=windows,
@@ -109,13 +109,15 @@ def summarize(
     """Return the result of a finished job, which trained on `text`."""
     plan, validation, vocab_size = job.plan, job.validation, job.tokenizer.vocab_size
     kept = next(point for point in record.curve if point.step == (record.best_step or plan.steps))
+    epochs_of_text = plan.steps * plan.batch_size / windows_per_epoch(job.windows, plan, text)
+    mix = list_mix(splits.train, bytes_by_corpus(job.windows, plan))
     return PretrainResult(
         corpus=split_sizes(splits),
         tokenizer=job.tokenizer.name,
         plan=plan,
         parameters=plan.parameters(vocab_size),
         tokens=record.tokens,
-        epochs=plan.steps * plan.batch_size / len(job.windows) * text.bytes / splits.train.bytes,
+        epochs=epochs_of_text * text.bytes / splits.train.bytes,
         flops=plan.steps * plan.flops_per_step(vocab_size),
         seconds=record.seconds,
         tokens_per_second=record.tokens / record.seconds,
@@ -126,4 +128,5 @@ def summarize(
         validation_bits_per_byte=kept.validation_bits_per_byte,
         compressor=best_compressor(validation, splits.train) if len(validation) else None,
         curve=record.curve,
+        mix=with_scores(mix, validation, bits_per_byte=record.best_by_corpus),
     )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pipelines.gpt.training.plan import Plan
 from pipelines.pretrain.result import PlanResult, PretrainResult
+from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, print_tables, scores_table
 from pipelines.reporting.terminal import print_facts, print_heading, print_line, print_next_steps
 from pipelines.reporting.text import describe_compressor, format_duration
 from tokenizer_training.formatting import format_bytes, join_names, pluralize
@@ -25,6 +26,8 @@ def print_plan(result: PlanResult) -> None:
             "Time": f"about {format_duration(result.seconds)} {device}",
         }
     )
+    if result.mix:
+        print_tables(mix_table(result.mix))
     for warning in result.warnings:
         print_line(warning, "yellow")
 
@@ -34,6 +37,9 @@ def print_pretraining(result: PretrainResult, folder: Path) -> None:
     print_model_summary(result)
     for sentence in describe_validation(result):
         print_line(sentence)
+    if result.mix:
+        scores = scores_table({"Bits/byte": result.mix}, "bits_per_byte")
+        print_tables(mix_table(result.mix), scores)
     print_next_steps([["score", str(folder), "CORPUS"], ["generate", str(folder)]])
 
 
@@ -58,7 +64,8 @@ def describe_validation(model: PretrainResult) -> list[str]:
         return []
     size, step = format_bytes(model.validation_bytes), f"step {model.kept_step:,}"
     if (bits := model.validation_bits_per_byte) is not None and model.compressor:
-        score = f"On {size} of validation text: {bits:.3f} bits per byte, at {step}."
+        weighted = WEIGHTED if is_measured(model.mix) else ""
+        score = f"On {size} of validation text{weighted}: {bits:.3f} bits per byte, at {step}."
         return [score, describe_compressor(bits, model.compressor)]
     reason = "There is no bits per byte, because the tokenizer can lose text."
     return [f"The weights of {step} validated best. {reason}"]

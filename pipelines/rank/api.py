@@ -15,6 +15,7 @@ from pipelines.rank.planning import EqualBudgetPlanner, time_steps
 from pipelines.rank.result import RankResult
 from pipelines.rank.summary import build_rank_result
 from pipelines.rank.training import train_candidates
+from tokenizer_training.corpus.mix import MixLike
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Splits, read_splits
@@ -45,6 +46,7 @@ def rank(
     split: str = "validation",
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
+    mix: MixLike | None = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -63,6 +65,7 @@ def rank(
         split: The split to score on, `validation` or `test`.
         reading: How to read the corpora.
         holding: How much text to hold out for the validation and test splits.
+        mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed, from which each model's seed follows.
         overwrite: Whether to write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
@@ -78,7 +81,7 @@ def rank(
     refuse_launcher("rank", "It starts its own processes.")
     check_output(folder := Path(out).expanduser(), OUTPUT_KIND, overwrite=overwrite)
     loaded = load_tokenizers(tokenizers, progress)
-    splits = read_splits(corpora, reading, holding, progress)
+    splits = read_splits(corpora, reading, holding, progress, mix)
     earlier = read_provenance(folder)
     if earlier and not overwrite and (changes := earlier.differences(_provenance(splits, {}))):
         raise UserError(

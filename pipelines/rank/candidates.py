@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pipelines.gpt.training.planning import TokenEstimate
 from pipelines.rank.options import RankRequest
 from tokenizer_training.corpus.contamination import EvalText, decontaminate
+from tokenizer_training.corpus.mix import sample_held_out
 from tokenizer_training.corpus.split import Splits
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.arguments import to_hf_tokenizer
@@ -43,7 +44,8 @@ def select_candidates(
     eval_text = decontaminate(
         held_out, request.split, {t.name: t.contamination for t in tokenizers}
     )
-    eval_text = replace(eval_text, text=eval_text.text.sample(MAX_SCORED_BYTES, request.seed))
+    sample = sample_held_out(eval_text.text, MAX_SCORED_BYTES, request.seed)
+    eval_text = replace(eval_text, text=sample)
     for note in eval_text.notes:
         progress(Note(note))
     chunks = [*eval_text.text.chunks(), *splits.train.sample(_ROUND_TRIP_BYTES, 0).chunks()]

@@ -71,7 +71,7 @@ class EqualBudgetPlanner:
             for name, estimate in estimates.items()
         }
         # All get the regularization of the one that trains for the most epochs.
-        name = max(estimates, key=lambda name: steps[name] / estimates[name].tokens)
+        name = max(estimates, key=lambda name: steps[name] / estimates[name].distinct_tokens)
         shared = with_regularization(replace(plan, steps=steps[name]), estimates[name], self.model)
         plans = {name: replace(shared, steps=steps[name]) for name in estimates}
         return EqualBudgetPlans(plans, excluded, plans[largest])

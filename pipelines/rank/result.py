@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pipelines.gpt.training.plan import CurvePoint, Plan
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.standings import SizeGroup
+from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.corpus.split import SplitSizes
 
 
@@ -46,6 +47,8 @@ class Ranked:
     parameters: int
     context_bytes: float
     runs: list[SeedResult]
+    mix: list[MixedCorpus] | None = None
+    """With `--mix`, how much of each corpus one model got, and the scores there."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,12 @@ from pipelines.rank.verdict import with_verdict
 from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_bits_by_part
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.standings import standings, standings_by_size
+from tokenizer_training.analysis.weighting import (
+    bytes_per_token_by_source,
+    rates_by_source,
+    weight_by_share,
+)
+from tokenizer_training.corpus.mix import list_mix, with_scores
 from tokenizer_training.corpus.split import split_sizes
 from tokenizer_training.store.cache import load_result, save_result
 from tokenizer_training.store.fingerprints import fingerprint
@@ -29,14 +35,17 @@ def build_rank_result(
     plans, train, eval_text = outcomes.planned.plans, candidates.splits.train, candidates.eval_text
     fit_chunks = list(train.sample(MAX_FITTED_BYTES, request.seed).chunks())
     eval_chunks = list(eval_text.text.chunks())
-    models, bigrams, seed_results = {}, {}, {}
+    chunk_bytes = np.array([len(chunk.text.encode()) for chunk in eval_chunks])
+    text, models, bigrams, seed_results, bits_by_corpus = eval_text.text, {}, {}, {}, {}
     for name, by_seed in outcomes.by_tokenizer.items():
         tokenizer = candidates.tokenizers[name]
         bits, sizes = bigram_bits_by_part(
             tokenizer, fit_chunks, eval_chunks, tokenizer.role_id("eos")
         )
-        bigrams[name] = Estimate.of(bits, sizes)
+        bigrams[name] = Estimate.of(*weight_by_share(text, bits, sizes))
         model_bits = np.array([outcome.part_bits for outcome in by_seed.values()])
+        bits_by_corpus[name] = rates_by_source(text, model_bits.mean(0), sizes)
+        model_bits, sizes = weight_by_share(text, model_bits, sizes)
         models[name] = Estimate.over_seeds(model_bits, sizes)
         seed_results[name] = [
             SeedResult(seed=seed, bits_per_byte=Estimate.of(row, sizes).value, curve=outcome.curve)
@@ -50,7 +59,10 @@ def build_rank_result(
         trials = list(outcomes.by_tokenizer[name].values())
         tokens = round(np.mean([trial.tokens for trial in trials]))
         bytes_per_token = outcomes.train_text.bytes / trials[0].text_tokens
+        if mix := list_mix(train, trials[0].bytes_by_corpus):
+            bytes_per_token = sum(trials[0].bytes_by_corpus) / tokens
         encodings = tokenizer.encode_chunks(eval_chunks, with_spans=False)
+        lengths = np.array([len(encoded.ids) for encoded in encodings])
         least_gain = gain.interval.low if gain.interval else gain.value
         row = Ranked(
             tokenizer=name,
@@ -60,7 +72,9 @@ def build_rank_result(
             **vars(standing),
             bigram_bits_per_byte=bigrams[name].value,
             beats_bigram=least_gain > _CLEAR_GAIN * bigrams[name].value,
-            bytes_per_token=eval_text.text.bytes / sum(len(encoded.ids) for encoded in encodings),
+            bytes_per_token=float(
+                text.bytes / weight_by_share(text, lengths, chunk_bytes)[0].sum()
+            ),
             steps=plan.steps,
             trained_bytes=round(tokens * bytes_per_token),
             trained_tokens=tokens,
@@ -69,6 +83,9 @@ def build_rank_result(
             parameters=plan.parameters(tokenizer.vocab_size),
             context_bytes=plan.context * bytes_per_token,
             runs=seed_results[name],
+            mix=with_scores(
+                mix, text, bytes_per_token_by_source(text, tokenizer), bits_by_corpus[name]
+            ),
         )
         rows.append(row)
     budget = BudgetResult(

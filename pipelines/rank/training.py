@@ -14,14 +14,16 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.gpt.training.job import TrainingJob
+from pipelines.gpt.training.mixing import bytes_by_corpus, cut_windows
 from pipelines.gpt.training.options import LaunchOptions
 from pipelines.gpt.training.plan import CurvePoint, Machine, Plan
 from pipelines.gpt.training.planning import sample_for_epochs, time_to_train
-from pipelines.gpt.training.windows import Windows, encode_corpus
 from pipelines.rank.candidates import Candidates
 from pipelines.rank.options import RankRequest
 from pipelines.rank.planning import CURVE_BYTES, EqualBudgetPlanner, EqualBudgetPlans, time_steps
+from pipelines.reporting.mix import repetition_warnings
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.mix import expected_mix
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.processes import ProcessPool, process_pool
@@ -45,6 +47,8 @@ class TrialOutcome:
     text_tokens: int
     """The tokens in the text that those were drawn from."""
     curve: list[CurvePoint]
+    bytes_by_corpus: Sequence[float] = ()
+    """In a mix, the bytes of each corpus that it was trained on."""
 
 
 @dataclass(frozen=True)
@@ -78,13 +82,13 @@ class Trial:
         from pipelines.gpt.training.train import train_model
 
         plan, tokenizer, folder = self.plan, self.tokenizer, self.work / f"training-{self.key}"
-        stream = encode_corpus(self.train_text, tokenizer)
+        windows = cut_windows(self.train_text, tokenizer, plan)
         folder.mkdir(exist_ok=True)
         job = TrainingJob(
             key=self.key,
             plan=plan,
             tokenizer=tokenizer,
-            windows=Windows(stream, plan.context, plan.train_stride),
+            windows=windows,
             validation=self.eval_text.sample(CURVE_BYTES, 0),
             seed=self.seed,
             machine=self.machine,
@@ -97,9 +101,12 @@ class Trial:
             model.eval(), tokenizer, self.eval_text, plan.context, plan.context // 2, count_eos=True
         )
         shutil.rmtree(folder)
-        bits, tokens = loss.part_bits.tolist(), len(stream.ids)
         return TrialOutcome(
-            part_bits=bits, tokens=record.tokens, text_tokens=tokens, curve=record.curve
+            part_bits=loss.part_bits.tolist(),
+            tokens=record.tokens,
+            text_tokens=windows.tokens,
+            curve=record.curve,
+            bytes_by_corpus=bytes_by_corpus(windows, plan),
         )
 
 
@@ -127,6 +134,9 @@ def train_candidates(
         train_text = sample_for_epochs(epochs, splits.train, request.seed)
         trials = list(_trials(candidates, planned, train_text, request, machine, work))
         progress(Note(_describe_plans(planned, len(trials))))
+        mix = expected_mix(splits.train, epochs)
+        for warning in repetition_warnings(mix, "the models may memorize it"):
+            progress(Note(warning))
         outcomes = _run_trials(trials, work, pool, progress)
     by_tokenizer: dict[str, dict[int, TrialOutcome]] = {name: {} for name in planned.plans}
     for trial in trials:

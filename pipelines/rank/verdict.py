@@ -7,6 +7,7 @@ from pipelines.gpt.training.options import Budget
 from pipelines.gpt.training.planning import MAX_EPOCHS
 from pipelines.rank.result import BudgetResult, RankResult
 from pipelines.reporting.text import describe_size_groups
+from tokenizer_training.corpus.mix import mean_epochs
 from tokenizer_training.formatting import join_names
 
 # Budgets closer than the first ratio count as one. We advise the second, since speeds vary.
@@ -85,7 +86,8 @@ def _compare_sizes(
     else:
         return True, f"Budgets {ratio:.0f} times apart agree on the size, {best_sizes[0]:,}."
     advice = _advise_budget(user_budget, _ADVISED_BUDGET_RATIO * budgets[-1].flops / current.flops)
-    if _DISTINCT_BUDGET_RATIO * min(row.epochs for row in result.results) > MAX_EPOCHS:
+    epochs = min(mean_epochs(row.mix) if row.mix else row.epochs for row in result.results)
+    if _DISTINCT_BUDGET_RATIO * epochs > MAX_EPOCHS:
         advice = "A longer run needs more text, since it would only memorize this."
     return False, f"No vocabulary size is named: {reason}. {advice}"
 

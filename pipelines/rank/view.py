@@ -1,6 +1,7 @@
 """This module shows a ranking in the terminal, and in HTML, Markdown and CSV reports."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from markupsafe import Markup
 
 from pipelines.rank.result import Ranked, RankResult
 from pipelines.reporting.charts import new_axes, series_style, to_svg
+from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, print_tables, scores_table
 from pipelines.reporting.report import Report
 from pipelines.reporting.tables import (
     Cell,
@@ -29,7 +31,8 @@ from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
 def print_ranking(result: RankResult) -> None:
     """Print the places, what each model was given, and the verdict."""
     text = f"{format_bytes(result.scored_bytes)} of {split_label(result.split)}"
-    print_heading(f"Ranking on {result.corpus.name}", text)
+    weighted = WEIGHTED if is_measured(result.results[0].mix) else ""
+    print_heading(f"Ranking on {result.corpus.name}", text + weighted)
     print_line(describe_setup(result), "dim")
     print_table(
         ["Tokenizer", "Place", "Bits/byte", "Behind", "Bigram", "Bytes/token"],
@@ -53,6 +56,7 @@ def print_ranking(result: RankResult) -> None:
             for row in costs_table(result).rows
         ],
     )
+    print_tables(*mix_tables(result))
     for excluded in result.excluded:
         print_line(f"Excluded: {excluded.tokenizer}. {excluded.reason}", "yellow")
     print_line("")
@@ -127,11 +131,25 @@ def costs_table(result: RankResult) -> Table:
     return Table("What each model was given", ["Tokenizer", *headers], costs)
 
 
+def mix_tables(result: RankResult) -> list[Table]:
+    """Return the tables of a mix: what the leader's models got, and the scores on each corpus."""
+    mixes = {ranked.tokenizer: ranked.mix for ranked in result.results if ranked.mix}
+    if not mixes:
+        return []
+    (leader, mix), *_ = mixes.items()
+    tables = [mix_table(mix, f"Training mix of each model on {leader}")]
+    if scores := scores_table(mixes, "bits_per_byte", result.split):
+        tables.append(
+            replace(scores, note="The places follow the mean of these, weighted by share.")
+        )
+    return tables
+
+
 def _markdown(result: RankResult) -> Iterator[str]:
     yield f"# Tokenizers ranked on {escape_markdown(result.corpus.name)}"
     yield markdown_paragraph(result.verdict)
     yield describe_setup(result)
-    for table in (places_table(result), costs_table(result)):
+    for table in (places_table(result), costs_table(result), *mix_tables(result)):
         yield from markdown_section(table, "##")
     for excluded in result.excluded:
         yield escape_markdown(f"Excluded: {excluded.tokenizer}. {excluded.reason}")
@@ -145,6 +163,8 @@ def _csv_rows(result: RankResult) -> Iterator[dict[str, Any]]:
                 row |= interval_columns("gap" if name == "gap_interval" else "bits_per_byte", value)
             elif name == "runs":
                 row["seeds"] = len(value)
+            elif name == "mix":
+                row |= {f"bits_per_byte on {c.name}": c.bits_per_byte for c in value or ()}
             else:
                 row[name] = value
         yield row
@@ -152,7 +172,7 @@ def _csv_rows(result: RankResult) -> Iterator[dict[str, Any]]:
 
 REPORT = Report(
     "rank/report.html",
-    [describe_setup, ranking_curves, places_table, costs_table, seeds_plot],
+    [describe_setup, ranking_curves, places_table, costs_table, mix_tables, seeds_plot],
     csv_rows=_csv_rows,
     markdown_blocks=_markdown,
 )

@@ -8,7 +8,7 @@ import yaml
 
 from pipelines.reporting.tables import escape_markdown, markdown_paragraph
 from pipelines.reporting.text import format_percent
-from tokenizer_training.loading.files import load_file
+from tokenizer_training.loading.files import load_json
 from tokenizer_training.store.card_checksum import with_checksum
 from tokenizer_training.store.provenance import Provenance
 from tokenizer_training.training.saving import TOKENIZER_FILE
@@ -29,7 +29,7 @@ def usage_snippet(imports: str, *lines: str) -> str:
 
 def special_tokens_section(folder: Path) -> list[str]:
     """Return the section on how the tokenizer that is saved in `folder` behaves in transformers."""
-    tokenizer = load_file(folder.name, folder / TOKENIZER_FILE)
+    tokenizer = load_json(folder.name, folder / TOKENIZER_FILE)
     eos, pad = tokenizer.roles.get("eos"), tokenizer.roles.get("pad")
     if tokenizer.split_special_tokens:
         behavior = "Text that spells a special token stays plain text."

@@ -122,7 +122,7 @@ def _escape_formula(value: object) -> object:
 
 def markdown_section(table: Table, level: str) -> list[str]:
     """Return a heading at a level such as `##`, and the table under it."""
-    return [f"{level} {table.title}", markdown_table(table)]
+    return [f"{level} {escape_markdown(table.title)}", markdown_table(table)]
 
 
 def format_gap(row: Placed) -> str:

@@ -23,6 +23,7 @@ from pipelines.score.result import ScoreResult
 from pipelines.train_tokenizers.api import train_tokenizers_on_splits
 from tokenizer_training.corpus.contamination import EvalText, decontaminate
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
+from tokenizer_training.corpus.mix import MixLike, sample_held_out
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, OneCorpus
 from tokenizer_training.corpus.split import Splits, read_splits
@@ -62,6 +63,7 @@ def run(
     options: TokenizerOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
+    mix: MixLike | None = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -80,6 +82,7 @@ def run(
         options: Which tokenizers to train.
         reading: How to read the corpora.
         holding: How much text to hold out for the validation and test splits.
+        mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed.
         overwrite: Whether to write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
@@ -101,12 +104,14 @@ def run(
     folders.check_output(folder, OUTPUT_KIND, overwrite=overwrite)
 
     # Load every input first, so that a mistake in one is reported before any training.
-    splits = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress)
+    splits = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress, mix)
     baseline_tokenizers = load_tokenizers(baselines, progress) if baselines else []
     other_sources = [also] if isinstance(also, Mapping | str | os.PathLike) else also
     others = read_corpora(other_sources, reading, progress) if also else []
     validation = _validation_text(splits, baseline_tokenizers, seed, progress)
-    others = [c.renamed(f"also/{c.name}") if c.name == validation.text.name else c for c in others]
+    mixed = validation.text.by_source() if validation.text.shares else []
+    domains = {text.name for text in (validation.text, *mixed)}
+    others = [c.renamed(f"also/{c.name}") if c.name in domains else c for c in others]
     settings = {**options.settings, **request.settings, **splits.settings}
     sources, libraries = splits.train.sources, library_versions(*_LIBRARIES)
     provenance = Provenance(
@@ -169,7 +174,7 @@ def _validation_text(
     unseen = decontaminate(splits.validation, "validation", indexes)
     for note in unseen.notes:
         progress(Note(note))
-    return replace(unseen, text=unseen.text.sample(_MAX_EVAL_BYTES, seed))
+    return replace(unseen, text=sample_held_out(unseen.text, _MAX_EVAL_BYTES, seed))
 
 
 def _with_baselines(
@@ -186,7 +191,7 @@ def _score_and_generate(
 ) -> tuple[ScoreResult, GenerateResult]:
     """Score the model on held-out text, and continue the start of that text with each preset."""
     text, split = (splits.test, "test") if len(splits.test) else (splits.validation, "validation")
-    held_out = EvalText(text.sample(_MAX_EVAL_BYTES, seed), split)
+    held_out = EvalText(sample_held_out(text, _MAX_EVAL_BYTES, seed), split)
     score = cached_result(
         work / "score.json",
         key,

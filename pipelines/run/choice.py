@@ -59,7 +59,9 @@ def choose_tokenizer(
         best = max(rows, key=lambda row: row.round_trip_rate)
         reason = "Every candidate can lose text, and this one decodes the most texts exactly."
         return Choice(best.tokenizer, "round_trip_rate", reason, request)
-    best = min(lossless.values(), key=lambda row: row.bigram_bits_per_byte or row.tokens)
+    best = min(
+        lossless.values(), key=lambda row: row.bigram_bits_per_byte or -(row.bytes_per_token or 0)
+    )
     if len(lossless) == 1:
         reason = "It is the only candidate that loses no text."
         return Choice(best.tokenizer, "only_candidate", reason, request)

@@ -14,12 +14,14 @@ from pipelines.outputs import REPORT_FILE
 from pipelines.pretrain.view import print_model_summary
 from pipelines.push.view import print_push
 from pipelines.rank import view as rank_view
+from pipelines.reporting import tables
 from pipelines.reporting.charts import BLUE, new_axes, to_svg
+from pipelines.reporting.mix import mix_table, print_tables
 from pipelines.reporting.report import Report
 from pipelines.reporting.terminal import print_heading, print_line, print_next_steps, print_reports
 from pipelines.reporting.text import on_one_line
 from pipelines.run.result import PushedRun, RunResult
-from pipelines.score.view import describe_score
+from pipelines.score.view import corpus_scores_table, describe_score
 
 NO_OTHER_DOMAIN = "No other domain was measured. To add one, use --also LABEL=CORPUS."
 
@@ -37,6 +39,7 @@ def print_run(result: RunResult, folder: Path) -> None:
     score = result.score.results[0]
     for sentence in describe_score(score):
         print_line(sentence, "yellow" if sentence == score.reason else "")
+    print_tables(*run_mix_tables(result))
     print_heading("Samples")
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", min_width=8)
@@ -55,6 +58,14 @@ def print_run(result: RunResult, folder: Path) -> None:
     print_next_steps([show, ["generate", str(folder / "model"), prompt, "--preset", "creative"]])
 
 
+def run_mix_tables(result: RunResult) -> list[tables.Table]:
+    """Return the tables of a mix: what the tokenizers and the model got, and the model's scores."""
+    mixes = {"tokenizers": result.tokenizers[0].mix, "model": result.pretraining.mix}
+    shown = [mix_table(mix, f"Training mix of the {name}") for name, mix in mixes.items() if mix]
+    by_corpus = result.score.results[1:]
+    return [*shown, corpus_scores_table(by_corpus)] if by_corpus else shown
+
+
 def learning_curve(curve: Sequence[CurvePoint]) -> Markup:
     """Plot the validation bits per byte by step, or the training loss if there are none."""
     has_validation = all(point.validation_bits_per_byte is not None for point in curve)
@@ -66,6 +77,6 @@ def learning_curve(curve: Sequence[CurvePoint]) -> Markup:
 
 REPORT = Report(
     "run/report.html",
-    [*compare_view.REPORT.functions, *rank_view.REPORT.functions, learning_curve],
+    [*compare_view.REPORT.functions, *rank_view.REPORT.functions, learning_curve, run_mix_tables],
     {**compare_view.REPORT.constants, "no_other_domain": NO_OTHER_DOMAIN},
 )

@@ -1,8 +1,10 @@
 """`score` measures a causal model's bits per byte and perplexity on each corpus."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pipelines.gpt.arguments import locate_model
+from pipelines.gpt.losses import TextLoss
 from pipelines.score.result import Score, ScoreResult
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.analysis.intervals import ratio_interval
@@ -73,7 +75,10 @@ def score_texts(
     *,
     progress: Progress,
 ) -> ScoreResult:
-    """Score each text. It comes paired with similar text, which primes the baseline compressor."""
+    """Score each text. It comes paired with similar text, which primes the baseline compressor.
+
+    The score on a mix is followed by the score on each of its corpora.
+    """
     progress(Step("Loading the model"))
     from pipelines.gpt.model_files import context_length, load_model
     from pipelines.gpt.scoring import score_text
@@ -93,19 +98,32 @@ def score_texts(
         if not (nats := loss.nats_per_token) < _MAX_LOSS:
             raise UserError(f"{tokenizer.name} gives a loss of {nats:.3g}: its weights are broken.")
         progress(Step(f"Compressing {text.name}"))
-        result = Score(
-            domain=text.name,
-            split=eval_text.split,
-            left_out_passages=eval_text.left_out_passages,
-            bytes=text.bytes,
-            tokens=int(loss.part_tokens.sum()),
-            bits_per_byte=loss.bits_per_byte,
-            interval=ratio_interval(loss.part_bits, loss.part_bytes) if loss.is_lossless else None,
-            perplexity=loss.perplexity,
-            compressor=best_compressor(text, primer),
-            reason=None if loss.is_lossless else _LOSSY_REASON,
-        )
-        results.append(result)
+        results.append(_summarize(loss, eval_text, primer))
+        if text.shares:
+            sources = loss.by_source(text), text.by_source(), primer.by_source()
+            results += [
+                _summarize(source_loss, replace(eval_text, text=source), source_primer)
+                for source_loss, source, source_primer in zip(*sources, strict=True)
+                if source_loss
+            ]
     return ScoreResult(
         model=tokenizer.name, context=context, stride=stride, count_eos=count_eos, results=results
+    )
+
+
+def _summarize(unweighted: TextLoss, eval_text: EvalText, primer: Corpus) -> Score:
+    text = eval_text.text
+    loss = unweighted.weighted(text)
+    return Score(
+        domain=text.name,
+        split=eval_text.split,
+        left_out_passages=eval_text.left_out_passages,
+        bytes=text.bytes,
+        tokens=int(unweighted.part_tokens.sum()),
+        bits_per_byte=loss.bits_per_byte,
+        interval=ratio_interval(loss.part_bits, loss.part_bytes) if loss.is_lossless else None,
+        perplexity=loss.perplexity,
+        compressor=best_compressor(text, primer),
+        reason=None if loss.is_lossless else _LOSSY_REASON,
+        is_weighted=bool(text.shares),
     )

@@ -22,6 +22,8 @@ class Score:
     compressor: Compressed
     reason: str | None
     """Why `bits_per_byte` is None."""
+    is_weighted: bool = False
+    """Whether this is a run's score on a whole mix, in which each corpus counts by its share."""
 
 
 @dataclass(frozen=True, kw_only=True)

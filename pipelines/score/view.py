@@ -1,7 +1,11 @@
 """This module shows a model's scores."""
 
+from collections.abc import Sequence
+
+from pipelines.reporting.mix import WEIGHTED
+from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.terminal import print_facts, print_heading, print_line
-from pipelines.reporting.text import describe_compressor, format_number, split_label
+from pipelines.reporting.text import describe_compressor, format_number, split_label, three_decimals
 from pipelines.score.result import Score, ScoreResult
 from tokenizer_training.formatting import format_bytes, pluralize
 
@@ -28,9 +32,26 @@ def print_score(result: ScoreResult) -> None:
             print_line(describe_compressor(score.bits_per_byte, score.compressor))
 
 
+def corpus_scores_table(scores: Sequence[Score]) -> Table:
+    """Return a table of a model's score on each corpus of a mix."""
+    rows = [
+        [
+            Cell(score.domain),
+            number_cell(score.bytes, format_bytes),
+            number_cell(score.bits_per_byte, three_decimals, score.interval),
+            number_cell(score.compressor.bits_per_byte, three_decimals),
+            number_cell(score.perplexity, lambda perplexity: format_number(perplexity, 1)),
+        ]
+        for score in scores
+    ]
+    title = f"The model on each corpus's {split_label(scores[0].split)}"
+    return Table(title, ["Corpus", "Text", "Bits/byte", "Compressor", "Perplexity"], rows)
+
+
 def describe_score(score: Score) -> list[str]:
     """Return a score as sentences, for a run's summary and a model's card."""
-    start = f"On {format_bytes(score.bytes)} of {split_label(score.split)}:"
+    weighted = WEIGHTED if score.is_weighted else ""
+    start = f"On {format_bytes(score.bytes)} of {split_label(score.split)}{weighted}:"
     perplexity = f"perplexity {score.perplexity:,.1f}."
     if score.bits_per_byte is None:
         return [f"{start} {perplexity}", score.reason or ""]

@@ -11,6 +11,7 @@ from pipelines.train_tokenizers.view import print_tokenizers
 def main(
     *corpus: cli.CorpusArgument,
     out: Path,
+    mix: cli.Mix = None,
     seed: cli.Seed = 0,
     overwrite: cli.Overwrite = False,
     options: cli.TokenizerFlags = None,
@@ -30,6 +31,7 @@ def main(
             options=options,
             reading=reading,
             holding=holding,
+            mix=mix,
             seed=seed,
             overwrite=overwrite,
             progress=progress,

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from pipelines.outputs import OverwritePolicy, load_finished
 from pipelines.train_tokenizers.result import TokenizersResult, TrainedTokenizer
+from pipelines.train_tokenizers.sampling import draw_sample, measure_mix
 from pipelines.train_tokenizers.targets import list_targets, outdated_note, save_target
 from tokenizer_training.corpus.contamination import ContaminationIndex
+from tokenizer_training.corpus.mix import MixLike
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Splits, read_splits, split_sizes
 from tokenizer_training.errors import require_seed
-from tokenizer_training.formatting import format_bytes, join_names
+from tokenizer_training.formatting import join_names
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.folders import (
     check_output,
@@ -33,6 +35,7 @@ def train_tokenizers(
     options: TokenizerOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
+    mix: MixLike | None = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -45,7 +48,8 @@ def train_tokenizers(
         options: The algorithms, vocabulary sizes and pre-tokenizer.
         reading: How to read the corpora.
         holding: How much text to hold out for the validation and test splits.
-        seed: The random seed, which matters only when a large corpus is sampled.
+        mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
+        seed: The random seed, which matters only when a corpus is sampled.
         overwrite: Whether to write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
 
@@ -56,7 +60,7 @@ def train_tokenizers(
     require_seed(seed)
     folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
     check_output(folder, OUTPUT_KIND, overwrite=overwrite)
-    splits = read_splits(corpora, reading, holding, progress)
+    splits = read_splits(corpora, reading, holding, progress, mix)
     options = options or TokenizerOptions()
     return train_tokenizers_on_splits(splits, folder, options, seed, policy, progress)
 
@@ -70,13 +74,7 @@ def train_tokenizers_on_splits(
     progress: Progress,
 ) -> TokenizersResult:
     """Train on a corpus that is already split, and skip the tokenizers that `folder` holds."""
-    sample = splits.train.sample(int(options.sample_bytes), seed)
-    sampling: dict[str, object] = {"sample_bytes": None, "seed": None}
-    if sample.bytes < splits.train.bytes:
-        sampling = {"sample_bytes": options.sample_bytes, "seed": seed}
-        share = f"{format_bytes(sample.bytes)} of the {format_bytes(splits.train.bytes)}"
-        advice = "--sample-bytes raises that."
-        progress(Note(f"Tokenizers train on a random {share} of training text; {advice}"))
+    sample, sampling = draw_sample(splits.train, int(options.sample_bytes), seed, progress)
     provenance = Provenance(
         kind="tokenizer",
         settings={**splits.settings, **sampling},
@@ -102,8 +100,9 @@ def train_tokenizers_on_splits(
             contamination = ContaminationIndex.of(sample, splits)
             for name, target in missing.items():
                 json = trained[target.algorithm, target.size]
+                mix = measure_mix(json, sample, splits)
                 results[name] = save_target(
-                    target, json, sample, contamination, folder / name, progress
+                    target, json, sample, mix, contamination, folder / name, progress
                 )
         write_json(folder / PROVENANCE_FILE, replace(provenance, kind=OUTPUT_KIND))
     tokenizers = [result for result in results.values() if result]

@@ -15,6 +15,7 @@ from pipelines.reporting.cards import (
     special_tokens_section,
     usage_snippet,
 )
+from pipelines.reporting.mix import mix_section
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.formatting import format_bytes
@@ -77,6 +78,7 @@ def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iter
         "Standardized": settings["standardize"] and "lower case, without punctuation",
     }
     yield markdown_facts({name: value for name, value in rows.items() if value})
+    yield from mix_section(tokenizer.mix, tokenizer.tokenizer, "bytes_per_token")
     yield from limits_section(f"Its tokens are {algorithm.token_source} of the training text.")
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.corpus.split import SplitSizes
 
 
@@ -25,6 +26,8 @@ class TrainedTokenizer:
     """All its special tokens. This is None for a folder that release 1 saved."""
     vocabulary_note: str | None = None
     """Why the vocabulary has this size, if the algorithm and not the corpus decides that."""
+    mix: list[MixedCorpus] | None = None
+    """With `--mix`, how much of each corpus it trained on, and its bytes per token there."""
 
 
 @dataclass(frozen=True, kw_only=True)

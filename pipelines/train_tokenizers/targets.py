@@ -13,6 +13,7 @@ from pipelines.train_tokenizers.card import tokenizer_card
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.progress import Note, Progress
@@ -160,6 +161,7 @@ def save_target(
     target: Target,
     tokenizer_json: str,
     sample: Corpus,
+    mix: list[MixedCorpus] | None,
     contamination: ContaminationIndex,
     folder: Path,
     progress: Progress,
@@ -178,6 +180,7 @@ def save_target(
         keeps_marks=algorithm.widens_gpt2_pattern,
         special_tokens=algorithm.special_tokens,
         vocabulary_note=algorithm.describe_vocabulary(tokenizer),
+        mix=mix,
     )
     provenance = replace(target.provenance, result=msgspec.to_builtins(result))
     with staging_folder(folder.parent / WORK_FOLDER) as staging:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pipelines.reporting.mix import mix_table, print_tables, scores_table
 from pipelines.reporting.terminal import print_heading, print_next_steps, print_table
 from pipelines.train_tokenizers.result import TokenizersResult
 from tokenizer_training.formatting import format_bytes
@@ -21,6 +22,9 @@ def print_tokenizers(result: TokenizersResult, folder: Path) -> None:
         for row in result.tokenizers
     ]
     print_table(["Tokenizer", "Vocabulary", "Profile", "Text"], rows)
+    if mix := result.tokenizers[0].mix:
+        mixes = {row.tokenizer: row.mix for row in result.tokenizers if row.mix}
+        print_tables(mix_table(mix), scores_table(mixes, "bytes_per_token"))
     print_next_steps(
         [["show", "Any text you like", "-t", str(folder)], ["compare", "CORPUS", "-t", str(folder)]]
     )

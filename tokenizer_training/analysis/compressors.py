@@ -5,6 +5,7 @@ import lzma
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from statistics import fmean
 from typing import Any
 
 from tokenizer_training.corpus.corpus import Corpus
@@ -26,16 +27,33 @@ class Compressed:
 
 
 def best_compressor(text: Corpus, other_text: Corpus) -> Compressed:
-    """Compress `text` after a sample of `other_text`, and return the better compressor's result."""
-    sample = other_text.sample(_MAX_PRIMER_BYTES, 0)
-    primer = list(_as_bytes(sample))
-    size, name = min(
-        (_output_size(name, chain(primer, _as_bytes(text))) - _output_size(name, primer), name)
-        for name in _COMPRESSORS
-    )
+    """Compress `text` after a sample of `other_text`, and return the better compressor's result.
+
+    Each corpus of a mix is compressed after its own other text, and is weighted by its share.
+    """
+    texts, others = [text], [other_text]
+    if text.shares:
+        texts, others = text.by_source(), other_text.by_source()
+    parts = [
+        (part, other.sample(_MAX_PRIMER_BYTES, 0), share)
+        for part, other, share in zip(texts, others, text.shares or [1], strict=True)
+        if len(part)
+    ]
+
+    def bits_per_byte(name: str) -> float:
+        rates = [8 * _added_size(name, part, primer) / part.bytes for part, primer, _ in parts]
+        return fmean(rates, [share for _, _, share in parts])
+
+    rate, name = min((bits_per_byte(name), name) for name in _COMPRESSORS)
     # Headers and rounding could make a very short text cost more than its size, or nothing.
-    rate = 8 * min(max(1, size), text.bytes) / text.bytes
-    return Compressed(name=name, bytes=text.bytes, bits_per_byte=rate, primed_bytes=sample.bytes)
+    rate = min(max(8 / text.bytes, rate), 8.0)
+    primed_bytes = sum(primer.bytes for _, primer, _ in parts)
+    return Compressed(name=name, bytes=text.bytes, bits_per_byte=rate, primed_bytes=primed_bytes)
+
+
+def _added_size(name: str, text: Corpus, primer: Corpus) -> int:
+    blocks = list(_as_bytes(primer))
+    return _output_size(name, chain(blocks, _as_bytes(text))) - _output_size(name, blocks)
 
 
 def _as_bytes(text: Corpus) -> Iterator[bytes]:

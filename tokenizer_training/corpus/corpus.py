@@ -44,6 +44,10 @@ class Corpus:
     index: NDArray[Any]
     """A row for every stored passage, with the fields of `storing._INDEX_DTYPE`."""
     selected: Mask
+    shares: tuple[float, ...] | None = None
+    """With `--mix`, each source's share of the training bytes, and its weight in a score."""
+    copies: NDArray[np.int64] | None = None
+    """How often each passage counts in `bytes` and in `dataset`, if a mix has repeated some."""
 
     def __len__(self) -> int:
         return int(self.selected.sum())
@@ -54,7 +58,8 @@ class Corpus:
 
     @property
     def bytes(self) -> int:
-        return int(self.index["size"].sum(where=self.selected, dtype=np.int64))
+        sizes = self.index["size"] if self.copies is None else self.index["size"] * self.copies
+        return int(sizes.sum(where=self.selected, dtype=np.int64))
 
     @property
     def documents(self) -> int:
@@ -80,7 +85,7 @@ class Corpus:
     def selection_fingerprint(self) -> str:
         """Return a hash of the selected passages and of the gaps between them."""
         mask = np.packbits(self.selected)
-        return fingerprint(mask.tobytes(), self.index[self.selected].tobytes())
+        return fingerprint(mask.tobytes(), self.index[self.selected].tobytes(), *self.shares or ())
 
     def document_hashes(self) -> NDArray[np.uint64]:
         """Return a hash of every document, selected or not."""
@@ -92,7 +97,12 @@ class Corpus:
         """Return the selection of each CORPUS argument, in order. Some may be empty."""
         bounds = pairwise(accumulate((source.passage_count for source in self.stored), initial=0))
         return [
-            Corpus((source,), self.index[start:end], self.selected[start:end])
+            Corpus(
+                (source,),
+                self.index[start:end],
+                self.selected[start:end],
+                copies=None if self.copies is None else self.copies[start:end],
+            )
             for source, (start, end) in zip(self.stored, bounds, strict=True)
         ]
 
@@ -109,21 +119,34 @@ class Corpus:
         return self.where(~np.isin(self.index["hash"], other.passage_hashes))
 
     def sample(self, max_bytes: int, seed: int) -> "Corpus":
-        """Return as many random passages as fit in `max_bytes`, and at least one."""
+        """Return as many random passages as fit in `max_bytes`, and at least one.
+
+        In a mix, each source gets up to its share of them.
+        """
         if self.bytes <= max_bytes:
             return self
+        if self.shares:
+            return self.sample_each([round(share * max_bytes) for share in self.shares], seed)
         order = np.random.default_rng(seed).permutation(np.flatnonzero(self.selected))
         count = np.searchsorted(np.cumsum(self.index["size"][order]), max_bytes, side="right")
         mask = np.zeros_like(self.selected)
         mask[order[: max(1, int(count))]] = True
         return self.where(mask)
 
+    def sample_each(self, max_bytes: Sequence[int], seed: int) -> "Corpus":
+        """Sample each source with a limit of its own."""
+        limits = zip(self.by_source(), max_bytes, strict=True)
+        mask = np.concatenate([source.sample(limit, seed).selected for source, limit in limits])
+        return self if np.array_equal(mask, self.selected) else self.where(mask)
+
     def dataset(self) -> "datasets.Dataset":
         """Return the passages as a memory-mapped data set with the one column `text`."""
         import datasets
 
         files = [datasets.Dataset.from_file(str(s.folder / TEXT_FILE)) for s in self.stored]
-        return datasets.concatenate_datasets(files).select(np.flatnonzero(self.selected))
+        rows = np.flatnonzero(self.selected)
+        rows = rows if self.copies is None else np.repeat(rows, self.copies[rows])
+        return datasets.concatenate_datasets(files).select(rows)
 
     def documents_dataset(self) -> "datasets.Dataset":
         """Return a data set like `dataset`, but of whole documents. It is cached on first use."""

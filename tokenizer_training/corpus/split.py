@@ -4,21 +4,24 @@ A passage's split follows from its own hash, so neither a seed nor another file 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
+from tokenizer_training.corpus.mix import MixLike, parse_mix
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
-from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import format_bytes, pluralize
+from tokenizer_training.formatting import format_bytes, join_names, pluralize
 from tokenizer_training.progress import Note, Progress
 
 DEFAULT_HOLDOUT = 0.1
 # These are tried in turn when the default leaves a split of a small corpus empty.
 _WIDER_HOLDOUTS = (0.2, 0.3, 0.4, 0.5)
 _MIN_PASSAGES = 10
+# A bootstrap cannot tell how much a corpus's score varies from less text than this.
+_MIN_MEASURED_BYTES = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,9 +47,10 @@ class Splits:
 
     @property
     def settings(self) -> dict[str, object]:
-        """Return what provenance records about the split."""
+        """Return what provenance records about the split. `mix` is there only if it was given."""
         corpus = self.validation.sources[0].fingerprint if self.has_separate_validation else None
-        return {"holdout": self.holdout, "validation": corpus}
+        mix = {"mix": self.train.shares} if self.train.shares else {}
+        return {"holdout": self.holdout, "validation": corpus, **mix}
 
 
 def split_corpus(corpus: Corpus, holdout: float) -> Splits:
@@ -63,10 +67,48 @@ def read_splits(
     reading: ReadOptions | None,
     options: HoldoutOptions | None,
     progress: Progress,
+    mix: MixLike | None = None,
 ) -> Splits:
     """Read the corpora, pool them and split them, as every command that trains does."""
-    options = options or HoldoutOptions()
-    corpus = concat_corpora(read_corpora(corpora, reading, progress))
+    shares = None if mix is None else _shares_of(corpora, mix)
+    corpus = replace(concat_corpora(read_corpora(corpora, reading, progress)), shares=shares)
+    splits = _hold_out(corpus, reading, options or HoldoutOptions(), progress)
+    if shares:
+        _check_each_source(splits, progress)
+    return splits
+
+
+def _shares_of(corpora: Sequence[CorpusLike], mix: MixLike) -> tuple[float, ...]:
+    shares, names = parse_mix(mix), [source.name for source in resolve_sources(corpora)]
+    if len(shares) != len(names):
+        given = "is only one corpus" if len(names) == 1 else f"are {len(names):,} corpora"
+        raise UserError(
+            f"--mix has {len(shares):,} shares, but there {given}: {join_names(names, 6)}. Give "
+            "one share for each CORPUS, in order. A folder or a quoted glob is one corpus."
+        )
+    return shares
+
+
+def _check_each_source(splits: Splits, progress: Progress) -> None:
+    for source in splits.train.by_source():
+        if not len(source):
+            raise UserError(
+                f"{source.name} has no training text to fill its share of --mix, because all of it "
+                "is held out. Add text to it, or lower --holdout."
+            )
+    for name, split in {"validation": splits.validation, "test": splits.test}.items():
+        sources = split.by_source() if split.shares and len(split) else []
+        if missing := join_names(source.name for source in sources if not len(source)):
+            effect = f"so {name} scores cover only the other corpora"
+            progress(Note(f"No {name} text comes from {missing}, {effect}."))
+        if scarce := join_names(s.name for s in sources if 0 < s.bytes < _MIN_MEASURED_BYTES):
+            amount = f"Under {format_bytes(_MIN_MEASURED_BYTES)} of {name} text comes from {scarce}"
+            progress(Note(f"{amount}, so {name} scores are less certain than they look."))
+
+
+def _hold_out(
+    corpus: Corpus, reading: ReadOptions | None, options: HoldoutOptions, progress: Progress
+) -> Splits:
     if options.validation is not None:
         splits = split_corpus(corpus, options.holdout or 0.0)
         train = corpus.where(~splits.test.selected)

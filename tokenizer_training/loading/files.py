@@ -61,7 +61,7 @@ def load_file(name: str, path: Path) -> BaseTokenizer:
     if path.suffix == ".tiktoken" or tiktoken_file.looks_like_ranks(content):
         return tiktoken_file.load(name, path, content)
     if re.match(rb'\s*{\s*"version":\s*"', content):
-        return _load_json(name, path)  # People also save a tokenizer.json as vocab.json.
+        return load_json(name, path)  # People also save a tokenizer.json as vocab.json.
     if path.suffix == ".model":
         return sentencepiece_model.load(name, path, content)
     if path.name.endswith((VOCAB_JSON, MERGES_TXT)):
@@ -74,7 +74,7 @@ def load_file(name: str, path: Path) -> BaseTokenizer:
         return vocab_files.load_bpe(name, vocab, merges)
     if path.name.endswith(VOCAB_TXT):
         return vocab_files.load_wordpiece(name, path)
-    return _load_json(name, path)
+    return load_json(name, path)
 
 
 def _read(path: Path) -> bytes:
@@ -89,7 +89,7 @@ def _read(path: Path) -> bytes:
     return content
 
 
-def _load_json(name: str, path: Path) -> HFTokenizer:
+def load_json(name: str, path: Path) -> HFTokenizer:
     """Load a tokenizer's JSON file and, if that is named `tokenizer.json`, the files beside it."""
     try:
         backend = Tokenizer.from_file(str(path))

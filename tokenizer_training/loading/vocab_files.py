@@ -121,7 +121,9 @@ def _wrap(
                 f"{token_id}. Save or download them all again."
             )
     config = read_config(path.parent)
-    roles = config["roles"] = _present(usual_roles, backend) | _present(_named_roles(config), backend)
+    roles = config["roles"] = _present(usual_roles, backend) | _present(
+        _named_roles(config), backend
+    )
     others = read_settings(path.parent).get("additional_special_tokens") or []
     marked = {
         token.content for token in backend.get_added_tokens_decoder().values() if token.special

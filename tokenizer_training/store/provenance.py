@@ -13,6 +13,8 @@ from tokenizer_training.store.fingerprints import file_fingerprint
 
 FORMAT_VERSION = 1
 PROVENANCE_FILE = "provenance.json"
+# These are recorded only if they are given, so leaving one out is a change too.
+_OPTIONAL_SETTINGS = dict.fromkeys(["mix"])
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,10 @@ class Provenance:
 
     def differences(self, requested: "Provenance") -> list[str]:
         """Describe each option, or the corpus, in which `requested` differs from this."""
+        settings = msgspec.json.decode(msgspec.json.encode(_OPTIONAL_SETTINGS | requested.settings))
         changes = [
             _describe_change(name, self.settings.get(name), value)
-            for name, value in msgspec.json.decode(msgspec.json.encode(requested.settings)).items()
+            for name, value in settings.items()
             if self.settings.get(name) != value
         ]
         if [s.fingerprint for s in self.sources] != [s.fingerprint for s in requested.sources]:

@@ -34,6 +34,8 @@ class TrainingRecord:
     curve: list[CurvePoint] = field(default_factory=list)
     best_step: int | None = None
     best_loss: float | None = None
+    best_by_corpus: list[float | None] = field(default_factory=list)
+    """In a mix, each corpus's validation bits per byte at the best step."""
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipelines.gpt.training.mixing import MixedWindows
 from pipelines.gpt.training.plan import Machine, Plan
 from pipelines.gpt.training.windows import Windows
 from tokenizer_training.corpus.corpus import Corpus
@@ -17,7 +18,7 @@ class TrainingJob:
     """A fingerprint of everything that affects the weights. A checkpoint must match it."""
     plan: Plan
     tokenizer: HFTokenizer
-    windows: Windows
+    windows: Windows | MixedWindows
     validation: Corpus
     seed: int
     machine: Machine

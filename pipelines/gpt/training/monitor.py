@@ -114,13 +114,16 @@ class Monitor(TrainerCallback):
         bits_per_byte, context = None, job.plan.context
         if len(job.validation):
             model = self.model.eval()
-            loss = score_text(model, job.tokenizer, job.validation, context, stride=context)
+            pooled = score_text(model, job.tokenizer, job.validation, context, stride=context)
+            loss = pooled.weighted(job.validation)
             if (bits_per_byte := loss.bits_per_byte) is not None:
                 self.trainer.track({"eval_bits_per_byte": bits_per_byte})
             # The loss per token decides, since a lossy tokenizer has no bits per byte.
             is_best = record.best_loss is None or loss.nats_per_token < record.best_loss
             if is_best or not job.keeps_best_weights:
                 record.best_step, record.best_loss = record.step, loss.nats_per_token
+                losses = pooled.by_source(job.validation) if job.validation.shares else []
+                record.best_by_corpus = [loss.bits_per_byte if loss else None for loss in losses]
                 self.checkpoint.kept_weights = {
                     n: w.to("cpu", copy=True) for n, w in weights.items()
                 }

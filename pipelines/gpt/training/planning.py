@@ -1,8 +1,9 @@
 """This module turns model options and a budget into a plan, in which nothing is left to choose."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
@@ -38,10 +39,14 @@ class TokenEstimate:
     tokens_per_byte: float
     p99_document_tokens: int = 0
     """The 99th percentile of the length of the documents that are not cut into passages."""
+    repetition: float = 1
+    """How often an epoch repeats the average byte. Only a mix makes this more than 1."""
 
     @classmethod
     def of(cls, text: Corpus, tokenizer: VocabTokenizer) -> Self:
         """Encode a sample of the text, and scale the counts up."""
+        if text.shares:
+            return cls._of_mix(text, text.shares, tokenizer)
         sample = text.sample(_ESTIMATE_BYTES, 0)
         chunks = list(sample.chunks())
         lengths = np.array([len(ids) for ids in tokenizer.encode([chunk.text for chunk in chunks])])
@@ -55,6 +60,29 @@ class TokenEstimate:
             tokens_per_byte=tokens_per_byte,
             p99_document_tokens=math.ceil(np.quantile(whole, 0.99)) + 1 if len(whole) else 0,
         )
+
+    @classmethod
+    def _of_mix(cls, text: Corpus, shares: Sequence[float], tokenizer: VocabTokenizer) -> Self:
+        sources = text.by_source()
+        estimates = [cls.of(source, tokenizer) for source in sources]
+        tokens_per_byte = fmean([estimate.tokens_per_byte for estimate in estimates], shares)
+        repeats = [share * text.bytes / s.bytes for s, share in zip(sources, shares, strict=True)]
+        return cls(
+            vocab_size=tokenizer.vocab_size,
+            tokens=round(tokens_per_byte * text.bytes),
+            tokens_per_byte=tokens_per_byte,
+            p99_document_tokens=max(map(_fitting_document_tokens, estimates)),
+            repetition=fmean(repeats, shares),
+        )
+
+    @property
+    def distinct_tokens(self) -> float:
+        """The tokens that can be trained on before the average byte is repeated."""
+        return self.tokens / self.repetition
+
+    def mean_epochs(self, plan: Plan) -> float:
+        """Return how often a plan sees the average byte, which is what makes a model overfit."""
+        return self.epochs(plan) * self.repetition
 
     def epochs(self, plan: Plan) -> float:
         """Return the tokens that a plan trains on, as a multiple of the train split's."""
@@ -81,7 +109,7 @@ def make_plan(
                 draft, steps=budget.steps or math.ceil((budget.epochs or 0) * epoch_steps)
             )
         seconds = seconds_per_step(draft)
-        max_steps = MAX_EPOCHS * text.tokens / draft.tokens_per_step
+        max_steps = MAX_EPOCHS * text.distinct_tokens / draft.tokens_per_step
         return replace(draft, steps=math.ceil(min(seconds_left() / seconds, max_steps)))
 
     drafts = _draft_plans(model, budget, text)
@@ -96,7 +124,7 @@ def make_plan(
             else plan.steps * plan.tokens_per_step
         )
         has_enough_tokens = min_steps * draft.tokens_per_step <= min(
-            tokens, MAX_EPOCHS * text.tokens
+            tokens, MAX_EPOCHS * text.distinct_tokens
         )
         fits = draft.peak_memory_bytes(text.vocab_size, machine) <= machine.free_bytes
         if not (has_enough_tokens and fits) or (larger := with_steps(draft)).steps < min_steps:
@@ -108,8 +136,8 @@ def make_plan(
 def with_regularization(plan: Plan, text: TokenEstimate, model: ModelOptions) -> Plan:
     """Set weight decay, input noise and dropout, which grow with the epochs, unless given."""
     # Weights shrink by the same factor over each epoch, or over a run that is shorter.
-    decay_steps = min(text.tokens / plan.tokens_per_step, max(plan.steps, 500))
-    doublings = max(0.0, math.log2(text.epochs(plan) / _HARMLESS_EPOCHS))
+    decay_steps = min(text.distinct_tokens / plan.tokens_per_step, max(plan.steps, 500))
+    doublings = max(0.0, math.log2(text.mean_epochs(plan) / _HARMLESS_EPOCHS))
     decay = min(_MAX_WEIGHT_DECAY, _DECAY_PER_EPOCH / (plan.muon_learning_rate * decay_steps))
     automatic: dict[str, Any] = {
         "weight_decay": float(f"{decay:.2g}"),
@@ -126,7 +154,10 @@ def time_to_train(budget_seconds: float, elapsed_seconds: float) -> float:
 
 def sample_for_epochs(epochs: float, train: Corpus, seed: int) -> Corpus:
     """Return the train split or, for less than an epoch, a sample with some text to spare."""
-    return train.sample(max(_ESTIMATE_BYTES, round(1.2 * epochs * train.bytes)), seed)
+    size = 1.2 * epochs * train.bytes
+    if not train.shares:
+        return train.sample(max(_ESTIMATE_BYTES, round(size)), seed)
+    return train.sample_each([max(_ESTIMATE_BYTES, round(s * size)) for s in train.shares], seed)
 
 
 def require_memory(plan: Plan, vocab_size: int, machine: Machine) -> None:
@@ -190,6 +221,10 @@ def _shape_distance(size: Size, model: ModelOptions) -> float:
 
 def _useful_context(text: TokenEstimate) -> int:
     """Return room for a few sentences, and for a whole document where documents are short."""
-    document = text.p99_document_tokens if text.p99_document_tokens <= _MAX_AUTO_CONTEXT else 0
-    tokens = max(_MIN_AUTO_CONTEXT_BYTES * text.tokens_per_byte, document)
+    tokens = max(_MIN_AUTO_CONTEXT_BYTES * text.tokens_per_byte, _fitting_document_tokens(text))
     return min(_MAX_AUTO_CONTEXT, 64 * math.ceil(tokens / 64))
+
+
+def _fitting_document_tokens(text: TokenEstimate) -> int:
+    """Return the length of the documents, or 0 if they are too long for an automatic context."""
+    return text.p99_document_tokens if text.p99_document_tokens <= _MAX_AUTO_CONTEXT else 0

@@ -9,12 +9,13 @@ from pipelines.gpt.device import training_environment
 from pipelines.gpt.training.checkpoints import Checkpoint, TrainingRecord
 from pipelines.gpt.training.distributed import ProcessGroup
 from pipelines.gpt.training.job import TrainingJob
+from pipelines.gpt.training.mixing import batch_sampler
 from pipelines.gpt.training.monitor import Monitor
 from pipelines.gpt.training.noise import with_input_noise
 from pipelines.gpt.training.options import LaunchOptions
 from pipelines.gpt.training.signals import delayed_signals
 from pipelines.gpt.training.trainer import PlanTrainer, TrainerSetup, train_as_worker
-from pipelines.gpt.training.windows import Batch, BatchSampler
+from pipelines.gpt.training.windows import Batch
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress
 
@@ -35,7 +36,7 @@ def train_model(
     checkpoint = _load_checkpoint(job, progress)
     setup = TrainerSetup(model, plan, job.seed, micro_batches, checkpoint)
     group.broadcast(partial(train_as_worker, setup))
-    sampler = BatchSampler(job.windows, plan.batch_size, job.seed)
+    sampler = batch_sampler(job.windows, plan.batch_size, job.seed)
 
     def get_batch(step: int) -> Batch:
         batch = with_input_noise(sampler(step), plan.input_noise, eos_id, job.seed, step)

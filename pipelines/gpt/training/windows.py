@@ -84,6 +84,17 @@ class Windows:
     def __len__(self) -> int:
         return int(self._first_windows[-1])
 
+    @property
+    def tokens(self) -> int:
+        """The number of tokens in the stream."""
+        return len(self._ids)
+
+    @property
+    def mean_targets(self) -> float:
+        """The mean targets of a window. One in a short segment has fewer than its length."""
+        per_window = np.minimum(self._ends - self._starts - 1, self.length)
+        return float(per_window @ np.diff(self._first_windows) / len(self))
+
     def take(self, indices: Integers, shifts: Integers | int = 0) -> Batch:
         """Return those windows as a batch, each moved by its shift as far as its segment allows."""
         segments = np.searchsorted(self._first_windows, indices, side="right") - 1
@@ -104,9 +115,13 @@ class BatchSampler:
         self._epoch, self._order, self._shift = -1, np.empty(0, np.int64), 0
 
     def __call__(self, step: int) -> Batch:
-        indices, shifts = np.empty((2, self._batch_size), np.int64)
-        for row in range(self._batch_size):
-            epoch, position = divmod(step * self._batch_size + row, len(self._windows))
+        return self.draw(step * self._batch_size, (step + 1) * self._batch_size)
+
+    def draw(self, start: int, end: int) -> Batch:
+        """Return the windows from `start` to before `end`, in the order that training takes."""
+        indices, shifts = np.empty((2, end - start), np.int64)
+        for row in range(end - start):
+            epoch, position = divmod(start + row, len(self._windows))
             if epoch != self._epoch:
                 self._start_epoch(epoch)
             indices[row], shifts[row] = self._order[position], self._shift
