@@ -60,7 +60,7 @@ def test_a_model_alone_claims_only_what_was_measured(rows, tmp_path, holdout):
     card = card_of(tmp_path)
     expected = [round(result.validation_bits_per_byte, 4)] if holdout else []
     assert [entry.metric_value for entry in card.data.eval_results or []] == expected
-    assert ("a little hopeful" if holdout else "nothing was measured") in card.text
+    assert ("a little optimistic" if holdout else "nothing was measured") in card.text
     assert "No comparison" in card.text
 
 
@@ -102,7 +102,7 @@ def test_a_deleted_card_is_made_again_and_a_downloaded_one_readdressed(small_run
     assert subwordlab.push(folder, "lab/a", dry_run=True).card == usual != other
 
 
-def test_a_score_on_the_validation_text_is_called_hopeful(rows, write, tmp_path):
+def test_a_score_on_the_validation_text_is_called_optimistic(rows, write, tmp_path):
     other = write("other.txt", texts.book(60, seed=7))
     subwordlab.run(
         rows,
@@ -115,5 +115,5 @@ def test_a_score_on_the_validation_text_is_called_hopeful(rows, write, tmp_path)
     )
     text = card_of(tmp_path / "run/model").text
     assert all(
-        s in text for s in ("a little hopeful", "another corpus for validation", "width 768")
+        s in text for s in ("a little optimistic", "another corpus for validation", "width 768")
     )

@@ -222,7 +222,7 @@ def test_lossy_tokenizers_give_a_model_without_bits_per_byte(cli, rows, tmp_path
         "results"
     ]
     assert score["bits_per_byte"] is None
-    assert "exactly" in score["reason"]
+    assert "can lose text" in score["reason"]
 
 
 def test_faults_get_one_message_and_nothing_is_lost(cli, rows, write, tmp_path):
