@@ -4,6 +4,7 @@ import json
 
 import pytest
 from tokenizers import Tokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import subwordlab
 from tests.support import texts
@@ -147,3 +148,22 @@ def test_a_separate_validation_corpus_is_not_weighted(cli, corpora, write, tmp_p
     outcome = cli("pretrain", *corpora, *other, *MODEL, *options)
     assert "of validation text: " in outcome.out and "Training mix" in outcome.out
     assert "each corpus" not in outcome.out
+
+
+def test_a_mixed_chat_tokenizer_and_its_model_work_in_stock_transformers(cli, corpora, tmp_path):
+    mix, trained, pretrained = ("--mix", "60,30,10"), tmp_path / "bpe-500", tmp_path / "model"
+    options = "--algorithm", "bpe", "--vocab-size", 500, "--chat-template", "chatml"
+    assert cli("train-tokenizers", *corpora, *mix, *options, "--out", tmp_path).status == 0
+    assert cli("pretrain", *corpora, *mix, *MODEL, "-t", trained, "--out", pretrained).status == 0
+    model = AutoModelForCausalLM.from_pretrained(pretrained)
+    chats = [
+        [{"role": "user", "content": text}] for text in ("天下", "def add(a, b): return a + b")
+    ]
+    for folder in (trained, pretrained):
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+        batch = tokenizer.apply_chat_template(chats, padding=True, return_tensors="pt")
+        short, long = map(tokenizer.convert_ids_to_tokens, batch["input_ids"].tolist())
+        assert [short[0], short[-1]] == ["<|im_start|>", "<|pad|>"]
+        assert [long[0], long[-2]] == ["<|im_start|>", "<|im_end|>"]
+        assert model.config.pad_token_id == tokenizer.pad_token_id
+        assert model(**batch).logits.shape == (2, len(long), len(tokenizer))
