@@ -29,8 +29,11 @@ def _read_texts(corpus: Path) -> Iterator[str]:
         yield from map(json.loads, lines)
 
 
-def train(peer: str, corpus: Path, size: int, out: Path) -> None:
-    """Train a peer's tokenizer and save it to `out`. `corpus` has one JSON string per line."""
+def train(peer: str, corpus: Path, size: int, out: Path, coverage: float = 0.9995) -> None:
+    """Train a peer's tokenizer and save it to `out`. `corpus` has one JSON string per line.
+
+    `coverage` is the share of the text whose characters SentencePiece must give a token.
+    """
     library, _, algorithm = peer.partition(" ")
     if library == "stock":
         from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -64,6 +67,7 @@ def train(peer: str, corpus: Path, size: int, out: Path) -> None:
                 model_type=algorithm,
                 vocab_size=size,
                 byte_fallback=True,
+                character_coverage=coverage,
                 normalization_rule_name="identity",
                 remove_extra_whitespaces=False,
                 allow_whitespace_only_pieces=True,

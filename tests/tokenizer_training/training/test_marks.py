@@ -9,7 +9,8 @@ from tokenizers import Regex, Tokenizer, pre_tokenizers
 
 import subwordlab
 from subwordlab import HoldoutOptions, TokenizerOptions
-from tests.support.texts import INPUTS, any_text, sentences
+from tests.support.texts import INPUTS, any_text, letters, sentences
+from tokenizer_training.byte_alphabet import from_byte_level
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.options import DEFAULT_ALGORITHMS
 from tokenizer_training.training.profiles import (
@@ -108,3 +109,19 @@ def test_real_english_keeps_gpt2s_own_pattern(corpora, tmp_path):
     subwordlab.train_tokenizers(corpora / "parallel/eng.txt", out=tmp_path, options=options)
     saved = json.loads(Tokenizer.from_file(str(tmp_path / "bpe-2048/tokenizer.json")).to_str())
     assert saved["pre_tokenizer"]["use_regex"] is True
+
+
+def test_no_bpe_token_joins_part_of_a_character_to_another(tmp_path):
+    # Every Thai letter starts with the same byte, which plain BPE merges onto the one before it.
+    corpus = [letters("กขคงจชมนรสัิี่้", 30, seed) + " a\0b 天 😀" for seed in range(300)]
+    for name, sizes in {"alone": [300], "both": [300, 700]}.items():
+        options = TokenizerOptions(algorithm="bpe", vocab_size=sizes)
+        subwordlab.train_tokenizers(corpus, out=tmp_path / name, options=options)
+    alone, both = (tmp_path / name / "bpe-300/tokenizer.json" for name in ("alone", "both"))
+    assert alone.read_bytes() == both.read_bytes()
+    tokenizer = Tokenizer.from_file(str(tmp_path / "both/bpe-700/tokenizer.json"))
+    assert tokenizer.get_vocab_size() == 700
+    for token in tokenizer.get_vocab(with_added_tokens=False):
+        text = from_byte_level(token).decode(errors="replace")
+        assert text == "\ufffd" or "\ufffd" not in text
+        assert [found.value for found in tokenizer.model.tokenize(token)] == [token]

@@ -6,9 +6,12 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain, groupby
+from operator import itemgetter
 from typing import Any, ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, decoders, pre_tokenizers, processors
 from tokenizers.models import Model
 from tokenizers.normalizers import Normalizer
@@ -258,3 +261,16 @@ def run_trainer(model: Model, trainer: Trainer, words: WordsByFrequency) -> dict
     tokenizer = delimited_tokenizer(model)
     tokenizer.train_from_iterator(texts(), trainer)
     return dict(json.loads(tokenizer.to_str())["model"])
+
+
+def count_uses(model: Model, size: int, words: WordsByFrequency) -> NDArray[np.float64]:
+    """Count the uses of each token. Whole counts are the same on every run."""
+    texts, counts = [], []
+    for count, equally_frequent in groupby(words, key=itemgetter(1)):
+        group = [word for word, _ in equally_frequent]
+        for start in range(0, len(group), 500):
+            texts.append(WORD_DELIMITER.join(group[start : start + 500]))
+            counts.append(count)
+    ids = [encoding.ids for encoding in delimited_tokenizer(model).encode_batch_fast(texts)]
+    weights = np.repeat(counts, np.array([len(row) for row in ids], np.int64))
+    return np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), weights, size).astype(float)

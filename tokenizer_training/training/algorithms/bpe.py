@@ -1,7 +1,12 @@
 """Byte-pair encoding builds its vocabulary by merging the most frequent pair of tokens."""
 
+import heapq
+from collections import Counter
+from operator import itemgetter
+
 from tokenizers import models, trainers
 
+from tokenizer_training.byte_alphabet import from_byte_level, to_byte_level
 from tokenizer_training.training.algorithms import base
 from tokenizer_training.training.algorithms.placeholders import Placeholders
 
@@ -18,6 +23,8 @@ class BPE(base.Algorithm):
         """Train the largest size, and take each smaller one from its first merges."""
         if self.profile_rules.merges_atoms:
             learned = self._learn_atom_merges(data)
+        elif self.has_marks and self.is_lossless:
+            learned = _learn_character_merges(data.words, max(data.vocab_sizes))
         else:
             learned = _learn_merges(data.words, data.alphabet, max(data.vocab_sizes))
         trained: dict[int, models.Model] = {}
@@ -48,3 +55,29 @@ class BPE(base.Algorithm):
 def _learn_merges(words: base.WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
     trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
     return [*map(tuple, base.run_trainer(models.BPE(), trainer, words)["merges"])]
+
+
+def _learn_character_merges(words: base.WordsByFrequency, size: int) -> list[Merge]:
+    """Return byte-level merges that either spell one character or join whole ones.
+
+    All Thai letters start with nearly the same two bytes. Plain BPE merges those onto the letter
+    before them, and spends its vocabulary on tokens that end inside a character.
+    """
+    decoded = [(from_byte_level(word).decode(), count) for word, count in words]
+    characters = sorted({*"".join(word for word, _ in decoded)})
+    joining = _learn_merges(decoded, characters, len(characters) + size)
+    tokens = dict.fromkeys([*characters, *(left + right for left, right in joining)])
+    model = models.BPE({token: token_id for token_id, token in enumerate(tokens)}, joining)
+    counts = dict(zip(tokens, map(int, base.count_uses(model, len(tokens), decoded)), strict=True))
+    for left, right in reversed(joining):  # A token also occurs inside each one made from it.
+        counts[left] += counts[left + right]
+        counts[right] += counts[left + right]
+    spelling = Counter[Merge]()
+    for character in characters:
+        spelled = to_byte_level(character)
+        for end in range(1, len(spelled)):
+            spelling[spelled[:end], spelled[end]] += counts[character]
+    joined = [((to_byte_level(a), to_byte_level(b)), counts[a + b]) for a, b in joining]
+    # A character is at least as frequent as any merge that needs it, so it is spelled in time.
+    by_count = heapq.merge(spelling.most_common(), joined, key=itemgetter(1), reverse=True)
+    return [merge for merge, _ in by_count]

@@ -10,11 +10,8 @@ SentencePiece does, and spells a character that has no token in byte tokens such
 import math
 import re
 from dataclasses import replace
-from itertools import chain, groupby
-from operator import itemgetter
 
 import numpy as np
-from numpy.typing import NDArray
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
 from tokenizer_training.byte_alphabet import from_byte_level
@@ -98,7 +95,7 @@ class Unigram(base.Algorithm):
             tokens = list(
                 self.vocabulary(replace(data, required_tokens={limit: required}), candidates, limit)
             )
-            uses = _count_uses(build_model(tokens), len(tokens), words)
+            uses = base.count_uses(build_model(tokens), len(tokens), words)
             # Adding half a use keeps an unused token possible.
             uses += 0.5
             log_shares = np.log(uses / uses[~np.isin(tokens, _BYTE_TOKENS)].sum())
@@ -164,18 +161,3 @@ def _saving(token: str, scores: dict[str, float]) -> float:
 def _damp(count: int) -> int:
     """Shrink a large count, so that the most frequent words leave more tokens for the others."""
     return count if count <= _DAMPED_ABOVE_COUNT else round(math.sqrt(_DAMPED_ABOVE_COUNT * count))
-
-
-def _count_uses(
-    model: models.Model, size: int, words: base.WordsByFrequency
-) -> NDArray[np.float64]:
-    """Count the uses of each token. Whole counts are the same on every run."""
-    texts, counts = [], []
-    for count, equally_frequent in groupby(words, key=itemgetter(1)):
-        group = [word for word, _ in equally_frequent]
-        for start in range(0, len(group), 500):
-            texts.append(base.WORD_DELIMITER.join(group[start : start + 500]))
-            counts.append(count)
-    ids = [encoding.ids for encoding in base.delimited_tokenizer(model).encode_batch_fast(texts)]
-    weights = np.repeat(counts, np.array([len(row) for row in ids], np.int64))
-    return np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), weights, size).astype(float)
