@@ -126,7 +126,8 @@ _CJK_RUNS = (
 )
 # A molecule stands between white space, has a carbon, and is spelled in SMILES or SELFIES.
 _TEXT_WITH_MOLECULES = (
-    rf" ?(?<!\S)(?=[^\sCc]*[Cc]){_SMILES_SYMBOL}{{6,}}(?!\S)|{GPT2_PATTERN_WITH_MARKS}"
+    rf" ?(?<!\S)(?=[^\sCc]*[Cc])(?:{_SMILES_SYMBOL}{{6,}}|{_SELFIES_RUN})(?!\S)"
+    rf"|{GPT2_PATTERN_WITH_MARKS}"
 )
 
 # A passage belongs to the first profile that matches it.
@@ -152,7 +153,10 @@ PROFILES = {
     "cjk": Profile(_is_cjk, _CJK_RUNS, 32),
     "code": Profile(_is_code, _CODE),
     "text": Profile(lambda _: True, None),
-    "chemistry": Profile(lambda _: False, _TEXT_WITH_MOLECULES, 96),  # See `shared_profile`.
+    # Only `shared_profile` picks this one.
+    "chemistry": Profile(
+        lambda _: False, _TEXT_WITH_MOLECULES, 256, SMILES_ATOMS, merges_atoms=True
+    ),
 }
 
 DIGIT_RULES = {

@@ -94,6 +94,31 @@ def test_chemistry_merges_across_the_bonds_of_a_molecule_and_cuts_prose_into_wor
         assert tokens == [" CC(=O)Oc1ccccc1", " twice", ","]
 
 
+def test_in_a_mix_with_prose_no_token_has_part_of_a_selfies_symbol_beside_another(tmp_path):
+    corpora, options = (sentences(300), INPUTS / "selfies.csv"), TokenizerOptions(vocab_size=700)
+    subwordlab.train_tokenizers(*corpora, out=tmp_path, options=options, mix=[1, 1])
+    texts = [*subwordlab.read(corpora[1])["text"], "[C][=C]"]
+    for tokenizer in load_tokenizers(tmp_path):
+        tokens = {t.text.removeprefix("##") for text in texts for t in tokenizer.tokenize(text)}
+        assert any("][" in token for token in tokens), tokenizer.name
+        assert all(re.fullmatch(r"(\[[^\[\]]+\]|\.)+", t) for t in tokens), tokenizer.name
+
+
+def test_a_digit_rule_cuts_the_numbers_of_prose_but_no_atom(tmp_path):
+    text = "In 1984 C%12CC[13CH3]CC%12"
+    corpus = [f"{text} {letters('abc', 9, n)}" for n in range(100)]
+    options = {"profile": "chemistry", "digits": "single"}
+    for tokens in tokens_by_algorithm(tmp_path, corpus, text, **options):
+        assert tokens == ["In", " ", *"1984", " C%12CC[13CH3]CC%12"]
+
+
+def test_the_atom_baseline_takes_a_mix_of_smiles_and_selfies(tmp_path):
+    corpora, options = (molecules(300), INPUTS / "selfies.csv"), TokenizerOptions(algorithm="atom")
+    subwordlab.train_tokenizers(*corpora, out=tmp_path, options=options, mix=[1, 1])
+    (shown,) = subwordlab.show("CCl [=C][C]", tokenizers=tmp_path).results
+    assert shown.tokens == ["C", "Cl", " ", "[=C]", "[C]"]
+
+
 def test_atoms_stay_whole_even_if_the_corpus_lacks_them_and_runs_still_merge(tmp_path):
     text = "N[C@@H](C)C(=O)O.[Pt]c1ccccc1C%10Cl.[nH]Br"
     for tokens in tokens_by_algorithm(tmp_path, molecules(400), text):

@@ -12,7 +12,7 @@ class AtomLevel(base.Algorithm):
     """The atom-level tokenizer never merges atoms. It spells one that it has not seen in bytes."""
 
     name, title, token_source = "atom", "atom-level", "the atoms"
-    styles, domains = ("lossless",), ("smiles", "selfies")
+    styles, domains = ("lossless",), ("smiles", "selfies", "chemistry")
     takes_vocab_size = False
 
     def caps_word_length(self, for_training: bool) -> bool:

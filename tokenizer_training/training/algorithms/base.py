@@ -24,6 +24,7 @@ from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES, Profile
 
 END_OF_TEXT, PAD = "<|endoftext|>", "<|pad|>"
 WORD_DELIMITER = "\0"
+_OUTSIDE_ATOMS = r"(?<!%|%\d)(?:{})(?![^\s\[\]]{{0,20}}\])"
 WordsByFrequency = list[tuple[str, int]]
 """Pre-tokenized words with their counts, the most frequent first."""
 
@@ -174,8 +175,9 @@ class Algorithm(ABC):
 
     def pattern_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps that split at atoms, at digits and by the pattern."""
-        if self.profile_rules.merges_atoms:  # Every digit is inside an atom.
-            return isolate(self.word_pattern)
+        if self.profile_rules.merges_atoms:  # Splitting at the atoms would keep them from merging.
+            rules = DIGIT_RULES.get(self.digits or "", [])
+            return isolate(self.word_pattern, *(_OUTSIDE_ATOMS.format(rule) for rule in rules))
         atoms = self.profile_rules.atoms
         atom_steps = [pre_tokenizers.Split(Regex(atoms), self.atom_behavior)] if atoms else []
         return [*atom_steps, *self.digit_steps(), *isolate(self.word_pattern)]
