@@ -101,7 +101,13 @@ def _count_merges(
         for word in [word for word in tokenized if joined in word]:
             count += words[word] * list(pairwise(tokenized[word])).count((left, right))
             tokenized[word] = _merge_pair(tokenized[word], (left, right))
-        yield Merge(rank=rank, left=readable(left), right=readable(right), count=count)
+        yield Merge(
+            rank=rank,
+            left=readable(left),
+            right=readable(right),
+            count=count,
+            token=readable(joined),
+        )
 
 
 def _apply_merges(

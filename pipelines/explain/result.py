@@ -16,6 +16,8 @@ class Merge:
     left: str
     right: str
     count: int
+    token: str = ""
+    """The two joined. Bytes that together make a character are shown as that character."""
 
 
 @dataclass(frozen=True, kw_only=True)

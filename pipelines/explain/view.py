@@ -27,8 +27,7 @@ def print_merges(result: results.MergesResult) -> None:
     print_heading(f"Merges {origin} {result.corpus}", format_bytes(result.counted_bytes))
     rows = []
     for merge in result.merges:
-        left, right = merge.left, merge.right
-        tokens = map(show_whitespace, (left, right, left + right))
+        tokens = map(show_whitespace, (merge.left, merge.right, merge.token))
         rows.append([str(merge.rank), *tokens, f"{merge.count:,}"])
     print_table(["Rank", "Left", "Right", "Token", "Count"], rows)
     print_heading("Applied to a text", "the earliest merge that fits goes first")

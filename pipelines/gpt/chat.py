@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import missing_path_error, path_exists
 
@@ -37,6 +38,7 @@ CHATML = ChatFormat(
 _MARKER = re.compile(
     r"<</?[A-Za-z]\w*>>|<[|｜]?/?[A-Za-z][\w▁.:/-]*[|｜]?>|\[/?[a-z]?[A-Z][A-Z0-9_]+\]"
 )
+_ROLES = "bos", "eos", "unk", "pad"
 _SYSTEM_MESSAGE = {"role": "system", "content": "Instructions"}
 _CONVERSATION = [
     {"role": "user", "content": "First question"},
@@ -54,7 +56,7 @@ def load_chat_format(argument: str | os.PathLike[str]) -> ChatFormat:
 
     def render(messages: Sequence[Message], *, reply: bool) -> str:
         # BOS and EOS are the tokenizer's own, so they must not be taken for markers.
-        roles = dict.fromkeys(("bos", "eos", "unk", "pad"), "\n")
+        roles = dict.fromkeys(_ROLES, "\n")
         return render_chat(template, messages, roles, subject, add_generation_prompt=reply)
 
     texts = [render(_CONVERSATION, reply=True), render(_CONVERSATION[:2], reply=False)]
@@ -67,6 +69,19 @@ def load_chat_format(argument: str | os.PathLike[str]) -> ChatFormat:
     with suppress(UserError):  # Some formats have no system role, and refuse one.
         texts.append(render([_SYSTEM_MESSAGE, *_CONVERSATION], reply=True))
     return ChatFormat(template, tuple(dict.fromkeys(_MARKER.findall("\n".join(texts)))))
+
+
+def check_roles(chat: ChatFormat, roles: Mapping[str, str], tokenizer: str) -> None:
+    """Raise an error if the template needs a special token, such as BOS, that `roles` lacks."""
+    try:
+        render_chat(chat.template, _CONVERSATION, roles, "", add_generation_prompt=True)
+    except UserError:
+        missing = [f"{role}_token" for role in _ROLES if role not in roles]
+        needed = join_names(name for name in missing if name in chat.template)
+        raise UserError(
+            f"The chat template uses {needed or 'a special token'}, which {tokenizer} does not "
+            "have. Remove that from the template, or choose another --algorithm or --style."
+        ) from None
 
 
 def render_chat(

@@ -17,6 +17,7 @@ from pipelines.reporting.cards import (
     limits_section,
     special_tokens_section,
     usage_snippet,
+    version_caveat,
 )
 from pipelines.reporting.mix import mix_section
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
@@ -73,7 +74,7 @@ def _blocks(
     yield f"# {markdown_paragraph(f'A GPT-2 for {corpus.name}')}"
     yield markdown_paragraph(
         f"It has {model.parameters:,} parameters, and was pretrained from random weights with the "
-        f"tokenizer {model.tokenizer}, which is included."
+        f"tokenizer {model.tokenizer}, which is included. {model.tokenizer_note or ''}".rstrip()
     )
     yield "## Use"
     yield usage_snippet(
@@ -90,6 +91,7 @@ def _blocks(
         f"The prompt and the new tokens must fit in {plan.context:,} tokens together. The "
         f"presets are {join_names((f'`{name}.json`' for name in load_presets()), 9)}."
     )
+    yield from version_caveat(folder)
     yield from special_tokens_section(folder)
     yield "## Results"
     yield markdown_paragraph(" ".join(_describe_results(model, score)))

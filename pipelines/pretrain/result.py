@@ -57,3 +57,5 @@ class PretrainResult:
     curve: list[CurvePoint]
     mix: list[MixedCorpus] | None = None
     """With `--mix`, how much of each corpus it trained on, and its validation score there."""
+    tokenizer_note: str | None = None
+    """What had to be assumed because the tokenizer's files do not say."""

@@ -129,4 +129,5 @@ def summarize(
         compressor=best_compressor(validation, splits.train) if len(validation) else None,
         curve=record.curve,
         mix=with_scores(mix, validation, bits_per_byte=record.best_by_corpus),
+        tokenizer_note=job.tokenizer.note,
     )

@@ -49,6 +49,8 @@ class Ranked:
     runs: list[SeedResult]
     mix: list[MixedCorpus] | None = None
     """With `--mix`, how much of each corpus one model got, and the scores there."""
+    note: str | None = None
+    """What had to be assumed because the tokenizer's files do not say."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,6 +86,7 @@ def build_rank_result(
             mix=with_scores(
                 mix, text, bytes_per_token_by_source(text, tokenizer), bits_by_corpus[name]
             ),
+            note=tokenizer.note,
         )
         rows.append(row)
     budget = BudgetResult(

@@ -153,6 +153,9 @@ def _markdown(result: RankResult) -> Iterator[str]:
         yield from markdown_section(table, "##")
     for excluded in result.excluded:
         yield escape_markdown(f"Excluded: {excluded.tokenizer}. {excluded.reason}")
+    for ranked in result.results:
+        if ranked.note:
+            yield escape_markdown(f"{ranked.tokenizer}: {ranked.note}")
 
 
 def _csv_rows(result: RankResult) -> Iterator[dict[str, Any]]:

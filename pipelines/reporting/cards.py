@@ -1,5 +1,6 @@
 """This module has the parts that tokenizer and model cards share. No card quotes the corpus."""
 
+import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,17 @@ def usage_snippet(imports: str, *lines: str) -> str:
     start = f"from transformers import {imports}", "", 'name = "."  # this folder'
     tokenizer = "tokenizer = AutoTokenizer.from_pretrained(name)"
     return "\n".join(["```python", *start, tokenizer, *lines, "```"])
+
+
+def version_caveat(folder: Path) -> list[str]:
+    """Return a paragraph if `tokenizers` 1.0 refuses the tokenizer that is saved in `folder`."""
+    saved = json.loads((folder / TOKENIZER_FILE).read_bytes())
+    if saved["model"]["type"] == "BPE" or '"ByteLevel"' not in json.dumps(saved["pre_tokenizer"]):
+        return []
+    return [
+        "The tokenizer loads in the `tokenizers` library before version 1.0, such as 0.23. Version "
+        '1.0 refuses any byte-level tokenizer but BPE, so use `pip install "tokenizers<1"`.'
+    ]
 
 
 def special_tokens_section(folder: Path) -> list[str]:

@@ -106,7 +106,11 @@ def train_tokenizers_on_splits(
                 )
         write_json(folder / PROVENANCE_FILE, replace(provenance, kind=OUTPUT_KIND))
     tokenizers = [result for result in results.values() if result]
+    first_of_size: dict[tuple[str, int], str] = {}
     for result in tokenizers:
+        first = first_of_size.setdefault((result.algorithm, result.vocab_size), result.tokenizer)
+        if first != result.tokenizer:
+            progress(Note(f"{result.tokenizer} is no larger than {first}, so one of them will do."))
         if result.vocab_size < (result.requested_vocab_size or 0):
             reason = f"{result.algorithm} finds no more in this corpus."
             reason = result.vocabulary_note or reason

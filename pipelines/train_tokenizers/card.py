@@ -1,6 +1,5 @@
 """This module writes a tokenizer's card from its provenance. It never quotes the corpus."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from pipelines.reporting.cards import (
     limits_section,
     special_tokens_section,
     usage_snippet,
+    version_caveat,
 )
 from pipelines.reporting.mix import mix_section
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
@@ -21,7 +21,6 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.store.provenance import Provenance
 from tokenizer_training.training.algorithms import ALGORITHMS
-from tokenizer_training.training.saving import TOKENIZER_FILE
 
 _EXAMPLES = {
     "smiles": "CC(=O)Oc1ccccc1C(=O)O",
@@ -56,11 +55,7 @@ def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iter
         f'ids = tokenizer("{_EXAMPLES.get(tokenizer.profile or "", "Hello, world!")}").input_ids',
         "print(ids, tokenizer.decode(ids))",
     )
-    if not tokenizer.lossy and not _loads_in_tokenizers_1(folder):
-        yield (
-            "It loads in the `tokenizers` library before version 1.0, such as 0.23. Version 1.0 "
-            'refuses any byte-level tokenizer but BPE, so use `pip install "tokenizers<1"`.'
-        )
+    yield from version_caveat(folder)
     yield from special_tokens_section(folder)
     yield from choice_section(choice)
     yield "## Training"
@@ -80,10 +75,3 @@ def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iter
     yield markdown_facts({name: value for name, value in rows.items() if value})
     yield from mix_section(tokenizer.mix, tokenizer.tokenizer, "bytes_per_token")
     yield from limits_section(f"Its tokens are {algorithm.token_source} of the training text.")
-
-
-def _loads_in_tokenizers_1(folder: Path) -> bool:
-    saved = json.loads((folder / TOKENIZER_FILE).read_bytes())
-    return saved["model"]["type"] == "BPE" or '"ByteLevel"' not in json.dumps(
-        saved["pre_tokenizer"]
-    )

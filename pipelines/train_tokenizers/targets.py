@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from tokenizers import Tokenizer
 
-from pipelines.gpt.chat import load_chat_format
+from pipelines.gpt.chat import check_roles, load_chat_format
 from pipelines.outputs import save_with_card
 from pipelines.train_tokenizers.card import tokenizer_card
 from pipelines.train_tokenizers.result import TrainedTokenizer
@@ -76,6 +76,8 @@ def list_targets(
             "pad_token": options.pad_token,
         }
         algorithm = cls(**chosen, chat_markers=chat.markers if chat else None, has_marks=marks)
+        if chat:
+            check_roles(chat, algorithm.roles, f"a {style} {cls.title} tokenizer")
         for size in sizes if cls.takes_vocab_size else [0]:
             settings = {"algorithm": cls.name, **chosen, "vocab_size": size or None}
             targets[_folder_name(algorithm, size, options, folder)] = Target(

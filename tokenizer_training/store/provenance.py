@@ -86,7 +86,7 @@ def read_provenance(folder: Path, name: str = PROVENANCE_FILE) -> Provenance | N
 
 def _describe_change(name: str, before: object, now: object) -> str:
     option = as_flag(name)
-    if name in ("tokenizer", "validation"):
+    if name in ("tokenizer", "validation", "chat_template"):
         return option  # Only their fingerprints are stored.
     shown = ["not given" if value in (None, []) else value for value in (before, now)]
     return f"{option} ({shown[0]} there, {shown[1]} now)"

@@ -99,6 +99,11 @@ def test_the_textbooks_merges():
     assert (result.merges[0].count, result.tokens) == (4, ["aaab", "d", "aaab", "a", "c"])
 
 
+def test_a_merge_that_completes_a_character_shows_that_character():
+    first, second = subwordlab.explain_merges(["天"], merges=2).merges
+    assert ("<" in first.token, second.token) == (True, "天")
+
+
 def test_counts_fall_as_merges_continue_and_the_steps_end_in_the_real_tokens(small_run, rows):
     counts = [merge.count for merge in subwordlab.explain_merges(rows, merges=200).merges]
     assert (len(counts), counts) == (200, sorted(counts, reverse=True))

@@ -86,3 +86,27 @@ def test_a_retrained_wordpiece_does_not_turn_unseen_words_into_eos(tmp_path):
     assert retrained.eos_token_id not in retrained("kalo 你好 xyzzy").input_ids
     seen = sentences(1, seed=1)[0] + " kakalolo"
     assert retrained.decode(retrained(seen).input_ids) == seen
+
+
+def test_a_template_that_needs_a_token_which_one_algorithm_lacks_is_refused(tmp_path, write):
+    template = write("t.jinja", "{% for m in messages %}{{ bos_token + m.content }}{% endfor %}")
+    with pytest.raises(subwordlab.UserError, match="uses bos_token, which a classic WordPiece"):
+        train(tmp_path / "out", chat_template=template, style="classic")
+    assert not (tmp_path / "out").exists()
+    (bpe,) = train(tmp_path / "out", chat_template=template, style="classic", algorithm="bpe")
+    assert bpe.apply_chat_template(CHAT, tokenize=False) == "[BOS]Kalo mi[BOS]Ren"
+
+
+def test_adding_a_template_to_a_finished_folder_names_the_option_and_no_hash(tmp_path):
+    train(tmp_path, algorithm="bpe")
+    with pytest.raises(subwordlab.UserError, match=r"differs in --chat-template\."):
+        train(tmp_path, algorithm="bpe", chat_template="chatml")
+
+
+@pytest.mark.parametrize("algorithm", ["bpe", "wordpiece"])
+def test_a_models_card_says_if_tokenizers_1_refuses_its_tokenizer(tmp_path, algorithm):
+    train(tmp_path, algorithm=algorithm)
+    tokenizer, budget = tmp_path / f"{algorithm}-560", subwordlab.Budget(steps=1)
+    subwordlab.pretrain(sentences(300), tokenizer=tokenizer, out=tmp_path / "model", budget=budget)
+    card = (tmp_path / "model/README.md").read_text()
+    assert ("tokenizers<1" in card) == (algorithm == "wordpiece")

@@ -8,7 +8,7 @@ import pytest
 
 import subwordlab
 from tests.support.commands import MAIN, pool_workers, restore_sigint
-from tests.support.texts import letters
+from tests.support.texts import DOMAINS, letters
 from tokenizer_training.corpus.contamination import ContaminationIndex
 
 
@@ -174,3 +174,12 @@ def test_ctrl_c_stops_the_trainers_and_leaves_no_folder(write, tmp_path):
     assert (process.returncode, "Traceback" in stderr) == (130, False)
     assert not any(trainer.is_running() for trainer in trainers)
     assert not (tmp_path / "out").exists()
+
+
+def test_two_sizes_that_give_the_same_kmers_are_pointed_out(tmp_path):
+    events, options = [], subwordlab.TokenizerOptions(algorithm="kmer", vocab_size=[400, 500, 600])
+    subwordlab.train_tokenizers(
+        DOMAINS["dna"](), out=tmp_path, options=options, progress=events.append
+    )
+    notes = [event.text for event in events if "no larger" in getattr(event, "text", "")]
+    assert notes == ["kmer-500 is no larger than kmer-400, so one of them will do."]

@@ -262,3 +262,11 @@ def test_repositories_without_a_tokenizer_json(hub):
     hub.repositories["lab/none"] = {"config.json": b"{}"}
     outcome = in_new_process("show", "a", "-t", "lab/none", **hub.environment)
     assert "lab/none has no tokenizer.json, SentencePiece .model" in outcome.error
+
+
+def test_a_ranking_and_a_model_record_the_pattern_that_was_assumed(cli, rows, tmp_path):
+    arguments = rows, "-t", RANKS, "--steps", 1
+    assert cli("rank", *arguments, "--seeds", 1, "--out", tmp_path / "ranking").status == 0
+    assert cli("pretrain", *arguments, "--out", tmp_path / "model").status == 0
+    for saved in ("ranking/results.json", "ranking/report.html", "model/README.md"):
+        assert "is assumed" in (tmp_path / saved).read_text(), saved
