@@ -10,8 +10,9 @@ import xxhash
 
 from tokenizer_training.byte_alphabet import to_byte_level
 from tokenizer_training.errors import explain_regex_errors
-from tokenizer_training.training.algorithms.base import Algorithm, WordsByFrequency
+from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.algorithms.bpe import BPE
+from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 
 # A fragment ends where a space, tab or line end follows other text. Python and Oniguruma disagree
 # on some rarer white space, so that stays inside.

@@ -153,7 +153,7 @@ PROFILES = {
     "cjk": Profile(_is_cjk, _CJK_RUNS, 32),
     "code": Profile(_is_code, _CODE),
     "text": Profile(lambda _: True, None),
-    # Only `shared_profile` picks this one.
+    # No passage is detected as this. It is for a mix: see `shared_profile`.
     "chemistry": Profile(
         lambda _: False, _TEXT_WITH_MOLECULES, 256, SMILES_ATOMS, merges_atoms=True
     ),
@@ -164,6 +164,11 @@ DIGIT_RULES = {
     # The first bounds the second's look ahead, which would be quadratic in a long run of digits.
     "groups": [r"\p{N}{1,300}", r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))"],
 }
+
+
+def outside_atoms(digit_rule: str) -> str:
+    """Return a digit rule that skips the digits of a ring label (`%12`) or an atom (`[13C]`)."""
+    return rf"(?<!%|%\d)(?:{digit_rule})(?![^\s\[\]]{{0,20}}\])"
 
 
 def detect_profile(passages: Sequence[str]) -> str:

@@ -13,8 +13,8 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.processes import process_pool
 from tokenizer_training.progress import Progress, Step
-from tokenizer_training.training.algorithms import base
 from tokenizer_training.training.algorithms.base import Algorithm, TrainingData
+from tokenizer_training.training.algorithms.word_counts import most_frequent
 from tokenizer_training.training.counting import (
     count_pre_tokens,
     pre_tokenization_key,
@@ -143,7 +143,7 @@ def training_data(
     required = {size: atoms[: int(_REQUIRED_SHARE * (size - reserved))] for size in sizes}
     # Atoms are added whole. Learning them too would spend tokens on halves such as `[C@`.
     others = [(word, count) for word, count in sort_by_frequency(words) if word not in atom_counts]
-    others = base.most_frequent(others, _MAX_CHARACTERS)
+    others = most_frequent(others, _MAX_CHARACTERS)
     # Where atoms merge, the merges depend on which atoms are required, and so on the size.
     if algorithm.trains_each_size or algorithm.profile_rules.merges_atoms:
         return [TrainingData(others, alphabet, {size: required[size]}) for size in sizes]

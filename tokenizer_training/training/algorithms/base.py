@@ -1,32 +1,22 @@
 """`Algorithm` is the base class of all algorithms, and holds the defaults that they share."""
 
-import json
 import re
 from abc import ABC, abstractmethod
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, groupby
-from operator import itemgetter
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, decoders, pre_tokenizers, processors
 from tokenizers.models import Model
 from tokenizers.normalizers import Normalizer
 from tokenizers.pre_tokenizers import PreTokenizer
-from tokenizers.trainers import Trainer
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.training import profiles
+from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES, Profile
 
 END_OF_TEXT, PAD = "<|endoftext|>", "<|pad|>"
-WORD_DELIMITER = "\0"
-_OUTSIDE_ATOMS = r"(?<!%|%\d)(?:{})(?![^\s\[\]]{{0,20}}\])"
-WordsByFrequency = list[tuple[str, int]]
-"""Pre-tokenized words with their counts, the most frequent first."""
 
 
 @dataclass(frozen=True)
@@ -176,8 +166,7 @@ class Algorithm(ABC):
     def pattern_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps that split at atoms, at digits and by the pattern."""
         if self.profile_rules.merges_atoms:  # Splitting at the atoms would keep them from merging.
-            rules = DIGIT_RULES.get(self.digits or "", [])
-            return isolate(self.word_pattern, *(_OUTSIDE_ATOMS.format(rule) for rule in rules))
+            return [*isolate(self.word_pattern), *self.digit_steps()]
         atoms = self.profile_rules.atoms
         atom_steps = [pre_tokenizers.Split(Regex(atoms), self.atom_behavior)] if atoms else []
         return [*atom_steps, *self.digit_steps(), *isolate(self.word_pattern)]
@@ -185,6 +174,8 @@ class Algorithm(ABC):
     def digit_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps for `--digits`. They leave atoms whole."""
         atoms, rules = self.profile_rules.atoms, DIGIT_RULES.get(self.digits or "", [])
+        if self.profile_rules.merges_atoms:
+            return isolate(*map(profiles.outside_atoms, rules))
         return isolate(*(f"{atoms}|{rule}" if atoms else rule for rule in rules))
 
     def classic_steps(self) -> list[PreTokenizer]:
@@ -237,42 +228,3 @@ def isolate(*patterns: str) -> list[PreTokenizer]:
 def strip_white_space() -> PreTokenizer:
     """Return a step that drops the white space around each word."""
     return pre_tokenizers.Split(Regex(r"\A\s+|\s+\z"), "removed")
-
-
-def most_frequent(words: WordsByFrequency, max_characters: int) -> WordsByFrequency:
-    """Return as many of the first words as fit in `max_characters`."""
-    return words[: bisect_right(list(accumulate(len(word) for word, _ in words)), max_characters)]
-
-
-def delimited_tokenizer(model: Model) -> Tokenizer:
-    """Return a tokenizer for text that is pre-tokenized already, and joined by WORD_DELIMITER."""
-    tokenizer = Tokenizer(model)
-    tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(WORD_DELIMITER)
-    return tokenizer
-
-
-def run_trainer(model: Model, trainer: Trainer, words: WordsByFrequency) -> dict[str, Any]:
-    """Run a trainer of `tokenizers` on word counts, and return the trained model's JSON."""
-
-    def texts() -> Iterator[str]:
-        # Trainers take text and not counts, so each word is repeated as often as it occurred.
-        for word, count in words:
-            for written in range(0, count, 1000):
-                yield (word + WORD_DELIMITER) * min(1000, count - written)
-
-    tokenizer = delimited_tokenizer(model)
-    tokenizer.train_from_iterator(texts(), trainer)
-    return dict(json.loads(tokenizer.to_str())["model"])
-
-
-def count_uses(model: Model, size: int, words: WordsByFrequency) -> NDArray[np.float64]:
-    """Count the uses of each token. Whole counts are the same on every run."""
-    texts, counts = [], []
-    for count, equally_frequent in groupby(words, key=itemgetter(1)):
-        group = [word for word, _ in equally_frequent]
-        for start in range(0, len(group), 500):
-            texts.append(WORD_DELIMITER.join(group[start : start + 500]))
-            counts.append(count)
-    ids = [encoding.ids for encoding in delimited_tokenizer(model).encode_batch_fast(texts)]
-    weights = np.repeat(counts, np.array([len(row) for row in ids], np.int64))
-    return np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), weights, size).astype(float)

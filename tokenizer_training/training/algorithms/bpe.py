@@ -6,8 +6,8 @@ from operator import itemgetter
 
 from tokenizers import models, trainers
 
-from tokenizer_training.byte_alphabet import from_byte_level, to_byte_level
-from tokenizer_training.training.algorithms import base
+from tokenizer_training.byte_alphabet import to_byte_level
+from tokenizer_training.training.algorithms import base, word_counts
 from tokenizer_training.training.algorithms.placeholders import Placeholders
 
 Merge = tuple[str, str]
@@ -52,23 +52,26 @@ class BPE(base.Algorithm):
         return list(dict.fromkeys([*spelling, *restored]))
 
 
-def _learn_merges(words: base.WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
+def _learn_merges(
+    words: word_counts.WordsByFrequency, alphabet: list[str], size: int
+) -> list[Merge]:
     trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
-    return [*map(tuple, base.run_trainer(models.BPE(), trainer, words)["merges"])]
+    return [*map(tuple, word_counts.run_trainer(models.BPE(), trainer, words)["merges"])]
 
 
-def _learn_character_merges(words: base.WordsByFrequency, size: int) -> list[Merge]:
+def _learn_character_merges(words: word_counts.WordsByFrequency, size: int) -> list[Merge]:
     """Return byte-level merges that either spell one character or join whole ones.
 
     All Thai letters start with nearly the same two bytes. Plain BPE merges those onto the letter
     before them, and spends its vocabulary on tokens that end inside a character.
     """
-    decoded = [(from_byte_level(word).decode(), count) for word, count in words]
+    decoded = word_counts.decode_words(words)
     characters = sorted({*"".join(word for word, _ in decoded)})
     joining = _learn_merges(decoded, characters, len(characters) + size)
     tokens = dict.fromkeys([*characters, *(left + right for left, right in joining)])
     model = models.BPE({token: token_id for token_id, token in enumerate(tokens)}, joining)
-    counts = dict(zip(tokens, map(int, base.count_uses(model, len(tokens), decoded)), strict=True))
+    uses = word_counts.count_uses(model, len(tokens), decoded)
+    counts = dict(zip(tokens, map(int, uses), strict=True))
     for left, right in reversed(joining):  # A token also occurs inside each one made from it.
         counts[left] += counts[left + right]
         counts[right] += counts[left + right]

@@ -6,7 +6,7 @@ from itertools import product
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
-from tokenizer_training.training.algorithms import base
+from tokenizer_training.training.algorithms import base, word_counts
 
 # Each further alphabet, such as a genome's lower case, takes as many tokens as the first.
 _MIN_ALPHABET_SHARE = 0.01
@@ -55,7 +55,7 @@ class Kmer(base.Algorithm):
         next_size = self._vocab_size(alphabets, k + 1)
         return f"it has every {k}-mer, and {k + 1}-mers need --vocab-size {next_size}."
 
-    def _used_alphabets(self, words: base.WordsByFrequency) -> list[str]:
+    def _used_alphabets(self, words: word_counts.WordsByFrequency) -> list[str]:
         """Add the alphabet that covers the most characters, until none covers many more."""
         uncovered = Counter[str]()
         for word, count in words:

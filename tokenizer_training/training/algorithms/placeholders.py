@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import regex
 
-from tokenizer_training.training.algorithms.base import WordsByFrequency
+from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 from tokenizer_training.training.profiles import Profile
 
 _PRIVATE_USE_START = 0x100000

@@ -15,7 +15,7 @@ import numpy as np
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
 from tokenizer_training.byte_alphabet import from_byte_level
-from tokenizer_training.training.algorithms import base
+from tokenizer_training.training.algorithms import base, word_counts
 from tokenizer_training.training.algorithms.placeholders import Placeholders
 
 # Every ASCII character has a token, so only the other half of the bytes can be needed.
@@ -70,12 +70,14 @@ class Unigram(base.Algorithm):
     def _train_size(self, data: base.TrainingData, size: int) -> models.Model:
         rules, required = self.profile_rules, data.required_tokens[size]
         min_characters = _MIN_CHARACTERS_PER_TOKEN * size
-        frequent = base.most_frequent(data.words, max(_RESCORING_CHARACTERS, min_characters))
+        frequent = word_counts.most_frequent(data.words, max(_RESCORING_CHARACTERS, min_characters))
         words = [(word, _damp(count)) for word, count in frequent]
         characters = min(_CHARACTERS_PER_TOKEN * size, max(_TRAINING_CHARACTERS, min_characters))
         placeholders = Placeholders(rules, required)
         trainer_words = placeholders.substitute(words) if rules.merges_atoms else words
-        proposed = self._propose_tokens(base.most_frequent(trainer_words, characters), data, size)
+        proposed = self._propose_tokens(
+            word_counts.most_frequent(trainer_words, characters), data, size
+        )
         scores = {placeholders.restore(token): score for token, score in proposed.items()}
         lowest = min(scores.values(), default=-1.0)
         if self.is_lossless:
@@ -95,7 +97,7 @@ class Unigram(base.Algorithm):
             tokens = list(
                 self.vocabulary(replace(data, required_tokens={limit: required}), candidates, limit)
             )
-            uses = base.count_uses(build_model(tokens), len(tokens), words)
+            uses = word_counts.count_uses(build_model(tokens), len(tokens), words)
             # Adding half a use keeps an unused token possible.
             uses += 0.5
             log_shares = np.log(uses / uses[~np.isin(tokens, _BYTE_TOKENS)].sum())
@@ -104,7 +106,7 @@ class Unigram(base.Algorithm):
         return build_model(tokens)
 
     def _propose_tokens(
-        self, words: base.WordsByFrequency, data: base.TrainingData, size: int
+        self, words: word_counts.WordsByFrequency, data: base.TrainingData, size: int
     ) -> dict[str, float]:
         """Return the stock trainer's tokens with their scores, the likeliest first."""
         alphabet = _ASCII if self.is_lossless else data.alphabet
@@ -121,7 +123,9 @@ class Unigram(base.Algorithm):
         # itself. A copy with an ending makes each frequent word such a substring.
         copies = [(word + _WORD_END, 1) for word, count in words[:size] if count > 1]
         learned = (
-            base.run_trainer(models.Unigram(), trainer, words + copies)["vocab"] if words else []
+            word_counts.run_trainer(models.Unigram(), trainer, words + copies)["vocab"]
+            if words
+            else []
         )
         # Unused characters come back in hash order, 0.0001 apart, from the lowest score upward.
         unused = min((score for _, score in learned), default=0.0) + 1e-4 * len(characters) + 0.01
@@ -140,7 +144,7 @@ def _as_characters(data: base.TrainingData) -> base.TrainingData:
         return from_byte_level(word).decode()
 
     return base.TrainingData(
-        [(decode(word), count) for word, count in data.words],
+        word_counts.decode_words(data.words),
         [*_ASCII, *_BYTE_TOKENS],
         {size: [*map(decode, tokens)] for size, tokens in data.required_tokens.items()},
     )

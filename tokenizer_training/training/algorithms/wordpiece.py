@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, trainers
 
 from tokenizer_training.byte_alphabet import CONTINUATION_BYTES, LEADING_BYTES, WORDPIECE_PREFIX
-from tokenizer_training.training.algorithms import base
+from tokenizer_training.training.algorithms import base, word_counts
 from tokenizer_training.training.algorithms.placeholders import Placeholders
 
 _BERT_MAX_WORD_CHARACTERS = 100
@@ -90,7 +90,7 @@ class WordPiece(base.Algorithm):
             show_progress=False,
         )
         words = placeholders.substitute(data.words)
-        ids = base.run_trainer(models.WordPiece(), trainer, words)["vocab"]
+        ids = word_counts.run_trainer(models.WordPiece(), trainer, words)["vocab"]
         return [
             placeholders.restore(token)
             for token in sorted(ids, key=ids.get)
