@@ -74,8 +74,10 @@ def _blocks(
     yield f"# {markdown_paragraph(f'A GPT-2 for {corpus.name}')}"
     yield markdown_paragraph(
         f"It has {model.parameters:,} parameters, and was pretrained from random weights with the "
-        f"tokenizer {model.tokenizer}, which is included. {model.tokenizer_note or ''}".rstrip()
+        f"tokenizer {model.tokenizer}, which is included."
     )
+    if model.tokenizer_note:
+        yield markdown_paragraph(f"{model.tokenizer}: {model.tokenizer_note}")
     yield "## Use"
     yield usage_snippet(
         "AutoModelForCausalLM, AutoTokenizer, GenerationConfig",

@@ -106,7 +106,8 @@ def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
 
 def _check_domain(algorithm: type[Algorithm], profile: str | None) -> None:
     if algorithm.domains and profile not in algorithm.domains:
-        domains = " or ".join(algorithm.domains)
+        *others, last = algorithm.domains
+        domains = " or ".join(filter(None, [", ".join(others), last]))
         found = f"but the profile is {profile}" if profile else "and takes no --split-pattern"
         raise UserError(
             f"--algorithm {algorithm.name} is for {domains}, {found}. Choose another algorithm, "
