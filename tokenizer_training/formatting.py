@@ -1,6 +1,6 @@
 """This module formats numbers, lists and option names for messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def pluralize(number: int, noun: str) -> str:
@@ -24,12 +24,17 @@ def abbreviate(number: float) -> str:
     return f"{number:.0f}"
 
 
+def join_all(names: Sequence[str], conjunction: str) -> str:
+    """List every name: `join_all("abc", "or")` is "a, b or c"."""
+    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def join_names(names: Iterable[str], max_names: int = 3) -> str:
     """List up to `max_names` names: `join_names("abcde")` is "a, b, c and 2 more"."""
     items = list(names)
     if len(items) > max_names:
         return f"{', '.join(items[:max_names])} and {len(items) - max_names:,} more"
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return join_all(items, "and")
 
 
 def as_flag(name: str) -> str:

@@ -15,7 +15,7 @@ from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import join_names
+from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER, staging_folder
@@ -106,8 +106,7 @@ def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
 
 def _check_domain(algorithm: type[Algorithm], profile: str | None) -> None:
     if algorithm.domains and profile not in algorithm.domains:
-        *others, last = algorithm.domains
-        domains = " or ".join(filter(None, [", ".join(others), last]))
+        domains = join_all(algorithm.domains, "or")
         found = f"but the profile is {profile}" if profile else "and takes no --split-pattern"
         raise UserError(
             f"--algorithm {algorithm.name} is for {domains}, {found}. Choose another algorithm, "

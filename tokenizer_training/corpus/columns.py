@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import regex
 
 from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import join_all
 
 TEXT_COLUMN_NAMES = ("text", "smiles", "sequence")
 SAMPLE_ROWS = 300
@@ -118,4 +119,4 @@ def _list_choices(columns: Iterable[Column]) -> str:
     names = [str(c) if c.name else f"{c} ({next(iter(c.sample), '')[:20]!r})" for c in columns]
     if len(names) > 30:
         names[30:] = [f"{len(names) - 30} more"]
-    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return join_all(names, "or")
