@@ -18,7 +18,7 @@ from pipelines.gpt.training.plan import Machine
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _WORKER_BYTES = 1_200_000_000  # This holds the libraries and a small model.
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -109,7 +109,8 @@ def _keep_freed_memory() -> None:
     if sys.platform == "linux":
         with suppress(AttributeError):  # Other C libraries have no mallopt.
             mallopt = ctypes.CDLL(None).mallopt
-            mallopt(_M_MMAP_THRESHOLD, 1 << 25)
+            # A threshold cannot pass 32 MB, which is only one batch's logits for 8,192 tokens.
+            mallopt(_M_MMAP_MAX, 0)
             mallopt(_M_TRIM_THRESHOLD, 1 << 28)
 
 
