@@ -66,6 +66,10 @@ class Plan:
         per_block = sum(4 * length + 2 for length in (1, 3, 4, 4)) * self.width**3
         return NEWTON_SCHULZ_STEPS * self.layers * per_block
 
+    def total_flops_per_step(self, vocab_size: int) -> int:
+        """Count the model's and the optimizer's FLOPs. A step's time on a CPU follows this sum."""
+        return self.flops_per_step(vocab_size) + self.optimizer_flops_per_step()
+
     def gradient_accumulation(self, vocab_size: int, machine: Machine) -> tuple[int, int]:
         """Return the micro-batches that each process takes in a step, and the windows in each.
 

@@ -26,7 +26,7 @@ def seconds_per_step(
     """Time steps for about `timing_seconds`, on the cores that one of `processes` will get."""
     micro_batches, windows = plan.gradient_accumulation(vocab_size, machine)
     per_process = replace(plan, batch_size=micro_batches * windows)
-    flops = per_process.flops_per_step(vocab_size) + plan.optimizer_flops_per_step()
+    flops = per_process.total_flops_per_step(vocab_size)
     with share_cores(processes), training_environment():
         seconds = flops / matmul_flops_per_second() / _SHARE_OF_MATMUL_RATE
         if seconds < _MAX_TIMED_STEP_SECONDS:
