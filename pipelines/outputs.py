@@ -16,6 +16,7 @@ from tokenizer_training.store.provenance import Provenance, read_provenance
 
 SCHEMA_VERSION = 1
 RESULTS_FILE, REPORT_FILE = "results.json", "report.html"
+TOKENIZERS_FOLDER, MODEL_FOLDER, RANKING_FOLDER = "tokenizers", "model", "ranking"
 Result = TypeVar("Result")
 
 
@@ -78,7 +79,7 @@ def write_results(folder: Path, result: object) -> None:
 def find_run(folder: Path) -> Path | None:
     """Return the run that has this folder as its `model/` or in its `tokenizers/`, if any."""
     path = folder.resolve()
-    run = path.parent if path.name == "model" else path.parent.parent
-    is_in_place = path == run / "model" or path.parent == run / "tokenizers"
+    run = path.parent if path.name == MODEL_FOLDER else path.parent.parent
+    is_in_place = path == run / MODEL_FOLDER or path.parent == run / TOKENIZERS_FOLDER
     provenance = read_provenance(run) if is_in_place else None
     return run if provenance and provenance.kind == "run" else None

@@ -1,6 +1,7 @@
 """This module measures each tokenizer on each domain, on text that none of them was trained on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -89,6 +90,7 @@ def compare_on_splits(
             if len(text)
         ]
     domains += _select_domains(other_corpora, candidates, None, progress)
+    domains = [replace(domain, wants_recommendation=False) for domain in domains]
     texts = [domain.eval_text.text for domain in domains]
     key = fingerprint(
         library_versions("tokenizers"),

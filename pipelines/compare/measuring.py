@@ -6,6 +6,7 @@ from typing import Any
 
 from pipelines.compare.metrics import measure_sample
 from pipelines.compare.options import MetricOptions
+from pipelines.compare.recommendation import recommend_on_domain
 from pipelines.compare.result import ComparedDomain, Measurement
 from pipelines.compare.sample import TextSample, TokenizedSample
 from pipelines.compare.token_counts import TokenCounts
@@ -36,6 +37,7 @@ class Domain:
     bigram_text: Corpus
     profile: str | None = None
     """A profile for this domain alone, which overrides that of the options."""
+    wants_recommendation: bool = True
 
 
 def measure_domain(
@@ -81,6 +83,13 @@ def measure_domain(
         replace(r, **vars(standings[r.tokenizer])) if r.tokenizer in placed else r for r in rows
     ]
     winner, verdict = _winner_and_verdict(rows, sizes)
+    recommended, recommendation = None, ""
+    if domain.wants_recommendation:
+        progress(Step(f"Choosing a tokenizer for {text.name}"))
+        tokenizers = {counts.tokenizer.name: counts.tokenizer for counts in counts_by_tokenizer}
+        recommended, recommendation = recommend_on_domain(
+            rows, tokenizers, bigrams, fit_chunks, score_text, options.width
+        )
     example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
     heaps = Heaps()
     if sample.has_words:
@@ -100,6 +109,8 @@ def measure_domain(
         example=tokenize_with_each(example, [counts.tokenizer for counts in counts_by_tokenizer]),
         heaps=heaps,
         is_weighted=bool(text.shares),
+        recommended=recommended,
+        recommendation=recommendation,
     )
     return summary, rows
 
@@ -147,8 +158,8 @@ def _describe_trade_off(lossless: dict[str, Measurement], sizes: list[SizeGroup]
     small_cost, large_cost = (abbreviate(row.embedding_parameters or 0) for row in (small, large))
     lowest = min(lossless.values(), key=lambda row: row.bigram_bits_per_byte or 0)
     return (
-        f"No winner is named across vocabulary sizes. {lowest.tokenizer} has the lowest bigram "
-        f"score. {large.tokenizer} gives {large.bytes_per_token:.2f} bytes per token for "
+        f"{lowest.tokenizer} has the lowest bigram score, but that favours a large vocabulary. "
+        f"{large.tokenizer} gives {large.bytes_per_token:.2f} bytes per token for "
         f"{large_cost} embedding parameters, and {small.tokenizer} gives "
         f"{small.bytes_per_token:.2f} for {small_cost}."
     )

@@ -17,7 +17,7 @@ class MetricOptions:
     efficiency_over: Literal["whole", "used"] = "whole"
     """Normalize the efficiencies by the whole vocabulary (the default), or by the tokens used."""
     width: int = 768
-    """The model width for which embedding parameters are counted. Default: 768."""
+    """The model width for which to count embeddings and recommend a size. Default: 768."""
     context: int = 1024
     """The context length, in tokens, for the characters that fit in a context. Default: 1024."""
     profile: str | None = None

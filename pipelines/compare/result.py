@@ -104,6 +104,10 @@ class ComparedDomain:
     """Heaps' law on the text that the bigram model was fitted on."""
     is_weighted: bool = False
     """Whether this is a run's whole mix, whose bytes per token and bigram follow the shares."""
+    recommended: str | None = None
+    """The tokenizer to use. It is None if all can lose text, and in a run, which makes its own."""
+    recommendation: str = ""
+    """Why it is recommended, and what would change that."""
 
 
 @dataclass(frozen=True, kw_only=True)

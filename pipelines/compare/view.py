@@ -33,6 +33,10 @@ def print_comparison(result: CompareResult) -> None:
         print_line("Behind: the gap to the leader, with its 95% confidence interval.", "dim")
         print_line("Place: shared if the gap is not significant after Holm's correction.", "dim")
     _warn_if_lossy(result)
+    for domain in result.domains:
+        if domain.recommendation:
+            print_heading(f"Recommended for {domain.name}")
+            print_line(domain.recommendation)
 
 
 def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
@@ -224,7 +228,7 @@ def _markdown_blocks(result: CompareResult) -> Iterator[str]:
         yield from markdown_section(table, "##")
     for domain in result.domains:
         yield f"## {tables.escape_markdown(domain.name)}"
-        yield tables.markdown_paragraph(domain.verdict)
+        yield tables.markdown_paragraph(f"{domain.verdict} {domain.recommendation}".strip())
         yield tables.escape_markdown(describe_eval_text(result, domain))
         for table in domain_tables(result, domain):
             yield from markdown_section(table, "###")

@@ -15,6 +15,7 @@ from pipelines.gpt.training.options import (
     launched_processes,
     refuse_launcher,
 )
+from pipelines.gpt.training.plan import Plan
 from pipelines.outputs import OverwritePolicy, load_finished, save_with_card
 from pipelines.pretrain.card import model_card
 from pipelines.pretrain.options import PretrainRequest
@@ -214,7 +215,6 @@ def plan_pretraining(
     )
 
 
-def planned_flops(splits: Splits, tokenizer: HFTokenizer, request: PretrainRequest) -> int:
-    """Return the FLOPs that pretraining would take, for a budget in steps or epochs."""
-    plan = Planner(replace(request, launch=LaunchOptions()), splits.train, tokenizer).plan()
-    return plan.steps * plan.flops_per_step(tokenizer.vocab_size)
+def rough_plan(splits: Splits, tokenizer: HFTokenizer, request: PretrainRequest) -> Plan:
+    """Return about the plan that pretraining would follow, without timing steps for long."""
+    return Planner(request, splits.train, tokenizer).plan(is_rough=True)

@@ -40,8 +40,8 @@ class Planner:
         self._budget_seconds = 60 * (request.budget.minutes or 0)
         self._seconds_by_shape: dict[tuple[int, ...], float] = {}
 
-    def plan(self) -> Plan:
-        """Return the plan that uses what is left of the budget."""
+    def plan(self, *, is_rough: bool = False) -> Plan:
+        """Return the plan that uses what is left of the budget. A rough one is timed briefly."""
         request, started = self.request, self.request.started or time.perf_counter()
         # Other processes will take about as long to start as this one has.
         startup = time.perf_counter() - started if request.launch.processes > 1 else 0
@@ -53,7 +53,7 @@ class Planner:
         settings = request.model, request.budget, self.estimate, self.machine
         # A machine's speed varies, so the size that is chosen is worth timing for longer.
         timing_seconds = min(_TIMING_SHARE * self._budget_seconds, _MAX_TIMING_SECONDS)
-        if timing_seconds > _MIN_TIMING_SECONDS:
+        if timing_seconds > _MIN_TIMING_SECONDS and not is_rough:
             draft = make_plan(*settings, self.seconds_per_step, seconds_left)
             self.seconds_per_step(draft, timing_seconds)
         return make_plan(*settings, self.seconds_per_step, seconds_left)

@@ -95,3 +95,7 @@ class RankResult:
     winner: str | None = None
     """None if the ranking is preliminary, first place is shared, or other budgets disagree."""
     verdict: str = ""
+    recommended: str | None = None
+    """The tokenizer to use, with or without a winner. Only release 1's results have None."""
+    recommendation: str = ""
+    """Why it is recommended, and what would change that."""

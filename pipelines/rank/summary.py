@@ -6,6 +6,7 @@ import numpy as np
 
 from pipelines.rank.candidates import Candidates
 from pipelines.rank.options import RankRequest
+from pipelines.rank.recommendation import with_recommendation
 from pipelines.rank.result import BudgetResult, Excluded, Ranked, RankResult, SeedResult
 from pipelines.rank.training import RankingOutcomes
 from pipelines.rank.verdict import with_verdict
@@ -116,6 +117,7 @@ def build_rank_result(
         other_budgets=other_budgets,
         best_compression=max(rows, key=lambda row: row.bytes_per_token).tokenizer,
     )
+    result = with_recommendation(result, models, candidates.tokenizers)
     return with_verdict(
         result, budget, request.run_budget or request.options.budget_for(len(plans))
     )

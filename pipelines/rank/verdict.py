@@ -89,7 +89,7 @@ def _compare_sizes(
     epochs = min(mean_epochs(row.mix) if row.mix else row.epochs for row in result.results)
     if _DISTINCT_BUDGET_RATIO * epochs > MAX_EPOCHS:
         advice = "A longer run needs more text, since it would only memorize this."
-    return False, f"No vocabulary size is named: {reason}. {advice}"
+    return False, f"The best size is not settled: {reason}. {advice}"
 
 
 def _advise_budget(budget: Budget, factor: float) -> str:

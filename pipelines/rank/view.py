@@ -29,7 +29,16 @@ from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
 
 
 def print_ranking(result: RankResult) -> None:
-    """Print the places, what each model was given, and the verdict."""
+    """Print the places and what each model was given, then the verdict and the recommendation."""
+    print_places(result)
+    print_line("")
+    print_line(result.verdict)
+    print_line("")
+    print_line(result.recommendation, "bold")
+
+
+def print_places(result: RankResult) -> None:
+    """Print the places, and what each model was given."""
     text = f"{format_bytes(result.scored_bytes)} of {split_label(result.split)}"
     weighted = WEIGHTED if is_measured(result.results[0].mix) else ""
     print_heading(f"Ranking on {result.corpus.name}", text + weighted)
@@ -59,8 +68,6 @@ def print_ranking(result: RankResult) -> None:
     print_tables(*mix_tables(result))
     for excluded in result.excluded:
         print_line(f"Excluded: {excluded.tokenizer}. {excluded.reason}", "yellow")
-    print_line("")
-    print_line(result.verdict)
 
 
 def ranking_curves(results: Sequence[Ranked]) -> Markup:
@@ -148,6 +155,7 @@ def mix_tables(result: RankResult) -> list[Table]:
 def _markdown(result: RankResult) -> Iterator[str]:
     yield f"# Tokenizers ranked on {escape_markdown(result.corpus.name)}"
     yield markdown_paragraph(result.verdict)
+    yield markdown_paragraph(result.recommendation)
     yield describe_setup(result)
     for table in (places_table(result), costs_table(result), *mix_tables(result)):
         yield from markdown_section(table, "##")

@@ -1,6 +1,5 @@
 """This module has the parts that tokenizer and model cards share. No card quotes the corpus."""
 
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import yaml
 
 from pipelines.reporting.tables import escape_markdown, markdown_paragraph
 from pipelines.reporting.text import format_percent
+from tokenizer_training.analysis.portability import TOKENIZERS_1, list_runtimes
 from tokenizer_training.loading.files import load_json
 from tokenizer_training.store.card_checksum import with_checksum
 from tokenizer_training.store.provenance import Provenance
@@ -30,8 +30,7 @@ def usage_snippet(imports: str, *lines: str) -> str:
 
 def version_caveat(folder: Path) -> list[str]:
     """Return a paragraph if `tokenizers` 1.0 refuses the tokenizer that is saved in `folder`."""
-    saved = json.loads((folder / TOKENIZER_FILE).read_bytes())
-    if saved["model"]["type"] == "BPE" or '"ByteLevel"' not in json.dumps(saved["pre_tokenizer"]):
+    if TOKENIZERS_1 in list_runtimes(load_json(folder.name, folder / TOKENIZER_FILE)):
         return []
     return [
         "The tokenizer loads in the `tokenizers` library before version 1.0, such as 0.23. Version "

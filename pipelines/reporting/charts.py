@@ -13,7 +13,7 @@ from tokenizer_training.analysis.heaps import Heaps
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLUE, AMBER = "#0072b2", "#b86e00"
+BLUE, AMBER, GREY = "#0072b2", "#b86e00", "#566070"
 # Series differ in shape too, so that no one has to tell the colours apart.
 _COLOURS = BLUE, AMBER, "#1d2430", "#56b4e9", "#a85a8a"
 _MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "*": "★", "P": "✚"}

@@ -44,6 +44,8 @@ def show_progress(*, with_bar: bool = True) -> Iterator[Progress]:
             _update_bar(bar, event)
         elif event.total:
             now = time.monotonic()
+            if not event.done:  # A task may run several times.
+                first_events.pop(event.task, None)
             start_time, start_done = first_events.setdefault(event.task, (now, event.done))
             if now - last_line_time > _SECONDS_BETWEEN_LINES and event.done > start_done:
                 left = (now - start_time) * (event.total - event.done) / (event.done - start_done)

@@ -30,7 +30,7 @@ def print_line(sentence: str, style: str = "", *, wrap: bool = True) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Print a table that has names in its first column and right-aligned values in the rest."""
+    """Print a table with names in its first column, and right-aligned values under each header."""
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style=""
     )
@@ -38,7 +38,9 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for index, header in enumerate(headers[1:], 1):
         title = Text(escape_controls(header))
         width = max((len(row[index]) for row in rows), default=0)
-        table.add_column(title, justify="right", overflow="fold", min_width=width)
+        table.add_column(
+            title, justify="right" if header else "left", overflow="fold", min_width=width
+        )
     for row in rows:
         table.add_row(*(Text(escape_controls(cell)) for cell in row))
     Console().print(table)

@@ -20,6 +20,7 @@ def main(
     baseline: list[str] | None = None,
     also: list[str] | None = None,
     choose_by: str = "auto",
+    plan_for: str | None = None,
     push_to: str | None = None,
     mix: cli.Mix = None,
     seed: cli.Seed = 0,
@@ -33,7 +34,7 @@ def main(
     publishing: Annotated[PushOptions | None, cli.option_group("Publishing", 8)] = None,
     output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
 ) -> None:
-    """Train and compare tokenizers, pretrain a model on the best, and write a report.
+    """Search for the best tokenizer, pretrain a model on it, and write a report.
 
     Without a CORPUS it uses builtin:python-docs. If you run it again, it skips finished stages.
 
@@ -41,8 +42,9 @@ def main(
         out: The folder for tokenizers/, model/, results.json and report.html.
         baseline: Another tokenizer to compare, written as for compare -t. May be repeated.
         also: Another domain to compare on, as LABEL=CORPUS. May be repeated.
-        choose_by: How to choose the tokenizer: rank, bigram or auto (the default). auto ranks
-            if 40% of the budget is enough to train three models per tokenizer.
+        choose_by: auto (the default) searches the vocabulary size, pre-tokenizer and algorithm,
+            except for those that you give. rank and bigram choose by that measure, with no search.
+        plan_for: Also suggest a vocabulary size for a model of so many parameters, such as 125M.
         push_to: Publish the model to this OWNER/NAME. The login is checked before training.
     """
     if publishing and push_to is None and publishing != PushOptions():
@@ -56,6 +58,7 @@ def main(
             baselines=baseline or (),
             also=also or (),
             choose_by=choose_by,
+            plan_for=plan_for,
             model=model,
             budget=budget,
             launch=launch,

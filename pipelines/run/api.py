@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,15 +13,22 @@ from pipelines.generate.api import generate
 from pipelines.generate.result import GenerateResult
 from pipelines.gpt.arguments import locate_model
 from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions, refuse_launcher
-from pipelines.outputs import OverwritePolicy, write_results
+from pipelines.outputs import MODEL_FOLDER, TOKENIZERS_FOLDER, OverwritePolicy, write_results
 from pipelines.pretrain.api import pretrain_on_splits
 from pipelines.pretrain.options import PretrainRequest
+from pipelines.run.answer import compare_baselines, summarize_choice
+from pipelines.run.candidates import Candidate
 from pipelines.run.card import folder_card
-from pipelines.run.choice import CHOICE_METHODS, choose_tokenizer
+from pipelines.run.choice import CHOICE_METHODS, choose_among
+from pipelines.run.earlier import release_1_method
+from pipelines.run.larger_model import plan_larger_model
 from pipelines.run.result import RunResult
+from pipelines.run.search.screening import Screen, TargetModel
+from pipelines.run.search.steps import Search
 from pipelines.score.api import score_texts
 from pipelines.score.result import ScoreResult
 from pipelines.train_tokenizers.api import train_tokenizers_on_splits
+from tokenizer_training.analysis.scaling_law import parse_parameters
 from tokenizer_training.corpus.contamination import EvalText, decontaminate
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.mix import MixLike, sample_held_out
@@ -57,6 +65,7 @@ def run(
     baselines: TokenizersLike = (),
     also: Sequence[CorpusLike] | Mapping[str, OneCorpus] = (),
     choose_by: str = "auto",
+    plan_for: int | str | None = None,
     model: ModelOptions | None = None,
     budget: Budget | None = None,
     launch: LaunchOptions | None = None,
@@ -68,14 +77,16 @@ def run(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> RunResult:
-    """Train and compare tokenizers, pretrain a model on the best, and return each stage's result.
+    """Search for the best tokenizer, pretrain a model on it, and return each stage's result.
 
     Args:
         corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
         out: The folder for `tokenizers/`, `model/` and `results.json`.
         baselines: More tokenizers to compare. A baseline is never chosen.
         also: More corpora to compare on.
-        choose_by: `rank`, `bigram`, or `auto`, which ranks if the budget is large enough.
+        choose_by: `auto` searches whatever `options` leaves open. `rank` and `bigram` choose by
+            that measure, among only the tokenizers that `options` asks for.
+        plan_for: The parameters of a larger model to suggest a vocabulary size for, as in `"125M"`.
         model: The size and settings of the model.
         budget: How long to train the model.
         launch: The processes to train with, and where to track the training.
@@ -92,6 +103,7 @@ def run(
     """
     require_seed(seed)
     require_one_of("--choose-by", choose_by, CHOICE_METHODS)
+    parameters = None if plan_for is None else parse_parameters("--plan-for", plan_for)
     refuse_launcher("run", "Give --processes instead, or launch pretrain.")
     if holding and holding.holdout == 0 and holding.validation is None:
         raise UserError(
@@ -119,32 +131,50 @@ def run(
     )
 
     with folders.lock_output(folder, OUTPUT_KIND, overwrite=overwrite) as work:
-        tokenizers_folder, model_folder = folder / "tokenizers", folder / "model"
+        tokenizers_folder, model_folder = folder / TOKENIZERS_FOLDER, folder / MODEL_FOLDER
         trained = train_tokenizers_on_splits(
             splits, tokenizers_folder, options, seed, policy, progress
         )
-        names = [tokenizer.tokenizer for tokenizer in trained.tokenizers]
-        candidates = [load_hf_tokenizer(tokenizers_folder / name) for name in names]
+        asked = [
+            Candidate.of(load_hf_tokenizer(tokenizers_folder / result.tokenizer), result, options)
+            for result in trained.tokenizers
+        ]
+        search = Search(splits, options, request, folder, policy, progress)
+        method, choice = _choice_method(choose_by, search, asked), None
+        described = list(trained.tokenizers)
+        if method == "auto":
+            choice = search.choose(asked)
+            if (winner := choice.measured[choice.tokenizer].candidate) not in asked:
+                described.append(search.save(winner))
+        names = [tokenizer.tokenizer for tokenizer in described]
+        tokenizers = [load_hf_tokenizer(tokenizers_folder / name) for name in names]
 
-        compared, cache = _with_baselines(candidates, baseline_tokenizers), work / "comparison.json"
+        compared, cache = _with_baselines(tokenizers, baseline_tokenizers), work / "comparison.json"
         comparison = compare_on_splits(
             splits.train, validation, options.profile, others, compared, cache, seed, progress
         )
-        rows = comparison.results[: len(candidates)]
-        choice = choose_tokenizer(
-            choose_by, splits, candidates, rows, folder, request, policy, progress
+        rows = comparison.rows_of(comparison.domains[0])
+        choice = choice or choose_among(
+            method, splits, asked, rows[: len(asked)], folder, request, policy, progress
         )
-        chosen = next(candidate for candidate in candidates if candidate.name == choice.tokenizer)
-        pretraining = pretrain_on_splits(
-            splits, chosen, model_folder, choice.request, policy, progress
-        )
+        chosen = tokenizers[names.index(choice.tokenizer)]
+        # The comparison does not count against the budget, and the search does.
+        started = time.perf_counter() - choice.seconds
+        request = replace(request, budget=choice.budget or budget, started=started)
+        pretraining = pretrain_on_splits(splits, chosen, model_folder, request, policy, progress)
 
         text_key = fingerprint(sources, splits.settings, libraries)
         key = fingerprint(text_key, read_provenance(model_folder))
         score, generation = _score_and_generate(model_folder, splits, work, key, seed, progress)
+        target = TargetModel(pretraining.plan, chosen.vocab_size, budget, splits.train.bytes)
+        screen = Screen(target, splits.train, [validation.text], seed, work / "baselines")
+        gaps = compare_baselines(chosen, compared[len(names) :], rows, screen, progress)
+        larger_model = None
+        if parameters:
+            larger_model = plan_larger_model(parameters, splits, options, seed, folder, progress)
         result = RunResult(
             corpus=trained.corpus,
-            tokenizers=trained.tokenizers,
+            tokenizers=described,
             comparison=comparison,
             ranking=choice.ranking,
             chosen_tokenizer=choice.tokenizer,
@@ -153,6 +183,8 @@ def run(
             pretraining=pretraining,
             score=score,
             generation=generation,
+            search=summarize_choice(choice, asked, gaps, rows[names.index(choice.tokenizer)]),
+            plan_for=larger_model,
         )
 
         _remove_old_tokenizers(folder, names, progress)
@@ -161,9 +193,25 @@ def run(
             if (record := read_provenance(saved)) and not has_edited_card(saved):
                 folders.write_atomic(saved / CARD_FILE, folder_card(saved, record, result).encode())
         write_results(folder, result)
-        provenance = replace(provenance, result={"tokenizers": [c.name for c in candidates]})
+        provenance = replace(provenance, result={"tokenizers": names})
         folders.write_json(folder / PROVENANCE_FILE, provenance)
     return result
+
+
+def _choice_method(choose_by: str, search: Search, asked: Sequence[Candidate]) -> str:
+    """Return `choose_by`, unless that is `auto` and there is nothing that a search may change."""
+    if choose_by != "auto":
+        return choose_by
+    if all(candidate.tokenizer.is_lossy_by_design for candidate in asked):
+        return "bigram"
+    earlier = release_1_method(search.folder, search.splits, asked, search.request)
+    if earlier and not search.policy.overwrite:
+        remedy = "To search, choose another --out, or add --overwrite."
+        search.progress(
+            Note(f"This run was begun without a search, so it goes on without. {remedy}")
+        )
+        return earlier
+    return "auto"
 
 
 def _validation_text(

@@ -11,7 +11,8 @@ from pipelines.outputs import RESULTS_FILE, find_run
 from pipelines.pretrain.card import model_card
 from pipelines.pretrain.result import PretrainResult
 from pipelines.rank.view import describe_setup, places_table
-from pipelines.reporting.tables import markdown_paragraph, markdown_table
+from pipelines.reporting.tables import markdown_paragraph, markdown_section, markdown_table
+from pipelines.run.answer_view import candidates_table
 from pipelines.run.result import RunResult
 from pipelines.train_tokenizers.card import tokenizer_card
 from pipelines.train_tokenizers.result import TrainedTokenizer
@@ -43,10 +44,14 @@ def rebuild_card(folder: Path, provenance: Provenance) -> str:
 
 def _choice_blocks(run: RunResult) -> Iterator[str]:
     yield markdown_paragraph(f"{run.chosen_tokenizer} was chosen. {run.chosen_because}")
+    if run.search and len(run.search.candidates) > 1:
+        yield markdown_paragraph(" ".join(run.search.answer[1:]))
+        yield from markdown_section(table := candidates_table(run), "###")
+        yield markdown_paragraph(table.note)
     if ranking := run.ranking:
         yield "### Ranked by small models"
         yield markdown_table(places_table(ranking))
-        yield markdown_paragraph(f"{ranking.verdict} {describe_setup(ranking)}")
+        yield markdown_paragraph(describe_setup(ranking))
     for domain in run.comparison.domains:
         yield f"### {markdown_paragraph(f'Compared on {domain.name}')}"
         yield markdown_table(summary_table(run.comparison, domain))

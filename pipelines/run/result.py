@@ -9,7 +9,81 @@ from pipelines.push.result import PushResult
 from pipelines.rank.result import RankResult
 from pipelines.score.result import ScoreResult
 from pipelines.train_tokenizers.result import TrainedTokenizer
+from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.corpus.split import SplitSizes
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchedTokenizer:
+    """This is one tokenizer that a run tried."""
+
+    tokenizer: str
+    algorithm: str
+    vocab_size: int
+    pre_tokenizer: str
+    """Its profile, or `pattern`, and any digit rule."""
+    bits_per_byte: float | None
+    """Its score by `measured_by`. Scores by different measures cannot be compared."""
+    measured_by: str | None
+    """`rank`, `ngram` or `bigram`. A lossy tokenizer has no score."""
+    behind: float | None
+    """The share by which the model would need more bits per byte with it than with the chosen one.
+    This is an estimate, and it can be compared across measures."""
+    bytes_per_token: float | None
+    runtimes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation:
+    """This measures the chosen tokenizer against its closest rival, on new seeds or new text."""
+
+    rival: str
+    behind: float
+    """The share by which the rival needs more bits per byte."""
+    interval: Interval | None
+    measured_by: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineGap:
+    """This compares a `--baseline` with the chosen tokenizer."""
+
+    tokenizer: str
+    behind: float | None
+    """The same estimate as a candidate's. It is None if the baseline is lossy or has no ids."""
+    bytes_per_token: float | None
+    lossy: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchResult:
+    """This lists the tokenizers that a run tried, and sums up what it found."""
+
+    candidates: list[SearchedTokenizer]
+    default: str
+    """The candidate that one would use without a search."""
+    gains: dict[str, float]
+    """The share of the default's bits per byte that each of the choices `vocab_size`,
+    `pre_tokenizer` and `algorithm` saved."""
+    confirmation: Confirmation | None
+    baselines: list[BaselineGap]
+    answer: list[str]
+    """Three sentences: which tokenizer, how much better it is, and which choice mattered."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LargerModel:
+    """This is what `--plan-for` says about the vocabulary of a model that was not trained."""
+
+    parameters: int
+    published_vocab_size: int
+    """The size that a published scaling law gives. It was not measured on this corpus."""
+    source: str
+    is_extrapolated: bool
+    """Whether the law was fitted only on smaller models, or only on larger ones."""
+    filled_vocab_size: int
+    """How many of those tokens the training text has at least `min_count` times."""
+    min_count: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +96,14 @@ class RunResult:
     ranking: RankResult | None
     chosen_tokenizer: str
     chosen_by: str
-    """`rank`, `bigram`, `round_trip_rate` or `only_candidate`."""
+    """`rank`, `ngram`, `bigram`, `round_trip_rate` or `only_candidate`."""
     chosen_because: str
     pretraining: PretrainResult
     score: ScoreResult
     generation: GenerateResult
+    search: SearchResult | None = None
+    """This is None only in results that release 1 stored."""
+    plan_for: LargerModel | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

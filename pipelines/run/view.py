@@ -20,6 +20,7 @@ from pipelines.reporting.mix import mix_table, print_tables
 from pipelines.reporting.report import Report
 from pipelines.reporting.terminal import print_heading, print_line, print_next_steps, print_reports
 from pipelines.reporting.text import on_one_line
+from pipelines.run import answer_view
 from pipelines.run.result import PushedRun, RunResult
 from pipelines.score.view import corpus_scores_table, describe_score
 
@@ -27,14 +28,12 @@ NO_OTHER_DOMAIN = "No other domain was measured. To add one, use --also LABEL=CO
 
 
 def print_run(result: RunResult, folder: Path) -> None:
-    """Print a summary of each stage, and the commands to try next."""
+    """Print a summary of each stage, then the answer and the commands to try next."""
     compare_view.print_comparison(result.comparison)
     if len(result.comparison.domains) == 1:
         print_line(NO_OTHER_DOMAIN, "dim")
     if result.ranking:
-        rank_view.print_ranking(result.ranking)
-    print_heading(f"Chosen: {result.chosen_tokenizer}")
-    print_line(result.chosen_because)
+        rank_view.print_places(result.ranking)
     print_model_summary(result.pretraining)
     score = result.score.results[0]
     for sentence in describe_score(score):
@@ -48,6 +47,7 @@ def print_run(result: RunResult, folder: Path) -> None:
         line = Text.assemble((on_one_line(sample.prompt), "bold"), on_one_line(sample.text))
         grid.add_row(Text(sample.preset), line)
     Console().print(grid)
+    answer_view.print_answer(result)
     print_reports([folder / REPORT_FILE])
     if isinstance(result, PushedRun):
         print_push(result.push)
@@ -77,6 +77,12 @@ def learning_curve(curve: Sequence[CurvePoint]) -> Markup:
 
 REPORT = Report(
     "run/report.html",
-    [*compare_view.REPORT.functions, *rank_view.REPORT.functions, learning_curve, run_mix_tables],
+    [
+        *compare_view.REPORT.functions,
+        *rank_view.REPORT.functions,
+        *answer_view.FUNCTIONS,
+        learning_curve,
+        run_mix_tables,
+    ],
     {**compare_view.REPORT.constants, "no_other_domain": NO_OTHER_DOMAIN},
 )

@@ -1,20 +1,31 @@
 """`train_tokenizers` trains each tokenizer that the options ask for, and saves its folder."""
 
 import os
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tokenizers import Tokenizer
+
 from pipelines.outputs import OverwritePolicy, load_finished
-from pipelines.train_tokenizers.result import TokenizersResult, TrainedTokenizer
+from pipelines.train_tokenizers.result import Draft, TokenizersResult, TrainedTokenizer
 from pipelines.train_tokenizers.sampling import draw_sample, measure_mix
-from pipelines.train_tokenizers.targets import list_targets, outdated_note, save_target
+from pipelines.train_tokenizers.targets import (
+    Target,
+    list_targets,
+    outdated_note,
+    save_target,
+    train_targets,
+)
 from tokenizer_training.corpus.contamination import ContaminationIndex
+from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.mix import MixLike
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Splits, read_splits, split_sizes
 from tokenizer_training.errors import require_seed
 from tokenizer_training.formatting import join_names
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.folders import (
     check_output,
@@ -22,9 +33,7 @@ from tokenizer_training.store.folders import (
     write_json,
 )
 from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, library_versions
-from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.options import TokenizerOptions
-from tokenizer_training.training.train import train_all
 
 OUTPUT_KIND = "tokenizers"
 
@@ -72,15 +81,13 @@ def train_tokenizers_on_splits(
     seed: int,
     policy: OverwritePolicy,
     progress: Progress,
+    drafts: Path | None = None,
 ) -> TokenizersResult:
-    """Train on a corpus that is already split, and skip the tokenizers that `folder` holds."""
-    sample, sampling = draw_sample(splits.train, int(options.sample_bytes), seed, progress)
-    provenance = Provenance(
-        kind="tokenizer",
-        settings={**splits.settings, **sampling},
-        sources=splits.train.sources,
-        libraries=library_versions("tokenizers"),
-    )
+    """Train on a corpus that is already split, and skip the tokenizers that `folder` holds.
+
+    A tokenizer that `train_drafts` has left in `drafts` is saved without being trained again.
+    """
+    sample, provenance = _training_text(splits, options, seed, progress)
     targets = list_targets(options, sample, provenance, folder, progress)
     with lock_output(folder, OUTPUT_KIND, overwrite=policy.overwrite):
         results = {
@@ -93,13 +100,10 @@ def train_tokenizers_on_splits(
             if result and (note := outdated_note(folder / name, result, targets[name])):
                 progress(Note(note))
         if missing := {name: target for name, target in targets.items() if not results[name]}:
-            sizes: dict[Algorithm, list[int]] = {}
-            for target in missing.values():
-                sizes.setdefault(target.algorithm, []).append(target.size)
-            trained = train_all(sizes, sample, progress)
+            trained = train_targets(missing, sample, drafts, progress)
             contamination = ContaminationIndex.of(sample, splits)
             for name, target in missing.items():
-                json = trained[target.algorithm, target.size]
+                json = trained[name]
                 mix = measure_mix(json, sample, splits)
                 results[name] = save_target(
                     target, json, sample, mix, contamination, folder / name, progress
@@ -116,3 +120,51 @@ def train_tokenizers_on_splits(
             reason = result.vocabulary_note or reason
             progress(Note(f"{result.tokenizer} has only {result.vocab_size:,} tokens: {reason}"))
     return TokenizersResult(corpus=split_sizes(splits), tokenizers=tokenizers)
+
+
+def train_drafts(
+    splits: Splits,
+    folder: Path,
+    requests: Sequence[TokenizerOptions],
+    known: Container[str],
+    seed: int,
+    drafts: Path,
+    progress: Progress,
+) -> list[Draft]:
+    """Train lossless tokenizers to try out, and cache them in `drafts`.
+
+    Each has the name that it would get in `folder`. The `known` names are left out, as are sizes
+    that are too small for an algorithm. All train on the sample that the first request asks for.
+    """
+    sample, provenance = _training_text(splits, requests[0], seed, silent)
+    targets: dict[str, Target] = {}
+    options_by_name = {}
+    for options in requests:
+        for name, target in list_targets(options, sample, provenance, folder, silent).items():
+            algorithm, size = target.algorithm, target.size
+            min_size = len(algorithm.alphabet([])) + len(algorithm.special_tokens)
+            if name not in known and not 0 < size < min_size:
+                targets[name] = target
+                options_by_name[name] = replace(
+                    options, algorithm=[algorithm.name], vocab_size=[size or "auto"]
+                )
+    return [
+        Draft(
+            HFTokenizer.wrap(name, Tokenizer.from_str(json), targets[name].algorithm.roles),
+            options_by_name[name],
+            targets[name].algorithm.profile,
+        )
+        for name, json in train_targets(targets, sample, drafts, progress).items()
+    ]
+
+
+def _training_text(
+    splits: Splits, options: TokenizerOptions, seed: int, progress: Progress
+) -> tuple[Corpus, Provenance]:
+    sample, sampling = draw_sample(splits.train, int(options.sample_bytes), seed, progress)
+    return sample, Provenance(
+        kind="tokenizer",
+        settings={**splits.settings, **sampling},
+        sources=splits.train.sources,
+        libraries=library_versions("tokenizers"),
+    )

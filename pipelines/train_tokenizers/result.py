@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.corpus.split import SplitSizes
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.training.options import TokenizerOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,3 +38,14 @@ class TokenizersResult:
 
     corpus: SplitSizes
     tokenizers: list[TrainedTokenizer]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A draft is a tokenizer that is being tried out. It is no part of any JSON."""
+
+    tokenizer: HFTokenizer
+    options: TokenizerOptions
+    """The options that train this tokenizer alone."""
+    profile: str | None
+    """The profile that it has, whether that was given or detected."""

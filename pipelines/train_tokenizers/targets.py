@@ -1,5 +1,6 @@
-"""This module turns the options into the tokenizers to train, and saves the folder of each."""
+"""This module turns the options into the tokenizers to train, trains them and saves each one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.progress import Note, Progress
+from tokenizer_training.store.cache import load_result, save_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER, staging_folder
 from tokenizer_training.store.provenance import Provenance, read_provenance
@@ -25,7 +27,7 @@ from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.options import TokenizerOptions
 from tokenizer_training.training.profiles import detect_profile, has_marks, shared_profile
 from tokenizer_training.training.saving import save_tokenizer
-from tokenizer_training.training.train import automatic_size
+from tokenizer_training.training.train import automatic_size, train_all
 
 _DETECTION_BYTES = 300_000
 
@@ -142,6 +144,28 @@ def _folder_name(algorithm: Algorithm, size: int, options: TokenizerOptions, fol
     if stored and stored.settings.get("split_pattern") == options.split_pattern:
         return name("pattern")
     return name(f"pattern-{fingerprint(options.split_pattern)[:6]}")
+
+
+def train_targets(
+    targets: Mapping[str, Target], sample: Corpus, cache: Path | None, progress: Progress
+) -> dict[str, str]:
+    """Return the `tokenizer.json` of each target. Those in `cache` are not trained again."""
+    keys = {name: fingerprint(target.provenance) for name, target in targets.items()}
+    trained = {
+        name: json
+        for name, key in keys.items()
+        if cache and (json := load_result(cache / f"tokenizer-{key}.json", key, str))
+    }
+    missing = {name: target for name, target in targets.items() if name not in trained}
+    sizes: dict[Algorithm, list[int]] = {}
+    for target in missing.values():
+        sizes.setdefault(target.algorithm, []).append(target.size)
+    results = train_all(sizes, sample, progress) if missing else {}
+    for name, target in missing.items():
+        trained[name] = results[target.algorithm, target.size]
+        if cache:
+            save_result(cache / f"tokenizer-{keys[name]}.json", keys[name], trained[name])
+    return {name: trained[name] for name in targets}
 
 
 def outdated_note(folder: Path, stored: TrainedTokenizer, target: Target) -> str | None:

@@ -45,3 +45,13 @@ def test_the_commands_that_stored_it_resume_from_it(cli, manifest):
     assert "Already trained: bpe-450, wordpiece-450 and unigram-450" in ran.err
     assert "The model is already trained" in ran.err
     assert "Resuming from step 2 of 6" in resumed.err
+
+
+@pytest.mark.parametrize("manifest", [1], indirect=True)
+def test_a_search_replaces_a_model_of_release_1_only_on_request(cli, manifest):
+    # Release 1 stored this file when its command had no --choose-by.
+    shutil.copy("auto-choice.json", "run/.work/choice.json")
+    command = manifest["commands"]["run"].replace("--choose-by bigram", "--json").split()
+    kept, searched = cli(*command), cli(*command, "--overwrite")
+    assert "begun without a search" in kept.err and "The model is already trained" in kept.err
+    assert (kept.json["chosen_by"], searched.json["chosen_by"]) == ("bigram", "ngram")

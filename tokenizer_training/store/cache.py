@@ -74,6 +74,7 @@ def cached_result(
 
 def save_result(path: Path, key: str, result: object) -> None:
     """Write a result as JSON, with the key of the inputs that gave it."""
+    path.parent.mkdir(exist_ok=True)
     write_json(path, {"key": key, "result": result})
 
 

@@ -57,10 +57,9 @@ class TokenizerOptions:
         )
         if re.search(r"(?<!\d)\d\d?,\d{3}(?!\d)", str(self.vocab_size)):
             raise UserError("--vocab-size takes commas between sizes, so write 1024, not 1,024.")
+        algorithm_names = tuple(dict.fromkeys(map(str.lower, split_commas(self.algorithm))))
         normalized = {
-            "algorithm": tuple(
-                dict.fromkeys(name.lower() for name in split_commas(self.algorithm))
-            ),
+            "algorithm": self.algorithm if self.has_default_algorithms else algorithm_names,
             "vocab_size": tuple(map(_parse_vocab_size, split_commas(self.vocab_size))),
             "special_token": tuple(dict.fromkeys(specials)),
             "sample_bytes": parse_size("--sample-bytes", self.sample_bytes),
@@ -95,6 +94,11 @@ class TokenizerOptions:
             raise UserError("--standardize is for the word tokenizer: add --algorithm word.")
         if self.split_pattern is not None:
             self._check_pattern(self.split_pattern)
+
+    @property
+    def has_default_algorithms(self) -> bool:
+        """Whether `algorithm` was left out. A search adds others only then."""
+        return self.algorithm is DEFAULT_ALGORITHMS
 
     @property
     def settings(self) -> dict[str, object]:

@@ -159,6 +159,9 @@ PROFILES = {
     ),
 }
 
+# A profile or a digit rule is worth trying if it applies to this share of the text.
+_MIN_SHARE, _MIN_DIGIT_SHARE = 0.05, 0.02
+
 DIGIT_RULES = {
     "single": [r"\p{N}"],
     # The first bounds the second's look ahead, which would be quadratic in a long run of digits.
@@ -173,14 +176,36 @@ def outside_atoms(digit_rule: str) -> str:
 
 def detect_profile(passages: Sequence[str]) -> str:
     """Return the name of the profile that matches most of the text, or `text` if none does."""
+    votes = _count_matches(passages)
+    name, weight = votes.most_common(1)[0]
+    return name if weight > votes.total() / 2 else "text"
+
+
+def suitable_profiles(passages: Sequence[str]) -> list[str]:
+    """Return each profile that is worth trying: those of some of the text, and a general one."""
+    votes = _count_matches(passages)
+    names = [name for name, weight in votes.most_common() if weight > _MIN_SHARE * votes.total()]
+    if all(PROFILES[name].residues for name in names):  # No pattern finds words in a sequence.
+        return names
+    has_molecules = any(PROFILES[name].atoms for name in names)
+    return list(dict.fromkeys([*names, "chemistry" if has_molecules else "text"]))
+
+
+def has_many_digits(passages: Sequence[str]) -> bool:
+    """Return whether the text has enough numbers for a digit rule to change a model's score."""
+    text = "\n".join(passages)
+    return sum(map(len, regex.findall(r"\p{N}{2,}", text))) > _MIN_DIGIT_SHARE * len(text)
+
+
+def _count_matches(passages: Sequence[str]) -> Counter[str]:
+    """Count the characters of the passages that belong to each profile."""
     votes: Counter[str] = Counter()
     for passage in passages:
         # One character over and over says nothing of the domain, and must not outvote the rest.
         text = _LONG_RUN.sub(r"\1", passage)
         matching = (name for name, profile in PROFILES.items() if profile.matches(text[:2000]))
         votes[next(matching)] += len(text)
-    name, weight = votes.most_common(1)[0]
-    return name if weight > votes.total() / 2 else "text"
+    return votes
 
 
 def shared_profile(profiles: Iterable[str]) -> str:

@@ -80,7 +80,7 @@ class Budget:
     """This sets how long to train. Give one of the three."""
 
     minutes: float | None = None
-    """The time to train on this machine. In run, a ranking may take 40% of it. Default: 1.5."""
+    """The time to train on this machine. In run, the search may take 40% of it. Default: 1.5."""
     steps: int | None = None
     """A number of steps, in place of --minutes."""
     epochs: float | None = None

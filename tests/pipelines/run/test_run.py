@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 import subwordlab
-from pipelines.run import choice
 from tests.support.commands import python
 
 SETTINGS = "--vocab-size", 600, "--steps", 80, "--size", "nano"
@@ -42,10 +41,10 @@ def test_run_stores_every_stage_and_the_model_has_learned(small_run):
     results = json.loads((small_run / "results.json").read_bytes())
     assert results["schema_version"] == 1
     assert [t["algorithm"] for t in results["tokenizers"]] == ["bpe", "wordpiece", "unigram"]
-    best = min(results["comparison"]["results"], key=lambda result: result["bigram_bits_per_byte"])
-    assert results["chosen_tokenizer"] == best["tokenizer"] == results["pretraining"]["tokenizer"]
-    assert (results["chosen_by"], results["ranking"]) == ("bigram", None)
-    assert "of the 300 needed" in results["chosen_because"]
+    assert results["chosen_tokenizer"] == results["pretraining"]["tokenizer"]
+    assert (results["chosen_by"], results["ranking"]) == ("ngram", None)
+    keys = {"tokenizer", "algorithm", "vocab_size", "pre_tokenizer", "bits_per_byte", "measured_by"}
+    assert [keys <= row.keys() for row in results["search"]["candidates"]] == [True] * 3
     (score,) = results["score"]["results"]
     assert (score["split"], score["bytes"]) == ("test", results["corpus"]["test_bytes"])
     assert score["perplexity"] < 600 / 3
@@ -118,9 +117,9 @@ def test_a_baseline_under_an_old_label_is_measured_anew(cli, copy, rows):
     assert outputs[0]["results"][3]["tokens"] < outputs[1]["results"][3]["tokens"]
 
 
-def test_a_budget_that_buys_three_seeds_chooses_by_rank(cli, copy, rows, monkeypatch):
-    monkeypatch.setattr(choice, "_MIN_STEPS", 2)
-    arguments = "run", rows, "--out", copy, "--vocab-size", 600, "--size", "nano", "--steps", 180
+def test_choose_by_rank_gives_each_tokenizer_three_seeds(cli, copy, rows):
+    settings = "--vocab-size", 600, "--size", "nano", "--steps", 180, "--choose-by", "rank"
+    arguments = "run", rows, "--out", copy, *settings
     result = cli(*arguments, "--json").json
     ranked = result["ranking"]["results"]
     assert (result["chosen_by"], result["chosen_tokenizer"]) == ("rank", ranked[0]["tokenizer"])

@@ -1,0 +1,70 @@
+"""Measure regret. Each command goes on from what `grid.csv` and `runs.csv` already hold.
+
+python -m benchmarks.regret grid CORPORA
+python -m benchmarks.regret runs CORPORA [--minutes 5] [--release-1] [--choice-only]
+python -m benchmarks.regret tables
+"""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import psutil
+from cyclopts import App
+
+from benchmarks.regret.cells import CORPORA, Cell, train_cell
+from benchmarks.regret.records import GRID_FILE, RUNS_FILE, load_records, save_records
+from benchmarks.regret.runs import Run, measure_run
+from benchmarks.regret.tables import print_tables
+from tokenizer_training.processes import process_pool
+
+app = App(help=__doc__)
+
+
+@app.command
+def grid(corpora: Path) -> None:
+    """Train each cell that has no score yet, one on each core."""
+    cells = load_records(GRID_FILE, Cell)
+    missing = [index for index, cell in enumerate(cells) if cell.bits_per_byte is None]
+    tasks = [partial(train_cell, corpora, cells[index]) for index in missing]
+    environments = [{"OMP_NUM_THREADS": "1"}] * (psutil.cpu_count(logical=False) or 1)
+    with process_pool(environments, "Run it again to go on.") as pool:
+        for task, score in pool.run(tasks):
+            cells[missing[task]] = cell = replace(
+                cells[missing[task]], bits_per_byte=round(score, 4)
+            )
+            save_records(GRID_FILE, cells)
+            print(cell, flush=True)
+
+
+@app.command
+def runs(
+    corpora: Path, *, minutes: float = 5, release_1: bool = False, choice_only: bool = False
+) -> None:
+    """Run `subwordlab run` on each corpus. Nothing else may use the machine meanwhile.
+
+    Args:
+        minutes: The budget of each run.
+        release_1: Run the code of release 1, from git.
+        choice_only: Stop each run when it has chosen its tokenizer.
+    """
+    records = {(r.corpus, r.minutes, r.release_1): r for r in load_records(RUNS_FILE, Run)}
+    for corpus in CORPORA:
+        stored = records.get(key := (corpus, minutes, release_1))
+        if stored is None or not (choice_only or stored.bits_per_byte):
+            records[key] = measure_run(corpora, corpus, minutes, release_1, choice_only)
+            save_records(RUNS_FILE, list(records.values()))
+            print(records[key], flush=True)
+
+
+@app.command
+def tables() -> None:
+    """Print the tables of docs/results.md, and add a cell for each choice that the grid lacks."""
+    cells = load_records(GRID_FILE, Cell)
+    if missing := print_tables(cells, load_records(RUNS_FILE, Run)):
+        save_records(GRID_FILE, [*cells, *missing])
+        print(f"\nThe grid lacks {len(missing)} of the choices. The command grid trains them.")
+
+
+if __name__ == "__main__":
+    app()

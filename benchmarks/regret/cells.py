@@ -1,0 +1,96 @@
+"""A cell of the grid is one tokenizer, pretrained on with a final model's budget and scored."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import subwordlab
+from pipelines.gpt.training.planning import TokenEstimate, make_plan
+from tokenizer_training.corpus.split import read_splits
+from tokenizer_training.loading.arguments import load_hf_tokenizer
+from tokenizer_training.progress import Progress
+
+CORPORA = {
+    "novels": "english/books",
+    "hindi": "parallel/hin.txt",
+    "smiles": "chemistry/hiv.csv",
+    "dna": "dna/ecoli-536.fna",
+    "code": "code/python-stdlib.jsonl",
+    "chinese": "chinese/sanguo-yanyi.txt",
+    "proteins": "protein/uniprot-sample.fasta",
+    "finance": "finance/banking77-train.csv",
+}
+# The size that `auto` gives each corpus, and its detected profile.
+DEFAULT_SIZES = {
+    "novels": (8192, "text"),
+    "hindi": (2048, "text"),
+    "smiles": (2048, "smiles"),
+    "dna": (4096, "dna"),
+    "code": (2048, "code"),
+    "chinese": (2048, "cjk"),
+    "proteins": (1024, "protein"),
+    "finance": (2048, "text"),
+}
+TERAFLOPS = {5: 14, 1.5: 6}
+"""For each `--minutes`, about what the final model gets after the search, on 2 cores."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A cell names a corpus, a budget and a tokenizer."""
+
+    corpus: str
+    teraflops: float
+    algorithm: str
+    vocab_size: int
+    profile: str
+    digits: str = ""
+    bits_per_byte: float | None = None
+
+    @property
+    def name(self) -> str:
+        """The tokenizer's name, as `run` would give it."""
+        profile = self.profile != DEFAULT_SIZES[self.corpus][1] and self.profile
+        parts = self.algorithm, self.vocab_size, profile, self.digits and f"digits-{self.digits}"
+        return "-".join(str(part) for part in parts if part)
+
+    def unscored(self) -> "Cell":
+        """Return the same cell without its score."""
+        return replace(self, bits_per_byte=None)
+
+
+def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
+    """Train the cell's tokenizer and model, and return the bits per byte on the test split."""
+    from pipelines.gpt.device import detect_machine
+
+    corpus = corpora / CORPORA[cell.corpus]
+    options = subwordlab.TokenizerOptions(
+        algorithm=[cell.algorithm],
+        vocab_size=[cell.vocab_size or "auto"],
+        profile=cell.profile,
+        digits=cell.digits or None,
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        tokenizers, model = Path(scratch, "tokenizers"), Path(scratch, "model")
+        subwordlab.train_tokenizers(corpus, out=tokenizers, options=options)
+        train = read_splits([corpus], None, None, progress, None).train
+        estimate = TokenEstimate.of(train, load_hf_tokenizer(tokenizers))
+        # This is the plan of a budget in minutes, with FLOPs in place of the clock.
+        plan = make_plan(
+            subwordlab.ModelOptions(),
+            subwordlab.Budget(),
+            estimate,
+            detect_machine(1),
+            lambda draft: draft.total_flops_per_step(estimate.vocab_size),
+            lambda: cell.teraflops * 1e12,
+        )
+        subwordlab.pretrain(
+            corpus,
+            tokenizer=tokenizers,
+            out=model,
+            model=subwordlab.ModelOptions(size=plan.size, context=plan.context),
+            budget=subwordlab.Budget(steps=plan.steps),
+        )
+        bits_per_byte = subwordlab.score(model, corpus, count_eos=True).results[0].bits_per_byte
+    assert bits_per_byte is not None
+    return bits_per_byte

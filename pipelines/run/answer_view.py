@@ -1,0 +1,168 @@
+"""This module shows a run's answer: three sentences, a chart, and what each candidate costs."""
+
+from markupsafe import Markup
+
+from pipelines.reporting.charts import AMBER, BLUE, GREY, new_axes, to_svg
+from pipelines.reporting.tables import Cell, Table, number_cell
+from pipelines.reporting.terminal import print_heading, print_line, print_table
+from pipelines.reporting.text import format_number, three_decimals
+from pipelines.run.answer import CLOSE_GAP, close_sizes
+from pipelines.run.result import LargerModel, RunResult, SearchedTokenizer
+from tokenizer_training.formatting import abbreviate
+
+# Tokenizers that are far behind would flatten the differences that matter.
+_MAX_DRAWN_GAP = 0.15
+_BAR_WIDTH, _BAR_EIGHTHS = 12, " ▏▎▍▌▋▊▉"
+
+
+def print_answer(result: RunResult) -> None:
+    """Print each candidate with a bar for its gap, and then the answer and how sure it is."""
+    if len(rows := _scored(result)) > 1:
+        print_heading("Bits per byte by vocabulary size", "estimated; lower is better")
+        lowest, chosen = min(row.behind or 0 for row in rows), _chosen(result)
+        cells = [
+            [
+                row.tokenizer,
+                format_number(row.vocab_size),
+                format_number(_estimated_bits(result, row), 3),
+                "chosen" if row is chosen else f"{row.behind:+.1%}",
+                _bar((row.behind or 0) - lowest),
+                format_number(_tokens_per_kilobyte(row)),
+            ]
+            for row in rows
+        ]
+        print_table(["Tokenizer", "Vocab", "Bits/byte", "Behind", "", "Tokens/kB"], cells)
+        print_line(f"●: within {CLOSE_GAP:.0%} of the best.", "dim")
+    first, *others = answer_sentences(result)
+    print_line("")
+    print_line(first, "bold")
+    for sentence in others:
+        print_line(sentence)
+    print_line(result.chosen_because, "dim")
+    if result.plan_for:
+        print_heading("For a larger model")
+        print_line(describe_larger_model(result.plan_for))
+
+
+def answer_sentences(result: RunResult) -> list[str]:
+    """Return the answer. A result of release 1 has only the name of the chosen tokenizer."""
+    return result.search.answer if result.search else [f"Use {result.chosen_tokenizer}."]
+
+
+def describe_larger_model(model: LargerModel) -> str:
+    """Say what the scaling law gives for `--plan-for`, and how much of that the corpus fills."""
+    parameters = abbreviate(model.parameters).replace("G", "B")
+    beyond = ", and beyond the models that it was fitted on" if model.is_extrapolated else ""
+    law = (
+        f"For {parameters} parameters, a scaling law ({model.source}) gives about "
+        f"{model.published_vocab_size:,} tokens. That is published for English web text{beyond}, "
+        "and not measured here."
+    )
+    seen = f"each seen {model.min_count:,} times or more"
+    if model.filled_vocab_size >= model.published_vocab_size:
+        return f"{law} This corpus has enough text to fill them, {seen}."
+    return (
+        f"{law} This corpus has enough text to fill about {model.filled_vocab_size:,}, {seen}, so "
+        "a larger vocabulary needs more text."
+    )
+
+
+def candidates_table(result: RunResult) -> Table:
+    """Return a table of every tokenizer that was tried, from the smallest to the largest."""
+    rows = [
+        [
+            Cell(row.tokenizer),
+            number_cell(row.vocab_size),
+            Cell(row.pre_tokenizer),
+            number_cell(_estimated_bits(result, row), three_decimals),
+            number_cell(row.behind, lambda gap: f"{gap:+.1%}"),
+            Cell(row.measured_by or "–"),
+            number_cell(_tokens_per_kilobyte(row)),
+            number_cell(len(row.runtimes)),
+        ]
+        for row in (result.search.candidates if result.search else [])
+    ]
+    headers = ["Vocabulary", "Pre-tokenizer", "Bits per byte", "Behind", "Measured by"]
+    headers = ["Tokenizer", *headers, "Tokens per kB", "Runtimes"]
+    note = (
+        "The model was trained only on the chosen tokenizer, so the other scores are estimates. "
+        "The runtimes are transformers, tokenizers 1.0, tiktoken and llama.cpp."
+    )
+    return Table("What the alternatives cost", headers, rows, note, [result.chosen_tokenizer])
+
+
+def size_chart(result: RunResult) -> Markup | None:
+    """Plot bits per byte and tokens against vocabulary size, if there is anything to compare."""
+    rows, chosen = _scored(result), _chosen(result)
+    if len(rows) < 2 or not (result.search and chosen and _estimated_bits(result, chosen)):
+        return None
+    default = next(row for row in rows if row.tokenizer == result.search.default)
+    family = default.algorithm, default.pre_tokenizer
+    ladder = [row for row in rows if (row.algorithm, row.pre_tokenizer) == family]
+    others = [row for row in rows if row not in ladder]
+
+    def points(rows: list[SearchedTokenizer]) -> tuple[list[int], list[float]]:
+        return [row.vocab_size for row in rows], [_estimated_bits(result, row) or 0 for row in rows]
+
+    axes, (sizes, values) = new_axes("Vocabulary size", "Bits per byte, estimated"), points(rows)
+    lowest = min(values)
+    axes.axhspan(lowest, (1 + CLOSE_GAP) * lowest, color=BLUE, alpha=0.13, linewidth=0)
+    axes.semilogx(*points(ladder), "o-", color=BLUE, markersize=4)
+    axes.semilogx(*points(others), "s", color=BLUE, markersize=4, markerfacecolor="none")
+    axes.semilogx(*points([chosen]), "*", color=AMBER, markersize=14)
+    span = max(2 * CLOSE_GAP * lowest, min(max(values) - lowest, _MAX_DRAWN_GAP * lowest))
+    axes.set_ylim(lowest - 0.12 * span, lowest + 1.1 * span)
+    powers = range(min(sizes).bit_length() - 1, (max(sizes) - 1).bit_length() + 1)
+    ticks = [2**power for power in powers[:: 1 + len(powers) // 7]]
+    axes.set_xticks(ticks, [format_number(tick) for tick in ticks])
+    axes.set_xticks([], minor=True)
+
+    tokens = axes.twinx()
+    counts = [_tokens_per_kilobyte(row) or 0 for row in ladder]
+    tokens.plot(points(ladder)[0], counts, ".--", color=GREY, linewidth=1)
+    tokens.set_ylabel("Tokens per kB", color=GREY)
+    tokens.set_ylim(bottom=0)
+    tokens.tick_params(colors=GREY)
+    tokens.spines["top"].set_visible(False)
+    return to_svg(axes)
+
+
+def describe_chart(result: RunResult) -> str:
+    """Return the caption of `size_chart`."""
+    smallest, largest = close_sizes(_scored(result))
+    sizes = f"{smallest:,} to {largest:,}" if smallest < largest else f"{smallest:,}"
+    return (
+        f"The star is {result.chosen_tokenizer}, and the band is within {CLOSE_GAP:.0%} of the "
+        f"best ({sizes} tokens). The solid line follows the default algorithm, squares are other "
+        "algorithms and pre-tokenizers, and the dashed line counts tokens."
+    )
+
+
+def _scored(result: RunResult) -> list[SearchedTokenizer]:
+    candidates = result.search.candidates if result.search else []
+    return [row for row in candidates if row.behind is not None]
+
+
+def _chosen(result: RunResult) -> SearchedTokenizer | None:
+    return next((row for row in _scored(result) if row.tokenizer == result.chosen_tokenizer), None)
+
+
+def _estimated_bits(result: RunResult, row: SearchedTokenizer) -> float | None:
+    """Scale the model's own score by the candidate's gap."""
+    score = result.score.results[0].bits_per_byte
+    return None if score is None or row.behind is None else score * (1 + row.behind)
+
+
+def _tokens_per_kilobyte(row: SearchedTokenizer) -> float | None:
+    return 1000 / row.bytes_per_token if row.bytes_per_token else None
+
+
+def _bar(gap: float) -> str:
+    if gap <= CLOSE_GAP:
+        return "●"
+    whole, eighths = divmod(round(8 * _BAR_WIDTH * min(1, gap / _MAX_DRAWN_GAP)), 8)
+    return ("█" * whole + _BAR_EIGHTHS[eighths]).rstrip()
+
+
+FUNCTIONS = answer_sentences, candidates_table, describe_chart, describe_larger_model, size_chart
+"""The report's template calls these."""

@@ -1,0 +1,169 @@
+import json
+import shutil
+
+import pytest
+from tokenizers import Tokenizer
+
+import subwordlab
+from pipelines.run.search import steps
+from tests.support import texts
+
+NANO = subwordlab.ModelOptions(size="nano")
+GENES = [texts.letters("ACGT", 400, seed) for seed in range(300)]
+
+
+def run(corpus, out, steps=20, progress=lambda _: None, **options):
+    return subwordlab.run(
+        corpus,
+        out=out,
+        options=subwordlab.TokenizerOptions(**options),
+        model=NANO,
+        budget=subwordlab.Budget(steps=steps),
+        progress=progress,
+    )
+
+
+def tried(result, field):
+    return {getattr(candidate, field) for candidate in result.search.candidates}
+
+
+@pytest.fixture(scope="module")
+def genome(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("genome") / "run"
+    return folder, run(GENES, folder)
+
+
+def test_random_dna_gets_k_mers_in_place_of_the_default(genome):
+    folder, result = genome
+    assert tried(result, "algorithm") == {"bpe", "wordpiece", "unigram", "kmer"}
+    assert {257, 320, 384, 512, 1024, 2048, 4096} <= tried(result, "vocab_size")
+    assert (result.chosen_by, result.ranking) == ("ngram", None)
+    assert "of the 200 needed" in result.chosen_because
+    rows = {row.tokenizer: row for row in result.search.candidates}
+    chosen, default = rows[result.chosen_tokenizer], rows[result.search.default]
+    # K-mers waste nothing on random bases, whose entropy is 2 bits. BPE's uneven tokens do.
+    assert (chosen.algorithm, chosen.behind, default.tokenizer) == ("kmer", 0, "bpe-1024")
+    assert 2 < chosen.bits_per_byte < 2.05 < default.bits_per_byte
+    assert sum(result.search.gains.values()) == pytest.approx(1 - 1 / (1 + default.behind))
+
+
+def test_the_winner_joins_the_three_usual_folders(genome):
+    folder, result = genome
+    names = ["bpe-1024", "wordpiece-1024", "unigram-1024", result.chosen_tokenizer]
+    assert [tokenizer.tokenizer for tokenizer in result.tokenizers] == names
+    assert [row.tokenizer for row in result.comparison.results] == names
+    assert {path.parent.name for path in folder.glob("tokenizers/*/tokenizer.json")} == {*names}
+    saved, used = (
+        Tokenizer.from_file(str(folder / name / "tokenizer.json"))
+        for name in (f"tokenizers/{names[-1]}", "model")
+    )
+    assert saved.encode(GENES[0]).ids == used.encode(GENES[0]).ids
+    assert "What the alternatives cost" in (folder / "model/README.md").read_text()
+
+
+def test_the_choice_is_confirmed_on_text_that_did_not_select_it(genome):
+    _, result = genome
+    confirmation = result.search.confirmation
+    rival = next(row for row in result.search.candidates if row.tokenizer == confirmation.rival)
+    assert confirmation.interval.low < confirmation.behind < confirmation.interval.high
+    assert confirmation.behind != rival.behind
+    assert f"On the test split, they put {rival.tokenizer}" in result.chosen_because
+
+
+def test_the_report_opens_with_three_sentences_and_a_chart(genome, tmp_path):
+    _, result = genome
+    which, how_much, what_mattered = result.search.answer
+    assert which.startswith(f"Use {result.chosen_tokenizer}: k-mer with")
+    assert "fewer bits per byte" in how_much and "than bpe-1024, the default" in how_much
+    assert "mattered most" in what_mattered
+    subwordlab.write_report(result, tmp_path / "report.html")
+    first_screen = (tmp_path / "report.html").read_text().split("<h2>")[0]
+    assert all(part in first_screen for part in [*result.search.answer, "<svg", "within 1%"])
+
+
+def test_an_axis_that_is_given_is_not_searched(tmp_path):
+    given = {"algorithm": "bpe,wordpiece,unigram", "vocab_size": [450, 500], "profile": "smiles"}
+    result = run(texts.molecules(1500), tmp_path, 2, **given)
+    assert tried(result, "tokenizer") == {tokenizer.tokenizer for tokenizer in result.tokenizers}
+    assert len(result.tokenizers) == 6
+
+
+def test_molecules_also_get_atoms_and_the_chemistry_profile(tmp_path):
+    result = run(texts.molecules(1500), tmp_path, 2, vocab_size=[450])
+    assert "atom" in tried(result, "algorithm")
+    assert tried(result, "pre_tokenizer") == {"smiles", "chemistry"}
+
+
+def test_numbers_get_the_digit_rules_and_special_tokens_keep_their_room(tmp_path):
+    lines = [f"{s} {7919 * n % 10**6}" for n, s in enumerate(texts.sentences(600))]
+    result = run(lines, tmp_path, 2, algorithm="bpe", chat_template="chatml")
+    assert tried(result, "pre_tokenizer") == {"text", "text, digits single", "text, digits groups"}
+    assert min(tried(result, "vocab_size")) == 256 + len(result.tokenizers[0].special_tokens)
+    assert (tmp_path / "model/chat_template.jinja").is_file()
+
+
+def test_an_interrupted_search_goes_on_and_ends_as_an_unbroken_one(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(steps, "MIN_TRIAL_STEPS", 2)
+    monkeypatch.setattr("pipelines.gpt.device.worker_environments", lambda *_: [{}])
+    unbroken = run(rows, tmp_path / "unbroken", 150, vocab_size=[600])
+
+    def interrupt(event):
+        if isinstance(event, subwordlab.Step) and event.detail == "4 of 6 models done":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(rows, tmp_path / "broken", 150, interrupt, vocab_size=[600])
+    events = []
+    resumed = run(rows, tmp_path / "broken", 150, events.append, vocab_size=[600])
+    assert subwordlab.Note("Already trained: 3 of the 3 models.") in events
+    assert subwordlab.Note("Already trained: 4 of the 6 models.") in events
+    assert (resumed.search, resumed.score) == (unbroken.search, unbroken.score)
+
+    first = json.loads((tmp_path / "broken/.work/search/finalists/results.json").read_bytes())
+    assert {run["seed"] for row in first["results"] for run in row["runs"]} == {0}
+    ranking = resumed.ranking
+    assert [[run.seed for run in row.runs] for row in ranking.results] == [[1000, 1001, 1002]] * 2
+    assert (resumed.chosen_by, resumed.chosen_tokenizer) == ("rank", ranking.recommended)
+    assert tried(resumed, "measured_by") == {"rank"}
+    rival = next(
+        r for r in resumed.search.candidates if r.tokenizer == resumed.search.confirmation.rival
+    )
+    assert rival.behind == pytest.approx(resumed.search.confirmation.behind)
+    flops = sum(row["flops"] for row in first["results"]) + 3 * sum(
+        r.flops for r in ranking.results
+    )
+    assert 0 < flops <= 0.45 * resumed.pretraining.flops
+
+
+def test_baselines_are_in_the_answer_and_change_nothing_else(cli, small_run, rows, tmp_path):
+    before = json.loads((small_run / "results.json").read_bytes())["search"]
+    folder = shutil.copytree(small_run, tmp_path / "run")
+    settings = "--vocab-size", 600, "--steps", 80, "--size", "nano", "--plan-for", "125M"
+    more = "--baseline", "bytes", "--baseline", "spacy:en"
+    printed = " ".join(cli("run", rows, "--out", folder, *settings, *more).out.split())
+    result = json.loads((folder / "results.json").read_bytes())
+    assert result["search"]["candidates"] == before["candidates"]
+    by_bytes, by_spacy = result["search"]["baselines"]
+    assert (by_bytes["behind"] > 0.05, by_spacy["behind"]) == (True, None)
+    assert "fewer tokens than bytes;" in result["search"]["answer"][1]
+    assert all(sentence in printed for sentence in result["search"]["answer"])
+
+    larger = result["plan_for"]
+    assert (larger["parameters"], larger["published_vocab_size"]) == (125_000_000, 12_461)
+    # 15,000 words cannot give more than a few hundred tokens a hundred times each.
+    assert 280 < larger["filled_vocab_size"] < 600
+    assert "published for English web text, and not measured" in printed
+
+
+def test_a_mistyped_model_size_is_refused_before_any_training(cli, rows, tmp_path):
+    assert "such as 125M" in cli("run", rows, "--out", tmp_path / "o", "--plan-for", "big").error
+    assert not (tmp_path / "o").exists()
+
+
+def test_choose_by_bigram_searches_nothing(cli, rows, tmp_path):
+    options = "--algorithm", "bpe", "--vocab-size", "300,600", "--steps", 2, "--json"
+    result = cli("run", rows, "--out", tmp_path, "--choose-by", "bigram", *options).json
+    assert (result["chosen_by"], result["chosen_tokenizer"]) == ("bigram", "bpe-600")
+    assert [
+        (row["bits_per_byte"], row["measured_by"]) for row in result["search"]["candidates"]
+    ] == [(row["bigram_bits_per_byte"], "bigram") for row in result["comparison"]["results"]]

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from tokenizer_training.analysis.intervals import Estimate
+from tokenizer_training.analysis.portability import list_runtimes
+from tokenizer_training.analysis.recommendation import describe_alternatives, recommend
+from tokenizer_training.loading.arguments import load_tokenizers
+from tokenizer_training.progress import silent
+
+
+@pytest.fixture(scope="module")
+def tokenizers(small_run):
+    loaded = load_tokenizers([small_run / "tokenizers"], silent)
+    return {tokenizer.name.removesuffix("-600"): tokenizer for tokenizer in loaded}
+
+
+def scores(noise, **values):
+    rng, estimates = np.random.default_rng(0), {}
+    for name, value in values.items():
+        deviations = rng.normal(0, noise, 300)
+        estimates[name] = Estimate.of(value + deviations - deviations.mean(), np.ones(300))
+    return estimates
+
+
+EQUAL = {"bpe": 3.0, "unigram": 3.0, "wordpiece": 3.0}
+
+
+def test_a_clear_lead_wins_whatever_loads_it(tokenizers):
+    best = recommend(scores(0.001, bpe=2.01, unigram=2.0), tokenizers, EQUAL)
+    assert (best.tokenizer, best.tie) == ("unigram", "")
+
+
+def test_a_tie_goes_to_more_runtimes_before_fewer_tokens(tokenizers):
+    best = recommend(scores(0.5, bpe=2.01, unigram=2.0), tokenizers, EQUAL | {"unigram": 4.0})
+    assert best.tokenizer == "bpe"
+    assert best.tie == "It cannot be told apart from unigram, and more runtimes load it."
+
+
+def test_a_tie_in_runtimes_goes_to_fewer_tokens(tokenizers):
+    twins = dict.fromkeys(["long", "short"], tokenizers["bpe"])
+    best = recommend(scores(0.5, long=2.0, short=2.01), twins, {"long": 3.0, "short": 3.1})
+    assert (best.tokenizer, best.tie[-22:]) == ("short", "it needs fewer tokens.")
+
+
+def test_a_wide_gap_is_no_tie_even_if_it_is_not_significant(tokenizers):
+    assert recommend(scores(5, bpe=2.1, unigram=2.0), tokenizers, EQUAL).tokenizer == "unigram"
+
+
+def test_each_alternative_comes_with_its_cost(tokenizers):
+    values = {"unigram": 2.0, "bpe": 2.04, "wordpiece": 2.1}
+    tokens, runtime = describe_alternatives("unigram", values, tokenizers, EQUAL | {"wordpiece": 4})
+    assert "wordpiece needs 25% fewer, for 5.0% more bits per byte" in tokens
+    assert "tiktoken or llama.cpp, use bpe, for 2.0% more" in runtime
+    assert describe_alternatives("bpe", values, tokenizers, EQUAL) == []
+
+
+def test_runtimes_follow_the_algorithm(tokenizers):
+    assert {name: list_runtimes(tokenizer) for name, tokenizer in tokenizers.items()} == {
+        "bpe": ["transformers", "tokenizers 1.0", "tiktoken", "llama.cpp"],
+        "unigram": ["transformers", "tokenizers 1.0"],
+        "wordpiece": ["transformers"],
+    }

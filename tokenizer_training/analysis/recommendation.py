@@ -1,0 +1,76 @@
+"""This module recommends one tokenizer of several, and settles a tie by what is easier to ship."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tokenizer_training.analysis.intervals import Estimate
+from tokenizer_training.analysis.portability import list_runtimes
+from tokenizer_training.analysis.standings import standings
+from tokenizer_training.formatting import join_all, join_names
+from tokenizer_training.loading.base import BaseTokenizer
+
+# With little text or one seed nothing is significant, but a wider gap is still no tie.
+MAX_TIED_GAP = 0.01
+_MIN_SAVED_TOKENS = 0.02
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """A recommendation names one tokenizer."""
+
+    tokenizer: str
+    tie: str
+    """A sentence on those that cannot be told apart from it. It is empty if there are none."""
+
+
+def recommend(
+    scores: Mapping[str, Estimate],
+    tokenizers: Mapping[str, BaseTokenizer],
+    bytes_per_token: Mapping[str, float],
+) -> Recommendation:
+    """Take the lowest score. Among ties, prefer more runtimes, and then fewer tokens."""
+    limit = (1 + MAX_TIED_GAP) * min(score.value for score in scores.values())
+    leaders = [
+        name
+        for name, standing in standings(scores).items()
+        if standing.place == 1 and scores[name].value <= limit
+    ]
+    merits = {n: (len(list_runtimes(tokenizers[n])), bytes_per_token[n]) for n in leaders}
+    best, *tied = sorted(leaders, key=merits.__getitem__, reverse=True)
+    if best != (lowest := leaders[0]):
+        preference = describe_preference(tokenizers[best], tokenizers[lowest])
+        return Recommendation(best, f"It cannot be told apart from {lowest}, and {preference}.")
+    return Recommendation(best, f"It cannot be told apart from {join_names(tied)}." if tied else "")
+
+
+def describe_preference(preferred: BaseTokenizer, other: BaseTokenizer) -> str:
+    """Say why a tie between the two went to the first."""
+    if len(list_runtimes(preferred)) > len(list_runtimes(other)):
+        return "more runtimes load it"
+    return "it needs fewer tokens"
+
+
+def describe_alternatives(
+    recommended: str,
+    scores: Mapping[str, float],
+    tokenizers: Mapping[str, BaseTokenizer],
+    bytes_per_token: Mapping[str, float],
+) -> list[str]:
+    """Say which tokenizer to use for the fewest tokens or for another runtime, and at what cost."""
+
+    def cost(name: str) -> str:
+        gap = scores[name] / scores[recommended] - 1
+        return f"{gap:.1%} more bits per byte" if gap > 0 else "no more bits per byte"
+
+    sentences, shortest = [], max(scores, key=bytes_per_token.__getitem__)
+    if (saved := 1 - bytes_per_token[recommended] / bytes_per_token[shortest]) >= _MIN_SAVED_TOKENS:
+        sentences.append(
+            f"If the number of tokens matters most, {shortest} needs {saved:.0%} fewer, for "
+            f"{cost(shortest)}."
+        )
+    supported = list_runtimes(tokenizers[recommended])
+    for name in sorted(scores, key=scores.__getitem__):
+        if others := [r for r in list_runtimes(tokenizers[name]) if r not in supported]:
+            runtimes = join_all(others, "or")
+            return [*sentences, f"If it must load in {runtimes}, use {name}, for {cost(name)}."]
+    return sentences
