@@ -22,11 +22,11 @@ def with_recommendation(
     # The groups run from the smallest size to the largest, each with its best tokenizer first.
     leaders = [rows[group.tokenizers[0]] for group in result.sizes]
     index = next(i for i, group in enumerate(result.sizes) if name in group.tokenizers)
-    for larger in leaders[index + 1 :][:1]:
-        gap = _describe_gap(larger, rows[name])
+    if index + 1 < len(leaders):
+        gap = _describe_gap(leaders[index + 1], rows[name])
         sentences.append(f"A larger model with more text favours a larger vocabulary: {gap}.")
-    for smaller in leaders[:index][-1:]:
-        gap = _describe_gap(smaller, rows[name])
+    if index > 0:
+        gap = _describe_gap(leaders[index - 1], rows[name])
         sentences.append(f"More epochs over this text favour a smaller vocabulary: {gap}.")
     values = {name: score.value for name, score in scores.items()}
     sentences += describe_alternatives(name, values, tokenizers, bytes_per_token)

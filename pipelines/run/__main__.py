@@ -44,7 +44,8 @@ def main(
         also: Another domain to compare on, as LABEL=CORPUS. May be repeated.
         choose_by: auto (the default) searches the vocabulary size, pre-tokenizer and algorithm,
             except for those that you give. rank and bigram choose by that measure, with no search.
-        plan_for: Also suggest a vocabulary size for a model of so many parameters, such as 125M.
+        plan_for: Also suggest a vocabulary size for a model of so many parameters, such as 125M,
+            not counting its embeddings.
         push_to: Publish the model to this OWNER/NAME. The login is checked before training.
     """
     if publishing and push_to is None and publishing != PushOptions():

@@ -1,15 +1,14 @@
 """This module sums up a run's choice: what each candidate would cost, and three sentences."""
 
+import math
 from collections.abc import Mapping, Sequence
 
-from pipelines.compare.result import Measurement
-from pipelines.run.candidates import Candidate, Choice, default_candidate
+from pipelines.run.candidates import Candidate, Choice
 from pipelines.run.result import BaselineGap, SearchedTokenizer, SearchResult
-from pipelines.run.search.screening import Screen
+from pipelines.run.selection import Selection
 from tokenizer_training.analysis.portability import list_runtimes
 from tokenizer_training.formatting import join_all
-from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
-from tokenizer_training.progress import Progress
+from tokenizer_training.training.options import TokenizerOptions
 
 CLOSE_GAP = 0.01
 """A candidate within this share of the best bits per byte is nearly as good."""
@@ -22,43 +21,11 @@ _AXES = {
 _VISIBLE_GAP = 0.0005
 
 
-def compare_baselines(
-    chosen: VocabTokenizer,
-    baselines: Sequence[BaseTokenizer],
-    measurements: Sequence[Measurement],
-    screen: Screen,
-    progress: Progress,
-) -> list[BaselineGap]:
-    """Predict how the run's model would have scored with each baseline that loses no text."""
-    rows = {row.tokenizer: row for row in measurements}
-    lossless = {
-        baseline.name: baseline
-        for baseline in baselines
-        if isinstance(baseline, VocabTokenizer) and not rows[baseline.name].lossy
-    }
-    gaps = {}
-    if lossless and not rows[chosen.name].lossy:
-        scores = screen.predict({chosen.name: chosen, **lossless}, progress)[0].scores
-        gaps = {name: scores[name].value / scores[chosen.name].value - 1 for name in lossless}
-    return [
-        BaselineGap(
-            tokenizer=name,
-            behind=gaps.get(name),
-            bytes_per_token=rows[name].bytes_per_token,
-            lossy=rows[name].lossy,
-        )
-        for name in (baseline.name for baseline in baselines)
-    ]
-
-
 def summarize_choice(
-    choice: Choice,
-    asked: Sequence[Candidate],
-    baselines: list[BaselineGap],
-    chosen_row: Measurement,
+    selection: Selection, baselines: list[BaselineGap], options: TokenizerOptions
 ) -> SearchResult:
     """Return each candidate's gap to the chosen one, what each axis gained, and the answer."""
-    default = default_candidate(asked)
+    choice, default = selection.choice, selection.default
     chosen_score = choice.measured[choice.tokenizer].relative_score
     rows = {
         name: SearchedTokenizer(
@@ -74,26 +41,18 @@ def summarize_choice(
         )
         for name, entry in choice.measured.items()
     }
-    chosen, gains = rows[choice.tokenizer], _gains_by_axis(choice, default)
     candidates = sorted(rows.values(), key=lambda row: (row.vocab_size, row.behind or 0))
-    needs = [_describe_needs(baseline, chosen_row.bytes_per_token) for baseline in baselines]
-    if chosen.tokenizer == default.name:
-        comparison = "It is the default"
-        comparison += f", and it needs {'; '.join(needs)}." if needs else "."
-    else:
-        needs.insert(
-            0, f"{_describe_needs(rows[default.name], chosen.bytes_per_token)}, the default"
-        )
-        comparison = f"It needs {'; '.join(needs)}."
+    gains = _gains_by_axis(choice, default)
+    is_usual = default.algorithm == "bpe" and options.vocab_size == ("auto",)
     return SearchResult(
         candidates=candidates,
         default=default.name,
         gains=gains,
-        confirmation=choice.confirmation,
+        confirmations=list(choice.confirmations),
         baselines=baselines,
         answer=[
             _describe_chosen(choice.measured[choice.tokenizer].candidate),
-            comparison,
+            _describe_savings(selection, rows, baselines, is_usual),
             _describe_gains(gains, candidates),
         ],
     )
@@ -118,10 +77,11 @@ def _gains_by_axis(choice: Choice, default: Candidate) -> dict[str, float]:
     if chosen not in scores or default not in scores:
         return {}
     sizes = [c for c in scores if c.differs_only_in_size(default)]
-    same_size = [c for c in sizes if c.requested_size == chosen.requested_size]
-    if chosen.is_domain_baseline and not chosen.differs_only_in_size(default):
-        same_size = []  # Its size follows from its algorithm.
-    resized = min(same_size or sizes, key=scores.__getitem__)
+    if chosen.is_domain_baseline and chosen not in sizes:  # Its size is part of its algorithm.
+        resized = min(sizes, key=scores.__getitem__)
+    else:
+        size = chosen.tokenizer.vocab_size
+        resized = min(sizes, key=lambda c: abs(math.log(c.tokenizer.vocab_size / size)))
     wanted = default.algorithm, resized.requested_size, chosen.pre_tokenizer
     recut = next(
         (c for c in scores if (c.algorithm, c.requested_size, c.pre_tokenizer) == wanted), resized
@@ -136,6 +96,31 @@ def _describe_chosen(chosen: Candidate) -> str:
         f"Use {chosen.name}: {chosen.title} with {chosen.tokenizer.vocab_size:,} tokens "
         f"(pre-tokenizer: {chosen.pre_tokenizer})."
     )
+
+
+def _describe_savings(
+    selection: Selection,
+    rows: Mapping[str, SearchedTokenizer],
+    baselines: Sequence[BaselineGap],
+    has_usual_default: bool,
+) -> str:
+    """Compare the chosen tokenizer with the default, or else the next best, and the baselines."""
+    chosen, default = rows[selection.choice.tokenizer], rows[selection.default.name]
+    others = [row for row in rows.values() if row is not chosen and row.behind is not None]
+    start, needs = "It", []
+    if chosen is not default:
+        label = ", the usual default" if has_usual_default else ""
+        needs.append(_describe_needs(default, chosen.bytes_per_token) + label)
+    elif others:
+        start = "It is the usual default, and it" if has_usual_default else "It"
+        next_best = min(others, key=lambda row: row.behind or 0)
+        needs.append(f"{_describe_needs(next_best, chosen.bytes_per_token)}, the next best")
+    # The baselines were measured on the comparison's text.
+    compared = next(r for r in selection.comparison.results if r.tokenizer == chosen.tokenizer)
+    needs += [_describe_needs(baseline, compared.bytes_per_token) for baseline in baselines]
+    if not needs:
+        return "To compare it with a tokenizer that you have, add --baseline."
+    return f"{start} needs {'; '.join(needs)}."
 
 
 def _describe_needs(other: SearchedTokenizer | BaselineGap, bytes_per_token: float | None) -> str:
@@ -157,8 +142,8 @@ def _more_or_fewer(change: float, hedge: str = "") -> str:
 
 
 def _describe_gains(gains: Mapping[str, float], candidates: Sequence[SearchedTokenizer]) -> str:
-    if not gains or sum(row.behind is not None for row in candidates) < 2:
-        return "No other candidate has a score to compare it with."
+    if sum(row.behind is not None for row in candidates) < 2:
+        return "No other candidate has a score that can be compared with its own."
     ordered = sorted(gains, key=gains.__getitem__, reverse=True)
     if axes := [axis for axis in ordered if gains[axis] >= _VISIBLE_GAP]:
         others = join_all([f"{_AXES[axis]} {gains[axis]:.1%}" for axis in axes[1:]], "and")

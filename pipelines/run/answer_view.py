@@ -52,19 +52,21 @@ def answer_sentences(result: RunResult) -> list[str]:
 def describe_larger_model(model: LargerModel) -> str:
     """Say what the scaling law gives for `--plan-for`, and how much of that the corpus fills."""
     parameters = abbreviate(model.parameters).replace("G", "B")
-    beyond = ", and beyond the models that it was fitted on" if model.is_extrapolated else ""
-    law = (
-        f"For {parameters} parameters, a scaling law ({model.source}) gives about "
-        f"{model.published_vocab_size:,} tokens. That is published for English web text{beyond}, "
-        "and not measured here."
-    )
-    seen = f"each seen {model.min_count:,} times or more"
+    size = float(f"{model.published_vocab_size:.2g}")
+    sentences = [
+        f"For {parameters} parameters without embeddings, a scaling law ({model.source}) gives "
+        f"about {size:,.0f} tokens. That is published for English web text, and not measured here."
+    ]
+    if model.is_extrapolated:
+        sentences.append("The law was not fitted on models of this size.")
     if model.filled_vocab_size >= model.published_vocab_size:
-        return f"{law} This corpus has enough text to fill them, {seen}."
-    return (
-        f"{law} This corpus has enough text to fill about {model.filled_vocab_size:,}, {seen}, so "
-        "a larger vocabulary needs more text."
-    )
+        sentences.append("This corpus has enough text to fill that vocabulary.")
+    else:
+        sentences.append(
+            f"This corpus has enough text to fill about {model.filled_vocab_size:,}: past that, "
+            f"each new token occurs fewer than {model.min_count:,} times."
+        )
+    return " ".join(sentences)
 
 
 def candidates_table(result: RunResult) -> Table:
@@ -96,7 +98,7 @@ def size_chart(result: RunResult) -> Markup | None:
     rows, chosen = _scored(result), _chosen(result)
     if len(rows) < 2 or not (result.search and chosen and _estimated_bits(result, chosen)):
         return None
-    default = next(row for row in rows if row.tokenizer == result.search.default)
+    default = next(r for r in result.search.candidates if r.tokenizer == result.search.default)
     family = default.algorithm, default.pre_tokenizer
     ladder = [row for row in rows if (row.algorithm, row.pre_tokenizer) == family]
     others = [row for row in rows if row not in ladder]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from model_configs import load_presets
 from pipelines.compare.api import compare_on_splits
+from pipelines.compare.result import CompareResult
 from pipelines.generate.api import generate
 from pipelines.generate.result import GenerateResult
 from pipelines.gpt.arguments import locate_model
@@ -16,27 +17,25 @@ from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions, 
 from pipelines.outputs import MODEL_FOLDER, TOKENIZERS_FOLDER, OverwritePolicy, write_results
 from pipelines.pretrain.api import pretrain_on_splits
 from pipelines.pretrain.options import PretrainRequest
-from pipelines.run.answer import compare_baselines, summarize_choice
-from pipelines.run.candidates import Candidate
+from pipelines.run.answer import summarize_choice
+from pipelines.run.baselines import compare_baselines
+from pipelines.run.candidates import RunSetup
 from pipelines.run.card import folder_card
-from pipelines.run.choice import CHOICE_METHODS, choose_among
-from pipelines.run.earlier import release_1_method
+from pipelines.run.choice import CHOICE_METHODS
 from pipelines.run.larger_model import plan_larger_model
 from pipelines.run.result import RunResult
-from pipelines.run.search.screening import Screen, TargetModel
-from pipelines.run.search.steps import Search
+from pipelines.run.selection import select_tokenizer
 from pipelines.score.api import score_texts
 from pipelines.score.result import ScoreResult
-from pipelines.train_tokenizers.api import train_tokenizers_on_splits
 from tokenizer_training.analysis.scaling_law import parse_parameters
 from tokenizer_training.corpus.contamination import EvalText, decontaminate
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.mix import MixLike, sample_held_out
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, OneCorpus
-from tokenizer_training.corpus.split import Splits, read_splits
+from tokenizer_training.corpus.split import Splits, read_splits, split_sizes
 from tokenizer_training.errors import UserError, require_one_of, require_seed
-from tokenizer_training.loading.arguments import TokenizersLike, load_hf_tokenizer, load_tokenizers
+from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store import folders
@@ -86,7 +85,8 @@ def run(
         also: More corpora to compare on.
         choose_by: `auto` searches whatever `options` leaves open. `rank` and `bigram` choose by
             that measure, among only the tokenizers that `options` asks for.
-        plan_for: The parameters of a larger model to suggest a vocabulary size for, as in `"125M"`.
+        plan_for: A larger model to suggest a vocabulary size for, by its parameters without the
+            embeddings, as in `"125M"`.
         model: The size and settings of the model.
         budget: How long to train the model.
         launch: The processes to train with, and where to track the training.
@@ -131,34 +131,18 @@ def run(
     )
 
     with folders.lock_output(folder, OUTPUT_KIND, overwrite=overwrite) as work:
-        tokenizers_folder, model_folder = folder / TOKENIZERS_FOLDER, folder / MODEL_FOLDER
-        trained = train_tokenizers_on_splits(
-            splits, tokenizers_folder, options, seed, policy, progress
-        )
-        asked = [
-            Candidate.of(load_hf_tokenizer(tokenizers_folder / result.tokenizer), result, options)
-            for result in trained.tokenizers
-        ]
-        search = Search(splits, options, request, folder, policy, progress)
-        method, choice = _choice_method(choose_by, search, asked), None
-        described = list(trained.tokenizers)
-        if method == "auto":
-            choice = search.choose(asked)
-            if (winner := choice.measured[choice.tokenizer].candidate) not in asked:
-                described.append(search.save(winner))
-        names = [tokenizer.tokenizer for tokenizer in described]
-        tokenizers = [load_hf_tokenizer(tokenizers_folder / name) for name in names]
 
-        compared, cache = _with_baselines(tokenizers, baseline_tokenizers), work / "comparison.json"
-        comparison = compare_on_splits(
-            splits.train, validation, options.profile, others, compared, cache, seed, progress
-        )
-        rows = comparison.rows_of(comparison.domains[0])
-        choice = choice or choose_among(
-            method, splits, asked, rows[: len(asked)], folder, request, policy, progress
-        )
-        chosen = tokenizers[names.index(choice.tokenizer)]
-        # The comparison does not count against the budget, and the search does.
+        def compare(tokenizers: Sequence[BaseTokenizer]) -> CompareResult:
+            compared = [*tokenizers, *_renamed_apart(baseline_tokenizers, tokenizers)]
+            cache = work / "comparison.json"
+            return compare_on_splits(
+                splits.train, validation, options.profile, others, compared, cache, seed, progress
+            )
+
+        setup = RunSetup(splits, options, request, folder, policy, progress)
+        selection = select_tokenizer(setup, choose_by, compare)
+        choice, chosen, model_folder = selection.choice, selection.chosen, folder / MODEL_FOLDER
+        # The search counts against the budget, and the comparison does not.
         started = time.perf_counter() - choice.seconds
         request = replace(request, budget=choice.budget or budget, started=started)
         pretraining = pretrain_on_splits(splits, chosen, model_folder, request, policy, progress)
@@ -166,16 +150,13 @@ def run(
         text_key = fingerprint(sources, splits.settings, libraries)
         key = fingerprint(text_key, read_provenance(model_folder))
         score, generation = _score_and_generate(model_folder, splits, work, key, seed, progress)
-        target = TargetModel(pretraining.plan, chosen.vocab_size, budget, splits.train.bytes)
-        screen = Screen(target, splits.train, [validation.text], seed, work / "baselines")
-        gaps = compare_baselines(chosen, compared[len(names) :], rows, screen, progress)
-        larger_model = None
-        if parameters:
-            larger_model = plan_larger_model(parameters, splits, options, seed, folder, progress)
+        gaps = compare_baselines(
+            setup, selection, pretraining.plan, baseline_tokenizers, validation.text
+        )
         result = RunResult(
-            corpus=trained.corpus,
-            tokenizers=described,
-            comparison=comparison,
+            corpus=split_sizes(splits),
+            tokenizers=selection.saved,
+            comparison=selection.comparison,
             ranking=choice.ranking,
             chosen_tokenizer=choice.tokenizer,
             chosen_by=choice.method,
@@ -183,35 +164,20 @@ def run(
             pretraining=pretraining,
             score=score,
             generation=generation,
-            search=summarize_choice(choice, asked, gaps, rows[names.index(choice.tokenizer)]),
-            plan_for=larger_model,
+            search=summarize_choice(selection, gaps, options),
+            plan_for=plan_larger_model(parameters, setup) if parameters else None,
         )
 
+        names = [tokenizer.tokenizer for tokenizer in selection.saved]
         _remove_old_tokenizers(folder, names, progress)
         # The comparison and the score were not known when each folder's card was first written.
-        for saved in (*(tokenizers_folder / name for name in names), model_folder):
+        for saved in (*(folder / TOKENIZERS_FOLDER / name for name in names), model_folder):
             if (record := read_provenance(saved)) and not has_edited_card(saved):
                 folders.write_atomic(saved / CARD_FILE, folder_card(saved, record, result).encode())
         write_results(folder, result)
         provenance = replace(provenance, result={"tokenizers": names})
         folders.write_json(folder / PROVENANCE_FILE, provenance)
     return result
-
-
-def _choice_method(choose_by: str, search: Search, asked: Sequence[Candidate]) -> str:
-    """Return `choose_by`, unless that is `auto` and there is nothing that a search may change."""
-    if choose_by != "auto":
-        return choose_by
-    if all(candidate.tokenizer.is_lossy_by_design for candidate in asked):
-        return "bigram"
-    earlier = release_1_method(search.folder, search.splits, asked, search.request)
-    if earlier and not search.policy.overwrite:
-        remedy = "To search, choose another --out, or add --overwrite."
-        search.progress(
-            Note(f"This run was begun without a search, so it goes on without. {remedy}")
-        )
-        return earlier
-    return "auto"
 
 
 def _validation_text(
@@ -225,13 +191,12 @@ def _validation_text(
     return replace(unseen, text=sample_held_out(unseen.text, _MAX_EVAL_BYTES, seed))
 
 
-def _with_baselines(
-    candidates: Sequence[BaseTokenizer], baselines: Sequence[BaseTokenizer]
+def _renamed_apart(
+    baselines: Sequence[BaseTokenizer], candidates: Sequence[BaseTokenizer]
 ) -> list[BaseTokenizer]:
-    """Append the baselines, and rename any that has the name of a candidate."""
+    """Return the baselines, and rename any that has the name of a candidate."""
     names = {candidate.name for candidate in candidates}
-    renamed = [replace(b, name=f"baseline/{b.name}") if b.name in names else b for b in baselines]
-    return [*candidates, *renamed]
+    return [replace(b, name=f"baseline/{b.name}") if b.name in names else b for b in baselines]
 
 
 def _score_and_generate(
@@ -274,5 +239,7 @@ def _remove_old_tokenizers(folder: Path, current: Sequence[str], progress: Progr
     """Remove the previous run's tokenizers that this run lacks. Any others are the user's."""
     previous = read_provenance(folder)
     for name in previous.result.get("tokenizers", []) if previous else []:
-        if name not in current and folders.remove_output(folder / "tokenizers" / Path(name).name):
+        if name not in current and folders.remove_output(
+            folder / TOKENIZERS_FOLDER / Path(name).name
+        ):
             progress(Note(f"Removed {name}, which this run's settings no longer ask for."))

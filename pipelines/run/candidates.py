@@ -2,17 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from pipelines.gpt.training.options import Budget
+from pipelines.outputs import OverwritePolicy
+from pipelines.pretrain.options import PretrainRequest
 from pipelines.rank.result import Ranked, RankResult
 from pipelines.run.result import Confirmation
 from pipelines.train_tokenizers.result import TrainedTokenizer
+from tokenizer_training.corpus.split import Splits
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.progress import Progress
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.options import TokenizerOptions
 
 CHOOSING_SHARE = 0.4
 """The share of the budget that choosing a tokenizer may take."""
+
+
+@dataclass(frozen=True)
+class RunSetup:
+    """This is what each stage of a run works with."""
+
+    splits: Splits
+    options: TokenizerOptions
+    request: PretrainRequest
+    folder: Path
+    policy: OverwritePolicy
+    progress: Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +129,7 @@ class Choice:
     reason: str
     measured: dict[str, Measured]
     ranking: RankResult | None = None
-    confirmation: Confirmation | None = None
+    confirmations: Sequence[Confirmation] = ()
     budget: Budget | None = None
     """The budget of the model, if that is not the run's own."""
     seconds: float = 0

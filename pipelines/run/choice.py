@@ -3,41 +3,36 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from pipelines.compare.result import Measurement
 from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions
-from pipelines.outputs import RANKING_FOLDER, OverwritePolicy
+from pipelines.outputs import RANKING_FOLDER
 from pipelines.pretrain.api import rough_plan
-from pipelines.pretrain.options import PretrainRequest
 from pipelines.rank.api import OUTPUT_KIND, estimate_plan, rank_on_splits
 from pipelines.rank.options import RankOptions, RankRequest
-from pipelines.run.candidates import CHOOSING_SHARE, Candidate, Choice, Measured
-from tokenizer_training.corpus.split import Splits
-from tokenizer_training.progress import Progress, Step
+from pipelines.run.candidates import CHOOSING_SHARE, Candidate, Choice, Measured, RunSetup
+from tokenizer_training.analysis.standings import group_by_size
+from tokenizer_training.progress import Step
 from tokenizer_training.store.folders import check_output
 
 CHOICE_METHODS = ("auto", "rank", "bigram")
 
 
 def choose_among(
-    method: str,
-    splits: Splits,
-    candidates: Sequence[Candidate],
-    rows: Sequence[Measurement],
-    folder: Path,
-    request: PretrainRequest,
-    policy: OverwritePolicy,
-    progress: Progress,
+    method: str, setup: RunSetup, candidates: Sequence[Candidate], rows: Sequence[Measurement]
 ) -> Choice:
     """Choose one of the candidates, given the row that the comparison measured for each."""
     measured = {}
     for candidate, row in zip(candidates, rows, strict=True):
         bits = row.bigram_bits_per_byte
         measured_by = None if bits is None else "bigram"
-        measured[row.tokenizer] = Measured(candidate, row.bytes_per_token, measured_by, bits, bits)
+        measured[row.tokenizer] = Measured(candidate, row.bytes_per_token, measured_by, bits)
 
     def choice(row: Measurement, method: str, reason: str) -> Choice:
+        # Bigram scores stand for a model's only within one vocabulary size.
+        groups = group_by_size({c.name: c.tokenizer.vocab_size for c in candidates})
+        for name in next(group for group in groups if row.tokenizer in group):
+            measured[name] = replace(measured[name], relative_score=measured[name].bits_per_byte)
         return Choice(tokenizer=row.tokenizer, method=method, reason=reason, measured=measured)
 
     lossless = [row for row in rows if not row.lossy]
@@ -52,28 +47,30 @@ def choose_among(
         return choice(best, "only_candidate", "It is the only candidate that loses no text.")
     if method == "rank":
         rankable = [row.tokenizer for row in lossless]
-        return _choose_by_rank(splits, measured, rankable, folder, request, policy, progress)
+        return _choose_by_rank(setup, measured, rankable)
     if best.bigram_bits_per_byte is None:
         reason = "It needs the fewest tokens. The text is too short for a bigram model."
         return choice(best, "bigram", reason)
     return choice(best, "bigram", "Of the candidates, it has the lowest bigram bits per byte.")
 
 
+def budget_after_ranking(budget: Budget) -> Budget:
+    """Return what a ranking leaves for the model. Only a budget in minutes is shared."""
+    return (
+        Budget(minutes=round((1 - CHOOSING_SHARE) * budget.minutes, 6))
+        if budget.minutes
+        else budget
+    )
+
+
 def _choose_by_rank(
-    splits: Splits,
-    measured: Mapping[str, Measured],
-    rankable: Sequence[str],
-    folder: Path,
-    request: PretrainRequest,
-    policy: OverwritePolicy,
-    progress: Progress,
+    setup: RunSetup, measured: Mapping[str, Measured], rankable: Sequence[str]
 ) -> Choice:
-    progress(Step("Planning"))
-    started, budget = time.perf_counter(), None
+    setup.progress(Step("Planning"))
+    started, splits, request = time.perf_counter(), setup.splits, setup.request
     tokenizers = {name: entry.candidate.tokenizer for name, entry in measured.items()}
     if minutes := request.budget.minutes:
         options, model = RankOptions(minutes=CHOOSING_SHARE * minutes), ModelOptions()
-        budget = Budget(minutes=round((1 - CHOOSING_SHARE) * minutes, 6))
     else:
         first = tokenizers[rankable[0]]
         final = rough_plan(splits, first, replace(request, launch=LaunchOptions()))
@@ -81,10 +78,12 @@ def _choose_by_rank(
         plan = estimate_plan(splits, [tokenizers[name] for name in rankable], flops=flops)
         options = RankOptions(steps=plan.steps)
         model = ModelOptions(size=plan.size, context=plan.context)
-    check_output(out := folder / RANKING_FOLDER, OUTPUT_KIND, overwrite=policy.overwrite)
+    check_output(
+        out := setup.folder / RANKING_FOLDER, OUTPUT_KIND, overwrite=setup.policy.overwrite
+    )
     rank_request = RankRequest(options, model, "validation", request.seed, started, request.budget)
-    ranking = rank_on_splits(splits, [*tokenizers.values()], out, rank_request, progress)
-    ranked = {name: replace(entry, relative_score=None) for name, entry in measured.items()}
+    ranking = rank_on_splits(splits, [*tokenizers.values()], out, rank_request, setup.progress)
+    ranked = dict(measured)
     for row in ranking.results:
         ranked[row.tokenizer] = ranked[row.tokenizer].with_rank(row, row.bits_per_byte)
     leader = ranking.results[0].tokenizer
@@ -97,5 +96,5 @@ def _choose_by_rank(
         reason=reason,
         measured=ranked,
         ranking=ranking,
-        budget=budget,
+        budget=budget_after_ranking(request.budget),
     )

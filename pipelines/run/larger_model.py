@@ -1,22 +1,20 @@
 """This module answers `--plan-for`: a published vocabulary size, and what the corpus can fill."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from pipelines.outputs import TOKENIZERS_FOLDER
+from pipelines.run.candidates import RunSetup
 from pipelines.run.result import LargerModel
 from pipelines.train_tokenizers.api import train_drafts
 from tokenizer_training.analysis import scaling_law
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.split import Splits
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 from tokenizer_training.store.cache import cached_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER
-from tokenizer_training.training.options import TokenizerOptions
 
 # Gowda and May (2020) found that translation models need about this many examples of a token.
 _MIN_COUNT = 100
@@ -24,15 +22,10 @@ _MIN_COUNT = 100
 _MIN_TRAINED_SIZE = 1024
 
 
-def plan_larger_model(
-    parameters: int,
-    splits: Splits,
-    options: TokenizerOptions,
-    seed: int,
-    folder: Path,
-    progress: Progress,
-) -> LargerModel:
+def plan_larger_model(parameters: int, setup: RunSetup) -> LargerModel:
     """Look up the size for such a model, and count how much of a BPE of that size would be used."""
+    splits, options, folder, progress = setup.splits, setup.options, setup.folder, setup.progress
+    seed = setup.request.seed
     size, work = scaling_law.published_vocab_size(parameters), folder / WORK_FOLDER / "plan-for"
     request = replace(
         options,

@@ -35,8 +35,9 @@ class SearchedTokenizer:
 
 @dataclass(frozen=True, kw_only=True)
 class Confirmation:
-    """This measures the chosen tokenizer against its closest rival, on new seeds or new text."""
+    """This measures a tokenizer against a rival, on seeds or text that did not select it."""
 
+    tokenizer: str
     rival: str
     behind: float
     """The share by which the rival needs more bits per byte."""
@@ -65,7 +66,7 @@ class SearchResult:
     gains: dict[str, float]
     """The share of the default's bits per byte that each of the choices `vocab_size`,
     `pre_tokenizer` and `algorithm` saved."""
-    confirmation: Confirmation | None
+    confirmations: list[Confirmation]
     baselines: list[BaselineGap]
     answer: list[str]
     """Three sentences: which tokenizer, how much better it is, and which choice mattered."""
@@ -76,13 +77,14 @@ class LargerModel:
     """This is what `--plan-for` says about the vocabulary of a model that was not trained."""
 
     parameters: int
+    """The model's parameters, without its embeddings."""
     published_vocab_size: int
     """The size that a published scaling law gives. It was not measured on this corpus."""
     source: str
     is_extrapolated: bool
     """Whether the law was fitted only on smaller models, or only on larger ones."""
     filled_vocab_size: int
-    """How many of those tokens the training text has at least `min_count` times."""
+    """The size past which BPE adds tokens that the training text has under `min_count` times."""
     min_count: int
 
 

@@ -25,11 +25,14 @@ from tokenizer_training.store.provenance import Provenance, read_provenance
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.options import TokenizerOptions
-from tokenizer_training.training.profiles import detect_profile, has_marks, shared_profile
+from tokenizer_training.training.profiles import (
+    DETECTION_BYTES,
+    detect_profile,
+    has_marks,
+    shared_profile,
+)
 from tokenizer_training.training.saving import save_tokenizer
 from tokenizer_training.training.train import automatic_size, train_all
-
-_DETECTION_BYTES = 300_000
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
     profiles = []
     for corpus in corpora:
         # The seed is fixed, so that the profile does not depend on the user's.
-        passages = corpus.sample(_DETECTION_BYTES, 0).passages()
+        passages = corpus.sample(DETECTION_BYTES, 0).passages()
         profiles.append(detect_profile([text for _, texts in passages for text in texts]))
     profile, distinct = shared_profile(profiles), list(dict.fromkeys(profiles))
     reason = f"which suits a mix of {join_names(distinct)}" if len(distinct) > 1 else "detected"

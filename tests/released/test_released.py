@@ -48,9 +48,12 @@ def test_the_commands_that_stored_it_resume_from_it(cli, manifest):
 
 
 @pytest.mark.parametrize("manifest", [1], indirect=True)
-def test_a_search_replaces_a_model_of_release_1_only_on_request(cli, manifest):
+@pytest.mark.parametrize("has_work_folder", [True, False])
+def test_a_search_replaces_a_model_of_release_1_only_on_request(cli, manifest, has_work_folder):
     # Release 1 stored this file when its command had no --choose-by.
     shutil.copy("auto-choice.json", "run/.work/choice.json")
+    if not has_work_folder:
+        shutil.rmtree("run/.work")
     command = manifest["commands"]["run"].replace("--choose-by bigram", "--json").split()
     kept, searched = cli(*command), cli(*command, "--overwrite")
     assert "begun without a search" in kept.err and "The model is already trained" in kept.err

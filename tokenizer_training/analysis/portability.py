@@ -2,18 +2,21 @@
 
 import json
 
-from tokenizer_training.errors import UserError
-from tokenizer_training.loading.arguments import to_hf_tokenizer
 from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.baselines import TiktokenTokenizer
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
 
-TOKENIZERS_1 = "tokenizers 1.0"
+TOKENIZERS_1, LLAMA_CPP = "tokenizers 1.0", "llama.cpp"
 
 
 def list_runtimes(tokenizer: BaseTokenizer) -> list[str]:
-    """Name the runtimes that can express the tokenizer, judging by its model and pre-tokenizer."""
-    try:
-        tokenizer = to_hf_tokenizer(tokenizer)
-    except UserError:
+    """Name the runtimes that are known to express a tokenizer of this model and pre-tokenizer."""
+    if isinstance(tokenizer, TiktokenTokenizer):
+        return ["transformers", TOKENIZERS_1, "tiktoken"]
+    if isinstance(tokenizer, SentencePieceTokenizer):
+        return ["transformers", TOKENIZERS_1, LLAMA_CPP]
+    if not isinstance(tokenizer, HFTokenizer):
         return []
     pre_tokenizer = tokenizer.backend.pre_tokenizer
     config = json.loads(pre_tokenizer.__getstate__()) if pre_tokenizer else {}
@@ -24,6 +27,6 @@ def list_runtimes(tokenizer: BaseTokenizer) -> list[str]:
         TOKENIZERS_1: is_bpe or not is_byte_level,
         # An encoding of tiktoken has one pattern, and llama.cpp has only its built-in ones.
         "tiktoken": is_bpe and is_byte_level and steps.count("Split") <= 1,
-        "llama.cpp": is_bpe and steps == ["ByteLevel"],
+        LLAMA_CPP: is_bpe and steps == ["ByteLevel"],
     }
     return [runtime for runtime, supported in is_supported.items() if supported]

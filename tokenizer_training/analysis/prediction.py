@@ -6,11 +6,12 @@ begun to train, and it favours large ones. A real model lies between them, neare
 the more text it gets through. Only the ratios between predictions carry over to a real model.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.ngram import ngram_bits
@@ -19,6 +20,7 @@ from tokenizer_training.analysis.weighting import weight_by_share
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.loading.base import VocabTokenizer
 
+_Floats = NDArray[np.float64]
 MAX_FITTED_BYTES, MAX_SCORED_BYTES = 2_000_000, 200_000
 _MAX_ORDER, _MIN_ORDER_GAIN = 8, 0.003
 # These were fitted on the four development corpora of docs/results.md.
@@ -38,53 +40,61 @@ class NgramScores:
 def score_ngrams(
     tokenizer: VocabTokenizer, fit_chunks: Sequence[Chunk], texts: Sequence[Corpus]
 ) -> list[NgramScores]:
-    """Fit n-gram models of the tokens once, and score each text. The ends of documents count."""
+    """Fit n-gram models of the tokens once, and score each text. The first text picks the order."""
     end_id = tokenizer.vocab_size
 
     def with_ends(chunks: Sequence[Chunk], rows: Sequence[list[int]]) -> list[list[int]]:
         pairs = zip(chunks, rows, strict=True)
         return [[*ids, end_id] if chunk.ends_document else ids for chunk, ids in pairs]
 
-    chunks_by_text = [list(text.chunks()) for text in texts]
-    encodings_by_text = [tokenizer.encode_chunks(chunks) for chunks in chunks_by_text]
-    scored = [
-        ids
-        for chunks, encodings in zip(chunks_by_text, encodings_by_text, strict=True)
-        for ids in with_ends(chunks, [encoded.ids for encoded in encodings])
-    ]
+    scored, parts_by_text = [], []
+    for chunks in (list(text.chunks()) for text in texts):
+        encodings = tokenizer.encode_chunks(chunks)
+        scored += with_ends(chunks, [encoded.ids for encoded in encodings])
+        parts_by_text.append(assign_parts(chunks, encodings, with_eos=True))
     fitted = with_ends(fit_chunks, tokenizer.encode([chunk.text for chunk in fit_chunks]))
-    orders = ngram_bits(fitted, scored, end_id + 1)
-    bits = np.array([next(orders)] * 2)  # The second row becomes the best order's.
+    text_ends = np.cumsum([len(parts) for parts, _ in parts_by_text])
+    bits = _unigram_and_best_order(ngram_bits(fitted, scored, end_id + 1), text_ends[0])
+    bits_by_text = np.split(bits, text_ends[:-1], axis=1)
+    return [
+        _sum_by_part(text, text_bits, *parts)
+        for text, text_bits, parts in zip(texts, bits_by_text, parts_by_text, strict=True)
+    ]
+
+
+def _unigram_and_best_order(orders: Iterator[_Floats], judged_tokens: int) -> _Floats:
+    """Raise the order while that helps on the first tokens. Return a row of bits for each model."""
+    unigram = best = next(orders)
     for higher in islice(orders, _MAX_ORDER - 1):
-        gain = 1 - higher.sum() / bits[1].sum()
-        if gain > 0:
-            bits[1] = higher
+        gain = 1 - higher[:judged_tokens].sum() / best[:judged_tokens].sum()
+        best = higher if gain > 0 else best
         if gain < _MIN_ORDER_GAIN:
             break
-    start, scores = 0, []
-    for text, chunks, encodings in zip(texts, chunks_by_text, encodings_by_text, strict=True):
-        parts, part_bytes = assign_parts(chunks, encodings, with_eos=True)
-        unigram, best = bits[:, start : (start := start + len(parts))]
-        by_part = np.array(
-            [np.bincount(parts, row, len(part_bytes)) for row in (unigram, best, None)]
-        )
-        (unigram, best, tokens), sizes = weight_by_share(text, by_part, part_bytes)
-        scores.append(
-            NgramScores(
-                unigram_bits=unigram.tolist(),
-                best_order_bits=best.tolist(),
-                part_bytes=sizes.tolist(),
-                bytes_per_token=float(sizes.sum() / tokens.sum()),
-            )
-        )
-    return scores
+    return np.array([unigram, best])
+
+
+def _sum_by_part(
+    text: Corpus, bits: _Floats, parts: NDArray[np.int64], part_bytes: NDArray[np.int64]
+) -> NgramScores:
+    per_token = *bits, np.ones(len(parts))
+    sums = np.array([np.bincount(parts, values, len(part_bytes)) for values in per_token])
+    (unigram_bits, best_order_bits, tokens), sizes = weight_by_share(text, sums, part_bytes)
+    return NgramScores(
+        unigram_bits=unigram_bits.tolist(),
+        best_order_bits=best_order_bits.tolist(),
+        part_bytes=sizes.tolist(),
+        bytes_per_token=float(sizes.sum() / tokens.sum()),
+    )
 
 
 def predict_each(
-    scores: Mapping[str, NgramScores], epochs: Mapping[str, float]
+    scores: Mapping[str, NgramScores], epochs: Mapping[str, float], most_epochs: float | None = None
 ) -> dict[str, Estimate]:
-    """Predict each tokenizer's bits per byte, given the epochs that one budget buys with each."""
-    most_epochs, predictions = max(epochs.values()), {}
+    """Predict each tokenizer's bits per byte, given the epochs that one budget buys with each.
+
+    Predictions can be compared if they share `most_epochs`, which by default is the most of those.
+    """
+    most_epochs, predictions = most_epochs or max(epochs.values()), {}
     for name, ngrams in scores.items():
         # Getting through less text than the others matters little once all have seen it often.
         undertraining = (most_epochs / epochs[name]) ** _SLOWNESS_POWER / (1 + most_epochs)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tokenizer_training.analysis.intervals import Estimate
-from tokenizer_training.analysis.portability import list_runtimes
+from tokenizer_training.analysis.intervals import CONFIDENCE_LEVEL, Estimate
+from tokenizer_training.analysis.portability import LLAMA_CPP, list_runtimes
 from tokenizer_training.analysis.standings import standings
 from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.loading.base import BaseTokenizer
@@ -33,7 +33,8 @@ def recommend(
     leaders = [
         name
         for name, standing in standings(scores).items()
-        if standing.place == 1 and scores[name].value <= limit
+        if (standing.p_value is None or standing.p_value >= 1 - CONFIDENCE_LEVEL)
+        and scores[name].value <= limit
     ]
     merits = {n: (len(list_runtimes(tokenizers[n])), bytes_per_token[n]) for n in leaders}
     best, *tied = sorted(leaders, key=merits.__getitem__, reverse=True)
@@ -68,7 +69,8 @@ def describe_alternatives(
             f"If the number of tokens matters most, {shortest} needs {saved:.0%} fewer, for "
             f"{cost(shortest)}."
         )
-    supported = list_runtimes(tokenizers[recommended])
+    # llama.cpp has patterns for many published tokenizers, so it may load more than we can tell.
+    supported = [*list_runtimes(tokenizers[recommended]), LLAMA_CPP]
     for name in sorted(scores, key=scores.__getitem__):
         if others := [r for r in list_runtimes(tokenizers[name]) if r not in supported]:
             runtimes = join_all(others, "or")

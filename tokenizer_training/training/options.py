@@ -15,7 +15,12 @@ from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES
 
-DEFAULT_ALGORITHMS = ("bpe", "wordpiece", "unigram")
+
+class _DefaultAlgorithms(tuple[str, ...]):
+    """Its type tells the default from the same three names given by the user."""
+
+
+DEFAULT_ALGORITHMS = _DefaultAlgorithms(["bpe", "wordpiece", "unigram"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +103,7 @@ class TokenizerOptions:
     @property
     def has_default_algorithms(self) -> bool:
         """Whether `algorithm` was left out. A search adds others only then."""
-        return self.algorithm is DEFAULT_ALGORITHMS
+        return isinstance(self.algorithm, _DefaultAlgorithms)
 
     @property
     def settings(self) -> dict[str, object]:

@@ -159,6 +159,8 @@ PROFILES = {
     ),
 }
 
+DETECTION_BYTES = 300_000
+"""A sample of this size is enough to tell what a corpus holds."""
 # A profile or a digit rule is worth trying if it applies to this share of the text.
 _MIN_SHARE, _MIN_DIGIT_SHARE = 0.05, 0.02
 

@@ -9,14 +9,18 @@ from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.options import TokenizerOptions
-from tokenizer_training.training.profiles import DIGIT_RULES, has_many_digits, suitable_profiles
+from tokenizer_training.training.profiles import (
+    DETECTION_BYTES,
+    DIGIT_RULES,
+    has_many_digits,
+    suitable_profiles,
+)
 
 # The first merges change the most, so the steps above the bytes are smaller than doublings.
 _SMALL_SIZES = 320, 384
 _MAX_MULTIPLE_OF_AUTO, _MAX_VOCAB_SIZE = 4, 65_536
 # Unigram is slow to train, and a change of size seldom reverses a wider gap than this.
 _MAX_ALGORITHM_GAP = 0.01
-_DETECTION_BYTES = 300_000
 
 
 def other_sizes(
@@ -50,12 +54,14 @@ def other_sizes(
 
 def other_pre_tokenizers(base: Candidate, train: Corpus) -> list[TokenizerOptions]:
     """Return `base` with each other profile and digit rule that could suit the text."""
-    if base.is_domain_baseline or base.options.split_pattern:
+    options = base.options
+    if base.is_domain_baseline or options.profile or options.split_pattern or options.digits:
         return []
-    sample = train.sample(_DETECTION_BYTES, 0)
-    passages = [text for _, texts in sample.passages() for text in texts]
-    profiles = [] if base.options.profile else suitable_profiles(passages)
-    digit_rules = DIGIT_RULES if not base.options.digits and has_many_digits(passages) else []
+    passages = [text for _, texts in train.sample(DETECTION_BYTES, 0).passages() for text in texts]
+    profiles, digit_rules = (
+        suitable_profiles(passages),
+        DIGIT_RULES if has_many_digits(passages) else [],
+    )
     return [
         *(replace(base.options, profile=name) for name in profiles if name != base.profile),
         *(replace(base.options, digits=rule) for rule in digit_rules),

@@ -1,117 +1,140 @@
 """This module turns a search's measurements into its choice, and says how sure that is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from pipelines.rank.result import RankResult
 from pipelines.run.candidates import Candidate, Choice, Measured
 from pipelines.run.result import Confirmation
 from pipelines.run.search.finalists import Rounds
-from pipelines.run.search.screening import Predictions
+from pipelines.run.search.screening import Screened
 from tokenizer_training.analysis.intervals import Interval
-from tokenizer_training.analysis.recommendation import describe_preference, recommend
+from tokenizer_training.analysis.recommendation import describe_preference
+from tokenizer_training.formatting import join_all
 
 
-def choose_by_ngrams(
-    candidates: Sequence[Candidate], predictions: Sequence[Predictions], remark: str
-) -> Choice:
-    """Choose on the validation split, and confirm the choice on the test split if there is one."""
-    validation, *test = predictions
-    measured, tokenizers = (
-        _screened(candidates, validation),
-        {c.name: c.tokenizer for c in candidates},
-    )
-    best = recommend(validation.scores, tokenizers, validation.bytes_per_token)
-    if not (rivals := [name for name in tokenizers if name != best.tokenizer]):
-        reason = "It is the only candidate that loses no text."
+def choose_by_ngrams(screened: Screened, remark: str) -> Choice:
+    """Choose on the validation split, and confirm the choice on the test split."""
+    measured, best = _measured_by_ngrams(screened), screened.recommend(screened.candidates)
+    if not (others := [name for name in measured if name != best.tokenizer]):
+        reason = "No other lossless tokenizer fits the options."
         return Choice(
             tokenizer=best.tokenizer, method="only_candidate", reason=reason, measured=measured
         )
-    sentences = [f"N-gram models chose it from {len(candidates)} tokenizers.", best.tie]
-    confirmation = None
-    if test:
-        rival = min(rivals, key=lambda name: validation.scores[name].value)
-        chosen_score = test[0].scores[best.tokenizer]
-        gap = test[0].scores[rival] - chosen_score
-        confirmation = _confirm(rival, gap.value, gap.interval, chosen_score.value, "ngram")
-        sentences.append(f"On the test split, they put {_describe(confirmation)}.")
+    runner_up = min(others, key=lambda name: screened.validation.scores[name].value)
+    confirmations = _confirm_on_test(screened, best.tokenizer, [runner_up, screened.default.name])
+    sentences = [
+        f"N-gram models chose it from {len(measured)} tokenizers.",
+        best.tie,
+        _describe_test(confirmations) or "There is no test split to confirm that on.",
+        remark,
+    ]
     return Choice(
         tokenizer=best.tokenizer,
         method="ngram",
-        reason=" ".join(filter(None, [*sentences, remark])),
+        reason=" ".join(filter(None, sentences)),
         measured=measured,
-        confirmation=confirmation,
+        confirmations=confirmations,
     )
 
 
-def choose_by_models(
-    candidates: Sequence[Candidate], reference: Candidate, predicted: Predictions, rounds: Rounds
-) -> Choice:
+def choose_by_models(screened: Screened, rounds: Rounds) -> Choice:
     """Take the recommendation of the confirming round, and put all the scores on one scale."""
-    measured, ranking = _screened(candidates, predicted), rounds.confirming
-    # Each round is tied to the one before it by a tokenizer that is in both.
-    for results in (ranking.results, rounds.first.results if rounds.first else []):
-        known = [row for row in results if measured[row.tokenizer].measured_by == "rank"]
-        for anchor in known[:1] or [row for row in results if row.tokenizer == reference.name]:
-            scale = (measured[anchor.tokenizer].relative_score or 0) / anchor.bits_per_byte
-            for row in (row for row in results if row not in known):
-                measured[row.tokenizer] = measured[row.tokenizer].with_rank(
-                    row, scale * row.bits_per_byte
-                )
+    ranking, resized = rounds.confirming, screened.resized.name
+    measured = _measured_by_ngrams(screened)
+    measured |= _rescale(ranking, resized, measured)
+    if rounds.first:  # The confirming round's scores stand, since they selected nothing.
+        leader = rounds.first.results[0].tokenizer
+        confirmed = {row.tokenizer: measured[row.tokenizer] for row in ranking.results}
+        measured |= _rescale(rounds.first, leader, measured) | confirmed
 
-    leader, second = ranking.results
-    chosen, rival = (
-        (leader, second) if ranking.recommended == leader.tokenizer else (second, leader)
-    )
-    interval = second.gap_interval
-    if interval and chosen is second:
-        interval = replace(interval, low=-interval.high, high=-interval.low)
-    gap = rival.bits_per_byte - chosen.bits_per_byte
-    confirmation = _confirm(rival.tokenizer, gap, interval, chosen.bits_per_byte, "rank")
-    finalists = len((rounds.first or ranking).results)
-    reason = (
-        f"N-gram models screened {len(candidates)} tokenizers, and small models ranked {finalists} "
-        f"of them. {len(chosen.runs)} new seeds each put {_describe(confirmation)}"
-    )
-    if chosen is second:
-        tokenizers = (measured[row.tokenizer].candidate.tokenizer for row in (chosen, rival))
-        reason += f", and {describe_preference(*tokenizers)}"
+    by_models = _confirm_by_models(ranking)
+    by_ngrams = _confirm_on_test(screened, resized, [screened.default.name])
+    chosen, rival = (measured[name].candidate for name in (by_models.tokenizer, by_models.rival))
+    sentences = [
+        f"N-gram models screened {len(measured)} tokenizers, and small models ranked "
+        f"{len((rounds.first or ranking).results)} of them.",
+        f"Over {len(ranking.results[0].runs)} new seeds, {_describe([by_models])}.",
+    ]
+    if by_models.behind < 0:
+        preference = describe_preference(chosen.tokenizer, rival.tokenizer)
+        sentences.append(f"That is a tie, and it was chosen because {preference}.")
     return Choice(
-        tokenizer=chosen.tokenizer,
+        tokenizer=chosen.name,
         method="rank",
-        reason=f"{reason}.",
+        reason=" ".join(filter(None, [*sentences, _describe_test(by_ngrams)])),
         measured=measured,
         ranking=ranking,
-        confirmation=confirmation,
+        confirmations=[by_models, *by_ngrams],
     )
 
 
-def _screened(candidates: Sequence[Candidate], predicted: Predictions) -> dict[str, Measured]:
-    scores = {name: score.value for name, score in predicted.scores.items()}
-    return {
-        c.name: Measured(
-            c, predicted.bytes_per_token[c.name], "ngram", scores[c.name], scores[c.name]
-        )
-        for c in candidates
-    }
+def _measured_by_ngrams(screened: Screened) -> dict[str, Measured]:
+    def measure(candidate: Candidate) -> Measured:
+        score = screened.validation.scores[candidate.name].value
+        bytes_per_token = screened.validation.bytes_per_token[candidate.name]
+        return Measured(candidate, bytes_per_token, "ngram", score, score)
+
+    return {candidate.name: measure(candidate) for candidate in screened.candidates}
 
 
-def _confirm(
-    rival: str, gap: float, interval: Interval | None, chosen_score: float, measured_by: str
+def _rescale(
+    ranking: RankResult, anchor: str, measured: Mapping[str, Measured]
+) -> dict[str, Measured]:
+    """Return a ranking's scores, scaled so that `anchor` keeps the relative score that it has."""
+    rows = {row.tokenizer: row for row in ranking.results}
+    scale = (measured[anchor].relative_score or 0) / rows[anchor].bits_per_byte
+    return {n: measured[n].with_rank(row, scale * row.bits_per_byte) for n, row in rows.items()}
+
+
+def _confirm_on_test(screened: Screened, name: str, rivals: Sequence[str]) -> list[Confirmation]:
+    if screened.test is None:
+        return []
+    scores = screened.test.scores
+    gaps = {rival: scores[rival] - scores[name] for rival in rivals if rival != name}
+    return [
+        _as_share(name, rival, gap.value, gap.interval, scores[name].value, "ngram")
+        for rival, gap in gaps.items()
+    ]
+
+
+def _confirm_by_models(ranking: RankResult) -> Confirmation:
+    chosen, rival = ranking.results
+    interval = rival.gap_interval
+    if ranking.recommended == rival.tokenizer:
+        chosen, rival = rival, chosen
+        interval = interval and replace(interval, low=-interval.high, high=-interval.low)
+    gap = rival.bits_per_byte - chosen.bits_per_byte
+    return _as_share(chosen.tokenizer, rival.tokenizer, gap, interval, chosen.bits_per_byte, "rank")
+
+
+def _as_share(
+    name: str, rival: str, gap: float, interval: Interval | None, score: float, measured_by: str
 ) -> Confirmation:
-    """Turn a gap in bits per byte into a share of the chosen tokenizer's."""
+    """Turn a gap in bits per byte into a share of `score`."""
     if interval:
-        interval = replace(
-            interval, low=interval.low / chosen_score, high=interval.high / chosen_score
-        )
+        interval = replace(interval, low=interval.low / score, high=interval.high / score)
     return Confirmation(
-        rival=rival, behind=gap / chosen_score, interval=interval, measured_by=measured_by
+        tokenizer=name, rival=rival, behind=gap / score, interval=interval, measured_by=measured_by
     )
 
 
-def _describe(confirmation: Confirmation) -> str:
-    behind, interval = confirmation.behind, confirmation.interval
-    gap = f"{confirmation.rival} {abs(behind):.1%} {'behind' if behind >= 0 else 'ahead of'} it"
-    if interval is None:
-        return f"{gap}, on too little text to rule out chance"
-    margin = f"{gap} (±{(interval.high - interval.low) / 2:.1%} at {interval.level:.0%} confidence)"
-    return f"{margin}, which may be chance" if interval.low < 0 < interval.high else margin
+def _describe_test(confirmations: Sequence[Confirmation]) -> str:
+    if not confirmations:
+        return ""
+    return (
+        f"On the test split, n-grams predict that {_describe(confirmations)}. A real model's gaps "
+        "can differ from theirs by a few percent."
+    )
+
+
+def _describe(confirmations: Sequence[Confirmation]) -> str:
+    """Return a clause such as "a is 2.1% ±0.4% ahead of b and 0.2% ±0.4% behind c"."""
+    gaps = []
+    for row in confirmations:
+        margin = f" ±{(row.interval.high - row.interval.low) / 2:.1%}" if row.interval else ""
+        side = "ahead of" if row.behind >= 0 else "behind"
+        is_clear = row.interval and not row.interval.low <= 0 <= row.interval.high
+        doubt = "" if is_clear else " (which may be chance)"
+        gaps.append(f"{abs(row.behind):.1%}{margin} {side} {row.rival}{doubt}")
+    return f"{confirmations[0].tokenizer} is {join_all(gaps, 'and')}"

@@ -1,21 +1,20 @@
 """This module ranks a search's finalists with small models, and confirms it with new seeds."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipelines.gpt.training.options import ModelOptions
 from pipelines.gpt.training.plan import Plan
-from pipelines.pretrain.options import PretrainRequest
-from pipelines.rank.api import estimate_plan, rank_on_splits
+from pipelines.outputs import RANKING_FOLDER
+from pipelines.rank.api import OUTPUT_KIND, estimate_plan, rank_on_splits
 from pipelines.rank.options import RankOptions, RankRequest
 from pipelines.rank.result import RankResult
-from pipelines.run.candidates import CHOOSING_SHARE, Candidate
-from pipelines.run.search.screening import TargetModel
-from tokenizer_training.analysis.intervals import Estimate
+from pipelines.run.candidates import CHOOSING_SHARE, Candidate, RunSetup
+from pipelines.run.search.screening import Screened, TargetModel
 from tokenizer_training.corpus.split import Splits
-from tokenizer_training.progress import Progress
+from tokenizer_training.store.folders import check_output
 
 # With fewer steps a model is well behind the n-gram models, and ranks tokenizers no better.
 MIN_TRIAL_STEPS = 200
@@ -23,25 +22,23 @@ _MAX_FINALISTS, _MAX_PREDICTED_GAP = 4, 0.05
 _CONFIRMING_MODELS = 2 * RankOptions().seeds
 
 
-def select_finalists(
-    candidates: Sequence[Candidate], reference: Candidate, predicted: Mapping[str, Estimate]
-) -> list[Candidate]:
-    """Return `reference`, and the most promising candidates that small models can judge beside it.
+def select_finalists(screened: Screened) -> list[Candidate]:
+    """Return the default at its best size, and the best others that small models can judge.
 
-    A short run is biased between vocabulary sizes, so those are left to the screen.
+    A short run is biased between vocabulary sizes, so those are left to the n-grams.
     """
-    leader, *_ = ordered = sorted(candidates, key=lambda c: predicted[c.name].value)
+    scores = {c: screened.validation.scores[c.name].value for c in screened.candidates}
+    ordered, resized = sorted(scores, key=scores.__getitem__), screened.resized
     rivals = [
         c
         for c in ordered
-        if c.name != reference.name
-        and (c.requested_size == reference.requested_size or c.is_domain_baseline or c is leader)
-        and predicted[c.name].value < (1 + _MAX_PREDICTED_GAP) * predicted[leader.name].value
+        if not c.differs_only_in_size(resized) or (c.is_domain_baseline and c is not resized)
+        if c.requested_size == resized.requested_size or c.is_domain_baseline or c is ordered[0]
+        if scores[c] < (1 + _MAX_PREDICTED_GAP) * scores[ordered[0]]
     ]
     # N-gram models misjudge algorithms the most, so close pre-tokenizers must not crowd them out.
-    other_algorithm = [c for c in rivals if c.algorithm != reference.algorithm][:1]
-    by_name = {c.name: c for c in (reference, *other_algorithm, *rivals)}
-    return [*by_name.values()][:_MAX_FINALISTS]
+    other_algorithm = [c for c in rivals if c.algorithm != resized.algorithm][:1]
+    return list(dict.fromkeys([resized, *other_algorithm, *rivals]))[:_MAX_FINALISTS]
 
 
 def plan_trials(
@@ -69,27 +66,24 @@ class Rounds:
 
 
 def rank_finalists(
-    splits: Splits,
-    finalists: Sequence[Candidate],
-    plan: Plan,
-    request: PretrainRequest,
-    folders: tuple[Path, Path],
-    progress: Progress,
+    setup: RunSetup, finalists: Sequence[Candidate], plan: Plan, work: Path
 ) -> Rounds:
     """Rank the finalists, and then their leader against the first of them, or the runner-up."""
+    request, out = setup.request, setup.folder / RANKING_FOLDER
+    check_output(out, OUTPUT_KIND, overwrite=setup.policy.overwrite)
     tokenizers = {candidate.name: candidate.tokenizer for candidate in finalists}
 
     def rank(names: Sequence[str], options: RankOptions, seed: int, folder: Path) -> RankResult:
         model, now = ModelOptions(size=plan.size), time.perf_counter()
         rank_request = RankRequest(options, model, "validation", seed, now, request.budget)
         return rank_on_splits(
-            splits, [tokenizers[n] for n in names], folder, rank_request, progress
+            setup.splits, [tokenizers[n] for n in names], folder, rank_request, setup.progress
         )
 
     first, pair = None, list(tokenizers)
     if len(finalists) > 2:
-        first = rank(pair, RankOptions(steps=plan.steps, seeds=1), request.seed, folders[0])
+        first = rank(pair, RankOptions(steps=plan.steps, seeds=1), request.seed, work / "finalists")
         leader, runner_up, *_ = (row.tokenizer for row in first.results)
         pair = [pair[0], runner_up if leader == pair[0] else leader]
     new_seed = (request.seed + 1) % 2**32
-    return Rounds(first, rank(pair, RankOptions(steps=plan.steps), new_seed, folders[1]))
+    return Rounds(first, rank(pair, RankOptions(steps=plan.steps), new_seed, out))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pipelines.gpt.training.options import Budget
 from pipelines.gpt.training.plan import Plan
 from pipelines.gpt.training.planning import MAX_EPOCHS
+from pipelines.run.candidates import Candidate
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.prediction import (
     MAX_FITTED_BYTES,
@@ -19,6 +20,7 @@ from tokenizer_training.analysis.prediction import (
     predict_each,
     score_ngrams,
 )
+from tokenizer_training.analysis.recommendation import Recommendation, recommend
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.corpus.mix import sample_held_out
 from tokenizer_training.loading.base import VocabTokenizer
@@ -58,6 +60,33 @@ class Predictions(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Screened:
+    """These are a search's candidates so far, and their predictions."""
+
+    candidates: list[Candidate]
+    validation: Predictions
+    test: Predictions | None
+    default: Candidate
+    """The candidate that the search began with."""
+
+    @cached_property
+    def resized(self) -> Candidate:
+        """The default's algorithm and pre-tokenizer, at their best size."""
+        return self.best_of([c for c in self.candidates if c.differs_only_in_size(self.default)])
+
+    def best_of(self, candidates: Sequence[Candidate]) -> Candidate:
+        """Return the candidate that `recommend` names."""
+        name = self.recommend(candidates).tokenizer
+        return next(candidate for candidate in candidates if candidate.name == name)
+
+    def recommend(self, candidates: Sequence[Candidate]) -> Recommendation:
+        """Recommend one of these candidates, by the predictions on the validation split."""
+        scores = {c.name: self.validation.scores[c.name] for c in candidates}
+        tokenizers = {c.name: c.tokenizer for c in candidates}
+        return recommend(scores, tokenizers, self.validation.bytes_per_token)
+
+
+@dataclass(frozen=True)
 class Screen:
     """A screen predicts scores on each of its held-out texts, and caches the n-grams' in `work`."""
 
@@ -68,9 +97,12 @@ class Screen:
     work: Path
 
     def predict(
-        self, tokenizers: Mapping[str, VocabTokenizer], progress: Progress
+        self,
+        tokenizers: Mapping[str, VocabTokenizer],
+        progress: Progress,
+        most_epochs: float | None = None,
     ) -> list[Predictions]:
-        """Return the predictions on each held-out text."""
+        """Return the predictions on each held-out text. See `predict_each` for `most_epochs`."""
         by_text, epochs = [dict[str, NgramScores]() for _ in self.held_out], {}
         progress(Step("Screening tokenizers", 0, len(tokenizers)))
         # Both encoding and sorting release the GIL.
@@ -86,7 +118,8 @@ class Screen:
                 progress(Step("Screening tokenizers", len(epochs), len(tokenizers)))
         return [
             Predictions(
-                predict_each(scores, epochs), {n: s.bytes_per_token for n, s in scores.items()}
+                predict_each(scores, epochs, most_epochs),
+                {n: s.bytes_per_token for n, s in scores.items()},
             )
             for scores in by_text
         ]

@@ -5,13 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipelines.gpt.training.options import Budget
 from pipelines.gpt.training.plan import Plan
-from pipelines.outputs import RANKING_FOLDER, TOKENIZERS_FOLDER, OverwritePolicy
+from pipelines.gpt.training.planning import time_to_train
+from pipelines.outputs import TOKENIZERS_FOLDER
 from pipelines.pretrain.api import rough_plan
-from pipelines.pretrain.options import PretrainRequest
-from pipelines.rank.api import OUTPUT_KIND as RANKING_KIND
-from pipelines.run.candidates import CHOOSING_SHARE, Candidate, Choice, Measured, default_candidate
+from pipelines.run.candidates import (
+    Candidate,
+    Choice,
+    Measured,
+    RunSetup,
+    default_candidate,
+)
+from pipelines.run.choice import budget_after_ranking
 from pipelines.run.search import axes
 from pipelines.run.search.decision import choose_by_models, choose_by_ngrams
 from pipelines.run.search.finalists import (
@@ -20,19 +25,21 @@ from pipelines.run.search.finalists import (
     rank_finalists,
     select_finalists,
 )
-from pipelines.run.search.screening import Predictions, Screen, TargetModel
+from pipelines.run.search.screening import Screen, Screened, TargetModel
 from pipelines.train_tokenizers.api import train_drafts, train_tokenizers_on_splits
 from pipelines.train_tokenizers.result import TrainedTokenizer
-from tokenizer_training.corpus.split import Splits
+from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.progress import Note, Step
 from tokenizer_training.store.cache import cached_result
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.folders import WORK_FOLDER, check_output
+from tokenizer_training.store.folders import WORK_FOLDER
+from tokenizer_training.store.provenance import read_provenance
 from tokenizer_training.training.options import TokenizerOptions
 
-# The smaller vocabularies that a search tries hardly change with more text than this.
+# More text would take most of a short budget. The winner is then trained on the whole sample.
 _MAX_DRAFT_SAMPLE_BYTES = 10_000_000
+_MAX_OVERRUN = 1.1
 
 
 def search_folder(run_folder: Path) -> Path:
@@ -47,117 +54,129 @@ class Search:
     Each tokenizer, score and plan is stored as it is made, so the same search resumes.
     """
 
-    splits: Splits
-    options: TokenizerOptions
-    request: PretrainRequest
-    folder: Path
-    policy: OverwritePolicy
-    progress: Progress
+    setup: RunSetup
 
     def choose(self, asked: Sequence[Candidate]) -> Choice:
         """Search from the tokenizers that the options asked for. At least one must be lossless."""
-        lossy = {c.name: Measured(c, None) for c in asked if c.tokenizer.is_lossy_by_design}
-        asked = [candidate for candidate in asked if candidate.name not in lossy]
-        started, default = time.perf_counter(), default_candidate(asked)
-        self.progress(Step("Planning"))
-        held_out = [text for text in (self.splits.validation, self.splits.test) if len(text)]
-        work, target = search_folder(self.folder), self._plan_target(default)
-        screen = Screen(target, self.splits.train, held_out, self.request.seed, work)
-        candidates, reference = self._screen_axes(screen, asked, default)
-        predictions = self._predict(screen, candidates)
-        self.progress(Note(f"Screened {pluralize(len(candidates), 'tokenizer')} with n-grams."))
+        setup, started, work = self.setup, time.perf_counter(), search_folder(self.setup.folder)
+        lossless = [candidate for candidate in asked if not candidate.tokenizer.is_lossy_by_design]
+        setup.progress(Step("Planning"))
+        target = self._plan_target(default_candidate(lossless))
+        screened = self._screen_each_axis(target, lossless)
+        setup.progress(
+            Note(f"Screened {pluralize(len(screened.candidates), 'tokenizer')} with n-grams.")
+        )
 
-        finalists = select_finalists(candidates, reference, predictions[0].scores)
-        rounds, skipped = None, ""
-        if len(finalists) > 1:
+        if len(finalists := select_finalists(screened)) == 1:
+            choice = choose_by_ngrams(screened, "")
+        else:
+            elapsed = time.perf_counter() - started
             plan = self._stored_plan(
-                [candidate.tokenizer.fingerprint for candidate in finalists],
-                lambda: plan_trials(self.splits, finalists, target, time.perf_counter() - started),
+                finalists, lambda: plan_trials(setup.splits, finalists, target, elapsed)
             )
             if plan.steps >= MIN_TRIAL_STEPS:
-                folders = work / "finalists", self.folder / RANKING_FOLDER
-                check_output(folders[1], RANKING_KIND, overwrite=self.policy.overwrite)
-                rounds = rank_finalists(
-                    self.splits, finalists, plan, self.request, folders, self.progress
-                )
+                choice = choose_by_models(screened, rank_finalists(setup, finalists, plan, work))
             else:
-                skipped = (
-                    f"No small models were trained: {CHOOSING_SHARE:.0%} of the budget gives each "
-                    f"{pluralize(plan.steps, 'step')} of the {MIN_TRIAL_STEPS} needed."
+                remark = (
+                    f"No small models were trained: the budget gives each {plan.steps:,} of the "
+                    f"{MIN_TRIAL_STEPS} steps needed."
                 )
-        if rounds:
-            choice = choose_by_models(candidates, reference, predictions[0], rounds)
-        else:
-            choice = choose_by_ngrams(candidates, predictions, skipped)
+                choice = choose_by_ngrams(screened, remark)
+        lossy = {c.name: Measured(c, None) for c in asked if c not in lossless}
         seconds = time.perf_counter() - started
+        self._warn_if_slow(seconds)
         return replace(choice, measured=choice.measured | lossy, seconds=seconds)
 
     def save(self, winner: Candidate) -> TrainedTokenizer:
         """Give a tokenizer that the search found a folder beside those that were asked for."""
+        setup, previous = self.setup, read_provenance(self.setup.folder)
 
         def without_notes(event: Note | Step) -> None:
             if isinstance(event, Step):  # The first tokenizers had the same notes.
-                self.progress(event)
+                setup.progress(event)
 
-        out, drafts = self.folder / TOKENIZERS_FOLDER, search_folder(self.folder)
+        # The user could not foresee this name, and may have a tokenizer of their own under it.
+        is_ours = previous is not None and winner.name in previous.result.get("tokenizers", [])
         return train_tokenizers_on_splits(
-            self.splits, out, winner.options, self.request.seed, self.policy, without_notes, drafts
+            setup.splits,
+            setup.folder / TOKENIZERS_FOLDER,
+            winner.options,
+            setup.request.seed,
+            replace(setup.policy, rebuild=is_ours),
+            without_notes,
+            drafts=search_folder(setup.folder),
         ).tokenizers[0]
 
-    def _screen_axes(
-        self, screen: Screen, asked: Sequence[Candidate], default: Candidate
-    ) -> tuple[list[Candidate], Candidate]:
-        """Return every candidate, and the best size of the default algorithm and pre-tokenizer."""
-        candidates = self._add(asked, axes.other_sizes(asked, default, self.options))
-        scores = self._predict(screen, candidates)[0].scores
-        sizes = [c for c in candidates if c.differs_only_in_size(default)]
-        reference, known = min(sizes, key=lambda c: scores[c.name].value), len(candidates)
+    def _screen_each_axis(self, target: TargetModel, asked: Sequence[Candidate]) -> Screened:
+        """Vary the size, then the pre-tokenizer, then the algorithm, each from the best so far."""
+        setup, splits, default = self.setup, self.setup.splits, default_candidate(asked)
+        held_out = [text for text in (splits.validation, splits.test) if len(text)]
+        screen = Screen(
+            target, splits.train, held_out, setup.request.seed, search_folder(setup.folder)
+        )
 
-        candidates = self._add(candidates, axes.other_pre_tokenizers(reference, self.splits.train))
-        scores = self._predict(screen, candidates)[0].scores
-        base = min([reference, *candidates[known:]], key=lambda c: scores[c.name].value)
-        return self._add(candidates, axes.other_algorithms(base, asked, scores)), reference
+        def predict(candidates: list[Candidate]) -> Screened:
+            tokenizers = {candidate.name: candidate.tokenizer for candidate in candidates}
+            validation, *test = screen.predict(tokenizers, setup.progress)
+            return Screened(candidates, validation, test[0] if test else None, default)
 
-    def _add(
-        self, candidates: Sequence[Candidate], requests: Sequence[TokenizerOptions]
+        screened = predict(
+            [*asked, *self._train(axes.other_sizes(asked, default, setup.options), asked)]
+        )
+        resized, tried = screened.resized, screened.candidates
+        try:
+            recut = self._train(axes.other_pre_tokenizers(resized, splits.train), tried)
+        except UserError as error:  # With another pre-tokenizer, a special token may be a word.
+            setup.progress(Note(f"No other pre-tokenizer was tried. With one of them, {error}"))
+            recut = []
+        screened = predict(tried := [*tried, *recut])
+        best = screened.best_of([resized, *recut])
+        requests = axes.other_algorithms(best, asked, screened.validation.scores)
+        return predict([*tried, *self._train(requests, tried)])
+
+    def _train(
+        self, requests: Sequence[TokenizerOptions], tried: Sequence[Candidate]
     ) -> list[Candidate]:
-        """Train what is requested, and append each tokenizer that is not a candidate yet."""
+        """Train what is requested, and return each tokenizer that has not been tried yet."""
         if not requests:
-            return list(candidates)
-        sample_bytes = min(int(self.options.sample_bytes), _MAX_DRAFT_SAMPLE_BYTES)
+            return []
+        setup, sample_bytes = self.setup, int(self.setup.options.sample_bytes)
         drafts = train_drafts(
-            self.splits,
-            self.folder / TOKENIZERS_FOLDER,
-            [replace(options, sample_bytes=sample_bytes) for options in requests],
-            {candidate.name for candidate in candidates},
-            self.request.seed,
-            search_folder(self.folder),
-            self.progress,
+            setup.splits,
+            setup.folder / TOKENIZERS_FOLDER,
+            [replace(r, sample_bytes=min(sample_bytes, _MAX_DRAFT_SAMPLE_BYTES)) for r in requests],
+            {candidate.name for candidate in tried},
+            setup.request.seed,
+            search_folder(setup.folder),
+            setup.progress,
         )
         # A small corpus fills only so many tokens, and several sizes may give the same k-mers.
-        distinct = {candidate.tokenizer.backend.to_str() for candidate in candidates}
-        added = []
+        distinct, new = {candidate.tokenizer.backend.to_str() for candidate in tried}, []
         for draft in drafts:
             if (json := draft.tokenizer.backend.to_str()) not in distinct:
                 distinct.add(json)
-                options = replace(draft.options, sample_bytes=self.options.sample_bytes)
-                added.append(Candidate(draft.tokenizer, options, draft.profile))
-        return [*candidates, *added]
-
-    def _predict(self, screen: Screen, candidates: Sequence[Candidate]) -> list[Predictions]:
-        return screen.predict({c.name: c.tokenizer for c in candidates}, self.progress)
+                options = replace(draft.options, sample_bytes=sample_bytes)
+                new.append(Candidate(draft.tokenizer, options, draft.profile))
+        return new
 
     def _plan_target(self, default: Candidate) -> TargetModel:
-        request, tokenizer = self.request, default.tokenizer
-        if minutes := request.budget.minutes:
-            request = replace(request, budget=Budget(minutes=(1 - CHOOSING_SHARE) * minutes))
-        plan = self._stored_plan(
-            tokenizer.fingerprint, lambda: rough_plan(self.splits, tokenizer, request)
-        )
-        return TargetModel(plan, tokenizer.vocab_size, self.request.budget, self.splits.train.bytes)
+        splits, request, tokenizer = self.setup.splits, self.setup.request, default.tokenizer
+        remaining = replace(request, budget=budget_after_ranking(request.budget))
+        plan = self._stored_plan([default], lambda: rough_plan(splits, tokenizer, remaining))
+        return TargetModel(plan, tokenizer.vocab_size, request.budget, splits.train.bytes)
 
-    def _stored_plan(self, tokenizers: object, make: Callable[[], Plan]) -> Plan:
+    def _stored_plan(self, candidates: Sequence[Candidate], make: Callable[[], Plan]) -> Plan:
         """A plan for a budget in minutes depends on the clock, and a resumed search must agree."""
-        text = self.splits.train.sources, self.splits.settings
-        key = fingerprint(text, self.request.settings, tokenizers)
-        return cached_result(search_folder(self.folder) / f"plan-{key}.json", key, Plan, make)
+        setup, tokenizers = self.setup, [c.tokenizer.fingerprint for c in candidates]
+        text = setup.splits.train.sources, setup.splits.settings
+        key = fingerprint(text, setup.request.settings, tokenizers)
+        return cached_result(search_folder(setup.folder) / f"plan-{key}.json", key, Plan, make)
+
+    def _warn_if_slow(self, seconds: float) -> None:
+        allowed = 60 * (self.setup.request.budget.minutes or 0)
+        if allowed and seconds + time_to_train(allowed, seconds) > _MAX_OVERRUN * allowed:
+            message = (
+                f"The search took {seconds:,.0f} s of the {allowed:,.0f} s allowed, so the run "
+                "will take longer. It is quicker with a --vocab-size, or with --choose-by bigram."
+            )
+            self.setup.progress(Note(message))

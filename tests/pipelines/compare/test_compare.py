@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 import subwordlab
-from tests.support.texts import book, modules, sentences
+from tests.support.texts import book, letters, modules, sentences
 
 
 def test_bytes_has_one_token_per_byte_on_each_domain():
@@ -85,6 +87,29 @@ def test_between_sizes_there_is_a_trade_off_and_no_winner(small_run, rows):
     (domain,) = result.domains
     assert (domain.winner, [row.place for row in result.results]) == (None, [None, None])
     assert "461k embedding parameters, and bytes gives 1.00 for 197k" in domain.verdict
+    assert domain.recommended == "bpe-600"
+
+
+def test_the_recommended_size_need_not_be_the_largest(cli, write, tmp_path):
+    genome = write("genes.txt", "\n\n".join(letters("ACGT", 1000, seed) for seed in range(200)))
+    options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[257, 2048])
+    subwordlab.train_tokenizers(genome, out=tmp_path / "tokenizers", options=options)
+    arguments = "compare", genome, "-t", tmp_path / "tokenizers", "--report", tmp_path / "a.html"
+    (domain,) = cli(*arguments, "--json").json["domains"]
+    # Bases are random, so merging them gains nothing, and their rare pairs are hard to estimate.
+    assert domain["recommended"] == "bpe-257"
+    assert "If the number of tokens matters most, bpe-2048 needs" in domain["recommendation"]
+    assert domain["recommendation"] in " ".join(cli(*arguments).out.split())
+    assert domain["recommendation"] in (tmp_path / "a.html").read_text()
+
+
+def test_the_recommendation_says_when_it_would_change(tmp_path):
+    docs = subwordlab.read("builtin:python-docs", reading=subwordlab.ReadOptions(max_bytes="600kB"))
+    options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[512, 2048, 8192])
+    subwordlab.train_tokenizers(docs, out=tmp_path, options=options)
+    (domain,) = subwordlab.compare(docs, tokenizers=tmp_path).domains
+    changes = re.findall(r"That changes to bpe-(\d+) for", domain.recommendation)
+    assert changes and all(int(size) < int(domain.recommended[4:]) for size in changes)
 
 
 def test_intervals_contain_their_values_and_need_enough_text(small_run):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -58,6 +59,13 @@ def test_a_tokenizer_ties_with_itself_and_beats_bytes(ranked):
     assert ranked[1].winner is None
 
 
+def test_a_ranking_without_a_winner_still_recommends_one(ranked):
+    result = ranked[1]
+    assert (result.winner, result.recommended) == (None, result.results[0].tokenizer)
+    assert f"cannot be told apart from {result.results[1].tokenizer}." in result.recommendation
+    assert re.search(r"a smaller vocabulary: bytes is [\d.]+% behind", result.recommendation)
+
+
 def test_flops_are_equal_with_the_output_layer_counted(ranked):
     bpe, _, byte_level = ranked[1].results
     assert (bpe.steps, byte_level.parameters) == (40, bpe.parameters - (600 - 257) * 64)
@@ -104,6 +112,7 @@ def test_the_terminal_and_the_files(cli, ranked, rows, bpe, tmp_path):
     *lines, page, table, text = outcome.out.splitlines()
     assert [page, table, text] == [str(out / "report.html"), *map(str, reports[1::2])]
     assert max(map(len, lines)) <= 80
+    assert ranked[1].recommendation in " ".join(outcome.out.split())
     assert all(word in outcome.out for word in ("Text", "Tokens", "Epochs", "FLOPs", "Context"))
     assert (out / "results.json").read_bytes() == (ranked[0] / "results.json").read_bytes()
     assert len((tmp_path / "a.csv").read_text().splitlines()) == 4

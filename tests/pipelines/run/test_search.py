@@ -34,11 +34,11 @@ def genome(tmp_path_factory):
 
 
 def test_random_dna_gets_k_mers_in_place_of_the_default(genome):
-    folder, result = genome
+    _, result = genome
     assert tried(result, "algorithm") == {"bpe", "wordpiece", "unigram", "kmer"}
     assert {257, 320, 384, 512, 1024, 2048, 4096} <= tried(result, "vocab_size")
     assert (result.chosen_by, result.ranking) == ("ngram", None)
-    assert "of the 200 needed" in result.chosen_because
+    assert "of the 200 steps needed" in result.chosen_because
     rows = {row.tokenizer: row for row in result.search.candidates}
     chosen, default = rows[result.chosen_tokenizer], rows[result.search.default]
     # K-mers waste nothing on random bases, whose entropy is 2 bits. BPE's uneven tokens do.
@@ -63,18 +63,32 @@ def test_the_winner_joins_the_three_usual_folders(genome):
 
 def test_the_choice_is_confirmed_on_text_that_did_not_select_it(genome):
     _, result = genome
-    confirmation = result.search.confirmation
-    rival = next(row for row in result.search.candidates if row.tokenizer == confirmation.rival)
-    assert confirmation.interval.low < confirmation.behind < confirmation.interval.high
-    assert confirmation.behind != rival.behind
-    assert f"On the test split, they put {rival.tokenizer}" in result.chosen_because
+    rows = {row.tokenizer: row for row in result.search.candidates}
+    _, with_default = confirmations = result.search.confirmations
+    assert (with_default.rival, with_default.interval.low > 0) == ("bpe-1024", True)
+    for confirmation in confirmations:
+        assert confirmation.interval.low < confirmation.behind < confirmation.interval.high
+        assert confirmation.behind != rows[confirmation.rival].behind
+    assert f"{with_default.behind:.1%} ±" in result.chosen_because
+
+
+def test_the_winner_does_not_replace_a_tokenizer_of_the_users(genome, tmp_path):
+    folder = shutil.copytree(genome[0], tmp_path / "run")
+    (folder / "provenance.json").replace(folder / ".work/provenance.json")  # It is unfinished.
+    shutil.rmtree(mine := folder / "tokenizers" / genome[1].chosen_tokenizer)
+    size = genome[1].tokenizers[-1].requested_vocab_size
+    options = subwordlab.TokenizerOptions(algorithm="kmer", vocab_size=size, pad_token="<|mine|>")
+    subwordlab.train_tokenizers(GENES, out=mine.parent, options=options)
+    with pytest.raises(subwordlab.UserError, match="differs in --pad-token"):
+        run(GENES, folder)
+    assert "<|mine|>" in (mine / "tokenizer.json").read_text()
 
 
 def test_the_report_opens_with_three_sentences_and_a_chart(genome, tmp_path):
     _, result = genome
     which, how_much, what_mattered = result.search.answer
     assert which.startswith(f"Use {result.chosen_tokenizer}: k-mer with")
-    assert "fewer bits per byte" in how_much and "than bpe-1024, the default" in how_much
+    assert "fewer bits per byte" in how_much and "than bpe-1024, the usual default" in how_much
     assert "mattered most" in what_mattered
     subwordlab.write_report(result, tmp_path / "report.html")
     first_screen = (tmp_path / "report.html").read_text().split("<h2>")[0]
@@ -125,25 +139,26 @@ def test_an_interrupted_search_goes_on_and_ends_as_an_unbroken_one(rows, tmp_pat
     assert [[run.seed for run in row.runs] for row in ranking.results] == [[1000, 1001, 1002]] * 2
     assert (resumed.chosen_by, resumed.chosen_tokenizer) == ("rank", ranking.recommended)
     assert tried(resumed, "measured_by") == {"rank"}
-    rival = next(
-        r for r in resumed.search.candidates if r.tokenizer == resumed.search.confirmation.rival
-    )
-    assert rival.behind == pytest.approx(resumed.search.confirmation.behind)
+    (confirmation,) = resumed.search.confirmations
+    gaps = {row.tokenizer: row.behind for row in resumed.search.candidates}
+    assert gaps[confirmation.rival] == pytest.approx(confirmation.behind)
     flops = sum(row["flops"] for row in first["results"]) + 3 * sum(
         r.flops for r in ranking.results
     )
     assert 0 < flops <= 0.45 * resumed.pretraining.flops
 
 
-def test_baselines_are_in_the_answer_and_change_nothing_else(cli, small_run, rows, tmp_path):
+def test_baselines_are_in_the_answer_and_change_nothing_else(cli, small_run, rows, gpt2, tmp_path):
     before = json.loads((small_run / "results.json").read_bytes())["search"]
     folder = shutil.copytree(small_run, tmp_path / "run")
     settings = "--vocab-size", 600, "--steps", 80, "--size", "nano", "--plan-for", "125M"
-    more = "--baseline", "bytes", "--baseline", "spacy:en"
+    more = "--baseline", "bytes", "--baseline", "spacy:en", "--baseline", gpt2
+    alone = cli("run", rows, "--out", folder, *settings, *more[:2], "--json").json["search"]
     printed = " ".join(cli("run", rows, "--out", folder, *settings, *more).out.split())
     result = json.loads((folder / "results.json").read_bytes())
     assert result["search"]["candidates"] == before["candidates"]
-    by_bytes, by_spacy = result["search"]["baselines"]
+    by_bytes, by_spacy, _ = result["search"]["baselines"]
+    assert alone["baselines"] == [by_bytes]
     assert (by_bytes["behind"] > 0.05, by_spacy["behind"]) == (True, None)
     assert "fewer tokens than bytes;" in result["search"]["answer"][1]
     assert all(sentence in printed for sentence in result["search"]["answer"])
@@ -167,3 +182,21 @@ def test_choose_by_bigram_searches_nothing(cli, rows, tmp_path):
     assert [
         (row["bits_per_byte"], row["measured_by"]) for row in result["search"]["candidates"]
     ] == [(row["bigram_bits_per_byte"], "bigram") for row in result["comparison"]["results"]]
+    # The bigram score favours the larger size, so it gives no estimate for the smaller.
+    assert [row["behind"] for row in result["search"]["candidates"]] == [None, 0]
+
+
+def test_a_default_that_the_ranking_excludes_still_gets_a_report(cli, tmp_path, write):
+    words = " ".join(texts.letters("abcdefgh", 7, seed % 9000) for seed in range(20_000))
+    options = "--algorithm", "bpe", "--vocab-size", "300,400,16000", "--choose-by", "rank"
+    outcome = cli("run", write("a.txt", words), "--out", tmp_path / "o", *options, "--steps", 2)
+    assert "Excluded: bpe-16000" in outcome.out and "No other choice did clearly" in outcome.out
+    assert "<svg" in (tmp_path / "o/report.html").read_text().split("<h2>")[0]
+
+
+def test_a_pre_tokenizer_that_clashes_with_a_special_token_is_skipped(tmp_path):
+    lines = [*(f"{s} <mol>" for s in texts.sentences(300)), *texts.molecules(300)]
+    events = []
+    result = run(lines, tmp_path, 2, events.append, vocab_size=[450], special_token="<mol>")
+    assert tried(result, "pre_tokenizer") == {"text"}
+    assert any("No other pre-tokenizer" in getattr(event, "text", "") for event in events)

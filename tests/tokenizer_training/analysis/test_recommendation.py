@@ -46,11 +46,16 @@ def test_a_wide_gap_is_no_tie_even_if_it_is_not_significant(tokenizers):
     assert recommend(scores(5, bpe=2.1, unigram=2.0), tokenizers, EQUAL).tokenizer == "unigram"
 
 
+def test_a_noisy_third_makes_no_tie_of_a_clear_gap(tokenizers):
+    estimates = scores(0.001, unigram=2.0, bpe=2.016) | scores(5, wordpiece=2.024)
+    assert recommend(estimates, tokenizers, EQUAL).tokenizer == "unigram"
+
+
 def test_each_alternative_comes_with_its_cost(tokenizers):
     values = {"unigram": 2.0, "bpe": 2.04, "wordpiece": 2.1}
     tokens, runtime = describe_alternatives("unigram", values, tokenizers, EQUAL | {"wordpiece": 4})
     assert "wordpiece needs 25% fewer, for 5.0% more bits per byte" in tokens
-    assert "tiktoken or llama.cpp, use bpe, for 2.0% more" in runtime
+    assert "load in tiktoken, use bpe, for 2.0% more" in runtime
     assert describe_alternatives("bpe", values, tokenizers, EQUAL) == []
 
 

@@ -7,7 +7,7 @@ import subwordlab
 from subwordlab import TokenizerOptions
 from tests.support.texts import DOMAINS, INPUTS, letters, molecules, sentences
 from tokenizer_training.loading.arguments import load_tokenizers
-from tokenizer_training.training.profiles import detect_profile, shared_profile
+from tokenizer_training.training.profiles import detect_profile, shared_profile, suitable_profiles
 
 ATOM = re.compile(r"\[[^\]]+\]|Br|Cl|%\d\d")
 
@@ -196,3 +196,18 @@ def test_real_books(cli, corpora, tmp_path):
     bytes_per_token = held_out_bytes_per_token(cli, books, tmp_path)
     assert bytes_per_token["unigram-8192"] >= 0.97 * bytes_per_token["bpe-8192"]
     assert bytes_per_token["wordpiece-8192"] >= 0.95 * bytes_per_token["bpe-8192"]
+
+
+@pytest.mark.parametrize(
+    ("domains", "suitable"),
+    [
+        (["text"], {"text"}),
+        (["code"], {"code", "text"}),
+        (["dna"], {"dna"}),
+        (["smiles"], {"smiles", "chemistry"}),
+        (["text", "cjk", "code"], {"text", "cjk", "code"}),
+    ],
+)
+def test_the_profiles_worth_trying_follow_what_the_text_holds(domains, suitable):
+    passages = [passage for domain in domains for passage in DOMAINS[domain]()]
+    assert {*suitable_profiles(passages)} == suitable
