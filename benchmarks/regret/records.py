@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,4 +25,4 @@ def load_records(path: Path, record_type: type[Record]) -> list[Record]:
 def save_records(path: Path, records: Sequence[Any]) -> None:
     """Write the records in the order of their first fields."""
     ordered = sorted(records, key=lambda record: astuple(record)[:5])
-    write_atomic(path, csv_text(map(vars, ordered)).replace("\r\n", "\n").encode())
+    write_atomic(path, csv_text(map(asdict, ordered)).replace("\r\n", "\n").encode())

@@ -87,8 +87,9 @@ def measure_domain(
     if domain.wants_recommendation:
         progress(Step(f"Choosing a tokenizer for {text.name}"))
         tokenizers = {counts.tokenizer.name: counts.tokenizer for counts in counts_by_tokenizer}
+        text_bytes = text.bytes + domain.bigram_text.bytes
         recommended, recommendation = recommend_on_domain(
-            rows, tokenizers, bigrams, fit_chunks, score_text, options.width
+            rows, tokenizers, bigrams, fit_chunks, score_text, text_bytes, options.width
         )
     example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
     heaps = Heaps()

@@ -1,6 +1,7 @@
 """This module names the tokenizer to use on one domain, and says what would change that."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pipelines.compare.result import Measurement
 from tokenizer_training.analysis.intervals import Estimate
@@ -8,11 +9,41 @@ from tokenizer_training.analysis.prediction import NgramScores, predict_each, sc
 from tokenizer_training.analysis.recommendation import describe_alternatives, recommend
 from tokenizer_training.analysis.standings import group_by_size
 from tokenizer_training.corpus.corpus import Chunk, Corpus
+from tokenizer_training.formatting import join_all
 from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
 
 # GPT-2 has a layer for each 64 of its width, and so has the size `tiny`, whose width this is.
 _WIDTH_PER_LAYER, _SMALL_WIDTH = 64, 128
-_MANY_EPOCHS = 10
+_MANY_EPOCHS, _MORE_TEXT = 10, 100
+
+
+@dataclass(frozen=True)
+class _Training:
+    """This is a model and a budget to recommend a tokenizer for."""
+
+    width: int
+    epochs: float
+    """The epochs with the cheapest tokenizer. The others get the same FLOPs."""
+    text_bytes: int
+
+    def variations(self) -> dict[str, "_Training"]:
+        return {
+            f"with {_MORE_TEXT} times the text": replace(
+                self, text_bytes=_MORE_TEXT * self.text_bytes
+            ),
+            f"for {_MANY_EPOCHS} epochs": replace(self, epochs=_MANY_EPOCHS),
+            f"at width {_SMALL_WIDTH}": replace(self, width=min(self.width, _SMALL_WIDTH)),
+        }
+
+    def predict(self, ngrams: Mapping[str, NgramScores]) -> dict[str, Estimate]:
+        blocks = 12 * self.width**2 * max(1, round(self.width / _WIDTH_PER_LAYER))
+        bytes_per_flop = {
+            name: scores.bytes_per_token / (blocks + scores.vocab_size * self.width)
+            for name, scores in ngrams.items()
+        }
+        fastest = max(bytes_per_flop.values())
+        epochs = {name: self.epochs * rate / fastest for name, rate in bytes_per_flop.items()}
+        return predict_each(ngrams, epochs, self.text_bytes)
 
 
 def recommend_on_domain(
@@ -21,6 +52,7 @@ def recommend_on_domain(
     bigrams: Mapping[str, Estimate],
     fit_chunks: Sequence[Chunk],
     scored_text: Corpus,
+    text_bytes: int,
     width: int,
 ) -> tuple[str | None, str]:
     """Return the tokenizer to use and a few sentences, or None if each one can lose text."""
@@ -42,37 +74,24 @@ def recommend_on_domain(
             for name, tokenizer in tokenizers.items()
             if name in bigrams and isinstance(tokenizer, VocabTokenizer)
         }
-        scores = _predict(ngrams, sizes, width, 1)
+        usual = _Training(width, 1, text_bytes)
+        scores = usual.predict(ngrams)
         best = recommend(scores, tokenizers, bytes_per_token)
         advice = (
-            f"Use {best.tokenizer}: n-gram models predict that it suits a model of width "
+            f"Use {best.tokenizer}: n-gram models predict that it suits a new model of width "
             f"{width:,} that sees this text once."
         )
-        conditions = {
-            f"for {_MANY_EPOCHS} epochs over this text": (width, _MANY_EPOCHS),
-            f"for a model of width {_SMALL_WIDTH}": (min(width, _SMALL_WIDTH), 1),
-        }
-        for condition, budget in conditions.items():
-            other = recommend(_predict(ngrams, sizes, *budget), tokenizers, bytes_per_token)
-            if other.tokenizer != best.tokenizer:
-                changes.append(f"That changes to {other.tokenizer} {condition}.")
+        conditions_by_name: dict[str, list[str]] = {}
+        for condition, training in usual.variations().items():
+            other = recommend(training.predict(ngrams), tokenizers, bytes_per_token).tokenizer
+            conditions_by_name.setdefault(other, []).append(condition)
+        changes = [
+            f"That changes to {name} {join_all(conditions, 'or')}."
+            for name, conditions in conditions_by_name.items()
+            if name != best.tokenizer
+        ]
     values = {name: score.value for name, score in scores.items()}
     alternatives = describe_alternatives(best.tokenizer, values, tokenizers, bytes_per_token)
     check = "Training may reverse a lead of a few percent, which rank would show."
     sentences = advice, best.tie, *changes, *alternatives, check
     return best.tokenizer, " ".join(filter(None, sentences))
-
-
-def _predict(
-    ngrams: Mapping[str, NgramScores], vocab_sizes: Mapping[str, int], width: int, epochs: float
-) -> dict[str, Estimate]:
-    """Predict the scores at the FLOPs of so many epochs with the cheapest tokenizer."""
-    blocks = 12 * width**2 * max(1, round(width / _WIDTH_PER_LAYER))
-    bytes_per_flop = {
-        name: scores.bytes_per_token / (blocks + vocab_sizes[name] * width)
-        for name, scores in ngrams.items()
-    }
-    most = max(bytes_per_flop.values())
-    return predict_each(
-        ngrams, {name: epochs * rate / most for name, rate in bytes_per_flop.items()}
-    )

@@ -3,7 +3,8 @@
 Two n-gram models frame the prediction. The best order stands for a model that has learned all that
 the text can teach, and it favours small vocabularies. A unigram model stands for one that has only
 begun to train, and it favours large ones. A real model lies between them, nearer to the best order
-the more text it gets through. Only the ratios between predictions carry over to a real model.
+the more text it gets through. It also learns a rare token's embedding worse than counting does.
+Only the ratios between predictions carry over to a real model.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +25,7 @@ _Floats = NDArray[np.float64]
 MAX_FITTED_BYTES, MAX_SCORED_BYTES = 2_000_000, 200_000
 _MAX_ORDER, _MIN_ORDER_GAIN = 8, 0.003
 # These were fitted on the four development corpora of docs/results.md.
-_BASE_UNIGRAM_WEIGHT, _UNDERTRAINING_WEIGHT, _SLOWNESS_POWER = 0.05, 0.05, 1.5
+_BASE_UNIGRAM_WEIGHT, _UNDERTRAINING_WEIGHT, _RARE_TOKEN_COST = 0.05, 0.05, 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class NgramScores:
     best_order_bits: list[float]
     part_bytes: list[float]
     bytes_per_token: float
+    vocab_size: int
 
 
 def score_ngrams(
@@ -57,7 +59,7 @@ def score_ngrams(
     bits = _unigram_and_best_order(ngram_bits(fitted, scored, end_id + 1), text_ends[0])
     bits_by_text = np.split(bits, text_ends[:-1], axis=1)
     return [
-        _sum_by_part(text, text_bits, *parts)
+        _sum_by_part(text, text_bits, *parts, tokenizer.vocab_size)
         for text, text_bits, parts in zip(texts, bits_by_text, parts_by_text, strict=True)
     ]
 
@@ -74,7 +76,11 @@ def _unigram_and_best_order(orders: Iterator[_Floats], judged_tokens: int) -> _F
 
 
 def _sum_by_part(
-    text: Corpus, bits: _Floats, parts: NDArray[np.int64], part_bytes: NDArray[np.int64]
+    text: Corpus,
+    bits: _Floats,
+    parts: NDArray[np.int64],
+    part_bytes: NDArray[np.int64],
+    vocab_size: int,
 ) -> NgramScores:
     per_token = *bits, np.ones(len(parts))
     sums = np.array([np.bincount(parts, values, len(part_bytes)) for values in per_token])
@@ -84,11 +90,15 @@ def _sum_by_part(
         best_order_bits=best_order_bits.tolist(),
         part_bytes=sizes.tolist(),
         bytes_per_token=float(sizes.sum() / tokens.sum()),
+        vocab_size=vocab_size,
     )
 
 
 def predict_each(
-    scores: Mapping[str, NgramScores], epochs: Mapping[str, float], most_epochs: float | None = None
+    scores: Mapping[str, NgramScores],
+    epochs: Mapping[str, float],
+    train_bytes: int,
+    most_epochs: float | None = None,
 ) -> dict[str, Estimate]:
     """Predict each tokenizer's bits per byte, given the epochs that one budget buys with each.
 
@@ -97,8 +107,10 @@ def predict_each(
     most_epochs, predictions = most_epochs or max(epochs.values()), {}
     for name, ngrams in scores.items():
         # Getting through less text than the others matters little once all have seen it often.
-        undertraining = (most_epochs / epochs[name]) ** _SLOWNESS_POWER / (1 + most_epochs)
+        undertraining = (most_epochs / epochs[name]) ** 2 / (1 + most_epochs)
         weight = min(1.0, _BASE_UNIGRAM_WEIGHT + _UNDERTRAINING_WEIGHT * undertraining)
         bits = np.average([ngrams.unigram_bits, ngrams.best_order_bits], 0, [weight, 1 - weight])
+        examples = min(1, epochs[name]) * train_bytes / ngrams.bytes_per_token / ngrams.vocab_size
+        bits *= 1 + _RARE_TOKEN_COST / (1 + examples)
         predictions[name] = Estimate.of(bits, np.array(ngrams.part_bytes))
     return predictions

@@ -72,12 +72,8 @@ class Screened:
     @cached_property
     def resized(self) -> Candidate:
         """The default's algorithm and pre-tokenizer, at their best size."""
-        return self.best_of([c for c in self.candidates if c.differs_only_in_size(self.default)])
-
-    def best_of(self, candidates: Sequence[Candidate]) -> Candidate:
-        """Return the candidate that `recommend` names."""
-        name = self.recommend(candidates).tokenizer
-        return next(candidate for candidate in candidates if candidate.name == name)
+        sizes = {c.name: c for c in self.candidates if c.differs_only_in_size(self.default)}
+        return sizes[self.recommend([*sizes.values()]).tokenizer]
 
     def recommend(self, candidates: Sequence[Candidate]) -> Recommendation:
         """Recommend one of these candidates, by the predictions on the validation split."""
@@ -118,7 +114,7 @@ class Screen:
                 progress(Step("Screening tokenizers", len(epochs), len(tokenizers)))
         return [
             Predictions(
-                predict_each(scores, epochs, most_epochs),
+                predict_each(scores, epochs, self.train.bytes, most_epochs),
                 {n: s.bytes_per_token for n, s in scores.items()},
             )
             for scores in by_text

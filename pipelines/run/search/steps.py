@@ -130,8 +130,9 @@ class Search:
             setup.progress(Note(f"No other pre-tokenizer was tried. With one of them, {error}"))
             recut = []
         screened = predict(tried := [*tried, *recut])
-        best = screened.best_of([resized, *recut])
-        requests = axes.other_algorithms(best, asked, screened.validation.scores)
+        scores = screened.validation.scores
+        best = min([resized, *recut], key=lambda candidate: scores[candidate.name].value)
+        requests = axes.other_algorithms(best, asked, scores)
         return predict([*tried, *self._train(requests, tried)])
 
     def _train(

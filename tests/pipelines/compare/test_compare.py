@@ -108,8 +108,8 @@ def test_the_recommendation_says_when_it_would_change(tmp_path):
     options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[512, 2048, 8192])
     subwordlab.train_tokenizers(docs, out=tmp_path, options=options)
     (domain,) = subwordlab.compare(docs, tokenizers=tmp_path).domains
-    changes = re.findall(r"That changes to bpe-(\d+) for", domain.recommendation)
-    assert changes and all(int(size) < int(domain.recommended[4:]) for size in changes)
+    (size,) = re.findall(r"changes to bpe-(\d+) with 100 times the text", domain.recommendation)
+    assert int(size) > int(domain.recommended.removeprefix("bpe-"))
 
 
 def test_intervals_contain_their_values_and_need_enough_text(small_run):

@@ -7,24 +7,27 @@ from tokenizer_training.loading.hugging_face import load_bytes
 from tokenizer_training.progress import silent
 
 
-def flat(unigram, best_order):
-    return NgramScores(
-        unigram_bits=[unigram], best_order_bits=[best_order], part_bytes=[1], bytes_per_token=1
-    )
+def flat(unigram, best_order, vocab_size):
+    bits = {"unigram_bits": [unigram], "best_order_bits": [best_order]}
+    return NgramScores(**bits, part_bytes=[1], bytes_per_token=3, vocab_size=vocab_size)
 
 
-def best(epochs):
-    predicted = predict_each({"small": flat(3.2, 1.8), "large": flat(2.4, 1.86)}, epochs)
+def best(small_epochs, large_epochs, train_bytes=10**8):
+    scores = {"small": flat(3.2, 1.8, 1024), "large": flat(2.4, 1.86, 8192)}
+    predicted = predict_each(scores, {"small": small_epochs, "large": large_epochs}, train_bytes)
     return min(predicted, key=lambda name: predicted[name].value)
 
 
-def test_many_epochs_favour_the_small_vocabulary_and_few_the_large():
-    assert best({"small": 0.5, "large": 0.5}) == "large"
-    assert best({"small": 30, "large": 30}) == "small"
+def test_few_epochs_favour_the_large_vocabulary_and_many_the_small():
+    assert (best(0.5, 0.5), best(30, 30)) == ("large", "small")
 
 
 def test_a_vocabulary_that_leaves_time_for_little_text_falls_behind():
-    assert best({"small": 0.5, "large": 0.2}) == "small"
+    assert best(0.5, 0.2) == "small"
+
+
+def test_a_vocabulary_that_the_text_cannot_fill_falls_behind():
+    assert best(0.5, 0.5, train_bytes=10**6) == "small"
 
 
 def test_random_bases_cost_two_bits_each_and_a_repeated_motif_next_to_nothing():
