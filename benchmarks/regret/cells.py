@@ -1,10 +1,13 @@
 """A cell of the grid is one tokenizer, pretrained on with a final model's budget and scored."""
 
+import subprocess
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import subwordlab
+from benchmarks.measuring import SUBWORDLAB
+from benchmarks.regret.versions import code_folder
 from pipelines.gpt.training.planning import TokenEstimate, make_plan
 from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.loading.arguments import load_hf_tokenizer
@@ -20,16 +23,12 @@ CORPORA = {
     "proteins": "protein/uniprot-sample.fasta",
     "finance": "finance/banking77-train.csv",
 }
-# The size that `auto` gives each corpus, and its detected profile.
-DEFAULT_SIZES = {
-    "novels": (8192, "text"),
-    "hindi": (2048, "text"),
-    "smiles": (2048, "smiles"),
-    "dna": (4096, "dna"),
-    "code": (2048, "code"),
-    "chinese": (2048, "cjk"),
-    "proteins": (1024, "protein"),
-    "finance": (2048, "text"),
+_DETECTED_PROFILES = {
+    "smiles": "smiles",
+    "dna": "dna",
+    "code": "code",
+    "chinese": "cjk",
+    "proteins": "protein",
 }
 TERAFLOPS = {5: 14, 1.5: 6}
 """For each `--minutes`, about what the final model gets after the search, on 2 cores."""
@@ -45,12 +44,14 @@ class Cell:
     vocab_size: int
     profile: str
     digits: str = ""
+    release_1: bool = False
+    """Whether release 1 trains the tokenizer. Today's code trains every model."""
     bits_per_byte: float | None = None
 
     @property
     def name(self) -> str:
         """The tokenizer's name, as `run` would give it."""
-        profile = self.profile != DEFAULT_SIZES[self.corpus][1] and self.profile
+        profile = self.profile != _DETECTED_PROFILES.get(self.corpus, "text") and self.profile
         parts = self.algorithm, self.vocab_size, profile, self.digits and f"digits-{self.digits}"
         return "-".join(str(part) for part in parts if part)
 
@@ -63,16 +64,14 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
     """Train the cell's tokenizer and model, and return the bits per byte on the test split."""
     from pipelines.gpt.device import detect_machine
 
-    corpus = corpora / CORPORA[cell.corpus]
-    options = subwordlab.TokenizerOptions(
-        algorithm=[cell.algorithm],
-        vocab_size=[cell.vocab_size or "auto"],
-        profile=cell.profile,
-        digits=cell.digits or None,
-    )
+    corpus = (corpora / CORPORA[cell.corpus]).absolute()
     with tempfile.TemporaryDirectory() as scratch:
         tokenizers, model = Path(scratch, "tokenizers"), Path(scratch, "model")
-        subwordlab.train_tokenizers(corpus, out=tokenizers, options=options)
+        command = [*SUBWORDLAB, "train-tokenizers", corpus, "--out", tokenizers]
+        command += ["--algorithm", cell.algorithm, "--vocab-size", str(cell.vocab_size or "auto")]
+        command += ["--profile", cell.profile, *(["--digits", cell.digits] if cell.digits else [])]
+        code = code_folder(cell.release_1, Path(scratch))
+        subprocess.run(command, cwd=code, capture_output=True, check=True)
         train = read_splits([corpus], None, None, progress, None).train
         estimate = TokenEstimate.of(train, load_hf_tokenizer(tokenizers))
         # This is the plan of a budget in minutes, with FLOPs in place of the clock.

@@ -12,10 +12,8 @@ from pathlib import Path
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB, scratch_folder
 from benchmarks.regret.cells import CORPORA
+from benchmarks.regret.versions import code_folder
 from pipelines.gpt.training.plan import Plan
-
-RELEASE_1 = "58f0edd"
-_REPOSITORY = Path(__file__).parents[2]
 
 
 @dataclass(frozen=True)
@@ -44,11 +42,8 @@ def measure_run(
 ) -> Run:
     """Run the command with an empty cache. The model's score counts the ends of documents."""
     with scratch_folder() as scratch:
-        code, out, text = _REPOSITORY, scratch / "run", (corpora / CORPORA[corpus]).absolute()
-        if release_1:
-            archive = subprocess.check_output(["git", "archive", RELEASE_1], cwd=_REPOSITORY)
-            (code := scratch / "release-1").mkdir()
-            subprocess.run(["tar", "-x", "-C", code], input=archive, check=True)
+        out, text = scratch / "run", (corpora / CORPORA[corpus]).absolute()
+        code = code_folder(release_1, scratch)
         name, seconds = _run_until_done(text, out, minutes, code, choice_only)
         settings = _read_json(out / "tokenizers" / name / "provenance.json")["settings"]
         measured = {}
@@ -68,7 +63,7 @@ def measure_run(
         algorithm=settings["algorithm"],
         vocab_size=settings["vocab_size"] or 0,
         profile=settings["profile"],
-        digits=settings["digits"] or "",
+        digits=settings.get("digits") or "",
         seconds_to_choose=round(seconds),
         **measured,
     )

@@ -4,38 +4,45 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from benchmarks.measuring import print_table
-from benchmarks.regret.cells import CORPORA, DEFAULT_SIZES, TERAFLOPS, Cell
+from benchmarks.regret.cells import CORPORA, TERAFLOPS, Cell
 from benchmarks.regret.runs import Run
 
 
 def print_tables(cells: Sequence[Cell], runs: Sequence[Run]) -> list[Cell]:
-    """Print the regret at each budget, and return the cells that it still needs."""
-    scores, missing = {cell.unscored(): cell.bits_per_byte for cell in cells}, []
-    for minutes, teraflops in TERAFLOPS.items():
-        rows, regrets = [], {"ours": [], "default": [], "release 1": []}
-        for corpus in CORPORA:
-            grid = [c for c in cells if (c.corpus, c.teraflops) == (corpus, teraflops)]
-            best = min((c for c in grid if c.bits_per_byte), key=lambda c: c.bits_per_byte)
-            ours, earlier = (_find(runs, corpus, minutes, release_1) for release_1 in (False, True))
-            default = Cell(corpus, teraflops, "bpe", *DEFAULT_SIZES[corpus])
-            wanted = {"ours": ours and _cell_of(ours, teraflops), "default": default}
-            missing += [cell for cell in wanted.values() if cell and cell not in scores]
-            bits = {column: scores.get(cell) for column, cell in wanted.items()}
-            # Its tokenizers differ from today's, so its own model stands in for a cell.
-            bits["release 1"] = earlier and earlier.bits_per_byte
-            gaps = {
-                column: value and value / best.bits_per_byte - 1 for column, value in bits.items()
-            }
-            for column, gap in gaps.items():
-                regrets[column].append(gap)
-            chosen = wanted["ours"].name if ours else ""
-            rows.append([corpus, len(grid), best.name, chosen, *map(_percent, gaps.values())])
-        means = [None if None in gaps else fmean(gaps) for gaps in regrets.values()]
-        print(f"\nRegret with --minutes {minutes:g}")
-        headers = "Corpus", "Cells", "Best", "Chosen", "Regret", "Default BPE", "Release 1"
-        print_table(headers, [*rows, ["Mean", "", "", "", *map(_percent, means)]])
+    """Print the tables of each budget, and return the cells that they still need."""
+    missing = []
+    for minutes in TERAFLOPS:
+        print(f"\nWith --minutes {minutes:g}")
+        missing += _print_regret(cells, runs, minutes)
         _print_final_models(runs, minutes)
-    return list(dict.fromkeys(missing))
+    return missing
+
+
+def _print_regret(cells: Sequence[Cell], runs: Sequence[Run], minutes: float) -> list[Cell]:
+    teraflops, scores = TERAFLOPS[minutes], {c.unscored(): c.bits_per_byte for c in cells}
+    rows, regrets, missing = [], [], []
+    for corpus in CORPORA:
+        grid = [
+            cell
+            for cell in cells
+            if (cell.corpus, cell.teraflops, cell.release_1) == (corpus, teraflops, False)
+            and cell.bits_per_byte
+        ]
+        best = min(grid, key=lambda cell: cell.bits_per_byte)
+        found = (_find(runs, corpus, minutes, release_1) for release_1 in (False, True))
+        choices = [run and _cell_of(run, teraflops) for run in found]
+        missing += [cell for cell in choices if cell and cell not in scores]
+        regrets.append([scores.get(c) and scores[c] / best.bits_per_byte - 1 for c in choices])
+        row = [corpus, len(grid), best.name]
+        for cell, regret in zip(choices, regrets[-1], strict=True):
+            row += [cell.name if cell else "", _percent(regret)]
+        rows.append(row)
+    ours, earlier = (
+        None if None in column else fmean(column) for column in zip(*regrets, strict=True)
+    )
+    headers = "Corpus", "Cells", "Best", "Chosen", "Regret", "Release 1 chose", "Its regret"
+    print_table(headers, [*rows, ["Mean", "", "", "", _percent(ours), "", _percent(earlier)]])
+    return missing
 
 
 def _print_final_models(runs: Sequence[Run], minutes: float) -> None:
@@ -56,7 +63,9 @@ def _find(runs: Sequence[Run], corpus: str, minutes: float, release_1: bool) -> 
 
 
 def _cell_of(run: Run, teraflops: float) -> Cell:
-    return Cell(run.corpus, teraflops, run.algorithm, run.vocab_size, run.profile, run.digits)
+    return Cell(
+        run.corpus, teraflops, run.algorithm, run.vocab_size, run.profile, run.digits, run.release_1
+    )
 
 
 def _percent(share: float | None) -> str:

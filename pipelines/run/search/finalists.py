@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 from pipelines.gpt.training.options import ModelOptions
@@ -47,7 +48,8 @@ def plan_trials(
     """Plan each model of both rounds, within what is left of the search's share of the budget."""
     first_round = len(finalists) if len(finalists) > 2 else 0
     share = _CONFIRMING_MODELS / (_CONFIRMING_MODELS + first_round)
-    pair = [candidate.tokenizer for candidate in finalists[:2]]
+    # A ranking's steps are those of its largest vocabulary.
+    pair = sorted((c.tokenizer for c in finalists), key=attrgetter("vocab_size"))[-2:]
     if minutes := target.budget.minutes:
         minutes_left = max(CHOOSING_SHARE * minutes - elapsed_seconds / 60, 0.001)
         return estimate_plan(splits, pair, minutes=share * minutes_left)
