@@ -86,7 +86,7 @@ def recommend_on_domain(
             other = recommend(training.predict(ngrams), tokenizers, bytes_per_token).tokenizer
             conditions_by_name.setdefault(other, []).append(condition)
         changes = [
-            f"That changes to {name} {join_all(conditions, 'or')}."
+            f"The choice changes to {name} {join_all(conditions, 'or')}."
             for name, conditions in conditions_by_name.items()
             if name != best.tokenizer
         ]

@@ -19,6 +19,8 @@ _AXES = {
 }
 # A smaller difference would be shown as 0.0%.
 _VISIBLE_GAP = 0.0005
+# Estimates of wider gaps have been twice too large.
+_ROUGH_GAP = 0.15
 
 
 def summarize_choice(
@@ -127,7 +129,10 @@ def _describe_needs(other: SearchedTokenizer | BaselineGap, bytes_per_token: flo
     """Return a phrase such as "about 2% fewer bits per byte and 20% more tokens than gpt2"."""
     needs = []
     if other.behind is not None:
-        needs.append(f"{_more_or_fewer(1 / (1 + other.behind) - 1, 'about ')} bits per byte")
+        change, hedge = 1 / (1 + other.behind) - 1, "about "
+        if abs(change) > _ROUGH_GAP:
+            change, hedge = round(change, 1), "very roughly "
+        needs.append(f"{_more_or_fewer(change, hedge)} bits per byte")
     if (tokens := _ratio_minus_one(other.bytes_per_token, bytes_per_token)) is not None:
         needs.append(f"{_more_or_fewer(tokens)} tokens")
     remark = " (which loses text)" if isinstance(other, BaselineGap) and other.lossy else ""
@@ -145,10 +150,14 @@ def _describe_gains(gains: Mapping[str, float], candidates: Sequence[SearchedTok
     if sum(row.behind is not None for row in candidates) < 2:
         return "No other candidate has a score that can be compared with its own."
     ordered = sorted(gains, key=gains.__getitem__, reverse=True)
-    if axes := [axis for axis in ordered if gains[axis] >= _VISIBLE_GAP]:
-        others = join_all([f"{_AXES[axis]} {gains[axis]:.1%}" for axis in axes[1:]], "and")
-        most = f"{_AXES[axes[0]].capitalize()} mattered most: it saved {gains[axes[0]]:.1%}"
-        return f"{most}, and {others}." if others else f"{most}."
+    if ordered and gains[ordered[0]] >= _VISIBLE_GAP:
+        first, *others = (axis for axis in ordered if abs(gains[axis]) >= _VISIBLE_GAP)
+        effects = [f"it saved {gains[first]:.1%}"]
+        effects += [
+            f"{_AXES[axis]} {'saved' if gains[axis] > 0 else 'cost'} {abs(gains[axis]):.1%}"
+            for axis in others
+        ]
+        return f"{_AXES[first].capitalize()} mattered most: {join_all(effects, 'and')}."
     smallest, largest = close_sizes(candidates)
     sizes = f", and sizes from {smallest:,} to {largest:,} are within {CLOSE_GAP:.0%} of the best"
     return f"No other choice did clearly better{sizes if smallest < largest else ''}."

@@ -88,7 +88,8 @@ def candidates_table(result: RunResult) -> Table:
     headers = ["Tokenizer", *headers, "Tokens per kB", "Runtimes"]
     note = (
         "The model was trained only on the chosen tokenizer, so the other scores are estimates. "
-        "The runtimes are transformers, tokenizers 1.0, tiktoken and llama.cpp."
+        "A gap of over 10% is rough, and tends to be too large. The runtimes are transformers, "
+        "tokenizers 1.0, tiktoken and llama.cpp."
     )
     return Table("What the alternatives cost", headers, rows, note, [result.chosen_tokenizer])
 

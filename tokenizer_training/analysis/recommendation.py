@@ -11,7 +11,8 @@ from tokenizer_training.loading.base import BaseTokenizer
 
 # With little text or one seed nothing is significant, but a wider gap is still no tie.
 MAX_TIED_GAP = 0.01
-_MIN_SAVED_TOKENS = 0.02
+# An alternative is worth naming if it saves this share of the tokens, at no more than this gap.
+_MIN_SAVED_TOKENS, _MAX_ALTERNATIVE_GAP = 0.02, 0.15
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ def describe_alternatives(
         gap = scores[name] / scores[recommended] - 1
         return f"{gap:.1%} more bits per byte" if gap > 0 else "no more bits per byte"
 
-    sentences, shortest = [], max(scores, key=bytes_per_token.__getitem__)
+    limit = (1 + _MAX_ALTERNATIVE_GAP) * scores[recommended]
+    affordable = sorted((name for name in scores if scores[name] <= limit), key=scores.__getitem__)
+    sentences, shortest = [], max(affordable, key=bytes_per_token.__getitem__)
     if (saved := 1 - bytes_per_token[recommended] / bytes_per_token[shortest]) >= _MIN_SAVED_TOKENS:
         sentences.append(
             f"If the number of tokens matters most, {shortest} needs {saved:.0%} fewer, for "
@@ -71,7 +74,7 @@ def describe_alternatives(
         )
     # llama.cpp has patterns for many published tokenizers, so it may load more than we can tell.
     supported = [*list_runtimes(tokenizers[recommended]), LLAMA_CPP]
-    for name in sorted(scores, key=scores.__getitem__):
+    for name in affordable:
         if others := [r for r in list_runtimes(tokenizers[name]) if r not in supported]:
             runtimes = join_all(others, "or")
             return [*sentences, f"If it must load in {runtimes}, use {name}, for {cost(name)}."]

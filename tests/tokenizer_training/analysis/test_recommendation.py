@@ -56,6 +56,7 @@ def test_each_alternative_comes_with_its_cost(tokenizers):
     tokens, runtime = describe_alternatives("unigram", values, tokenizers, EQUAL | {"wordpiece": 4})
     assert "wordpiece needs 25% fewer, for 5.0% more bits per byte" in tokens
     assert "load in tiktoken, use bpe, for 2.0% more" in runtime
+    assert describe_alternatives("unigram", values | {"bpe": 3.0}, tokenizers, EQUAL) == []
     assert describe_alternatives("bpe", values, tokenizers, EQUAL) == []
 
 
