@@ -51,6 +51,7 @@ def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
         "Training",
         "Counting",
         "Measuring",
+        "Screen",
     )
     assert [line for line in messages if not line.startswith(progress_prefixes)] == []
 

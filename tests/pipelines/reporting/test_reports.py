@@ -36,7 +36,7 @@ def hostile(write):
     [
         (["stats", "--pattern", r"\S+", "--report"], 2),
         (["compare", "-t", f"{HOSTILE[:8]}\x1b=bytes", "-t", "bytes", "--report"], 2),
-        (["run", "--algorithm", "bpe", "--steps", 2, "--out"], 2),
+        (["run", "--algorithm", "bpe", "--steps", 2, "--out"], 4),
         (["rank", "-t", f"{HOSTILE[:8]}\x1b=bytes", "--steps", 2, "--seeds", 1, "--out"], 2),
     ],
 )

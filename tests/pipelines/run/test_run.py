@@ -203,15 +203,16 @@ def test_new_text_and_sizes_rebuild_everything(cli, copy, rows, write):
 
 
 def test_default_corpus_and_a_time_budget(cli, tmp_path):
-    result = cli(
-        "run", "--out", tmp_path / "o", "--minutes", 0.01, "--algorithm", "bpe", "--json"
-    ).json
+    options = "--minutes", 0.01, "--algorithm", "bpe", "--vocab-size", 512, "--json"
+    result = (outcome := cli("run", "--out", tmp_path / "o", *options)).json
+    assert "so the run will take longer" in outcome.err
     assert result["corpus"]["name"] == "builtin:python-docs"
     assert result["pretraining"]["plan"]["size"] == "nano"
 
 
 def test_a_short_story_is_enough(cli, corpora, tmp_path):
-    result = cli("run", corpora / "english/the-verdict.txt", "--out", tmp_path / "o", "--json").json
+    story = corpora / "english/the-verdict.txt"
+    result = cli("run", story, "--out", tmp_path / "o", "--minutes", 0.3, "--json").json
     assert result["score"]["results"][0]["bits_per_byte"] < 4
 
 
