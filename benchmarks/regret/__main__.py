@@ -7,6 +7,7 @@ python -m benchmarks.regret tables
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import psutil
@@ -45,14 +46,14 @@ def runs(
 
     Args:
         minutes: The budget of each run.
-        release_1: Run the code of release 1, from git.
+        release_1: Follow each run with one of release 1's code, from git.
         choice_only: Stop each run when it has chosen its tokenizer.
     """
     records = {(r.corpus, r.minutes, r.release_1): r for r in load_records(RUNS_FILE, Run)}
-    for corpus in CORPORA:
-        stored = records.get(key := (corpus, minutes, release_1))
+    for corpus, is_release_1 in product(CORPORA, [False, True] if release_1 else [False]):
+        stored = records.get(key := (corpus, minutes, is_release_1))
         if stored is None or not (choice_only or stored.bits_per_byte):
-            records[key] = measure_run(corpora, corpus, minutes, release_1, choice_only)
+            records[key] = measure_run(corpora, corpus, minutes, is_release_1, choice_only)
             save_records(RUNS_FILE, list(records.values()))
             print(records[key], flush=True)
 

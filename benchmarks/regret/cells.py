@@ -23,13 +23,17 @@ CORPORA = {
     "proteins": "protein/uniprot-sample.fasta",
     "finance": "finance/banking77-train.csv",
 }
-_DETECTED_PROFILES = {
-    "smiles": "smiles",
-    "dna": "dna",
-    "code": "code",
-    "chinese": "cjk",
-    "proteins": "protein",
+DEFAULTS = {
+    "novels": (8192, "text"),
+    "hindi": (2048, "text"),
+    "smiles": (2048, "smiles"),
+    "dna": (4096, "dna"),
+    "code": (2048, "code"),
+    "chinese": (2048, "cjk"),
+    "proteins": (1024, "protein"),
+    "finance": (2048, "text"),
 }
+"""The automatic vocabulary size of each corpus, and its detected profile."""
 TERAFLOPS = {5: 14, 1.5: 6}
 """For each `--minutes`, about what the final model gets after the search, on 2 cores."""
 
@@ -51,7 +55,7 @@ class Cell:
     @property
     def name(self) -> str:
         """The tokenizer's name, as `run` would give it."""
-        profile = self.profile != _DETECTED_PROFILES.get(self.corpus, "text") and self.profile
+        profile = self.profile != DEFAULTS[self.corpus][1] and self.profile
         parts = self.algorithm, self.vocab_size, profile, self.digits and f"digits-{self.digits}"
         return "-".join(str(part) for part in parts if part)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from benchmarks.measuring import print_table
-from benchmarks.regret.cells import CORPORA, TERAFLOPS, Cell
+from benchmarks.regret.cells import CORPORA, DEFAULTS, TERAFLOPS, Cell
 from benchmarks.regret.runs import Run
 
 
@@ -31,17 +31,18 @@ def _print_regret(cells: Sequence[Cell], runs: Sequence[Run], minutes: float) ->
         best = min(grid, key=lambda cell: cell.bits_per_byte)
         found = (_find(runs, corpus, minutes, release_1) for release_1 in (False, True))
         choices = [run and _cell_of(run, teraflops) for run in found]
+        choices.insert(1, Cell(corpus, teraflops, "bpe", *DEFAULTS[corpus]))
         missing += [cell for cell in choices if cell and cell not in scores]
         regrets.append([scores.get(c) and scores[c] / best.bits_per_byte - 1 for c in choices])
         row = [corpus, len(grid), best.name]
         for cell, regret in zip(choices, regrets[-1], strict=True):
             row += [cell.name if cell else "", _percent(regret)]
         rows.append(row)
-    ours, earlier = (
-        None if None in column else fmean(column) for column in zip(*regrets, strict=True)
-    )
-    headers = "Corpus", "Cells", "Best", "Chosen", "Regret", "Release 1 chose", "Its regret"
-    print_table(headers, [*rows, ["Mean", "", "", "", _percent(ours), "", _percent(earlier)]])
+    means = ["Mean", "", ""]
+    for column in zip(*regrets, strict=True):
+        means += ["", _percent(None if None in column else fmean(column))]
+    choosers = "Chosen", "Regret", "Default", "Regret", "Release 1 chose", "Regret"
+    print_table(["Corpus", "Cells", "Best", *choosers], [*rows, means])
     return missing
 
 
