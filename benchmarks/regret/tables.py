@@ -64,8 +64,10 @@ def _find(runs: Sequence[Run], corpus: str, minutes: float, release_1: bool) -> 
 
 
 def _cell_of(run: Run, teraflops: float) -> Cell:
+    # Release 1's BPE has the same tokens as today's on these corpora, so it shares today's cell.
+    release_1 = run.release_1 and run.algorithm != "bpe"
     return Cell(
-        run.corpus, teraflops, run.algorithm, run.vocab_size, run.profile, run.digits, run.release_1
+        run.corpus, teraflops, run.algorithm, run.vocab_size, run.profile, run.digits, release_1
     )
 
 
