@@ -7,7 +7,7 @@ from pathlib import Path
 
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB
-from benchmarks.regret.versions import code_folder
+from benchmarks.regret.versions import code_environment
 from pipelines.gpt.training.planning import TokenEstimate, make_plan
 from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.loading.arguments import load_hf_tokenizer
@@ -74,8 +74,8 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
         command = [*SUBWORDLAB, "train-tokenizers", corpus, "--out", tokenizers]
         command += ["--algorithm", cell.algorithm, "--vocab-size", str(cell.vocab_size or "auto")]
         command += ["--profile", cell.profile, *(["--digits", cell.digits] if cell.digits else [])]
-        code = code_folder(cell.release_1, Path(scratch))
-        subprocess.run(command, cwd=code, capture_output=True, check=True)
+        environment = code_environment(cell.release_1, Path(scratch))
+        subprocess.run(command, env=environment, capture_output=True, check=True)
         train = read_splits([corpus], None, None, progress, None).train
         estimate = TokenEstimate.of(train, load_hf_tokenizer(tokenizers))
         # This is the plan of a budget in minutes, with FLOPs in place of the clock.

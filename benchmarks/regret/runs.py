@@ -12,7 +12,7 @@ from pathlib import Path
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB, scratch_folder
 from benchmarks.regret.cells import CORPORA
-from benchmarks.regret.versions import code_folder
+from benchmarks.regret.versions import code_environment
 from pipelines.gpt.training.plan import Plan
 
 
@@ -43,8 +43,8 @@ def measure_run(
     """Run the command with an empty cache. The model's score counts the ends of documents."""
     with scratch_folder() as scratch:
         out, text = scratch / "run", (corpora / CORPORA[corpus]).absolute()
-        code = code_folder(release_1, scratch)
-        name, seconds = _run_until_done(text, out, minutes, code, choice_only)
+        environment = code_environment(release_1, scratch)
+        name, seconds = _run_until_done(text, out, minutes, environment, choice_only)
         settings = _read_json(out / "tokenizers" / name / "provenance.json")["settings"]
         measured = {}
         if (ranking_file := out / "ranking/results.json").exists():
@@ -70,12 +70,12 @@ def measure_run(
 
 
 def _run_until_done(
-    text: Path, out: Path, minutes: float, code: Path, choice_only: bool
+    text: Path, out: Path, minutes: float, environment: dict[str, str], choice_only: bool
 ) -> tuple[str, float]:
     """Return the chosen tokenizer, and the time from the first tokenizers to the model's plan."""
     command = [*SUBWORDLAB, "run", text, "--out", out, "--minutes", str(minutes)]
     with subprocess.Popen(
-        command, cwd=code, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
         name, seconds, lines = None, 0.0, []
         for line in process.stderr:
