@@ -20,6 +20,7 @@ def print_tables(cells: Sequence[Cell], runs: Sequence[Run]) -> list[Cell]:
 
 def _print_regret(cells: Sequence[Cell], runs: Sequence[Run], minutes: float) -> list[Cell]:
     teraflops, scores = TERAFLOPS[minutes], {c.unscored(): c.bits_per_byte for c in cells}
+    versions = sorted({run.release_1 for run in runs if run.minutes == minutes} | {False})
     rows, regrets, missing = [], [], []
     for corpus in CORPORA:
         grid = [
@@ -29,7 +30,7 @@ def _print_regret(cells: Sequence[Cell], runs: Sequence[Run], minutes: float) ->
             and cell.bits_per_byte
         ]
         best = min(grid, key=lambda cell: cell.bits_per_byte)
-        found = (_find(runs, corpus, minutes, release_1) for release_1 in (False, True))
+        found = (_find(runs, corpus, minutes, release_1) for release_1 in versions)
         choices = [run and _cell_of(run, teraflops) for run in found]
         choices.insert(1, Cell(corpus, teraflops, "bpe", *DEFAULTS[corpus]))
         missing += [cell for cell in choices if cell and cell not in scores]
@@ -42,7 +43,7 @@ def _print_regret(cells: Sequence[Cell], runs: Sequence[Run], minutes: float) ->
     for column in zip(*regrets, strict=True):
         means += ["", _percent(None if None in column else fmean(column))]
     choosers = "Chosen", "Regret", "Default", "Regret", "Release 1 chose", "Regret"
-    print_table(["Corpus", "Cells", "Best", *choosers], [*rows, means])
+    print_table(["Corpus", "Cells", "Best", *choosers][: len(means)], [*rows, means])
     return missing
 
 
@@ -52,7 +53,8 @@ def _print_final_models(runs: Sequence[Run], minutes: float) -> None:
         ours, earlier = (_find(runs, corpus, minutes, release_1) for release_1 in (False, True))
         if ours and earlier and ours.bits_per_byte and earlier.bits_per_byte:
             gaps.append(ours.bits_per_byte / earlier.bits_per_byte - 1)
-            rows.append([corpus, ours.bits_per_byte, earlier.bits_per_byte, f"{gaps[-1]:+.1%}"])
+            scores = (f"{run.bits_per_byte:.3f}" for run in (ours, earlier))
+            rows.append([corpus, *scores, f"{gaps[-1]:+.1%}"])
     if rows:
         headers = "Corpus", "Final model", "Release 1's", "Difference"
         print_table(headers, [*rows, ["Mean", "", "", f"{fmean(gaps):+.1%}"]])
