@@ -14,7 +14,7 @@ from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError
 from cyclopts.config import Yaml
 
 from pipelines.gpt.decoding.presets import SamplingOptions
-from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions
+from pipelines.gpt.training.options import Budget, ContinueOptions, LaunchOptions, ModelOptions
 from pipelines.outputs import as_json_document
 from pipelines.reporting.terminal import print_reports
 from pipelines.reporting.text import escape_controls
@@ -97,6 +97,7 @@ HoldoutFlags = Annotated[HoldoutOptions | None, option_group("Held-out text", 7)
 TokenizerFlags = Annotated[TokenizerOptions | None, option_group("Tokenizers", 4)]
 BudgetFlags = Annotated[Budget | None, option_group("Budget", 2)]
 ModelFlags = Annotated[ModelOptions | None, option_group("Model", 3)]
+ContinueFlags = Annotated[ContinueOptions | None, option_group("Continuing a trained model", 4)]
 LaunchFlags = Annotated[LaunchOptions | None, option_group("Processes and tracking", 5)]
 OutputFlags = Annotated[OutputOptions, option_group("Output", 9)]
 DEFAULT_OUTPUT = OutputOptions()

@@ -18,12 +18,16 @@ if TYPE_CHECKING:
     from pipelines.explain.api import explain_merges as explain_merges
     from pipelines.explain.api import explain_next as explain_next
     from pipelines.explain.api import explain_windows as explain_windows
+    from pipelines.extend.api import extend as extend
     from pipelines.generate.api import generate as generate
     from pipelines.gpt.decoding.presets import SamplingOptions as SamplingOptions
     from pipelines.gpt.decoding.samples import Streamed as Streamed
     from pipelines.gpt.training.options import Budget as Budget
+    from pipelines.gpt.training.options import ContinueOptions as ContinueOptions
     from pipelines.gpt.training.options import LaunchOptions as LaunchOptions
     from pipelines.gpt.training.options import ModelOptions as ModelOptions
+    from pipelines.pretrain.api import continue_pretraining as continue_pretraining
+    from pipelines.pretrain.api import plan_continued_pretraining as plan_continued_pretraining
     from pipelines.pretrain.api import plan_pretraining as plan_pretraining
     from pipelines.pretrain.api import pretrain as pretrain
     from pipelines.push.api import push as push

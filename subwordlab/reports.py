@@ -4,6 +4,8 @@ import os
 
 from pipelines.compare import view as compare_view
 from pipelines.compare.result import CompareResult
+from pipelines.extend import view as extend_view
+from pipelines.extend.result import ExtendResult
 from pipelines.rank import view as rank_view
 from pipelines.rank.result import RankResult
 from pipelines.run import view as run_view
@@ -15,17 +17,19 @@ _REPORTS = {
     RunResult: run_view.REPORT,
     CompareResult: compare_view.REPORT,
     RankResult: rank_view.REPORT,
+    ExtendResult: extend_view.REPORT,
     StatsResult: stats_view.REPORT,
 }
 
 
 def write_report(
-    result: RunResult | CompareResult | RankResult | StatsResult, path: str | os.PathLike[str]
+    result: RunResult | CompareResult | RankResult | StatsResult | ExtendResult,
+    path: str | os.PathLike[str],
 ) -> None:
     """Write a result as a report that needs no network.
 
     Args:
-        result: What `run`, `compare`, `rank` or `stats` returned.
+        result: What `run`, `compare`, `rank`, `stats` or `extend` returned.
         path: An `.html` file. For `compare` and `rank`, it may be a `.csv` or `.md` file instead.
 
     Example:

@@ -62,6 +62,12 @@ def distilgpt2():
     return _download("distilbert/distilgpt2", "tokenizer.json", "model.safetensors")
 
 
+@pytest.fixture(scope="session")
+def hub_tokenizer():
+    """Return a function that downloads a repository's tokenizer, and returns its name."""
+    return lambda repository: _download(repository, "tokenizer.json")
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright

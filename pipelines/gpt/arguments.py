@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
+from pipelines.gpt.base_model import MODEL_CONFIG_FILE, Base, find_file, weight_files
 from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.training.plan import PLAN_FILE
 from tokenizer_training.errors import UserError
-from tokenizer_training.loading.arguments import PathOrId, load_hf_tokenizer
+from tokenizer_training.loading.arguments import PathOrId, is_hub_id, load_hf_tokenizer
 from tokenizer_training.loading.files import NoTokenizerFileError
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import path_exists
@@ -52,6 +53,27 @@ def locate_model(model: PathOrId) -> tuple[str, HFTokenizer]:
     raise UserError(
         f"{argument} is not a model folder: it has no config.json. Make one with pretrain or run."
     )
+
+
+def locate_base(model: PathOrId, progress: Progress, *, will_load: bool = True) -> Base:
+    """Find and describe a trained model. One to be loaded is refused if it would not fit."""
+    location, tokenizer = locate_model(model)
+    progress(Step("Inspecting the model"))
+    from pipelines.gpt.pretrained import inspect_base, require_memory_to_load
+
+    base = inspect_base(location, tokenizer)
+    if will_load:
+        require_memory_to_load(base.model)
+    return base
+
+
+def is_model(argument: str) -> bool:
+    """Return whether a folder, a run or a repository on the Hub holds a model with its weights."""
+    if path_exists(argument):
+        path = Path(argument).expanduser()
+        folders = path, path / "model"
+        return any((f / MODEL_CONFIG_FILE).is_file() and weight_files(f) for f in folders)
+    return is_hub_id(argument) and find_file(argument, MODEL_CONFIG_FILE) is not None
 
 
 def _convert_tokenizer(location: str, name: str) -> HFTokenizer:

@@ -18,40 +18,15 @@ from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.device import best_device
 from tokenizer_training.errors import UserError, explain_hub_errors, write_error
 from tokenizer_training.formatting import join_names
+from tokenizer_training.loading.copies import roles_to_save, save_with_roles
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.loading.objects import load_object
-from tokenizer_training.training.saving import TOKENIZER_FILE, save_tokenizer
-
-# BERT's and RoBERTa's tokenizers leave these roles for their classes in transformers to name.
-_USUAL_ROLES = {
-    **{f"[{role.upper()}]": role for role in ("unk", "pad", "cls", "sep", "mask")},
-    **{f"<{role}>": role for role in ("unk", "pad", "mask")},
-    "<s>": "bos",
-}
+from tokenizer_training.training.saving import TOKENIZER_FILE
 
 
 def load_model(location: str) -> PreTrainedModel:
     """Load a model from a folder or the Hub, and refuse one whose scores would be wrong."""
-    try:
-        with _quiet_transformers(), explain_hub_errors(location, "model"):
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
-                location,
-                dtype=torch.float32,
-                trust_remote_code=False,
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,
-            )
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise UserError(
-            f"{location} cannot be loaded as a causal language model: {cause}."
-        ) from None
-    model, info = loaded
-    if missing := sorted([*info["missing_keys"], *(key[0] for key in info["mismatched_keys"])]):
-        raise UserError(
-            f"The weights of {location} do not fit a causal model of its config.json: "
-            f"{join_names(missing, 2)} would be random."
-        )
+    model, _ = load_weights(location, AutoModelForCausalLM, "a causal language model")
     is_decoder = getattr(model.config, "is_decoder", True)
     if not is_decoder and not model.config.architectures[0].endswith(("CausalLM", "LMHeadModel")):
         raise UserError(
@@ -61,14 +36,40 @@ def load_model(location: str) -> PreTrainedModel:
     return ready
 
 
+def load_weights(location: str, model_class: Any, kind: str) -> tuple[Any, list[str]]:
+    """Load a model in float32, and return it with the names of the weights that it does not use."""
+    with explain_loading_errors(location, kind):
+        model, info = model_class.from_pretrained(
+            location,
+            dtype=torch.float32,
+            trust_remote_code=False,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+        )
+    if missing := sorted([*info["missing_keys"], *(key[0] for key in info["mismatched_keys"])]):
+        raise UserError(
+            f"The weights of {location} do not fit {kind} of its config.json: "
+            f"{join_names(missing, 2)} would be random."
+        )
+    return model, sorted(info["unexpected_keys"])
+
+
+@contextmanager
+def explain_loading_errors(location: str, kind: str) -> Iterator[None]:
+    """Keep transformers quiet, and turn its errors about a model's files into a `UserError`."""
+    try:
+        with quiet_transformers(), explain_hub_errors(location, "model"):
+            yield
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise UserError(f"{location} cannot be loaded as {kind}: {cause}.") from None
+
+
 def load_with_tokenizer(location: str, tokenizer: HFTokenizer) -> LoadedModel:
     """Load a model for generation, without the sampling defaults that it came with."""
     model: Any = load_model(location)
     rows = model.get_input_embeddings().num_embeddings
-    bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)
-    # A chat model may name the token that ends its turn only in its generation config or template.
-    turn_ends = np.ravel(model.generation_config.eos_token_id or []).tolist()
-    eos_ids = _distinct_ids([*eos_ids, *turn_ends, end_of_turn_id(tokenizer)], rows)
+    bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)[0], _stop_ids(model, tokenizer)
     model.generation_config = GenerationConfig()  # It would fill in what a preset leaves unset.
     return LoadedModel(model, tokenizer, context_length(model), bos_id, eos_ids, rows)
 
@@ -76,7 +77,7 @@ def load_with_tokenizer(location: str, tokenizer: HFTokenizer) -> LoadedModel:
 def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
     """Load the tokenizer of a model that keeps it in an older format than `tokenizer.json`."""
     with suppress(OSError, ValueError, AttributeError, ImportError, TypeError):
-        with _quiet_transformers():
+        with quiet_transformers():
             loaded: Any = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
         backend = loaded.backend_tokenizer
         # With no files at all, some classes make up a tokenizer of special tokens alone.
@@ -89,59 +90,49 @@ def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
 
 
 def save_model(model: PreTrainedModel, tokenizer: HFTokenizer, folder: Path) -> None:
-    """Save a model in as many weight files as it needs, with its tokenizer and every preset."""
-    context, (bos_id, eos_ids) = context_length(model), bos_and_eos_ids(model, tokenizer)
-    eos_ids = _distinct_ids([*eos_ids, end_of_turn_id(tokenizer)], tokenizer.vocab_size)
-    roles = _roles_to_save(tokenizer, bos_id)
+    """Save a model that we pretrained, with its tokenizer and every preset."""
+    bos_id, _ = bos_and_eos_ids(model, tokenizer)
+    bos = tokenizer.backend.id_to_token(bos_id) or tokenizer.roles["eos"]
+    # `pipeline` needs BOS for an empty prompt.
+    roles = roles_to_save(tokenizer, {"bos": bos, "pad": tokenizer.roles.get("eos", bos)})
     pad_id = model.config.pad_token_id = tokenizer.backend.token_to_id(roles["pad"])
+    model.generation_config = save_presets(model, tokenizer, folder, pad_id)[DEFAULT_PRESET]
+    save_weights(model, folder)
+    save_with_roles(tokenizer, folder, roles, context_length(model))
+
+
+def save_presets(
+    model: Any, tokenizer: HFTokenizer, folder: Path, pad_id: int | None
+) -> dict[str, GenerationConfig]:
+    """Save each preset as a `GenerationConfig` for the model, and return them by their names."""
+    bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)[0], _stop_ids(model, tokenizer)
     # Unless the model names a length, `pipeline` asks for 256 tokens, and may overrun.
+    length = context_length(model) // 2
     presets = {
-        settings.preset: generation_config(settings, bos_id, eos_ids, context // 2, pad_id)
+        settings.preset: generation_config(settings, bos_id, eos_ids, length, pad_id)
         for settings in resolve_presets(list(load_presets()))
     }
-    model.generation_config = presets[DEFAULT_PRESET]
+    for name, preset in presets.items():
+        preset.save_pretrained(folder, config_file_name=f"{name}.json")
+    return presets
+
+
+def save_weights(model: PreTrainedModel, folder: Path) -> None:
+    """Save a model's configuration, and its weights in as many files as they need."""
     model.config.use_cache = True  # Trainer turns it off.
     try:
-        with _quiet_transformers():
+        with quiet_transformers():
             model.eval().save_pretrained(folder)
     except SafetensorError as error:
         raise write_error(folder.parent.parent, error) from None
-    for name, preset in presets.items():
-        preset.save_pretrained(folder, config_file_name=f"{name}.json")
-    save_tokenizer(
-        folder,
-        tokenizer.backend.to_str(pretty=True),
-        roles,
-        [token for token in tokenizer.special_tokens if token not in roles.values()],
-        context,
-        tokenizer.chat_template,
-        allow_special=not tokenizer.split_special_tokens,
-        settings=tokenizer.settings,
-    )
 
 
-def _roles_to_save(tokenizer: HFTokenizer, bos_id: int) -> dict[str, str]:
-    """Return the special tokens that the tokenizer names, with defaults for BOS and padding."""
-    backend = tokenizer.backend
-    bos = backend.id_to_token(bos_id) or tokenizer.roles["eos"]
-    defaults = {"bos": bos, "pad": tokenizer.roles.get("eos", bos)}
-    defaults |= {
-        _USUAL_ROLES[token]: token for token in tokenizer.special_tokens if token in _USUAL_ROLES
-    }
-    # `pipeline` needs BOS for an empty prompt, but it must not change what a template writes.
-    if "bos_token" in str(tokenizer.chat_template):
-        del defaults["bos"]
-    # transformers would add an unknown token to the vocabulary, beyond the embedding table.
-    named = {
-        name: token
-        for name, token in tokenizer.named_tokens.items()
-        if backend.token_to_id(token) is not None
-    }
-    return defaults | named | tokenizer.roles
-
-
-def _distinct_ids(ids: list[int | None], vocab_size: int) -> list[int]:
-    return [i for i in dict.fromkeys(ids) if i is not None and i < vocab_size]
+def _stop_ids(model: Any, tokenizer: HFTokenizer) -> list[int]:
+    """A chat model may name the end of its turn only in its generation config or its template."""
+    turn_ends = np.ravel(model.generation_config.eos_token_id or []).tolist()
+    ids = [*bos_and_eos_ids(model, tokenizer)[1], *turn_ends, end_of_turn_id(tokenizer)]
+    rows = model.get_input_embeddings().num_embeddings
+    return [i for i in dict.fromkeys(ids) if i is not None and i < rows]
 
 
 def generation_config(
@@ -185,7 +176,7 @@ def bos_and_eos_ids(model: PreTrainedModel, tokenizer: HFTokenizer) -> tuple[int
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """The API prints nothing, and our own error replaces the report on missing weights."""
     had_progress_bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
     logging.disable_progress_bar()

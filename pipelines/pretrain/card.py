@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -13,6 +14,7 @@ from pipelines.reporting.cards import (
     card_metadata,
     choice_section,
     describe_holdout,
+    describe_license,
     finish_card,
     limits_section,
     special_tokens_section,
@@ -26,6 +28,11 @@ from pipelines.score.result import Score
 from pipelines.score.view import describe_score
 from tokenizer_training.formatting import format_bytes, join_names
 from tokenizer_training.store.provenance import Provenance
+
+MODEL_LIMITS = (
+    "Generated text is plausible at best. Nothing has checked it for truth, validity or harm.",
+    "The model may repeat its training text word for word.",
+)
 
 
 def model_card(
@@ -62,7 +69,14 @@ def _metadata(provenance: Provenance, model: PretrainResult, score: Score | None
         if value is not None
     ]
     index = {"model_name": UNPUBLISHED_NAME, "eval_results": results} if results else {}
-    return card_metadata(provenance, tags=["gpt2"], pipeline_tag="text-generation", **index)
+    fields: dict[str, Any] = {"tags": ["gpt2"], "pipeline_tag": "text-generation", **index}
+    if start := model.continued:
+        fields |= {
+            "tags": ["continued-pretraining"],
+            "base_model": start.base.hub_id,
+            **start.license,
+        }
+    return card_metadata(provenance, **fields)
 
 
 def _blocks(
@@ -71,11 +85,13 @@ def _blocks(
     model = msgspec.convert(provenance.result, PretrainResult)
     plan, corpus = model.plan, model.corpus
     yield _metadata(provenance, model, score)
-    yield f"# {markdown_paragraph(f'A GPT-2 for {corpus.name}')}"
-    yield markdown_paragraph(
-        f"It has {model.parameters:,} parameters, and was pretrained from random weights with the "
-        f"tokenizer {model.tokenizer}, which is included."
-    )
+    name, context = "A GPT-2", plan.context
+    origin = f"from random weights with the tokenizer {model.tokenizer}, which is included."
+    if start := model.continued:
+        name, context = start.base.name, start.base.context
+        origin = f"further from {name}, whose tokenizer it keeps. {describe_license(start.license)}"
+    yield f"# {markdown_paragraph(f'{name} for {corpus.name}')}"
+    yield markdown_paragraph(f"It has {model.parameters:,} parameters, and was pretrained {origin}")
     if model.tokenizer_note:
         yield markdown_paragraph(f"{model.tokenizer}: {model.tokenizer_note}")
     yield "## Use"
@@ -90,32 +106,34 @@ def _blocks(
     yield (
         "That starts a document. To continue one, also pass "
         '`**tokenizer(text, return_tensors="pt")`. '
-        f"The prompt and the new tokens must fit in {plan.context:,} tokens together. The "
+        f"The prompt and the new tokens must fit in {context:,} tokens together. The "
         f"presets are {join_names((f'`{name}.json`' for name in load_presets()), 9)}."
     )
     yield from version_caveat(folder)
     yield from special_tokens_section(folder)
     yield "## Results"
     yield markdown_paragraph(" ".join(_describe_results(model, score)))
-    yield from choice_section(choice)
+    yield from [] if model.continued else choice_section(choice)
+    yield from training_section(provenance, model)
+    lossy = ["Its tokenizer can lose text."] if provenance.result.get("lossy") else []
+    yield from limits_section(*MODEL_LIMITS, *lossy)
+
+
+def training_section(provenance: Provenance, model: PretrainResult) -> Iterator[str]:
+    """Yield the section of a card on how its model was trained."""
     yield "## Training"
     device = describe_device(model.device, model.processes)
     yield markdown_facts(
         {
-            "Text": f"{format_bytes(corpus.train_bytes)} of {corpus.name}",
+            "Text": f"{format_bytes(model.corpus.train_bytes)} of {model.corpus.name}",
             "Held out": describe_holdout(provenance),
-            **plan_facts(plan, model.tokens, model.epochs),
+            **plan_facts(model.plan, model.tokens, model.epochs, model.continued),
             "Weights kept": f"those of step {model.kept_step:,}",
             "Seed": str(provenance.settings["seed"]),
             "Time": f"{format_duration(model.seconds)} {device}",
         }
     )
     yield from mix_section(model.mix, "This model", "bits_per_byte")
-    yield from limits_section(
-        "Generated text is plausible at best. Nothing has checked it for truth, validity or harm.",
-        "The model may repeat its training text word for word.",
-        *(["Its tokenizer can lose text."] if provenance.result.get("lossy") else []),
-    )
 
 
 def _describe_results(model: PretrainResult, score: Score | None) -> list[str]:

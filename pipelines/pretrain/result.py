@@ -2,10 +2,26 @@
 
 from dataclasses import dataclass
 
+from pipelines.gpt.base_model import BaseModel
 from pipelines.gpt.training.plan import CurvePoint, Plan
 from tokenizer_training.analysis.compressors import Compressed
 from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.corpus.split import SplitSizes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Continuation:
+    """This says which trained model was the start, and how it went on learning."""
+
+    base: BaseModel
+    license: dict[str, str]
+    """The licence fields of the base's card."""
+    new_tokens: int
+    weights: str
+    """Which weights were trained: `all`, `lora` or `new-tokens`."""
+    lora_learning_rate: float
+    kl_weight: float
+    validation_bits_per_byte_before: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +46,7 @@ class PlanResult:
     warnings: list[str]
     mix: list[MixedCorpus] | None = None
     """With `--mix`, how much of each corpus it would train on."""
+    continued: Continuation | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,3 +76,5 @@ class PretrainResult:
     """With `--mix`, how much of each corpus it trained on, and its validation score there."""
     tokenizer_note: str | None = None
     """What had to be assumed because the tokenizer's files do not say."""
+    continued: Continuation | None = None
+    """With `--from`, what it started from."""

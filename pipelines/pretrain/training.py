@@ -1,24 +1,27 @@
 """This module prepares, trains and summarizes the model of `pretrain`. Importing it loads torch."""
 
 import math
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pipelines.gpt.base_model import Base, copy_license_files
 from pipelines.gpt.gpt2 import build_gpt2
 from pipelines.gpt.model_files import save_model
+from pipelines.gpt.pretrained import save_derived
 from pipelines.gpt.training.checkpoints import TrainingRecord
 from pipelines.gpt.training.distributed import ProcessGroup, start_process_group
+from pipelines.gpt.training.forgetting import KLPenalty
 from pipelines.gpt.training.job import TrainingJob
 from pipelines.gpt.training.mixing import bytes_by_corpus, cut_windows, windows_per_epoch
 from pipelines.gpt.training.monitor import DivergenceError
-from pipelines.gpt.training.options import LaunchOptions
-from pipelines.gpt.training.plan import PLAN_FILE, Plan
+from pipelines.gpt.training.plan import CHECKPOINT_FILE, PLAN_FILE, Plan
 from pipelines.gpt.training.planning import require_memory, sample_for_epochs
 from pipelines.gpt.training.train import train_model
 from pipelines.gpt.training.trainer import require_trackers
-from pipelines.pretrain.planning import CHECKPOINT_FILE, Planner
+from pipelines.pretrain.continuing import ContinuedPlanner
+from pipelines.pretrain.planning import Planner
 from pipelines.pretrain.result import PretrainResult
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.contamination import ContaminationIndex
@@ -31,7 +34,6 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.fingerprints import fingerprint
 
-_VALIDATION_BYTES = 60_000
 _RESCUE_FOLDER = "before-divergence"
 
 
@@ -61,7 +63,7 @@ def prepare_job(
     validation = splits.validation
     if tokenizer.contamination:
         validation = validation.where(~tokenizer.contamination.contaminated_passages(validation))
-    validation = sample_held_out(validation, _VALIDATION_BYTES, 0)
+    validation = sample_held_out(validation, planner.validation_bytes(plan), 0)
     passages = text.passage_hashes.tobytes(), validation.passage_hashes.tobytes()
     job = TrainingJob(
         key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages, *train.shares or ()),
@@ -78,29 +80,42 @@ def prepare_job(
 
 def train(
     job: TrainingJob,
-    launch: LaunchOptions,
+    planner: Planner,
     launched_group: ProcessGroup | None,
     contamination: ContaminationIndex,
     progress: Progress,
 ) -> tuple[Any, TrainingRecord]:
-    """Build a GPT-2 and train it. If it diverges, save the best earlier weights and say where."""
-    tokenizer, work = job.tokenizer, job.checkpoint_path.parent
-    model = build_gpt2(job.plan, tokenizer.vocab_size, tokenizer.role_id("eos"), job.seed)
+    """Train the base or a new GPT-2. If it diverges, save the best weights and say where."""
+    tokenizer, work, launch = job.tokenizer, job.checkpoint_path.parent, planner.request.launch
+    adapted: AbstractContextManager[KLPenalty | None] = nullcontext()
+    if isinstance(planner, ContinuedPlanner):
+        model, adapted = planner.model, planner.adapted(job)
+    else:
+        model = build_gpt2(job.plan, tokenizer.vocab_size, tokenizer.role_id("eos"), job.seed)
     processes = (
         nullcontext(launched_group) if launched_group else start_process_group(launch.processes)
     )
     try:
-        with processes as group:
-            return model, train_model(model, job, launch, group, progress)
+        with adapted as penalty, processes as group:
+            return model, train_model(model, job, launch, group, progress, penalty)
     except DivergenceError as error:
         message = str(error)
         if error.has_earlier_weights:
-            save_model(model, tokenizer, work / _RESCUE_FOLDER)
+            save(model, tokenizer, planner.request.base, work / _RESCUE_FOLDER)
             contamination.save(work / _RESCUE_FOLDER)
             message += f" The best model before that is in {work / _RESCUE_FOLDER}."
         for path in (work / PLAN_FILE, job.checkpoint_path):
             path.unlink(missing_ok=True)  # The advice can then be followed without --overwrite.
         raise UserError(message) from None
+
+
+def save(model: Any, tokenizer: HFTokenizer, base: Base | None, folder: Path) -> None:
+    """Save a trained model. One that has a base keeps that model's settings."""
+    if base:
+        save_derived(model, tokenizer, base, folder)
+        copy_license_files(base.location, folder)
+    else:
+        save_model(model, tokenizer, folder)
 
 
 def summarize(
@@ -114,7 +129,7 @@ def summarize(
     return PretrainResult(
         corpus=split_sizes(splits),
         tokenizer=job.tokenizer.name,
-        plan=plan,
+        plan=plan.without_extras(),
         parameters=plan.parameters(vocab_size),
         tokens=record.tokens,
         epochs=epochs_of_text * text.bytes / splits.train.bytes,

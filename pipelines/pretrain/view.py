@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipelines.gpt.training.plan import Plan
-from pipelines.pretrain.result import PlanResult, PretrainResult
+from pipelines.pretrain.result import Continuation, PlanResult, PretrainResult
 from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, print_tables, scores_table
 from pipelines.reporting.terminal import print_facts, print_heading, print_line, print_next_steps
 from pipelines.reporting.text import describe_compressor, format_duration
@@ -12,12 +12,12 @@ from tokenizer_training.formatting import format_bytes, join_names, pluralize
 
 def print_plan(result: PlanResult) -> None:
     """Print a dry run's plan, with its parameters, FLOPs, memory and time."""
-    print_heading(f"GPT-2 on {result.tokenizer}", "a dry run: nothing was trained")
+    print_heading(_title(result), "a dry run: nothing was trained")
     device = describe_device(result.device, result.processes)
     each = " for each process" if result.processes > 1 else ""
     print_facts(
         {
-            **plan_facts(result.plan, result.tokens, result.epochs),
+            **plan_facts(result.plan, result.tokens, result.epochs, result.continued),
             "Parameters": f"{result.parameters:,}, with {result.embedding_share:.0%} in the "
             "embedding table",
             "FLOPs": f"{result.flops:.1e}",
@@ -45,17 +45,25 @@ def print_pretraining(result: PretrainResult, folder: Path) -> None:
 
 def print_model_summary(result: PretrainResult) -> None:
     """Print the model's size, and how long it was trained."""
-    print_heading(
-        f"GPT-2 on {result.tokenizer}", f"size {result.plan.size}, {result.parameters:,} parameters"
-    )
+    size = result.continued.base.architecture if result.continued else f"size {result.plan.size}"
+    print_heading(_title(result), f"{size}, {result.parameters:,} parameters")
+    print_line(describe_training(result))
+
+
+def describe_training(result: PretrainResult) -> str:
+    """Say how long a model was trained, and on what."""
     amounts = [
         pluralize(result.plan.steps, "step"),
         _format_epochs(result.epochs),
         format_duration(result.seconds),
     ]
-    print_line(
-        f"Trained for {join_names(amounts)} {describe_device(result.device, result.processes)}."
-    )
+    return f"Trained for {join_names(amounts)} {describe_device(result.device, result.processes)}."
+
+
+def _title(result: PlanResult | PretrainResult) -> str:
+    if result.continued:
+        return f"{result.continued.base.name}, continued"
+    return f"GPT-2 on {result.tokenizer}"
 
 
 def describe_validation(model: PretrainResult) -> list[str]:
@@ -66,19 +74,26 @@ def describe_validation(model: PretrainResult) -> list[str]:
     if (bits := model.validation_bits_per_byte) is not None and model.compressor:
         weighted = WEIGHTED if is_measured(model.mix) else ""
         score = f"On {size} of validation text{weighted}: {bits:.3f} bits per byte, at {step}."
+        if before := model.continued and model.continued.validation_bits_per_byte_before:
+            verdict = "better" if bits <= before else "worse"
+            score += (
+                f" That is {abs(bits / before - 1):.1%} {verdict} than the base's {before:.3f}."
+            )
         return [score, describe_compressor(bits, model.compressor)]
     reason = "There is no bits per byte, because the tokenizer can lose text."
     return [f"The weights of {step} validated best. {reason}"]
 
 
-def plan_facts(plan: Plan, tokens: int, epochs: float) -> dict[str, str]:
+def plan_facts(
+    plan: Plan, tokens: int, epochs: float, continued: Continuation | None
+) -> dict[str, str]:
     """Return a plan as the rows of a two-column table."""
     shape = [
         pluralize(plan.layers, "layer"),
         pluralize(plan.heads, "head"),
         f"width {plan.width:,}",
     ]
-    return {
+    facts = {
         "Size": f"{plan.size}: {', '.join(shape)}, context {plan.context:,}",
         "Training": f"{pluralize(plan.steps, 'step')} of {pluralize(plan.batch_size, 'window')}: "
         f"{tokens:,} tokens, {_format_epochs(epochs)}",
@@ -86,6 +101,15 @@ def plan_facts(plan: Plan, tokens: int, epochs: float) -> dict[str, str]:
         "Regularization": f"weight decay {plan.weight_decay:g}, dropout {plan.dropout:g}, "
         f"input noise {plan.input_noise:g}",
     }
+    if continued is None:
+        return facts
+    rates = {"the new embeddings": plan.adamw_learning_rate} if continued.new_tokens else {}
+    if continued.weights == "lora":
+        rates["LoRA on each linear layer"] = continued.lora_learning_rate
+    if continued.weights != "all":
+        facts["Learning rates"] = ", ".join(f"{rate:g} for {name}" for name, rate in rates.items())
+    facts["Regularization"] += f", KL weight {continued.kl_weight:g}"
+    return facts | {"Weights trained": "all" if continued.weights == "all" else join_names(rates)}
 
 
 def _format_epochs(epochs: float) -> str:

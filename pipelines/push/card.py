@@ -6,13 +6,13 @@ from typing import Any
 
 import yaml
 
+from pipelines.gpt.base_model import LICENSE_KEYS
 from pipelines.push.options import PushOptions
 from pipelines.reporting.cards import UNPUBLISHED_NAME, yaml_front_matter
 from tokenizer_training.store.card_checksum import has_valid_checksum, with_checksum
 
 # This also matches the name in a card that was downloaded from another repository.
 _NAME_LINE = re.compile(r'^name = "[^"\n]*".*(?=\ntokenizer = AutoTokenizer)', re.MULTILINE)
-_LICENSE_KEYS = {"license", "license_name", "license_link"}
 
 
 def card_to_send(local: str, remote: str | None, repo_id: str, options: PushOptions) -> str | None:
@@ -34,7 +34,7 @@ def card_for_repository(card: str, repo_id: str, license: Mapping[str, Any]) -> 
         if isinstance(entry, dict) and (is_unedited or entry.get("name") == UNPUBLISHED_NAME):
             entry["name"] = repo_id.rpartition("/")[2]
     if license:
-        metadata = {**license, **{k: v for k, v in metadata.items() if k not in _LICENSE_KEYS}}
+        metadata = {**license, **{k: v for k, v in metadata.items() if k not in LICENSE_KEYS}}
     front_matter = yaml_front_matter(metadata) + "\n" if metadata else ""
     if first := _NAME_LINE.search(body):  # A user's own snippet may load another repository.
         ours = f'name = "{repo_id}"'
@@ -47,7 +47,7 @@ def card_for_repository(card: str, repo_id: str, license: Mapping[str, Any]) -> 
 def has_only_a_license(card: str) -> bool:
     """Tell whether the card is as bare as that of a repository just made on the Hub's website."""
     metadata, body = parse_card(card)
-    return metadata is not None and not body.strip() and metadata.keys() <= _LICENSE_KEYS
+    return metadata is not None and not body.strip() and metadata.keys() <= LICENSE_KEYS
 
 
 def parse_card(card: str) -> tuple[dict[str, Any] | None, str]:
@@ -64,4 +64,4 @@ def parse_card(card: str) -> tuple[dict[str, Any] | None, str]:
 
 
 def _read_license(card: str) -> dict[str, Any]:
-    return {k: v for k, v in (parse_card(card)[0] or {}).items() if k in _LICENSE_KEYS}
+    return {k: v for k, v in (parse_card(card)[0] or {}).items() if k in LICENSE_KEYS}

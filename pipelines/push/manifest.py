@@ -7,6 +7,10 @@ from pathlib import Path
 import msgspec
 
 from model_configs import load_presets
+from pipelines.extend.card import extension_card
+from pipelines.extend.options import EXTENDED_KINDS, MODEL_KIND, TOKENIZER_KIND
+from pipelines.extend.result import ExtendResult
+from pipelines.gpt.base_model import LICENSE_FILES
 from pipelines.outputs import REPORT_FILE, find_run
 from pipelines.pretrain.result import PretrainResult
 from pipelines.push.card import parse_card
@@ -24,6 +28,10 @@ from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 WEIGHTS_FILE = "model.safetensors"
 WEIGHTS_PATTERN = re.compile(r"model(-\d+-of-\d+)?\.safetensors|model\.safetensors\.index\.json")
 CHAT_TEMPLATE_PATTERN = re.compile(r"(chat_template|additional_chat_templates/[^/\\]+)\.jinja")
+_PUSHED_AS = {
+    **dict.fromkeys(("tokenizer", TOKENIZER_KIND), "tokenizer"),
+    **dict.fromkeys(("model", MODEL_KIND), "model"),
+}
 _HUB_TOKEN = re.compile(rb"\bhf_[A-Za-z0-9]{30,}")
 # A vocabulary entry this long, about seven English words, quotes the corpus.
 _MIN_QUOTATION_BYTES, _MAX_QUOTED_SHARE = 40, 0.05
@@ -52,7 +60,7 @@ def build_manifest(
     card = _read_card(folder, provenance)
     if has_edited_card(folder):
         edited.append(CARD_FILE)
-    if (folder / "LICENSE").exists():
+    if (folder / "LICENSE").exists() and "LICENSE" not in files:
         progress(Note("LICENSE is not among the files that are sent. `hf upload` can add it."))
     if edited:
         progress(Note(f"The push includes your edits to {join_names(edited)}."))
@@ -63,7 +71,7 @@ def build_manifest(
             content = card.encode() if name == CARD_FILE else path.read_bytes()
             local_paths = [folder.resolve(), Path.cwd(), Path.home()] if name in edited else []
             _refuse_secrets(path, content, token, local_paths)
-    return UploadManifest(provenance.kind, files, card)
+    return UploadManifest(_PUSHED_AS[provenance.kind], files, card)
 
 
 def _locate_pushable(folder: Path) -> tuple[Path, Provenance]:
@@ -78,7 +86,7 @@ def _locate_pushable(folder: Path) -> tuple[Path, Provenance]:
             f"{folder} is not a folder that subwordlab made: it has no {PROVENANCE_FILE} of ours. "
             "Give the folder of a tokenizer, a model or a run, or send this with `hf upload`."
         )
-    if provenance.kind in ("tokenizer", "model"):
+    if provenance.kind in _PUSHED_AS:
         return folder, provenance
     if provenance.kind == "run":
         return _locate_pushable(folder / "model")
@@ -95,13 +103,19 @@ def _locate_pushable(folder: Path) -> tuple[Path, Provenance]:
 
 def _known_files(provenance: Provenance) -> list[str]:
     templates = filter(CHAT_TEMPLATE_PATTERN.fullmatch, provenance.files)
-    names = [TOKENIZER_FILE, CONFIG_FILE, *templates, PROVENANCE_FILE]
-    if provenance.kind == "tokenizer":
+    licenses = [name for name in LICENSE_FILES if name in provenance.files]  # A base's own.
+    names = [TOKENIZER_FILE, CONFIG_FILE, *templates, *licenses, PROVENANCE_FILE]
+    if _PUSHED_AS[provenance.kind] == "tokenizer":
         return names
     weights = list(filter(WEIGHTS_PATTERN.fullmatch, provenance.files)) or [WEIGHTS_FILE]
-    # A model from before a preset was added has no file for it.
-    presets = [file for name in load_presets() if (file := f"{name}.json") in provenance.files]
-    return [*weights, "config.json", "generation_config.json", *presets, *names]
+    # An encoder has none of these, and a model from before a preset was added has no file for it.
+    configs = [f"{name}.json" for name in ("generation_config", *load_presets())]
+    return [
+        *weights,
+        "config.json",
+        *(name for name in configs if name in provenance.files),
+        *names,
+    ]
 
 
 def _require_harmless_edits(folder: Path, edited: list[str]) -> None:
@@ -123,6 +137,8 @@ def _refuse_corpus_as_vocabulary(folder: Path, provenance: Provenance) -> None:
     try:
         if provenance.kind == "model":
             trained_bytes = msgspec.convert(provenance.result, PretrainResult).corpus.train_bytes
+        elif provenance.kind in EXTENDED_KINDS:
+            trained_bytes = msgspec.convert(provenance.result, ExtendResult).corpus.train_bytes
         else:
             trained_bytes = msgspec.convert(provenance.result, TrainedTokenizer).trained_bytes
     except msgspec.ValidationError:
@@ -143,6 +159,8 @@ def _read_card(folder: Path, provenance: Provenance) -> str:
     try:
         card = path.read_text("utf-8-sig")
     except FileNotFoundError:
+        if provenance.kind in EXTENDED_KINDS:
+            return extension_card(provenance, folder)
         return rebuild_card(folder, provenance)
     except UnicodeError:
         raise UserError(f"{path} is not UTF-8. Save it as UTF-8.") from None
@@ -158,10 +176,11 @@ def _read_card(folder: Path, provenance: Provenance) -> str:
 
 
 def _find_report(folder: Path) -> Path:
-    if (run := find_run(folder)) is None:
+    is_extended = (provenance := read_provenance(folder)) and provenance.kind in EXTENDED_KINDS
+    if (run := folder if is_extended else find_run(folder)) is None:
         raise UserError(f"{folder} is not part of a run, so it has no report for --with-report.")
     if not (run / REPORT_FILE).is_file():
-        raise UserError(f"{run} has no {REPORT_FILE}. The same `subwordlab run` writes it.")
+        raise UserError(f"{run} has no {REPORT_FILE}. The command that made it writes one.")
     return run / REPORT_FILE
 
 

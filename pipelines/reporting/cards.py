@@ -1,6 +1,6 @@
 """This module has the parts that tokenizer and model cards share. No card quotes the corpus."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,13 @@ def describe_holdout(provenance: Provenance) -> str:
     share = format_percent(provenance.settings["holdout"])
     has_validation_corpus = provenance.settings["validation"]
     return f"{share}, and another corpus for validation" if has_validation_corpus else share
+
+
+def describe_license(license: Mapping[str, str]) -> str:
+    """Say which licence a base has passed on, given the licence fields of its card."""
+    if name := license.get("license_name") or license.get("license"):
+        return f"The base's licence, {name}, applies to it too."
+    return "The base's card names no licence, so check its terms before you share this."
 
 
 def limits_section(*limits: str) -> list[str]:

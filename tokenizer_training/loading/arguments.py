@@ -88,6 +88,13 @@ def to_hf_tokenizer(tokenizer: BaseTokenizer) -> HFTokenizer:
     return tokenizer
 
 
+def is_hub_id(argument: str) -> bool:
+    """Return whether an argument that names no file or folder is meant as a Hub id."""
+    owner, slash, _ = argument.partition("/")
+    is_mistyped_path = argument.endswith(_FILE_ENDINGS) or (slash and path_exists(owner))
+    return argument != "bytes" and not is_mistyped_path and bool(_HUB_ID.fullmatch(argument))
+
+
 def _baseline_error(name: str) -> UserError:
     return UserError(
         f"{name} is for show and compare only, since it has no files to save beside a model."
@@ -110,9 +117,7 @@ def _load(
     library, colon, encoding = argument.partition(":")
     if colon and library in _BASELINES:
         return [(_BASELINES[library](name, encoding), name)]
-    owner, slash, _ = argument.partition("/")
-    is_mistyped_path = argument.endswith(_FILE_ENDINGS) or (slash and path_exists(owner))
-    if is_mistyped_path or not _HUB_ID.fullmatch(argument):
+    if not is_hub_id(argument):
         raise missing_path_error(argument)
     try:
         paths = files.download(argument, only_json=hub_needs_json)

@@ -45,6 +45,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 def parse_config(config: dict[str, Any]) -> dict[str, Any]:
     """Turn the content of a `tokenizer_config.json` into arguments of `HFTokenizer.wrap`."""
     extra, template = config.get("extra_special_tokens"), config.get("chat_template")
+    length = config.get("model_max_length")
     tokens = {
         key.removesuffix("_token"): token["content"] if isinstance(token, dict) else str(token)
         for key, token in ((extra if isinstance(extra, dict) else {}) | config).items()
@@ -56,6 +57,8 @@ def parse_config(config: dict[str, Any]) -> dict[str, Any]:
         "chat_template": _list_templates(template) if isinstance(template, dict) else template,
         "split_special_tokens": bool(config.get("split_special_tokens")),
         "settings": {key: config[key] for key in KEPT_SETTINGS if config.get(key)},
+        # Where there is no limit, transformers writes 1e30.
+        "max_length": length if isinstance(length, int) and 0 < length < 1e9 else None,
     }
 
 

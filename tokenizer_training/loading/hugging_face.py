@@ -49,6 +49,8 @@ class HFTokenizer(VocabTokenizer):
     """Whether transformers keeps text that spells a special token as text. `encode` ignores it."""
     settings: dict[str, Any] = field(default_factory=dict)
     """The other keys of `tokenizer_config.json` that are saved with it, such as `padding_side`."""
+    max_length: int | None = None
+    """Its `model_max_length`, which belongs to the model that it came with."""
 
     @classmethod
     def wrap(cls, name: str, backend: Tokenizer, roles: dict[str, str], **fields: Any) -> Self:

@@ -37,7 +37,7 @@ def load_object(label: str | None, source: Any) -> HFTokenizer:
     origin = str(getattr(source, "name_or_path", ""))
     origin = Path(origin).resolve().name if path_exists(origin) else origin
     name = label or origin or f"{type(backend.model).__name__.lower()}-{backend.get_vocab_size()}"
-    keys = "chat_template", "split_special_tokens", *KEPT_SETTINGS
+    keys = "chat_template", "split_special_tokens", "model_max_length", *KEPT_SETTINGS
     config = {key: getattr(source, key, None) for key in keys}
     fields = parse_config(getattr(source, "special_tokens_map", {}) | config)
     return HFTokenizer.wrap(name, backend, **fields)

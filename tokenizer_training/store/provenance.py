@@ -14,7 +14,7 @@ from tokenizer_training.store.fingerprints import file_fingerprint
 FORMAT_VERSION = 1
 PROVENANCE_FILE = "provenance.json"
 # These are recorded only if they are given, so leaving one out is a change too.
-_OPTIONAL_SETTINGS = dict.fromkeys(["mix"])
+_OPTIONAL_SETTINGS = dict.fromkeys(["mix", "from"])
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def read_provenance(folder: Path, name: str = PROVENANCE_FILE) -> Provenance | N
 
 def _describe_change(name: str, before: object, now: object) -> str:
     option = as_flag(name)
-    if name in ("tokenizer", "validation", "chat_template"):
+    if name in ("tokenizer", "validation", "chat_template", "from", "general"):
         return option  # Only their fingerprints are stored.
     shown = ["not given" if value in (None, []) else value for value in (before, now)]
     return f"{option} ({shown[0]} there, {shown[1]} now)"

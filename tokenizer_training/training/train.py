@@ -12,7 +12,7 @@ from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.processes import process_pool
-from tokenizer_training.progress import Progress, Step
+from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.training.algorithms.base import Algorithm, TrainingData
 from tokenizer_training.training.algorithms.word_counts import most_frequent
 from tokenizer_training.training.counting import (
@@ -67,6 +67,13 @@ def train_all(
             trained |= tokenizers
             progress(Step("Training tokenizers", done, len(tasks)))
     return trained
+
+
+def train_here(algorithm: Algorithm, size: int, corpus: Corpus) -> str:
+    """Train one tokenizer in this process, which is quicker for a small corpus."""
+    texts = (text for _, passages in corpus.passages() for text in passages)
+    (data,) = training_data(algorithm, count_pre_tokens(texts, algorithm), [size])
+    return _train(algorithm, data, silent)[algorithm, size]
 
 
 def _train(

@@ -84,9 +84,11 @@ class Checkpoint:
 def state_tensors(
     model: torch.nn.Module, optimizer: torch.optim.Optimizer | None = None
 ) -> Tensors:
-    """Return the weights and the optimizer's state by name. They are not copies."""
+    """Return the trained weights and the optimizer's state by name. They are not copies."""
     tensors: Tensors = {}
     for name, parameter in model.named_parameters():
+        if not parameter.requires_grad:
+            continue
         state = optimizer.state[parameter] if optimizer else {}
         tensors |= {name: parameter.data} | {f"{key}/{name}": value for key, value in state.items()}
     return tensors

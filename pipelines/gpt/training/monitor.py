@@ -14,7 +14,7 @@ from transformers import PreTrainedModel, TrainerCallback
 from pipelines.gpt.scoring import score_text
 from pipelines.gpt.training.checkpoints import Checkpoint, restore, state_tensors
 from pipelines.gpt.training.job import TrainingJob
-from pipelines.gpt.training.plan import CurvePoint
+from pipelines.gpt.training.plan import ContinuedPlan, CurvePoint
 from pipelines.gpt.training.signals import SavedInterrupt
 from pipelines.gpt.training.trainer import PlanTrainer
 from tokenizer_training.errors import UserError
@@ -22,7 +22,7 @@ from tokenizer_training.progress import Progress, Step
 
 _SECONDS_BETWEEN_SAVES, _MAX_TIME_SHARE_FOR_SAVING = 5, 0.02
 _SECONDS_BETWEEN_REPORTS, _STEPS_BETWEEN_LOGS = 0.2, 10
-# A run has diverged if a loss is this many times the first. Training gets some steps to recover.
+# A run has diverged at this many times an untrained model's loss, with some steps to recover.
 _MAX_TRAIN_LOSS_RATIO, _MAX_VALIDATION_LOSS_RATIO, _PATIENCE_STEPS = 1.2, 2, 20
 # Validating a token costs a third of training on one, so this is 2% of the time.
 _VALIDATED_TOKEN_SHARE, _MIN_VALIDATIONS, _MAX_VALIDATIONS = 0.06, 4, 20
@@ -80,15 +80,20 @@ class Monitor(TrainerCallback):
 
     def _restore_if_sound(self) -> bool:
         best_loss = self.record.best_loss
-        limit = _MAX_VALIDATION_LOSS_RATIO * self.record.first_loss
+        limit = _MAX_VALIDATION_LOSS_RATIO * self._untrained_loss
         if is_sound := best_loss is not None and best_loss < limit:
             restore(self.checkpoint.kept_weights, self.model)
         return is_sound
 
+    @property
+    def _untrained_loss(self) -> float:
+        """A trained model's first batch may be far easier than the rest, so it sets no limit."""
+        return max(self.record.first_loss, math.log(self.job.tokenizer.vocab_size))
+
     def _check_loss(self, loss: float) -> None:
         record = self.record
         record.first_loss = record.first_loss or loss
-        is_high = loss > _MAX_TRAIN_LOSS_RATIO * record.first_loss
+        is_high = loss > _MAX_TRAIN_LOSS_RATIO * self._untrained_loss
         record.high_losses = record.high_losses + 1 if is_high else 0
         patience = min(_PATIENCE_STEPS, math.ceil(self._steps / 2))
         if not math.isfinite(loss) or record.high_losses >= patience:
@@ -98,9 +103,12 @@ class Monitor(TrainerCallback):
 
     def _divergence_error(self, symptom: str) -> DivergenceError:
         plan = self.job.plan
+        hidden = f"--muon-learning-rate {min(plan.muon_learning_rate / 3, 0.02):.2g}"
+        if isinstance(plan, ContinuedPlan) and plan.weights == "lora":
+            hidden = f"--lora-learning-rate {min(plan.lora_learning_rate / 3, 0.001):.2g}"
         error = DivergenceError(
             f"Training diverged at step {self.record.step:,}: {symptom}. Lower the learning rates, "
-            f"as in --muon-learning-rate {min(plan.muon_learning_rate / 3, 0.02):.2g} "
+            f"as in {hidden} "
             f"--adamw-learning-rate {min(plan.adamw_learning_rate / 3, 0.01):.2g}, or raise "
             "--batch-size."
         )

@@ -12,7 +12,7 @@ from torch.optim.adamw import adamw
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
-from pipelines.gpt.training.plan import NEWTON_SCHULZ_STEPS, Plan
+from pipelines.gpt.training.plan import NEWTON_SCHULZ_STEPS, ContinuedPlan, Plan
 
 _MOMENTUM, _BETAS = 0.9, (0.8, 0.95)
 _VECTOR_LEARNING_RATE_SHARE = 0.5
@@ -38,7 +38,7 @@ def learning_rate_factor(step: int, steps: int) -> float:
 
 
 class MuonAdamW(torch.optim.Optimizer):
-    """Muon trains the hidden linear layers. AdamW trains embeddings, output layer and vectors."""
+    """Muon trains the hidden linear layers. AdamW trains all else, LoRA's matrices included."""
 
     def __init__(self, model: PreTrainedModel, plan: Plan) -> None:
         # Conv1D, which GPT-2 uses, is a linear layer whose weight is transposed.
@@ -48,21 +48,28 @@ class MuonAdamW(torch.optim.Optimizer):
                 if isinstance(module, Conv1D)
                 else module.out_features / module.in_features
             )
-            for module in model.modules()
+            for name, module in model.named_modules()
             if isinstance(module, torch.nn.Linear | Conv1D)
             and module is not model.get_output_embeddings()
+            and ".lora_" not in name
         }
         trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         hidden = [parameter for parameter in trained if parameter in self._outputs_per_input]
         others = [parameter for parameter in trained if parameter not in self._outputs_per_input]
         vectors = [parameter for parameter in others if parameter.ndim < 2]
-        embeddings = [parameter for parameter in others if parameter.ndim >= 2]
+        lora = {parameter for name, parameter in model.named_parameters() if ".lora_" in name}
+        embeddings = [p for p in others if p.ndim >= 2 and p not in lora]
         vector_rate = _VECTOR_LEARNING_RATE_SHARE * plan.adamw_learning_rate
         groups = [
             {"params": hidden, "lr": plan.muon_learning_rate, "muon": True},
             {"params": embeddings, "lr": plan.adamw_learning_rate},
             {"params": vectors, "lr": vector_rate, "weight_decay": 0.0},
         ]
+        if isinstance(plan, ContinuedPlan):
+            groups.append(
+                {"params": [p for p in others if p in lora], "lr": plan.lora_learning_rate}
+            )
+        groups = [group for group in groups if group["params"]]
         super().__init__(groups, {"weight_decay": plan.weight_decay, "muon": False})
         # The state is made now, so that a checkpoint has somewhere to be loaded into.
         for parameter in hidden:

@@ -76,6 +76,26 @@ class ModelOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ContinueOptions:
+    """These say how a model that is already trained goes on learning."""
+
+    weights: str = "auto"
+    """Which weights to train: all, lora, or new-tokens for the new embeddings alone. auto is all
+    if the budget is large for the model, and otherwise lora."""
+    lora_learning_rate: float | None = None
+    """The peak learning rate of the LoRA matrices."""
+    kl_weight: float | None = None
+    """How strongly the model is held to its base's predictions, on text that the base writes. 0
+    lets it forget. Default: 2, or 0 if the base was trained on this corpus."""
+
+    def __post_init__(self) -> None:
+        require_one_of("--weights", self.weights, ("auto", "all", "lora", "new-tokens"))
+        _require_positive("lora_learning_rate", self.lora_learning_rate)
+        if not 0 <= (self.kl_weight or 0) <= 100:
+            raise UserError(f"--kl-weight must be from 0 to 100, not {self.kl_weight}.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Budget:
     """This sets how long to train. Give one of the three."""
 

@@ -1,11 +1,11 @@
 """A plan holds every hyperparameter of a training run, and knows what the run will cost."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from tokenizer_training.formatting import pluralize
 
-PLAN_FILE = "plan.json"
+PLAN_FILE, CHECKPOINT_FILE = "plan.json", "checkpoint.safetensors"
 NEWTON_SCHULZ_STEPS = 3
 # A CPU gains nothing from larger micro-batches, and a laptop has other uses for its memory.
 _MAX_CPU_ACTIVATION_BYTES = 1 << 29
@@ -51,6 +51,10 @@ class Plan:
         """The model's shape in words, as in "2 layers, width 128, context 64"."""
         return f"{pluralize(self.layers, 'layer')}, width {self.width}, context {self.context}"
 
+    def without_extras(self) -> "Plan":
+        """Return only the fields that every plan has, which are those that a result stores."""
+        return Plan(**{field.name: getattr(self, field.name) for field in fields(Plan)})
+
     def parameters(self, vocab_size: int) -> int:
         """Count the parameters. The token embeddings are also the output layer."""
         embeddings, final_norm = (vocab_size + self.context) * self.width, 2 * self.width
@@ -93,6 +97,33 @@ class Plan:
     def _bytes_per_window(self, vocab_size: int) -> int:
         """The backward pass keeps each block's activations, and the logits with their gradients."""
         return 4 * self.context * (24 * self.layers * self.width + 4 * vocab_size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContinuedPlan(Plan):
+    """This plan starts from trained weights of any architecture, whose costs it estimates."""
+
+    model_parameters: int
+    weights: str
+    """This is `all`, `lora` or `new-tokens`."""
+    lora_learning_rate: float
+    kl_weight: float
+
+    def parameters(self, vocab_size: int) -> int:
+        """Return the parameters of the model, which were counted when it was loaded."""
+        return self.model_parameters
+
+    def flops_per_step(self, vocab_size: int) -> int:
+        """Estimate the matrix products. Frozen weights need no gradients, which saves a third."""
+        return (6 if self.weights == "all" else 4) * self.model_parameters * self.tokens_per_step
+
+    def peak_memory_bytes(self, vocab_size: int, machine: Machine) -> int:
+        """Estimate the peak memory of one process, beyond what the libraries take."""
+        # Training all weights needs the base's too. Frozen ones are copied as they are saved.
+        copies = 8 if self.weights == "all" else 1.5
+        _, windows = self.gradient_accumulation(vocab_size, machine)
+        activations = 2 * windows * self._bytes_per_window(vocab_size)  # A gated MLP keeps more.
+        return round(copies * 4 * self.model_parameters) + activations
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from model_configs import Size, load_sizes
 from pipelines.gpt.training.options import Budget, ModelOptions
-from pipelines.gpt.training.plan import Machine, Plan
+from pipelines.gpt.training.plan import ContinuedPlan, Machine, Plan
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
@@ -103,14 +103,8 @@ def make_plan(
     """
 
     def with_steps(draft: Plan) -> Plan:
-        if budget.minutes is None:
-            epoch_steps = text.tokens / draft.train_stride / draft.batch_size
-            return replace(
-                draft, steps=budget.steps or math.ceil((budget.epochs or 0) * epoch_steps)
-            )
-        seconds = seconds_per_step(draft)
-        max_steps = MAX_EPOCHS * text.distinct_tokens / draft.tokens_per_step
-        return replace(draft, steps=math.ceil(min(seconds_left() / seconds, max_steps)))
+        steps = count_steps(draft, budget, text, seconds_per_step, seconds_left, MAX_EPOCHS)
+        return replace(draft, steps=steps)
 
     drafts = _draft_plans(model, budget, text)
     smallest, _ = next(drafts)
@@ -131,6 +125,23 @@ def make_plan(
             break
         plan = larger
     return with_regularization(plan, text, model)
+
+
+def count_steps(
+    draft: Plan,
+    budget: Budget,
+    text: TokenEstimate,
+    seconds_per_step: Callable[[Plan], float],
+    seconds_left: Callable[[], float],
+    max_epochs: int,
+) -> int:
+    """Turn a budget into steps. One in minutes ends early at `max_epochs`."""
+    if budget.minutes is None:
+        epoch_steps = text.tokens / draft.train_stride / draft.batch_size
+        return budget.steps or math.ceil((budget.epochs or 0) * epoch_steps)
+    seconds = seconds_per_step(draft)
+    max_steps = max_epochs * text.distinct_tokens / draft.tokens_per_step
+    return math.ceil(min(seconds_left() / seconds, max_steps))
 
 
 def with_regularization(plan: Plan, text: TokenEstimate, model: ModelOptions) -> Plan:
@@ -164,11 +175,22 @@ def require_memory(plan: Plan, vocab_size: int, machine: Machine) -> None:
     """Raise `TooLargeError` if the plan does not fit in the memory that is free."""
     if (needed := plan.peak_memory_bytes(vocab_size, machine)) > machine.free_bytes:
         each = " for each process" if machine.processes > 1 else ""
+        remedy = "Choose a smaller --size, --context or vocabulary."
+        if isinstance(plan, ContinuedPlan):
+            smaller = "--weights lora" if plan.weights == "all" else "a smaller model"
+            remedy = f"Choose {smaller}, or a shorter --context."
         raise TooLargeError(
             f"A model of {plan.parameters(vocab_size):,} parameters with a context of "
             f"{plan.context:,} needs about {format_bytes(needed)} of memory to train, and "
-            f"{format_bytes(machine.free_bytes)} is free{each}. Choose a smaller --size, --context "
-            "or vocabulary."
+            f"{format_bytes(machine.free_bytes)} is free{each}. {remedy}"
+        )
+
+
+def require_stride(plan: Plan) -> None:
+    """Raise if the plan's windows would leave out the tokens between them."""
+    if (stride := plan.train_stride) > plan.context:
+        raise UserError(
+            f"--train-stride {stride} would skip tokens: the context is {plan.context}."
         )
 
 
@@ -207,8 +229,7 @@ def _draft_plan(name: str, size: Size, model: ModelOptions, min_context: int) ->
     plan = Plan(**values)
     if plan.width % plan.heads:
         raise UserError(f"--heads {plan.heads} must divide the width, which is {plan.width}.")
-    if (stride := plan.train_stride) > context:
-        raise UserError(f"--train-stride {stride} would skip tokens: the context is {context}.")
+    require_stride(plan)
     is_as_named = (plan.layers, plan.heads, plan.width) == (size.layers, size.heads, size.width)
     return plan if is_as_named else replace(plan, size="custom")
 

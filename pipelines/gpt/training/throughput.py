@@ -4,8 +4,10 @@ import statistics
 from collections.abc import Callable
 from dataclasses import replace
 from timeit import timeit
+from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
 from pipelines.gpt.device import best_device, share_cores, training_environment, uses_bf16
 from pipelines.gpt.gpt2 import build_gpt2
@@ -21,16 +23,24 @@ _MAX_TIMED_STEP_SECONDS, _SHARE_OF_MATMUL_RATE = 1.0, 0.7
 
 
 def seconds_per_step(
-    plan: Plan, vocab_size: int, machine: Machine, processes: int, timing_seconds: float
+    plan: Plan,
+    vocab_size: int,
+    machine: Machine,
+    processes: int,
+    timing_seconds: float,
+    model: PreTrainedModel | None = None,
 ) -> float:
-    """Time steps for about `timing_seconds`, on the cores that one of `processes` will get."""
+    """Time steps for about `timing_seconds`, on the cores that one of `processes` will get.
+
+    Without a model, that is a GPT-2 of the plan's shape. A model that is given is spoiled.
+    """
     micro_batches, windows = plan.gradient_accumulation(vocab_size, machine)
     per_process = replace(plan, batch_size=micro_batches * windows)
     flops = per_process.total_flops_per_step(vocab_size)
     with share_cores(processes), training_environment():
         seconds = flops / matmul_flops_per_second() / _SHARE_OF_MATMUL_RATE
-        if seconds < _MAX_TIMED_STEP_SECONDS:
-            step = bare_step(plan, vocab_size, micro_batches, windows)
+        if model or seconds < _MAX_TIMED_STEP_SECONDS:
+            step = bare_step(plan, vocab_size, micro_batches, windows, model)
             seconds = _median_seconds(step, timing_seconds)
     if machine.processes > 1:
         seconds = _DISTRIBUTED_OVERHEAD * seconds + _GRADIENT_EXCHANGE_SECONDS
@@ -38,11 +48,11 @@ def seconds_per_step(
 
 
 def bare_step(
-    plan: Plan, vocab_size: int, micro_batches: int, windows: int
+    plan: Plan, vocab_size: int, micro_batches: int, windows: int, model: Any = None
 ) -> Callable[[], object]:
     """Return a function that takes one step without `Trainer`, on a model that is thrown away."""
     device, is_bf16 = best_device(), uses_bf16()
-    model = build_gpt2(plan, vocab_size, 0).to(device)
+    model = (model or build_gpt2(plan, vocab_size, 0)).to(device)
     optimizer = MuonAdamW(model, plan)
 
     def step() -> float:

@@ -1,5 +1,6 @@
 """`train_model` trains a model in the main process: it resumes, feeds the trainer, and monitors."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -26,6 +27,7 @@ def train_model(
     launch: LaunchOptions,
     group: ProcessGroup,
     progress: Progress,
+    penalty: Callable[[int], None] | None = None,
 ) -> TrainingRecord:
     """Train any causal model in place, from the job's checkpoint if there is one.
 
@@ -34,7 +36,7 @@ def train_model(
     plan, eos_id = job.plan, job.tokenizer.role_id("eos")
     micro_batches, _ = plan.gradient_accumulation(job.tokenizer.vocab_size, job.machine)
     checkpoint = _load_checkpoint(job, progress)
-    setup = TrainerSetup(model, plan, job.seed, micro_batches, checkpoint)
+    setup = TrainerSetup(model, plan, job.seed, micro_batches, checkpoint, penalty)
     group.broadcast(partial(train_as_worker, setup))
     sampler = batch_sampler(job.windows, plan.batch_size, job.seed)
 

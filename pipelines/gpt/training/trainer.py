@@ -39,6 +39,8 @@ class TrainerSetup:
     micro_batches: int
     """The gradient accumulation steps of each process."""
     checkpoint: Checkpoint
+    penalty: Callable[[int], None] | None = None
+    """This adds a second loss's gradients for a step. Every process adds the same ones."""
 
 
 class _SingleDeviceArguments(TrainingArguments):
@@ -101,7 +103,7 @@ class PlanTrainer(Trainer):
             callbacks=[_OnTrainBegin(self, first_step)],
         )
         self.remove_callback(PrinterCallback)
-        self._get_batch, self._rank = get_batch, group.rank
+        self._get_batch, self._rank, self._penalty = get_batch, group.rank, setup.penalty
         self._dropout, self._summed_loss = PooledDropout(model, plan, setup.seed), 0.0
 
     def get_train_dataloader(self) -> Any:
@@ -125,6 +127,8 @@ class PlanTrainer(Trainer):
 
     def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         """Train on a micro-batch with dropout, and after a step's last one, record its loss."""
+        if self._penalty and self.accelerator.sync_gradients:
+            self._penalty(self.state.global_step)
         with self._dropout.applied(self.state.global_step, inputs.pop("first_window")):
             loss: Any = super().training_step(model, inputs, *args, **kwargs)
         self._summed_loss += loss

@@ -1,0 +1,150 @@
+"""`extend` adds a domain's tokens to an existing tokenizer, or to a model and its tokenizer."""
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from pipelines.extend.assessing import assess
+from pipelines.extend.card import extension_card
+from pipelines.extend.inputs import Source, Texts, choose_texts, find_source
+from pipelines.extend.options import MODEL_KIND, TOKENIZER_KIND, parse_add, parse_budget
+from pipelines.extend.result import ExtendResult
+from pipelines.gpt.base_model import copy_license_files, read_license, refuse_to_replace
+from pipelines.gpt.training.options import (
+    ContinueOptions,
+    LaunchOptions,
+    ModelOptions,
+    refuse_launcher,
+)
+from pipelines.gpt.training.plan import CHECKPOINT_FILE
+from pipelines.outputs import OverwritePolicy, load_finished, save_with_card
+from pipelines.pretrain.options import PretrainRequest, refuse_new_shape
+from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.corpus.split import read_splits
+from tokenizer_training.errors import UserError, require_seed
+from tokenizer_training.loading.arguments import TokenizerLike
+from tokenizer_training.loading.copies import save_like_base
+from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store.folders import check_output, lock_output, staging_folder
+from tokenizer_training.store.provenance import Provenance, library_versions
+
+
+def extend(
+    base: TokenizerLike,
+    *corpora: CorpusLike,
+    out: str | os.PathLike[str] | None = None,
+    add: int | str = "auto",
+    general: CorpusLike | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    epochs: float | None = None,
+    tokenizer_only: bool = False,
+    dry_run: bool = False,
+    model: ModelOptions | None = None,
+    continuing: ContinueOptions | None = None,
+    launch: LaunchOptions | None = None,
+    reading: ReadOptions | None = None,
+    holding: HoldoutOptions | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> ExtendResult:
+    """Add tokens for the corpora to a tokenizer or a model, and measure it before and after.
+
+    Every old token keeps its id. A causal model is then trained to use the new tokens, and the same
+    call resumes that if it was interrupted. The base is never changed.
+
+    Args:
+        base: A model's folder or Hub id, or any tokenizer that `compare` takes.
+        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        out: The folder that becomes the extended tokenizer or model. A dry run needs none.
+        add: How many tokens to add. `auto` adds those that are frequent enough to be learned.
+        general: Text that the base should stay good at. It is only measured, and never trained on.
+            The default is Python's own documentation.
+        minutes: The time to train for. The default is 5, and 0 leaves the new tokens untrained.
+        steps: A number of steps, in place of `minutes`.
+        epochs: A number of epochs, in place of `minutes`.
+        tokenizer_only: Whether to extend only a model's tokenizer, and leave the weights out.
+        dry_run: Whether only to count the tokens saved and give advice. It loads no weights.
+        model: The hyperparameters of training. The size is the base's.
+        continuing: Which weights to train, and how much the model may forget.
+        launch: The processes, experiment trackers and checkpoint interval.
+        reading: How to read the corpora.
+        holding: How much text to hold out for the validation and test splits.
+        seed: The random seed.
+        overwrite: Whether to write into a folder that holds something else.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.extend("runs/molecules", "builtin:python-code", dry_run=True).advice
+    """
+    require_seed(seed)
+    refuse_launcher("extend", "Give --processes instead.")
+    refuse_new_shape(model := model or ModelOptions())
+    requested, budget = parse_add(add), parse_budget(minutes, steps, epochs)
+    if out is None and not dry_run:
+        raise UserError("Give --out, the folder for the result, or add --dry-run.")
+    source = find_source(base, tokenizer_only, dry_run, progress)
+    folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND
+    if not dry_run:
+        refuse_to_replace(source.location, folder)
+        check_output(folder, kind, overwrite=overwrite)
+    splits = read_splits(corpora, reading, holding, progress)
+    options = launch or LaunchOptions(), seed, time.perf_counter(), source.base
+    request = None
+    if budget and source.base and source.base.model.is_causal:
+        request = PretrainRequest(model, budget, *options, continuing or ContinueOptions())
+    texts = choose_texts(source, splits, general, reading, seed, progress)
+    if dry_run:
+        return assess(source, texts, requested, progress)[1]
+
+    settings = {"add": requested, "seed": seed, **(request.settings if request else {"minutes": 0})}
+    provenance, policy = _provenance(kind, source, texts, settings), OverwritePolicy(overwrite)
+    with lock_output(folder, kind, overwrite=overwrite) as work:
+        if finished := load_finished(folder, provenance, ExtendResult, policy):
+            progress(Note(f"{folder} is already extended."))
+            return finished
+        extension, result = assess(source, texts, requested, progress)
+        if not result.added:
+            raise UserError(
+                f"There is nothing to add to {result.base}. {result.reason} Give more text, or "
+                "--add N. `pretrain --from` trains a model without new tokens."
+            )
+        result = replace(result, dry_run=False, license=read_license(source.location))
+        with staging_folder(work) as staging:
+            if source.base:
+                from pipelines.extend.model import ModelBuilder
+
+                builder = ModelBuilder(source.base, extension, texts, staging, progress)
+                result = builder.build(result, request, provenance, policy)
+            else:
+                save_like_base(extension.tokenizer, staging)
+                texts.contamination.save(staging)
+            copy_license_files(source.location, staging)
+            saved = msgspec.to_builtins(result) | {"lossy": source.tokenizer.is_lossy_by_design}
+            provenance = replace(provenance, result=saved)
+            save_with_card(
+                staging, folder, provenance, extension_card(provenance, staging), progress
+            )
+        (work / CHECKPOINT_FILE).unlink(missing_ok=True)
+    return result
+
+
+def _provenance(kind: str, source: Source, texts: Texts, settings: dict[str, object]) -> Provenance:
+    libraries = ("torch", "transformers", "accelerate") if source.base else ()
+    return Provenance(
+        kind=kind,
+        settings={
+            "tokenizer": source.tokenizer.fingerprint_with_config,
+            "from": source.base and source.base.fingerprint,
+            "general": texts.held_out[1].text.selection_fingerprint,
+            **settings,
+            **texts.splits.settings,
+        },
+        sources=texts.splits.train.sources,
+        libraries=library_versions("tokenizers", *libraries),
+    )

@@ -1,0 +1,136 @@
+"""This module chooses the new tokens, and counts what they and a fresh tokenizer would save."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+
+from tokenizers import Tokenizer
+
+from pipelines.extend.advice import advise
+from pipelines.extend.inputs import Source, Texts
+from pipelines.extend.result import (
+    BeforeAfter,
+    ExtendResult,
+    FreshTokenizer,
+    SavingsPoint,
+    UsefulToken,
+)
+from tokenizer_training.corpus.contamination import EvalText
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.split import split_sizes
+from tokenizer_training.errors import UserError
+from tokenizer_training.extension.extension import Extender, Extension
+from tokenizer_training.formatting import pluralize
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.training.algorithms.bpe import BPE
+from tokenizer_training.training.profiles import DETECTION_BYTES, detect_profile, has_marks
+from tokenizer_training.training.train import train_here
+
+_USEFUL_TOKENS = 20
+# The base may be tiny, and a fresh tokenizer needs room for more than its bytes.
+_MIN_FRESH_VOCAB_SIZE = 512
+
+
+def assess(
+    source: Source,
+    inputs: Texts,
+    requested: int | None,
+    progress: Progress,
+) -> tuple[Extension, ExtendResult]:
+    """Extend the tokenizer, and return it with what a dry run reports."""
+    tokenizer, base, splits, sample = source.tokenizer, source.base, inputs.splits, inputs.sample
+    held_out = inputs.held_out
+    progress(Step("Learning new tokens"))
+    size = max(tokenizer.vocab_size, _MIN_FRESH_VOCAB_SIZE)
+    extender = Extender.learn(tokenizer, sample, max(size, requested or 0))
+    learnable = min(extender.count_learnable(splits.train.bytes / sample.bytes), size)
+    extension = extender.extend(requested or learnable)
+    added, texts = len(extension.tokens), [text.text for text in held_out]
+    if requested and added < requested:
+        progress(Note(f"This corpus has only {pluralize(added, 'new token')} to add."))
+    progress(Step("Counting the tokens saved"))
+    curve = []
+    for count in _curve_sizes(added, min(len(extender.candidates), max(size, added))):
+        other = extension if count == added else extender.extend(count)
+        tokens, general_tokens = (len(_encode(other.tokenizer, text)) for text in texts)
+        count = len(other.tokens)
+        parameters = base.added_parameters(count) if base else None
+        curve.append(
+            SavingsPoint(
+                added=count, tokens=tokens, general_tokens=general_tokens, parameters=parameters
+            )
+        )
+    progress(Step("Training a fresh tokenizer"))
+    fresh = _fresh_tokenizer(sample, size, texts)
+    results = [_count(extension, text, base.model.context if base else None) for text in held_out]
+    advice, reason = advise(results[0], added, curve, fresh)
+    return extension, ExtendResult(
+        base=tokenizer.name,
+        corpus=split_sizes(splits),
+        dry_run=True,
+        base_vocab_size=tokenizer.vocab_size,
+        added=added,
+        learnable=learnable,
+        added_parameters=base.added_parameters(added) if base else None,
+        keeps_marks=extender.widened is not tokenizer,
+        advice=advice,
+        reason=reason,
+        curve=curve,
+        fresh=fresh,
+        useful_tokens=_useful_tokens(extension, texts[0]),
+        results=results,
+        model=base.model if base else None,
+        base_hub_id=source.hub_id,
+    )
+
+
+def _encode(tokenizer: HFTokenizer, text: Corpus) -> list[int]:
+    return list(chain.from_iterable(tokenizer.encode([chunk.text for chunk in text.chunks()])))
+
+
+def _count(extension: Extension, held_out: EvalText, context: int | None) -> BeforeAfter:
+    text, unknown_id = held_out.text, extension.base.unknown_id
+    before, after = _encode(extension.base, text), _encode(extension.tokenizer, text)
+    if not before:
+        raise UserError(
+            f"{extension.base.name} drops all of {text.name}, so it cannot be extended."
+        )
+    return BeforeAfter(
+        domain=text.name,
+        split=held_out.split,
+        bytes=text.bytes,
+        tokens_before=len(before),
+        tokens_after=len(after),
+        unknown_before=sum(token_id == unknown_id for token_id in before),
+        unknown_after=sum(token_id == unknown_id for token_id in after),
+        context_bytes_before=context and round(context * text.bytes / len(before)),
+        context_bytes_after=context and round(context * text.bytes / len(after)),
+    )
+
+
+def _curve_sizes(chosen: int, available: int) -> list[int]:
+    """Return how many tokens to try adding: the chosen number, the most, and some between."""
+    ladder = (size for power in range(5) for size in (100 * 10**power, 300 * 10**power))
+    apart = [size for size in ladder if size < available / 1.3 and not 0.77 < chosen / size < 1.3]
+    return sorted({*apart, chosen, available} - {0})
+
+
+def _fresh_tokenizer(sample: Corpus, size: int, texts: Sequence[Corpus]) -> FreshTokenizer:
+    """Train the BPE that `train-tokenizers` would, and count its tokens."""
+    passages = [text for _, batch in sample.sample(DETECTION_BYTES, 0).passages() for text in batch]
+    algorithm = BPE("lossless", detect_profile(passages), has_marks=has_marks(passages))
+    backend = Tokenizer.from_str(train_here(algorithm, size, sample))
+    fresh = HFTokenizer.wrap("fresh", backend, algorithm.roles)
+    tokens, general_tokens = (len(_encode(fresh, text)) for text in texts)
+    return FreshTokenizer(vocab_size=fresh.vocab_size, tokens=tokens, general_tokens=general_tokens)
+
+
+def _useful_tokens(extension: Extension, text: Corpus) -> list[UsefulToken]:
+    tokenizer, uses = extension.tokenizer, Counter(_encode(extension.tokenizer, text))
+    tokens = [
+        UsefulToken(token=tokenizer.token_text(i), id=i, saved=uses[i] * (len(pieces) - 1))
+        for i, pieces in enumerate(extension.base_pieces(), extension.base.vocab_size)
+    ]
+    saving = [token for token in tokens if token.saved > 0]
+    return sorted(saving, key=lambda token: -token.saved)[:_USEFUL_TOKENS]

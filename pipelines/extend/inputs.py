@@ -1,0 +1,107 @@
+"""This module finds what `extend` starts from, and the text that it learns from and measures on."""
+
+import os
+from dataclasses import dataclass, replace
+
+from pipelines.gpt.arguments import is_model, locate_base, locate_model
+from pipelines.gpt.base_model import Base
+from tokenizer_training.corpus.contamination import (
+    ContaminationIndex,
+    EvalText,
+    decontaminate,
+    select_eval_text,
+)
+from tokenizer_training.corpus.corpus import Corpus, read_corpora
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.corpus.split import Splits
+from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import format_bytes
+from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id, load_hf_tokenizer
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.parsing import parse_label, path_exists
+from tokenizer_training.progress import Note, Progress, silent
+
+_GENERAL_CORPUS = "builtin:python-docs"
+# Counts from more text than this hardly change which tokens are added.
+_SAMPLE_BYTES = 16_000_000
+# Scoring takes time in proportion to a model's parameters, so a larger one gets less text.
+_PARAMETER_BYTES, _MIN_MEASURED_BYTES, _MAX_MEASURED_BYTES = 4e12, 20_000, 200_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """This is the BASE argument, once it has been found."""
+
+    tokenizer: HFTokenizer
+    location: str | None
+    """Its file, folder or Hub id. A Python object or `bytes` has none."""
+    base: Base | None = None
+    """Its model, if that is extended too."""
+
+    @property
+    def hub_id(self) -> str | None:
+        """Its repository, if it was loaded from the Hub."""
+        return None if self.location is None or path_exists(self.location) else self.location
+
+
+@dataclass(frozen=True)
+class Texts:
+    """These are the corpus's splits, and the parts of them that `extend` uses."""
+
+    splits: Splits
+    sample: Corpus
+    """The training text that new tokens are learned from."""
+    contamination: ContaminationIndex
+    """The record of that sample, and of what the base was trained on."""
+    held_out: tuple[EvalText, EvalText]
+    """The domain's text and the general text, of which nothing was trained on."""
+
+
+def find_source(
+    argument: TokenizerLike, tokenizer_only: bool, dry_run: bool, progress: Progress
+) -> Source:
+    """Load the base's tokenizer, and describe its model if it has one that is wanted."""
+    if not isinstance(argument, str | os.PathLike):
+        return Source(load_hf_tokenizer(argument, progress), None)
+    location = parse_label(argument)[1] if isinstance(argument, str) else os.fspath(argument)
+    if not is_model(location):
+        has_files = path_exists(location) or is_hub_id(location)
+        return Source(load_hf_tokenizer(argument, progress), location if has_files else None)
+    if tokenizer_only:
+        location, tokenizer = locate_model(location)
+        return Source(tokenizer, location)
+    base = locate_base(location, progress, will_load=not dry_run)
+    return Source(base.tokenizer, base.location, base)
+
+
+def choose_texts(
+    source: Source,
+    splits: Splits,
+    general: CorpusLike | None,
+    reading: ReadOptions | None,
+    seed: int,
+    progress: Progress,
+) -> Texts:
+    """Sample the training text, and choose held-out text from the domain and the general corpus."""
+    name, split = ("test", splits.test) if len(splits.test) else ("validation", splits.validation)
+    if not len(split):
+        raise UserError("extend measures on held-out text. Raise --holdout, or give --validation.")
+    if (sample := splits.train.sample(_SAMPLE_BYTES, seed)) is not splits.train:
+        progress(Note(f"New tokens are learned from a random {format_bytes(sample.bytes)}."))
+    earlier, index = source.tokenizer.contamination, ContaminationIndex.of(sample, splits)
+    domain = decontaminate(split, name, {source.tokenizer.name: earlier})
+    if general is None:
+        (corpus,) = read_corpora([_GENERAL_CORPUS], None, silent)
+    else:
+        (corpus,) = read_corpora([general], reading, progress)
+    indexes = [earlier, index]
+    other = select_eval_text(corpus, indexes, default_split="test", requested_split=None)
+    for note in (*domain.notes, *other.notes):
+        progress(Note(note))
+    size = _MAX_MEASURED_BYTES
+    if source.base:
+        affordable = round(_PARAMETER_BYTES / source.base.model.parameters)
+        size = min(max(affordable, _MIN_MEASURED_BYTES), size)
+    domain, other = (replace(text, text=text.text.sample(size, 0)) for text in (domain, other))
+    return Texts(splits, sample, index.union(earlier), (domain, other))

@@ -1,0 +1,106 @@
+"""These dataclasses are what `extend` returns, and their fields are its JSON keys."""
+
+from dataclasses import dataclass, field
+
+from pipelines.gpt.base_model import BaseModel
+from pipelines.pretrain.result import PretrainResult
+from tokenizer_training.analysis.intervals import Interval
+from tokenizer_training.corpus.split import SplitSizes
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeforeAfter:
+    """This compares the base with its extension on one held-out text."""
+
+    domain: str
+    split: str
+    bytes: int
+    tokens_before: int
+    tokens_after: int
+    unknown_before: int
+    """How many of the tokens are the unknown token, which stands for lost text."""
+    unknown_after: int
+    context_bytes_before: int | None = None
+    """How much of such text fits in the model's context."""
+    context_bytes_after: int | None = None
+    bits_per_byte_before: float | None = None
+    """This is None without a causal model, in a dry run, and if the tokenizer loses text."""
+    bits_per_byte_after: float | None = None
+    interval_before: Interval | None = None
+    interval_after: Interval | None = None
+    change_interval: Interval | None = None
+    """The confidence interval of after minus before, paired on the same passages."""
+    bytes_per_second_before: float | None = None
+    """How fast the model continues a batch of prompts from this text, on this machine."""
+    bytes_per_second_after: float | None = None
+
+    @property
+    def token_change(self) -> float:
+        """The change in tokens as a share, which is negative if tokens are saved."""
+        return self.tokens_after / self.tokens_before - 1
+
+    @property
+    def loss_change(self) -> float | None:
+        """The change in bits per byte as a share, which is positive if the model is worse."""
+        before, after = self.bits_per_byte_before, self.bits_per_byte_after
+        return after / before - 1 if before and after else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavingsPoint:
+    """This is what one number of new tokens would do to the held-out texts."""
+
+    added: int
+    tokens: int
+    general_tokens: int
+    parameters: int | None
+    """The parameters that they add to the model, if there is one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FreshTokenizer:
+    """This is a new BPE for the corpus. It has the base's size, if the text is enough for that."""
+
+    vocab_size: int
+    tokens: int
+    general_tokens: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsefulToken:
+    """This is a new token, with how many tokens it saves on the held-out text."""
+
+    token: str
+    id: int
+    saved: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtendResult:
+    """This says what extending a tokenizer gains, whether to do it, and how it went."""
+
+    base: str
+    base_hub_id: str | None
+    corpus: SplitSizes
+    dry_run: bool
+    base_vocab_size: int
+    added: int
+    learnable: int
+    """How many new tokens are frequent enough to be learned, which is what `auto` adds."""
+    added_parameters: int | None
+    keeps_marks: bool
+    """Whether the pre-tokenizer was widened to keep combining marks with their letters."""
+    advice: str
+    """This is `keep`, `extend` or `replace`."""
+    reason: str
+    curve: list[SavingsPoint]
+    fresh: FreshTokenizer
+    useful_tokens: list[UsefulToken]
+    results: list[BeforeAfter]
+    """The domain's held-out text comes first, and then the general text."""
+    model: BaseModel | None
+    """The base model. It is None if only a tokenizer was extended."""
+    license: dict[str, str] = field(default_factory=dict)
+    """The licence fields of the base's card, which the new card repeats."""
+    training: PretrainResult | None = None
+    """This is None if the new embeddings were only initialized."""

@@ -1,0 +1,117 @@
+"""This module says in a few sentences how an extension turned out, with bad news first."""
+
+import math
+
+from pipelines.extend.result import BeforeAfter, ExtendResult
+from pipelines.pretrain.result import PretrainResult
+from pipelines.reporting.text import format_duration
+from tokenizer_training.extension.extension import MIN_LEARNABLE_COUNT
+from tokenizer_training.formatting import pluralize
+
+# General text may lose this much before the first line reports it.
+_MAX_GENERAL_LOSS = 0.01
+_MAX_DOUBLINGS = 6
+
+
+def verdict(result: ExtendResult) -> list[str]:
+    """Return the sentences that lead the terminal's output, the card and the report."""
+    domain, model = result.results[0], result.model
+    if result.dry_run:
+        sentences = [describe_advice(result)]
+    elif model and model.is_causal:
+        sentences = [*_describe_model(result), _describe_tokens(result)]
+    else:
+        remedy = "A model needs trained embeddings for them, which `extend MODEL` gives it."
+        if model:
+            remedy = (
+                "Their embeddings are initialized but untrained, since subwordlab trains only "
+                f"causal models. Fine-tune this {model.architecture} before you use it."
+            )
+        sentences = [_describe_tokens(result), remedy]
+    if result.keeps_marks:
+        sentences.append(
+            f"The base's pre-tokenizer cuts {domain.domain} at combining marks, so it is widened "
+            "to keep them with their letters. Text without marks is cut as before."
+        )
+    if result.added > result.learnable:
+        sentences.append(
+            f"Only {result.learnable:,} of the new tokens occur {MIN_LEARNABLE_COUNT} times in the "
+            "training text, so a model may learn the others poorly."
+        )
+    return sentences
+
+
+def describe_advice(result: ExtendResult) -> str:
+    """Return the advice and its reason."""
+    return f"Advice: {result.advice} the tokenizer. {result.reason}"
+
+
+def _describe_tokens(result: ExtendResult) -> str:
+    domain, general = result.results
+    new_tokens = pluralize(result.added, "new token")
+    if domain.unknown_after < domain.unknown_before:
+        return (
+            f"With {new_tokens}, the unknown tokens in {domain.domain} fall from "
+            f"{domain.unknown_before:,} to {domain.unknown_after:,}."
+        )
+    return (
+        f"With {new_tokens}, {domain.domain} needs {_more_or_fewer(domain.token_change)} tokens, "
+        f"and general text needs {_more_or_fewer(general.token_change)}."
+    )
+
+
+def _more_or_fewer(change: float) -> str:
+    if abs(change) < 0.0005:
+        return "as many"
+    return f"{abs(change):.1%} {'more' if change > 0 else 'fewer'}"
+
+
+def _describe_model(result: ExtendResult) -> list[str]:
+    (domain, general), training = result.results, result.training
+    untrained = "The new tokens are untrained"
+    if (change := domain.loss_change) is None:
+        reason = "The base's tokenizer loses text, so bits per byte cannot compare the two models."
+        return [reason] if training else [f"{untrained}. Give --minutes to train them.", reason]
+    # Whichever is worse comes first.
+    has_forgotten = (general.loss_change or 0) > _MAX_GENERAL_LOSS
+    texts = [general, domain] if has_forgotten and change <= 0 else [domain, general]
+    first, *others = (_describe_loss(text) for text in texts if text.loss_change is not None)
+    comparison = f"the model is {first.replace(' on ', ' than its base on ', 1)}"
+    comparison += "".join(f", and {other}" for other in others)
+    if not training:
+        return [f"{untrained}, and {comparison}. Give --minutes to train them."]
+    sentence = f"In bits per byte, {comparison}."
+    if change > 0:
+        sentence += f" {_describe_outlook(training, change)}"
+    if has_forgotten:
+        sentence += " A higher --kl-weight would keep more of what it knew, and more training less."
+    return [sentence]
+
+
+def _describe_loss(text: BeforeAfter) -> str:
+    change, interval = text.loss_change or 0, text.change_interval
+    noise = " (within noise)" if interval and interval.low <= 0 <= interval.high else ""
+    return f"{abs(change):.1%} {'worse' if change > 0 else 'better'} on {text.domain}{noise}"
+
+
+def _describe_outlook(training: PretrainResult, gap: float) -> str:
+    """Say what more training would do, from what the second half of this run did."""
+    points = [point for point in training.curve if point.validation_bits_per_byte]
+    if len(points) < 2:
+        return "More training would likely narrow the gap."
+    last = points[-1]
+    middle = min(points[:-1], key=lambda point: abs(point.step - last.step / 2))
+    gain = math.log((middle.validation_bits_per_byte or 1) / (last.validation_bits_per_byte or 1))
+    if gain <= 0 or training.kept_step < last.step:
+        return (
+            "Its validation loss had stopped falling, so more training is unlikely to help. Give "
+            "more text, or add fewer tokens."
+        )
+    # The learning rate's decay is part of the gain, and will not recur, so this is a lower bound.
+    doublings = math.log1p(gap) / gain * math.log2(last.step / middle.step)
+    if doublings > _MAX_DOUBLINGS:
+        return (
+            "It was still improving, but so slowly that only far more training would close the gap."
+        )
+    time = format_duration(training.seconds * 2 ** max(1, doublings))
+    return f"It was still improving, and would likely need {time} or more of training to catch up."

@@ -1,0 +1,180 @@
+"""This module shows the result of `extend` in the terminal and in an HTML report."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from markupsafe import Markup
+
+from pipelines.extend.result import BeforeAfter, ExtendResult
+from pipelines.extend.verdict import describe_advice, verdict
+from pipelines.pretrain.view import describe_training, plan_facts
+from pipelines.reporting.charts import AMBER, BLUE, GREY, new_axes, to_svg
+from pipelines.reporting.report import Report
+from pipelines.reporting.tables import Cell, Table, number_cell
+from pipelines.reporting.terminal import print_heading, print_line, print_next_steps, print_table
+from pipelines.reporting.text import format_number, show_whitespace, split_label, three_decimals
+from tokenizer_training.analysis.intervals import Interval
+from tokenizer_training.formatting import abbreviate, format_bytes
+
+_BAR_WIDTH, _PRINTED_TOKENS = 24, 12
+
+
+def print_extension(result: ExtendResult, folder: Path | None) -> None:
+    """Print a dry run's savings and advice, or else the verdict and the before and after."""
+    if not result.dry_run:
+        _print_verdict(result)
+    for table in before_and_after_tables(result):
+        print_heading(table.title, table.note)
+        rows = [
+            [f"{c.text} ({c.interval})" if c.interval else c.text for c in r] for r in table.rows
+        ]
+        print_table(table.headers, rows)
+    if result.dry_run:
+        _print_savings(result)
+        print_line("")
+        _print_verdict(result)
+        return
+    print_line("")
+    if result.training:
+        print_line(describe_training(result.training))
+    if result.advice != "extend":
+        print_line(describe_advice(result), "yellow")
+    steps = [["show", "Any text", "-t", str(folder)]]
+    if result.model and result.model.is_causal:
+        steps = [["generate", str(folder)], ["score", str(folder), "CORPUS"]]
+    print_next_steps(steps)
+
+
+def _print_verdict(result: ExtendResult) -> None:
+    first, *others = verdict(result)
+    print_line(first, "bold")
+    for sentence in others:
+        print_line(sentence)
+
+
+def _print_savings(result: ExtendResult) -> None:
+    table = savings_table(result)
+    print_heading(table.title, "* is the number that would be added")
+    rows = [
+        [
+            label.text + (" *" if label.text in table.bold_rows else ""),
+            *(cell.text for cell in cells),
+            "█" * round(_BAR_WIDTH * max(0, cells[0].value or 0)),
+        ]
+        for label, *cells in table.rows
+    ]
+    print_table([*table.headers, ""], rows)
+    if tokens := result.useful_tokens[:_PRINTED_TOKENS]:
+        print_heading("The most useful new tokens")
+        print_line("  ".join(show_whitespace(token.token) for token in tokens))
+
+
+def before_and_after_tables(result: ExtendResult) -> list[Table]:
+    """Return a table for the domain's text, and one for the general text."""
+    return [
+        Table(
+            f"{kind}: {text.domain}",
+            ["", "Before", "After", "Change"],
+            _before_and_after_rows(text),
+            f"{format_bytes(text.bytes)} of {split_label(text.split)}",
+        )
+        for kind, text in zip(("Domain", "General"), result.results, strict=True)
+    ]
+
+
+def _before_and_after_rows(text: BeforeAfter) -> list[list[Cell]]:
+    rows = [
+        _row("Tokens", text.tokens_before, text.tokens_after),
+        _row("Unknown tokens", text.unknown_before, text.unknown_after),
+        _row(
+            "Text in the context", text.context_bytes_before, text.context_bytes_after, format_bytes
+        ),
+        _row("Bytes generated a second", text.bytes_per_second_before, text.bytes_per_second_after),
+    ]
+    if before := text.bits_per_byte_before:
+        change = text.change_interval
+        rows.insert(
+            2,
+            [
+                Cell("Bits per byte"),
+                number_cell(before, three_decimals, text.interval_before),
+                number_cell(text.bits_per_byte_after, three_decimals, text.interval_after),
+                number_cell(text.loss_change, _format_change, change and _divided(change, before)),
+            ],
+        )
+    return [row for row in rows if row[1].value or row[2].value]
+
+
+def _row(
+    name: str,
+    before: float | None,
+    after: float | None,
+    formatter: Callable[[float], str] = format_number,
+) -> list[Cell]:
+    change = after / before - 1 if before and after is not None else None
+    values = (number_cell(value, formatter) for value in (before, after))
+    return [Cell(name), *values, number_cell(change, _format_change)]
+
+
+def _divided(interval: Interval, divisor: float) -> Interval:
+    return replace(interval, low=interval.low / divisor, high=interval.high / divisor)
+
+
+def _format_change(change: float) -> str:
+    return f"{change:+z.1%}"
+
+
+def savings_table(result: ExtendResult) -> Table:
+    """Return what each number of new tokens would save, and what a fresh tokenizer would."""
+    (domain, general), fresh = result.results, result.fresh
+
+    def saved(tokens: int, general_tokens: int) -> list[Cell]:
+        shares = 1 - tokens / domain.tokens_before, 1 - general_tokens / general.tokens_before
+        return [number_cell(share, lambda share: f"{share:z.1%}") for share in shares]
+
+    rows = [
+        [
+            number_cell(p.added),
+            *saved(p.tokens, p.general_tokens),
+            number_cell(p.parameters, abbreviate),
+        ]
+        for p in result.curve
+    ]
+    label = Cell(f"Fresh, of {fresh.vocab_size:,}")
+    rows.append([label, *saved(fresh.tokens, fresh.general_tokens), Cell("new model")])
+    headers = ["New tokens", "Domain", "General", "Parameters"][: 4 if result.model else 3]
+    rows = [row[: len(headers)] for row in rows]
+    return Table("Tokens saved on held-out text", headers, rows, "", [f"{result.added:,}"])
+
+
+def savings_chart(result: ExtendResult) -> Markup:
+    """Plot the share of tokens saved against the tokens added."""
+    (domain, general), curve = result.results, result.curve
+    axes, added = new_axes("New tokens", "Tokens saved (%)"), [point.added for point in curve]
+    saved = [100 * (1 - point.tokens / domain.tokens_before) for point in curve]
+    axes.semilogx(added, saved, "o-", color=BLUE, markersize=4, label="Domain")
+    saved_on_general = [100 * (1 - p.general_tokens / general.tokens_before) for p in curve]
+    axes.semilogx(added, saved_on_general, "s-", color=GREY, markersize=3, label="General")
+    fresh = 100 * (1 - result.fresh.tokens / domain.tokens_before)
+    axes.axhline(fresh, color=BLUE, linestyle="--", linewidth=1, label="Domain, fresh tokenizer")
+    if result.added:
+        axes.plot(result.added, -100 * domain.token_change, "*", color=AMBER, markersize=14)
+    axes.xaxis.set_major_formatter(lambda value, _: format_number(value))
+    axes.xaxis.set_minor_formatter(lambda *_: "")
+    axes.legend(frameon=False, fontsize="small")
+    return to_svg(axes)
+
+
+REPORT = Report(
+    "extend/report.html",
+    [
+        before_and_after_tables,
+        describe_advice,
+        describe_training,
+        plan_facts,
+        savings_chart,
+        savings_table,
+        verdict,
+    ],
+)

@@ -1,0 +1,114 @@
+"""This module inspects, loads and saves a trained model of any kind that `transformers` has."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModel, PreTrainedModel
+
+from pipelines.gpt.base_model import Base, BaseModel
+from pipelines.gpt.device import detect_machine
+from pipelines.gpt.embeddings import add_embeddings, parameters_per_row
+from pipelines.gpt.model_files import (
+    context_length,
+    explain_loading_errors,
+    load_model,
+    load_weights,
+    save_presets,
+    save_weights,
+)
+from pipelines.gpt.training.planning import TooLargeError
+from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import format_bytes, join_names
+from tokenizer_training.loading.copies import save_like_base
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.parsing import path_exists
+from tokenizer_training.progress import Note, Progress
+
+_CAUSAL_ENDINGS = "CausalLM", "LMHeadModel", "ConditionalGeneration"
+# Weights are held in float32, and resizing or saving copies some of them.
+_BYTES_PER_PARAMETER = 6
+
+
+def inspect_base(location: str, tokenizer: HFTokenizer) -> Base:
+    """Describe a model from its configuration alone, without loading or downloading its weights."""
+    with explain_loading_errors(location, "a model"):
+        config = AutoConfig.from_pretrained(location, trust_remote_code=False)
+        if getattr(config, "quantization_config", None):
+            raise UserError(f"{location} is quantized. Give the model that it was made from.")
+        dtype = str(config.dtype or torch.float32).removeprefix("torch.")
+        (architecture, *_), text_config = config.architectures or [""], config.get_text_config()
+        is_causal = (
+            type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+            and not config.is_encoder_decoder
+            and (architecture.endswith(_CAUSAL_ENDINGS) or not architecture)
+        )
+        with torch.device("meta"):
+            if is_causal:
+                model = transformers.AutoModelForCausalLM.from_config(config)
+            else:
+                model = getattr(transformers, architecture, AutoModel.from_config)(config)
+    description = BaseModel(
+        name=tokenizer.name,
+        hub_id=None if path_exists(location) else location,
+        architecture=type(model).__name__,
+        is_causal=is_causal,
+        parameters=model.num_parameters(),
+        layers=getattr(text_config, "num_hidden_layers", 1),
+        heads=getattr(text_config, "num_attention_heads", 1),
+        width=model.get_input_embeddings().weight.size(1),
+        context=context_length(model)
+        if is_causal
+        else tokenizer.max_length or context_length(model),
+        embedding_rows=len(model.get_input_embeddings().weight),
+        parameters_per_row=parameters_per_row(model),
+        dtype=dtype,
+    )
+    tokenizer = _with_eos_of_model(tokenizer, text_config) if is_causal else tokenizer
+    return Base(location=location, model=description, tokenizer=tokenizer)
+
+
+def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
+    """Training joins documents with EOS, which some models name only in their own configuration."""
+    eos_id = getattr(config, "eos_token_id", None)
+    eos_id = eos_id[0] if eos_id and isinstance(eos_id, list) else eos_id
+    token = tokenizer.backend.id_to_token(eos_id) if isinstance(eos_id, int) else None
+    if "eos" in tokenizer.roles or token is None:
+        return tokenizer
+    return replace(tokenizer, roles={**tokenizer.roles, "eos": token})
+
+
+def require_memory_to_load(model: BaseModel) -> None:
+    """Raise `TooLargeError` if the model's weights do not fit in the memory that is free."""
+    needed, free = _BYTES_PER_PARAMETER * model.parameters, detect_machine(1).free_bytes
+    if needed > free:
+        raise TooLargeError(
+            f"{model.name} has {model.parameters:,} parameters, which need about "
+            f"{format_bytes(needed)} of memory, and {format_bytes(free)} is free. Use a smaller "
+            "model or a larger machine. `extend --dry-run` and `--tokenizer-only` load no weights."
+        )
+
+
+def load_base(base: Base, progress: Progress) -> PreTrainedModel:
+    """Load the model, and give it embeddings for the new tokens, if there are any."""
+    if base.model.is_causal:
+        model = load_model(base.location)
+    else:
+        architecture = base.model.architecture
+        model, unused = load_weights(base.location, getattr(transformers, architecture), "a model")
+        if unused:
+            progress(Note(f"{architecture} has no use for {join_names(unused, 2)}, so they go."))
+    if base.new_pieces:
+        rows = base.embedding_rows(len(base.new_pieces))
+        add_embeddings(model, rows, base.tokenizer.vocab_size, base.new_pieces)
+    return model
+
+
+def save_derived(model: Any, tokenizer: HFTokenizer, base: Base, folder: Path) -> None:
+    """Save a model with its base's precision and generation settings."""
+    if base.model.is_causal:
+        save_presets(model, tokenizer, folder, tokenizer.role_id("pad"))
+    save_weights(model.to(getattr(torch, base.model.dtype)), folder)
+    save_like_base(tokenizer, folder)

@@ -1,0 +1,76 @@
+"""This module chooses which weights of a trained model learn, and merges in what they learned."""
+
+import copy
+import statistics
+from typing import Any
+
+import torch
+from transformers import PreTrainedModel
+from transformers.pytorch_utils import Conv1D
+
+from pipelines.gpt.embeddings import NewRows
+
+_LORA_RANK = 16
+
+
+class Adaptation:
+    """This prepares a model in place to train `all`, `lora` or `new-tokens` weights."""
+
+    def __init__(self, model: PreTrainedModel, weights: str, new_ids: range, seed: int) -> None:
+        self._model, self._lora = model, None
+        model.requires_grad_(weights == "all")
+        self._no_dropout = model.register_forward_pre_hook(_without_dropout)
+        if weights == "lora":
+            from peft import LoraConfig, LoraModel
+
+            config = LoraConfig(
+                r=_LORA_RANK,
+                lora_alpha=_LORA_RANK,
+                target_modules=list(layers := _hidden_layers(model)),
+                fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in layers.values()),
+            )
+            torch.manual_seed(seed)
+            self._lora = LoraModel(model, config, "default")
+        self._rows = NewRows(model, new_ids) if new_ids and weights != "all" else None
+        if self._rows:
+            model.add_module("new_rows", self._rows)
+
+    def merge(self) -> None:
+        """Turn the model back into a plain one of its architecture, with what it has learned."""
+        self._no_dropout.remove()
+        if self._rows:
+            self._rows.merge(self._model)
+            del self._model.new_rows
+        if self._lora:
+            self._lora.merge_and_unload()
+
+
+def _without_dropout(model: torch.nn.Module, _: object) -> None:
+    """A model's own dropout draws from torch's generator, so a resumed run would differ."""
+    model.eval()
+
+
+def _hidden_layers(model: PreTrainedModel) -> dict[str, Any]:
+    """Mamba's mixer reads two layers' weights without calling them, so LoRA would not apply."""
+    is_mamba = "mamba" in model.config.model_type
+    return {
+        name: module
+        for name, module in model.named_modules()
+        if isinstance(module, torch.nn.Linear | Conv1D)
+        and module is not model.get_output_embeddings()
+        and not (is_mamba and name.endswith(("out_proj", "dt_proj")))
+    }
+
+
+def copy_before_training(model: Any, weights: str) -> Any:
+    """Return a copy that shares with the model whichever weights will stay frozen."""
+    shared = {} if weights == "all" else {id(weight): weight for weight in model.parameters()}
+    return copy.deepcopy(model, shared)
+
+
+def weight_scales(model: Any) -> tuple[float, float]:
+    """Return the standard deviation of the embeddings, and the median one of the hidden layers."""
+    hidden = statistics.median(
+        layer.weight.std().item() for layer in _hidden_layers(model).values()
+    )
+    return model.get_input_embeddings().weight.std().item(), hidden

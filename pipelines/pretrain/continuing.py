@@ -1,0 +1,187 @@
+"""This module plans and prepares training that starts from trained weights. It loads torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, cast
+
+from pipelines.gpt.base_model import Base, read_license
+from pipelines.gpt.model_files import bos_and_eos_ids
+from pipelines.gpt.pretrained import load_base
+from pipelines.gpt.scoring import score_text
+from pipelines.gpt.training.adapting import Adaptation, copy_before_training, weight_scales
+from pipelines.gpt.training.forgetting import STEPS_BETWEEN_PENALTIES, TIME_OVERHEAD, KLPenalty
+from pipelines.gpt.training.job import TrainingJob
+from pipelines.gpt.training.plan import ContinuedPlan, Plan
+from pipelines.gpt.training.planning import count_steps, require_memory, require_stride
+from pipelines.gpt.training.throughput import seconds_per_step
+from pipelines.pretrain.options import PretrainRequest
+from pipelines.pretrain.planning import Planner
+from pipelines.pretrain.result import Continuation
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.errors import UserError
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.progress import Progress, Step
+
+# LoRA has about this share of a small model's parameters, and runs out of room with more tokens.
+_MIN_TOKENS_PER_PARAMETER_FOR_ALL = 0.04
+# On a CPU, steps are few, so each is as small as the matrix products allow.
+_CPU_CONTEXT, _GPU_CONTEXT, _GPU_TOKENS_PER_STEP = 256, 1024, 8192
+# With fewer tokens in a step for each unit of width, Muon would take a large part of its time.
+_MUON_TOKENS_PER_WIDTH = 8
+# Learning rates are multiples of the weights' standard deviation, which differs tenfold by model.
+_NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.05, 0.01, 4.0, 1.3
+_KL_WEIGHT = 2.0
+_VALIDATED_TOKEN_SHARE, _MIN_VALIDATION_BYTES = 0.012, 4000
+
+
+class ContinuedPlanner(Planner):
+    """This planner suits the plan to a trained model, and times that model's own steps."""
+
+    # There is no input noise or dropout, so repeated text is soon memorized.
+    max_epochs = 5
+
+    def __init__(
+        self,
+        request: PretrainRequest,
+        base: Base,
+        train: Corpus,
+        tokenizer: HFTokenizer,
+        progress: Progress,
+    ) -> None:
+        super().__init__(request, train, tokenizer)
+        self.base, self._progress = base, progress
+        self._new_ids = range(base.tokenizer.vocab_size, tokenizer.vocab_size)
+        self._seconds_by_weights: dict[str, float] = {}
+
+    @cached_property
+    def model(self) -> Any:
+        """The model to train, with its new embeddings initialized."""
+        self._progress(Step("Loading the model"))
+        return load_base(self.base, self._progress)
+
+    def plan(self, *, is_rough: bool = False) -> ContinuedPlan:
+        """Return the plan. By default, it trains all weights only if the budget is large."""
+        weights = self.request.continuing.weights
+        plan = self._plan_for("lora" if weights == "auto" else weights)
+        tokens = plan.steps * plan.tokens_per_step
+        if (
+            weights == "auto"
+            and tokens >= _MIN_TOKENS_PER_PARAMETER_FOR_ALL * plan.model_parameters
+        ):
+            needed = self._draft("all").peak_memory_bytes(self.estimate.vocab_size, self.machine)
+            return self._plan_for("all") if needed <= self.machine.free_bytes else plan
+        return plan
+
+    def _plan_for(self, weights: str) -> ContinuedPlan:
+        draft, request = self._draft(weights), self.request
+        require_memory(draft, self.estimate.vocab_size, self.machine)
+        draft = replace(draft, **self._learning_rates(weights))
+        costs = self.seconds_per_step, self.seconds_left
+        steps = count_steps(draft, request.budget, self.estimate, *costs, self.max_epochs)
+        return replace(draft, steps=steps)
+
+    def _draft(self, weights: str) -> ContinuedPlan:
+        """Return a plan without its learning rates and steps, which need the weights loaded."""
+        model, options, is_cpu = self.base.model, self.request.model, self.machine.device == "cpu"
+        context = options.context or min(model.context, _CPU_CONTEXT if is_cpu else _GPU_CONTEXT)
+        if context > model.context:
+            raise UserError(f"--context {context} is too long: the model's is {model.context}.")
+        tokens = max(
+            _CPU_CONTEXT if is_cpu else _GPU_TOKENS_PER_STEP,
+            _MUON_TOKENS_PER_WIDTH * model.width if weights == "all" else 0,
+        )
+        values: dict[str, Any] = {
+            "size": "pretrained",
+            "layers": model.layers,
+            "heads": model.heads,
+            "width": model.width,
+            "context": context,
+            "train_stride": context,
+            "batch_size": max(self.machine.processes, round(tokens / context)),
+            "steps": 1,
+            "model_parameters": model.parameters + self.base.added_parameters(len(self._new_ids)),
+            "weights": weights,
+            # New rows alone change nothing that the base knew.
+            "kl_weight": 0.0 if weights == "new-tokens" else self._kl_weight,
+            **dict.fromkeys(("weight_decay", "dropout", "input_noise"), 0.0),
+            **{f"{name}_learning_rate": 0.0 for name in ("muon", "adamw", "lora")},
+        }
+        require_stride(plan := ContinuedPlan(**values | options.overrides))
+        return plan
+
+    @cached_property
+    def _kl_weight(self) -> float:
+        if (given := self.request.continuing.kl_weight) is not None:
+            return given
+        # More training on the same text forgets nothing, and the penalty would only slow it.
+        index = self.base.tokenizer.contamination
+        seen = self._train.where(index.contaminated_passages(self._train)).bytes if index else 0
+        return 0.0 if seen > self._train.bytes / 2 else _KL_WEIGHT
+
+    def _learning_rates(self, weights: str) -> dict[str, Any]:
+        (embeddings, hidden), width = weight_scales(self.model), self.base.model.width
+        # A wider model needs smaller updates, relative to its weights.
+        rates = {
+            "muon_learning_rate": _MUON_RATE * hidden / width**0.5,
+            "adamw_learning_rate": embeddings
+            * (min(_NEW_ROW_RATE, _EMBEDDING_RATE / width) if weights == "all" else _NEW_ROW_RATE),
+            "lora_learning_rate": _LORA_RATE * hidden,
+        }
+        given = vars(self.request.model) | vars(self.request.continuing)
+        return {name: given[name] or float(f"{rate:.2g}") for name, rate in rates.items()}
+
+    def seconds_per_step(self, plan: Plan, timing_seconds: float | None = None) -> float:
+        """Time a step of the plan on a copy of the model, once for each choice of weights."""
+        plan = cast(ContinuedPlan, plan)
+        if plan.weights not in self._seconds_by_weights:
+            trial = copy_before_training(self.model, plan.weights)
+            self._progress(Step("Planning"))
+            Adaptation(trial, plan.weights, self._new_ids, 0)
+            vocab_size = len(trial.get_input_embeddings().weight)
+            processes = self.request.launch.processes
+            seconds = seconds_per_step(
+                plan, vocab_size, self.machine, processes, self.timing_seconds, trial
+            )
+            self._seconds_by_weights[plan.weights] = seconds
+        return self._seconds_by_weights[plan.weights] * (TIME_OVERHEAD if plan.kl_weight else 1)
+
+    def validation_bytes(self, plan: Plan) -> int:
+        """Return how much to validate on. A large model would otherwise do little else."""
+        tokens = _VALIDATED_TOKEN_SHARE * plan.steps * plan.tokens_per_step
+        affordable = max(_MIN_VALIDATION_BYTES, round(tokens / self.estimate.tokens_per_byte))
+        return min(affordable, super().validation_bytes(plan))
+
+    def describe_start(self, plan: Plan, job: TrainingJob | None = None) -> Continuation:
+        """Return what the plan starts from and, given its job, the score before any training."""
+        plan, bits_per_byte = cast(ContinuedPlan, plan), None
+        if job and len(text := job.validation):
+            loss = score_text(self.model, job.tokenizer, text, plan.context, stride=plan.context)
+            bits_per_byte = loss.weighted(text).bits_per_byte
+        return Continuation(
+            base=self.base.model,
+            license=read_license(self.base.location),
+            new_tokens=len(self._new_ids),
+            weights=plan.weights,
+            lora_learning_rate=plan.lora_learning_rate,
+            kl_weight=plan.kl_weight,
+            validation_bits_per_byte_before=bits_per_byte,
+        )
+
+    @contextmanager
+    def adapted(self, job: TrainingJob) -> Iterator[KLPenalty | None]:
+        """Make the model ready for the job, yield its penalty, and then make it plain again."""
+        model, plan, penalty = self.model, cast(ContinuedPlan, job.plan), None
+        if plan.kl_weight and plan.steps >= STEPS_BETWEEN_PENALTIES:
+            base = copy_before_training(model, plan.weights)
+            vocab_size = min(self._new_ids.start, self.base.model.embedding_rows)
+            bos_id, _ = bos_and_eos_ids(model, job.tokenizer)
+            penalty = KLPenalty.prepare(
+                model, base, vocab_size, bos_id, plan, job.machine, job.seed, self._progress
+            )
+        adaptation = Adaptation(model, plan.weights, self._new_ids, job.seed)
+        try:
+            yield penalty
+        finally:
+            adaptation.merge()

@@ -1,0 +1,210 @@
+"""These tests extend tiny random models with the shapes of Llama, Qwen, GPT-2, BERT and T5."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import subwordlab
+from pipelines.extend.verdict import verdict
+from pipelines.gpt import device
+from pipelines.gpt.training.monitor import Monitor
+from pipelines.gpt.training.plan import CurvePoint
+from tests.support import bases
+
+FAMILIES = "llama", "qwen", "gpt2"
+
+
+@pytest.fixture(scope="module")
+def base_of(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bases")
+    return {family: bases.save_base(family, folder / family) for family in FAMILIES}
+
+
+@pytest.fixture(scope="module")
+def extend(base_of, greek, general, tmp_path_factory):
+    def extend(family, weights="lora", **options):
+        out = tmp_path_factory.mktemp("extended")
+        options = {"add": 70, "continuing": subwordlab.ContinueOptions(weights=weights)} | options
+        base = base_of.get(family, family)
+        return out, subwordlab.extend(base, greek, out=out, general=general, **options)
+
+    return extend
+
+
+@pytest.fixture(scope="module")
+def trained(extend):
+    return extend("qwen", steps=20)
+
+
+@pytest.mark.parametrize(("family", "rows"), [("llama", 490), ("qwen", 512), ("gpt2", 473)])
+def test_untrained_rows_are_the_mean_of_their_pieces(extend, base_of, family, rows):
+    untouched = bases.contents(base_of[family])
+    out, result = extend(family, minutes=0)
+    before, after = map(AutoModelForCausalLM.from_pretrained, (base_of[family], out))
+    old, new = map(AutoTokenizer.from_pretrained, (base_of[family], out))
+    last = len(new) - 1
+    pieces = [
+        piece.id for piece in old.backend_tokenizer.model.tokenize(new.convert_ids_to_tokens(last))
+    ]
+    for layer in ("get_input_embeddings", "get_output_embeddings"):
+        was, now = (getattr(model, layer)().weight for model in (before, after))
+        assert (len(now), torch.equal(now[: len(old)], was[: len(old)])) == (rows, True)
+        torch.testing.assert_close(now[last], was[pieces].mean(0))
+    is_tied = after.get_input_embeddings().weight is after.get_output_embeddings().weight
+    assert is_tied == (family != "llama")
+    assert result.added_parameters == after.num_parameters() - before.num_parameters()
+    assert verdict(result)[0].startswith("The new tokens are untrained")
+    assert bases.contents(base_of[family]) == untouched
+
+
+def test_spare_rows_are_used_before_the_matrix_grows(extend):
+    out, result = extend("qwen", minutes=0, add=40)
+    assert (
+        result.added_parameters,
+        json.loads((out / "config.json").read_text())["vocab_size"],
+    ) == (0, 448)
+
+
+@pytest.mark.parametrize(
+    ("family", "weights"),
+    [("llama", "lora"), ("gpt2", "lora"), ("llama", "new-tokens"), ("gpt2", "all")],
+)
+def test_the_saved_model_is_the_one_that_was_trained(cli, extend, base_of, greek, family, weights):
+    out, result = extend(family, weights, steps=12)
+    training = result.training
+    assert training.validation_bits_per_byte < training.continued.validation_bits_per_byte_before
+    options = "--split", "validation", "--context", 64, "--stride", 64, "--json"
+    (score,) = cli("score", out, greek, *options).json["results"]
+    assert score["bytes"] == training.validation_bytes
+    assert score["bits_per_byte"] == pytest.approx(training.validation_bits_per_byte, rel=1e-4)
+    before, after = (load_file(folder / "model.safetensors") for folder in (base_of[family], out))
+    assert before.keys() == after.keys()
+    changed = {n for n, w in before.items() if not torch.equal(w, after[n][: len(w)])}
+    hidden = {n for n, w in before.items() if w.ndim == 2 and (".h." in n or ".layers." in n)}
+    assert changed == {"lora": hidden, "new-tokens": set(), "all": before.keys()}[weights]
+
+
+def test_before_and_after_are_what_score_gives(cli, trained, base_of, greek, general):
+    out, result = trained
+    for text, corpus, split in zip(result.results, (greek, general), ("test", "all"), strict=True):
+        for model, when in ((base_of["qwen"], "before"), (out, "after")):
+            options = "--split", split, "--stride", 64, "--json"
+            (score,) = cli("score", model, corpus, *options).json["results"]
+            assert score["bits_per_byte"] == pytest.approx(getattr(text, f"bits_per_byte_{when}"))
+            assert score["tokens"] == getattr(text, f"tokens_{when}")
+            assert getattr(text, f"context_bytes_{when}") == round(
+                64 * text.bytes / score["tokens"]
+            )
+            assert getattr(text, f"bytes_per_second_{when}") > 0
+        change = text.bits_per_byte_after - text.bits_per_byte_before
+        assert text.change_interval.low < change < text.change_interval.high
+
+
+def test_it_keeps_the_bases_settings_and_licence_and_other_commands_take_it(cli, trained, base_of):
+    out, base = trained[0], base_of["qwen"]
+    before, after = map(AutoTokenizer.from_pretrained, (base, out))
+    chat = [{"role": "user", "content": "Hello"}]
+    assert after.apply_chat_template(chat) == before.apply_chat_template(chat)
+    assert (after.padding_side, after.model_max_length, after.eos_token_id) == ("left", 64, 402)
+    for name in ("generation_config.json", "LICENSE"):
+        assert (out / name).read_text() == (base / name).read_text()
+    assert cli("generate", out, "--max-new-tokens", 5, "--json").json["samples"]
+    pushed = cli("push", out, "me/it", "--dry-run", "--json").json
+    assert (pushed["kind"], "LICENSE" in str(pushed["files"])) == ("model", True)
+    assert "license_name: tiny-1.0" in pushed["card"] and "This is qwen with 70" in pushed["card"]
+    assert str(base.parent) not in pushed["card"] + (out / "provenance.json").read_text()
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(
+    cli, trained, base_of, greek, general, tmp_path, monkeypatch
+):
+    options = "--add", 70, "--steps", 20, "--weights", "lora", "--checkpoint-steps", 3
+    command = "extend", base_of["qwen"], greek, "--general", general, "--out", tmp_path, *options
+    check = Monitor._check_loss
+
+    def interrupt(monitor, loss):
+        if monitor.record.step == 11:
+            raise KeyboardInterrupt
+        check(monitor, loss)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Monitor, "_check_loss", interrupt)
+        assert cli(*command).status == 130
+    outcome = cli(*command)
+    assert "Resuming from step 9" in outcome.err
+    weights = [(folder / "model.safetensors").read_bytes() for folder in (tmp_path, trained[0])]
+    assert weights[0] == weights[1]
+    first_line = verdict(trained[1])[0]
+    assert " ".join(outcome.out.split()).startswith(first_line)
+    assert first_line in (tmp_path / "report.html").read_text()
+    assert first_line in (tmp_path / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("domain_after", "general_after", "curve", "expected"),
+    [
+        (1.1, 1.0, (1.21, 1.1), "10.0% worse than its base on greek.csv.*need 3.3 minutes or more"),
+        (1.1, 1.0, (1.05, 1.1), "10.0% worse than its base on greek.csv.*unlikely to help"),
+        (1.5, 1.0, (1.501, 1.5), "50.0% worse than its base on greek.csv.*far more training"),
+        (0.9, 1.05, (1.0, 0.9), "5.0% worse than its base on general.csv.*--kl-weight"),
+        (0.9, 1.002, (1.0, 0.9), r"10.0% better than its base on greek.csv, and 0.2% worse .*v\.$"),
+    ],
+)
+def test_the_first_line_says_if_it_is_worse(trained, domain_after, general_after, curve, expected):
+    result = trained[1]
+    results = [
+        replace(text, bits_per_byte_before=1.0, bits_per_byte_after=after, change_interval=None)
+        for text, after in zip(result.results, (domain_after, general_after), strict=True)
+    ]
+    points = [
+        CurvePoint(step=step, loss=1, validation_bits_per_byte=bits)
+        for step, bits in zip((10, 20), curve, strict=True)
+    ]
+    training = replace(result.training, curve=points, seconds=100, kept_step=20)
+    first_line = verdict(replace(result, results=results, training=training))[0]
+    assert re.match(f"In bits per byte, the model is {expected}", first_line)
+
+
+@pytest.mark.parametrize(
+    ("name", "model_class", "shape"),
+    [
+        (
+            "google-bert/bert-base-uncased",
+            "BertForMaskedLM",
+            {**bases.SHAPE, "intermediate_size": 8},
+        ),
+        (
+            "google-t5/t5-small",
+            "T5ForConditionalGeneration",
+            {"d_model": 8, "d_ff": 8, "num_layers": 1},
+        ),
+    ],
+)
+def test_other_models_are_resized_and_not_trained(
+    extend, hub_tokenizer, tmp_path, name, model_class, shape
+):
+    model_class = getattr(transformers, model_class)
+    model_class(model_class.config_class(**shape)).bfloat16().save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(hub_tokenizer(name)).save_pretrained(tmp_path)
+    out, result = extend(tmp_path)
+    model, tokenizer = model_class.from_pretrained(out), AutoTokenizer.from_pretrained(out)
+    inputs = tokenizer(bases.greek(1), return_tensors="pt")
+    assert inputs.input_ids.max() >= result.base_vocab_size
+    assert model(**inputs, labels=inputs.input_ids).loss.isfinite()
+    assert (model.dtype, result.training) == (torch.bfloat16, None)
+    assert "trains only causal models" in verdict(result)[1]
+
+
+def test_a_model_that_will_not_fit_is_refused_before_any_work(
+    cli, base_of, greek, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(device, "_free_bytes", lambda: 100_000)
+    outcome = cli("extend", base_of["llama"], greek, "--out", tmp_path / "out")
+    assert ("100 kB is free" in outcome.error, "Read" in outcome.err) == (True, False)
+    assert cli("extend", base_of["llama"], greek, "--dry-run", "--json").json["added_parameters"]

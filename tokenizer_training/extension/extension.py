@@ -1,0 +1,104 @@
+"""This module learns which tokens a corpus would add to a tokenizer, and adds them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import regex
+
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.errors import UserError, explain_regex_errors
+from tokenizer_training.extension.candidates import find_candidates
+from tokenizer_training.extension.marks import keep_marks
+from tokenizer_training.extension.vocabulary import NewToken, add_to_vocabulary
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, count_uses
+from tokenizer_training.training.counting import sort_by_frequency
+
+# Gowda and May (2020) found that a model learns a token once it has seen about this many uses.
+MIN_LEARNABLE_COUNT = 100
+_MARKS_SAMPLE_BYTES = 50_000
+# Unigram and WordPiece choose their tokens from this many times as many candidates.
+_SPARE_CANDIDATES = 1.25
+
+
+@dataclass(frozen=True)
+class Extension:
+    """An extension is a tokenizer with tokens added after those of its base."""
+
+    base: HFTokenizer
+    tokenizer: HFTokenizer
+    tokens: list[NewToken]
+
+    def base_pieces(self) -> list[list[int]]:
+        """Return the base's ids for each new token. A character that it lacks may have none."""
+        backend, vocabulary = self.base.backend, self.base.backend.get_vocab()
+
+        def ids(part: str) -> list[int]:
+            if part in vocabulary:
+                return [vocabulary[part]]
+            pieces = backend.model.tokenize(part)
+            return [piece.id for piece in pieces if piece.id in self.base.fallback_bytes]
+
+        return [[i for part in token.parts for i in ids(part)] for token in self.tokens]
+
+
+@dataclass(frozen=True)
+class Extender:
+    """An extender knows the tokens that a corpus could add to a base, the most needed first."""
+
+    base: HFTokenizer
+    widened: HFTokenizer
+    """The base with a pre-tokenizer that keeps combining marks, or else the base itself."""
+    words: WordsByFrequency
+    candidates: list[NewToken]
+
+    @classmethod
+    def learn(cls, base: HFTokenizer, text: Corpus, limit: int) -> Self:
+        """Find about `limit` tokens that would shorten `text`, or fewer if it has no more."""
+        if base.algorithm not in ("bpe", "unigram", "wordpiece"):
+            raise UserError(
+                f"{base.name} is a {base.algorithm} tokenizer, and only BPE, Unigram and WordPiece "
+                "can be extended. Train a new one with train-tokenizers."
+            )
+        with explain_regex_errors(f"The pattern of {base.name}"):
+            sample = text.sample(_MARKS_SAMPLE_BYTES, 0)
+            widened = keep_marks(base, [chunk.text for chunk in sample.chunks()])
+            words = _count_words(widened, text)
+        candidates = find_candidates(widened, words, round(_SPARE_CANDIDATES * limit))
+        return cls(base, widened, words, candidates)
+
+    def count_learnable(self, scale: float = 1) -> int:
+        """Return how many tokens are frequent enough to learn, in `scale` times as much text."""
+        is_frequent = (scale * token.count >= MIN_LEARNABLE_COUNT for token in self.candidates)
+        return max((rank for rank, frequent in enumerate(is_frequent, 1) if frequent), default=0)
+
+    def extend(self, count: int) -> Extension:
+        """Add the `count` tokens that save the most, or all that there are."""
+        if self.base.algorithm == "bpe":
+            tokens = self.candidates[:count]
+            return Extension(self.base, add_to_vocabulary(self.widened, tokens), tokens)
+        # Without merges, a token that is only a step toward a longer one need not be kept.
+        tokens = self.candidates[: round(_SPARE_CANDIDATES * count)]
+        while True:
+            tokenizer = add_to_vocabulary(self.widened, tokens)
+            uses = count_uses(tokenizer.backend.model, tokenizer.vocab_size, self.words)
+            uses = uses[self.base.vocab_size :]
+            is_merged = np.array([token.merge is not None for token in tokens])
+            best = [i for i in np.lexsort((-uses, is_merged)) if uses[i]][:count]
+            if len(best) == len(tokens):
+                return Extension(self.base, tokenizer, tokens)
+            tokens = [tokens[i] for i in sorted(best)]
+
+
+def _count_words(tokenizer: HFTokenizer, text: Corpus) -> WordsByFrequency:
+    """Count what the pre-tokenizer cuts out. As in encoding, added tokens are taken out first."""
+    added = tokenizer.backend.get_added_tokens_decoder().values()
+    separators = regex.compile(r"\0|\L<added>", added=[token.content for token in added] or ["\0"])
+    words = Counter[str]()
+    for chunk in text.chunks(max_characters=4000):
+        for piece in separators.split(chunk.text):
+            words.update(tokenizer.pre_tokenize(piece))
+    del words[""]
+    return sort_by_frequency(words)

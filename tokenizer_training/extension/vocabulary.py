@@ -1,0 +1,61 @@
+"""This module writes new tokens into a tokenizer's vocabulary, and keeps every old id."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from tokenizer_training.loading.hugging_face import HFTokenizer
+
+# A new Unigram piece is this much likelier, in nats for each token that it saves, than the pieces
+# that it joins. It then wins where they stood, and hardly moves the cuts of other text.
+_UNIGRAM_BONUS = 0.5
+_UNUSABLE_SCORE = -1e4
+
+
+@dataclass(frozen=True)
+class NewToken:
+    """This is a token that could be added, as the vocabulary would store it."""
+
+    text: str
+    count: float
+    """How often it occurs in the training text, even inside longer tokens."""
+    parts: tuple[str, ...]
+    """The tokens that it joins. Each is the base's, or a character that the base lacks."""
+    merge: tuple[str, str] | None = None
+    """The pair that makes it, or None if it is a character."""
+
+
+def add_to_vocabulary(base: HFTokenizer, tokens: Sequence[NewToken]) -> HFTokenizer:
+    """Return a copy of `base` in which `tokens` take the ids after its last one."""
+    config = json.loads(base.backend.to_str())
+    model = config["model"]
+    # An added token outside the model's vocabulary is numbered after it, so it would move.
+    inside = base.backend.get_vocab_size(with_added_tokens=False)
+    if base.algorithm == "unigram":
+        outside = [base.backend.id_to_token(i) for i in range(inside, base.vocab_size)]
+        model["vocab"] += _unigram_pieces(dict(model["vocab"]), outside, tokens)
+    else:
+        model["vocab"] |= {token["content"]: token["id"] for token in config["added_tokens"]}
+        model["vocab"] |= {token.text: i for i, token in enumerate(tokens, base.vocab_size)}
+    if base.algorithm == "bpe":
+        model["merges"] += [token.merge for token in tokens if token.merge]
+    backend = Tokenizer.from_str(json.dumps(config))
+    return replace(base, backend=backend, vocab_size=base.vocab_size + len(tokens))
+
+
+def _unigram_pieces(
+    scores: dict[str, float], added_tokens: Sequence[str | None], tokens: Sequence[NewToken]
+) -> list[tuple[Any, float]]:
+    rarest = min(scores.values())
+
+    def score(token: NewToken) -> float:
+        joined = sum(scores.get(part, rarest) for part in token.parts)
+        return joined + _UNIGRAM_BONUS * (len(token.parts) - 1)
+
+    return [
+        *((token, _UNUSABLE_SCORE) for token in added_tokens),
+        *((token.text, score(token)) for token in tokens),
+    ]

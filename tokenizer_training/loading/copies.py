@@ -1,0 +1,60 @@
+"""This module saves a loaded tokenizer again, with what its class in transformers would imply."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.training.algorithms.base import END_OF_TEXT
+from tokenizer_training.training.saving import save_tokenizer
+
+# BERT's and RoBERTa's tokenizers leave these roles for their classes in transformers to name.
+_USUAL_ROLES = {
+    **{f"[{role.upper()}]": role for role in ("unk", "pad", "cls", "sep", "mask")},
+    **{f"<{role}>": role for role in ("unk", "pad", "mask")},
+    "<s>": "bos",
+}
+
+
+def roles_to_save(tokenizer: HFTokenizer, defaults: Mapping[str, str]) -> dict[str, str]:
+    """Return the special tokens by their roles, with `defaults` for those that it does not name."""
+    usual = {_USUAL_ROLES[t]: t for t in tokenizer.special_tokens if t in _USUAL_ROLES}
+    implied = {**defaults, **usual}
+    if "bos_token" in str(tokenizer.chat_template):  # It must not change what a template writes.
+        implied.pop("bos", None)
+    # transformers would add an unknown token to the vocabulary, beyond the embedding table.
+    named = {
+        name: token
+        for name, token in tokenizer.named_tokens.items()
+        if tokenizer.backend.token_to_id(token) is not None
+    }
+    return implied | named | tokenizer.roles
+
+
+def save_with_roles(
+    tokenizer: HFTokenizer, folder: Path, roles: Mapping[str, str], max_length: int | None
+) -> None:
+    """Save a tokenizer with its chat template and its settings."""
+    save_tokenizer(
+        folder,
+        tokenizer.backend.to_str(pretty=True),
+        roles,
+        [token for token in tokenizer.special_tokens if token not in roles.values()],
+        max_length,
+        tokenizer.chat_template,
+        allow_special=not tokenizer.split_special_tokens,
+        settings=tokenizer.settings,
+    )
+
+
+def save_like_base(tokenizer: HFTokenizer, folder: Path) -> None:
+    """Save a pretrained model's tokenizer, so that it goes on giving that model the same inputs."""
+    defaults, settings = {}, dict(tokenizer.settings)
+    if tokenizer.roles == {"eos": END_OF_TEXT}:  # GPT-2's configuration names no token at all.
+        defaults = {"bos": END_OF_TEXT, "unk": END_OF_TEXT}
+    if len(frame := tokenizer.backend.encode("").tokens) == 2:
+        defaults = {"cls": frame[0], "sep": frame[1]}
+        if any(tokenizer.backend.encode("", "").type_ids):  # BERT is told which text is the second.
+            settings["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
+    roles = roles_to_save(tokenizer, defaults)
+    save_with_roles(replace(tokenizer, settings=settings), folder, roles, tokenizer.max_length)
