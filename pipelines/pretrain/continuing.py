@@ -1,7 +1,8 @@
 """This module plans and prepares training that starts from trained weights. It loads torch."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -11,10 +12,20 @@ from pipelines.gpt.model_files import bos_and_eos_ids
 from pipelines.gpt.pretrained import load_base
 from pipelines.gpt.scoring import score_text
 from pipelines.gpt.training.adapting import Adaptation, copy_before_training, weight_scales
-from pipelines.gpt.training.forgetting import STEPS_BETWEEN_PENALTIES, TIME_OVERHEAD, KLPenalty
+from pipelines.gpt.training.forgetting import (
+    STEPS_BETWEEN_PENALTIES,
+    TIME_OVERHEAD,
+    KLPenalty,
+    write_samples,
+)
 from pipelines.gpt.training.job import TrainingJob
 from pipelines.gpt.training.plan import ContinuedPlan, Plan
-from pipelines.gpt.training.planning import count_steps, require_memory, require_stride
+from pipelines.gpt.training.planning import (
+    TooLargeError,
+    count_steps,
+    require_memory,
+    require_stride,
+)
 from pipelines.gpt.training.throughput import seconds_per_step
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.pretrain.planning import Planner
@@ -28,10 +39,12 @@ from tokenizer_training.progress import Progress, Step
 _MIN_TOKENS_PER_PARAMETER_FOR_ALL = 0.04
 # On a CPU, steps are few, so each is as small as the matrix products allow.
 _CPU_CONTEXT, _GPU_CONTEXT, _GPU_TOKENS_PER_STEP = 256, 1024, 8192
+# A longer run spends its tokens equally on more steps and on larger batches.
+_STEPS_AT_SMALLEST_BATCH = 300
 # With fewer tokens in a step for each unit of width, Muon would take a large part of its time.
 _MUON_TOKENS_PER_WIDTH = 8
 # Learning rates are multiples of the weights' standard deviation, which differs tenfold by model.
-_NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.05, 0.01, 4.0, 1.3
+_NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.03, 0.01, 4.0, 1.3
 _KL_WEIGHT = 2.0
 _VALIDATED_TOKEN_SHARE, _MIN_VALIDATION_BYTES = 0.012, 4000
 
@@ -53,7 +66,6 @@ class ContinuedPlanner(Planner):
         super().__init__(request, train, tokenizer)
         self.base, self._progress = base, progress
         self._new_ids = range(base.tokenizer.vocab_size, tokenizer.vocab_size)
-        self._seconds_by_weights: dict[str, float] = {}
 
     @cached_property
     def model(self) -> Any:
@@ -63,24 +75,27 @@ class ContinuedPlanner(Planner):
 
     def plan(self, *, is_rough: bool = False) -> ContinuedPlan:
         """Return the plan. By default, it trains all weights only if the budget is large."""
-        weights = self.request.continuing.weights
-        plan = self._plan_for("lora" if weights == "auto" else weights)
-        tokens = plan.steps * plan.tokens_per_step
-        if (
-            weights == "auto"
-            and tokens >= _MIN_TOKENS_PER_PARAMETER_FOR_ALL * plan.model_parameters
-        ):
-            needed = self._draft("all").peak_memory_bytes(self.estimate.vocab_size, self.machine)
-            return self._plan_for("all") if needed <= self.machine.free_bytes else plan
-        return plan
+        requested = self.request.continuing.weights
+        plan = self._first_plan("lora" if requested == "auto" else requested)
+        tokens_per_parameter = plan.steps * plan.tokens_per_step / plan.model_parameters
+        if requested == "auto" and tokens_per_parameter >= _MIN_TOKENS_PER_PARAMETER_FOR_ALL:
+            with suppress(TooLargeError):
+                plan = self._first_plan("all")
+        if not (self.request.model.batch_size or self.request.budget.steps):
+            growth = max(1, math.sqrt(plan.steps / _STEPS_AT_SMALLEST_BATCH))
+            plan = replace(plan, batch_size=round(growth * plan.batch_size))
+        if self.timing_seconds:
+            self.seconds_per_step(plan, self.timing_seconds)
+        return self._with_steps(plan)
 
-    def _plan_for(self, weights: str) -> ContinuedPlan:
-        draft, request = self._draft(weights), self.request
-        require_memory(draft, self.estimate.vocab_size, self.machine)
-        draft = replace(draft, **self._learning_rates(weights))
+    def _first_plan(self, weights: str) -> ContinuedPlan:
+        require_memory(draft := self._draft(weights), self.estimate.vocab_size, self.machine)
+        return self._with_steps(replace(draft, **self._learning_rates(weights)))
+
+    def _with_steps(self, plan: ContinuedPlan) -> ContinuedPlan:
         costs = self.seconds_per_step, self.seconds_left
-        steps = count_steps(draft, request.budget, self.estimate, *costs, self.max_epochs)
-        return replace(draft, steps=steps)
+        steps = count_steps(plan, self.request.budget, self.estimate, *costs, self.max_epochs)
+        return replace(plan, steps=steps)
 
     def _draft(self, weights: str) -> ContinuedPlan:
         """Return a plan without its learning rates and steps, which need the weights loaded."""
@@ -132,20 +147,15 @@ class ContinuedPlanner(Planner):
         given = vars(self.request.model) | vars(self.request.continuing)
         return {name: given[name] or float(f"{rate:.2g}") for name, rate in rates.items()}
 
-    def seconds_per_step(self, plan: Plan, timing_seconds: float | None = None) -> float:
-        """Time a step of the plan on a copy of the model, once for each choice of weights."""
+    def time_step(self, plan: Plan, timing_seconds: float) -> float:
+        """Time steps on a copy of the model, and allow for the penalty against forgetting."""
         plan = cast(ContinuedPlan, plan)
-        if plan.weights not in self._seconds_by_weights:
-            trial = copy_before_training(self.model, plan.weights)
-            self._progress(Step("Planning"))
-            Adaptation(trial, plan.weights, self._new_ids, 0)
-            vocab_size = len(trial.get_input_embeddings().weight)
-            processes = self.request.launch.processes
-            seconds = seconds_per_step(
-                plan, vocab_size, self.machine, processes, self.timing_seconds, trial
-            )
-            self._seconds_by_weights[plan.weights] = seconds
-        return self._seconds_by_weights[plan.weights] * (TIME_OVERHEAD if plan.kl_weight else 1)
+        trial = copy_before_training(self.model, plan.weights)
+        self._progress(Step("Planning"))
+        Adaptation(trial, plan.weights, self._new_ids, 0)
+        rows, processes = len(trial.get_input_embeddings().weight), self.request.launch.processes
+        seconds = seconds_per_step(plan, rows, self.machine, processes, timing_seconds, trial)
+        return seconds * (TIME_OVERHEAD if plan.kl_weight else 1)
 
     def validation_bytes(self, plan: Plan) -> int:
         """Return how much to validate on. A large model would otherwise do little else."""
@@ -174,14 +184,24 @@ class ContinuedPlanner(Planner):
         """Make the model ready for the job, yield its penalty, and then make it plain again."""
         model, plan, penalty = self.model, cast(ContinuedPlan, job.plan), None
         if plan.kl_weight and plan.steps >= STEPS_BETWEEN_PENALTIES:
-            base = copy_before_training(model, plan.weights)
-            vocab_size = min(self._new_ids.start, self.base.model.embedding_rows)
-            bos_id, _ = bos_and_eos_ids(model, job.tokenizer)
-            penalty = KLPenalty.prepare(
-                model, base, vocab_size, bos_id, plan, job.machine, job.seed, self._progress
-            )
+            penalty = self._penalty(job, plan)
         adaptation = Adaptation(model, plan.weights, self._new_ids, job.seed)
         try:
             yield penalty
         finally:
             adaptation.merge()
+
+    def _penalty(self, job: TrainingJob, plan: ContinuedPlan) -> KLPenalty:
+        base_model = copy_before_training(self.model, plan.weights)
+        vocab_size = min(self._new_ids.start, self.base.model.embedding_rows)
+        bos_id, _ = bos_and_eos_ids(self.model, job.tokenizer)
+        pieces = zip(self._new_ids, self.base.new_pieces, strict=True)
+        return KLPenalty(
+            model=self.model,
+            base_model=base_model,
+            base_vocab_size=vocab_size,
+            first_pieces={token_id: ids[0] for token_id, ids in pieces if ids},
+            samples=write_samples(base_model, vocab_size, bos_id, plan, job.seed, self._progress),
+            plan=plan,
+            micro_batch_size=plan.gradient_accumulation(job.tokenizer.vocab_size, job.machine)[1],
+        )

@@ -43,7 +43,7 @@ class Planner:
 
         self.machine = detect_machine(request.launch.processes)
         self._budget_seconds = 60 * (request.budget.minutes or 0)
-        self._seconds_by_shape: dict[tuple[int, ...], float] = {}
+        self._seconds_by_shape: dict[tuple[object, ...], float] = {}
         # Other processes will take about as long to start as this one has.
         self._startup = time.perf_counter() - self._started if request.launch.processes > 1 else 0
         # A machine's speed varies, so the plan that is chosen is worth timing for longer.
@@ -68,16 +68,19 @@ class Planner:
 
     def seconds_per_step(self, plan: Plan, timing_seconds: float | None = None) -> float:
         """Time a step of the plan. Each shape is timed once, and again for `timing_seconds`."""
+        weights = plan.weights if isinstance(plan, ContinuedPlan) else "all"
+        shape = weights, plan.layers, plan.heads, plan.width, plan.context, plan.batch_size
+        if timing_seconds or shape not in self._seconds_by_shape:
+            seconds = timing_seconds or _MIN_TIMING_SECONDS
+            self._seconds_by_shape[shape] = self.time_step(plan, seconds)
+        return self._seconds_by_shape[shape]
+
+    def time_step(self, plan: Plan, timing_seconds: float) -> float:
+        """Take steps of the plan for about `timing_seconds`, and return how long one takes."""
         from pipelines.gpt.training.throughput import seconds_per_step
 
-        shape = plan.layers, plan.heads, plan.width, plan.context, plan.batch_size
-        if timing_seconds or shape not in self._seconds_by_shape:
-            processes = self.request.launch.processes
-            seconds = timing_seconds or _MIN_TIMING_SECONDS
-            self._seconds_by_shape[shape] = seconds_per_step(
-                plan, self.estimate.vocab_size, self.machine, processes, seconds
-            )
-        return self._seconds_by_shape[shape]
+        vocab_size, processes = self.estimate.vocab_size, self.request.launch.processes
+        return seconds_per_step(plan, vocab_size, self.machine, processes, timing_seconds)
 
     def describe_start(self, plan: Plan, job: TrainingJob | None = None) -> Continuation | None:
         """Return the trained model that the plan starts from. A new GPT-2 has none."""

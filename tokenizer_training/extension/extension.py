@@ -1,7 +1,9 @@
 """This module learns which tokens a corpus would add to a tokenizer, and adds them."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError, explain_regex_errors
 from tokenizer_training.extension.candidates import find_candidates
 from tokenizer_training.extension.marks import keep_marks
-from tokenizer_training.extension.vocabulary import NewToken, add_to_vocabulary
+from tokenizer_training.extension.vocabulary import NewToken, add_to_vocabulary, only_for_words
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, count_uses
 from tokenizer_training.training.counting import sort_by_frequency
@@ -66,7 +68,10 @@ class Extender:
             sample = text.sample(_MARKS_SAMPLE_BYTES, 0)
             widened = keep_marks(base, [chunk.text for chunk in sample.chunks()])
             words = _count_words(widened, text)
-        candidates = find_candidates(widened, words, round(_SPARE_CANDIDATES * limit))
+        # Unigram and WordPiece will drop some, and may need many to replace them.
+        candidates = find_candidates(
+            widened, words, limit if base.algorithm == "bpe" else 3 * limit
+        )
         return cls(base, widened, words, candidates)
 
     def count_learnable(self, scale: float = 1) -> int:
@@ -80,16 +85,28 @@ class Extender:
             tokens = self.candidates[:count]
             return Extension(self.base, add_to_vocabulary(self.widened, tokens), tokens)
         # Without merges, a token that is only a step toward a longer one need not be kept.
-        tokens = self.candidates[: round(_SPARE_CANDIDATES * count)]
-        while True:
-            tokenizer = add_to_vocabulary(self.widened, tokens)
-            uses = count_uses(tokenizer.backend.model, tokenizer.vocab_size, self.words)
-            uses = uses[self.base.vocab_size :]
-            is_merged = np.array([token.merge is not None for token in tokens])
-            best = [i for i in np.lexsort((-uses, is_merged)) if uses[i]][:count]
-            if len(best) == len(tokens):
-                return Extension(self.base, tokenizer, tokens)
-            tokens = [tokens[i] for i in sorted(best)]
+        tried = math.ceil(_SPARE_CANDIDATES * count)
+        while len(used := self._most_used(self.candidates[:tried], count)) < count:
+            if tried >= len(self.candidates):
+                break
+            tried = math.ceil(tried * count / max(len(used), 1) * 1.1)
+        while len(still_used := self._most_used(used, count)) < len(used):
+            used = still_used
+        return Extension(self.base, add_to_vocabulary(self.widened, used), used)
+
+    def _most_used(self, tokens: list[NewToken], count: int) -> list[NewToken]:
+        """Return up to `count` tokens that the text would use: characters, then the most used."""
+        trial = add_to_vocabulary(self._reduced, tokens)
+        uses = count_uses(trial.backend.model, trial.vocab_size, self.words)
+        uses = uses[self._reduced.vocab_size :]
+        is_merged = np.array([token.merge is not None for token in tokens])
+        best = [index for index in np.lexsort((-uses, is_merged)) if uses[index]][:count]
+        return [tokens[index] for index in sorted(best)]
+
+    @cached_property
+    def _reduced(self) -> HFTokenizer:
+        """A tokenizer that cuts these words as the base does, but is quicker to copy."""
+        return only_for_words(self.widened, self.words)
 
 
 def _count_words(tokenizer: HFTokenizer, text: Corpus) -> WordsByFrequency:

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 
 # A new Unigram piece is this much likelier, in nats for each token that it saves, than the pieces
 # that it joins. It then wins where they stood, and hardly moves the cuts of other text.
 _UNIGRAM_BONUS = 0.5
 _UNUSABLE_SCORE = -1e4
+_COMPARED_CHARACTERS = 4
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,27 @@ def add_to_vocabulary(base: HFTokenizer, tokens: Sequence[NewToken]) -> HFTokeni
         model["merges"] += [token.merge for token in tokens if token.merge]
     backend = Tokenizer.from_str(json.dumps(config))
     return replace(base, backend=backend, vocab_size=base.vocab_size + len(tokens))
+
+
+def only_for_words(base: HFTokenizer, words: WordsByFrequency) -> HFTokenizer:
+    """Return a Unigram without the pieces that occur in none of the words, so its ids differ.
+
+    A multilingual one has hundreds of thousands, and takes seconds to copy.
+    """
+    if base.algorithm != "unigram":
+        return base
+    model = json.loads(base.backend.model.__getstate__())
+    # A longer piece is kept if its start occurs, which bounds the size of this set.
+    starts = {
+        word[start : start + length]
+        for word, _ in words
+        for length in range(1, _COMPARED_CHARACTERS + 1)
+        for start in range(len(word) - length + 1)
+    }
+    unknown = "\0", min(score for _, score in model["vocab"])
+    pieces = [(p, score) for p, score in model["vocab"] if p[:_COMPARED_CHARACTERS] in starts]
+    backend = Tokenizer(models.Unigram([unknown, *pieces], 0))
+    return HFTokenizer.wrap(base.name, backend, {})
 
 
 def _unigram_pieces(

@@ -6,13 +6,13 @@ result is measured on was rehearsed.
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import torch
 from transformers import GenerationConfig, PreTrainedModel
 
 from pipelines.gpt.model_files import quiet_transformers
-from pipelines.gpt.training.plan import ContinuedPlan, Machine
+from pipelines.gpt.training.plan import ContinuedPlan, Plan
 from tokenizer_training.progress import Progress, Step
 
 STEPS_BETWEEN_PENALTIES = 8
@@ -27,43 +27,13 @@ class KLPenalty:
     """On some steps, this adds the gradient of the KL divergence from the base to the model."""
 
     model: PreTrainedModel
-    base: Any
-    samples: torch.Tensor
+    base_model: Any
     base_vocab_size: int
+    first_pieces: dict[int, int]
+    """For each new token's id, the id with which the base would begin its text."""
+    samples: torch.Tensor
     plan: ContinuedPlan
     micro_batch_size: int
-
-    @classmethod
-    def prepare(
-        cls,
-        model: PreTrainedModel,
-        base: Any,
-        base_vocab_size: int,
-        bos_id: int,
-        plan: ContinuedPlan,
-        machine: Machine,
-        seed: int,
-        progress: Progress,
-    ) -> Self:
-        """Let the base write the samples, each half as long as a training window."""
-        length = max(2, plan.context // 2)
-        wanted = math.ceil(_SAMPLED_SHARE * plan.steps * plan.tokens_per_step / length)
-        count = min(max(wanted, _MIN_SAMPLES), _MAX_SAMPLES)
-        base.generation_config = GenerationConfig(
-            do_sample=True,
-            top_k=0,
-            max_new_tokens=length - 1,
-            suppress_tokens=[*range(base_vocab_size, len(base.get_input_embeddings().weight))],
-        )
-        torch.manual_seed(seed)
-        batches = []
-        for done in range(0, count, _SAMPLES_PER_BATCH):
-            progress(Step("Sampling general text", done, count))
-            starts = torch.full((min(_SAMPLES_PER_BATCH, count - done), 1), bos_id).to(base.device)
-            with quiet_transformers():
-                batches.append(base.generate(starts, attention_mask=torch.ones_like(starts)).cpu())
-        _, micro_batch_size = plan.gradient_accumulation(base_vocab_size, machine)
-        return cls(model, base, torch.cat(batches), base_vocab_size, plan, micro_batch_size)
 
     def __call__(self, step: int) -> None:
         penalties, waiting = divmod(step + 1, STEPS_BETWEEN_PENALTIES)
@@ -73,13 +43,39 @@ class KLPenalty:
         batch = self.samples[rows % len(self.samples)].to(self.model.device)
         for ids in batch.split(self.micro_batch_size):
             with torch.no_grad():
-                expected = self._log_probabilities(self.base.to(ids.device), ids)
-            divergence = torch.nn.functional.kl_div(
-                self._log_probabilities(self.model, ids), expected, reduction="sum", log_target=True
-            )
-            (self.plan.kl_weight * divergence / batch.numel()).backward()
+                logits = self.base_model.to(ids.device)(ids, use_cache=False).logits
+                expected = logits[..., : self.base_vocab_size].float().softmax(-1)
+            # This is the KL divergence plus the base's entropy, which has no gradient.
+            cross_entropy = -(expected * (self._as_base_tokens(ids) + 1e-30).log()).sum()
+            (self.plan.kl_weight * cross_entropy / batch.numel()).backward()
 
-    def _log_probabilities(self, model: Any, ids: torch.Tensor) -> Any:
-        """The base knows nothing of the new tokens, so they are left out."""
-        logits = model(ids, use_cache=False).logits[..., : self.base_vocab_size]
-        return logits.float().log_softmax(-1)
+    def _as_base_tokens(self, ids: torch.Tensor) -> Any:
+        """Return the model's probabilities, with each new token's counted for its first piece."""
+        probabilities = self.model(ids, use_cache=False).logits.float().softmax(-1)
+        first_pieces = ids.new_tensor([*self.first_pieces.values()])
+        return probabilities[..., : self.base_vocab_size].index_add(
+            -1, first_pieces, probabilities[..., [*self.first_pieces]]
+        )
+
+
+def write_samples(
+    base_model: Any, vocab_size: int, bos_id: int, plan: Plan, seed: int, progress: Progress
+) -> torch.Tensor:
+    """Let the base write the samples for a plan, each half as long as a training window."""
+    length = max(2, plan.context // 2)
+    wanted = math.ceil(_SAMPLED_SHARE * plan.steps * plan.tokens_per_step / length)
+    count = min(max(wanted, _MIN_SAMPLES), _MAX_SAMPLES)
+    base_model.generation_config = GenerationConfig(
+        do_sample=True,
+        top_k=0,
+        max_new_tokens=length - 1,
+        suppress_tokens=[*range(vocab_size, len(base_model.get_input_embeddings().weight))] or None,
+    )
+    torch.manual_seed(seed)
+    batches: list[torch.Tensor] = []
+    all_starts = torch.full((count, 1), bos_id, device=base_model.device)
+    for starts in all_starts.split(_SAMPLES_PER_BATCH):
+        progress(Step("Sampling general text", sum(map(len, batches)), count))
+        with quiet_transformers():
+            batches.append(base_model.generate(starts, attention_mask=torch.ones_like(starts)))
+    return torch.cat(batches).cpu()

@@ -75,12 +75,13 @@ def test_spare_rows_are_used_before_the_matrix_grows(extend):
     ("family", "weights"),
     [("llama", "lora"), ("gpt2", "lora"), ("llama", "new-tokens"), ("gpt2", "all")],
 )
-def test_the_saved_model_is_the_one_that_was_trained(cli, extend, base_of, greek, family, weights):
-    out, result = extend(family, weights, steps=12)
+def test_the_saved_model_is_the_one_that_was_trained(cli, extend, base_of, write, family, weights):
+    validation = write("validation.csv", "text\n" + "\n".join(bases.greek(20, seed=3)))
+    holding = subwordlab.HoldoutOptions(validation=str(validation))
+    out, result = extend(family, weights, steps=12, holding=holding)
     training = result.training
     assert training.validation_bits_per_byte < training.continued.validation_bits_per_byte_before
-    options = "--split", "validation", "--context", 64, "--stride", 64, "--json"
-    (score,) = cli("score", out, greek, *options).json["results"]
+    (score,) = cli("score", out, validation, "--stride", 64, "--json").json["results"]
     assert score["bytes"] == training.validation_bytes
     assert score["bits_per_byte"] == pytest.approx(training.validation_bits_per_byte, rel=1e-4)
     before, after = (load_file(folder / "model.safetensors") for folder in (base_of[family], out))
@@ -182,7 +183,7 @@ def test_the_first_line_says_if_it_is_worse(trained, domain_after, general_after
         (
             "google-t5/t5-small",
             "T5ForConditionalGeneration",
-            {"d_model": 8, "d_ff": 8, "num_layers": 1},
+            {"d_model": 8, "d_ff": 8, "num_layers": 1, "decoder_start_token_id": 0},
         ),
     ],
 )

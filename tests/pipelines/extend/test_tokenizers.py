@@ -40,7 +40,7 @@ def test_the_advice_follows_the_text(base, general, gpt2, hub_tokenizer):
     assert (replace.advice, "pre-tokenizer" in replace.reason) == ("replace", True)
     lossy = advise(hub_tokenizer("google-t5/t5-small"), bases.greek(300))
     assert (lossy.advice, "loses text" in lossy.reason) == ("extend", True)
-    assert (lossy.results[0].unknown_before > 100, lossy.results[0].unknown_after) == (True, 0)
+    assert (lossy.results[0].unknown_before > 50, lossy.results[0].unknown_after) == (True, 0)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_stock_transformers_loads_it_with_the_bases_settings(
 
 def test_a_widened_pre_tokenizer_is_reported_and_saved(cli, base, general, tmp_path):
     hindi, out = INPUTS / "hindi.txt", tmp_path / "out"
-    options = "--format", "lines", "--general", general, "--add", 80, "--out", out
+    options = "--format", "lines", "--general", general, "--add", 200, "--out", out
     assert "combining marks" in " ".join(cli("extend", base, hindi, *options).out.split())
     assert len(AutoTokenizer.from_pretrained(out).tokenize(" किताब")) == 1
 

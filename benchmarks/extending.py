@@ -1,0 +1,220 @@
+"""This benchmark sets `extend` beside other ways to adapt a tokenizer or a model to a domain."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from timeit import repeat
+from typing import Any
+
+from transformers import AutoTokenizer
+
+import subwordlab
+from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
+from pipelines.reporting.progress import show_progress
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.split import read_splits
+from tokenizer_training.extension.extension import Extender
+from tokenizer_training.loading.arguments import load_hf_tokenizer
+from tokenizer_training.progress import silent
+from tokenizer_training.training.algorithms.bpe import BPE
+from tokenizer_training.training.train import automatic_size, train_all
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
+DOMAINS = {
+    "Greek": "parallel/ell.txt",
+    "Hindi": "parallel/hin.txt",
+    "SMILES": "chemistry/hiv.csv",
+    "Code": "code/python-stdlib.jsonl",
+}
+ADDED = 500
+
+
+def texts_of(corpus: Corpus) -> list[str]:
+    """Return a corpus as a list of strings."""
+    return [chunk.text for chunk in corpus.chunks()]
+
+
+def with_ours(base: str, train: Corpus) -> Any:
+    """Extend a tokenizer as `extend` does."""
+    return Extender.learn(load_hf_tokenizer(base), train, ADDED).extend(ADDED).tokenizer.backend
+
+
+def with_add_tokens(base: str, train: Corpus) -> Any:
+    """Train a tokenizer like the base on the text, and add its first tokens that the base lacks."""
+    tokenizer: Any = AutoTokenizer.from_pretrained(base)
+    fresh, known = tokenizer.train_new_from_iterator(texts_of(train), 8000), tokenizer.get_vocab()
+    strings = [
+        fresh.decode([i]) for i in range(len(fresh)) if fresh.convert_ids_to_tokens(i) not in known
+    ]
+    tokenizer.add_tokens([string for string in strings if "\ufffd" not in string][:ADDED])
+    return tokenizer.backend_tokenizer
+
+
+def with_peer(base: str, train: Corpus) -> Any:
+    """Extend a tokenizer with the continued BPE training of Purason et al."""
+    from tokenizer_extension.extension import extend_tokenizer
+    from tokenizer_extension.train_vocab_extension import train_vocab_extension
+
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    learned = train_vocab_extension(tokenizer, texts_of(train), ADDED)
+    return extend_tokenizer(tokenizer, learned["vocab"], learned["merges"], ADDED).backend_tokenizer
+
+
+def count_tokens(backend: Any, texts: list[str]) -> int:
+    """Count the tokens of all the texts."""
+    return sum(len(row.ids) for row in backend.encode_batch(texts, add_special_tokens=False))
+
+
+def tokenizer_rows(base: str, corpora: Path) -> Iterator[list[str]]:
+    """Yield how each method does on each domain's held-out text, and on English."""
+    methods: dict[str, Callable[[str, Corpus], Any]] = {
+        "`extend`": with_ours,
+        "`add_tokens`": with_add_tokens,
+    }
+    if find_spec("tokenizer_extension"):
+        methods["tokenizer-extension"] = with_peer
+    original, english = load_hf_tokenizer(base), [(corpora / "parallel/eng.txt").read_text("utf-8")]
+    for domain, file in DOMAINS.items():
+        splits = read_splits([corpora / file], None, None, silent)
+        held_out = texts_of(splits.validation) + texts_of(splits.test)
+        size, before = len("".join(held_out).encode()), count_tokens(original.backend, held_out)
+        yield [domain, "The base", f"{size / before:.3f}", "", "", "", "", ""]
+        for name, method in methods.items():
+            started = time.perf_counter()
+            backend = method(base, splits.train)
+            seconds, after = time.perf_counter() - started, count_tokens(backend, held_out)
+            new_ids = range(original.vocab_size, backend.get_vocab_size())
+            pieces = {i: backend.model.tokenize(backend.id_to_token(i)) for i in new_ids}
+            unreachable = sum(
+                [piece.id for piece in pieces[i]] != [i]
+                for i in new_ids
+                if i not in backend.get_added_tokens_decoder()
+            )
+            decoded = backend.decode_batch([row.ids for row in backend.encode_batch(held_out)])
+            on_english = count_tokens(backend, english) / count_tokens(original.backend, english)
+            yield [
+                "",
+                name,
+                f"{size / after:.3f}",
+                f"{1 - after / before:.1%}",
+                f"{on_english - 1:+.2%}",
+                str(unreachable),
+                "Yes" if decoded == held_out else "No",
+                f"{seconds:.1f} s",
+            ]
+
+
+def timing_rows(corpora: Path, scratch: Path) -> Iterator[list[str]]:
+    """Yield the time to extend SmolLM2's tokenizer, and the time to train a BPE on that text."""
+    for domain in ("Greek", "Hindi"):
+        file = corpora / DOMAINS[domain]
+        commands = [
+            ["extend", SMOLLM2, file, "--tokenizer-only", "--add", ADDED],
+            ["train-tokenizers", file, "--algorithm", "bpe"],
+        ]
+        whole = [
+            statistics.median(
+                measure(*SUBWORDLAB, *command, "--out", tempfile.mkdtemp(dir=scratch)).seconds
+                for _ in range(3)
+            )
+            for command in commands
+        ]
+        train = read_splits([file], None, None, silent).train
+        algorithm = BPE("lossless", "text", has_marks=domain == "Hindi")
+        steps = (
+            partial(with_ours, SMOLLM2, train),
+            partial(train_all, {algorithm: [automatic_size(train.bytes)]}, train, silent),
+        )
+        alone = [statistics.median(repeat(step, number=1, repeat=3)) for step in steps]
+        for what, (ours, bpe) in {"The step alone": alone, "The whole command": whole}.items():
+            yield [domain, what, f"{ours:.1f} s", f"{bpe:.1f} s", f"{ours / bpe:.2f}"]
+
+
+def bits_per_byte(model: object, corpus: Path, split: str, context: int | None = None) -> str:
+    """Score a model as `score` does or, given a context, in windows that do not overlap."""
+    result = subwordlab.score(str(model), corpus, split=split, context=context, stride=context)
+    return f"{result.results[0].bits_per_byte:.3f}"
+
+
+def greek_rows(base: str, corpora: Path, out: Path, minutes: float) -> Iterator[list[str]]:
+    """Yield a pretrained model on Greek: as it is, extended, and continued without new tokens."""
+    greek, english = corpora / DOMAINS["Greek"], out / "english.txt"
+    lines = (corpora / "parallel/eng.txt").read_text("utf-8").splitlines(keepends=True)
+    english.write_text("".join(lines[:200]), "utf-8")
+    with show_progress() as progress:
+        domain, general = subwordlab.extend(
+            base,
+            greek,
+            out=out / "extended",
+            add=ADDED,
+            general=english,
+            minutes=minutes,
+            progress=progress,
+        ).results
+        for name, when in (("The base", "before"), ("`extend`", "after")):
+            scores = (f"{getattr(text, f'bits_per_byte_{when}'):.3f}" for text in (domain, general))
+            yield [name, *scores, f"{getattr(domain, f'bytes_per_second_{when}'):.0f}"]
+        budget, continued = subwordlab.Budget(minutes=minutes), out / "continued"
+        subwordlab.continue_pretraining(
+            base, greek, out=continued, budget=budget, progress=progress
+        )
+    scores = (bits_per_byte(continued, *text, 1024) for text in ((greek, "test"), (english, "all")))
+    yield ["`pretrain --from`", *scores, "As the base"]
+
+
+def code_rows(corpora: Path, out: Path, minutes: float) -> Iterator[list[str]]:
+    """Yield one of our English models on code: as it is, extended, and against a new model."""
+    books, code = corpora / "english/books", corpora / DOMAINS["Code"]
+    english, options = (
+        corpora / "english/the-verdict.txt",
+        subwordlab.TokenizerOptions(algorithm=["bpe"]),
+    )
+    for name, corpus, share in (("base", books, 3), ("new", code, 1)):
+        subwordlab.train_tokenizers(corpus, out=(tokenizer := out / f"{name}-bpe"), options=options)
+        budget = subwordlab.Budget(minutes=share * minutes)
+        subwordlab.pretrain(corpus, tokenizer=tokenizer, out=out / name, budget=budget)
+    subwordlab.extend(out / "base", code, out=out / "extended", general=english, minutes=minutes)
+    for name, title in {"base": "The base", "extended": "`extend`", "new": "A new model"}.items():
+        yield [
+            title,
+            bits_per_byte(out / name, code, "test"),
+            bits_per_byte(out / name, english, "all"),
+        ]
+
+
+def main() -> None:
+    """Print one table."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=["tokenizers", "timing", "greek", "code"])
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("--base", default=SMOLLM2)
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--out", type=Path, help="keep the models here, and resume from there")
+    arguments = parser.parse_args()
+    with scratch_folder() as scratch:
+        corpora, out = arguments.corpora, arguments.out or scratch
+        out.mkdir(parents=True, exist_ok=True)
+        match arguments.table:
+            case "tokenizers":
+                headers = ["Text", "Method", "Bytes per token", "Tokens saved", "English tokens"]
+                headers += ["Unreachable", "Decodes back", "Time"]
+                print_table(headers, tokenizer_rows(arguments.base, corpora))
+            case "timing":
+                headers = ["Text", "What is timed", "Extending", "Training a BPE", "Ratio"]
+                print_table(headers, timing_rows(corpora, scratch))
+            case "greek":
+                headers = ["Model", "Greek", "English", "Greek bytes generated a second"]
+                print_table(headers, greek_rows(arguments.base, corpora, out, arguments.minutes))
+            case "code":
+                print_table(
+                    ["Model", "Code", "English"], code_rows(corpora, out, arguments.minutes)
+                )
+
+
+if __name__ == "__main__":
+    main()
