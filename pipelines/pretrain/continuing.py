@@ -40,11 +40,11 @@ _MIN_TOKENS_PER_PARAMETER_FOR_ALL = 0.04
 # On a CPU, steps are few, so each is as small as the matrix products allow.
 _CPU_CONTEXT, _GPU_CONTEXT, _GPU_TOKENS_PER_STEP = 256, 1024, 8192
 # A longer run spends its tokens equally on more steps and on larger batches.
-_STEPS_AT_SMALLEST_BATCH = 300
+_STEPS_AT_SMALLEST_BATCH = 150
 # With fewer tokens in a step for each unit of width, Muon would take a large part of its time.
 _MUON_TOKENS_PER_WIDTH = 8
 # Learning rates are multiples of the weights' standard deviation, which differs tenfold by model.
-_NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.03, 0.01, 4.0, 1.3
+_NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.04, 0.01, 4.0, 1.3
 _KL_WEIGHT = 2.0
 _VALIDATED_TOKEN_SHARE, _MIN_VALIDATION_BYTES = 0.012, 4000
 

@@ -18,6 +18,7 @@ from pipelines.gpt.training.plan import ContinuedPlan, CurvePoint
 from pipelines.gpt.training.signals import SavedInterrupt
 from pipelines.gpt.training.trainer import PlanTrainer
 from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import abbreviate
 from tokenizer_training.progress import Progress, Step
 
 _SECONDS_BETWEEN_SAVES, _MAX_TIME_SHARE_FOR_SAVING = 5, 0.02
@@ -158,7 +159,7 @@ class Monitor(TrainerCallback):
         if is_last or now - self._last_report_time > _SECONDS_BETWEEN_REPORTS:
             bits = record.curve[-1].validation_bits_per_byte if record.curve else None
             validation = "" if bits is None else f"val {bits:.3f} bits/byte, "
-            detail = f"loss {loss:.2f}, {validation}{speed / 1000:.1f}k tokens/s"
+            detail = f"loss {loss:.2f}, {validation}{abbreviate(speed)} tokens/s"
             self.progress(Step("Pretraining", record.step, self._steps, detail))
             self._last_report_time = now
 
