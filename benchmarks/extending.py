@@ -159,7 +159,8 @@ def greek_rows(base: str, corpora: Path, out: Path, minutes: float) -> Iterator[
         for name, when in (("The base", "before"), ("`extend`", "after")):
             scores = (f"{getattr(text, f'bits_per_byte_{when}'):.3f}" for text in (domain, general))
             yield [name, *scores, f"{getattr(domain, f'bytes_per_second_{when}'):.0f}"]
-        budget, continued = subwordlab.Budget(minutes=minutes), out / "continued"
+    budget, continued = subwordlab.Budget(minutes=minutes), out / "continued"
+    with show_progress() as progress:
         subwordlab.continue_pretraining(
             base, greek, out=continued, budget=budget, progress=progress
         )

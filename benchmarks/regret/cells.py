@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB
@@ -13,27 +14,25 @@ from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.progress import Progress
 
+
+class BenchmarkCorpus(NamedTuple):
+    """This is a corpus of the grid, with the tokenizer that it gets without a search."""
+
+    path: str
+    default_vocab_size: int
+    default_profile: str
+
+
 CORPORA = {
-    "novels": "english/books",
-    "hindi": "parallel/hin.txt",
-    "smiles": "chemistry/hiv.csv",
-    "dna": "dna/ecoli-536.fna",
-    "code": "code/python-stdlib.jsonl",
-    "chinese": "chinese/sanguo-yanyi.txt",
-    "proteins": "protein/uniprot-sample.fasta",
-    "finance": "finance/banking77-train.csv",
+    "novels": BenchmarkCorpus("english/books", 8192, "text"),
+    "hindi": BenchmarkCorpus("parallel/hin.txt", 2048, "text"),
+    "smiles": BenchmarkCorpus("chemistry/hiv.csv", 2048, "smiles"),
+    "dna": BenchmarkCorpus("dna/ecoli-536.fna", 4096, "dna"),
+    "code": BenchmarkCorpus("code/python-stdlib.jsonl", 2048, "code"),
+    "chinese": BenchmarkCorpus("chinese/sanguo-yanyi.txt", 2048, "cjk"),
+    "proteins": BenchmarkCorpus("protein/uniprot-sample.fasta", 1024, "protein"),
+    "finance": BenchmarkCorpus("finance/banking77-train.csv", 2048, "text"),
 }
-DEFAULTS = {
-    "novels": (8192, "text"),
-    "hindi": (2048, "text"),
-    "smiles": (2048, "smiles"),
-    "dna": (4096, "dna"),
-    "code": (2048, "code"),
-    "chinese": (2048, "cjk"),
-    "proteins": (1024, "protein"),
-    "finance": (2048, "text"),
-}
-"""The automatic vocabulary size of each corpus, and its detected profile."""
 TERAFLOPS = {5: 14, 1.5: 6}
 """For each `--minutes`, about what the final model gets after the search, on 2 cores."""
 
@@ -55,7 +54,7 @@ class Cell:
     @property
     def name(self) -> str:
         """The tokenizer's name, as `run` would give it."""
-        profile = self.profile != DEFAULTS[self.corpus][1] and self.profile
+        profile = self.profile != CORPORA[self.corpus].default_profile and self.profile
         parts = self.algorithm, self.vocab_size, profile, self.digits and f"digits-{self.digits}"
         return "-".join(str(part) for part in parts if part)
 
@@ -68,7 +67,7 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
     """Train the cell's tokenizer and model, and return the bits per byte on the test split."""
     from pipelines.gpt.device import detect_machine
 
-    corpus = (corpora / CORPORA[cell.corpus]).absolute()
+    corpus = (corpora / CORPORA[cell.corpus].path).absolute()
     with tempfile.TemporaryDirectory() as scratch:
         tokenizers, model = Path(scratch, "tokenizers"), Path(scratch, "model")
         command = [*SUBWORDLAB, "train-tokenizers", corpus, "--out", tokenizers]

@@ -42,7 +42,7 @@ def measure_run(
 ) -> Run:
     """Run the command with an empty cache. The model's score counts the ends of documents."""
     with scratch_folder() as scratch:
-        out, text = scratch / "run", (corpora / CORPORA[corpus]).absolute()
+        out, text = scratch / "run", (corpora / CORPORA[corpus].path).absolute()
         environment = code_environment(release_1, scratch)
         name, seconds = _run_until_done(text, out, minutes, environment, choice_only)
         settings = _read_json(out / "tokenizers" / name / "provenance.json")["settings"]

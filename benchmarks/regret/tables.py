@@ -1,10 +1,11 @@
 """This module turns the grid and the runs into the tables of docs/results.md."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
 from benchmarks.measuring import print_table
-from benchmarks.regret.cells import CORPORA, DEFAULTS, TERAFLOPS, Cell
+from benchmarks.regret.cells import CORPORA, TERAFLOPS, Cell
 from benchmarks.regret.runs import Run
 
 
@@ -20,9 +21,9 @@ def print_tables(cells: Sequence[Cell], runs: Sequence[Run]) -> list[Cell]:
 
 def _print_regret(cells: Sequence[Cell], runs: Sequence[Run], minutes: float) -> list[Cell]:
     teraflops, scores = TERAFLOPS[minutes], {c.unscored(): c.bits_per_byte for c in cells}
-    versions = sorted({run.release_1 for run in runs if run.minutes == minutes} | {False})
-    rows, regrets, missing = [], [], []
-    for corpus in CORPORA:
+    has_release_1 = any(run.release_1 and run.minutes == minutes for run in runs)
+    rows, missing, regrets = [], [], defaultdict[str, list[float | None]](list)
+    for corpus, (_, *default) in CORPORA.items():
         grid = [
             cell
             for cell in cells
@@ -30,20 +31,23 @@ def _print_regret(cells: Sequence[Cell], runs: Sequence[Run], minutes: float) ->
             and cell.bits_per_byte
         ]
         best = min(grid, key=lambda cell: cell.bits_per_byte)
-        found = (_find(runs, corpus, minutes, release_1) for release_1 in versions)
-        choices = [run and _cell_of(run, teraflops) for run in found]
-        choices.insert(1, Cell(corpus, teraflops, "bpe", *DEFAULTS[corpus]))
-        missing += [cell for cell in choices if cell and cell not in scores]
-        regrets.append([scores.get(c) and scores[c] / best.bits_per_byte - 1 for c in choices])
-        row = [corpus, len(grid), best.name]
-        for cell, regret in zip(choices, regrets[-1], strict=True):
+        choices = {
+            "Chosen": _cell_of(_find(runs, corpus, minutes, False), teraflops),
+            "Default": Cell(corpus, teraflops, "bpe", *default),
+        }
+        if has_release_1:
+            choices["Release 1 chose"] = _cell_of(_find(runs, corpus, minutes, True), teraflops)
+        missing += [cell for cell in choices.values() if cell and cell not in scores]
+        rows.append(row := [corpus, len(grid), best.name])
+        for heading, cell in choices.items():
+            regret = scores.get(cell) and scores[cell] / best.bits_per_byte - 1
+            regrets[heading].append(regret)
             row += [cell.name if cell else "", _percent(regret)]
-        rows.append(row)
-    means = ["Mean", "", ""]
-    for column in zip(*regrets, strict=True):
+    headers, means = ["Corpus", "Cells", "Best"], ["Mean", "", ""]
+    for heading, column in regrets.items():
+        headers += [heading, "Regret"]
         means += ["", _percent(None if None in column else fmean(column))]
-    choosers = "Chosen", "Regret", "Default", "Regret", "Release 1 chose", "Regret"
-    print_table(["Corpus", "Cells", "Best", *choosers][: len(means)], [*rows, means])
+    print_table(headers, [*rows, means])
     return missing
 
 
@@ -65,7 +69,9 @@ def _find(runs: Sequence[Run], corpus: str, minutes: float, release_1: bool) -> 
     return next((run for run in runs if (run.corpus, run.minutes, run.release_1) == key), None)
 
 
-def _cell_of(run: Run, teraflops: float) -> Cell:
+def _cell_of(run: Run | None, teraflops: float) -> Cell | None:
+    if run is None:
+        return None
     # Release 1's BPE has the same tokens as today's on these corpora, so it shares today's cell.
     release_1 = run.release_1 and run.algorithm != "bpe"
     return Cell(

@@ -90,6 +90,7 @@ def recommend_on_domain(
             for name, conditions in conditions_by_name.items()
             if name != best.tokenizer
         ]
+        changes.append("For a model that you already have, ask `extend --dry-run` instead.")
     values = {name: score.value for name, score in scores.items()}
     alternatives = describe_alternatives(best.tokenizer, values, tokenizers, bytes_per_token)
     check = "Training may reverse a lead of a few percent, which rank would show."

@@ -10,7 +10,7 @@ from tokenizer_training.formatting import pluralize
 _MIN_SAVING = 0.1
 # A new tokenizer means a new model, so it must save this much more than any extension.
 _MIN_FRESH_SAVING = 0.25
-_MAX_UNKNOWN_SHARE = 0.01
+MAX_UNKNOWN_SHARE = 0.01
 
 
 def advise(
@@ -18,22 +18,25 @@ def advise(
 ) -> tuple[str, str]:
     """Return `keep`, `extend` or `replace`, and the reason."""
     new_tokens, saving = pluralize(added, "new token"), -domain.token_change
-    if (unknown := domain.unknown_before / domain.tokens_before) > _MAX_UNKNOWN_SHARE:
+    if (unknown := domain.unknown_before / domain.tokens_before) > MAX_UNKNOWN_SHARE:
         remaining = domain.unknown_after / domain.tokens_after
         lost = (
             f"The base loses text: {unknown:.0%} of its tokens are the unknown token. With "
             f"{new_tokens}, that falls to {remaining:.1%}."
         )
-        if remaining > _MAX_UNKNOWN_SHARE:
+        if remaining > MAX_UNKNOWN_SHARE:
             return "extend", f"{lost} A larger --add would lose less."
         return "extend", lost
     fewest = min((point.tokens for point in curve), default=domain.tokens_before)
     if (fresh_saving := 1 - fresh.tokens / fewest) >= _MIN_FRESH_SAVING:
-        return "replace", (
+        reason = (
             f"A fresh tokenizer needs {fresh_saving:.0%} fewer tokens than even the largest "
-            "extension, because no token can cross the cuts of the base's pre-tokenizer. That "
-            f"takes a new model. If you must keep this one, {new_tokens} would save {saving:.0%}."
+            "extension, because no new token joins what the base's pre-tokenizer, or its rule for "
+            "digits, keeps apart. That takes a new model."
         )
+        if added:
+            reason += f" If you must keep this one, {new_tokens} would save {saving:z.0%}."
+        return "replace", reason
     if saving >= _MIN_SAVING:
         return "extend", (
             f"With {new_tokens}, this text needs {saving:.0%} fewer tokens, and every old token "

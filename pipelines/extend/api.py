@@ -1,7 +1,6 @@
 """`extend` adds a domain's tokens to an existing tokenizer, or to a model and its tokenizer."""
 
 import os
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from pipelines.extend.card import extension_card
 from pipelines.extend.inputs import Source, Texts, choose_texts, find_source
 from pipelines.extend.options import MODEL_KIND, TOKENIZER_KIND, parse_add, parse_budget
 from pipelines.extend.result import ExtendResult
+from pipelines.gpt.arguments import require_room
 from pipelines.gpt.base_model import copy_license_files, read_license, refuse_to_replace
 from pipelines.gpt.training.options import (
     ContinueOptions,
@@ -19,8 +19,9 @@ from pipelines.gpt.training.options import (
     ModelOptions,
     refuse_launcher,
 )
-from pipelines.gpt.training.plan import CHECKPOINT_FILE
+from pipelines.gpt.training.plan import CHECKPOINT_FILE, ContinuedPlan
 from pipelines.outputs import OverwritePolicy, load_finished, save_with_card
+from pipelines.pretrain.api import load_plan
 from pipelines.pretrain.options import PretrainRequest, refuse_new_shape
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -85,19 +86,23 @@ def extend(
     require_seed(seed)
     refuse_launcher("extend", "Give --processes instead.")
     refuse_new_shape(model := model or ModelOptions())
+    continuing = continuing or ContinueOptions()
     requested, budget = parse_add(add), parse_budget(minutes, steps, epochs)
     if out is None and not dry_run:
         raise UserError("Give --out, the folder for the result, or add --dry-run.")
-    source = find_source(base, tokenizer_only, dry_run, progress)
+    source = find_source(base, tokenizer_only, progress)
     folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND
     if not dry_run:
         refuse_to_replace(source.location, folder)
         check_output(folder, kind, overwrite=overwrite)
+        if source.base:
+            require_room(source.base, trains_all=bool(budget) and continuing.weights == "all")
     splits = read_splits(corpora, reading, holding, progress)
-    options = launch or LaunchOptions(), seed, time.perf_counter(), source.base
     request = None
     if budget and source.base and source.base.model.is_causal:
-        request = PretrainRequest(model, budget, *options, continuing or ContinueOptions())
+        request = PretrainRequest(
+            model, budget, launch or LaunchOptions(), seed, base=source.base, continuing=continuing
+        )
     texts = choose_texts(source, splits, general, reading, seed, progress)
     if dry_run:
         return assess(source, texts, requested, progress)[1]
@@ -108,6 +113,7 @@ def extend(
         if finished := load_finished(folder, provenance, ExtendResult, policy):
             progress(Note(f"{folder} is already extended."))
             return finished
+        load_plan(work, provenance, policy, ContinuedPlan)  # This refuses to drop unfinished work.
         extension, result = assess(source, texts, requested, progress)
         if not result.added:
             raise UserError(

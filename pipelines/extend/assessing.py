@@ -19,7 +19,7 @@ from tokenizer_training.corpus.contamination import EvalText
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.split import split_sizes
 from tokenizer_training.errors import UserError
-from tokenizer_training.extension.extension import Extender, Extension
+from tokenizer_training.extension.extension import Extender, Extension, count_learnable
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
@@ -43,8 +43,15 @@ def assess(
     held_out = inputs.held_out
     progress(Step("Learning new tokens"))
     size = max(tokenizer.vocab_size, _MIN_FRESH_VOCAB_SIZE)
-    extender = Extender.learn(tokenizer, sample, max(size, requested or 0))
-    learnable = min(extender.count_learnable(splits.train.bytes / sample.bytes), size)
+    may_widen = base is None or base.keeps_pre_tokenizer
+    extender = Extender.learn(tokenizer, sample, max(size, requested or 0), may_widen)
+    if extender.cuts_marks and not may_widen:
+        message = (
+            f"{tokenizer.name} cuts this text at combining marks, which limits what new tokens "
+            "save. That stays, because transformers imposes its own pattern on this kind of model."
+        )
+        progress(Note(message))
+    learnable = min(count_learnable(extender.candidates), size)
     extension = extender.extend(requested or learnable)
     added, texts = len(extension.tokens), [text.text for text in held_out]
     if requested and added < requested:

@@ -58,9 +58,7 @@ class Texts:
     """The domain's text and the general text, of which nothing was trained on."""
 
 
-def find_source(
-    argument: TokenizerLike, tokenizer_only: bool, dry_run: bool, progress: Progress
-) -> Source:
+def find_source(argument: TokenizerLike, tokenizer_only: bool, progress: Progress) -> Source:
     """Load the base's tokenizer, and describe its model if it has one that is wanted."""
     if not isinstance(argument, str | os.PathLike):
         return Source(load_hf_tokenizer(argument, progress), None)
@@ -71,7 +69,7 @@ def find_source(
     if tokenizer_only:
         location, tokenizer = locate_model(location)
         return Source(tokenizer, location)
-    base = locate_base(location, progress, will_load=not dry_run)
+    base = locate_base(location, progress)
     return Source(base.tokenizer, base.location, base)
 
 
@@ -97,6 +95,8 @@ def choose_texts(
         (corpus,) = read_corpora([general], reading, progress)
     indexes = [earlier, index]
     other = select_eval_text(corpus, indexes, default_split="test", requested_split=None)
+    if len(unseen := other.text.excluding(splits.train)):  # The index has only the sample.
+        other = replace(other, text=unseen)
     for note in (*domain.notes, *other.notes):
         progress(Note(note))
     size = _MAX_MEASURED_BYTES

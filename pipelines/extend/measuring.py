@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from pipelines.extend.result import BeforeAfter
+from pipelines.gpt.base_model import Base
 from pipelines.gpt.decoding.speed import bytes_per_second
 from pipelines.gpt.losses import TextLoss
-from pipelines.gpt.model_files import context_length, load_model
+from pipelines.gpt.model_files import load_model
 from pipelines.gpt.scoring import score_text
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 
-_MAX_CONTEXT, _PROMPTS, _PROMPT_CHARACTERS = 1024, 8, 200
+_MAX_CONTEXT, _PROMPTS, _PROMPT_CHARACTERS = 1024, 8, 80
 
 
 class _Measured(NamedTuple):
@@ -25,35 +28,48 @@ class _Measured(NamedTuple):
 def measure_models(
     counted: Sequence[BeforeAfter],
     texts: Sequence[Corpus],
-    before: tuple[str, HFTokenizer],
-    after: tuple[str, HFTokenizer],
+    base: Base,
+    folder: Path,
+    extended: HFTokenizer,
     progress: Progress,
 ) -> list[BeforeAfter]:
-    """Add each text's bits per byte and speed. Both models are loaded from their saved files."""
-    measured = _measure(*before, texts, progress), _measure(*after, texts, progress)
-    return list(map(_with_measurements, counted, *measured))
+    """Add each text's bits per byte and speed, with the base and with the model in `folder`."""
+    context = min(base.model.context, _MAX_CONTEXT)
+
+    def score(model: Any, tokenizer: HFTokenizer, text: Corpus) -> TextLoss:
+        loss = score_text(
+            model, tokenizer, text, context, context, False, progress, base.window_start_id
+        )
+        return replace(loss, is_lossless=loss.is_lossless or _only_composes_marks(tokenizer, text))
+
+    def speeds(model: Any, tokenizer: HFTokenizer) -> list[float | None]:
+        progress(Step("Timing generation"))
+        return [bytes_per_second(model, tokenizer, _prompts(text)) for text in texts]
+
+    # A machine's speed drifts, so the two models are timed one right after the other.
+    model = load_model(base.location)
+    losses = [score(model, base.tokenizer, text) for text in texts]
+    before = list(map(_Measured, losses, speeds(model, base.tokenizer)))
+    del model
+    new_speeds = speeds(model := load_model(str(folder)), extended)
+    after = map(_Measured, [score(model, extended, text) for text in texts], new_speeds)
+    return list(map(_with_measurements, counted, before, after))
 
 
-def _measure(
-    location: str, tokenizer: HFTokenizer, texts: Sequence[Corpus], progress: Progress
-) -> list[_Measured]:
-    model = load_model(location)
-    context = min(context_length(model), _MAX_CONTEXT)
-    losses = [
-        score_text(model, tokenizer, text, context, context, progress=progress).weighted(text)
-        for text in texts
-    ]
-    progress(Step("Timing generation"))
-    speeds = [bytes_per_second(model, tokenizer, _prompts(text)) for text in texts]
-    return list(map(_Measured, losses, speeds))
+def _only_composes_marks(tokenizer: HFTokenizer, text: Corpus) -> bool:
+    """Qwen normalizes to NFC. That changes some bytes, but loses nothing that a reader sees."""
+    chunks = list(text.chunks())
+    return not tokenizer.is_lossy_by_design and all(
+        normalize("NFC", encoded.decoded) == normalize("NFC", chunk.text)
+        for chunk, encoded in zip(chunks, tokenizer.encode_chunks(chunks), strict=True)
+    )
 
 
 def _prompts(text: Corpus) -> list[str]:
-    """Return evenly spaced pieces of the text, each from the start of a line if there is one."""
+    """Return evenly spaced pieces of the text."""
     joined = "\n".join(chunk.text for chunk in text.chunks())
     starts = (index * len(joined) // _PROMPTS for index in range(_PROMPTS))
-    starts = (max(joined.rfind("\n", max(0, s - 1000), s) + 1, s - 1000) for s in starts)
-    return [joined[start : start + _PROMPT_CHARACTERS] for start in starts]
+    return [joined[start : start + _PROMPT_CHARACTERS].rstrip() for start in starts]
 
 
 def _with_measurements(counted: BeforeAfter, before: _Measured, after: _Measured) -> BeforeAfter:

@@ -12,7 +12,7 @@ from pipelines.outputs import OverwritePolicy
 from pipelines.pretrain.api import train_on_splits
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.pretrain.result import PretrainResult
-from tokenizer_training.extension.extension import Extension
+from tokenizer_training.extension.extension import Extension, count_learnable
 from tokenizer_training.progress import Progress, Step
 from tokenizer_training.store.provenance import Provenance
 
@@ -35,13 +35,19 @@ class ModelBuilder:
         policy: OverwritePolicy,
     ) -> ExtendResult:
         """Save the model, trained if there is a request, and add its measurements to the result."""
-        result = replace(result, training=self._save(request, provenance, policy))
+        result = replace(result, training=(training := self._save(request, provenance, policy)))
+        if (
+            training
+            and (seen := training.epochs * result.corpus.train_bytes) < self.texts.sample.bytes
+        ):
+            share = seen / self.texts.sample.bytes
+            result = replace(result, learnable=count_learnable(self.extension.tokens, share))
         if not self.base.model.is_causal:
             return result
-        before = self.base.location, self.base.tokenizer
-        after = str(self.staging), self.extension.tokenizer
         texts = [held_out.text for held_out in self.texts.held_out]
-        measured = measure_models(result.results, texts, before, after, self.progress)
+        measured = measure_models(
+            result.results, texts, self.base, self.staging, self.extension.tokenizer, self.progress
+        )
         return replace(result, results=measured)
 
     def _save(

@@ -86,7 +86,7 @@ class ExtendResult:
     base_vocab_size: int
     added: int
     learnable: int
-    """How many new tokens are frequent enough to be learned, which is what `auto` adds."""
+    """How many new tokens occur often enough to be learned, in the text that is trained on."""
     added_parameters: int | None
     keeps_marks: bool
     """Whether the pre-tokenizer was widened to keep combining marks with their letters."""

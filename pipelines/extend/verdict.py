@@ -2,15 +2,16 @@
 
 import math
 
+from pipelines.extend.advice import MAX_UNKNOWN_SHARE
 from pipelines.extend.result import BeforeAfter, ExtendResult
 from pipelines.pretrain.result import PretrainResult
 from pipelines.reporting.text import format_duration
 from tokenizer_training.extension.extension import MIN_LEARNABLE_COUNT
-from tokenizer_training.formatting import pluralize
+from tokenizer_training.formatting import join_names, pluralize
 
 # General text may lose this much before the first line reports it.
 _MAX_GENERAL_LOSS = 0.01
-_MAX_DOUBLINGS = 6
+_MIN_LEARNABLE_SHARE, _MAX_DOUBLINGS = 0.9, 6
 
 
 def verdict(result: ExtendResult) -> list[str]:
@@ -33,10 +34,10 @@ def verdict(result: ExtendResult) -> list[str]:
             f"The base's pre-tokenizer cuts {domain.domain} at combining marks, so it is widened "
             "to keep them with their letters. Text without marks is cut as before."
         )
-    if result.added > result.learnable:
+    if result.learnable < _MIN_LEARNABLE_SHARE * result.added:
         sentences.append(
             f"Only {result.learnable:,} of the new tokens occur {MIN_LEARNABLE_COUNT} times in the "
-            "training text, so a model may learn the others poorly."
+            "text that is trained on, so a model may learn the others poorly."
         )
     return sentences
 
@@ -49,7 +50,7 @@ def describe_advice(result: ExtendResult) -> str:
 def _describe_tokens(result: ExtendResult) -> str:
     domain, general = result.results
     new_tokens = pluralize(result.added, "new token")
-    if domain.unknown_after < domain.unknown_before:
+    if domain.unknown_before > MAX_UNKNOWN_SHARE * domain.tokens_before:
         return (
             f"With {new_tokens}, the unknown tokens in {domain.domain} fall from "
             f"{domain.unknown_before:,} to {domain.unknown_after:,}."
@@ -68,24 +69,29 @@ def _more_or_fewer(change: float) -> str:
 
 def _describe_model(result: ExtendResult) -> list[str]:
     (domain, general), training = result.results, result.training
-    untrained = "The new tokens are untrained"
-    if (change := domain.loss_change) is None:
-        reason = "The base's tokenizer loses text, so bits per byte cannot compare the two models."
-        return [reason] if training else [f"{untrained}. Give --minutes to train them.", reason]
-    # Whichever is worse comes first.
-    has_forgotten = (general.loss_change or 0) > _MAX_GENERAL_LOSS
-    texts = [general, domain] if has_forgotten and change <= 0 else [domain, general]
-    first, *others = (_describe_loss(text) for text in texts if text.loss_change is not None)
-    comparison = f"the model is {first.replace(' on ', ' than its base on ', 1)}"
-    comparison += "".join(f", and {other}" for other in others)
+    gap, has_forgotten = domain.loss_change or 0, (general.loss_change or 0) > _MAX_GENERAL_LOSS
+    texts = [general, domain] if has_forgotten and gap <= 0 else [domain, general]
+    scored = [text for text in texts if text.loss_change is not None]
+    comparison = ", and ".join(map(_describe_loss, scored)).replace(" on ", " than its base on ", 1)
+    sentences = [f"In bits per byte, the model is {comparison}."] if scored else []
     if not training:
-        return [f"{untrained}, and {comparison}. Give --minutes to train them."]
-    sentence = f"In bits per byte, {comparison}."
-    if change > 0:
-        sentence += f" {_describe_outlook(training, change)}"
-    if has_forgotten:
-        sentence += " A higher --kl-weight would keep more of what it knew, and more training less."
-    return [sentence]
+        sentences.insert(0, "The new tokens are untrained, so give --minutes to train them.")
+    elif gap > 0:
+        sentences.append(_describe_outlook(training, gap))
+    if (
+        has_forgotten
+        and training
+        and training.continued
+        and training.continued.weights != "new-tokens"
+    ):
+        sentences.append(
+            "A higher --kl-weight would keep more of what it knew, and more training less."
+        )
+    if unscored := join_names(text.domain for text in texts if text not in scored):
+        sentences.append(
+            f"The base's tokenizer loses some of {unscored}, so there is no score for it."
+        )
+    return [" ".join(sentences)]
 
 
 def _describe_loss(text: BeforeAfter) -> str:

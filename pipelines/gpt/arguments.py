@@ -6,8 +6,10 @@ from typing import TypeAlias
 
 from pipelines.gpt.base_model import MODEL_CONFIG_FILE, Base, find_file, weight_files
 from pipelines.gpt.decoding.prompts import LoadedModel
-from pipelines.gpt.training.plan import PLAN_FILE
+from pipelines.gpt.training.plan import PLAN_FILE, weight_bytes
+from pipelines.gpt.training.planning import TooLargeError
 from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import format_bytes
 from tokenizer_training.loading.arguments import PathOrId, is_hub_id, load_hf_tokenizer
 from tokenizer_training.loading.files import NoTokenizerFileError
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -55,16 +57,29 @@ def locate_model(model: PathOrId) -> tuple[str, HFTokenizer]:
     )
 
 
-def locate_base(model: PathOrId, progress: Progress, *, will_load: bool = True) -> Base:
-    """Find and describe a trained model. One to be loaded is refused if it would not fit."""
+def locate_base(model: PathOrId, progress: Progress) -> Base:
+    """Find and describe a trained model, without loading or downloading its weights."""
     location, tokenizer = locate_model(model)
     progress(Step("Inspecting the model"))
-    from pipelines.gpt.pretrained import inspect_base, require_memory_to_load
+    from pipelines.gpt.pretrained import inspect_base
 
-    base = inspect_base(location, tokenizer)
-    if will_load:
-        require_memory_to_load(base.model)
-    return base
+    return inspect_base(location, tokenizer, progress)
+
+
+def require_room(base: Base, *, trains_all: bool) -> None:
+    """Raise `TooLargeError` if the model's weights alone would not fit in the free memory."""
+    from pipelines.gpt.device import detect_machine
+
+    parameters, free = base.model.parameters, detect_machine(1).free_bytes
+    if (needed := weight_bytes(parameters, trains_all)) > free:
+        remedy = (
+            "Choose --weights lora" if trains_all else "Use a smaller model or a larger machine"
+        )
+        raise TooLargeError(
+            f"{base.model.name} has {parameters:,} parameters, which need about "
+            f"{format_bytes(needed)} of memory, and {format_bytes(free)} is free. {remedy}. "
+            "`extend --dry-run` and `extend --tokenizer-only` load no weights."
+        )
 
 
 def is_model(argument: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from tokenizer_training.errors import UserError, explain_hub_errors
+from tokenizer_training.loading.files import USUAL_NAMES
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.store.card_checksum import CARD_FILE
@@ -49,6 +50,8 @@ class Base:
     location: str
     model: BaseModel
     tokenizer: HFTokenizer
+    keeps_pre_tokenizer: bool
+    """Whether transformers would use a changed pre-tokenizer that is saved with this model."""
     new_pieces: Sequence[Sequence[int]] = ()
     """For each token to add, the ids that the model's own tokenizer gives its text."""
 
@@ -62,6 +65,12 @@ class Base:
         return fingerprint(
             *map(file_fingerprint, [folder / MODEL_CONFIG_FILE, *weight_files(folder)])
         )
+
+    @property
+    def window_start_id(self) -> int | None:
+        """BOS, if the tokenizer puts it before every text. Such a model does badly without it."""
+        bos_id = self.tokenizer.role_id("bos")
+        return bos_id if self.tokenizer.backend.encode("").ids == [bos_id] else None
 
     def embedding_rows(self, added: int) -> int:
         """Return the rows that the model needs for more tokens. Spare ones are used first."""
@@ -82,13 +91,20 @@ def weight_files(folder: Path) -> list[Path]:
     return sorted([*folder.glob("*.safetensors"), *folder.glob("pytorch_model*.bin")])
 
 
+def _folder(location: str) -> Path:
+    path = Path(location).expanduser()
+    return path.parent if path.is_file() else path
+
+
 def find_file(location: str | None, name: str) -> Path | None:
     """Return a file of a folder or of a repository on the Hub, if it has one of that name."""
     if location is None:
         return None
     if path_exists(location):
-        path = Path(location).expanduser() / name
-        return path if path.is_file() else None
+        # A file of another name may lie beside some unrelated project's README and licence.
+        is_loose = Path(location).expanduser().is_file() and Path(location).name not in USUAL_NAMES
+        path = _folder(location) / name
+        return path if path.is_file() and not is_loose else None
     from huggingface_hub import errors, hf_hub_download
 
     with explain_hub_errors(location, "model"), suppress(errors.EntryNotFoundError):
@@ -125,6 +141,7 @@ def refuse_to_replace(location: str | None, out: Path) -> None:
     """Raise if writing to `out` would change the base, whatever `--overwrite` says."""
     if location is None or not path_exists(location) or not out.exists():
         return
-    path = Path(location).expanduser()
-    if out.samefile(path.parent if path.is_file() else path):
+    folder = _folder(location).absolute()
+    # A run's folder stands for its model.
+    if out.samefile(folder) or (folder.name == "model" and out.samefile(folder.parent)):
         raise UserError(f"{out} holds the base, which is never changed. Choose another --out.")

@@ -10,7 +10,16 @@ import torch
 def add_embeddings(model: Any, rows: int, first_id: int, pieces: Sequence[Sequence[int]]) -> None:
     """Start each new token's rows as the mean of its pieces' rows, or of all if it has none."""
     old_rows = len(model.get_input_embeddings().weight)
+    config = model.config
+    says_tied, outputs = (
+        getattr(config, "tie_word_embeddings", False),
+        model.get_output_embeddings(),
+    )
+    if says_tied and outputs and outputs.weight is not model.get_input_embeddings().weight:
+        config.tie_word_embeddings = False  # Flan-T5's is wrong, and resizing would tie the two.
     model.resize_token_embeddings(rows, mean_resizing=False)
+    if says_tied:
+        config.tie_word_embeddings = True
     for table in _tables(model):
         # New padding would be random, and could then outscore real tokens.
         table[old_rows:] = mean = table[: min(old_rows, first_id)].mean(0)

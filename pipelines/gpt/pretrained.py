@@ -1,39 +1,41 @@
 """This module inspects, loads and saves a trained model of any kind that `transformers` has."""
 
+import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModel, PreTrainedModel
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
 
 from pipelines.gpt.base_model import Base, BaseModel
-from pipelines.gpt.device import detect_machine
 from pipelines.gpt.embeddings import add_embeddings, parameters_per_row
 from pipelines.gpt.model_files import (
     context_length,
     explain_loading_errors,
     load_model,
     load_weights,
+    quiet_transformers,
     save_presets,
     save_weights,
 )
-from pipelines.gpt.training.planning import TooLargeError
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import format_bytes, join_names
+from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.copies import save_like_base
-from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.loading.hugging_face import HFTokenizer, load_bytes
+from tokenizer_training.loading.objects import load_object
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.progress import Note, Progress
 
 _CAUSAL_ENDINGS = "CausalLM", "LMHeadModel", "ConditionalGeneration"
-# Weights are held in float32, and resizing or saving copies some of them.
-_BYTES_PER_PARAMETER = 6
+_TOKENIZER_ERRORS = OSError, ValueError, ImportError, TypeError, KeyError, UserError
 
 
-def inspect_base(location: str, tokenizer: HFTokenizer) -> Base:
+def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> Base:
     """Describe a model from its configuration alone, without loading or downloading its weights."""
+    tokenizer = _as_in_transformers(location, tokenizer)
     with explain_loading_errors(location, "a model"):
         config = AutoConfig.from_pretrained(location, trust_remote_code=False)
         if getattr(config, "quantization_config", None):
@@ -66,8 +68,45 @@ def inspect_base(location: str, tokenizer: HFTokenizer) -> Base:
         parameters_per_row=parameters_per_row(model),
         dtype=dtype,
     )
-    tokenizer = _with_eos_of_model(tokenizer, text_config) if is_causal else tokenizer
-    return Base(location=location, model=description, tokenizer=tokenizer)
+    if is_causal and architecture.endswith("ConditionalGeneration"):
+        message = (
+            f"{tokenizer.name} takes more than text. It is saved as a {description.architecture}, "
+            "without its processor, and without any weights that this class does not use."
+        )
+        progress(Note(message))
+    return Base(
+        location=location,
+        model=description,
+        tokenizer=_with_eos_of_model(tokenizer, text_config) if is_causal else tokenizer,
+        keeps_pre_tokenizer=_keeps_pre_tokenizer(config),
+    )
+
+
+def _as_in_transformers(location: str, tokenizer: HFTokenizer) -> HFTokenizer:
+    """A model's inputs come from its tokenizer's class, which may depart from `tokenizer.json`."""
+    with suppress(*_TOKENIZER_ERRORS), quiet_transformers():
+        loaded = load_object(
+            tokenizer.name, AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+        )
+        own = "contamination", "is_lossy_by_design", "note"
+        return replace(loaded, **{name: getattr(tokenizer, name) for name in own})
+    return tokenizer
+
+
+def _keeps_pre_tokenizer(config: Any) -> bool:
+    """For some models, such as Qwen2, `AutoTokenizer` ignores the pre-tokenizer that is saved."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        suppress(*_TOKENIZER_ERRORS),
+        quiet_transformers(),
+    ):
+        config.save_pretrained(folder)
+        save_like_base(load_bytes("bytes"), Path(folder))
+        return (
+            type(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
+            is transformers.PreTrainedTokenizerFast
+        )
+    return False
 
 
 def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
@@ -78,17 +117,6 @@ def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
     if "eos" in tokenizer.roles or token is None:
         return tokenizer
     return replace(tokenizer, roles={**tokenizer.roles, "eos": token})
-
-
-def require_memory_to_load(model: BaseModel) -> None:
-    """Raise `TooLargeError` if the model's weights do not fit in the memory that is free."""
-    needed, free = _BYTES_PER_PARAMETER * model.parameters, detect_machine(1).free_bytes
-    if needed > free:
-        raise TooLargeError(
-            f"{model.name} has {model.parameters:,} parameters, which need about "
-            f"{format_bytes(needed)} of memory, and {format_bytes(free)} is free. Use a smaller "
-            "model or a larger machine. `extend --dry-run` and `--tokenizer-only` load no weights."
-        )
 
 
 def load_base(base: Base, progress: Progress) -> PreTrainedModel:

@@ -30,10 +30,17 @@ def score_text(
     stride: int,
     count_eos: bool = False,
     progress: Progress = silent,
+    window_start_id: int | None = None,
 ) -> TextLoss:
-    """Return the model's loss. Each document, and each passage after a gap, starts after BOS."""
+    """Return the model's loss. Each document, and each passage after a gap, starts after BOS.
+
+    With `window_start_id`, every later window also starts with that token, in place of its oldest.
+    """
+    if window_start_id is not None:
+        stride = max(1, min(stride, context - 1))
     bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)
     task, total_bytes = f"Scoring {text.name}", text.bytes
+    progress(Step(task, 0, total_bytes))
     nats, tokens, sizes = [], [], []
     history, done_bytes, is_lossless = [bos_id], 0, not tokenizer.is_lossy_by_design
     for chunks in text.batches(characters=20_000):
@@ -48,6 +55,8 @@ def score_text(
             history = history[-context:] if chunk.continues else [bos_id]
             first_scored, history = len(history), history + encoded.ids + end
             windows += sliding_windows(history, first_scored, context, stride)
+        if window_start_id is not None:
+            windows = [([window_start_id, *ids[1:]], scored) for ids, scored in windows]
         parts, part_bytes = assign_parts(chunks, encodings, with_eos=count_eos and bool(eos_ids))
         losses: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * (len(windows) + 1)
         batch_bytes = int(part_bytes.sum())

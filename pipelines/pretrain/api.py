@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipelines.gpt.arguments import is_model, locate_base
+from pipelines.gpt.arguments import is_model, locate_base, require_room
 from pipelines.gpt.base_model import Base, refuse_to_replace
 from pipelines.gpt.training.options import (
     Budget,
@@ -18,6 +18,7 @@ from pipelines.gpt.training.options import (
 )
 from pipelines.outputs import OverwritePolicy
 from pipelines.pretrain.options import PretrainRequest, refuse_new_shape
+from pipelines.pretrain.planning import load_plan as load_plan
 from pipelines.pretrain.result import PlanResult, PretrainResult
 from pipelines.pretrain.steps import OUTPUT_KIND, plan_on_splits
 from pipelines.pretrain.steps import pretrain_on_splits as pretrain_on_splits
@@ -263,4 +264,5 @@ def _locate_trainable(base: PathOrId, request: PretrainRequest, progress: Progre
             f"{located.model.name} is a {located.model.architecture}, and --from trains only "
             "causal language models."
         )
+    require_room(located, trains_all=request.continuing.weights == "all")
     return located

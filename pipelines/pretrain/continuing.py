@@ -86,7 +86,8 @@ class ContinuedPlanner(Planner):
             plan = replace(plan, batch_size=round(growth * plan.batch_size))
         if self.timing_seconds:
             self.seconds_per_step(plan, self.timing_seconds)
-        return self._with_steps(plan)
+        plan = self._with_steps(plan)
+        return plan if plan.steps >= STEPS_BETWEEN_PENALTIES else replace(plan, kl_weight=0.0)
 
     def _first_plan(self, weights: str) -> ContinuedPlan:
         require_memory(draft := self._draft(weights), self.estimate.vocab_size, self.machine)
@@ -167,7 +168,14 @@ class ContinuedPlanner(Planner):
         """Return what the plan starts from and, given its job, the score before any training."""
         plan, bits_per_byte = cast(ContinuedPlan, plan), None
         if job and len(text := job.validation):
-            loss = score_text(self.model, job.tokenizer, text, plan.context, stride=plan.context)
+            loss = score_text(
+                self.model,
+                job.tokenizer,
+                text,
+                plan.context,
+                plan.context,
+                window_start_id=job.window_start_id,
+            )
             bits_per_byte = loss.weighted(text).bits_per_byte
         return Continuation(
             base=self.base.model,
@@ -183,7 +191,7 @@ class ContinuedPlanner(Planner):
     def adapted(self, job: TrainingJob) -> Iterator[KLPenalty | None]:
         """Make the model ready for the job, yield its penalty, and then make it plain again."""
         model, plan, penalty = self.model, cast(ContinuedPlan, job.plan), None
-        if plan.kl_weight and plan.steps >= STEPS_BETWEEN_PENALTIES:
+        if plan.kl_weight:
             penalty = self._penalty(job, plan)
         adaptation = Adaptation(model, plan.weights, self._new_ids, job.seed)
         try:

@@ -74,6 +74,7 @@ def prepare_job(
         seed=request.seed,
         machine=planner.machine,
         checkpoint_path=work / CHECKPOINT_FILE,
+        window_start_id=request.base.window_start_id if request.base else None,
     )
     return job, text
 

@@ -5,7 +5,16 @@ import random
 
 import torch
 import transformers
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import (
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+    trainers,
+)
 
 from tests.support.texts import sentences
 
@@ -67,6 +76,7 @@ def sentencepiece_style():
             decoders.Strip(" ", 1),
         ]
     )
+    backend.post_processor = processors.TemplateProcessing("<s> $A", None, [("<s>", 1)])
     config = json.loads(backend.to_str())
     config |= {"pre_tokenizer": None, "added_tokens": config["added_tokens"][:3]}
     return Tokenizer.from_str(json.dumps(config))

@@ -55,7 +55,12 @@ def _missing_characters(base: HFTokenizer, words: WordsByFrequency) -> list[NewT
         for character in characters:
             if character not in vocabulary:
                 counts[character] += count
-    return [NewToken(text, count, (text,)) for text, count in counts.most_common()]
+    # A line end that falls back to one byte has its token already.
+    return [
+        NewToken(text, count, (text,))
+        for text, count in counts.most_common()
+        if not (base.fallback_bytes and len(text.encode()) == 1)
+    ]
 
 
 def _as_code_points(tokenizer: HFTokenizer, words: WordsByFrequency) -> WordsByFrequency:

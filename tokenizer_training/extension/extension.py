@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -51,13 +52,15 @@ class Extender:
     """An extender knows the tokens that a corpus could add to a base, the most needed first."""
 
     base: HFTokenizer
+    cuts_marks: bool
+    """Whether the base's pre-tokenizer cuts much of this text at combining marks."""
     widened: HFTokenizer
     """The base with a pre-tokenizer that keeps combining marks, or else the base itself."""
     words: WordsByFrequency
     candidates: list[NewToken]
 
     @classmethod
-    def learn(cls, base: HFTokenizer, text: Corpus, limit: int) -> Self:
+    def learn(cls, base: HFTokenizer, text: Corpus, limit: int, may_widen: bool = True) -> Self:
         """Find about `limit` tokens that would shorten `text`, or fewer if it has no more."""
         if base.algorithm not in ("bpe", "unigram", "wordpiece"):
             raise UserError(
@@ -66,18 +69,14 @@ class Extender:
             )
         with explain_regex_errors(f"The pattern of {base.name}"):
             sample = text.sample(_MARKS_SAMPLE_BYTES, 0)
-            widened = keep_marks(base, [chunk.text for chunk in sample.chunks()])
+            with_marks = keep_marks(base, [chunk.text for chunk in sample.chunks()])
+            widened = with_marks if may_widen else base
             words = _count_words(widened, text)
         # Unigram and WordPiece will drop some, and may need many to replace them.
         candidates = find_candidates(
             widened, words, limit if base.algorithm == "bpe" else 3 * limit
         )
-        return cls(base, widened, words, candidates)
-
-    def count_learnable(self, scale: float = 1) -> int:
-        """Return how many tokens are frequent enough to learn, in `scale` times as much text."""
-        is_frequent = (scale * token.count >= MIN_LEARNABLE_COUNT for token in self.candidates)
-        return max((rank for rank, frequent in enumerate(is_frequent, 1) if frequent), default=0)
+        return cls(base, with_marks is not base, widened, words, candidates)
 
     def extend(self, count: int) -> Extension:
         """Add the `count` tokens that save the most, or all that there are."""
@@ -107,6 +106,12 @@ class Extender:
     def _reduced(self) -> HFTokenizer:
         """A tokenizer that cuts these words as the base does, but is quicker to copy."""
         return only_for_words(self.widened, self.words)
+
+
+def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
+    """Count the tokens up to the last that is frequent enough, in `scale` times the text."""
+    is_frequent = (scale * token.count >= MIN_LEARNABLE_COUNT for token in tokens)
+    return max((rank for rank, frequent in enumerate(is_frequent, 1) if frequent), default=0)
 
 
 def _count_words(tokenizer: HFTokenizer, text: Corpus) -> WordsByFrequency:

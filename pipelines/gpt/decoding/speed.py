@@ -4,36 +4,48 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import GenerationConfig
+from transformers.generation.streamers import BaseStreamer
 
 from pipelines.gpt.model_files import bos_and_eos_ids, context_length, quiet_transformers
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
-_NEW_TOKENS, _PROMPT_TOKENS = 40, 16
+_NEW_TOKENS = 40
+
+
+class _Clock(BaseStreamer):
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def put(self, value: object) -> None:
+        self.times.append(time.perf_counter())
+
+    def end(self) -> None:
+        pass
 
 
 @torch.inference_mode()
-def bytes_per_second(model: Any, tokenizer: HFTokenizer, texts: Sequence[str]) -> float | None:
-    """Time one batch that continues the start of each text by sampling, and count what it wrote.
+def bytes_per_second(model: Any, tokenizer: HFTokenizer, prompts: Sequence[str]) -> float | None:
+    """Sample a batch of continuations, and divide their bytes by the time that their steps took.
 
-    Every model is given as many tokens and writes as many, so only their length can differ.
+    Each step counts as the median one, which leaves out reading the prompts, and any hiccup.
     """
     bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)
-    new_tokens = min(_NEW_TOKENS, context_length(model) // 2)
-    rows = [[bos_id, *ids] for ids in tokenizer.encode(texts)]
-    length = min(_PROMPT_TOKENS, context_length(model) - new_tokens, *map(len, rows))
-    prompts = torch.tensor([row[:length] for row in rows], device=model.device)
-    model.generation_config = GenerationConfig(do_sample=True, suppress_tokens=eos_ids or None)
+    steps = min(_NEW_TOKENS, context_length(model) // 2)
+    rows = [[bos_id, *ids][: context_length(model) - steps] for ids in tokenizer.encode(prompts)]
+    width, clock = max(map(len, rows)), _Clock()
+    padded = torch.tensor([[bos_id] * (width - len(row)) + row for row in rows])
+    mask = torch.arange(width) >= torch.tensor([[width - len(row)] for row in rows])
+    model.generation_config = GenerationConfig(
+        do_sample=True, max_new_tokens=steps, suppress_tokens=eos_ids or None
+    )
     torch.manual_seed(0)
-    for count in (2, new_tokens):  # The first call is slow, as it picks kernels.
-        started = time.perf_counter()
-        with quiet_transformers():
-            ids = model.generate(
-                prompts, attention_mask=torch.ones_like(prompts), max_new_tokens=count
-            ).tolist()
-        seconds = time.perf_counter() - started
-    whole, given = tokenizer.decode(ids), tokenizer.decode(prompts.tolist())
+    with quiet_transformers():
+        ids = model.generate(
+            padded.to(model.device), attention_mask=mask.to(model.device), streamer=clock
+        )
     # A replacement character stands for a stray byte, and is no text.
-    written, prompted = (len("".join(t).replace("\ufffd", "").encode()) for t in (whole, given))
-    return (written - prompted) / seconds if written > prompted else None
+    written = "".join(tokenizer.decode(ids[:, width:].tolist())).replace("\ufffd", "").encode()
+    return len(written) / steps / float(np.median(np.diff(clock.times))) if written else None

@@ -123,7 +123,14 @@ class Monitor(TrainerCallback):
         bits_per_byte, context = None, job.plan.context
         if len(job.validation):
             model = self.model.eval()
-            pooled = score_text(model, job.tokenizer, job.validation, context, stride=context)
+            pooled = score_text(
+                model,
+                job.tokenizer,
+                job.validation,
+                context,
+                context,
+                window_start_id=job.window_start_id,
+            )
             loss = pooled.weighted(job.validation)
             if (bits_per_byte := loss.bits_per_byte) is not None:
                 self.trainer.track({"eval_bits_per_byte": bits_per_byte})

@@ -93,6 +93,8 @@ class ContinueOptions:
         _require_positive("lora_learning_rate", self.lora_learning_rate)
         if not 0 <= (self.kl_weight or 0) <= 100:
             raise UserError(f"--kl-weight must be from 0 to 100, not {self.kl_weight}.")
+        if self.kl_weight and self.weights == "new-tokens":
+            raise UserError("--weights new-tokens changes no old weight, so leave out --kl-weight.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -119,11 +119,16 @@ class ContinuedPlan(Plan):
 
     def peak_memory_bytes(self, vocab_size: int, machine: Machine) -> int:
         """Estimate the peak memory of one process, beyond what the libraries take."""
-        # Training all weights needs the base's too. Frozen ones are copied as they are saved.
-        copies = 8 if self.weights == "all" else 1.5
         _, windows = self.gradient_accumulation(vocab_size, machine)
         activations = 2 * windows * self._bytes_per_window(vocab_size)  # A gated MLP keeps more.
-        return round(copies * 4 * self.model_parameters) + activations
+        return weight_bytes(self.model_parameters, self.weights == "all") + activations
+
+
+def weight_bytes(parameters: int, trains_all: bool) -> int:
+    """Estimate the memory of a trained model's weights in float32, with their copies."""
+    # Training needs gradients, the optimizer's state, the best weights and the base's. Even frozen
+    # weights are partly copied as they are resized and saved.
+    return parameters * (32 if trains_all else 6)
 
 
 @dataclass(frozen=True, kw_only=True)

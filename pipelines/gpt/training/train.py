@@ -16,7 +16,7 @@ from pipelines.gpt.training.noise import with_input_noise
 from pipelines.gpt.training.options import LaunchOptions
 from pipelines.gpt.training.signals import delayed_signals
 from pipelines.gpt.training.trainer import PlanTrainer, TrainerSetup, train_as_worker
-from pipelines.gpt.training.windows import Batch
+from pipelines.gpt.training.windows import Batch, starting_with
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress
 
@@ -42,6 +42,8 @@ def train_model(
 
     def get_batch(step: int) -> Batch:
         batch = with_input_noise(sampler(step), plan.input_noise, eos_id, job.seed, step)
+        if job.window_start_id is not None:
+            batch = starting_with(batch, job.window_start_id, eos_id)
         group.broadcast(batch)
         return batch
 

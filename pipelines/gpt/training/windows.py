@@ -31,6 +31,14 @@ class Batch(NamedTuple):
     targets: Integers
 
 
+def starting_with(batch: Batch, bos_id: int, eos_id: int | None) -> Batch:
+    """Put BOS in place of each window's first input. Only a document's first token follows it."""
+    inputs, targets = batch.inputs.copy(), batch.targets.copy()
+    targets[inputs[:, 0] != eos_id, 0] = IGNORE_INDEX
+    inputs[:, 0] = bos_id
+    return Batch(inputs, targets)
+
+
 def encode_corpus(
     corpus: Corpus, tokenizer: HFTokenizer, progress: Progress = silent
 ) -> TokenStream:

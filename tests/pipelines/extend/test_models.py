@@ -16,6 +16,9 @@ from pipelines.gpt import device
 from pipelines.gpt.training.monitor import Monitor
 from pipelines.gpt.training.plan import CurvePoint
 from tests.support import bases
+from tests.support.texts import INPUTS
+from tokenizer_training.corpus.split import read_splits
+from tokenizer_training.progress import silent
 
 FAMILIES = "llama", "qwen", "gpt2"
 
@@ -32,7 +35,7 @@ def extend(base_of, greek, general, tmp_path_factory):
         out = tmp_path_factory.mktemp("extended")
         options = {"add": 70, "continuing": subwordlab.ContinueOptions(weights=weights)} | options
         base = base_of.get(family, family)
-        return out, subwordlab.extend(base, greek, out=out, general=general, **options)
+        return out, subwordlab.extend(base, greek, out=out, **{"general": general, **options})
 
     return extend
 
@@ -137,6 +140,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(
     with monkeypatch.context() as patch:
         patch.setattr(Monitor, "_check_loss", interrupt)
         assert cli(*command).status == 130
+    assert "unfinished model" in cli(*command[:9], "--minutes", 0).error
     outcome = cli(*command)
     assert "Resuming from step 9" in outcome.err
     weights = [(folder / "model.safetensors").read_bytes() for folder in (tmp_path, trained[0])]
@@ -200,6 +204,47 @@ def test_other_models_are_resized_and_not_trained(
     assert model(**inputs, labels=inputs.input_ids).loss.isfinite()
     assert (model.dtype, result.training) == (torch.bfloat16, None)
     assert "trains only causal models" in verdict(result)[1]
+
+
+def test_an_output_layer_that_the_config_calls_tied_is_kept(extend, hub_tokenizer, tmp_path):
+    config = transformers.T5Config(d_model=8, d_ff=8, num_layers=1, tie_word_embeddings=False)
+    model = transformers.T5ForConditionalGeneration(config)  # Flan-T5 is like this.
+    model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight))
+    model.save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(hub_tokenizer("google-t5/t5-small")).save_pretrained(tmp_path)
+    saved = type(model).from_pretrained(extend(tmp_path)[0])
+    assert len(saved.lm_head.weight) == len(saved.encoder.embed_tokens.weight) > config.vocab_size
+    ids = {"input_ids": torch.tensor([[5, 6]]), "decoder_input_ids": torch.tensor([[0, 7]])}
+    before, after = (m.eval()(**ids).logits[..., :32_100] for m in (model, saved))
+    torch.testing.assert_close(after, before)
+
+
+@pytest.mark.parametrize(("family", "keeps_marks"), [("gpt2", True), ("qwen", False)])
+def test_autotokenizer_gives_the_ids_that_were_measured(
+    base_of, general, tmp_path, family, keeps_marks
+):
+    # The last word is not in NFC, to which Qwen normalizes.
+    hindi = [f"{line} \u095b" for line in (INPUTS / "hindi.txt").read_text().splitlines()]
+    result = subwordlab.extend(
+        base_of[family], hindi, out=tmp_path, add=60, general=general, minutes=0
+    )
+    test = read_splits([hindi], None, None, silent).test
+    ids = AutoTokenizer.from_pretrained(tmp_path)([chunk.text for chunk in test.chunks()]).input_ids
+    assert (result.keeps_marks, result.results[0].tokens_after) == (keeps_marks, sum(map(len, ids)))
+    assert result.results[0].bits_per_byte_after > 0
+
+
+def test_a_model_that_expects_bos_gets_it_in_every_window(extend, monkeypatch):
+    first_ids, forward = set(), transformers.LlamaModel.forward
+
+    def record(model, input_ids, **arguments):
+        if input_ids.size(1) > 1:  # Generation goes on one token at a time.
+            first_ids.update(input_ids[:, 0].tolist())
+        return forward(model, input_ids, **arguments)
+
+    monkeypatch.setattr(transformers.LlamaModel, "forward", record)
+    extend("llama", steps=2, general=["\n".join(bases.sentences(40, 4))])
+    assert first_ids == {1}
 
 
 def test_a_model_that_will_not_fit_is_refused_before_any_work(

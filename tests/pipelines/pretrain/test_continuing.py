@@ -89,8 +89,9 @@ def test_what_cannot_be_continued_is_refused(cli, small_run, rows, tmp_path):
     assert "leave out --size" in error("--from", small_run, "--size", "tiny")
     assert "is too long" in error("--from", small_run, "--context", 9999)
     assert "for `extend`" in error("--from", small_run, "--weights", "new-tokens")
-    own = "--from", small_run, "--out", small_run / "model", "--overwrite"
-    assert "never changed" in cli("pretrain", rows, *own).error
+    for own in (small_run, small_run / "model"):
+        options = "--from", small_run, "--out", own, "--overwrite"
+        assert "never changed" in cli("pretrain", rows, *options).error
     encoder = bases.save_base("gpt2", tmp_path / "encoder")
     config = transformers.BertConfig(**bases.SHAPE, intermediate_size=8, vocab_size=403)
     transformers.BertForMaskedLM(config).save_pretrained(encoder)

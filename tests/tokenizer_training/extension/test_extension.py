@@ -12,7 +12,7 @@ from tests.support.texts import INPUTS, any_text, sentences
 from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.errors import UserError
-from tokenizer_training.extension.extension import Extender
+from tokenizer_training.extension.extension import Extender, count_learnable
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.progress import silent
 
@@ -76,13 +76,20 @@ def test_merges_continue_from_the_bases_own_tokens_in_order_of_frequency():
     # A fresh BPE would merge a with b first, and its `abc` could then never be reached.
     found = [(token.merge, token.count) for token in extender.candidates]
     assert found == [(("a", "bc"), 122), (("a", "b"), 30)]
-    assert (extender.count_learnable(), extender.count_learnable(scale=4)) == (1, 2)
+    assert [count_learnable(extender.candidates, scale) for scale in (0.5, 1, 4)] == [0, 1, 2]
 
 
 def test_without_a_pre_tokenizer_no_token_crosses_a_space_or_joins_digits():
     tokens = learn(bases.sentencepiece_style(), bases.with_numbers(400), 400).extend(400).tokens
     assert len(tokens) == 400
     assert [t.text for t in tokens if "▁" in t.text[1:] or any(map(str.isdigit, t.text))] == []
+
+
+def test_a_character_of_one_byte_keeps_the_id_of_that_byte():
+    extension = learn(
+        bases.sentencepiece_style(), [f"{row}\n\t{row}" for row in bases.greek(300)]
+    ).extend(50)
+    assert extension.tokenizer.encode(["Ka\n\tlo"]) == extension.base.encode(["Ka\n\tlo"])
 
 
 def test_text_that_spells_a_special_token_does_not_make_a_second_one():
