@@ -31,7 +31,7 @@ DOMAINS = {
     "SMILES": "chemistry/hiv.csv",
     "Code": "code/python-stdlib.jsonl",
 }
-ADDED = 500
+ADDED, BASE_MINUTES = 500, 3.0
 
 
 def texts_of(corpus: Corpus) -> list[str]:
@@ -168,24 +168,20 @@ def greek_rows(base: str, corpora: Path, out: Path, minutes: float) -> Iterator[
     yield ["`pretrain --from`", *scores, "As the base"]
 
 
-def code_rows(corpora: Path, out: Path, minutes: float) -> Iterator[list[str]]:
+def code_rows(corpora: Path, out: Path, minutes: float, vocab_size: int) -> Iterator[list[str]]:
     """Yield one of our English models on code: as it is, extended, and against a new model."""
     books, code = corpora / "english/books", corpora / DOMAINS["Code"]
-    english, options = (
-        corpora / "english/the-verdict.txt",
-        subwordlab.TokenizerOptions(algorithm=["bpe"]),
-    )
-    for name, corpus, share in (("base", books, 3), ("new", code, 1)):
+    english = corpora / "english/the-verdict.txt"
+    models = ("base", books, vocab_size, BASE_MINUTES), ("new", code, "auto", minutes)
+    for name, corpus, size, its_minutes in models:
+        options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[size])
         subwordlab.train_tokenizers(corpus, out=(tokenizer := out / f"{name}-bpe"), options=options)
-        budget = subwordlab.Budget(minutes=share * minutes)
+        budget = subwordlab.Budget(minutes=its_minutes)
         subwordlab.pretrain(corpus, tokenizer=tokenizer, out=out / name, budget=budget)
     subwordlab.extend(out / "base", code, out=out / "extended", general=english, minutes=minutes)
     for name, title in {"base": "The base", "extended": "`extend`", "new": "A new model"}.items():
-        yield [
-            title,
-            bits_per_byte(out / name, code, "test"),
-            bits_per_byte(out / name, english, "all"),
-        ]
+        texts = (code, "test"), (english, "all")
+        yield [title, *(bits_per_byte(out / name, *text) for text in texts)]
 
 
 def main() -> None:
@@ -195,6 +191,7 @@ def main() -> None:
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--base", default=SMOLLM2)
     parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--vocab-size", type=int, default=2048, help="of the English model")
     parser.add_argument("--out", type=Path, help="keep the models here, and resume from there")
     arguments = parser.parse_args()
     with scratch_folder() as scratch:
@@ -212,9 +209,8 @@ def main() -> None:
                 headers = ["Model", "Greek", "English", "Greek bytes generated a second"]
                 print_table(headers, greek_rows(arguments.base, corpora, out, arguments.minutes))
             case "code":
-                print_table(
-                    ["Model", "Code", "English"], code_rows(corpora, out, arguments.minutes)
-                )
+                rows = code_rows(corpora, out, arguments.minutes, arguments.vocab_size)
+                print_table(["Model", "Code", "English"], rows)
 
 
 if __name__ == "__main__":

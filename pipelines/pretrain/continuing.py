@@ -39,13 +39,13 @@ from tokenizer_training.progress import Progress, Step
 _MIN_TOKENS_PER_PARAMETER_FOR_ALL = 0.04
 # On a CPU, steps are few, so each is as small as the matrix products allow.
 _CPU_CONTEXT, _GPU_CONTEXT, _GPU_TOKENS_PER_STEP = 256, 1024, 8192
-# A longer run spends its tokens equally on more steps and on larger batches.
-_STEPS_AT_SMALLEST_BATCH = 150
+# Past these steps, a longer run spends its tokens equally on more steps and on larger batches.
+_STEPS_AT_SMALLEST_BATCH = {"all": 1200, "lora": 150, "new-tokens": 150}
 # With fewer tokens in a step for each unit of width, Muon would take a large part of its time.
 _MUON_TOKENS_PER_WIDTH = 8
 # Learning rates are multiples of the weights' standard deviation, which differs tenfold by model.
-_NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.04, 0.01, 4.0, 1.3
-_KL_WEIGHT = 2.0
+_NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.04, 0.01, 8.0, 2.5
+_MIN_TUNED_WIDTH, _KL_WEIGHT = 128, 2.0
 _VALIDATED_TOKEN_SHARE, _MIN_VALIDATION_BYTES = 0.012, 4000
 
 
@@ -82,7 +82,7 @@ class ContinuedPlanner(Planner):
             with suppress(TooLargeError):
                 plan = self._first_plan("all")
         if not (self.request.model.batch_size or self.request.budget.steps):
-            growth = max(1, math.sqrt(plan.steps / _STEPS_AT_SMALLEST_BATCH))
+            growth = max(1, math.sqrt(plan.steps / _STEPS_AT_SMALLEST_BATCH[plan.weights]))
             plan = replace(plan, batch_size=round(growth * plan.batch_size))
         if self.timing_seconds:
             self.seconds_per_step(plan, self.timing_seconds)
@@ -138,11 +138,12 @@ class ContinuedPlanner(Planner):
 
     def _learning_rates(self, weights: str) -> dict[str, Any]:
         (embeddings, hidden), width = weight_scales(self.model), self.base.model.width
+        width = max(width, _MIN_TUNED_WIDTH)
         # A wider model needs smaller updates, relative to its weights.
         rates = {
             "muon_learning_rate": _MUON_RATE * hidden / width**0.5,
             "adamw_learning_rate": embeddings
-            * (min(_NEW_ROW_RATE, _EMBEDDING_RATE / width) if weights == "all" else _NEW_ROW_RATE),
+            * (_EMBEDDING_RATE / width if weights == "all" else _NEW_ROW_RATE),
             "lora_learning_rate": _LORA_RATE * hidden,
         }
         given = vars(self.request.model) | vars(self.request.continuing)

@@ -19,8 +19,8 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, count_uses
 from tokenizer_training.training.counting import sort_by_frequency
 
-# Gowda and May (2020) found that a model learns a token once it has seen about this many uses.
-MIN_LEARNABLE_COUNT = 100
+# A token that starts at random needs about 100 uses. One that starts from its pieces needs fewer.
+MIN_LEARNABLE_COUNT = 25
 _MARKS_SAMPLE_BYTES = 50_000
 # Unigram and WordPiece choose their tokens from this many times as many candidates.
 _SPARE_CANDIDATES = 1.25

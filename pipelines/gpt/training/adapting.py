@@ -19,7 +19,7 @@ class Adaptation:
     def __init__(self, model: PreTrainedModel, weights: str, new_ids: range, seed: int) -> None:
         self._model, self._lora = model, None
         model.requires_grad_(weights == "all")
-        self._no_dropout = model.register_forward_pre_hook(_without_dropout)
+        self._hook = model.register_forward_pre_hook(_before_forward, with_kwargs=True)
         if weights == "lora":
             from peft import LoraConfig, LoraModel
 
@@ -37,7 +37,7 @@ class Adaptation:
 
     def merge(self) -> None:
         """Turn the model back into a plain one of its architecture, with what it has learned."""
-        self._no_dropout.remove()
+        self._hook.remove()
         if self._rows:
             self._rows.merge(self._model)
             del self._model.new_rows
@@ -45,9 +45,11 @@ class Adaptation:
             self._lora.merge_and_unload()
 
 
-def _without_dropout(model: torch.nn.Module, _: object) -> None:
-    """A model's own dropout draws from torch's generator, so a resumed run would differ."""
-    model.eval()
+def _before_forward(model: torch.nn.Module, arguments: Any, keywords: dict[str, Any]) -> None:
+    model.eval()  # Its own dropout draws from torch's generator, so a resumed run would differ.
+    # Where EOS also pads, a model without a mask would warn that its input may be padded.
+    ids = arguments[0] if arguments else keywords["input_ids"]
+    keywords["attention_mask"] = torch.ones_like(ids)
 
 
 def _hidden_layers(model: PreTrainedModel) -> dict[str, Any]:

@@ -43,7 +43,8 @@ class KLPenalty:
         batch = self.samples[rows % len(self.samples)].to(self.model.device)
         for ids in batch.split(self.micro_batch_size):
             with torch.no_grad():
-                logits = self.base_model.to(ids.device)(ids, use_cache=False).logits
+                base_model, mask = self.base_model.to(ids.device), torch.ones_like(ids)
+                logits = base_model(ids, attention_mask=mask, use_cache=False).logits
                 expected = logits[..., : self.base_vocab_size].float().softmax(-1)
             # This is the KL divergence plus the base's entropy, which has no gradient.
             cross_entropy = -(expected * (self._as_base_tokens(ids) + 1e-30).log()).sum()

@@ -76,7 +76,7 @@ def test_merges_continue_from_the_bases_own_tokens_in_order_of_frequency():
     # A fresh BPE would merge a with b first, and its `abc` could then never be reached.
     found = [(token.merge, token.count) for token in extender.candidates]
     assert found == [(("a", "bc"), 122), (("a", "b"), 30)]
-    assert [count_learnable(extender.candidates, scale) for scale in (0.5, 1, 4)] == [0, 1, 2]
+    assert [count_learnable(extender.candidates, scale) for scale in (0.1, 0.5, 1)] == [0, 1, 2]
 
 
 def test_without_a_pre_tokenizer_no_token_crosses_a_space_or_joins_digits():
