@@ -11,7 +11,7 @@ from pathlib import Path
 from timeit import repeat
 from typing import Any
 
-from transformers import AutoTokenizer
+from transformers import PreTrainedTokenizerFast
 
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
@@ -20,6 +20,7 @@ from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.extension.extension import Extender
 from tokenizer_training.loading.arguments import load_hf_tokenizer
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import silent
 from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.train import automatic_size, train_all
@@ -39,15 +40,23 @@ def texts_of(corpus: Corpus) -> list[str]:
     return [chunk.text for chunk in corpus.chunks()]
 
 
-def with_ours(base: str, train: Corpus) -> Any:
+def as_transformers(base: HFTokenizer) -> Any:
+    """Return the same tokenizer for transformers. `AutoTokenizer` drops SmolLM2's digit rule."""
+    return PreTrainedTokenizerFast(tokenizer_object=base.backend)
+
+
+def with_ours(base: HFTokenizer, train: Corpus) -> Any:
     """Extend a tokenizer as `extend` does."""
-    return Extender.learn(load_hf_tokenizer(base), train, ADDED).extend(ADDED).tokenizer.backend
+    return Extender.learn(base, train, ADDED).extend(ADDED).tokenizer.backend
 
 
-def with_add_tokens(base: str, train: Corpus) -> Any:
+def with_add_tokens(base: HFTokenizer, train: Corpus) -> Any:
     """Train a tokenizer like the base on the text, and add its first tokens that the base lacks."""
-    tokenizer: Any = AutoTokenizer.from_pretrained(base)
-    fresh, known = tokenizer.train_new_from_iterator(texts_of(train), 8000), tokenizer.get_vocab()
+    tokenizer: Any = as_transformers(base)
+    fresh, known = (
+        tokenizer.train_new_from_iterator(texts_of(train), 8000, show_progress=False),
+        tokenizer.get_vocab(),
+    )
     strings = [
         fresh.decode([i]) for i in range(len(fresh)) if fresh.convert_ids_to_tokens(i) not in known
     ]
@@ -55,12 +64,12 @@ def with_add_tokens(base: str, train: Corpus) -> Any:
     return tokenizer.backend_tokenizer
 
 
-def with_peer(base: str, train: Corpus) -> Any:
+def with_peer(base: HFTokenizer, train: Corpus) -> Any:
     """Extend a tokenizer with the continued BPE training of Purason et al."""
     from tokenizer_extension.extension import extend_tokenizer
     from tokenizer_extension.train_vocab_extension import train_vocab_extension
 
-    tokenizer = AutoTokenizer.from_pretrained(base)
+    tokenizer = as_transformers(base)
     learned = train_vocab_extension(tokenizer, texts_of(train), ADDED)
     return extend_tokenizer(tokenizer, learned["vocab"], learned["merges"], ADDED).backend_tokenizer
 
@@ -72,7 +81,7 @@ def count_tokens(backend: Any, texts: list[str]) -> int:
 
 def tokenizer_rows(base: str, corpora: Path) -> Iterator[list[str]]:
     """Yield how each method does on each domain's held-out text, and on English."""
-    methods: dict[str, Callable[[str, Corpus], Any]] = {
+    methods: dict[str, Callable[[HFTokenizer, Corpus], Any]] = {
         "`extend`": with_ours,
         "`add_tokens`": with_add_tokens,
     }
@@ -86,7 +95,7 @@ def tokenizer_rows(base: str, corpora: Path) -> Iterator[list[str]]:
         yield [domain, "The base", f"{size / before:.3f}", "", "", "", "", ""]
         for name, method in methods.items():
             started = time.perf_counter()
-            backend = method(base, splits.train)
+            backend = method(original, splits.train)
             seconds, after = time.perf_counter() - started, count_tokens(backend, held_out)
             new_ids = range(original.vocab_size, backend.get_vocab_size())
             pieces = {i: backend.model.tokenize(backend.id_to_token(i)) for i in new_ids}
@@ -127,7 +136,7 @@ def timing_rows(corpora: Path, scratch: Path) -> Iterator[list[str]]:
         train = read_splits([file], None, None, silent).train
         algorithm = BPE("lossless", "text", has_marks=domain == "Hindi")
         steps = (
-            partial(with_ours, SMOLLM2, train),
+            partial(with_ours, load_hf_tokenizer(SMOLLM2), train),
             partial(train_all, {algorithm: [automatic_size(train.bytes)]}, train, silent),
         )
         alone = [statistics.median(repeat(step, number=1, repeat=3)) for step in steps]

@@ -57,13 +57,13 @@ def _describe_tokens(result: ExtendResult) -> str:
         )
     return (
         f"With {new_tokens}, {domain.domain} needs {_more_or_fewer(domain.token_change)} tokens, "
-        f"and general text needs {_more_or_fewer(general.token_change)}."
+        f"and general text needs {_more_or_fewer(general.token_change)} tokens."
     )
 
 
 def _more_or_fewer(change: float) -> str:
     if abs(change) < 0.0005:
-        return "as many"
+        return "the same number of"
     return f"{abs(change):.1%} {'more' if change > 0 else 'fewer'}"
 
 

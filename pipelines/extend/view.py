@@ -35,11 +35,10 @@ def print_extension(result: ExtendResult, folder: Path | None) -> None:
         print_line("")
         _print_verdict(result)
         return
-    print_line("")
     if result.training:
-        print_line(describe_training(result.training))
+        print_line(f"\n{describe_training(result.training)}")
     if result.advice != "extend":
-        print_line(describe_advice(result), "yellow")
+        print_line(f"\n{describe_advice(result)}", "yellow")
     steps = [["show", "Any text", "-t", str(folder)]]
     if result.model and result.model.is_causal:
         steps = [["generate", str(folder)], ["score", str(folder), "CORPUS"]]

@@ -35,7 +35,6 @@ _TOKENIZER_ERRORS = OSError, ValueError, ImportError, TypeError, KeyError, UserE
 
 def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> Base:
     """Describe a model from its configuration alone, without loading or downloading its weights."""
-    tokenizer = _as_in_transformers(location, tokenizer)
     with explain_loading_errors(location, "a model"):
         config = AutoConfig.from_pretrained(location, trust_remote_code=False)
         if getattr(config, "quantization_config", None):
@@ -52,6 +51,8 @@ def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> B
                 model = transformers.AutoModelForCausalLM.from_config(config)
             else:
                 model = getattr(transformers, architecture, AutoModel.from_config)(config)
+    keeps_pre_tokenizer = _keeps_pre_tokenizer(config)
+    tokenizer = _as_in_transformers(location, tokenizer, not keeps_pre_tokenizer)
     description = BaseModel(
         name=tokenizer.name,
         hub_id=None if path_exists(location) else location,
@@ -78,18 +79,30 @@ def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> B
         location=location,
         model=description,
         tokenizer=_with_eos_of_model(tokenizer, text_config) if is_causal else tokenizer,
-        keeps_pre_tokenizer=_keeps_pre_tokenizer(config),
+        keeps_pre_tokenizer=keeps_pre_tokenizer,
     )
 
 
-def _as_in_transformers(location: str, tokenizer: HFTokenizer) -> HFTokenizer:
-    """A model's inputs come from its tokenizer's class, which may depart from `tokenizer.json`."""
+def _as_in_transformers(location: str, tokenizer: HFTokenizer, is_imposed: bool) -> HFTokenizer:
+    """Take the roles and settings from the tokenizer's class, and its rules if those matter.
+
+    Llama's class puts no space after a special token, whatever an old `tokenizer.json` says, and
+    chat models were tuned that way. Other classes drop rules that the model was trained with.
+    """
     with suppress(*_TOKENIZER_ERRORS), quiet_transformers():
-        loaded = load_object(
-            tokenizer.name, AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+        original = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+        loaded = load_object(tokenizer.name, original)
+        chat = "".join(f"{token}Hello, world" for token in tokenizer.special_tokens[:5])
+        ours, theirs = (
+            (each.vocab_size, each.encode([chat], allow_special=True), each.backend.encode("").ids)
+            for each in (tokenizer, loaded)
         )
-        own = "contamination", "is_lossy_by_design", "note"
-        return replace(loaded, **{name: getattr(tokenizer, name) for name in own})
+        return replace(
+            loaded,
+            backend=loaded.backend if is_imposed or ours != theirs else tokenizer.backend,
+            contamination=tokenizer.contamination,
+            is_lossy_by_design=tokenizer.is_lossy_by_design,
+        )
     return tokenizer
 
 

@@ -234,6 +234,13 @@ def test_autotokenizer_gives_the_ids_that_were_measured(
     assert result.results[0].bits_per_byte_after > 0
 
 
+def test_a_digit_rule_that_autotokenizer_drops_is_kept(hub_tokenizer, general):
+    name = hub_tokenizer("HuggingFaceTB/SmolLM2-135M")
+    result = subwordlab.extend(name, bases.with_numbers(400), general=general, dry_run=True)
+    assert (result.model.parameters, len(result.useful_tokens)) == (134_515_008, 20)
+    assert [entry for entry in result.useful_tokens if re.search(r"\d", entry.token)] == []
+
+
 def test_a_model_that_expects_bos_gets_it_in_every_window(extend, monkeypatch):
     first_ids, forward = set(), transformers.LlamaModel.forward
 
