@@ -80,7 +80,7 @@ def assess(
         added=added,
         learnable=learnable,
         added_parameters=base.added_parameters(added) if base else None,
-        keeps_marks=extender.widened is not tokenizer,
+        keeps_marks=extender.widened is not None,
         advice=advice,
         reason=reason,
         curve=curve,

@@ -47,19 +47,19 @@ def _affixes(tokenizer: HFTokenizer) -> tuple[str, str]:
 
 
 def _missing_characters(base: HFTokenizer, words: WordsByFrequency) -> list[NewToken]:
-    (prefix, suffix), vocabulary = _affixes(base), base.backend.get_vocab()
+    prefix, suffix = _affixes(base)
     counts = Counter[str]()
     for word, count in words:
         characters = [word[0], *(prefix + character for character in word[1:])]
         characters[-1] += suffix
         for character in characters:
-            if character not in vocabulary:
-                counts[character] += count
+            counts[character] += count
     # A line end that falls back to one byte has its token already.
     return [
         NewToken(text, count, (text,))
         for text, count in counts.most_common()
-        if not (base.fallback_bytes and len(text.encode()) == 1)
+        if base.backend.token_to_id(text) is None
+        and not (base.fallback_bytes and len(text.encode()) == 1)
     ]
 
 
@@ -69,9 +69,11 @@ def _as_code_points(tokenizer: HFTokenizer, words: WordsByFrequency) -> WordsByF
     A SentencePiece-style tokenizer has no pre-tokenizer to say so, only merges that never cross a
     space, and often none that join digits.
     """
-    vocabulary, model = tokenizer.backend.get_vocab(), tokenizer.backend.model
+    model = tokenizer.backend.model
     has_words = all(" " not in word[1:] and "▁" not in word[1:] for word, _ in words)
-    keeps_digits_apart = not has_words and vocabulary.keys().isdisjoint(map(str, range(10, 100)))
+    keeps_digits_apart = not has_words and not any(
+        model.token_to_id(str(number)) for number in range(10, 100)
+    )
 
     def spell(token: str, token_id: int) -> str:
         is_apart = token_id == tokenizer.unknown_id or token_id in tokenizer.fallback_bytes
@@ -100,12 +102,13 @@ def _learn_merges(tokenizer: HFTokenizer, runs: WordsByFrequency, limit: int) ->
         counts[ids[left]] += counts[ids[left + right]]
         counts[ids[right]] += counts[ids[left + right]]
     texts = {c: str(tokenizer.backend.id_to_token(ord(c) - _FIRST_CODE_POINT)) for c in alphabet}
-    prefix, taken, tokens = _affixes(tokenizer)[0], {*tokenizer.backend.get_vocab()}, []
+    prefix, taken, tokens = _affixes(tokenizer)[0], set[str](), []
     for left, right in merges:
         if left not in texts or right not in texts:
             continue
         text = texts[left] + texts[right].removeprefix(prefix)
-        if text not in taken:  # It may spell a special token, or one that the base cannot reach.
+        # It may spell a special token, or one that the base cannot reach.
+        if text not in taken and tokenizer.backend.token_to_id(text) is None:
             taken.add(texts.setdefault(left + right, text))
             parts, count = tuple(map(texts.__getitem__, left + right)), counts[ids[left + right]]
             tokens.append(NewToken(text, float(count), parts, (texts[left], texts[right])))

@@ -9,11 +9,12 @@ from typing import Self
 
 import numpy as np
 import regex
+from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError, explain_regex_errors
 from tokenizer_training.extension.candidates import find_candidates
-from tokenizer_training.extension.marks import keep_marks
+from tokenizer_training.extension.marks import keeping_marks
 from tokenizer_training.extension.vocabulary import NewToken, add_to_vocabulary, only_for_words
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, count_uses
@@ -21,7 +22,7 @@ from tokenizer_training.training.counting import sort_by_frequency
 
 # A token that starts at random needs about 100 uses. One that starts from its pieces needs fewer.
 MIN_LEARNABLE_COUNT = 25
-_MARKS_SAMPLE_BYTES = 50_000
+_MARKS_SAMPLE_BYTES = 20_000
 # Unigram and WordPiece choose their tokens from this many times as many candidates.
 _SPARE_CANDIDATES = 1.25
 
@@ -54,8 +55,8 @@ class Extender:
     base: HFTokenizer
     cuts_marks: bool
     """Whether the base's pre-tokenizer cuts much of this text at combining marks."""
-    widened: HFTokenizer
-    """The base with a pre-tokenizer that keeps combining marks, or else the base itself."""
+    widened: PreTokenizer | None
+    """A pre-tokenizer that keeps them, if it is to replace the base's."""
     words: WordsByFrequency
     candidates: list[NewToken]
 
@@ -69,21 +70,23 @@ class Extender:
             )
         with explain_regex_errors(f"The pattern of {base.name}"):
             sample = text.sample(_MARKS_SAMPLE_BYTES, 0)
-            with_marks = keep_marks(base, [chunk.text for chunk in sample.chunks()])
-            widened = with_marks if may_widen else base
-            words = _count_words(widened, text)
+            with_marks = keeping_marks(base, [chunk.text for chunk in sample.chunks()])
+            widened = with_marks if may_widen else None
+            words = _count_words(base, widened, text)
         # Unigram and WordPiece will drop some, and may need many to replace them.
-        candidates = find_candidates(
-            widened, words, limit if base.algorithm == "bpe" else 3 * limit
-        )
-        return cls(base, with_marks is not base, widened, words, candidates)
+        candidates = find_candidates(base, words, limit if base.algorithm == "bpe" else 3 * limit)
+        return cls(base, with_marks is not None, widened, words, candidates)
 
     def extend(self, count: int) -> Extension:
         """Add the `count` tokens that save the most, or all that there are."""
-        if self.base.algorithm == "bpe":
-            tokens = self.candidates[:count]
-            return Extension(self.base, add_to_vocabulary(self.widened, tokens), tokens)
-        # Without merges, a token that is only a step toward a longer one need not be kept.
+        tokens = self.candidates[:count] if self.base.algorithm == "bpe" else self._choose(count)
+        tokenizer = add_to_vocabulary(self.base, tokens)
+        if self.widened is not None:
+            tokenizer.backend.pre_tokenizer = self.widened
+        return Extension(self.base, tokenizer, tokens)
+
+    def _choose(self, count: int) -> list[NewToken]:
+        """Without merges, a token that is only a step toward a longer one need not be kept."""
         tried = math.ceil(_SPARE_CANDIDATES * count)
         while len(used := self._most_used(self.candidates[:tried], count)) < count:
             if tried >= len(self.candidates):
@@ -91,7 +94,7 @@ class Extender:
             tried = math.ceil(tried * count / max(len(used), 1) * 1.1)
         while len(still_used := self._most_used(used, count)) < len(used):
             used = still_used
-        return Extension(self.base, add_to_vocabulary(self.widened, used), used)
+        return used
 
     def _most_used(self, tokens: list[NewToken], count: int) -> list[NewToken]:
         """Return up to `count` tokens that the text would use: characters, then the most used."""
@@ -105,7 +108,7 @@ class Extender:
     @cached_property
     def _reduced(self) -> HFTokenizer:
         """A tokenizer that cuts these words as the base does, but is quicker to copy."""
-        return only_for_words(self.widened, self.words)
+        return only_for_words(self.base, self.words)
 
 
 def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
@@ -114,13 +117,15 @@ def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
     return max((rank for rank, frequent in enumerate(is_frequent, 1) if frequent), default=0)
 
 
-def _count_words(tokenizer: HFTokenizer, text: Corpus) -> WordsByFrequency:
+def _count_words(
+    tokenizer: HFTokenizer, widened: PreTokenizer | None, text: Corpus
+) -> WordsByFrequency:
     """Count what the pre-tokenizer cuts out. As in encoding, added tokens are taken out first."""
     added = tokenizer.backend.get_added_tokens_decoder().values()
     separators = regex.compile(r"\0|\L<added>", added=[token.content for token in added] or ["\0"])
     words = Counter[str]()
     for chunk in text.chunks(max_characters=4000):
         for piece in separators.split(chunk.text):
-            words.update(tokenizer.pre_tokenize(piece))
+            words.update(tokenizer.pre_tokenize(piece, widened))
     del words[""]
     return sort_by_frequency(words)

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import regex
-from tokenizers import Tokenizer
+from tokenizers import pre_tokenizers
+from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.training.profiles import GPT2_PATTERN_WITH_MARKS, MARKS, has_marks
@@ -16,21 +16,21 @@ _MIN_JOINED_SHARE = 0.01
 _RUN_OF_LETTERS = regex.compile(r"\\p\{L\}\+")
 
 
-def keep_marks(base: HFTokenizer, passages: Sequence[str]) -> HFTokenizer:
-    """Return a tokenizer that keeps marks with their letters, or `base` if the text has no need.
+def keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer | None:
+    """Return a pre-tokenizer that keeps marks with their letters, if the text needs one.
 
-    Text without combining marks is pre-tokenized exactly as before.
+    It cuts text without combining marks exactly as the base's does.
     """
-    if not has_marks(passages):
-        return base
-    config = json.loads(base.backend.to_str())
-    config["pre_tokenizer"] = _widen(config["pre_tokenizer"])
-    widened = replace(base, backend=Tokenizer.from_str(json.dumps(config)))
+    if base.backend.pre_tokenizer is None or not has_marks(passages):
+        return None
+    widened = pre_tokenizers.Sequence([])
+    config = _widen(json.loads(base.backend.pre_tokenizer.__getstate__()))
+    widened.__setstate__(json.dumps(config).encode())
     before, after = (
-        sum(len(tokenizer.pre_tokenize(passage)) for passage in passages)
-        for tokenizer in (base, widened)
+        sum(len(base.pre_tokenize(passage, pre_tokenizer)) for passage in passages)
+        for pre_tokenizer in (None, widened)
     )
-    return widened if after < (1 - _MIN_JOINED_SHARE) * before else base
+    return widened if after < (1 - _MIN_JOINED_SHARE) * before else None
 
 
 def _widen(step: Any) -> Any:

@@ -1,10 +1,10 @@
 """This module writes new tokens into a tokenizer's vocabulary, and keeps every old id."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 from tokenizers import Tokenizer, models
 
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -32,7 +32,7 @@ class NewToken:
 
 def add_to_vocabulary(base: HFTokenizer, tokens: Sequence[NewToken]) -> HFTokenizer:
     """Return a copy of `base` in which `tokens` take the ids after its last one."""
-    config = json.loads(base.backend.to_str())
+    config = msgspec.json.decode(base.backend.to_str())
     model = config["model"]
     # An added token outside the model's vocabulary is numbered after it, so it would move.
     inside = base.backend.get_vocab_size(with_added_tokens=False)
@@ -44,7 +44,7 @@ def add_to_vocabulary(base: HFTokenizer, tokens: Sequence[NewToken]) -> HFTokeni
         model["vocab"] |= {token.text: i for i, token in enumerate(tokens, base.vocab_size)}
     if base.algorithm == "bpe":
         model["merges"] += [token.merge for token in tokens if token.merge]
-    backend = Tokenizer.from_str(json.dumps(config))
+    backend = Tokenizer.from_buffer(msgspec.json.encode(config))
     return replace(base, backend=backend, vocab_size=base.vocab_size + len(tokens))
 
 
@@ -55,7 +55,7 @@ def only_for_words(base: HFTokenizer, words: WordsByFrequency) -> HFTokenizer:
     """
     if base.algorithm != "unigram":
         return base
-    model = json.loads(base.backend.model.__getstate__())
+    model = msgspec.json.decode(base.backend.model.__getstate__())
     # A longer piece is kept if its start occurs, which bounds the size of this set.
     starts = {
         word[start : start + length]

@@ -9,6 +9,7 @@ from itertools import accumulate, groupby
 from typing import Any, Self
 
 from tokenizers import Tokenizer, models
+from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, WORDPIECE_PREFIX, from_byte_level
 from tokenizer_training.corpus.corpus import Chunk
@@ -158,9 +159,13 @@ class HFTokenizer(VocabTokenizer):
         roles, size = {"eos": END_OF_TEXT, **self.roles}, max(backend.get_vocab().values()) + 1
         return replace(self, backend=backend, roles=roles, vocab_size=size)
 
-    def pre_tokenize(self, text: str) -> list[str]:
-        """Return the words that no token crosses, written as the vocabulary stores its tokens."""
-        normalizer, pre_tokenizer = self.backend.normalizer, self.backend.pre_tokenizer
+    def pre_tokenize(self, text: str, other: PreTokenizer | None = None) -> list[str]:
+        """Return the words that no token crosses, written as the vocabulary stores its tokens.
+
+        With `other`, that pre-tokenizer cuts them in place of its own.
+        """
+        normalizer = self.backend.normalizer
+        pre_tokenizer = self.backend.pre_tokenizer if other is None else other
         text = normalizer.normalize_str(text) if normalizer else text
         return (
             [word for word, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
