@@ -139,7 +139,7 @@ def timing_rows(corpora: Path, scratch: Path) -> Iterator[list[str]]:
             partial(with_ours, load_hf_tokenizer(SMOLLM2), train),
             partial(train_all, {algorithm: [automatic_size(train.bytes)]}, train, silent),
         )
-        alone = [statistics.median(repeat(step, number=1, repeat=3)) for step in steps]
+        alone = [statistics.median(repeat(step, number=1, repeat=7)) for step in steps]
         for what, (ours, bpe) in {"The step alone": alone, "The whole command": whole}.items():
             yield [domain, what, f"{ours:.1f} s", f"{bpe:.1f} s", f"{ours / bpe:.2f}"]
 
