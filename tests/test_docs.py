@@ -1,4 +1,4 @@
-"""The examples of each page run in order, as they are written, but with a budget of a few steps."""
+"""The examples of each page run in order, as written, but on less text and for a few steps."""
 
 import re
 import shlex
@@ -7,10 +7,16 @@ from pathlib import Path
 import pytest
 
 from tests.support.texts import molecules
+from tokenizer_training.corpus.builtin import BUILTIN_CORPORA
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(bash|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def smaller_builtins():
+    return {corpus: list(read())[::6] for corpus, read in BUILTIN_CORPORA.items()}
 
 
 def name(page):
@@ -18,7 +24,10 @@ def name(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=name)
-def test_examples(cli, write, capsys, tmp_path, monkeypatch, page):
+def test_examples(cli, write, capsys, tmp_path, monkeypatch, smaller_builtins, page):
+    monkeypatch.setenv("SUBWORDLAB_CACHE", str(tmp_path / "cache"))
+    for corpus, documents in smaller_builtins.items():
+        monkeypatch.setitem(BUILTIN_CORPORA, corpus, documents.__iter__)
     write("molecules.csv", "\n".join(["smiles", *molecules(1000)]))
     monkeypatch.chdir(tmp_path)
     for language, code in EXAMPLE.findall(page.read_text()):

@@ -6,7 +6,7 @@ from itertools import chain
 
 from tokenizers import Tokenizer
 
-from pipelines.extend.advice import advise
+from pipelines.extend.advice import MAX_UNKNOWN_SHARE, advise
 from pipelines.extend.inputs import Source, Texts
 from pipelines.extend.result import (
     BeforeAfter,
@@ -103,14 +103,17 @@ def _count(extension: Extension, held_out: EvalText, context: int | None) -> Bef
         raise UserError(
             f"{extension.base.name} drops all of {text.name}, so it cannot be extended."
         )
+    unknown_before, unknown_after = (sum(i == unknown_id for i in ids) for ids in (before, after))
+    if unknown_before > MAX_UNKNOWN_SHARE * len(before):  # Lost text would seem to fit.
+        context = None
     return BeforeAfter(
         domain=text.name,
         split=held_out.split,
         bytes=text.bytes,
         tokens_before=len(before),
         tokens_after=len(after),
-        unknown_before=sum(token_id == unknown_id for token_id in before),
-        unknown_after=sum(token_id == unknown_id for token_id in after),
+        unknown_before=unknown_before,
+        unknown_after=unknown_after,
         context_bytes_before=context and round(context * text.bytes / len(before)),
         context_bytes_after=context and round(context * text.bytes / len(after)),
     )

@@ -26,9 +26,11 @@ def print_extension(result: ExtendResult, folder: Path | None) -> None:
         _print_verdict(result)
     for table in before_and_after_tables(result):
         print_heading(table.title, table.note)
-        rows = [
-            [f"{c.text} ({c.interval})" if c.interval else c.text for c in r] for r in table.rows
-        ]
+        rows = []
+        for row in table.rows:
+            rows.append([cell.text for cell in row])
+            if any(cell.interval for cell in row):
+                rows.append(["  95% interval", *(cell.interval for cell in row[1:])])
         print_table(table.headers, rows)
     if result.dry_run:
         _print_savings(result)
@@ -89,7 +91,7 @@ def _before_and_after_rows(text: BeforeAfter) -> list[list[Cell]]:
         _row(
             "Text in the context", text.context_bytes_before, text.context_bytes_after, format_bytes
         ),
-        _row("Bytes generated a second", text.bytes_per_second_before, text.bytes_per_second_after),
+        _row("Bytes generated/s", text.bytes_per_second_before, text.bytes_per_second_after),
     ]
     if before := text.bits_per_byte_before:
         change = text.change_interval

@@ -103,6 +103,7 @@ def plan_facts(
     }
     if continued is None:
         return facts
+    facts["Size"] = f"{', '.join(shape)}, trained on windows of {plan.context:,} tokens"
     rates = {"the new embeddings": plan.adamw_learning_rate} if continued.new_tokens else {}
     if continued.weights == "lora":
         rates["LoRA on each linear layer"] = continued.lora_learning_rate

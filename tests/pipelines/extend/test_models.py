@@ -2,6 +2,7 @@
 
 import json
 import re
+import urllib.request
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from pipelines.extend.verdict import verdict
 from pipelines.gpt import device
 from pipelines.gpt.training.monitor import Monitor
 from pipelines.gpt.training.plan import CurvePoint
+from pipelines.playground.api import serve
 from tests.support import bases
 from tests.support.texts import INPUTS
 from tokenizer_training.corpus.split import read_splits
@@ -119,6 +121,8 @@ def test_it_keeps_the_bases_settings_and_licence_and_other_commands_take_it(cli,
     for name in ("generation_config.json", "LICENSE"):
         assert (out / name).read_text() == (base / name).read_text()
     assert cli("generate", out, "--max-new-tokens", 5, "--json").json["samples"]
+    with serve(str(out), [], None, silent) as address, urllib.request.urlopen(address) as page:
+        assert page.status == 200
     pushed = cli("push", out, "me/it", "--dry-run", "--json").json
     assert (pushed["kind"], "LICENSE" in str(pushed["files"])) == ("model", True)
     assert "license_name: tiny-1.0" in pushed["card"] and "This is qwen with 70" in pushed["card"]

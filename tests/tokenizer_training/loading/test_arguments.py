@@ -149,8 +149,10 @@ def test_tiktoken_through_its_real_loader(gpt2, tmp_path, monkeypatch):
         )
     (tmp_path / "a.txt").write_text("Hello 你好, tokenizers of 12345 naïve words\n" * 3)
     tokenizer_flags = "-t", "tiktoken:r50k_base", "-t", gpt2
+    # The new process cannot reach the Hub, and would spend most of a minute trying again.
+    variables = {"TIKTOKEN_CACHE_DIR": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     result = in_new_process(
-        "compare", tmp_path / "a.txt", *tokenizer_flags, "--json", TIKTOKEN_CACHE_DIR=str(tmp_path)
+        "compare", tmp_path / "a.txt", *tokenizer_flags, "--json", **variables
     ).json
     assert result["results"][0] | {"tokenizer": gpt2} == result["results"][1]
     assert result["overlaps"][0]["jaccard"] == 1
