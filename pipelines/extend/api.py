@@ -60,7 +60,7 @@ def extend(
     call resumes that if it was interrupted. The base is never changed.
 
     Args:
-        base: A model's folder or Hub id, or any tokenizer that `compare` takes.
+        base: A model's folder or Hub id, or any tokenizer that `pretrain` takes.
         corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
         out: The folder that becomes the extended tokenizer or model. A dry run needs none.
         add: How many tokens to add. `auto` adds those that are frequent enough to be learned.

@@ -15,6 +15,7 @@ from pipelines.extend.result import (
     SavingsPoint,
     UsefulToken,
 )
+from pipelines.gpt.base_model import Base
 from tokenizer_training.corpus.contamination import EvalText
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.split import split_sizes
@@ -33,10 +34,7 @@ _MIN_FRESH_VOCAB_SIZE = 512
 
 
 def assess(
-    source: Source,
-    inputs: Texts,
-    requested: int | None,
-    progress: Progress,
+    source: Source, inputs: Texts, requested: int | None, progress: Progress
 ) -> tuple[Extension, ExtendResult]:
     """Extend the tokenizer, and return it with what a dry run reports."""
     tokenizer, base, splits, sample = source.tokenizer, source.base, inputs.splits, inputs.sample
@@ -57,17 +55,10 @@ def assess(
     if requested and added < requested:
         progress(Note(f"This corpus has only {pluralize(added, 'new token')} to add."))
     progress(Step("Counting the tokens saved"))
-    curve = []
-    for count in _curve_sizes(added, min(len(extender.candidates), max(size, added))):
-        other = extension if count == added else extender.extend(count)
-        tokens, general_tokens = (len(_encode(other.tokenizer, text)) for text in texts)
-        count = len(other.tokens)
-        parameters = base.added_parameters(count) if base else None
-        curve.append(
-            SavingsPoint(
-                added=count, tokens=tokens, general_tokens=general_tokens, parameters=parameters
-            )
-        )
+    curve = [
+        _savings(extension if count == added else extender.extend(count), texts, base)
+        for count in _curve_sizes(added, min(len(extender.candidates), max(size, added)))
+    ]
     progress(Step("Training a fresh tokenizer"))
     fresh = _fresh_tokenizer(sample, size, texts)
     results = [_count(extension, text, base.model.context if base else None) for text in held_out]
@@ -116,6 +107,16 @@ def _count(extension: Extension, held_out: EvalText, context: int | None) -> Bef
         unknown_after=unknown_after,
         context_bytes_before=context and round(context * text.bytes / len(before)),
         context_bytes_after=context and round(context * text.bytes / len(after)),
+    )
+
+
+def _savings(extension: Extension, texts: Sequence[Corpus], base: Base | None) -> SavingsPoint:
+    tokens, general_tokens = (len(_encode(extension.tokenizer, text)) for text in texts)
+    return SavingsPoint(
+        added=len(extension.tokens),
+        tokens=tokens,
+        general_tokens=general_tokens,
+        parameters=base.added_parameters(len(extension.tokens)) if base else None,
     )
 
 

@@ -63,6 +63,11 @@ class ContinuedPlanner(Planner):
         tokenizer: HFTokenizer,
         progress: Progress,
     ) -> None:
+        if "eos" not in base.tokenizer.roles:
+            raise UserError(
+                f"{base.model.name} names no EOS token, which training puts between documents. Set "
+                "eos_token in its tokenizer_config.json."
+            )
         super().__init__(request, train, tokenizer)
         self.base, self._progress = base, progress
         self._new_ids = range(base.tokenizer.vocab_size, tokenizer.vocab_size)
@@ -137,9 +142,9 @@ class ContinuedPlanner(Planner):
         return 0.0 if seen > self._train.bytes / 2 else _KL_WEIGHT
 
     def _learning_rates(self, weights: str) -> dict[str, Any]:
-        (embeddings, hidden), width = weight_scales(self.model), self.base.model.width
-        width = max(width, _MIN_TUNED_WIDTH)
+        embeddings, hidden = weight_scales(self.model)
         # A wider model needs smaller updates, relative to its weights.
+        width = max(self.base.model.width, _MIN_TUNED_WIDTH)
         rates = {
             "muon_learning_rate": _MUON_RATE * hidden / width**0.5,
             "adamw_learning_rate": embeddings

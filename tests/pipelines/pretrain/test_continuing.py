@@ -1,5 +1,7 @@
 """These tests cover `pretrain --from`, which continues a trained model."""
 
+import json
+
 import pytest
 import torch
 import transformers
@@ -92,6 +94,11 @@ def test_what_cannot_be_continued_is_refused(cli, small_run, rows, tmp_path):
     for own in (small_run, small_run / "model"):
         options = "--from", small_run, "--out", own, "--overwrite"
         assert "never changed" in cli("pretrain", rows, *options).error
+    endless = bases.save_base("gpt2", tmp_path / "endless")
+    backend = json.loads(bases.byte_level().to_str()) | {"added_tokens": []}
+    (endless / "tokenizer.json").write_text(json.dumps(backend))
+    (endless / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
+    assert "names no EOS token" in error("--from", endless)
     encoder = bases.save_base("gpt2", tmp_path / "encoder")
     config = transformers.BertConfig(**bases.SHAPE, intermediate_size=8, vocab_size=403)
     transformers.BertForMaskedLM(config).save_pretrained(encoder)
