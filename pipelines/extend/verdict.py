@@ -20,7 +20,7 @@ def verdict(result: ExtendResult) -> list[str]:
     if result.dry_run:
         sentences = [describe_advice(result)]
     elif model and model.is_causal:
-        sentences = [*_describe_model(result), _describe_tokens(result)]
+        sentences = [_describe_model(result), _describe_tokens(result)]
     else:
         remedy = "A model needs trained embeddings for them, which `extend MODEL` gives it."
         if model:
@@ -67,7 +67,7 @@ def _more_or_fewer(change: float) -> str:
     return f"{abs(change):.1%} {'more' if change > 0 else 'fewer'}"
 
 
-def _describe_model(result: ExtendResult) -> list[str]:
+def _describe_model(result: ExtendResult) -> str:
     (domain, general), training = result.results, result.training
     gap, has_forgotten = domain.loss_change or 0, (general.loss_change or 0) > _MAX_GENERAL_LOSS
     texts = [general, domain] if has_forgotten and gap <= 0 else [domain, general]
@@ -91,7 +91,7 @@ def _describe_model(result: ExtendResult) -> list[str]:
         sentences.append(
             f"The base's tokenizer loses some of {unscored}, so there is no score for it."
         )
-    return [" ".join(sentences)]
+    return " ".join(sentences)
 
 
 def _describe_loss(text: BeforeAfter) -> str:

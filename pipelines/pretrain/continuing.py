@@ -10,7 +10,6 @@ from typing import Any, cast
 from pipelines.gpt.base_model import Base, read_license
 from pipelines.gpt.model_files import bos_and_eos_ids
 from pipelines.gpt.pretrained import load_base
-from pipelines.gpt.scoring import score_text
 from pipelines.gpt.training.adapting import Adaptation, copy_before_training, weight_scales
 from pipelines.gpt.training.forgetting import (
     STEPS_BETWEEN_PENALTIES,
@@ -19,6 +18,7 @@ from pipelines.gpt.training.forgetting import (
     write_samples,
 )
 from pipelines.gpt.training.job import TrainingJob
+from pipelines.gpt.training.monitor import validation_loss
 from pipelines.gpt.training.plan import ContinuedPlan, Plan
 from pipelines.gpt.training.planning import (
     TooLargeError,
@@ -174,15 +174,7 @@ class ContinuedPlanner(Planner):
         """Return what the plan starts from and, given its job, the score before any training."""
         plan, bits_per_byte = cast(ContinuedPlan, plan), None
         if job and len(text := job.validation):
-            loss = score_text(
-                self.model,
-                job.tokenizer,
-                text,
-                plan.context,
-                plan.context,
-                window_start_id=job.window_start_id,
-            )
-            bits_per_byte = loss.weighted(text).bits_per_byte
+            bits_per_byte = validation_loss(self.model, job).weighted(text).bits_per_byte
         return Continuation(
             base=self.base.model,
             license=read_license(self.base.location),

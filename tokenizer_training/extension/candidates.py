@@ -15,7 +15,7 @@ from tokenizer_training.extension.vocabulary import NewToken, add_to_vocabulary
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.training.algorithms.word_counts import (
     WordsByFrequency,
-    count_uses,
+    count_occurrences,
     run_trainer,
 )
 
@@ -96,11 +96,8 @@ def _learn_merges(tokenizer: HFTokenizer, runs: WordsByFrequency, limit: int) ->
         vocab_size=len(alphabet) + limit, min_frequency=_MIN_COUNT, show_progress=False
     )
     trained = run_trainer(models.BPE(), trainer, runs)
-    ids, merges = trained["vocab"], [*map(tuple, trained["merges"])]
-    counts = count_uses(models.BPE(ids, merges), len(ids), runs)
-    for left, right in reversed(merges):  # A token also occurs inside each one made from it.
-        counts[ids[left]] += counts[ids[left + right]]
-        counts[ids[right]] += counts[ids[left + right]]
+    merges = [*map(tuple, trained["merges"])]
+    counts = count_occurrences(trained["vocab"], merges, runs)
     texts = {c: str(tokenizer.backend.id_to_token(ord(c) - _FIRST_CODE_POINT)) for c in alphabet}
     prefix, taken, tokens = _affixes(tokenizer)[0], set[str](), []
     for left, right in merges:
@@ -110,6 +107,6 @@ def _learn_merges(tokenizer: HFTokenizer, runs: WordsByFrequency, limit: int) ->
         # It may spell a special token, or one that the base cannot reach.
         if text not in taken and tokenizer.backend.token_to_id(text) is None:
             taken.add(texts.setdefault(left + right, text))
-            parts, count = tuple(map(texts.__getitem__, left + right)), counts[ids[left + right]]
-            tokens.append(NewToken(text, float(count), parts, (texts[left], texts[right])))
+            parts, count = tuple(map(texts.__getitem__, left + right)), counts[left + right]
+            tokens.append(NewToken(text, count, parts, (texts[left], texts[right])))
     return tokens

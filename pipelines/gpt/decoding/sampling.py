@@ -75,6 +75,13 @@ def next_probabilities(
     return np.asarray((scores.softmax(0) if settings.temperature else greedy).numpy(), np.float32)
 
 
+def pad_left(rows: Sequence[list[int]], pad_id: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the rows as one batch that is padded on the left, with its attention mask."""
+    width = max(map(len, rows))
+    inputs = torch.tensor([[pad_id] * (width - len(ids)) + ids for ids in rows])
+    return inputs, torch.arange(width) >= torch.tensor([[width - len(ids)] for ids in rows])
+
+
 def _batch_size(loaded: LoadedModel, length: int) -> int:
     """Return how many rows of `length` tokens fit in a key-value cache of 32-bit floats."""
     config = loaded.model.config.get_text_config()
@@ -97,9 +104,8 @@ def _generate_window(
         ids = row.prompt.ids + row.ids
         row.window_start = loaded.window_start(len(ids), row.window_start)
         windows.append(ids[row.window_start :])
-    width, device = max(map(len, windows)), loaded.model.device
-    inputs = torch.tensor([[loaded.bos_id] * (width - len(ids)) + ids for ids in windows])
-    mask = torch.arange(width) >= torch.tensor([[width - len(ids)] for ids in windows])
+    inputs, mask = pad_left(windows, loaded.bos_id)
+    width, device = inputs.size(1), loaded.model.device
     new_tokens = min(loaded.context_length - width, max_new_tokens)
     config = generation_config(settings, loaded.bos_id, loaded.eos_ids, new_tokens)
     config.update(use_cache=True, output_scores=not recorder, return_dict_in_generate=not recorder)

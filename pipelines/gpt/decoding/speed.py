@@ -9,6 +9,7 @@ import torch
 from transformers import GenerationConfig
 from transformers.generation.streamers import BaseStreamer
 
+from pipelines.gpt.decoding.sampling import pad_left
 from pipelines.gpt.model_files import bos_and_eos_ids, context_length, quiet_transformers
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
@@ -35,9 +36,8 @@ def bytes_per_second(model: Any, tokenizer: HFTokenizer, prompts: Sequence[str])
     bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)
     steps = min(_NEW_TOKENS, context_length(model) // 2)
     rows = [[bos_id, *ids][: context_length(model) - steps] for ids in tokenizer.encode(prompts)]
-    width, clock = max(map(len, rows)), _Clock()
-    padded = torch.tensor([[bos_id] * (width - len(row)) + row for row in rows])
-    mask = torch.arange(width) >= torch.tensor([[width - len(row)] for row in rows])
+    padded, mask = pad_left(rows, bos_id)
+    width, clock = padded.size(1), _Clock()
     model.generation_config = GenerationConfig(
         do_sample=True, max_new_tokens=steps, suppress_tokens=eos_ids or None
     )

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from pipelines.gpt.embeddings import NewRows
+from pipelines.gpt.training.optimizer import hidden_linear_layers
 
 _LORA_RANK = 16
 
@@ -26,7 +27,7 @@ class Adaptation:
             config = LoraConfig(
                 r=_LORA_RANK,
                 lora_alpha=_LORA_RANK,
-                target_modules=list(layers := _hidden_layers(model)),
+                target_modules=list(layers := _lora_targets(model)),
                 fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in layers.values()),
             )
             torch.manual_seed(seed)
@@ -52,15 +53,13 @@ def _before_forward(model: torch.nn.Module, arguments: Any, keywords: dict[str, 
     keywords["attention_mask"] = torch.ones_like(ids)
 
 
-def _hidden_layers(model: PreTrainedModel) -> dict[str, Any]:
+def _lora_targets(model: PreTrainedModel) -> dict[str, Any]:
     """Mamba's mixer reads two layers' weights without calling them, so LoRA would not apply."""
     is_mamba = "mamba" in model.config.model_type
     return {
         name: module
-        for name, module in model.named_modules()
-        if isinstance(module, torch.nn.Linear | Conv1D)
-        and module is not model.get_output_embeddings()
-        and not (is_mamba and name.endswith(("out_proj", "dt_proj")))
+        for name, module in hidden_linear_layers(model).items()
+        if not (is_mamba and name.endswith(("out_proj", "dt_proj")))
     }
 
 
@@ -72,7 +71,5 @@ def copy_before_training(model: Any, weights: str) -> Any:
 
 def weight_scales(model: Any) -> tuple[float, float]:
     """Return the standard deviation of the embeddings, and the median one of the hidden layers."""
-    hidden = statistics.median(
-        layer.weight.std().item() for layer in _hidden_layers(model).values()
-    )
+    hidden = statistics.median(layer.weight.std().item() for layer in _lora_targets(model).values())
     return model.get_input_embeddings().weight.std().item(), hidden

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, TrainerCallback
 
+from pipelines.gpt.losses import TextLoss
 from pipelines.gpt.scoring import score_text
 from pipelines.gpt.training.checkpoints import Checkpoint, restore, state_tensors
 from pipelines.gpt.training.job import TrainingJob
@@ -120,17 +121,9 @@ class Monitor(TrainerCallback):
         record, job, weights = self.record, self.job, state_tensors(self.model)
         if not torch.stack([weight.sum() for weight in weights.values()]).isfinite().all():
             raise self._divergence_error("some weights are no longer numbers")
-        bits_per_byte, context = None, job.plan.context
+        bits_per_byte = None
         if len(job.validation):
-            model = self.model.eval()
-            pooled = score_text(
-                model,
-                job.tokenizer,
-                job.validation,
-                context,
-                context,
-                window_start_id=job.window_start_id,
-            )
+            pooled = validation_loss(self.model.eval(), job)
             loss = pooled.weighted(job.validation)
             if (bits_per_byte := loss.bits_per_byte) is not None:
                 self.trainer.track({"eval_bits_per_byte": bits_per_byte})
@@ -169,6 +162,14 @@ class Monitor(TrainerCallback):
             detail = f"loss {loss:.2f}, {validation}{abbreviate(speed)} tokens/s"
             self.progress(Step("Pretraining", record.step, self._steps, detail))
             self._last_report_time = now
+
+
+def validation_loss(model: PreTrainedModel, job: TrainingJob) -> TextLoss:
+    """Score a model on the job's validation text, in windows that do not overlap."""
+    context, start_id = job.plan.context, job.window_start_id
+    return score_text(
+        model, job.tokenizer, job.validation, context, context, window_start_id=start_id
+    )
 
 
 def _count_validations(job: TrainingJob) -> int:

@@ -37,6 +37,16 @@ def learning_rate_factor(step: int, steps: int) -> float:
     return min(1.0, (step + 1) / (_WARMUP_SHARE * steps), (steps - step) / (_DECAY_SHARE * steps))
 
 
+def hidden_linear_layers(model: PreTrainedModel) -> dict[str, Any]:
+    """Return each linear layer but the output layer, by its name."""
+    return {
+        name: module
+        for name, module in model.named_modules()
+        if isinstance(module, torch.nn.Linear | Conv1D)
+        and module is not model.get_output_embeddings()
+    }
+
+
 class MuonAdamW(torch.optim.Optimizer):
     """Muon trains the hidden linear layers. AdamW trains all else, LoRA's matrices included."""
 
@@ -48,10 +58,8 @@ class MuonAdamW(torch.optim.Optimizer):
                 if isinstance(module, Conv1D)
                 else module.out_features / module.in_features
             )
-            for name, module in model.named_modules()
-            if isinstance(module, torch.nn.Linear | Conv1D)
-            and module is not model.get_output_embeddings()
-            and ".lora_" not in name
+            for name, module in hidden_linear_layers(model).items()
+            if ".lora_" not in name
         }
         trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         hidden = [parameter for parameter in trained if parameter in self._outputs_per_input]

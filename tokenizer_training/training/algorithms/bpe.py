@@ -69,12 +69,8 @@ def _learn_character_merges(words: word_counts.WordsByFrequency, size: int) -> l
     characters = sorted({*"".join(word for word, _ in decoded)})
     joining = _learn_merges(decoded, characters, len(characters) + size)
     tokens = dict.fromkeys([*characters, *(left + right for left, right in joining)])
-    model = models.BPE({token: token_id for token_id, token in enumerate(tokens)}, joining)
-    uses = word_counts.count_uses(model, len(tokens), decoded)
-    counts = dict(zip(tokens, map(int, uses), strict=True))
-    for left, right in reversed(joining):  # A token also occurs inside each one made from it.
-        counts[left] += counts[left + right]
-        counts[right] += counts[left + right]
+    ids = {token: token_id for token_id, token in enumerate(tokens)}
+    counts = word_counts.count_occurrences(ids, joining, decoded)
     spelling = Counter[Merge]()
     for character in characters:
         spelled = to_byte_level(character)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers
 from tokenizers.models import Model
 from tokenizers.trainers import Trainer
 
@@ -62,3 +62,15 @@ def count_uses(model: Model, size: int, words: WordsByFrequency) -> NDArray[np.f
     ids = [encoding.ids for encoding in _delimited_tokenizer(model).encode_batch_fast(texts)]
     weights = np.repeat(counts, np.array([len(row) for row in ids], np.int64))
     return np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), weights, size).astype(float)
+
+
+def count_occurrences(
+    ids: dict[str, int], merges: list[tuple[str, str]], words: WordsByFrequency
+) -> dict[str, int]:
+    """Count how often each token of a BPE occurs in the words, even inside longer tokens."""
+    uses = count_uses(models.BPE(ids, merges), len(ids), words)
+    counts = {token: int(uses[token_id]) for token, token_id in ids.items()}
+    for left, right in reversed(merges):
+        counts[left] += counts[left + right]
+        counts[right] += counts[left + right]
+    return counts
