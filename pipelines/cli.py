@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -132,9 +133,14 @@ def run_app(app: App, arguments: Sequence[str]) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    arguments = list(arguments)
+    if "--separator" in arguments[:-1]:
+        at = arguments.index("--separator")
+        if re.match("---|-+$|--? ", arguments[at + 1]):  # Such a line would be taken for a flag.
+            arguments[at : at + 2] = ["=".join(arguments[at : at + 2])]
     try:
         app.config = _load_config(arguments)
-        command, bound, _ = app.parse_args(list(arguments), exit_on_error=False, print_error=False)
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except UnknownOptionError as error:

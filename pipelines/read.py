@@ -2,14 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pipelines import cli
 from pipelines.outputs import SCHEMA_VERSION
 from pipelines.reporting.progress import show_progress
 from pipelines.reporting.text import CONTROL_CHARACTERS
-from tokenizer_training.corpus.corpus import Chunk, concat_corpora, read_corpora
+from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.progress import Progress, silent
@@ -27,7 +27,7 @@ def read(
     """Read the corpora, and return their documents as a `Dataset` with the one column `text`.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         reading: How to read the corpora.
         progress: A callback that receives each `Note` and `Step`.
 
@@ -37,10 +37,13 @@ def read(
     return concat_corpora(read_corpora(corpora, reading, progress)).documents_dataset()
 
 
-def _json_output(chunks: Iterable[Chunk], *, as_one_object: bool) -> Iterator[bytes]:
+def _json_output(corpus: Corpus, *, as_one_object: bool) -> Iterator[bytes]:
     """Yield one `{"text": ...}` per line, as UTF-8. A long document is written chunk by chunk."""
-    prefix = b'{"schema_version": %d, "documents": [\n' % SCHEMA_VERSION if as_one_object else b""
-    for chunk in chunks:
+    prefix = b""
+    if as_one_object:
+        start = b'{"schema_version": %d, "cuts": %s, "documents": [\n'
+        prefix = start % (SCHEMA_VERSION, json.dumps([*map(vars, corpus.cuts)]).encode())
+    for chunk in corpus.chunks():
         if not chunk.continues:
             yield prefix + b'{"text": "'
             prefix = b'"},\n' if as_one_object else b'"}\n'
@@ -63,8 +66,8 @@ def main(
 ) -> None:
     """Print the documents as they were understood, one {"text": ...} per line."""
     with show_progress() as progress:
-        chunks = concat_corpora(read_corpora(corpus, reading, progress)).chunks()
-    sys.stdout.buffer.writelines(_json_output(chunks, as_one_object=output.json))
+        text = concat_corpora(read_corpora(corpus, reading, progress))
+    sys.stdout.buffer.writelines(_json_output(text, as_one_object=output.json))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pipelines.cache import cache as cache
     from pipelines.compare.api import compare as compare
     from pipelines.compare.options import MetricOptions as MetricOptions
     from pipelines.explain.api import explain_attention as explain_attention

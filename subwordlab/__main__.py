@@ -21,6 +21,7 @@ COMMANDS = {
     "explain": "Show how a tokenizer or a model handles your own input.",
     "playground": "Try a run's tokenizers and its model in the browser.",
     "push": "Publish a tokenizer, a model, or a run's model to the Hub.",
+    "cache": "Show what the cache holds, or empty it.",
 }
 
 

@@ -14,6 +14,10 @@ class UserError(Exception):
     """A `UserError` is one the user can fix. It names the file, line or option, and a remedy."""
 
 
+class HubUnreachableError(UserError):
+    """This error says that the Hub cannot be reached, or that offline mode forbids it."""
+
+
 def require_one_of(option: str, value: str, choices: Collection[str]) -> None:
     """Raise unless `value` is among `choices`, and suggest the closest choice."""
     if value in choices:
@@ -84,7 +88,7 @@ def explain_hub_errors(name: str, noun: str) -> Iterator[None]:
             if constants.HF_HUB_OFFLINE
             else f"the Hub at {constants.ENDPOINT} cannot be reached. Check the connection"
         )
-        raise UserError(f"{name}: {reason}, or give a local path.") from None
+        raise HubUnreachableError(f"{name}: {reason}, or give a local path.") from None
 
 
 def is_connection_error(error: Exception) -> bool:

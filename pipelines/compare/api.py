@@ -20,9 +20,9 @@ from tokenizer_training.errors import require_seed
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store.cache import cached_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import library_versions
+from tokenizer_training.store.results import cached_result
 
 _MAX_MERGES_SHOWN = 20
 _WORD_POSITION_PREFIX = regex.compile(r"\A(?:##|▁| )(?=.)", regex.DOTALL)
@@ -40,7 +40,7 @@ def compare(
     """Measure each tokenizer on each corpus, and return the metrics and a verdict per corpus.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         tokenizers: Folders, files, Hub ids, tokenizer objects, or baselines such as `bytes`.
         split: The split to measure: `validation`, `test`, `train` or `all`. The default is
             `validation` for a corpus that a tokenizer was trained on, and `all` for any other.

@@ -20,6 +20,7 @@ from tokenizer_training.analysis.weighting import weight_by_share
 from tokenizer_training.analysis.words import WordFinder, count_words
 from tokenizer_training.corpus.contamination import EvalText
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.overlap import find_near_duplicates
 from tokenizer_training.corpus.split import split_corpus
 from tokenizer_training.formatting import abbreviate, join_names
 from tokenizer_training.loading.base import VocabTokenizer
@@ -112,16 +113,20 @@ def measure_domain(
         is_weighted=bool(text.shares),
         recommended=recommended,
         recommendation=recommendation,
+        cuts=text.cuts,
     )
     return summary, rows
 
 
 def _bigram_texts(domain: Domain, seed: int) -> tuple[Corpus, Corpus]:
-    """Return the texts to fit and to score the bigram model on. They never share a passage."""
+    """Return the texts to fit and to score the bigram model on, which do not overlap."""
     fitted, scored = domain.bigram_text, domain.eval_text.text
     if fitted.bytes < scored.bytes:
         fitted = split_corpus(scored, 0.2).train
         scored = scored.where(~fitted.selected)
+    # Held-out text has been checked already, and any other text has not.
+    if domain.eval_text.split not in ("validation", "test"):
+        scored = scored.where(~find_near_duplicates(scored, fitted))
     return fitted.sample(MAX_FITTED_BYTES, seed), scored.sample(_MAX_BIGRAM_SCORED_BYTES, seed)
 
 

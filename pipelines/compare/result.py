@@ -7,6 +7,7 @@ from pipelines.show import ShowResult
 from tokenizer_training.analysis.heaps import Heaps
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.standings import SizeGroup
+from tokenizer_training.corpus.limit import CorpusCut
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +91,7 @@ class ComparedDomain:
     split: str
     profile: str
     left_out_passages: int
-    """The passages that were not measured, because a tokenizer was trained on them."""
+    """The passages that were not measured, because they nearly or exactly repeat training text."""
     sample_bytes: int
     bigram_fitted_bytes: int | None
     bigram_scored_bytes: int | None
@@ -108,6 +109,7 @@ class ComparedDomain:
     """The tokenizer to use. It is None if all can lose text, and in a run, which makes its own."""
     recommendation: str = ""
     """Why it is recommended, and what would change that."""
+    cuts: tuple[CorpusCut, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -113,10 +113,8 @@ def describe_eval_text(result: CompareResult, domain: ComparedDomain) -> str:
         fitted, scored = map(format_bytes, (domain.bigram_fitted_bytes, domain.bigram_scored_bytes))
         text += f" The bigram model was fitted on {fitted} and scored on {scored}."
     if left_out := domain.left_out_passages:
-        text += (
-            f" This leaves out {pluralize(left_out, 'passage')} that a tokenizer was trained on."
-        )
-    return text
+        text += f" This leaves out {pluralize(left_out, 'passage')} of training text, or nearly."
+    return " ".join([text, *map(str, domain.cuts)])
 
 
 def domain_tables(result: CompareResult, domain: ComparedDomain) -> Iterator[Table]:
@@ -246,6 +244,7 @@ def _markdown_blocks(result: CompareResult) -> Iterator[str]:
 
 def _csv_rows(result: CompareResult) -> Iterator[dict[str, Any]]:
     ginis = {compared.tokenizer: compared.gini for compared in result.tokenizers}
+    cuts = {domain.name: " ".join(map(str, domain.cuts)) for domain in result.domains}
     for measurement in result.results:
         row: dict[str, Any] = {}
         for name, value in vars(measurement).items():
@@ -258,7 +257,7 @@ def _csv_rows(result: CompareResult) -> Iterator[dict[str, Any]]:
                 row[name] = " ".join(split.text for split in value)
             else:
                 row[name] = value
-        yield row | {"gini": ginis[measurement.tokenizer]}
+        yield row | {"gini": ginis[measurement.tokenizer], "cuts": cuts[measurement.domain]}
 
 
 REPORT = Report(

@@ -36,7 +36,7 @@ def explain_merges(
     """Return BPE's first merges with their counts, and the order in which they apply to a text.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         text: The text to apply the merges to. By default it is the start of the corpus.
         merges: The number of merges to list. They are counted on up to 2 MB of the corpora.
         tokenizer: A BPE tokenizer whose merges are shown instead of newly learned ones.

@@ -29,7 +29,7 @@ def explain_windows(
     """Return the first windows of a corpus in order. Training shuffles the same windows.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
         length: The number of tokens per window.
         stride: The number of tokens between the starts of two windows. The default is `length`.

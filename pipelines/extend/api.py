@@ -61,7 +61,7 @@ def extend(
 
     Args:
         base: A model's folder or Hub id, or any tokenizer that `pretrain` takes.
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         out: The folder that becomes the extended tokenizer or model. A dry run needs none.
         add: How many tokens to add. `auto` adds those that are frequent enough to be learned.
         general: Text that the base should stay good at. It is only measured, and never trained on.
@@ -132,7 +132,7 @@ def extend(
                 texts.contamination.save(staging)
             copy_license_files(source.location, staging)
             saved = msgspec.to_builtins(result) | {"lossy": source.tokenizer.is_lossy_by_design}
-            provenance = replace(provenance, result=saved)
+            provenance = replace(provenance, result=saved | texts.contamination.provenance_result)
             save_with_card(
                 staging, folder, provenance, extension_card(provenance, staging), progress
             )

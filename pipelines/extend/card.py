@@ -56,6 +56,8 @@ def _blocks(provenance: Provenance, folder: Path) -> Iterator[str]:
     yield markdown_paragraph(describe_advice(result))
     if result.training:
         yield from training_section(provenance, result.training)
+    else:
+        yield from map(markdown_paragraph, result.corpus.caveats())
     yield from limits_section(
         "Its new tokens are pieces of the training text.", *(MODEL_LIMITS if is_causal else ())
     )

@@ -14,7 +14,7 @@ from tokenizer_training.corpus.contamination import (
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
-from tokenizer_training.corpus.split import Splits
+from tokenizer_training.corpus.split import Splits, without_text_of
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id, load_hf_tokenizer
@@ -82,20 +82,19 @@ def choose_texts(
     progress: Progress,
 ) -> Texts:
     """Sample the training text, and choose held-out text from the domain and the general corpus."""
-    name, split = ("test", splits.test) if len(splits.test) else ("validation", splits.validation)
-    if not len(split):
+    if not len(splits.as_assigned(splits.final_split)):
         raise UserError("extend measures on held-out text. Raise --holdout, or give --validation.")
     if (sample := splits.train.sample(_SAMPLE_BYTES, seed)) is not splits.train:
         progress(Note(f"New tokens are learned from a random {format_bytes(sample.bytes)}."))
     earlier, index = source.tokenizer.contamination, ContaminationIndex.of(sample, splits)
-    domain = decontaminate(split, name, {source.tokenizer.name: earlier})
+    domain = decontaminate(splits, splits.final_split, {source.tokenizer.name: earlier})
     if general is None:
         (corpus,) = read_corpora([_GENERAL_CORPUS], None, silent)
     else:
         (corpus,) = read_corpora([general], reading, progress)
     indexes = [earlier, index]
     other = select_eval_text(corpus, indexes, default_split="test", requested_split=None)
-    if len(unseen := other.text.excluding(splits.train)):  # The index has only the sample.
+    if len(unseen := without_text_of(other.text, splits.train)):  # The index has only the sample.
         other = replace(other, text=unseen)
     for note in (*domain.notes, *other.notes):
         progress(Note(note))

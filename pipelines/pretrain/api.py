@@ -58,7 +58,7 @@ def pretrain(
     process reads and writes, and every process returns its result.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
         out: The folder to save the model in.
         model: The model's size and hyperparameters.
@@ -110,7 +110,7 @@ def continue_pretraining(
 
     Args:
         base: A causal model's folder, a run's folder, or a Hub id. It is not changed.
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         out: The folder to save the model in.
         model: The hyperparameters. The size is the base's.
         budget: How long to train, in minutes, steps or epochs.
@@ -165,7 +165,7 @@ def plan_pretraining(
     """Return the plan that `pretrain` would follow, and what it would cost, without training.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
         model: The model's size and hyperparameters.
         budget: How long to train, in minutes, steps or epochs.
@@ -203,7 +203,7 @@ def plan_continued_pretraining(
 
     Args:
         base: A causal model's folder, a run's folder, or a Hub id. It is not changed.
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         model: The hyperparameters. The size is the base's.
         budget: How long to train, in minutes, steps or epochs.
         continuing: Which weights to train, and how much the model may forget.

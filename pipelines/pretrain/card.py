@@ -133,6 +133,7 @@ def training_section(provenance: Provenance, model: PretrainResult) -> Iterator[
             "Time": f"{format_duration(model.seconds)} {device}",
         }
     )
+    yield from map(markdown_paragraph, model.corpus.caveats())
     yield from mix_section(model.mix, "This model", "bits_per_byte")
 
 
@@ -143,5 +144,5 @@ def _describe_results(model: PretrainResult, score: Score | None) -> list[str]:
     if model.validation_bytes:
         return describe_validation(model) + (caveat if model.validation_bits_per_byte else [])
     if model.corpus.validation_bytes:
-        return ["The tokenizer had been trained on the validation text, so nothing was measured."]
+        return ["All the validation text repeats training text, so nothing was measured."]
     return ["No text was held out, so nothing was measured."]

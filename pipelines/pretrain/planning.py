@@ -167,6 +167,6 @@ def write_plan_config(folder: Path, plan: Plan, seed: int, splits: Splits) -> No
         b"# pretrain --config with this file repeats the run, given the same corpus, tokenizer\n"
         b"# or --from, reading options and --validation.\n"
     )
-    mix = {"mix": splits.train.shares} if splits.train.shares else {}
-    config = msgspec.yaml.encode(flags | {"seed": seed, "holdout": splits.holdout, **mix})
+    splitting = {n.replace("_", "-"): v for n, v in splits.settings.items() if n != "validation"}
+    config = msgspec.yaml.encode(flags | {"seed": seed, **splitting})
     (folder / PLAN_CONFIG_FILE).write_bytes(heading + config)

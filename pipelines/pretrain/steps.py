@@ -69,7 +69,7 @@ def pretrain_on_splits(
         from pipelines.pretrain.training import save
 
         saved = msgspec.to_builtins(trained.result) | {"lossy": tokenizer.is_lossy_by_design}
-        provenance = replace(provenance, result=saved)
+        provenance = replace(provenance, result=saved | trained.contamination.provenance_result)
         with staging_folder(work) as staging:
             save(trained.model, tokenizer, request.base, staging)
             trained.contamination.save(staging)

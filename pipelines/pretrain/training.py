@@ -10,7 +10,7 @@ from pipelines.gpt.base_model import Base, copy_license_files
 from pipelines.gpt.gpt2 import build_gpt2
 from pipelines.gpt.model_files import save_model
 from pipelines.gpt.pretrained import save_derived
-from pipelines.gpt.training.checkpoints import TrainingRecord
+from pipelines.gpt.training.checkpoints import TrainingRecord, checkpoint_key
 from pipelines.gpt.training.distributed import ProcessGroup, start_process_group
 from pipelines.gpt.training.forgetting import KLPenalty
 from pipelines.gpt.training.job import TrainingJob
@@ -60,13 +60,24 @@ def prepare_job(
     if epochs and text is train:
         steps = epochs * windows_per_epoch(windows, plan, text) / plan.batch_size
         plan = replace(plan, steps=math.ceil(steps))
-    validation = splits.validation
-    if tokenizer.contamination:
-        validation = validation.where(~tokenizer.contamination.contaminated_passages(validation))
-    validation = sample_held_out(validation, planner.validation_bytes(plan), 0)
-    passages = text.passage_hashes.tobytes(), validation.passage_hashes.tobytes()
+
+    def sample_with_key(validation: Corpus) -> tuple[Corpus, str]:
+        if index := tokenizer.contamination:
+            validation = validation.where(~index.contaminated_passages(validation))
+        validation = sample_held_out(validation, planner.validation_bytes(plan), 0)
+        passages = text.passage_hashes.tobytes(), validation.passage_hashes.tobytes()
+        parts = plan, request.seed, tokenizer.fingerprint, *passages, *(train.shares or ())
+        return validation, fingerprint(*parts)
+
+    validation, key = sample_with_key(splits.validation)
+    # Release 1 validated on near-duplicates too, and a checkpoint must go on as it began.
+    if stored_plan and (stored_key := checkpoint_key(work / CHECKPOINT_FILE)) not in (None, key):
+        earlier = sample_with_key(splits.as_assigned("validation"))
+        if earlier[1] == stored_key:
+            validation, key = earlier
+            progress(Note("This checkpoint's validation scores include the near-duplicates."))
     job = TrainingJob(
-        key=fingerprint(plan, request.seed, tokenizer.fingerprint, *passages, *train.shares or ()),
+        key=key,
         plan=plan,
         tokenizer=tokenizer,
         windows=windows,

@@ -57,7 +57,7 @@ def rank(
     and a call with another budget can confirm this one.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         tokenizers: Folders, files, Hub ids, tokenizer objects, or `bytes`.
         out: The folder for `results.json`.
         options: The budget, the number of seeds and the number of processes.

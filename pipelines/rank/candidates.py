@@ -36,14 +36,12 @@ def select_candidates(
 ) -> Candidates:
     """Keep the lossless tokenizers, and draw held-out text that none of them was trained on."""
     progress(Step("Checking the tokenizers"))
-    if not len(held_out := splits.test if request.split == "test" else splits.validation):
+    if not len(splits.as_assigned(request.split)):
         raise UserError(
             f"rank needs {request.split} text, and there is none. Give a --holdout above 0, or "
             "--validation CORPUS."
         )
-    eval_text = decontaminate(
-        held_out, request.split, {t.name: t.contamination for t in tokenizers}
-    )
+    eval_text = decontaminate(splits, request.split, {t.name: t.contamination for t in tokenizers})
     sample = sample_held_out(eval_text.text, MAX_SCORED_BYTES, request.seed)
     eval_text = replace(eval_text, text=sample)
     for note in eval_text.notes:

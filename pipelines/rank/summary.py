@@ -20,8 +20,8 @@ from tokenizer_training.analysis.weighting import (
 )
 from tokenizer_training.corpus.mix import list_mix, with_scores
 from tokenizer_training.corpus.split import split_sizes
-from tokenizer_training.store.cache import load_result, save_result
 from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.results import load_result, save_result
 
 # A model clearly beats its bigram if it is this share better, even at its interval's worse end.
 _CLEAR_GAIN = 0.01

@@ -28,9 +28,9 @@ from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.processes import ProcessPool, process_pool
 from tokenizer_training.progress import Note, Progress, Step, silent
-from tokenizer_training.store.cache import cached_result, load_result, save_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import library_versions
+from tokenizer_training.store.results import cached_result, load_result, save_result
 
 _TIMING_SHARE, _MIN_TIMING_SECONDS, _MAX_TIMING_SECONDS = 0.012, 0.3, 8
 _SEED_SPACING = 1000  # With this, --seed 1 shares no model with --seed 0.

@@ -156,6 +156,7 @@ def _markdown(result: RankResult) -> Iterator[str]:
     yield f"# Tokenizers ranked on {escape_markdown(result.corpus.name)}"
     yield markdown_paragraph(result.verdict)
     yield markdown_paragraph(result.recommendation)
+    yield from map(markdown_paragraph, result.corpus.caveats())
     yield describe_setup(result)
     for table in (places_table(result), costs_table(result), *mix_tables(result)):
         yield from markdown_section(table, "##")
@@ -178,7 +179,7 @@ def _csv_rows(result: RankResult) -> Iterator[dict[str, Any]]:
                 row |= {f"bits_per_byte on {c.name}": c.bits_per_byte for c in value or ()}
             else:
                 row[name] = value
-        yield row
+        yield row | {"cuts": " ".join(map(str, result.corpus.cuts))}
 
 
 REPORT = Report(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from model_configs import load_presets
 from pipelines.compare.api import compare_on_splits
@@ -30,6 +31,7 @@ from pipelines.score.result import ScoreResult
 from tokenizer_training.analysis.scaling_law import parse_parameters
 from tokenizer_training.corpus.contamination import EvalText, decontaminate
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
+from tokenizer_training.corpus.in_memory import is_table
 from tokenizer_training.corpus.mix import MixLike, sample_held_out
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, OneCorpus
@@ -39,7 +41,6 @@ from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store import folders
-from tokenizer_training.store.cache import cached_result
 from tokenizer_training.store.card_checksum import CARD_FILE, has_edited_card
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import (
@@ -48,6 +49,7 @@ from tokenizer_training.store.provenance import (
     library_versions,
     read_provenance,
 )
+from tokenizer_training.store.results import cached_result
 from tokenizer_training.training.options import TokenizerOptions
 
 OUTPUT_KIND = "run"
@@ -79,7 +81,7 @@ def run(
     """Search for the best tokenizer, pretrain a model on it, and return each stage's result.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         out: The folder for `tokenizers/`, `model/` and `results.json`.
         baselines: More tokenizers to compare. A baseline is never chosen.
         also: More corpora to compare on.
@@ -118,8 +120,7 @@ def run(
     # Load every input first, so that a mistake in one is reported before any training.
     splits = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress, mix)
     baseline_tokenizers = load_tokenizers(baselines, progress) if baselines else []
-    other_sources = [also] if isinstance(also, Mapping | str | os.PathLike) else also
-    others = read_corpora(other_sources, reading, progress) if also else []
+    others = _read_others(also, reading, progress)
     validation = _validation_text(splits, baseline_tokenizers, seed, progress)
     mixed = validation.text.by_source() if validation.text.shares else []
     domains = {text.name for text in (validation.text, *mixed)}
@@ -147,7 +148,8 @@ def run(
         request = replace(request, budget=choice.budget or budget, started=started)
         pretraining = pretrain_on_splits(splits, chosen, model_folder, request, policy, progress)
 
-        text_key = fingerprint(sources, splits.settings, libraries)
+        held_out = splits.test.selection_fingerprint, splits.validation.selection_fingerprint
+        text_key = fingerprint(sources, splits.settings, held_out, libraries)
         key = fingerprint(text_key, read_provenance(model_folder))
         score, generation = _score_and_generate(model_folder, splits, work, key, seed, progress)
         gaps = compare_baselines(
@@ -180,12 +182,20 @@ def run(
     return result
 
 
+def _read_others(also: Any, reading: ReadOptions | None, progress: Progress) -> list[Corpus]:
+    """Read the corpora of `also`, which may be a single one in place of a list."""
+    if not is_table(also) and not also:
+        return []
+    is_single = isinstance(also, Mapping | str | os.PathLike) or is_table(also)
+    return read_corpora([also] if is_single else also, reading, progress)
+
+
 def _validation_text(
     splits: Splits, baselines: Sequence[BaseTokenizer], seed: int, progress: Progress
 ) -> EvalText:
     """Sample the validation split, without any text that a baseline was trained on."""
     indexes = {baseline.name: baseline.contamination for baseline in baselines}
-    unseen = decontaminate(splits.validation, "validation", indexes)
+    unseen = decontaminate(splits, "validation", indexes)
     for note in unseen.notes:
         progress(Note(note))
     return replace(unseen, text=sample_held_out(unseen.text, _MAX_EVAL_BYTES, seed))
@@ -203,8 +213,8 @@ def _score_and_generate(
     model: Path, splits: Splits, work: Path, key: str, seed: int, progress: Progress
 ) -> tuple[ScoreResult, GenerateResult]:
     """Score the model on held-out text, and continue the start of that text with each preset."""
-    text, split = (splits.test, "test") if len(splits.test) else (splits.validation, "validation")
-    held_out = EvalText(sample_held_out(text, _MAX_EVAL_BYTES, seed), split)
+    held_out = decontaminate(splits, splits.final_split, {})
+    held_out = replace(held_out, text=sample_held_out(held_out.text, _MAX_EVAL_BYTES, seed))
     score = cached_result(
         work / "score.json",
         key,

@@ -8,10 +8,10 @@ from pipelines.outputs import MODEL_FOLDER, RANKING_FOLDER, RESULTS_FILE
 from pipelines.run.candidates import Candidate, RunSetup
 from pipelines.run.choice import budget_after_ranking
 from pipelines.run.search.steps import search_folder
-from tokenizer_training.store.cache import load_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER
 from tokenizer_training.store.provenance import Provenance, read_provenance
+from tokenizer_training.store.results import load_result
 
 # Release 1 chose by ranking if its budget bought this many steps for each model.
 _MIN_RANKED_STEPS = 300

@@ -12,9 +12,9 @@ from tokenizer_training.analysis import scaling_law
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
-from tokenizer_training.store.cache import cached_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER
+from tokenizer_training.store.results import cached_result
 
 # Gowda and May (2020) found that translation models need about this many examples of a token.
 _MIN_COUNT = 100

@@ -39,7 +39,7 @@ def score(
 
     Args:
         model: A model's folder, a run's folder, or a Hub id.
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         context: The tokens in a window. The default is the model's own, up to 2,048.
         stride: The tokens by which each window moves on. The default is half the context.
         count_eos: Whether to also score the EOS token of each document.
@@ -126,4 +126,5 @@ def _summarize(unweighted: TextLoss, eval_text: EvalText, primer: Corpus) -> Sco
         compressor=best_compressor(text, primer),
         reason=None if loss.is_lossless else _LOSSY_REASON,
         is_weighted=bool(text.shares),
+        cuts=text.cuts,
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tokenizer_training.analysis.compressors import Compressed
 from tokenizer_training.analysis.intervals import Interval
+from tokenizer_training.corpus.limit import CorpusCut
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,7 @@ class Score:
     """Why `bits_per_byte` is None."""
     is_weighted: bool = False
     """Whether this is a run's score on a whole mix, in which each corpus counts by its share."""
+    cuts: tuple[CorpusCut, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

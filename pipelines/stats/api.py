@@ -10,6 +10,7 @@ from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
 from tokenizer_training.analysis.words import MAX_MEAN_WORD_CHARACTERS, WordFinder, count_words
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.overlap import near_duplicate_share
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.progress import Progress, Step, silent
 
@@ -25,7 +26,7 @@ def stats(
     """Return the size, scripts, word counts and Heaps' law fit of each corpus.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         pattern: What counts as a word: `unicode`, `english`, `punctuation` or a regular expression.
         reading: How to read the corpora.
         progress: A callback that receives each `Note` and `Step`.
@@ -56,6 +57,7 @@ def _domain_stats(corpus: Corpus, finder: WordFinder, progress: Progress) -> Dom
         warnings.append("This text has few words for its length, so word statistics say little.")
     if words.total < MIN_WORDS:
         warnings.append(f"Heaps' law needs at least {MIN_WORDS:,} words.")
+    progress(Step("Looking for near-duplicates"))
     summary = corpus.stored[0].summary
     return DomainStats(
         name=corpus.name,
@@ -67,8 +69,11 @@ def _domain_stats(corpus: Corpus, finder: WordFinder, progress: Progress) -> Dom
         words=words.total,
         types=types,
         duplicates=corpus.documents - len(np.unique(corpus.document_hashes())),
+        near_duplicate_share=near_duplicate_share(corpus),
         empty_records=summary.empty_records,
         bad_records=summary.bad_records,
+        skipped_parts=summary.skipped_parts,
+        cuts=corpus.cuts,
         commonest_words=[
             WordCount(word=_truncate(word), count=count)
             for word, count in words.counts.most_common(_MAX_LISTED_WORDS)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tokenizer_training.analysis.heaps import Heaps
+from tokenizer_training.corpus.limit import CorpusCut
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +29,13 @@ class DomainStats:
     types: int
     duplicates: int
     """The number of documents that repeat an earlier one exactly."""
+    near_duplicate_share: float
+    """The share of the bytes in passages that nearly or exactly repeat earlier text."""
     empty_records: int
     bad_records: int
+    skipped_parts: int
+    """The images, tool calls and other parts of chats that are not text."""
+    cuts: tuple[CorpusCut, ...]
     commonest_words: list[WordCount]
     heaps: Heaps
     zipf: list[tuple[int, int]]

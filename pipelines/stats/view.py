@@ -5,7 +5,7 @@ from markupsafe import Markup
 from pipelines.reporting.charts import BLUE, new_axes, to_svg
 from pipelines.reporting.report import Report
 from pipelines.reporting.terminal import print_facts, print_heading, print_line
-from pipelines.reporting.text import format_number, show_whitespace
+from pipelines.reporting.text import format_number, format_percent, show_whitespace
 from pipelines.stats.result import DomainStats, StatsResult
 from tokenizer_training.formatting import pluralize
 
@@ -16,6 +16,7 @@ def print_stats(result: StatsResult) -> None:
         heaps = domain.heaps
         rows = {
             "Documents": f"{domain.documents:,} ({pluralize(domain.duplicates, 'duplicate')})",
+            "Near-duplicates": f"{format_percent(domain.near_duplicate_share)} of the text",
             "Bytes": format_number(domain.bytes),
             "Characters": f"{domain.characters:,} ({domain.bytes_per_character:.2f} bytes each)",
             "Scripts": describe_scripts(domain.scripts),
@@ -31,7 +32,7 @@ def print_stats(result: StatsResult) -> None:
             rows["At 10× the size"] = f"about {format_number(heaps.types_at_ten_times)} types"
         print_heading(domain.name)
         print_facts(rows)
-        for warning in domain.warnings:
+        for warning in (*map(str, domain.cuts), *domain.warnings):
             print_line(warning, "yellow")
 
 

@@ -52,7 +52,7 @@ def train_tokenizers(
     """Train a tokenizer for each algorithm and vocabulary size, on all the corpora together.
 
     Args:
-        corpora: Files, folders, Hub data sets, `Dataset` objects or lists of strings.
+        corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         out: The folder in which each tokenizer gets its own, such as `bpe-2048`.
         options: The algorithms, vocabulary sizes and pre-tokenizer.
         reading: How to read the corpora.

@@ -73,5 +73,6 @@ def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iter
         "Standardized": settings["standardize"] and "lower case, without punctuation",
     }
     yield markdown_facts({name: value for name, value in rows.items() if value})
+    yield from (markdown_paragraph(str(cut)) for cut in tokenizer.cuts)
     yield from mix_section(tokenizer.mix, tokenizer.tokenizer, "bytes_per_token")
     yield from limits_section(f"Its tokens are {algorithm.token_source} of the training text.")

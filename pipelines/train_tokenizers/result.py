@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.corpus.split import SplitSizes
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -30,6 +31,7 @@ class TrainedTokenizer:
     """Why the vocabulary has this size, if the algorithm and not the corpus decides that."""
     mix: list[MixedCorpus] | None = None
     """With `--mix`, how much of each corpus it trained on, and its bytes per token there."""
+    cuts: tuple[CorpusCut, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

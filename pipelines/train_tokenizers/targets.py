@@ -18,10 +18,10 @@ from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.progress import Note, Progress
-from tokenizer_training.store.cache import load_result, save_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER, staging_folder
 from tokenizer_training.store.provenance import Provenance, read_provenance
+from tokenizer_training.store.results import load_result, save_result
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.options import TokenizerOptions
@@ -210,6 +210,7 @@ def save_target(
         special_tokens=algorithm.special_tokens,
         vocabulary_note=algorithm.describe_vocabulary(tokenizer),
         mix=mix,
+        cuts=sample.cuts,
     )
     provenance = replace(target.provenance, result=msgspec.to_builtins(result))
     with staging_folder(folder.parent / WORK_FOLDER) as staging:

@@ -1,16 +1,19 @@
 """This module chooses the column of a table, or the field of a record, that holds the text."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import regex
 
+from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_all
 
 TEXT_COLUMN_NAMES = ("text", "smiles", "sequence")
 SAMPLE_ROWS = 300
 """How many rows or records are inspected to find the text."""
+_MAX_JOINED = 6
 _LABEL_COLUMN_NAMES = ("label", "category", "class", "intent", "id")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 # A word of a spaced script, or about one word's worth of a script that has no spaces.
@@ -49,10 +52,12 @@ def normalize_name(name: str) -> str:
     return name.strip().casefold()
 
 
-def choose_column(columns: Sequence[Column], requested: Sequence[str], location: str) -> Column:
-    """Return the column that --column names, or else the only one that looks like the text."""
-    if requested:
-        return _find_requested(columns, requested, location)
+def choose_columns(columns: Sequence[Column], options: ReadOptions, location: str) -> list[Column]:
+    """Return the columns that the options name, or else the only one that looks like the text."""
+    if options.join:
+        return [_find_requested(columns, [name], "--join", location) for name in options.join]
+    if options.column:
+        return [_find_requested(columns, options.column, "--column", location)]
     textual = [column for column in columns if not all(map(is_non_text, column.sample))]
     prose = [column for column in textual if _is_prose(column)]
     candidates = _named_as_text(columns, textual, prose) or prose
@@ -63,13 +68,24 @@ def choose_column(columns: Sequence[Column], requested: Sequence[str], location:
         likely = named or [column for column in textual if not has_empty and not _is_labels(column)]
         candidates = likely if len(likely) == 1 else list(columns)
     if len(candidates) == 1:
-        return candidates[0]
+        return candidates
     if not candidates:
         raise NoTextColumn(f"{location} has no column of text.")
-    choices = _list_choices(candidates)
+    joined = shlex.quote(",".join(c.name or str(c.number) for c in candidates[:_MAX_JOINED]))
     raise NoTextColumn(
-        f"{location}: the text could be in column {choices}. Choose one with --column."
+        f"{location}: the text could be in column {_list_choices(candidates)}. Choose one with "
+        f"--column, or make one document of several with --join {joined}."
     )
+
+
+def join_cells(cells: Iterable[str]) -> str:
+    """Return the cells as one document, with an empty line between those that hold text."""
+    return "\n\n".join(cell for cell in cells if cell.strip())
+
+
+def describe_columns(noun: str, names: Sequence[str]) -> str:
+    """Name the chosen columns for a note, as in "fields 'a' and 'b', joined"."""
+    return f"{noun} {names[0]}" if len(names) == 1 else f"{noun}s {join_all(names, 'and')}, joined"
 
 
 def _is_prose(column: Column) -> bool:
@@ -97,7 +113,9 @@ def _named_as_text(
     return [column for column in named if column in prose] or (named + prose if named else [])
 
 
-def _find_requested(columns: Sequence[Column], requested: Sequence[str], location: str) -> Column:
+def _find_requested(
+    columns: Sequence[Column], requested: Sequence[str], flag: str, location: str
+) -> Column:
     for name in requested:
         matches = (
             [column for column in columns if column.name == name]
@@ -106,12 +124,12 @@ def _find_requested(columns: Sequence[Column], requested: Sequence[str], locatio
         )
         if len(matches) > 1:
             numbers = " or ".join(str(column.number) for column in matches)
-            raise UserError(f"{location} has several columns {name!r}. Give --column {numbers}.")
+            raise UserError(f"{location} has several columns {name!r}. Give {flag} {numbers}.")
         if matches:
             return matches[0]
     raise NoTextColumn(
         f"{location} has no column {' or '.join(map(repr, requested))}. "
-        f"--column can be {_list_choices(columns) or 'nothing here'}."
+        f"{flag} can be {_list_choices(columns) or 'nothing here'}."
     )
 
 

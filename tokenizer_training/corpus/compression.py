@@ -7,21 +7,24 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import pyzstd
 
 from tokenizer_training.errors import UserError
 
 _COMPRESSED_SUFFIXES = (".gz", ".bgz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 # Real text compresses 3 to 20 times. Small files are exempt, as they cannot fill the memory.
 MAX_DECOMPRESSION_RATIO, RATIO_EXEMPT_BYTES = 200, 32_000_000
+# `zstd --long=31` writes the largest window, which decoders refuse unless they are told otherwise.
+_open_zstd = partial(pyzstd.ZstdFile, level_or_option={pyzstd.DParameter.windowLogMax: 31})
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[io.BufferedReader], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
-    "zstd": (rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18", lambda f: pa.CompressedInputStream(f, "zstd")),
+    "zstd": (rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18", _open_zstd),
 }
 
 
@@ -39,12 +42,14 @@ def open_decompressed(file: io.BufferedReader, name: str) -> io.BufferedReader:
     return file
 
 
-def check_expansion(name: str, compressed_bytes: int, decompressed_bytes: int) -> None:
+def check_expansion(
+    name: str, compressed_bytes: int, decompressed_bytes: int, remedy: str = "unpack it first"
+) -> None:
     """Raise if a file expands further than real text does."""
     if decompressed_bytes > max(RATIO_EXEMPT_BYTES, compressed_bytes * MAX_DECOMPRESSION_RATIO):
         raise UserError(
             f"{name} expands to more than {MAX_DECOMPRESSION_RATIO} times its size, which is the "
-            "limit for the decompression ratio. If you trust it, unpack it first."
+            f"limit for the decompression ratio. If you trust it, {remedy}."
         )
 
 
@@ -62,7 +67,7 @@ class _Decompressor(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             count: int = self._stream.readinto(buffer)
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, pyzstd.ZstdError) as error:
             raise UserError(
                 f"{self._name} is a truncated or damaged {self._compression} archive ({error}). "
                 "Download or compress it again."

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
 from tokenizer_training.corpus.storing import TEXT_FILE, StoredSource, batch_by_size, store_source
 from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store.cache import cached_folder
+from tokenizer_training.store.cache import CacheEntry, cached_entry
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import SourceRecord
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 _MAX_CHUNK_CHARACTERS = 100_000
+# Any number of data sets may be derived from one that `read` returned, and all use its folder.
+_entries_of_datasets: dict[str, CacheEntry] = {}
 
 
 class Chunk(NamedTuple):
@@ -80,6 +83,11 @@ class Corpus:
     def sources(self) -> list[SourceRecord]:
         """Return the sources as provenance records them."""
         return [SourceRecord(s.name, s.summary.fingerprint, s.hub_id) for s in self.stored]
+
+    @property
+    def cuts(self) -> tuple[CorpusCut, ...]:
+        """Return how --max-bytes shortened each source that it did."""
+        return tuple(source.cut for source in self.stored if source.cut)
 
     @property
     def selection_fingerprint(self) -> str:
@@ -159,7 +167,8 @@ class Corpus:
                     file.write(pa.record_batch([[chunk.text for chunk in batch]], schema=schema))
 
         key = fingerprint([source.fingerprint for source in self.sources], self.selected.tobytes())
-        return datasets.Dataset.from_file(str(cached_folder("documents", key, build) / TEXT_FILE))
+        entry = _entries_of_datasets[key] = cached_entry("documents", key, build)
+        return datasets.Dataset.from_file(str(entry.folder / TEXT_FILE))
 
     def passages(self) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
         """Yield the index rows and texts of the selected passages, about a megabyte at a time."""
@@ -223,6 +232,9 @@ def read_corpora(
         progress(Note(f"Read {source.name}: {documents}, {format_bytes(domain.bytes)}."))
         for note in stored.summary.notes:
             progress(Note(note))
+        if cut := stored.cut:
+            advice = "" if cut.sampled_from_bytes else " To sample from all of it, add --spread."
+            progress(Note(f"{cut}{advice}"))
     return domains
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tokenizer_training.corpus.compression import format_suffix
 from tokenizer_training.corpus.formats import FORMAT_BY_SUFFIX, FORMATS, choose_format
+from tokenizer_training.corpus.formats.plain import find_markup
 from tokenizer_training.corpus.input_file import HEAD_BYTES, Document, InputFile, ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
@@ -67,6 +68,7 @@ def read_files(
     suffixes = [format_suffix(path.name) for path in listing.files]
     code_files = sum(suffix in _CODE_SUFFIXES for suffix in suffixes)
     is_mostly_code = code_files > 3 * suffixes.count(".json")
+    notes.unread_files.extend(map(listing.short_name, listing.files))
     for path, suffix in zip(listing.files, suffixes, strict=True):
         suffix_format = FORMAT_BY_SUFFIX.get(suffix)
         name = listing.file_argument or str(path)
@@ -78,16 +80,21 @@ def read_files(
             if listing.file_argument:
                 raise file.binary_error()
             file.note("skipped (binary)")
+            notes.unread_files.popleft()
             continue
-        is_guessed_json = format == "json" and not (options.format or options.column)
+        is_guessed_json = format == "json" and not (options.format or options.requested_columns)
         if is_guessed_json and (is_mostly_code or (code_files and _is_json_settings(file))):
             file.note("read as plain text, like the source code around it")
             format = "text"
         elif format != (options.format or suffix_format or "text") and not options.parallel:
             file.note(f"read as {format}, by its content (--format overrides this)")
-        if options.column and not FORMATS[format].has_columns:
-            file.note(f"read as {format}, which has no columns for --column to choose from")
+        elif format == "text" and not options.format and (markup := find_markup(file)):
+            file.note(f"{markup}, read as plain text, so its markup is included")
+        if options.requested_columns and not FORMATS[format].has_columns:
+            flag = "--join" if options.join else "--column"
+            file.note(f"read as {format}, which has no columns for {flag} to choose from")
         yield FORMATS[format].read(file)
+        notes.unread_files.popleft()
 
 
 def _glob_pattern(path: Path) -> str:

@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from typing import ClassVar, Literal, Protocol, TextIO
 
 import chardet
 
+from tokenizer_training.corpus.chat import TurnFilter
 from tokenizer_training.corpus.compression import format_suffix, open_decompressed
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
@@ -20,7 +21,7 @@ from tokenizer_training.formatting import join_names, pluralize
 
 Document = str | Iterator[str]
 """A document's text: a string, or an iterator of blocks if it may be too long for memory."""
-BLOCK_SIZE, HEAD_BYTES = 1 << 20, 8192
+BLOCK_SIZE, HEAD_BYTES, START_CHARACTERS = 1 << 20, 8192, 1 << 16
 
 # chardet's names for files that begin with a byte order mark.
 _BOM_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
@@ -50,8 +51,11 @@ class ReadNotes:
     Notes are stored with the corpus and quoted in reports, so they name files without paths.
     """
 
-    def __init__(self, *, skip_bad_records: bool) -> None:
-        self._skip_bad_records = skip_bad_records
+    def __init__(self, options: ReadOptions) -> None:
+        self._skip_bad_records = options.skip_bad_records
+        self.turns = TurnFilter(options.role)
+        self.unread_files = deque[str]()
+        """The file that is being read, and those that follow it."""
         self._names_by_note: defaultdict[str, list[str]] = defaultdict(list)
         self._first_problem = ""
         self.empty_records = self.bad_records = 0
@@ -70,6 +74,7 @@ class ReadNotes:
     def sentences(self) -> list[str]:
         """Return the notes as sentences, with the files that share a note named together."""
         sentences = [f"{join_names(names)}: {note}." for note, names in self._names_by_note.items()]
+        sentences += self.turns.sentences()
         if self.empty_records:
             sentences.append(f"Skipped {pluralize(self.empty_records, 'empty record')}.")
         if self.bad_records:
@@ -143,6 +148,12 @@ class InputFile:
             self.note(f"encoding {detected}, detected")
         return detected
 
+    @cached_property
+    def start(self) -> str:
+        """Return the text at the start of the file, by which its format is recognised."""
+        with self.text() as text:
+            return text.read(START_CHARACTERS)
+
     def note(self, note: str) -> None:
         """Record something that the user should know about how this file was read."""
         self.notes.add(self.short_name, note)
@@ -207,9 +218,9 @@ class InputFile:
         if self.head.count(0) > max(1, len(self.head) // 100):
             return self.head  # So many NULs mean binary data or UTF-16, which the start shows.
         max_blocks = 0 if self.options.encoding else None
-        if max_blocks is None and isinstance(self.options.max_bytes, int):
+        if max_blocks is None and self.options.first_bytes:
             # Other columns can outweigh the text, but the rest of a huge file need not be read.
-            max_blocks = 8 * (BLOCK_SIZE + self.options.max_bytes) // _SCAN_BLOCK_BYTES
+            max_blocks = 8 * (BLOCK_SIZE + self.options.first_bytes) // _SCAN_BLOCK_BYTES
         with self._open() as file:
             sample = file.read(_SAMPLE_HEAD_BYTES)
             blocks = islice(iter(partial(file.read, _SCAN_BLOCK_BYTES), b""), max_blocks)

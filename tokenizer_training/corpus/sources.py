@@ -12,20 +12,24 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 
 from tokenizer_training.corpus.builtin import BUILTIN_CORPORA, STANDARD_LIBRARY
 from tokenizer_training.corpus.files import Listing, list_files, read_files
-from tokenizer_training.corpus.formats.columnar import BATCH_ROWS, read_batches
-from tokenizer_training.corpus.formats.nested import BadField, texts_at
 from tokenizer_training.corpus.hub import HubDataset
+from tokenizer_training.corpus.in_memory import find_reader
 from tokenizer_training.corpus.input_file import Document, ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.parsing import parse_label, path_exists, unique_names
+from tokenizer_training.progress import Progress
 from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
 
 if TYPE_CHECKING:
     import datasets
+    import pandas
+    import pyarrow
 
-OneCorpus: TypeAlias = Union[str, os.PathLike[str], Sequence[str], "datasets.Dataset"]
-"""An argument as on the command line, a path, a list of documents, or a data set."""
+OneCorpus: TypeAlias = Union[
+    str, os.PathLike[str], Sequence[str], "datasets.Dataset", "pandas.DataFrame", "pyarrow.Table"
+]
+"""An argument as on the command line, a path, a list of documents, a data set or a table."""
 CorpusLike: TypeAlias = Union[OneCorpus, Mapping[str, OneCorpus]]  # noqa: UP007
 """One corpus, or a mapping from labels to corpora."""
 
@@ -39,10 +43,15 @@ class Source:
     argument: str
     read: Callable[[ReadOptions, ReadNotes], Iterable[Iterable[Document]]]
     """This yields the documents of each file."""
-    cache_key: Callable[[ReadOptions], str | None] = lambda _: None
+    cache_key: Callable[[ReadOptions, Progress], str | None] = lambda *_: None
     """This returns a key that changes with the content, or None if only reading it can tell."""
     listing: Listing | None = None
     hub_id: str | None = None
+
+    def file_stamps(self) -> list[tuple[int, int, int]]:
+        """Return the size and the times of each local file, which change when it is written."""
+        statuses = [path.stat() for path in self.listing.files] if self.listing else []
+        return [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in statuses]
 
 
 def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -> list[Source]:
@@ -72,7 +81,7 @@ def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -
 
 def _resolve(corpus: OneCorpus) -> Source:
     if not isinstance(corpus, str | os.PathLike):
-        return _in_memory_source(corpus)
+        return Source(*find_reader(corpus))
     argument = os.fspath(corpus)
     if not argument:
         raise UserError("A corpus argument is empty. Give a file or a folder.")
@@ -85,10 +94,10 @@ def _resolve(corpus: OneCorpus) -> Source:
     elif argument.startswith("builtin:"):
         require_one_of("A built-in corpus", argument, BUILTIN_CORPORA)
         key = fingerprint(argument, sys.version, str(STANDARD_LIBRARY))
-        return Source(argument, argument, lambda *_: [BUILTIN_CORPORA[argument]()], lambda _: key)
+        return Source(argument, argument, lambda *_: [BUILTIN_CORPORA[argument]()], lambda *_: key)
     elif argument.startswith("hf:"):
         hub = HubDataset(argument)
-        return Source(argument, argument, hub.read, lambda _: hub.cache_key(), hub_id=hub.repo_id)
+        return Source(argument, argument, hub.read, hub.cache_key, hub_id=hub.repo_id)
     listing = list_files(argument)
     name = Path(os.path.abspath(argument)).name  # noqa: PTH100 (resolve would follow links)
     read, cache_key = partial(read_files, listing), partial(_listing_cache_key, listing)
@@ -104,9 +113,9 @@ def _source_per_file(listing: Listing, label: str | None, earlier: list[Source])
     return [replace(s, name=f"{label}/{s.name}") for s in sources] if label else sources
 
 
-def _listing_cache_key(listing: Listing, options: ReadOptions) -> str | None:
+def _listing_cache_key(listing: Listing, options: ReadOptions, _: Progress) -> str | None:
     size = sum(path.stat().st_size for path in listing.files)
-    if isinstance(options.max_bytes, int) and size > max(10**9, 50 * options.max_bytes):
+    if options.first_bytes and size > max(10**9, 50 * options.first_bytes):
         return None  # Reading the start again is quicker than hashing it all.
     contents = [(listing.short_name(path), file_fingerprint(path)) for path in listing.files]
     return fingerprint(contents, listing.skipped)
@@ -124,24 +133,3 @@ def _read_pipe(
             shutil.copyfileobj(stream, target)
         listing = Listing(copy.parent, [copy], file_argument=str(pipe or "standard input"))
         yield from read_files(listing, options, notes)
-
-
-def _in_memory_source(corpus: "Sequence[str] | datasets.Dataset") -> Source:
-    if hasattr(corpus, "with_format"):
-        name = "the data set"
-        read = partial(read_batches, corpus.with_format("arrow").iter(BATCH_ROWS))
-        return Source("dataset", name, lambda options, notes: [read(options.column, name, notes)])
-    if isinstance(corpus, bytes) or not isinstance(corpus, Iterable):
-        type_name = type(corpus).__name__
-        raise UserError(f"A corpus is a path, a list of strings or a Dataset, not {type_name}.")
-
-    def documents(notes: ReadNotes) -> Iterator[str]:
-        for number, text in enumerate(corpus, 1):
-            try:
-                if not isinstance(text, str | None):
-                    raise BadField(f"is {type(text).__name__}, not a string")
-                yield from texts_at(text, ())
-            except BadField as problem:
-                notes.bad_record("The list", f"item {number} {problem}")
-
-    return Source("list", "the list", lambda _, notes: [documents(notes)])

@@ -3,18 +3,20 @@
 A passage's split follows from its own hash, so neither a seed nor another file changes it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
+from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.corpus.mix import MixLike, parse_mix
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
+from tokenizer_training.corpus.overlap import TextHashes, find_near_duplicates
 from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, join_names, pluralize
-from tokenizer_training.progress import Note, Progress
+from tokenizer_training.progress import Note, Progress, Step
 
 DEFAULT_HOLDOUT = 0.1
 # These are tried in turn when the default leaves a split of a small corpus empty.
@@ -33,24 +35,67 @@ class SplitSizes:
     train_bytes: int
     validation_bytes: int
     test_bytes: int
+    near_duplicate_bytes: int = 0
+    """How much of those two splits is left out of metrics, as it nearly repeats training text."""
+    keeps_near_duplicates: bool = False
+    cuts: tuple[CorpusCut, ...] = ()
+    """How --max-bytes shortened each corpus that it did."""
+
+    def describe_near_duplicates(self) -> str:
+        """Say what became of the near-duplicates, or nothing if there are none."""
+        if self.keeps_near_duplicates:
+            return "Near-duplicates were not looked for, so the scores may be too good."
+        if not self.near_duplicate_bytes:
+            return ""
+        held_out = format_bytes(self.validation_bytes + self.test_bytes)
+        return (
+            f"Of the {held_out} of held-out text, {format_bytes(self.near_duplicate_bytes)} nearly "
+            "repeats training text, and is left out of every metric."
+        )
+
+    def caveats(self) -> list[str]:
+        """Return a sentence on each cut and on near-duplicates, for a report or a card."""
+        return [*map(str, self.cuts), *filter(None, [self.describe_near_duplicates()])]
 
 
 @dataclass(frozen=True)
 class Splits:
-    """`Splits` holds the train, validation and test passages of a corpus."""
+    """`Splits` holds the train, validation and test passages of a corpus.
+
+    The held-out splits that `read_splits` returns are fit to measure on.
+    """
 
     train: Corpus
     validation: Corpus
     test: Corpus
     holdout: float
     has_separate_validation: bool = False
+    near_duplicates: Mapping[str, Corpus] = field(default_factory=dict)
+    """The passages that were assigned to `validation` and `test`, and then left out of them."""
+    keeps_near_duplicates: bool = False
+
+    @property
+    def final_split(self) -> str:
+        """The name of the split for a final score: `test`, or `validation` if that is all."""
+        return "test" if len(self.test) else "validation"
+
+    def held_out(self, name: str) -> Corpus:
+        """Return the split called `validation` or `test`."""
+        return self.test if name == "test" else self.validation
+
+    def as_assigned(self, name: str) -> Corpus:
+        """Return a held-out split with its near-duplicates."""
+        split = self.held_out(name)
+        left_out = self.near_duplicates.get(name, split)
+        return replace(split, selected=split.selected | left_out.selected)
 
     @property
     def settings(self) -> dict[str, object]:
-        """Return what provenance records about the split. `mix` is there only if it was given."""
+        """Return what provenance records about the split. Some are there only if given."""
         corpus = self.validation.sources[0].fingerprint if self.has_separate_validation else None
-        mix = {"mix": self.train.shares} if self.train.shares else {}
-        return {"holdout": self.holdout, "validation": corpus, **mix}
+        optional = {"mix": self.train.shares, "keep_near_duplicates": self.keeps_near_duplicates}
+        given = {name: value for name, value in optional.items() if value}
+        return {"holdout": self.holdout, "validation": corpus, **given}
 
 
 def split_corpus(corpus: Corpus, holdout: float) -> Splits:
@@ -72,10 +117,57 @@ def read_splits(
     """Read the corpora, pool them and split them, as every command that trains does."""
     shares = None if mix is None else _shares_of(corpora, mix)
     corpus = replace(concat_corpora(read_corpora(corpora, reading, progress)), shares=shares)
-    splits = _hold_out(corpus, reading, options or HoldoutOptions(), progress)
+    options = options or HoldoutOptions()
+    splits = _hold_out(corpus, reading, options, progress)
+    if options.keep_near_duplicates:
+        splits = replace(splits, keeps_near_duplicates=True)
+    else:
+        progress(Step("Looking for near-duplicates"))
+        splits = without_near_duplicates(splits)
+    _check_what_is_left(splits, progress)
     if shares:
         _check_each_source(splits, progress)
     return splits
+
+
+def without_near_duplicates(splits: Splits) -> Splits:
+    """Leave the passages that nearly repeat the train split out of the held-out splits."""
+    train, validation, test = splits.train, splits.validation, splits.test
+    if splits.has_separate_validation:
+        in_validation = ~without_text_of(validation, train).selected
+        in_test = find_near_duplicates(test, train)
+    else:
+        held_out = replace(test, selected=validation.selected | test.selected)
+        in_validation = in_test = find_near_duplicates(held_out, train)
+    return replace(
+        splits,
+        validation=validation.where(~in_validation),
+        test=test.where(~in_test),
+        near_duplicates={
+            "validation": validation.where(in_validation),
+            "test": test.where(in_test),
+        },
+    )
+
+
+def without_text_of(corpus: Corpus, train: Corpus) -> Corpus:
+    """Return another corpus without what `score` would leave out for a model of `train`."""
+    unseen = corpus.where(~TextHashes.of(train).find_in(corpus))
+    return unseen.where(~find_near_duplicates(unseen, train))
+
+
+def _check_what_is_left(splits: Splits, progress: Progress) -> None:
+    if splits.has_separate_validation and not len(splits.validation):
+        raise UserError(
+            f"All of --validation {splits.validation.name} is training text, or nearly repeats it. "
+            "Give other text."
+        )
+    if sentence := split_sizes(splits).describe_near_duplicates():
+        progress(Note(sentence))
+    for name, left_out in splits.near_duplicates.items():
+        if len(left_out) and 0 < (size := splits.held_out(name).bytes) < _MIN_MEASURED_BYTES:
+            amount = f"Only {format_bytes(size)} of {name} text is left"
+            progress(Note(f"{amount}, so {name} scores are less certain than they look."))
 
 
 def _shares_of(corpora: Sequence[CorpusLike], mix: MixLike) -> tuple[float, ...]:
@@ -114,9 +206,9 @@ def _hold_out(
         train = corpus.where(~splits.test.selected)
         separate = concat_corpora(read_corpora([options.validation], reading, progress))
         validation, name = separate.excluding(train), separate.name
-        if not len(validation) or not len(train):
-            raise UserError(f"All of --validation {name} is training text. Give other text.")
-        if overlap := len(separate) - len(validation):
+        if not len(train):
+            raise UserError("--holdout leaves no text to train on. Lower it.")
+        if len(validation) and (overlap := len(separate) - len(validation)):
             progress(Note(f"{name}: left out {pluralize(overlap, 'passage')} of training text."))
         return Splits(train, validation, splits.test, splits.holdout, has_separate_validation=True)
     if options.holdout == 0:
@@ -146,6 +238,9 @@ def split_sizes(splits: Splits) -> SplitSizes:
         name=splits.train.name,
         holdout=splits.holdout,
         train_bytes=splits.train.bytes,
-        validation_bytes=splits.validation.bytes,
-        test_bytes=splits.test.bytes,
+        validation_bytes=splits.as_assigned("validation").bytes,
+        test_bytes=splits.as_assigned("test").bytes,
+        near_duplicate_bytes=sum(split.bytes for split in splits.near_duplicates.values()),
+        keeps_near_duplicates=splits.keeps_near_duplicates,
+        cuts=splits.train.cuts + (splits.validation.cuts if splits.has_separate_validation else ()),
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -15,20 +15,27 @@ from xxhash import xxh3_64_intdigest
 
 from tokenizer_training.corpus.formats import FORMATS
 from tokenizer_training.corpus.input_file import BLOCK_SIZE, Document, ReadNotes
+from tokenizer_training.corpus.limit import (
+    MAX_LISTED_FILES,
+    ByteQuota,
+    CorpusCut,
+    Passage,
+    sample_passages,
+)
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.passages import PASSAGE_BYTES, cut_passages
 from tokenizer_training.corpus.sources import Source
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.formatting import format_bytes
-from tokenizer_training.progress import Progress, Step
-from tokenizer_training.store.cache import cached_folder, cached_folder_by_content
+from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.store.cache import CacheEntry, cached_entry, cached_entry_by_content
 from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
 from tokenizer_training.store.folders import write_json
 
 Item = TypeVar("Item")
 
 # Raise this when a reader would understand some file differently, to retire old copies.
-READER_VERSION = 2
+READER_VERSION = 3
 TEXT_FILE, _INDEX_FILE, _SUMMARY_FILE = "text.arrow", "index.bin", "summary.json"
 _TEXT_SCHEMA = pa.schema({"text": pa.string()})
 # Each passage has its text's hash, a key that decides its split, its size in bytes, and whether it
@@ -47,7 +54,9 @@ class ReadSummary:
     notes: list[str]
     empty_records: int
     bad_records: int
+    skipped_parts: int
     ends_mid_document: bool
+    cut: CorpusCut | None
 
 
 @dataclass(frozen=True)
@@ -55,9 +64,18 @@ class StoredSource:
     """A `StoredSource` is the cached copy of one source."""
 
     name: str
-    folder: Path
+    entry: CacheEntry
     summary: ReadSummary
     hub_id: str | None
+
+    @property
+    def folder(self) -> Path:
+        return self.entry.folder
+
+    @property
+    def cut(self) -> CorpusCut | None:
+        """Return how --max-bytes shortened the source, if it did."""
+        return self.summary.cut and replace(self.summary.cut, name=self.name)
 
     @property
     def passage_count(self) -> int:
@@ -76,23 +94,43 @@ def store_source(source: Source, options: ReadOptions, progress: Progress) -> St
     if options.format is not None:
         require_one_of("--format", options.format, FORMATS)
 
-    def build(folder: Path) -> str:
-        summary = _write_passages(source, options, folder, progress)
-        write_json(folder / _SUMMARY_FILE, summary)
-        return fingerprint(READER_VERSION, summary)
-
     try:
-        if key := source.cache_key(options):
-            folder = cached_folder("corpora", fingerprint(READER_VERSION, key, options), build)
-        else:
-            folder = cached_folder_by_content("corpora", build)
+        entry = _cached_passages(source, options, progress)
     except (PermissionError, FileNotFoundError) as error:
         raise UserError(f"{error.filename} cannot be loaded: {error.strerror}.") from None
     except UnicodeEncodeError:
         message = f"{source.argument} holds text that is not valid Unicode. Check its --encoding."
         raise UserError(message) from None
-    summary = msgspec.json.decode((folder / _SUMMARY_FILE).read_bytes(), type=ReadSummary)
-    return StoredSource(source.name, folder, summary, source.hub_id)
+    except MemoryError:
+        message = f"{source.argument} has a record that does not fit in memory. Split it up."
+        raise UserError(message) from None
+    summary = msgspec.json.decode((entry.folder / _SUMMARY_FILE).read_bytes(), type=ReadSummary)
+    return StoredSource(source.name, entry, summary, source.hub_id)
+
+
+class _ChangedWhileRead(Exception):
+    pass
+
+
+def _cached_passages(source: Source, options: ReadOptions, progress: Progress) -> CacheEntry:
+    def build(folder: Path) -> str:
+        summary = _write_passages(source, options, folder, progress)
+        write_json(folder / _SUMMARY_FILE, summary)
+        return fingerprint(READER_VERSION, summary)
+
+    def build_if_unchanged(folder: Path) -> None:
+        build(folder)
+        if source.file_stamps() != stamps:
+            raise _ChangedWhileRead
+
+    stamps = source.file_stamps()
+    if key := source.cache_key(options, progress):
+        try:
+            key = fingerprint(READER_VERSION, key, options)
+            return cached_entry("corpora", key, build_if_unchanged)
+        except _ChangedWhileRead:  # A log may never stop growing, so its content is the key.
+            progress(Note(f"{source.name} changed while it was read, so it is read again."))
+    return cached_entry_by_content("corpora", build)
 
 
 def batch_by_size(
@@ -112,14 +150,15 @@ def batch_by_size(
 def _write_passages(
     source: Source, options: ReadOptions, folder: Path, progress: Progress
 ) -> ReadSummary:
-    notes = ReadNotes(skip_bad_records=options.skip_bad_records)
-    quota = _ByteQuota(options.max_bytes if isinstance(options.max_bytes, int) else math.inf)
-    passages, written_bytes = _cut_source_into_passages(source, options, notes, quota), 0
+    notes, quota, written_bytes = ReadNotes(options), ByteQuota(options.first_bytes or math.inf), 0
+    passages: Iterable[Passage] = _cut_source_into_passages(source, options, notes, quota, progress)
+    if options.spread and options.max_bytes:
+        passages = sample_passages(passages, int(options.max_bytes), options.parallel)
     with (
         pa.ipc.new_stream(str(folder / TEXT_FILE), _TEXT_SCHEMA) as text_file,
         (folder / _INDEX_FILE).open("wb") as index_file,
     ):
-        for batch in batch_by_size(passages, lambda passage: len(passage[0]) + 50, BLOCK_SIZE):
+        for batch in batch_by_size(passages, lambda passage: len(passage.text) + 50, BLOCK_SIZE):
             texts, is_first, document_numbers = zip(*batch, strict=True)
             split_keys = hashes = [xxh3_64_intdigest(text) for text in texts]
             if options.parallel:  # Translations of one line must fall into the same split.
@@ -130,14 +169,25 @@ def _write_passages(
             index_file.write(index.tobytes())
             text_file.write(_record_batch(texts, index["size"]))
             written_bytes += int(index["size"].sum())
-            progress(Step(f"Reading {source.name}", detail=format_bytes(written_bytes)))
     sentences = notes.sentences()
     if not written_bytes:
         explanation = " ".join(sentences) or "Give a corpus that has some."
         raise UserError(f"{source.argument} holds no text. {explanation}")
-    content_hash = file_fingerprint(folder / _INDEX_FILE)
+    cut = CorpusCut(
+        name="",  # The same text may be read under any name.
+        bytes=written_bytes,
+        sampled_from_bytes=quota.used if options.spread else None,
+        unread_file_count=len(notes.unread_files),
+        unread_files=tuple(notes.unread_files)[:MAX_LISTED_FILES],
+    )
     return ReadSummary(
-        content_hash, sentences, notes.empty_records, notes.bad_records, quota.ends_mid_document
+        fingerprint=file_fingerprint(folder / _INDEX_FILE),
+        notes=sentences,
+        empty_records=notes.empty_records,
+        bad_records=notes.bad_records,
+        skipped_parts=notes.turns.skipped_parts.total(),
+        ends_mid_document=quota.ends_mid_document,
+        cut=cut if quota.is_spent or written_bytes < quota.used else None,
     )
 
 
@@ -149,54 +199,36 @@ def _record_batch(texts: Sequence[bytes], sizes: NDArray[np.uint32]) -> pa.Recor
 
 
 def _cut_source_into_passages(
-    source: Source, options: ReadOptions, notes: ReadNotes, quota: "_ByteQuota"
-) -> Iterator[tuple[bytes, bool, int]]:
-    """Yield each passage, whether it begins a document, and that document's number in its file."""
+    source: Source, options: ReadOptions, notes: ReadNotes, quota: ByteQuota, progress: Progress
+) -> Iterator[Passage]:
+    reported = 0
     for documents in source.read(options, notes):
+        used_before = quota.used
         for number, document in enumerate(documents, 1):
             is_first = True
-            for passage in _cut_document(document, quota):
-                yield passage, is_first, number
+            for text in _cut_document(document, quota):
+                yield Passage(text, is_first, number)
                 is_first = False
+                if quota.used > reported:
+                    progress(Step(f"Reading {source.name}", detail=format_bytes(quota.used)))
+                    reported = quota.used + BLOCK_SIZE
             if quota.is_spent:
-                notes.add("--max-bytes", f"stopped after {format_bytes(quota.used)}")
+                if notes.unread_files and quota.used > used_before:
+                    notes.unread_files.popleft()
                 return
             if is_first:
                 notes.empty_records += 1
 
 
-@dataclass
-class _ByteQuota:
-    """This enforces --max-bytes. A long document is cut short, and a short one is left out."""
-
-    limit: float
-    used: int = 0
-    is_spent: bool = False
-    ends_mid_document: bool = False
-
-    def take(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        used_before = self.used
-        for block in blocks:
-            if self.used + len(block) > self.limit:
-                self.is_spent = True
-                if self.used > used_before or len(block) > PASSAGE_BYTES or not self.used:
-                    start = block[: int(self.limit) - self.used].decode(errors="ignore").encode()
-                    self.used += len(start)
-                    yield start
-                self.ends_mid_document = self.used > used_before
-                return
-            self.used += len(block)
-            yield block
-
-
-def _cut_document(document: Document, quota: _ByteQuota) -> Iterable[bytes]:
+def _cut_document(document: Document, quota: ByteQuota) -> Iterable[bytes]:
     """Return the document's passages, or none if it is empty or only white space."""
     if isinstance(document, str):
         if not document or document.isspace():
             return ()
         text = document.replace("\r\n", "\n").replace("\r", "\n") if "\r" in document else document
         if len(text) <= PASSAGE_BYTES // 4 and quota.limit == math.inf:
-            return (text.encode(),)  # It fits in one passage even at 4 bytes per character.
+            quota.used += len(passage := text.encode())
+            return (passage,)  # It fits in one passage even at 4 bytes per character.
         blocks = (text[start : start + BLOCK_SIZE] for start in range(0, len(text), BLOCK_SIZE))
         return cut_passages(quota.take(map(str.encode, blocks)))
     leading = []

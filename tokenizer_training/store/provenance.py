@@ -14,7 +14,7 @@ from tokenizer_training.store.fingerprints import file_fingerprint
 FORMAT_VERSION = 1
 PROVENANCE_FILE = "provenance.json"
 # These are recorded only if they are given, so leaving one out is a change too.
-_OPTIONAL_SETTINGS = dict.fromkeys(["mix", "from"])
+_OPTIONAL_SETTINGS = dict.fromkeys(["mix", "from", "keep_near_duplicates"])
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,20 @@ def read_provenance(folder: Path, name: str = PROVENANCE_FILE) -> Provenance | N
         return msgspec.convert(stored, Provenance)
     except (OSError, KeyError, TypeError, msgspec.DecodeError):
         return None
+
+
+def is_damaged(folder: Path) -> bool:
+    """Return whether the folder's unusable `provenance.json` is not simply another program's."""
+    try:
+        stored = msgspec.json.decode((folder / PROVENANCE_FILE).read_bytes())
+    except OSError:
+        return False
+    except ValueError:
+        return True
+    is_ours = isinstance(stored, dict) and (
+        stored.get("generator") == Provenance.generator or {"kind", "libraries"} <= {*stored}
+    )
+    return is_ours or not stored
 
 
 def _describe_change(name: str, before: object, now: object) -> str:

@@ -81,6 +81,12 @@ class Checkpoint:
             return None
 
 
+def checkpoint_key(path: Path) -> str | None:
+    """Return the key of the job that a checkpoint belongs to, or None if it cannot be read."""
+    checkpoint = Checkpoint.load(path)
+    return checkpoint.record.key if checkpoint else None
+
+
 def state_tensors(
     model: torch.nn.Module, optimizer: torch.optim.Optimizer | None = None
 ) -> Tensors:

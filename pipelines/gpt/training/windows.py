@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
-from tokenizer_training.store.cache import cached_folder
+from tokenizer_training.store.cache import cached_entry
 from tokenizer_training.store.fingerprints import fingerprint
 
 IGNORE_INDEX = -100
@@ -68,10 +68,11 @@ def encode_corpus(
         (folder / "starts").write_bytes(np.array(starts, np.int64).tobytes())
 
     key = fingerprint(tokenizer.fingerprint, corpus.selection_fingerprint)
-    folder = cached_folder("tokens", key, encode)
+    # The entry is held until its ids are mapped. After that, they outlive an eviction.
+    folder = (entry := cached_entry("tokens", key, encode)).folder
     is_empty = not (folder / "ids").stat().st_size
     ids = np.empty(0, dtype) if is_empty else np.asarray(np.memmap(folder / "ids", dtype, "r"))
-    return TokenStream(ids, np.fromfile(folder / "starts", np.int64))
+    return TokenStream(ids, np.fromfile(entry.folder / "starts", np.int64))
 
 
 class Windows:

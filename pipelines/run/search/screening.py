@@ -25,8 +25,8 @@ from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.corpus.mix import sample_held_out
 from tokenizer_training.loading.base import VocabTokenizer
 from tokenizer_training.progress import Progress, Step
-from tokenizer_training.store.cache import cached_result
 from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.results import cached_result
 
 # Each thread takes up to 300 MB.
 _MAX_THREADS = 4

@@ -31,10 +31,10 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.progress import Note, Step
-from tokenizer_training.store.cache import cached_result
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER
 from tokenizer_training.store.provenance import read_provenance
+from tokenizer_training.store.results import cached_result
 from tokenizer_training.training.options import TokenizerOptions
 
 # More text would take most of a short budget. The winner is then trained on the whole sample.

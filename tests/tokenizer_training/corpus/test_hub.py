@@ -18,6 +18,11 @@ configs:
 """
 
 
+def card(configs):
+    configs = [{"config_name": name, **settings} for name, settings in configs.items()]
+    return f"---\n{json.dumps({'configs': configs})}\n---\n".encode()
+
+
 def parquet(texts):
     file = io.BytesIO()
     pa.parquet.write_table(pa.table({"text": texts}), file, row_group_size=1000)
@@ -67,6 +72,44 @@ def test_missing_data_set(hub):
 def test_unreachable_hub(hub):
     hub.shutdown()
     hub.server_close()
-    assert f"{hub.endpoint} cannot be reached" in read(hub, "hf:lab/rows").error
+    assert f"{hub.endpoint} cannot be reached" in read(hub, "hf:lab/never-read").error
     hub.environment["HF_HUB_OFFLINE"] = "1"
-    assert "HF_HUB_OFFLINE" in read(hub, "hf:lab/rows").error
+    assert "HF_HUB_OFFLINE" in read(hub, "hf:lab/never-read").error
+
+
+def test_a_stored_data_set_is_read_offline_with_any_options(hub):
+    hub.repositories["lab/stored"] = {"train.csv": b"text,label\n007,a\n"}
+    assert read(hub, "hf:lab/stored").documents == ["007"]
+    hub.shutdown()
+    hub.server_close()
+    unreachable = read(hub, "hf:lab/stored")
+    assert unreachable.documents == ["007"] and "the stored copy is used" in unreachable.err
+    hub.environment["HF_HUB_OFFLINE"] = "1"
+    assert read(hub, "hf:lab/stored", "--column", "label").documents == ["a"]
+
+
+def test_a_data_set_that_needs_a_script(hub):
+    hub.repositories["lab/scripted"] = {"scripted.py": b"raise SystemExit('it was run')"}
+    assert "needs a loading script" in read(hub, "hf:lab/scripted").error
+
+
+def test_the_builder_settings_of_the_card(hub):
+    configs = {
+        "names": {"data_files": "a.csv", "sep": "~", "names": ["text", "n"], "quoting": 3},
+        "skip": {"data_files": "b.csv", "skiprows": 1, "encoding": "cp850"},
+    }
+    hub.repositories["lab/csv"] = {
+        "README.md": card(configs),
+        "a.csv": b'"NA, he said~1\n007~2\n',
+        "b.csv": "text\ntext\nGrüße\n".encode("cp850"),
+    }
+    hub.repositories["lab/json"] = {
+        "README.md": card({"default": {"data_files": "a.json", "field": "data"}}),
+        "a.json": json.dumps({"text": "About it", "data": [{"text": "one"}]}).encode(),
+    }
+    hub.repositories["lab/text"] = {
+        "README.md": card({"default": {"data_files": "a.txt", "sample_by": "paragraph"}}),
+        "a.txt": b"a\nb\n\nc",
+    }
+    outcome = read(hub, "hf:lab/csv:names", "hf:lab/csv:skip", "hf:lab/json", "hf:lab/text")
+    assert outcome.documents == ['"NA, he said', "007", "Grüße", "one", "a\nb", "c"]

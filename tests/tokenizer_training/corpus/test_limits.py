@@ -1,10 +1,13 @@
 import gzip
 import io
+import tracemalloc
 import zipfile
 
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
+import pyzstd
 
 from tests.support.texts import book
 from tests.tokenizer_training.corpus.test_round_trips import COMPRESSORS
@@ -30,6 +33,54 @@ def test_decompression_ratio(cli, write, tmp_path):
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", huge)
     assert "decompression ratio" in cli("read", tmp_path / "a.xlsx").error
+
+
+def test_zstd_with_the_largest_window(cli, write):
+    compressor = pyzstd.ZstdCompressor({pyzstd.CParameter.windowLog: 31})
+    compressed = compressor.compress(b"far apart") + compressor.flush()
+    assert compressed[5] >> 3 == 31 - 10  # This byte of the frame declares its window.
+    assert cli("read", write("a.txt.zst", compressed)).documents == ["far apart"]
+
+
+def repeated(text, count):
+    return pa.DictionaryArray.from_arrays(pa.array([0] * count), [text])
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("a.parquet", lambda: repeated("a " * 1_500_000, 1000)),
+        ("a.parquet", lambda: repeated(book(1000), 20_000)),
+        ("a.parquet", lambda: pa.ListArray.from_arrays([0, 5_000_000], repeated("a", 5_000_000))),
+        ("a.arrow", lambda: repeated("a " * 1_500_000, 1000)),
+        ("a.arrow", lambda: pa.array(["a " * 20_000_000])),
+    ],
+)
+def test_a_small_table_that_holds_huge_text(cli, tmp_path, name, column):
+    table, path = pa.table({"text": column()}), tmp_path / name
+    if name == "a.parquet":
+        pa.parquet.write_table(table, path, compression="zstd", store_schema=False)
+    else:
+        pa.feather.write_feather(table, path, compression="zstd")
+    assert "decompression ratio" in cli("read", path).error
+
+
+def test_a_cell_past_the_limit_is_refused_before_it_is_held(cli, write, monkeypatch):
+    monkeypatch.setattr(InputFile, "MAX_RECORD_CHARACTERS", 30_000_000)
+    cell = ('say ""hi"" ' * 9 + "\n") * 320_000
+    path = write("a.csv", f'id,text\n1,short\n2,"{cell}"\n3,short\n')
+    tracemalloc.start()
+    outcome, (_, peak_bytes) = cli("read", path), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert "the cell that begins in line 3 is longer than the limit" in outcome.error
+    assert peak_bytes < len(cell)
+
+
+def test_long_cells_within_the_limit_are_read(cli, write, monkeypatch):
+    monkeypatch.setattr(InputFile, "MAX_RECORD_CHARACTERS", 1000)
+    cell = 'say "hi"\n' * 70
+    quoted = cell.replace('"', '""')
+    assert cli("read", write("a.csv", "id,text\n" + f'1,"{quoted}"\n' * 9)).documents == [cell] * 9
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])

@@ -60,7 +60,7 @@ def test_a_sample_has_the_shares_and_uses_all_of_a_corpus_before_repeating_it(ma
     assert {*copies["book"]} == {0, 1}
     assert 3 < copies["cjk"].min() >= copies["cjk"].max() - 1
     index = ContaminationIndex.of(sample, splits)
-    assert np.array_equal(index.trained, np.unique(sample.passage_hashes))
+    assert np.array_equal(index.trained.passages, np.unique(sample.passage_hashes))
     assert not index.contaminated_passages(splits.test)[splits.test.selected].any()
 
 

@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subwordlab import ReadOptions, read
+from tests.support.texts import INPUTS
 
 REPERTOIRES = {
     "utf-8": "é你😀\u2028\x85\ufffd",
@@ -100,7 +101,7 @@ def test_text_formats(write, name, data, encoding):
     path = saved(write, data, name, WRITERS[name](texts), encoding)
     # A few random characters are too little to detect a legacy encoding by.
     named = None if encoding in ("utf-8", "utf-8-sig", "utf-16") else encoding
-    reading = ReadOptions(encoding=named, format="lines" if is_lines else None)
+    reading = ReadOptions(encoding=named, format="lines" if is_lines else None, separator="none")
     assert list(documents(path, reading=reading)) == texts
 
 
@@ -121,6 +122,21 @@ def test_sequence_formats(write, suffix, data, encoding, texts):
 
     path = saved(write, data, f"sequences{suffix}", "".join(map(record, texts)), encoding)
     assert list(documents(path)) == texts
+
+
+NEW_FORMATS = [
+    *("two.a3m", "one.gbk", "two.conllu", "wiki_00", "stories.txt", "chat-parts.jsonl"),
+    *("commas.tsv", "single-quotes.csv", "unnamed-columns.csv"),
+]
+
+
+@pytest.mark.parametrize("name", NEW_FORMATS)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_known_inputs_when_saved_again(write, name, encoding):
+    content, expected = (INPUTS / name).read_text(), list(documents(INPUTS / name))
+    for saved_again in (content.replace("\n", end) for end in ("\r\n", "\r")):
+        assert list(documents(write(name, saved_again.encode(encoding)))) == expected
+        assert list(documents(write(name, saved_again.rstrip().encode(encoding)))) == expected
 
 
 @pytest.mark.parametrize("suffix", [".parquet", ".arrow", ".xlsx"])

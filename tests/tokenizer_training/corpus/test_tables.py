@@ -82,6 +82,17 @@ A, B = "The card was declined twice", "Where is my refund now?"
         ("a.smi", "CHEMBL25 CC(=O)O\nCHEMBL545 CCO\n", ["CC(=O)O", "CCO"]),
         ("a.smi", "id smiles\nmol1 CCO\n", ["CCO"]),
         ("a.smi", "C[C@H](N)O,ala\n", ["C[C@H](N)O"]),
+        ("a.tsv", f"1,{A}\n2,{B}\n", [A, B]),
+        ("a.tsv", f"{A}, again\n{B}, please\n", [f"{A}, again", f"{B}, please"]),
+        ("a.tsv", f"{A} for 1,000\n{B},ok\n{A}\n", [f"{A} for 1,000", f"{B},ok", A]),
+        ("a.csv", f"'id','text'\n1,'{A}'\n2,'It''s {B}'\n", [A, f"It's {B}"]),
+        ("a.csv", f"id,text\n1,'{A},\nagain'\n2,{B}\n", [f"{A},\nagain", B]),
+        (
+            "a.csv",
+            "id,text\n1,'Tis late\n2,the dogs'\n3,'so'\n",
+            ["'Tis late", "the dogs'", "'so'"],
+        ),
+        ("a.csv", f"id,text\n1,\"say,'a,b',now\"\n2,{B}\n", ["say,'a,b',now", B]),
         ("genes.txt", ">one\nACGT\nAC\n", ["ACGTAC"]),
         ("mail.txt", "> You wrote\nThanks\n", ["> You wrote\nThanks\n"]),
     ],
@@ -100,6 +111,18 @@ def test_text_is_found_without_options(cli, write, name, content, expected):
 )
 def test_a_column_that_is_not_plain_is_not_guessed(cli, write, name, content):
     assert "--column" in cli("read", write(name, content)).error
+
+
+def test_single_quotes_that_first_come_late(cli, write):
+    path = write("a.csv", f'Web;{A}\nSport;"So" {B}\n' * 400 + f"Web;'{A}; it''s {B}'\n")
+    assert cli("read", path).documents[-2:] == [f'"So" {B}', f"{A}; it's {B}"]
+
+
+def test_rows_that_spill_into_unnamed_columns_are_counted(cli, write):
+    path = write("a.csv", f"v1,v2,,,\nham,{A},,,\nham,{B}, and,,\nspam,{A},, more,\nham,{B},,,\n")
+    outcome = cli("read", path)
+    assert outcome.documents == [A, B, A, B]
+    assert "2 rows spill into the unnamed columns" in outcome.err and "line 3" in outcome.err
 
 
 def test_what_was_understood_is_reported(cli, write):
@@ -151,7 +174,7 @@ def test_excels_unicode_text_is_a_table_once_a_column_is_named(cli, write):
     ("name", "content", "line"),
     [
         ("a.csv", "id,text\n1,AC\n2,too, many\n3,GT\n", 3),
-        ("a.csv", "id,text,\n1,AC,\n2,too, many\n3,GT,\n", 3),
+        ("a.csv", "id,text,\n1,AC,\n2,far, too, many\n3,GT,\n", 3),
         ("a.csv", "text,label\nAC,1\ntoo few\nGT,0\n", 3),
         ("a.csv", 'id,text\n1,AC\n2,"never closed\n3,GT\n', 3),
         ("a.jsonl", '{"text":"AC"}\n\n{"text":\n{"text":"GT"}\n', 3),

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from subwordlab import UserError
-from tokenizer_training.store.cache import cached_folder
 from tokenizer_training.store.folders import (
     finalize_output,
     lock_output,
@@ -73,15 +72,3 @@ def test_provenance_of_another_tool_is_not_ours_and_a_newer_one_is_refused(write
     write("provenance.json", json.dumps({"generator": "subwordlab", "format_version": 99}))
     with pytest.raises(UserError, match="newer subwordlab"):
         read_provenance(tmp_path)
-
-
-def test_a_failed_cache_entry_is_built_again():
-    def fail(folder):
-        (folder / "half").touch()
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        cached_folder("test", "key", fail)
-    entry = cached_folder("test", "key", lambda folder: (folder / "whole").touch())
-    assert [path.name for path in entry.iterdir()] == ["whole"]
-    assert cached_folder("test", "key", fail) == entry

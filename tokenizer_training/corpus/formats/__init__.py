@@ -7,8 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tokenizer_training.corpus.columns import TEXT_COLUMN_NAMES, normalize_name
-from tokenizer_training.corpus.formats import columnar, delimited, json_records, sequences, xlsx
-from tokenizer_training.corpus.input_file import Document, InputFile
+from tokenizer_training.corpus.formats import (
+    annotated,
+    columnar,
+    delimited,
+    json_records,
+    plain,
+    sequences,
+    xlsx,
+)
+from tokenizer_training.corpus.input_file import START_CHARACTERS, Document, InputFile
 
 
 @dataclass(frozen=True)
@@ -20,12 +28,18 @@ class Format:
     has_columns: bool = False
     signature: bytes | None = None
     """A pattern for the first bytes of a binary format. Text formats have none."""
+    start: str | None = None
+    """A pattern for the start of a text format, by which it is known under any other suffix."""
 
 
-_FASTA_SUFFIXES = (".fasta", ".fa", ".fna", ".faa", ".fas", ".ffn", ".fsa", ".mfa", ".pep")
+_FASTA_SUFFIXES = (
+    *(".fasta", ".fa", ".fna", ".faa", ".fas", ".ffn", ".fsa", ".mfa", ".pep"),
+    *(".a2m", ".a3m", ".afa"),
+)
+_GENBANK_SUFFIXES = ".gb", ".gbk", ".gbff", ".genbank", ".gp", ".gpff"
 FORMATS = {
-    "text": Format(lambda file: [file.blocks()], (".txt", ".text", ".md", ".rst")),
-    "lines": Format(lambda file: (line.removesuffix("\n") for line in file.lines())),
+    "text": Format(plain.read_text, (".txt", ".text", ".md", ".rst")),
+    "lines": Format(plain.read_lines),
     "csv": Format(delimited.read_csv, (".csv", ".psv"), True),
     "tsv": Format(delimited.read_tsv, (".tsv", ".tab"), True),
     "json": Format(json_records.read_json, (".json",), True),
@@ -33,12 +47,14 @@ FORMATS = {
     "parquet": Format(columnar.read_parquet, (".parquet", ".pq"), True, rb"PAR1\x15"),
     "arrow": Format(columnar.read_arrow, (".arrow", ".feather"), True, rb"ARROW1\0|\xff{4}..\0\0"),
     "xlsx": Format(xlsx.read, (".xlsx", ".xlsm"), True, rb"PK\x03\x04.*xl/(work|_rels|theme)"),
-    "fasta": Format(sequences.read_fasta, _FASTA_SUFFIXES),
-    "fastq": Format(sequences.read_fastq, (".fastq", ".fq")),
+    "fasta": Format(sequences.read_fasta, _FASTA_SUFFIXES, start=sequences.FASTA_START),
+    "fastq": Format(sequences.read_fastq, (".fastq", ".fq"), start=sequences.FASTQ_START),
+    "genbank": Format(sequences.read_genbank, _GENBANK_SUFFIXES, start=sequences.GENBANK_START),
     "smi": Format(sequences.read_smiles, (".smi", ".smiles")),
+    "conllu": Format(annotated.read_conllu, (".conllu",), start=annotated.CONLLU_START),
+    "wikiextractor": Format(annotated.read_wikiextractor, start=annotated.WIKIEXTRACTOR_START),
 }
 FORMAT_BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
-_SNIFFED_CHARACTERS = 1 << 16
 _SEPARATOR = re.compile(r"[,;\t|]")
 
 
@@ -53,28 +69,26 @@ def choose_format(file: InputFile) -> str | None:
             return None if requested else binary_name
     if file.encoding is None:
         return None
+    if requested or (name and name != "text"):
+        return name
+    for text_name, format in FORMATS.items():
+        if format.start and re.match(format.start, file.start):
+            return text_name
     # Standard input has no suffix, and Excel and many databases call any export `.txt`.
-    if requested or file.suffix not in ("", ".txt", ".dat", ".seq"):
-        return name or "text"
-    return _format_by_content(file)
+    return _table_format(file) if file.suffix in ("", ".txt", ".dat", ".seq") else "text"
 
 
-def _format_by_content(file: InputFile) -> str:
-    with file.text() as text:
-        start = text.read(_SNIFFED_CHARACTERS)
-    if re.match(r"\s*>.*\n(?:[ACGTUNacgtun]+|[A-Z*-]{20,})(?:\n|\Z)", start):
-        return "fasta"
-    if re.match(r"\s*@.*\n[A-Za-z.]+(?:\n\+|\Z)", start):
-        return "fastq"
+def _table_format(file: InputFile) -> str:
+    start = file.start
     lines = start.lstrip("\n").split("\n", 10)[:10]
     if re.match(r'\{\s*"[^"]*"\s*:', lines[0]):
         with suppress(ValueError, RecursionError):
             # A line that fills the sample is cut short, and so cannot be parsed.
-            if len(lines[0]) == _SNIFFED_CHARACTERS or json.loads(lines[0]):
+            if len(lines[0]) == START_CHARACTERS or json.loads(lines[0]):
                 return "jsonl"
     if not file.suffix and re.match(r'\s*\[\s*(?:\{\s*)?"[^"]*"\s*[:,]', start):
         return "json"
-    requested = {normalize_name(name) for name in file.options.column}
+    requested = {normalize_name(name) for name in file.options.requested_columns}
     for line, next_line in zip(lines, [*lines[1:], ""], strict=True):
         cells = [normalize_name(cell.strip('"')) for cell in _SEPARATOR.split(line)]
         if requested & {*cells} or (len(cells) > 1 and any(map(str.isdigit, requested))):

@@ -1,17 +1,28 @@
-"""This module reads Arrow data: Parquet files, Arrow files and the batches of a `Dataset`."""
+"""This module reads tables that have typed columns: Parquet, Arrow, data sets and DataFrames."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from tokenizer_training.corpus.chat import TURN_FIELDS
 from tokenizer_training.corpus.columns import SAMPLE_ROWS
-from tokenizer_training.corpus.formats.nested import BadField, FieldPath, choose_path, texts_at
+from tokenizer_training.corpus.compression import check_expansion
+from tokenizer_training.corpus.formats.nested import choose_paths, describe_paths, read_records
 from tokenizer_training.corpus.input_file import InputFile, ReadNotes
+from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 
 BATCH_ROWS = 1000
+_MAX_SAMPLE_CHARACTERS = 10_000_000
+_MAX_BATCH_BYTES, _MIN_ORDINARY_BATCH_ROWS, _MAX_ORDINARY_RATIO = 32_000_000, 32, 20
+_POINTER_BYTES = 8
+_ZSTD_MAGIC, _LZ4_MAGIC = 0xFD2FB528, 0x184D2204
 
 
 def read_parquet(file: InputFile) -> Iterator[str]:
@@ -19,55 +30,152 @@ def read_parquet(file: InputFile) -> Iterator[str]:
     import pyarrow.parquet
 
     with _explain_damage(file, "Parquet"), file.path.open("rb") as stream:
-        batches = pyarrow.parquet.ParquetFile(stream).iter_batches(BATCH_ROWS)
-        yield from read_batches(batches, file.options.column, file.short_name, file.notes)
+        check_size = _size_check(file, stream)
+        parquet = pyarrow.parquet.ParquetFile(stream)
+        batches = parquet.iter_batches(_safe_batch_rows(parquet.metadata, check_size))
+        yield from _read_within_limits(file, batches, check_size)
 
 
 def read_arrow(file: InputFile) -> Iterator[str]:
     """Yield the documents of an Arrow file, in either the file or the stream layout."""
     with _explain_damage(file, "Arrow"), file.path.open("rb") as stream:
+        check_size = _size_check(file, stream)
         if file.head.startswith(b"ARROW1"):
+            _check_compressed_buffers(stream, check_size)  # Feather is compressed by default.
             reader = pa.ipc.open_file(stream)
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
+            if not file.options.first_bytes:  # The check would read all of a huge file.
+                _check_compressed_buffers(stream, check_size)
             batches = pa.ipc.open_stream(stream)
-        yield from read_batches(batches, file.options.column, file.short_name, file.notes)
+        yield from _read_within_limits(file, batches, check_size)
 
 
 def read_batches(
-    batches: Iterable[Any], requested: Sequence[str], name: str, notes: ReadNotes
+    batches: Iterable[Any], options: ReadOptions, name: str, notes: ReadNotes
 ) -> Iterator[str]:
-    """Yield the documents of Arrow tables or record batches. `requested` is --column."""
-    path: FieldPath = ()
-    row_number = 0
-    for batch in batches:
-        if batch.num_rows and not path:
-            path = choose_path(_sample_records(batch, name), requested, name)
-            notes.add(name, f"column {'.'.join(path)!r}")
-        for start in range(0, batch.num_rows, BATCH_ROWS):
-            for cell in batch.column(path[0]).slice(start, BATCH_ROWS).to_pylist():
-                row_number += 1
-                try:
-                    yield from texts_at(cell, path[1:])
-                except BadField as problem:
-                    notes.bad_record(name, f"row {row_number} {problem}")
+    """Yield the documents of a table that comes as Arrow tables, record batches or DataFrames."""
+    remaining, first_batches, sample = iter(batches), [], list[dict[str, object]]()
+    for batch in remaining:
+        first_batches.append(batch)
+        if _extend_sample(sample, batch, name):
+            break
+    if not sample:
+        return
+    paths = choose_paths(sample, options, name)
+    notes.add(name, describe_paths("column", paths))
+    names = [name for name in sample[0] if name in {*TURN_FIELDS, *(path[0] for path in paths)}]
+    records = (row for batch in chain(first_batches, remaining) for row in _rows(batch, names))
+    yield from read_records(
+        enumerate(records, 1),
+        paths,
+        options,
+        notes.turns,
+        lambda number, problem: notes.bad_record(name, f"row {number} {problem}"),
+    )
 
 
-def _sample_records(batch: Any, name: str) -> list[dict[str, object]]:
-    if len({*batch.schema.names}) < batch.num_columns:
-        raise UserError(f"{name} has several columns of one name. Rename them, and save it again.")
-    # Python cannot hold every time that Arrow can, and a time is not the text anyway.
-    columns = [
-        [None] * len(column) if pa.types.is_temporal(column.type) else column.to_pylist()
-        for column in batch.slice(0, SAMPLE_ROWS).columns
+def _extend_sample(sample: list[dict[str, object]], batch: Any, name: str) -> bool:
+    """Add the batch's first rows to the sample, and return whether it is full."""
+    names = _column_names(batch)
+    if len({*names}) < len(names):
+        raise UserError(f"{name} has several columns of one name. Rename them.")
+    characters = len(str(sample))
+    for row in _rows(batch[:SAMPLE_ROWS], names):
+        sample.append(row)
+        characters += len(str(row))
+        if len(sample) == SAMPLE_ROWS or characters > _MAX_SAMPLE_CHARACTERS:
+            return True
+    return False
+
+
+def _column_names(batch: Any) -> list[str]:
+    return [*map(str, batch.columns if hasattr(batch, "iloc") else batch.column_names)]
+
+
+def _rows(batch: Any, names: Sequence[str]) -> Iterator[dict[str, object]]:
+    positions = [*map(_column_names(batch).index, names)]
+    for start in range(0, len(batch), BATCH_ROWS):
+        rows = batch[start : start + BATCH_ROWS]
+        if hasattr(rows, "iloc"):
+            columns = [_series_values(rows.iloc[:, position]) for position in positions]
+        else:
+            columns = [_arrow_values(rows.column(position)) for position in positions]
+        yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _series_values(series: Any) -> Iterable[object]:
+    # Arrow would refuse a column that mixes strings with numbers, as a spreadsheet's often does.
+    return [
+        None if is_missing else value.tolist() if isinstance(value, np.ndarray) else value
+        for value, is_missing in zip(series.tolist(), series.isna(), strict=True)
     ]
-    return [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _arrow_values(column: Any) -> Iterable[object]:
+    if pa.types.is_temporal(column.type):  # Python cannot hold every time, and it is not text.
+        return [None] * len(column)
+    if "dictionary" in str(column.type) or "view" in str(column.type):
+        return (cell.as_py() for cell in column)  # Every row may stand for one huge string.
+    values: list[object] = column.to_pylist()
+    return values
+
+
+def _size_check(file: InputFile, stream: io.BufferedReader) -> Callable[[int], None]:
+    size = stream.seek(0, io.SEEK_END)
+    stream.seek(0)
+    return partial(check_expansion, file.name, size, remedy="save its text as JSON Lines")
+
+
+def _read_within_limits(
+    file: InputFile, batches: Iterable[Any], check_size: Callable[[int], None]
+) -> Iterator[str]:
+    """Check the text as it comes, since a file stores a repeated value only once."""
+    characters = 0
+    for text in read_batches(batches, file.options, file.short_name, file.notes):
+        if len(text) > file.MAX_RECORD_CHARACTERS:
+            raise file.too_long_error(": a cell", "Save its text as a plain text file.")
+        check_size(characters := characters + len(text))
+        yield text
+
+
+def _safe_batch_rows(metadata: Any, check_size: Callable[[int], None]) -> int:
+    """Check the sizes that a Parquet file declares, and return how many rows to decode at once."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    strings = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
+    check_size(sum(chunk.total_uncompressed_size for chunk in chunks))
+    check_size(max((_POINTER_BYTES * chunk.num_values for chunk in strings), default=0))
+    # Any row may be as large as its whole chunk, though in ordinary text none comes near that.
+    rows = BATCH_ROWS
+    for chunk in strings:
+        size = max(1, chunk.total_uncompressed_size)
+        is_ordinary = size < _MAX_ORDINARY_RATIO * chunk.total_compressed_size
+        rows = min(
+            rows, max(_MAX_BATCH_BYTES // size, _MIN_ORDINARY_BATCH_ROWS if is_ordinary else 1)
+        )
+    return rows
+
+
+def _check_compressed_buffers(stream: io.BufferedReader, check_size: Callable[[int], None]) -> None:
+    """Add up the sizes that precede an Arrow file's compressed buffers, which pyarrow hides."""
+    total, previous = 0, np.zeros(1, "<u8")
+    while len(block := stream.read(1 << 22)) >= 8:
+        words = np.concatenate([previous, np.frombuffer(block, "<u8", len(block) // 8)])
+        magic = words[1:].astype(np.uint32)
+        sizes = words[:-1][(magic == _ZSTD_MAGIC) | (magic == _LZ4_MAGIC)]
+        # Other data can hold the magic number by chance, but hardly after a plausible size.
+        check_size(total := total + int(sizes[sizes < 1 << 40].sum()))
+        previous = words[-1:]
+    stream.seek(0)
 
 
 @contextmanager
 def _explain_damage(file: InputFile, format_name: str) -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError, OverflowError, UnicodeDecodeError) as error:
         raise UserError(
             f"{file.name} is truncated, damaged or not {format_name} ({str(error).strip()}). "

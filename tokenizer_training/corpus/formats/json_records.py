@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import filterfalse, islice
 from typing import Any
 
 from tokenizer_training.corpus.columns import SAMPLE_ROWS
-from tokenizer_training.corpus.formats.nested import BadField, choose_path, texts_at
+from tokenizer_training.corpus.formats.nested import choose_paths, describe_paths, read_records
 from tokenizer_training.corpus.formats.tables import TableHead, is_blank
 from tokenizer_training.corpus.input_file import InputFile
 from tokenizer_training.errors import UserError
@@ -32,21 +33,24 @@ def read_json_lines(file: InputFile) -> Iterator[str]:
     return _record_texts(file, sample, _parse_lines(file), "line")
 
 
-def read_json(file: InputFile) -> Iterator[str]:
-    """Return the documents of a JSON file. Many tools also save JSON Lines as `.json`."""
-    if _is_json_lines(file):
+def read_json(file: InputFile, field: str | None = None) -> Iterator[str]:
+    """Return the documents of a JSON file, or of the records in one `field` of its object."""
+    if _is_json_lines(file):  # Many tools save JSON Lines as `.json`.
         return read_json_lines(file)
     with file.text() as text:
         content = text.read(file.MAX_RECORD_CHARACTERS + 1)
     if len(content) > file.MAX_RECORD_CHARACTERS:
         raise file.too_long_error("", "Save it as JSON Lines, which can be of any size.")
     try:
-        records = _as_records(_decode_json(content, file.name) if content.strip() else [])
+        value: Any = _decode_json(content, file.name) if content.strip() else []
     except json.JSONDecodeError as error:
         raise UserError(
             f"{file.name}: line {error.lineno} is not JSON ({_describe_error(error)}). "
             "Fix it, or add --format text to read the file as plain text."
         ) from None
+    if field and not (isinstance(value, dict) and field in value):
+        raise UserError(f"{file.name} has no field {field!r}, which its data set's card names.")
+    records = _as_records(value[field] if field else value)
     return _record_texts(file, records[:SAMPLE_ROWS], enumerate(records, 1), "record")
 
 
@@ -67,13 +71,10 @@ def _record_texts(
     if sample and all(isinstance(record, list) and not _containers(record) for record in sample):
         yield from _table_texts(file, sample, records, unit)
         return
-    if path := choose_path(sample, file.options.column, file.name):
-        file.note(f"field {'.'.join(path)!r}")
-    for number, record in records:
-        try:
-            yield from texts_at(record, path)
-        except BadField as problem:
-            file.bad_record(number, str(problem), unit)
+    if any(paths := choose_paths(sample, file.options, file.name)):
+        file.note(describe_paths("field", paths))
+    on_bad_record = partial(file.bad_record, unit=unit)
+    yield from read_records(records, paths, file.options, file.notes.turns, on_bad_record)
 
 
 def _table_texts(
@@ -86,8 +87,10 @@ def _table_texts(
     layout = head.find_layout(file.options, file.name)
     file.note(str(layout))
     for number, row in layout.data_rows((number, _as_row(record)) for number, record in records):
-        if len(row) >= layout.width or is_blank(row):
-            yield "".join(row[layout.column.number - 1 : layout.column.number])
+        if is_blank(row):
+            yield ""
+        elif len(row) >= layout.width:
+            yield from layout.texts(row, file.notes.turns)
         else:
             problem = f"has {len(row)} values where the others have {layout.width}"
             file.bad_record(number, problem, unit)

@@ -1,9 +1,12 @@
-"""This module finds the text in nested JSON and Arrow records, by a path of field names."""
+"""This module finds the text in nested JSON and Arrow records, by paths of field names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from tokenizer_training.corpus import columns
+from tokenizer_training.corpus.chat import TurnFilter, split_content, turn_keys
 from tokenizer_training.corpus.columns import SAMPLE_ROWS, TEXT_COLUMN_NAMES, Column
+from tokenizer_training.corpus.options import ReadOptions
 
 FieldPath = tuple[str, ...]
 
@@ -12,23 +15,33 @@ class BadField(Exception):
     """This error says that a record has no usable text. Its message completes "line 3 ..."."""
 
 
-def choose_path(records: Sequence[object], requested: Sequence[str], location: str) -> FieldPath:
-    """Return the path to the text in sample records. It is empty if they are bare strings."""
+class _MissingField(BadField):
+    pass
+
+
+def choose_paths(records: Sequence[object], options: ReadOptions, location: str) -> list[FieldPath]:
+    """Return the paths to the text in sample records. The path to a bare string is empty."""
+    requested = options.requested_columns
     samples: dict[FieldPath, list[str]] = {}
     first_spellings: dict[str, FieldPath] = {}
+    turn_paths = set()
     for record in records:
-        leaves = list(_leaves(record, ()))
-        record_paths = {path for path, _ in leaves}
-        for path, text in leaves:
+        leaves = list(_leaves(record, (), with_turn_fields=bool(requested)))
+        record_paths = {path for path, _, _ in leaves}
+        for path, text, is_turn in leaves:
             # `Text` in one record and `text` in the next are one field, unless a record has both.
             spelling = first_spellings.setdefault(str(path).casefold(), path)
             texts = samples.setdefault(path if spelling in record_paths else spelling, [])
             if len(texts) < SAMPLE_ROWS:
                 texts.append(text)
+            if is_turn:
+                turn_paths.add(path)
     if not (paths := [path for path in samples if path]):
-        return ()
+        return [()]
     top_level = {columns.normalize_name(path[0]) for path in paths if len(path) == 1}
-    if len(records) == 1 and not requested and top_level.isdisjoint(TEXT_COLUMN_NAMES):
+    if options.role and not requested and turn_paths:
+        paths = [path for path in paths if path in turn_paths]
+    elif len(records) == 1 and not requested and top_level.isdisjoint(TEXT_COLUMN_NAMES):
         # If one object wraps a list of records, its other fields only describe them.
         paths = [path for path in paths if len(path) > 1 and len(samples[path]) > 1] or paths
     # `turns.0.text` is offered only on request, since `turns.text` stands for every turn.
@@ -37,27 +50,69 @@ def choose_path(records: Sequence[object], requested: Sequence[str], location: s
         if path not in samples and tuple(step for step in path if not step.isdecimal()) in paths:
             paths.append(path)
     fields = [Column(".".join(path), n, samples.get(path, [])) for n, path in enumerate(paths, 1)]
-    return paths[columns.choose_column(fields, requested, location).number - 1]
+    return [paths[field.number - 1] for field in columns.choose_columns(fields, options, location)]
 
 
-def texts_at(record: object, path: FieldPath) -> list[str]:
+def describe_paths(noun: str, paths: Sequence[FieldPath]) -> str:
+    """Name the chosen fields for a note, as in "field 'text'"."""
+    return columns.describe_columns(noun, [repr(".".join(path)) for path in paths])
+
+
+def read_records(
+    records: Iterable[tuple[int, object]],
+    paths: Sequence[FieldPath],
+    options: ReadOptions,
+    turns: TurnFilter,
+    on_bad_record: Callable[[int, str], None],
+) -> Iterator[str]:
+    """Yield the documents of numbered records. With --join, each record is one document."""
+    for number, record in records:
+        try:
+            if options.join:
+                yield _joined_text(record, paths, turns)
+            else:
+                yield from texts_at(record, paths[0], turns)
+        except BadField as problem:
+            on_bad_record(number, str(problem))
+
+
+def texts_at(record: object, path: FieldPath, turns: TurnFilter) -> list[str]:
     """Return the texts at `path`, through any lists: `a.b` in `{"a": [{"b": "x"}]}` is `["x"]`."""
     if isinstance(record, list):
         if path and path[0].isdecimal():
-            return texts_at(next(iter(record[int(path[0]) :]), None), path[1:])
-        return [text for item in record for text in texts_at(item, path)] or [""]
+            return texts_at(next(iter(record[int(path[0]) :]), None), path[1:], turns)
+        return [text for item in record for text in texts_at(item, path, turns)] or [""]
     if record is None:
         return [""]
     if not path:
         return [_as_text(record)]
     if not isinstance(record, dict):
         raise BadField(f"is not an object with the field {path[0]!r}")
+    if keys := turn_keys(record):
+        role, content = keys
+        if not turns.keeps(record[role]):
+            return []
+        if path in ((content,), (content, "text")):
+            return [_as_text(text) for text in turns.texts(record, content)]
     if path[0] in record:
-        return texts_at(record[path[0]], path[1:])
+        return texts_at(record[path[0]], path[1:], turns)
     for key, value in record.items():  # Some exports vary a key's case from record to record.
         if key.casefold() == path[0].casefold():
-            return texts_at(value, path[1:])
-    raise BadField(f"has no field {path[0]!r}")
+            return texts_at(value, path[1:], turns)
+    raise _MissingField(f"has no field {path[0]!r}")
+
+
+def _joined_text(record: object, paths: Sequence[FieldPath], turns: TurnFilter) -> str:
+    """Join the fields. A record may lack some of them, as many leave out an empty one."""
+    texts, missing = [], []
+    for path in paths:
+        try:
+            texts += texts_at(record, path, turns)
+        except _MissingField as problem:
+            missing.append(problem)
+    if len(missing) == len(paths):
+        raise missing[0]
+    return columns.join_cells(texts)
 
 
 def _as_text(value: object) -> str:
@@ -74,14 +129,26 @@ def _as_text(value: object) -> str:
     return text
 
 
-def _leaves(value: object, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
+def _leaves(
+    value: Any, path: FieldPath, *, with_turn_fields: bool
+) -> Iterator[tuple[FieldPath, str, bool]]:
+    """Yield the path and the text of each value, and whether it is the content of a turn."""
     if isinstance(value, dict):
+        content = keys[1] if (keys := turn_keys(value)) else None
         for key, item in value.items():
-            yield from _leaves(item, (*path, str(key)))
+            is_content = key == content and not isinstance(item, dict)
+            if is_content:
+                yield from (((*path, key), str(text), True) for text in split_content(item)[0])
+            # The names, arguments and image addresses in a chat do not compete with its text.
+            is_in_chat = is_content or (
+                path and content and not isinstance(value.get(content), dict)
+            )
+            if with_turn_fields or not is_in_chat:
+                yield from _leaves(item, (*path, str(key)), with_turn_fields=with_turn_fields)
     elif isinstance(value, list):
         for item in value[:SAMPLE_ROWS] or [None]:
-            yield from _leaves(item, path)
+            yield from _leaves(item, path, with_turn_fields=with_turn_fields)
     elif isinstance(value, bytes):
-        yield path, "" if b"\0" in value else value[:1000].decode(errors="ignore")
+        yield path, "" if b"\0" in value else value[:1000].decode(errors="ignore"), False
     else:
-        yield path, "" if value is None else str(value)
+        yield path, "" if value is None else str(value), False

@@ -1,5 +1,6 @@
-"""This module reads the sequences of FASTA, FASTQ and SMILES files, without names or qualities."""
+"""This module reads the sequences of FASTA, FASTQ, GenBank and SMILES files, and nothing else."""
 
+import io
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -8,6 +9,17 @@ from operator import itemgetter
 
 from tokenizer_training.corpus.input_file import BLOCK_SIZE, Document, InputFile
 
+# A name line precedes bases or upper-case residues. In an alignment, a row may begin with any
+# number of gaps and lower-case insertions.
+FASTA_START = (
+    r"(?:[#;].*\n|\s)*>.*\n(?:[ACGTUNacgtun]+|(?=[-.a-z\n]*(?:[A-Z][-.a-z*\n]*+){8})[-.A-Za-z*]{15,})"
+    r"[ \t]*(?:\n|\Z)"
+)
+FASTQ_START = r"\s*@.*\n(?:[A-Za-z.]+\n\+|[A-Z.]{1000,}\Z)"
+GENBANK_START = r"(?:\S+ +Genetic Sequence Data Bank\n(?:.*\n){1,20})?\s*LOCUS {2,}\S.* (?:bp|aa) "
+# HH-suite writes the secondary structure of an alignment as if it were sequences.
+_ANNOTATION_NAMES = ">ss_pred", ">ss_conf", ">ss_dssp", ">sa_dssp"
+_GENBANK_SPACING = str.maketrans("", "", "0123456789 \t\n")
 _RESIDUES = re.compile(r"[A-Za-z*.-]*")
 _SMILES_HEADER = re.compile(r"[a-z_]*smiles[a-z_]*|smi|structure|molecule", re.IGNORECASE)
 _SMILES_FILE_FIELD = re.compile(r"(?:\[[^\s\]]*\]|[^\s,;])+")
@@ -27,18 +39,20 @@ def read_fasta(file: InputFile) -> Iterator[Document]:
 
 def _fasta_blocks(file: InputFile) -> Iterator[tuple[int, str | None]]:
     """Yield record numbers with blocks of their sequences. None marks a malformed record."""
-    record, line_number, malformed_record = 0, 0, -1
+    record, line_number, skipped_record = 0, 0, -1
     at_line_start, is_name_line = True, False
     with file.text() as text:
         for block in iter(partial(text.readline, BLOCK_SIZE), ""):
             if at_line_start:
                 line_number += 1
-                is_name_line = block[0] in ">;"
-                if block[0] == ">":
-                    record += 1
+                is_name_line = block[0] in ">;#"
+                record += block[0] == ">"
+                if block.startswith(_ANNOTATION_NAMES):
+                    skipped_record = record
+                elif block[0] == ">":
                     yield record, ""
             at_line_start = block[-1] == "\n"
-            if is_name_line or record == malformed_record or not (groups := block.split()):
+            if is_name_line or record == skipped_record or not (groups := block.split()):
                 continue
             # Some tools space the residues in tens. Groups of other lengths are words.
             is_regular = len(groups) == 1 or (
@@ -51,7 +65,7 @@ def _fasta_blocks(file: InputFile) -> Iterator[tuple[int, str | None]]:
                 file.bad_record(line_number, f"is not a sequence: {block.strip()[:30]!r}")
             else:
                 file.bad_record(line_number, "comes before the first '>' name line")
-            malformed_record = record
+            skipped_record = record
             yield record, None
 
 
@@ -89,6 +103,37 @@ def _parse_fastq_record(lines: Iterator[str]) -> tuple[str, str]:
     if qualities != len(sequence):
         return "", f"with {len(sequence)} bases but {qualities} quality values"
     return sequence, ""
+
+
+def read_genbank(file: InputFile) -> Iterator[str]:
+    """Yield the sequence of each record in upper case, as GenBank's own FASTA has it."""
+    lines, has_records = enumerate(file.lines(), 1), False
+    for number, line in lines:
+        if line.startswith("LOCUS"):
+            sequence, problem = _parse_genbank_record(line for _, line in lines)
+            has_records = True
+            if problem:
+                file.bad_record(number, f"begins a GenBank record {problem}")
+            else:
+                yield sequence
+    if not has_records:
+        file.note("no line begins with LOCUS, as a GenBank record does")
+
+
+def _parse_genbank_record(lines: Iterator[str]) -> tuple[str, str]:
+    """Return the sequence that follows a LOCUS line, and the record's problem if it has one."""
+    sequence, is_in_sequence = io.StringIO(), False
+    for line in lines:
+        if line.startswith("//"):
+            return sequence.getvalue().upper(), ""
+        if is_in_sequence:
+            if line.startswith("LOCUS"):
+                break
+            if not _RESIDUES.fullmatch(residues := line.translate(_GENBANK_SPACING)):
+                return "", f"with a line that is not a sequence: {line.strip()[:30]!r}"
+            sequence.write(residues)
+        is_in_sequence = is_in_sequence or line.startswith("ORIGIN")
+    return "", "that is cut short before its closing '//'"
 
 
 def read_smiles(file: InputFile) -> Iterator[str]:

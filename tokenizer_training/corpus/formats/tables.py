@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from tokenizer_training.corpus import columns
+from tokenizer_training.corpus.chat import TurnFilter
 from tokenizer_training.corpus.columns import Column, NoTextColumn, is_non_text, normalize_name
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.formatting import pluralize
@@ -23,7 +24,7 @@ _HEADER_WORDS = {
 
 @dataclass(frozen=True)
 class Layout:
-    """A `Layout` says where a table's data begins, and which column holds the text."""
+    """A `Layout` says where a table's data begins, and which columns hold the text."""
 
     title_rows: int
     """Blank rows are not counted."""
@@ -31,10 +32,13 @@ class Layout:
     is_header_guessed: bool
     width: int
     """The number of cells that a row must have. Empty cells may follow them."""
-    column: Column
+    header_width: int
+    """The number of cells in the header, with any unnamed ones at its end."""
+    text_columns: Sequence[Column]
+    role_column: Column | None
 
     def __str__(self) -> str:
-        parts = [f"column {self.column}"]
+        parts = [columns.describe_columns("column", [*map(str, self.text_columns)])]
         if self.title_rows:
             parts.append(f"{pluralize(self.title_rows, 'row')} of title left out")
         if self.is_header_guessed and self.has_header:
@@ -42,6 +46,13 @@ class Layout:
         elif self.is_header_guessed:
             parts.append("no header (--header yes leaves out the first row)")
         return ", ".join(parts)
+
+    def texts(self, row: Row, turns: TurnFilter) -> list[str]:
+        """Return the document of a row that has the full width, or none if --role leaves it out."""
+        if self.role_column and not turns.keeps(row[self.role_column.number - 1]):
+            return []
+        cells = [row[column.number - 1] for column in self.text_columns]
+        return cells if len(cells) == 1 else [columns.join_cells(cells)]
 
     def data_rows(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
         """Return the numbered rows that follow the title and the header."""
@@ -77,23 +88,29 @@ class TableHead:
         else:
             title_rows, names = header_index, list(rows[header_index])
             body = rows[header_index + 1 :]
-            if not body and not is_named and not options.column and self._is_whole_table:
+            if not body and not is_named and not options.requested_columns and self._is_whole_table:
                 raise NoTextColumn(f"{location} holds no text: it has a header, but no rows.")
-            # A last column without a name counts only if most rows use it. Otherwise it would hide
-            # the odd row whose text an unquoted separator has cut.
+            # A last column without a name counts only if most rows use it. Otherwise it holds what
+            # has spilled from the odd row.
             median_width = sorted(map(_trimmed_width, body))[(len(body) - 1) // 2] if body else 0
             width = max(_trimmed_width(names), min(median_width, len(names)))
         candidates = [
             Column(name.strip(), index + 1, [row[index] for row in body if len(row) > index])
             for index, name in enumerate(names[:width])
         ]
-        column = columns.choose_column(candidates, options.column, location)
-        is_guessed = not is_named and not options.header
-        return Layout(title_rows, header_index is not None, is_guessed, width, column)
+        return Layout(
+            title_rows=title_rows,
+            has_header=header_index is not None,
+            is_header_guessed=not is_named and not options.header,
+            width=width,
+            header_width=0 if header_index is None else len(names),
+            text_columns=columns.choose_columns(candidates, options, location),
+            role_column=next((c for c in candidates if normalize_name(c.name) == "role"), None),
+        )
 
     def named_header(self, options: ReadOptions) -> int | None:
         """Return the index of a row that names the text column, with only a title above it."""
-        requested = (normalize_name(name) for name in options.column if not name.isdigit())
+        requested = (normalize_name(n) for n in options.requested_columns if not n.isdigit())
         names = {*columns.TEXT_COLUMN_NAMES, *requested}
         for index, row in enumerate(self.rows[:_MAX_TITLE_ROWS]):
             if any(normalize_name(cell) in names for cell in row) and self._may_be_header(index):

@@ -22,7 +22,7 @@ def read(file: InputFile) -> Iterator[str]:
         if layout := layouts.get(name):
             file.note(f"sheet {name!r}, {layout}")
             for _, row in layout.data_rows(enumerate(rows)):
-                yield row[layout.column.number - 1]
+                yield from [""] if is_blank(row) else layout.texts(row, file.notes.turns)
         else:
             file.note(f"sheet {name!r} lacks that column, and is left out")
 
@@ -36,13 +36,15 @@ def _find_layouts(sheets: dict[str, list[Row]], file: InputFile) -> dict[str, La
             layouts[name] = head.find_layout(file.options, location)
         except NoTextColumn as error:
             errors[name] = error
-    if file.options.column and layouts:
+    if file.options.requested_columns and layouts:
         return layouts
     # Without --column the largest sheet decides, since the others may only be notes on it.
     largest = max(sheets, key=lambda name: sum(len(cell) for row in sheets[name] for cell in row))
     if largest in errors:
         raise errors[largest]
-    columns = {name: normalize_name(layout.column.name) for name, layout in layouts.items()}
+    columns = {
+        name: normalize_name(layout.text_columns[0].name) for name, layout in layouts.items()
+    }
     return {name: layout for name, layout in layouts.items() if columns[name] == columns[largest]}
 
 

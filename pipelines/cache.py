@@ -1,0 +1,88 @@
+"""`subwordlab cache` says what the cache holds, and can empty it."""
+
+import gc
+from dataclasses import dataclass
+
+from pipelines import cli
+from pipelines.reporting.terminal import print_heading, print_line, print_table
+from tokenizer_training.formatting import format_bytes
+from tokenizer_training.store.cache import SECTIONS, cache_limit, cache_root, evict, list_entries
+
+
+@dataclass(frozen=True, kw_only=True)
+class CacheSection:
+    """This counts the cache's entries of one kind."""
+
+    name: str
+    entries: int
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CacheResult:
+    """This says what the cache holds, after any clearing."""
+
+    folder: str
+    bytes: int
+    limit_bytes: int
+    in_use_bytes: int
+    """The size of the entries that a running command or notebook is using."""
+    freed_bytes: int | None
+    """This is None unless the cache was cleared."""
+    sections: list[CacheSection]
+
+
+def cache(*, clear: bool = False) -> CacheResult:
+    """Return the size of the cache and of each of its sections.
+
+    Args:
+        clear: Whether to first delete every entry that is not in use.
+
+    Example:
+        >>> subwordlab.cache().bytes
+    """
+    limit = cache_limit()
+    gc.collect()  # A corpus that is only garbage still holds its entry.
+    freed = evict(0) if clear else None
+    entries = list_entries()
+    sizes = {name: [e.bytes for e in entries if e.folder.parent.name == name] for name in SECTIONS}
+    return CacheResult(
+        folder=str(cache_root()),
+        bytes=sum(entry.bytes for entry in entries),
+        limit_bytes=limit,
+        in_use_bytes=sum(entry.bytes for entry in entries if entry.is_in_use),
+        freed_bytes=freed,
+        sections=[CacheSection(name=n, entries=len(s), bytes=sum(s)) for n, s in sizes.items()],
+    )
+
+
+def print_cache(result: CacheResult) -> None:
+    """Print the cache's size, and a row for each section that holds something."""
+    print_heading(result.folder)
+    if result.freed_bytes is not None:
+        print_line(f"Freed {format_bytes(result.freed_bytes)}.")
+    if rows := [
+        [SECTIONS[section.name], f"{section.entries:,}", format_bytes(section.bytes)]
+        for section in result.sections
+        if section.entries
+    ]:
+        print_table(["Holds", "Entries", "Size"], rows)
+    print_line(
+        f"The cache holds {format_bytes(result.bytes)}. Above {format_bytes(result.limit_bytes)} "
+        "(SUBWORDLAB_CACHE_LIMIT), the least recently used entries are deleted."
+    )
+    if result.in_use_bytes:
+        print_line(f"Running commands are using {format_bytes(result.in_use_bytes)}, which stays.")
+
+
+def main(*, clear: bool = False, output: cli.OutputFlags = cli.DEFAULT_OUTPUT) -> None:
+    """Show what the cache holds, or empty it. This is safe while other commands run.
+
+    Args:
+        clear: Delete every entry that no running command is using.
+    """
+    output.print(cache(clear=clear), print_cache)
+
+
+if __name__ == "__main__":
+    cli.run_as_module(main)

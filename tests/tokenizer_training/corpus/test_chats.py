@@ -1,0 +1,112 @@
+import json
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import subwordlab
+from tests.support.texts import INPUTS
+
+ALPACA = [
+    "Name a tool for cutting paper.\n\nScissors cut paper well, and so does a craft knife.",
+    "Put this sentence in the past tense.\n\nThe owl hides a map.\n\nThe owl hid a map.",
+    "Say why bread rises.\n\nYeast makes a gas, and the dough traps it in small bubbles.",
+]
+CHAT = INPUTS / "chat-parts.jsonl"
+
+
+def json_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_role_keeps_some_turns(cli):
+    outcome = cli("read", CHAT, "--role", "assistant")
+    assert outcome.documents == ["A red kite.", "Yes, very."]
+    assert "--role kept 3 of 6 turns" in outcome.err
+    both = cli("read", CHAT, "--role", "System", "--role", "user").documents
+    assert both == ["Answer briefly.", "What is in this picture?", "Is it windy?"]
+
+
+def test_images_and_tool_calls_are_counted_as_skipped(cli):
+    outcome = cli("stats", CHAT, "--json")
+    (domain,) = outcome.json["domains"]
+    assert (domain["skipped_parts"], domain["empty_records"]) == (2, 0)
+    assert "Skipped 1 image and 1 tool call." in outcome.err
+
+
+def test_a_role_that_no_turn_has_names_those_there_are(cli):
+    assert "only by 'system', 'user' and 'assistant'" in cli("read", CHAT, "--role", "bot").error
+
+
+def test_role_on_plain_text_says_that_it_does_nothing(cli, write):
+    assert "--role has no effect" in cli("read", write("a.txt", "Hi"), "--role", "user").err
+
+
+def parts(text):
+    return [{"type": "text", "text": text}]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes"}]},
+        {
+            "contents": [
+                {"role": "user", "parts": parts("Hi")},
+                {"role": "model", "parts": parts("Yes")},
+            ]
+        },
+        [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes"}],
+        {
+            "prompt": "Hi, is there anybody there?",
+            "messages": [
+                {"role": "user", "content": parts("Hi")},
+                {"role": "assistant", "tool_calls": [{"arguments": "some words of prose"}]},
+                {"role": "assistant", "content": [*parts("Yes"), {"type": "tool_use", "id": "1"}]},
+            ],
+        },
+    ],
+)
+def test_each_layout_of_a_chat(cli, write, record):
+    path = write("a.jsonl", json_lines([record] * 2))
+    assert cli("read", path, "--role", "assistant").documents == ["Yes"] * 2
+
+
+def test_a_chat_as_parquet_or_as_a_table_of_turns(cli, write, tmp_path):
+    image = {"type": "image_url", "image_url": {"url": "a.png"}}
+    turns = [{"role": "user", "content": [image, *parts("Hi")]}, {"role": "tool", "content": []}]
+    pa.parquet.write_table(pa.table({"messages": [turns]}), tmp_path / "a.parquet")
+    pa.parquet.write_table(pa.Table.from_pylist(turns), tmp_path / "b.parquet")
+    write("c.csv", "role,text\nuser,Hi\nassistant,Yes\n")
+    assert cli("read", tmp_path, "--role", "user").documents == ["Hi"] * 3
+    deeper = cli("read", tmp_path / "a.parquet", "--column", "messages.content.text")
+    assert deeper.documents == ["Hi"]
+
+
+def test_join_makes_one_document_of_a_conversation(cli):
+    documents = cli("read", CHAT, "--join", "messages.content").documents
+    assert documents[1] == "Is it windy?\n\nYes, very."
+
+
+def test_join_in_every_kind_of_table(cli, write, tmp_path):
+    records = json.loads((INPUTS / "alpaca.json").read_text())
+    rows = [[*records[0]], *([*record.values()] for record in records)]
+    write("a.jsonl", json_lines({k: v for k, v in record.items() if v} for record in records))
+    write("b.tsv", "\n".join(map("\t".join, rows)))
+    pa.parquet.write_table(pa.Table.from_pylist(records), tmp_path / "c.parquet")
+    workbook = openpyxl.Workbook()
+    for row in rows:
+        workbook.active.append(row)
+    workbook.save(tmp_path / "d.xlsx")
+    outcome = cli("read", INPUTS / "alpaca.json", tmp_path, "--join", "instruction,input,output")
+    assert outcome.documents == ALPACA * 5
+    reading = subwordlab.ReadOptions(join=["instruction", "input", "output"])
+    assert list(subwordlab.read(pa.Table.from_pylist(records), reading=reading)["text"]) == ALPACA
+
+
+def test_errors_about_join(cli):
+    path = INPUTS / "alpaca.json"
+    assert "--join instruction,input,output" in cli("read", path).error
+    assert "no column 'outptu'. --join can be" in cli("read", path, "--join", "input,outptu").error
+    assert "not both" in cli("read", path, "--join", "input", "--column", "output").error

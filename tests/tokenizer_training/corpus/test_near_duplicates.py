@@ -1,0 +1,182 @@
+import json
+import random
+import shutil
+
+import pytest
+
+import subwordlab
+from tests.support.texts import book, clauses, letters, molecules, sentences
+from tests.tokenizer_training.corpus.test_held_out import measured, split, texts_of, trained
+from tokenizer_training.corpus.contamination import ContaminationIndex
+from tokenizer_training.corpus.split import split_corpus, split_sizes
+
+TINY = "--steps", 2, "--size", "nano"
+
+
+def with_first_line(text, copy):
+    return f"Ticket {copy}\n{text}"
+
+
+def with_edits(text, copy):
+    rng = random.Random(copy)
+    return " ".join(f"w{copy}" if rng.random() < 0.04 else word for word in text.split(" "))
+
+
+def rewrapped(text, copy):
+    words = text.split()
+    return "\n".join(" ".join(words[i : i + 4 + copy]) for i in range(0, len(words), 4 + copy))
+
+
+def half_copied(edit, paragraphs=6):
+    """Return 100 documents that come once, and 100 that come in 10 near-copies."""
+    documents = [" ".join(sentences(3 * paragraphs, seed)) for seed in range(200)]
+    return documents[:100], [edit(text, copy) for text in documents[100:] for copy in range(10)]
+
+
+def held_out(splits):
+    return {*texts_of(splits.validation), *texts_of(splits.test)}
+
+
+@pytest.mark.parametrize(
+    ("edit", "paragraphs"),
+    [(with_first_line, 1), (with_first_line, 9), (with_edits, 6), (rewrapped, 6)],
+)
+def test_near_copies_are_left_out_and_nothing_moves(edit, paragraphs):
+    unique, copies = half_copied(edit, paragraphs)
+    splits, assigned = split(unique + copies), split(unique + copies, keep_near_duplicates=True)
+    assert held_out(splits) == held_out(assigned) & {*unique}
+    assert texts_of(splits.train) == texts_of(assigned.train)
+    sizes = split_sizes(splits)
+    assert sizes.near_duplicate_bytes == len("".join(held_out(assigned) - {*unique}))
+    assert (sizes.validation_bytes, sizes.test_bytes) == (
+        assigned.validation.bytes,
+        assigned.test.bytes,
+    )
+
+
+def test_near_copies_in_chinese():
+    text = clauses(1200)
+    documents = ["".join(text[i : i + 12]) for i in range(0, 1200, 12)]
+    copies = [f"{copy}：{document}" for document in documents[:50] for copy in range(10)]
+    assert set() < held_out(split(documents[50:] + copies)) <= {*documents[50:]}
+
+
+def mutants(alphabet, separator=""):
+    parent = letters(alphabet, 400)
+    return [separator.join(parent[:i] + "X" + parent[i + 1 :]) for i in range(400)]
+
+
+@pytest.mark.parametrize(
+    "documents",
+    [
+        mutants("ACDEFGHIKLMNPQRSTVWY"),
+        mutants("ACDEFGHIKLMNPQRSTVWY", " "),
+        ["CC(=O)Oc1ccccc1C(=O)NCCOc1ccc(Br)cc1C(=O)NC1CCN(CC1)" * 3 + m for m in molecules(300)],
+        [f"{' '.join(sentences(3, seed))}\n\n{book(2, 999)}" for seed in range(300)],
+        [f"Order {number} was shipped today, and will arrive soon." for number in range(300)],
+    ],
+    ids=["proteins", "spaced proteins", "molecules", "a shared signature", "a short template"],
+)
+def test_what_merely_resembles_is_kept(documents):
+    assert split_sizes(split(documents)).near_duplicate_bytes == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["english/books", "chemistry/hiv.csv", "protein", "dna", "chinese/sanguo-yanyi.txt"]
+)
+def test_real_corpora_lose_little(corpora, name):
+    sizes = split_sizes(split(corpora / name))
+    assert sizes.near_duplicate_bytes < 0.02 * (sizes.validation_bytes + sizes.test_bytes)
+
+
+def test_stats_reports_the_share():
+    unique, copies = half_copied(with_first_line)
+    clean, copied, exact = subwordlab.stats(unique, unique + copies, molecules(1) * 4).domains
+    assert (clean.near_duplicate_share, exact.near_duplicate_share) == (0, 0.75)
+    assert copied.near_duplicate_share == pytest.approx(9 / 11, abs=0.01)
+
+
+def test_every_command_measures_the_same_clean_text(cli, write, tmp_path):
+    unique, copies = half_copied(with_first_line, 2)
+    corpus, out = write("tickets.json", json.dumps(unique + copies)), tmp_path / "run"
+    clean = split_corpus(split(unique, holdout=0).train, 0.1)
+    training = "--algorithm", "bpe", "--vocab-size", 300, "--choose-by", "bigram"
+    ran = cli("run", corpus, "--out", out, *training, *TINY, "--json")
+    (score,) = ran.json["score"]["results"]
+    assert (score["bytes"], score["left_out_passages"] > 30) == (clean.test.bytes, True)
+    assert ran.json["pretraining"]["validation_bytes"] == clean.validation.bytes
+    assert ran.json["comparison"]["results"][0]["bytes"] == clean.validation.bytes
+    for said in (ran.err, (out / "report.html").read_text(), (out / "model/README.md").read_text()):
+        assert "nearly repeats training text" in said
+    assert cli("score", out, corpus, "--json").json["results"][0]["bytes"] == clean.test.bytes
+    shutil.rmtree(out / "model/.work")
+    assert measured(corpus, out / "model", "test").text.bytes == clean.test.bytes
+
+
+def test_a_near_copy_is_recognised_in_another_corpus(tmp_path):
+    documents = [" ".join(sentences(12, seed)) for seed in range(40)]
+    folder = trained(tmp_path, documents[1:], holdout=0)
+    edited = [f"Re: {document}" for document in documents]
+    assert texts_of(measured(edited, folder).text) == edited[:1]
+
+
+def test_a_corpus_of_only_near_copies_is_not_scored_unless_asked(cli, write, tmp_path):
+    corpus = write("a.json", json.dumps(half_copied(with_first_line, 2)[1]))
+    for command in (["run"], ["rank", "-t", "bytes"]):
+        error = cli(*command, corpus, "--out", tmp_path / "refused").error
+        assert "nearly repeats its training text" in error and "--keep-near-duplicates" in error
+    pretrain = "pretrain", corpus, "-t", "bytes", *TINY, "--json"
+    assert cli(*pretrain, "--out", tmp_path / "a").json["validation_bits_per_byte"] is None
+    assert cli(*pretrain, "--out", tmp_path / "b", "--keep-near-duplicates").json[
+        "validation_bytes"
+    ]
+    assert "may be too good" in (tmp_path / "b/README.md").read_text()
+    assert len(measured(corpus, tmp_path / "b").text)
+
+
+@pytest.mark.parametrize("text", [book(1500), letters("ACGT", 200_000)], ids=["book", "genome"])
+def test_a_validation_corpus_gets_the_check_that_score_applies(cli, write, tmp_path, text):
+    corpus, excerpt = write("book.txt", text), write("excerpt.txt", text[50_001:90_001])
+    error = cli("run", corpus, "--validation", excerpt, "--out", tmp_path / "run").error
+    assert "All of --validation excerpt.txt is training text" in error
+    fresh = book(100, seed=7)
+    mixed = write("mixed.json", json.dumps([text[50_001:90_001], fresh]))
+    assert texts_of(split(corpus, validation=str(mixed)).validation) == [fresh]
+
+
+def test_the_bigram_is_not_scored_on_copies_of_what_it_was_fitted_on():
+    unique, copies = half_copied(with_first_line)
+    (domain,) = subwordlab.compare(unique + copies, tokenizers="bytes").domains
+    assert 0 < domain.bigram_scored_bytes < len("".join(unique)) / 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[:100],
+        lambda text: "",
+        lambda text: "{}",
+        lambda text: text.replace('"sources"', '"x"'),
+        lambda text: text.replace('"generator"', '"x"'),
+        lambda text: text.replace('"holdout": 0.1', '"holdout": null'),
+    ],
+)
+def test_damaged_provenance_does_not_turn_the_check_off(cli, tmp_path, rows, damage):
+    provenance = trained(tmp_path, rows) / "provenance.json"
+    provenance.write_text(damage(provenance.read_text()))
+    assert measured(rows, provenance.parent).split == "validation"
+    shutil.rmtree(provenance.parent / ".work")
+    assert f"{provenance} is damaged" in cli("compare", rows, "-t", provenance.parent).error
+    provenance.write_text('{"built_by": "another program"}')
+    assert ContaminationIndex.load(provenance.parent) is None
+
+
+def test_a_model_remembers_the_corpus_of_a_pushed_tokenizer(cli, write, tmp_path, rows):
+    tokenizer, model = trained(tmp_path / "t", rows), tmp_path / "model"
+    shutil.rmtree(tokenizer / ".work")  # A push leaves it behind.
+    other = write("other.txt", book(200, seed=3))
+    assert cli("pretrain", other, "-t", tokenizer, "--out", model, *TINY).status == 0
+    assert texts_of(measured(rows, model, "test").text) == texts_of(split(rows).test)
+    shutil.rmtree(model / ".work")
+    assert texts_of(measured(rows, model, "test").text) == texts_of(split(rows).test)
+    assert measured(other, model, "test").split == "test"

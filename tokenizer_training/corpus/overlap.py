@@ -1,0 +1,191 @@
+"""This module finds text that repeats other text, by hashes of its passages, lines and spans."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from tokenizer_training.corpus.corpus import Corpus, Mask
+from tokenizer_training.corpus.passages import span_hashes, window_hashes
+from tokenizer_training.store.cache import cached_entry
+from tokenizer_training.store.fingerprints import fingerprint
+
+_SPAN_BYTES = 48
+# One span in this many is hashed. Short passages need more of theirs to be told apart.
+_SPARSE, _DENSE, _MAX_SHORT_BYTES = 32, 8, 1000
+_TEXT_ID_MASK = np.uint64((1 << 20) - 1)
+_MIN_LINE_BYTES = 20  # A shorter line can recur by chance.
+# These are the shares of its spans that make a passage a copy, a near-duplicate, or an excerpt.
+_COPY_SHARE, _NEAR_DUPLICATE_SHARE, _EXCERPT_SHARE = 0.8, 0.3, 0.1
+# A span in more than this share of the passages is boilerplate, such as a signature or a licence.
+_BOILERPLATE_SHARE, _MIN_BOILERPLATE_PASSAGES = 0.1, 10
+# Molecules and sequences have no words. Related ones share long spans without being duplicates.
+_WORDS = re.compile(r"[^\0-\x7f]|\S\S ")
+_MAX_SAMPLE_BYTES = 8_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class TextHashes:
+    """`TextHashes` recognise a text, even edited or in another format. They hold none of it."""
+
+    passages: NDArray[np.uint64]
+    anchors: NDArray[np.uint32]
+    """Hashes of spans, which still match after an edit has moved the cuts between passages."""
+    lines: NDArray[np.uint64]
+    """Hashes of lines, which match in other documents, or when the text is read as lines."""
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "TextHashes":
+        """Hash the selected passages."""
+        anchors, lines = [cls.empty().anchors], [cls.empty().lines]
+        is_from_long_document = corpus.is_from_long_document
+        for rows, texts in corpus.passages():
+            anchors.append(_anchors(texts, is_from_long_document[rows])[0])
+            lines.append(_line_hashes(texts)[0])
+        return cls(_distinct([corpus.passage_hashes]), _distinct(anchors), _distinct(lines))
+
+    @classmethod
+    def empty(cls) -> "TextHashes":
+        """Return hashes that recognise nothing."""
+        return cls(np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, np.uint64))
+
+    def union(self, other: "TextHashes") -> "TextHashes":
+        """Return the hashes of both texts."""
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return TextHashes(*map(_distinct, pairs))
+
+    def find_in(self, corpus: Corpus, cleared: Mask | None = None) -> Mask:
+        """Return a mask of the passages that repeat this text. A `cleared` one must be exact."""
+        found = np.isin(corpus.index["hash"], self.passages)
+        is_from_long_document = corpus.is_from_long_document
+        for rows, texts in corpus.where(
+            ~(found if cleared is None else found | cleared)
+        ).passages():
+            hashes, sizes, text_ids = _line_hashes(texts)
+            known_bytes = np.bincount(text_ids, sizes * _isin_sorted(hashes, self.lines), len(rows))
+            found[rows] = known_bytes > np.bincount(text_ids, sizes, len(rows)) / 2
+            anchors, text_ids = _anchors(texts, is_long := is_from_long_document[rows])
+            shares = np.where(is_long, _EXCERPT_SHARE, _COPY_SHARE)
+            is_known = _isin_sorted(anchors, self.anchors)
+            found[rows] |= _has_share(is_known, text_ids, len(rows), shares, _SPARSE)
+        return found
+
+
+def find_near_duplicates(held_out: Corpus, train: Corpus) -> Mask:
+    """Return a mask of the held-out passages that nearly repeat training text. It is cached."""
+    if not len(held_out):
+        return np.zeros_like(held_out.selected)
+
+    def build(folder: Path) -> None:
+        np.save(folder / "rows.npy", _near_duplicate_rows(held_out, train, only_earlier=False))
+
+    key = fingerprint(held_out.selection_fingerprint, train.selection_fingerprint)
+    entry, mask = cached_entry("near-duplicates", key, build), np.zeros_like(held_out.selected)
+    mask[np.load(entry.folder / "rows.npy")] = True
+    return mask
+
+
+def near_duplicate_share(corpus: Corpus) -> float:
+    """Return the share of the bytes that nearly or exactly repeat earlier text, from a sample."""
+    sample, repeats = corpus.sample(_MAX_SAMPLE_BYTES, 0), np.ones_like(corpus.selected)
+    repeats[np.unique(corpus.index["hash"], return_index=True)[1]] = False
+    repeats[_near_duplicate_rows(sample, corpus, only_earlier=True)] = True
+    return sample.where(repeats).bytes / sample.bytes
+
+
+def _near_duplicate_rows(query: Corpus, other: Corpus, *, only_earlier: bool) -> NDArray[np.intp]:
+    """Look for the spans of `query` in `other`, which is streamed and can be of any size."""
+    one_in = (
+        _DENSE if np.median(query.index["size"][query.selected]) < _MAX_SHORT_BYTES else _SPARSE
+    )
+    tables = [_word_spans(rows, texts, one_in) for rows, texts in query.passages()]
+    hashes, rows = map(np.concatenate, zip(*tables, strict=True))
+    spans, span_ids = np.unique(hashes, return_inverse=True)
+    if not len(spans):
+        return np.empty(0, np.intp)
+    passage_counts, first_rows = np.zeros(len(spans), int), np.full(len(spans), len(other.index))
+    for other_rows, texts in other.passages():
+        hashes, other_rows = _word_spans(other_rows, texts, one_in)
+        places = np.searchsorted(spans, hashes).clip(max=len(spans) - 1)
+        is_shared = spans[places] == hashes
+        np.add.at(passage_counts, places[is_shared], 1)
+        np.minimum.at(first_rows, places[is_shared], other_rows[is_shared])
+    is_found = first_rows[span_ids] < rows if only_earlier else passage_counts[span_ids] > 0
+    max_passages = max(_MIN_BOILERPLATE_PASSAGES, _BOILERPLATE_SHARE * len(other))
+    is_own, count = passage_counts[span_ids] <= max_passages, len(query.index)
+    return np.flatnonzero(
+        _has_share(is_found, rows, count, _COPY_SHARE, one_in)
+        | _has_share(is_found[is_own], rows[is_own], count, _NEAR_DUPLICATE_SHARE, one_in)
+    )
+
+
+def _has_share(
+    is_found: Mask, text_ids: NDArray[Any], count: int, share: float | NDArray[Any], one_in: int
+) -> Mask:
+    """Return which of `count` texts have this share of their spans found, and more than a few."""
+    found, total = np.bincount(text_ids, is_found, count), np.bincount(text_ids, minlength=count)
+    return np.asarray(found >= np.maximum(share * total, max(2, _SPAN_BYTES / one_in)))
+
+
+def _word_spans(
+    rows: NDArray[np.intp], texts: Sequence[str], one_in: int
+) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+    """Return the span hashes of the texts that have words, however wrapped, and the row of each."""
+    unwrapped = [text.replace("\n", " ") if _WORDS.search(text) else "" for text in texts]
+    hashes, text_ids = _spans(unwrapped, one_in)
+    return hashes, rows[text_ids]
+
+
+def _anchors(texts: Sequence[str], is_long: Mask) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+    """Return the span hashes that folders store. A genome has them, and a molecule has none."""
+    pairs = zip(texts, is_long.tolist(), strict=True)
+    kept = [text if long or _WORDS.search(text) else "" for text, long in pairs]
+    hashes, text_ids = _spans(kept, _SPARSE)
+    return (hashes >> np.uint64(32)).astype(np.uint32), text_ids
+
+
+def _spans(texts: Sequence[str], one_in: int) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+    """Hash a sample of each text's distinct spans, and return the sorted hashes with their texts.
+
+    A span's content decides whether it is sampled, so copies agree wherever they were cut.
+    """
+    encoded = [text.encode() for text in texts]
+    data, ends = b"".join(encoded) + bytes(8), np.cumsum([*map(len, encoded)])
+    windows = window_hashes(data, 0, len(data) - 8)
+    starts = np.flatnonzero(windows < np.uint64(2**64 // one_in))
+    text_ids = np.searchsorted(ends, starts, side="right")
+    fits = starts + _SPAN_BYTES <= ends[text_ids]
+    hashes = span_hashes(windows, starts[fits], _SPAN_BYTES)
+    # With the text's index in a hash's low bits, one sort drops the repeats within each text.
+    pairs = _distinct([hashes & ~_TEXT_ID_MASK | text_ids[fits].astype(np.uint64)])
+    return pairs & ~_TEXT_ID_MASK, (pairs & _TEXT_ID_MASK).astype(np.intp)
+
+
+def _line_hashes(
+    texts: Sequence[str],
+) -> tuple[NDArray[np.uint64], NDArray[np.int64], NDArray[np.int64]]:
+    """Return the hash, the size and the index in `texts` of each line that is long enough."""
+    lines = [
+        (xxhash.xxh3_64_intdigest(line), len(line), text_id)
+        for text_id, text in enumerate(texts)
+        for line in map(bytes.strip, text.encode().split(b"\n"))
+        if len(line) >= _MIN_LINE_BYTES
+    ]
+    table = np.array(lines, np.uint64).reshape(-1, 3)
+    return table[:, 0], table[:, 1].astype(np.int64), table[:, 2].astype(np.int64)
+
+
+def _distinct(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    """Return the sorted, distinct values. On random hashes, `np.unique` is many times slower."""
+    values = np.sort(np.concatenate([*arrays]))
+    return np.delete(values, np.flatnonzero(values[1:] == values[:-1]))
+
+
+def _isin_sorted(values: NDArray[Any], ordered: NDArray[Any]) -> Mask:
+    """Do what `np.isin` does, without sorting `ordered` again for each batch."""
+    return np.searchsorted(ordered, values) < np.searchsorted(ordered, values, side="right")
