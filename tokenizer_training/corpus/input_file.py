@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -184,13 +184,28 @@ class InputFile:
 
     def lines(self) -> Iterator[str]:
         """Yield each line with its line end."""
-        limit = self.MAX_RECORD_CHARACTERS
+        size = min(BLOCK_SIZE, self.MAX_RECORD_CHARACTERS)
+
+        def blocks_of_line(block: str) -> Iterator[str]:
+            while block:
+                yield block
+                block = "" if block[-1] == "\n" else text.readline(size)
+
         with self.text() as text:
-            for number, line in enumerate(iter(partial(text.readline, limit + 1), ""), 1):
-                if len(line) > limit:
+            for number, line in enumerate(iter(partial(text.readline, size), ""), 1):
+                if len(line) == size:
                     remedy = "--format text reads lines of any length."
-                    raise self.too_long_error(f": line {number}", remedy)
+                    line = self.join_record(blocks_of_line(line), f": line {number}", remedy)
                 yield line
+
+    def join_record(self, blocks: Iterable[str], location: str, remedy: str) -> str:
+        """Join the blocks of one record, or raise as soon as they pass the limit."""
+        record, characters = bytearray(), 0  # With one emoji, a string takes 4 bytes a character.
+        for block in blocks:
+            if (characters := characters + len(block)) > self.MAX_RECORD_CHARACTERS:
+                raise self.too_long_error(location, remedy)
+            record += block.encode()
+        return record.decode()
 
     def too_long_error(self, location: str, remedy: str) -> UserError:
         """Return the error for a record above the limit. `location` follows the file's name."""

@@ -21,7 +21,7 @@ _SPARSE, _DENSE, _MAX_SHORT_BYTES = 32, 8, 1000
 _TEXT_ID_MASK = np.uint64((1 << 20) - 1)
 _MIN_LINE_BYTES = 20  # A shorter line can recur by chance.
 # These are the shares of its spans that make a passage a copy, a near-duplicate, or an excerpt.
-_COPY_SHARE, _NEAR_DUPLICATE_SHARE, _EXCERPT_SHARE = 0.8, 0.3, 0.1
+_COPY_SHARE, _NEAR_DUPLICATE_SHARE, _EXCERPT_SHARE = 0.8, 0.4, 0.1
 # A span in more than this share of the passages is boilerplate, such as a signature or a licence.
 _BOILERPLATE_SHARE, _MIN_BOILERPLATE_PASSAGES = 0.1, 10
 # Molecules and sequences have no words. Related ones share long spans without being duplicates.

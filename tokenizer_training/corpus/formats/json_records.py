@@ -37,10 +37,7 @@ def read_json(file: InputFile, field: str | None = None) -> Iterator[str]:
     """Return the documents of a JSON file, or of the records in one `field` of its object."""
     if _is_json_lines(file):  # Many tools save JSON Lines as `.json`.
         return read_json_lines(file)
-    with file.text() as text:
-        content = text.read(file.MAX_RECORD_CHARACTERS + 1)
-    if len(content) > file.MAX_RECORD_CHARACTERS:
-        raise file.too_long_error("", "Save it as JSON Lines, which can be of any size.")
+    content = file.join_record(file.blocks(), "", "Save it as JSON Lines, which has no limit.")
     try:
         value: Any = _decode_json(content, file.name) if content.strip() else []
     except json.JSONDecodeError as error:
