@@ -4,6 +4,7 @@ import argparse
 import random
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import subwordlab
@@ -74,7 +75,7 @@ def time_row(corpus: Path, scratch: Path) -> list[str]:
     started = time.perf_counter()
     assigned = read_splits([corpus], None, AS_ASSIGNED, silent)
     read = time.perf_counter()
-    splits = without_near_duplicates(assigned)
+    splits = without_near_duplicates(replace(assigned, keeps_near_duplicates=False))
     checked = time.perf_counter()
     options = subwordlab.TokenizerOptions(vocab_size=[8192], sample_bytes="2MB")
     subwordlab.train_tokenizers(corpus, out=scratch / "tokenizers", options=options)

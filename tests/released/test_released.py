@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.released import interface
+from tests.released.store import TINY
 from tokenizer_training.store.provenance import FORMAT_VERSION
 
 
@@ -58,3 +59,13 @@ def test_a_search_replaces_a_model_of_release_1_only_on_request(cli, manifest, h
     kept, searched = cli(*command), cli(*command, "--overwrite")
     assert "begun without a search" in kept.err and "The model is already trained" in kept.err
     assert (kept.json["chosen_by"], searched.json["chosen_by"]) == ("bigram", "ngram")
+
+
+def test_a_checkpoint_that_was_validated_on_near_duplicates_resumes(cli, tmp_path, monkeypatch):
+    # Release 1 stored this when the same command was interrupted.
+    stored = Path(__file__).parent / "format-1-near-duplicates"
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "stored"))
+    command = f"pretrain tickets.csv -t bytes --out unfinished --checkpoint-steps 2 {TINY}"
+    resumed = cli(*command.split())
+    assert resumed.status == 0 and "Resuming from step 2 of 6" in resumed.err
+    assert "validation scores include the near-duplicates" in resumed.err

@@ -11,6 +11,7 @@ _TURN_KEYS = ("role", "content"), ("from", "value"), ("role", "parts"), ("role",
 _TOOL_CALL_KEYS = "tool_calls", "function_call"
 TURN_FIELDS = ("role", "from", *_TOOL_CALL_KEYS)
 """These fields of a turn are needed besides its content."""
+_TOOL_CALL_ROLES = "function_call", "tool_call"
 _ROLE_SYNONYMS = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant"}
 
 
@@ -34,10 +35,17 @@ def split_content(content: object) -> tuple[list[object], list[str]]:
         elif part.get("text") is not None:
             texts.append(part["text"])
         else:
-            kind = str(part.get("type") or [key for key, value in part.items() if value]).lower()
-            is_call = "tool_use" in kind or "call" in kind
-            others.append("image" if "image" in kind else "tool call" if is_call else "other part")
+            others.append(_part_noun(part))
     return texts, others
+
+
+def _part_noun(part: Mapping[str, Any]) -> str:
+    # Gemini's parts have no type, but a key or a MIME type says what they are.
+    kind = str(part.get("type") or {key: value for key, value in part.items() if value}).lower()
+    if "image" in kind:
+        return "image"
+    is_call = ("tool_use" in kind or "call" in kind) and not kind.endswith("_output")
+    return "tool call" if is_call else "other part"
 
 
 class TurnFilter:
@@ -55,8 +63,19 @@ class TurnFilter:
         self._turns_by_role[role := _normalize_role(role)] += 1
         return role in self._wanted
 
-    def texts(self, turn: Mapping[str, Any], content_key: str) -> list[object]:
+    def skips_item(self, item: Mapping[str, Any]) -> bool:
+        """Return whether this is a tool call or the like that stands among turns, and count it."""
+        kind = str(item.get("type"))
+        is_skipped = kind == "reasoning" or kind.endswith(("_call", "_call_output"))
+        if is_skipped:
+            self.skipped_parts[_part_noun(item)] += 1
+        return is_skipped
+
+    def texts(self, turn: Mapping[str, Any], role_key: str, content_key: str) -> list[object]:
         """Return the text parts of a turn, and count its images and tool calls as skipped."""
+        if turn[role_key] in _TOOL_CALL_ROLES:
+            self.skipped_parts["tool call"] += 1
+            return []
         texts, others = split_content(turn.get(content_key))
         for calls in filter(None, map(turn.get, _TOOL_CALL_KEYS)):
             others += ["tool call"] * (len(calls) if isinstance(calls, list) else 1)

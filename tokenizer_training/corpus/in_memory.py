@@ -1,5 +1,6 @@
 """This module reads a corpus that a Python program passes as an object."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,8 @@ Reader = Callable[[ReadOptions, ReadNotes], Iterable[Iterable[str]]]
 
 def is_table(corpus: object) -> bool:
     """Return whether the object is a `Dataset`, a DataFrame or an Arrow table."""
+    if isinstance(corpus, type):
+        return False
     is_arrow = hasattr(corpus, "__arrow_c_stream__") and hasattr(corpus, "schema")
     is_pandas = hasattr(corpus, "iloc") and hasattr(corpus, "itertuples")
     return is_arrow or is_pandas or hasattr(corpus, "with_format")
@@ -32,7 +35,8 @@ def find_reader(corpus: Any) -> tuple[str, str, Reader]:
             noun,
             lambda options, notes: [read_batches(_batches(corpus), options, noun, notes)],
         )
-    if isinstance(corpus, bytes | bytearray | Mapping) or not isinstance(corpus, Iterable):
+    is_iterable = isinstance(corpus, Iterable) and getattr(corpus, "ndim", None) != 0
+    if isinstance(corpus, bytes | bytearray | Mapping) or not is_iterable:
         raise UserError(f"{_ACCEPTED}, not {type(corpus).__name__}.")
     return "list", "the list", lambda options, notes: [_read_strings(corpus, options, notes)]
 
@@ -46,10 +50,12 @@ def _batches(table: Any) -> Iterable[Any]:
 
 
 def _read_strings(items: Any, options: ReadOptions, notes: ReadNotes) -> Iterator[str]:
-    if hasattr(items, "isna"):  # pandas writes a missing string as NaN.
+    if hasattr(items, "isna"):
         items = (None if gap else item for item, gap in zip(items, items.isna(), strict=True))
     for number, item in enumerate(items, 1):
         text = item.as_py() if isinstance(item, pa.Scalar) else item
+        if isinstance(text, float) and math.isnan(text):  # pandas writes a missing string so.
+            text = None
         is_text = isinstance(text, str | None)
         if not is_text and number == 1 and not options.skip_bad_records:
             kind = f"{type(items).__name__} whose first item is {type(text).__name__}"

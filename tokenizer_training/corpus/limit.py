@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
@@ -42,6 +43,8 @@ class Passage(NamedTuple):
     is_first: bool
     document_number: int
     """Its document's number in its file."""
+    precedes_gap: bool = False
+    """Whether its document goes on in a passage that a sample left out."""
 
 
 @dataclass
@@ -74,24 +77,28 @@ def sample_passages(
 ) -> list[Passage]:
     """Return random passages that fit in `max_bytes`, in order. Only those are held in memory.
 
-    A passage that follows a gap begins a document, since it does not continue the one before it.
+    A passage that follows a gap counts as a first one, so that it is not joined to the one before.
     """
     heap: list[tuple[int, int, Passage]] = []
     size, dropped_priority = 0, -1
-    for position, passage in enumerate(passages):
+    with_next = pairwise(chain(passages, [Passage(b"", True, 0)]))
+    for position, (passage, following) in enumerate(with_next):
         # Translations of one line must be drawn together.
         number = passage.document_number if is_parallel else position
         priority = xxh3_64_intdigest(b"%d" % number, seed=1)
-        if (
-            priority > dropped_priority
-        ):  # Or short passages would fill the gap that a long one left.
-            heapq.heappush(heap, (priority, position, passage))
+        # Without this test, short passages would fill the room that a long one left.
+        if priority > dropped_priority:
+            entry = priority, position, passage._replace(precedes_gap=not following.is_first)
+            heapq.heappush(heap, entry)
             size += len(passage.text)
         while size > max_bytes and len(heap) > 1:
             dropped_priority, _, dropped = heapq.heappop(heap)
             size -= len(dropped.text)
     kept = {position: passage for _, position, passage in heap}
     return [
-        passage if position - 1 in kept else passage._replace(is_first=True)
+        passage._replace(
+            is_first=passage.is_first or position - 1 not in kept,
+            precedes_gap=passage.precedes_gap and position + 1 not in kept,
+        )
         for position, passage in sorted(kept.items())
     ]

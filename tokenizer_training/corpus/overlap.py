@@ -20,10 +20,13 @@ _SPAN_BYTES = 48
 _SPARSE, _DENSE, _MAX_SHORT_BYTES = 32, 8, 1000
 _TEXT_ID_MASK = np.uint64((1 << 20) - 1)
 _MIN_LINE_BYTES = 20  # A shorter line can recur by chance.
-# These are the shares of its spans that make a passage a copy, a near-duplicate, or an excerpt.
-_COPY_SHARE, _NEAR_DUPLICATE_SHARE, _EXCERPT_SHARE = 0.8, 0.4, 0.1
-# A span in more than this share of the passages is boilerplate, such as a signature or a licence.
-_BOILERPLATE_SHARE, _MIN_BOILERPLATE_PASSAGES = 0.1, 10
+# These are the shares of its spans that make a short document a copy, and a passage an excerpt.
+_COPY_SHARE, _EXCERPT_SHARE = 0.8, 0.1
+_MIN_KNOWN_SPANS = 10
+# A span that many passages have may be boilerplate, such as a signature, so it is weaker evidence.
+# Each rule is a share of spans to find, among those that at most this share of the passages have.
+_NEAR_DUPLICATE_RULES = (0.4, 0.1), (0.6, 0.5), (0.8, 1.0)
+_MIN_BOILERPLATE_PASSAGES = 10
 # Molecules and sequences have no words. Related ones share long spans without being duplicates.
 _WORDS = re.compile(r"[^\0-\x7f]|\S\S ")
 _MAX_SAMPLE_BYTES = 8_000_000
@@ -45,7 +48,7 @@ class TextHashes:
         anchors, lines = [cls.empty().anchors], [cls.empty().lines]
         is_from_long_document = corpus.is_from_long_document
         for rows, texts in corpus.passages():
-            anchors.append(_anchors(texts, is_from_long_document[rows])[0])
+            anchors.append(_anchors(_unwrap(texts), is_from_long_document[rows])[0])
             lines.append(_line_hashes(texts)[0])
         return cls(_distinct([corpus.passage_hashes]), _distinct(anchors), _distinct(lines))
 
@@ -63,16 +66,26 @@ class TextHashes:
         """Return a mask of the passages that repeat this text. A `cleared` one must be exact."""
         found = np.isin(corpus.index["hash"], self.passages)
         is_from_long_document = corpus.is_from_long_document
-        for rows, texts in corpus.where(
-            ~(found if cleared is None else found | cleared)
-        ).passages():
+        undecided = corpus.where(~(found if cleared is None else found | cleared))
+        for rows, texts in undecided.passages():
             hashes, sizes, text_ids = _line_hashes(texts)
             known_bytes = np.bincount(text_ids, sizes * _isin_sorted(hashes, self.lines), len(rows))
             found[rows] = known_bytes > np.bincount(text_ids, sizes, len(rows)) / 2
-            anchors, text_ids = _anchors(texts, is_long := is_from_long_document[rows])
-            shares = np.where(is_long, _EXCERPT_SHARE, _COPY_SHARE)
-            is_known = _isin_sorted(anchors, self.anchors)
-            found[rows] |= _has_share(is_known, text_ids, len(rows), shares, _SPARSE)
+            others = ["" if known else text for text, known in zip(texts, found[rows], strict=True)]
+            # Release 1 hashed its spans with their line breaks.
+            for variant in (_unwrap(others), others):
+                found[rows] |= self._find_spans(variant, is_from_long_document[rows])
+        return found
+
+    def _find_spans(self, texts: Sequence[str], is_long: Mask) -> Mask:
+        anchors, text_ids = _anchors(texts, is_long)
+        is_known = _isin_sorted(anchors, self.anchors)
+        shares = np.where(is_long, _EXCERPT_SHARE, _COPY_SHARE)
+        found = _has_share(is_known, text_ids, len(texts), shares, _SPARSE)
+        # A sentence has too few spans to be judged alone. Among copies, it needs a new one to stay.
+        is_short = ~is_long[text_ids]
+        if is_known[is_short].sum() > max(_MIN_KNOWN_SPANS, is_short.sum() / 2):
+            found |= ~is_long & (np.bincount(text_ids, ~is_known, len(texts)) == 0)
         return found
 
 
@@ -116,12 +129,14 @@ def _near_duplicate_rows(query: Corpus, other: Corpus, *, only_earlier: bool) ->
         np.add.at(passage_counts, places[is_shared], 1)
         np.minimum.at(first_rows, places[is_shared], other_rows[is_shared])
     is_found = first_rows[span_ids] < rows if only_earlier else passage_counts[span_ids] > 0
-    max_passages = max(_MIN_BOILERPLATE_PASSAGES, _BOILERPLATE_SHARE * len(other))
-    is_own, count = passage_counts[span_ids] <= max_passages, len(query.index)
-    return np.flatnonzero(
-        _has_share(is_found, rows, count, _COPY_SHARE, one_in)
-        | _has_share(is_found[is_own], rows[is_own], count, _NEAR_DUPLICATE_SHARE, one_in)
-    )
+    is_near_duplicate = np.zeros_like(query.selected)
+    for span_share, passage_share in _NEAR_DUPLICATE_RULES:
+        max_passages = max(_MIN_BOILERPLATE_PASSAGES, passage_share * len(other))
+        is_rare = passage_counts[span_ids] <= max_passages
+        is_near_duplicate |= _has_share(
+            is_found[is_rare], rows[is_rare], len(query.index), span_share, one_in
+        )
+    return np.flatnonzero(is_near_duplicate)
 
 
 def _has_share(
@@ -136,9 +151,13 @@ def _word_spans(
     rows: NDArray[np.intp], texts: Sequence[str], one_in: int
 ) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
     """Return the span hashes of the texts that have words, however wrapped, and the row of each."""
-    unwrapped = [text.replace("\n", " ") if _WORDS.search(text) else "" for text in texts]
-    hashes, text_ids = _spans(unwrapped, one_in)
+    with_words = [text if _WORDS.search(text) else "" for text in texts]
+    hashes, text_ids = _spans(_unwrap(with_words), one_in)
     return hashes, rows[text_ids]
+
+
+def _unwrap(texts: Sequence[str]) -> list[str]:
+    return [text.replace("\n", " ") for text in texts]
 
 
 def _anchors(texts: Sequence[str], is_long: Mask) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:

@@ -43,15 +43,16 @@ class SplitSizes:
 
     def describe_near_duplicates(self) -> str:
         """Say what became of the near-duplicates, or nothing if there are none."""
+        sentences = []
+        if self.near_duplicate_bytes:
+            held_out = format_bytes(self.validation_bytes + self.test_bytes)
+            sentences.append(
+                f"Of the {held_out} of held-out text, {format_bytes(self.near_duplicate_bytes)} "
+                "nearly repeats training text, and is left out of every metric."
+            )
         if self.keeps_near_duplicates:
-            return "Near-duplicates were not looked for, so the scores may be too good."
-        if not self.near_duplicate_bytes:
-            return ""
-        held_out = format_bytes(self.validation_bytes + self.test_bytes)
-        return (
-            f"Of the {held_out} of held-out text, {format_bytes(self.near_duplicate_bytes)} nearly "
-            "repeats training text, and is left out of every metric."
-        )
+            sentences.append("With --keep-near-duplicates, the scores may be too good.")
+        return " ".join(sentences)
 
     def caveats(self) -> list[str]:
         """Return a sentence on each cut and on near-duplicates, for a report or a card."""
@@ -119,11 +120,9 @@ def read_splits(
     corpus = replace(concat_corpora(read_corpora(corpora, reading, progress)), shares=shares)
     options = options or HoldoutOptions()
     splits = _hold_out(corpus, reading, options, progress)
-    if options.keep_near_duplicates:
-        splits = replace(splits, keeps_near_duplicates=True)
-    else:
-        progress(Step("Looking for near-duplicates"))
-        splits = without_near_duplicates(splits)
+    progress(Step("Looking for near-duplicates"))
+    splits = replace(splits, keeps_near_duplicates=options.keep_near_duplicates)
+    splits = without_near_duplicates(splits)
     _check_what_is_left(splits, progress)
     if shares:
         _check_each_source(splits, progress)
@@ -133,12 +132,15 @@ def read_splits(
 def without_near_duplicates(splits: Splits) -> Splits:
     """Leave the passages that nearly repeat the train split out of the held-out splits."""
     train, validation, test = splits.train, splits.validation, splits.test
-    if splits.has_separate_validation:
-        in_validation = ~without_text_of(validation, train).selected
-        in_test = find_near_duplicates(test, train)
+    if splits.keeps_near_duplicates:
+        in_validation, in_test = np.zeros_like(validation.selected), np.zeros_like(test.selected)
+    elif splits.has_separate_validation:
+        in_validation, in_test = (find_near_duplicates(text, train) for text in (validation, test))
     else:
         held_out = replace(test, selected=validation.selected | test.selected)
         in_validation = in_test = find_near_duplicates(held_out, train)
+    if splits.has_separate_validation:  # As in `score`, no option lets training text count.
+        in_validation |= TextHashes.of(train).find_in(validation)
     return replace(
         splits,
         validation=validation.where(~in_validation),

@@ -35,7 +35,7 @@ from tokenizer_training.store.folders import write_json
 Item = TypeVar("Item")
 
 # Raise this when a reader would understand some file differently, to retire old copies.
-READER_VERSION = 3
+READER_VERSION = 4
 TEXT_FILE, _INDEX_FILE, _SUMMARY_FILE = "text.arrow", "index.bin", "summary.json"
 _TEXT_SCHEMA = pa.schema({"text": pa.string()})
 # Each passage has its text's hash, a key that decides its split, its size in bytes, and whether it
@@ -55,7 +55,8 @@ class ReadSummary:
     empty_records: int
     bad_records: int
     skipped_parts: int
-    ends_mid_document: bool
+    rows_before_gaps: list[int]
+    """The passages whose document goes on in text that --max-bytes left out."""
     cut: CorpusCut | None
 
 
@@ -85,7 +86,8 @@ class StoredSource:
         """Return the index, which has a row for each passage."""
         index = np.fromfile(self.folder / _INDEX_FILE, _INDEX_DTYPE)
         # This is not stored, since only the next passage shows that a document has ended.
-        index["is_last"] = np.append(index["is_first"][1:], not self.summary.ends_mid_document)
+        index["is_last"] = np.append(index["is_first"][1:], True)
+        index["is_last"][self.summary.rows_before_gaps] = False
         return index
 
 
@@ -154,12 +156,15 @@ def _write_passages(
     passages: Iterable[Passage] = _cut_source_into_passages(source, options, notes, quota, progress)
     if options.spread and options.max_bytes:
         passages = sample_passages(passages, int(options.max_bytes), options.parallel)
+    rows_before_gaps, row_count = list[int](), 0
     with (
         pa.ipc.new_stream(str(folder / TEXT_FILE), _TEXT_SCHEMA) as text_file,
         (folder / _INDEX_FILE).open("wb") as index_file,
     ):
         for batch in batch_by_size(passages, lambda passage: len(passage.text) + 50, BLOCK_SIZE):
-            texts, is_first, document_numbers = zip(*batch, strict=True)
+            texts, is_first, document_numbers, precedes_gap = zip(*batch, strict=True)
+            rows_before_gaps += (row_count + np.flatnonzero(precedes_gap)).tolist()
+            row_count += len(batch)
             split_keys = hashes = [xxh3_64_intdigest(text) for text in texts]
             if options.parallel:  # Translations of one line must fall into the same split.
                 split_keys = [xxh3_64_intdigest(b"%d" % number) for number in document_numbers]
@@ -186,7 +191,7 @@ def _write_passages(
         empty_records=notes.empty_records,
         bad_records=notes.bad_records,
         skipped_parts=notes.turns.skipped_parts.total(),
-        ends_mid_document=quota.ends_mid_document,
+        rows_before_gaps=[row_count - 1] if quota.ends_mid_document else rows_before_gaps,
         cut=cut if quota.is_spent or written_bytes < quota.used else None,
     )
 

@@ -29,7 +29,7 @@ def test_our_own_model_goes_on_from_its_weights_and_remembers_its_text(
     assert result["validation_bits_per_byte"] < start["validation_bits_per_byte_before"]
     assert bases.contents(small_run / "model") == untouched
     scores = cli("score", out, rows, greek, "--json").json["results"]
-    assert [score["left_out_passages"] > 0 or score["split"] for score in scores] == [True, "test"]
+    assert [score["split"] for score in scores] == ["test", "test"]
     assert "pretrained further from model" in (out / "README.md").read_text()
     again = tmp_path / "again"
     cli("pretrain", greek, "--from", small_run, "--out", again, "--config", out / "plan.yaml")

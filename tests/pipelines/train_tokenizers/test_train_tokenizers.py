@@ -111,7 +111,7 @@ def test_a_large_corpus_is_sampled_by_seed(cli, rows, tmp_path):
         outcome = cli("train-tokenizers", rows, "--out", tmp_path / name, *options)
         assert "--sample-bytes raises" in outcome.err
         assert 19_000 < outcome.json["tokenizers"][0]["trained_bytes"] <= 20_000
-        return ContaminationIndex.load(tmp_path / name / "bpe-300").trained.tolist()
+        return ContaminationIndex.load(tmp_path / name / "bpe-300").trained.passages.tolist()
 
     assert sample("a", 1) == sample("b", 1) != sample("c", 2)
 

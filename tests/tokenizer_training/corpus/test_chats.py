@@ -73,13 +73,32 @@ def test_each_layout_of_a_chat(cli, write, record):
     assert cli("read", path, "--role", "assistant").documents == ["Yes"] * 2
 
 
+@pytest.mark.parametrize(
+    ("turn", "skipped"),
+    [
+        ({"type": "function_call", "name": "look", "arguments": "at the sky now"}, "1 tool call"),
+        ({"type": "function_call_output", "output": "It is blue today"}, "1 other part"),
+        ({"role": "function_call", "content": '{"name": "look"}'}, "1 tool call"),
+        ({"role": "user", "content": [{"inline_data": {"mime_type": "image/png"}}]}, "1 image"),
+    ],
+)
+def test_a_turn_without_text_is_skipped(cli, write, turn, skipped):
+    turns = [{"role": "user", "content": "Hi"}, turn, {"role": "assistant", "content": "Yes"}]
+    outcome = cli("read", write("a.jsonl", json_lines([{"messages": turns}])))
+    assert outcome.documents == ["Hi", "Yes"] and f"Skipped {skipped}." in outcome.err
+
+
 def test_a_chat_as_parquet_or_as_a_table_of_turns(cli, write, tmp_path):
     image = {"type": "image_url", "image_url": {"url": "a.png"}}
     turns = [{"role": "user", "content": [image, *parts("Hi")]}, {"role": "tool", "content": []}]
     pa.parquet.write_table(pa.table({"messages": [turns]}), tmp_path / "a.parquet")
     pa.parquet.write_table(pa.Table.from_pylist(turns), tmp_path / "b.parquet")
     write("c.csv", "role,text\nuser,Hi\nassistant,Yes\n")
-    assert cli("read", tmp_path, "--role", "user").documents == ["Hi"] * 3
+    messages = [{"role": "user", "message": "Hi"}, {"role": "assistant", "message": "Yes, I am"}]
+    write("d.jsonl", json_lines(messages))
+    pa.parquet.write_table(pa.Table.from_pylist(messages), tmp_path / "e.parquet")
+    columns = [f"--column={name}" for name in ("messages.content", "content", "text", "message")]
+    assert cli("read", tmp_path, "--role", "user", *columns).documents == ["Hi"] * 5
     deeper = cli("read", tmp_path / "a.parquet", "--column", "messages.content.text")
     assert deeper.documents == ["Hi"]
 

@@ -25,6 +25,7 @@ COLUMNS = {"id": [1, 2, 3], "message": [A, None, B]}
         pa.table(COLUMNS)["message"],
         {"label": pd.DataFrame(COLUMNS)},
         np.array([A, B]),
+        [np.nan, A, B],
     ],
     ids=lambda corpus: type(corpus).__name__,
 )
@@ -40,7 +41,10 @@ def test_a_column_of_mixed_types_and_many_rows():
 
 @pytest.mark.parametrize(
     "corpus",
-    [5, None, b"text", [{"text": A}], [Path("a.txt")], {"a": {"text": [A]}}, np.zeros((2, 2))],
+    [
+        *(5, None, b"text", [{"text": A}], [Path("a.txt")], {"a": {"text": [A]}}),
+        *(np.zeros((2, 2)), np.array("a"), pd.DataFrame),
+    ],
     ids=str,
 )
 def test_any_other_type_lists_the_right_ones(corpus):

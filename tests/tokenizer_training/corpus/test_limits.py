@@ -52,6 +52,7 @@ def repeated(text, count):
         ("a.parquet", lambda: repeated("a " * 1_500_000, 1000)),
         ("a.parquet", lambda: repeated(book(1000), 20_000)),
         ("a.parquet", lambda: pa.ListArray.from_arrays([0, 5_000_000], repeated("a", 5_000_000))),
+        ("a.parquet", lambda: pa.ListArray.from_arrays([0, 9000], repeated("a " * 500_000, 9000))),
         ("a.arrow", lambda: repeated("a " * 1_500_000, 1000)),
         ("a.arrow", lambda: pa.array(["a " * 20_000_000])),
     ],
@@ -63,6 +64,21 @@ def test_a_small_table_that_holds_huge_text(cli, tmp_path, name, column):
     else:
         pa.feather.write_feather(table, path, compression="zstd")
     assert "decompression ratio" in cli("read", path).error
+
+
+def test_a_compressed_arrow_stream_is_checked_with_max_bytes_too(cli, tmp_path):
+    table, options = pa.table({"text": ["a " * 20_000_000]}), pa.ipc.IpcWriteOptions()
+    options.compression = "zstd"
+    with pa.ipc.new_stream(str(tmp_path / "a.arrow"), table.schema, options=options) as file:
+        file.write(table)
+    assert "decompression ratio" in cli("read", tmp_path / "a.arrow", "--max-bytes", "1MB").error
+
+
+def test_nested_parquet_with_repeated_values_in_several_row_groups(cli, tmp_path):
+    texts = [book(30, seed % 40) for seed in range(1200)]
+    table = pa.table({"turns": [[{"text": text}] for text in texts]})
+    pa.parquet.write_table(table, tmp_path / "a.parquet", row_group_size=500)
+    assert cli("read", tmp_path / "a.parquet").documents == texts
 
 
 def test_a_cell_past_the_limit_is_refused_before_it_is_held(cli, write, monkeypatch):

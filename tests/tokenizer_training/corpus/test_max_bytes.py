@@ -43,6 +43,14 @@ def test_spread_samples_every_file_in_proportion(cli, folder):
     assert "--max-bytes 20MB" in cli("read", folder, "--spread").error
 
 
+def test_spread_ends_a_document_only_where_it_ends(write):
+    texts = [book(200, seed) for seed in range(8)]
+    (corpus,) = read_corpora([texts], subwordlab.ReadOptions(max_bytes="150kB", spread=True))
+    chunks = list(corpus.chunks())
+    is_end = [any(text.endswith(chunk.text) for text in texts) for chunk in chunks]
+    assert [chunk.ends_document for chunk in chunks] == is_end and {*is_end} == {True, False}
+
+
 def test_spread_draws_the_same_lines_of_translations(write):
     paths = [write(f"{name}.txt", "\n".join(f"{name} {n:03}" for n in range(500))) for name in "ab"]
     reading = subwordlab.ReadOptions(parallel=True, max_bytes=500, spread=True)

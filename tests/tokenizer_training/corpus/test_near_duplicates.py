@@ -1,6 +1,6 @@
 import json
-import random
 import shutil
+import textwrap
 
 import pytest
 
@@ -18,8 +18,7 @@ def with_first_line(text, copy):
 
 
 def with_edits(text, copy):
-    rng = random.Random(copy)
-    return " ".join(f"w{copy}" if rng.random() < 0.04 else word for word in text.split(" "))
+    return " ".join(f"w{copy}" if n % 25 == copy else word for n, word in enumerate(text.split()))
 
 
 def rewrapped(text, copy):
@@ -52,6 +51,12 @@ def test_near_copies_are_left_out_and_nothing_moves(edit, paragraphs):
         assigned.validation.bytes,
         assigned.test.bytes,
     )
+
+
+def test_a_few_texts_in_many_copies_are_not_boilerplate():
+    bodies = [" ".join(sentences(9, seed)) for seed in range(5)]
+    tickets = [f"{' '.join(sentences(2, 9 + n))}\n{bodies[n % 5]}" for n in range(200)]
+    assert not held_out(split(tickets))
 
 
 def test_near_copies_in_chinese():
@@ -120,6 +125,18 @@ def test_a_near_copy_is_recognised_in_another_corpus(tmp_path):
     assert texts_of(measured(edited, folder).text) == edited[:1]
 
 
+@pytest.mark.parametrize(
+    "convert", [lambda text: [rewrapped(text, 3)], lambda text: text.split(". ")]
+)
+def test_an_excerpt_is_recognised_however_it_is_cut(tmp_path, convert):
+    text = "\n".join(textwrap.wrap(book(800), 70))
+    folder, fresh = trained(tmp_path, [text], holdout=0), convert(book(100, seed=7))
+    excerpt = convert(text[20_000:60_000].replace("\n", " "))
+    unseen = book(5, seed=8)
+    assert measured([*excerpt, unseen], folder).text.bytes - len(unseen) < 1000
+    assert texts_of(measured(fresh, folder).text) == fresh
+
+
 def test_a_corpus_of_only_near_copies_is_not_scored_unless_asked(cli, write, tmp_path):
     corpus = write("a.json", json.dumps(half_copied(with_first_line, 2)[1]))
     for command in (["run"], ["rank", "-t", "bytes"]):
@@ -137,8 +154,9 @@ def test_a_corpus_of_only_near_copies_is_not_scored_unless_asked(cli, write, tmp
 @pytest.mark.parametrize("text", [book(1500), letters("ACGT", 200_000)], ids=["book", "genome"])
 def test_a_validation_corpus_gets_the_check_that_score_applies(cli, write, tmp_path, text):
     corpus, excerpt = write("book.txt", text), write("excerpt.txt", text[50_001:90_001])
-    error = cli("run", corpus, "--validation", excerpt, "--out", tmp_path / "run").error
-    assert "All of --validation excerpt.txt is training text" in error
+    for flags in ([], ["--keep-near-duplicates"]):
+        error = cli("run", corpus, "--validation", excerpt, "--out", tmp_path / "run", *flags).error
+        assert "All of --validation excerpt.txt is training text" in error
     fresh = book(100, seed=7)
     mixed = write("mixed.json", json.dumps([text[50_001:90_001], fresh]))
     assert texts_of(split(corpus, validation=str(mixed)).validation) == [fresh]

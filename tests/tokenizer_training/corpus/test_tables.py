@@ -118,6 +118,11 @@ def test_single_quotes_that_first_come_late(cli, write):
     assert cli("read", path).documents[-2:] == [f'"So" {B}', f"{A}; it's {B}"]
 
 
+def test_a_backslash_before_a_quote_is_named_as_the_cause(cli, write):
+    path = write("a.csv", f'id,text\n1,"{A}, \\"twice\\" now"\n2,{B}\n')
+    assert "does not put \\ before it" in cli("read", path).error
+
+
 def test_rows_that_spill_into_unnamed_columns_are_counted(cli, write):
     path = write("a.csv", f"v1,v2,,,\nham,{A},,,\nham,{B}, and,,\nspam,{A},, more,\nham,{B},,,\n")
     outcome = cli("read", path)

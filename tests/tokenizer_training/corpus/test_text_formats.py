@@ -30,6 +30,13 @@ def test_other_separators(cli, write, content, flags, expected):
     assert cli("read", write("a.txt", content), *flags).documents == expected
 
 
+def test_a_separator_that_ends_no_document_is_mentioned(cli, write):
+    inline, plain = write("a.txt", f"One.{EOS}Two."), write("b.txt", "One.")
+    assert "never on a line of its own" in cli("read", inline).err
+    assert "no line is ###" in cli("read", plain, "--separator", "###").err
+    assert "separator" not in cli("read", plain).err
+
+
 @given(
     lines=st.lists(st.sampled_from(["a", "", " b ", EOS, f" {EOS}\t", f"{EOS}c", "d" * 150])),
     block_size=st.integers(1, 40),

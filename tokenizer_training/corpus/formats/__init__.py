@@ -73,6 +73,7 @@ def choose_format(file: InputFile) -> str | None:
         return name
     for text_name, format in FORMATS.items():
         if format.start and re.match(format.start, file.start):
+            file.note(f"read as {text_name} (--format text reads it as plain text)")
             return text_name
     # Standard input has no suffix, and Excel and many databases call any export `.txt`.
     return _table_format(file) if file.suffix in ("", ".txt", ".dat", ".seq") else "text"

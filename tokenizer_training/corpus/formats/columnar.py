@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ BATCH_ROWS = 1000
 _MAX_SAMPLE_CHARACTERS = 10_000_000
 _MAX_BATCH_BYTES, _MIN_ORDINARY_BATCH_ROWS, _MAX_ORDINARY_RATIO = 32_000_000, 32, 20
 _POINTER_BYTES = 8
+_MAX_SCANNED_BLOCKS, _BLOCK_BYTES = 16, 1 << 22  # A larger file may hold 13 GB in any case.
 _ZSTD_MAGIC, _LZ4_MAGIC = 0xFD2FB528, 0x184D2204
 
 
@@ -31,8 +32,13 @@ def read_parquet(file: InputFile) -> Iterator[str]:
 
     with _explain_damage(file, "Parquet"), file.path.open("rb") as stream:
         check_size = _size_check(file, stream)
-        parquet = pyarrow.parquet.ParquetFile(stream)
-        batches = parquet.iter_batches(_safe_batch_rows(parquet.metadata, check_size))
+        metadata = pyarrow.parquet.read_metadata(stream)
+        strings = _checked_string_chunks(metadata, check_size)
+        # A value that is stored once stays so, however many rows repeat it.
+        repeated = [*{chunk.path_in_schema for chunk in strings if _is_mostly_dictionary(chunk)}]
+        parquet = pyarrow.parquet.ParquetFile(stream, metadata=metadata, read_dictionary=repeated)
+        rows, groups = _safe_batch_rows(strings), range(metadata.num_row_groups)
+        batches = (batch for group in groups for batch in parquet.iter_batches(rows, [group]))
         yield from _read_within_limits(file, batches, check_size)
 
 
@@ -40,13 +46,11 @@ def read_arrow(file: InputFile) -> Iterator[str]:
     """Yield the documents of an Arrow file, in either the file or the stream layout."""
     with _explain_damage(file, "Arrow"), file.path.open("rb") as stream:
         check_size = _size_check(file, stream)
+        _check_compressed_buffers(stream, check_size)  # Feather is compressed by default.
         if file.head.startswith(b"ARROW1"):
-            _check_compressed_buffers(stream, check_size)  # Feather is compressed by default.
             reader = pa.ipc.open_file(stream)
             batches = map(reader.get_batch, range(reader.num_record_batches))
         else:
-            if not file.options.first_bytes:  # The check would read all of a huge file.
-                _check_compressed_buffers(stream, check_size)
             batches = pa.ipc.open_stream(stream)
         yield from _read_within_limits(file, batches, check_size)
 
@@ -130,22 +134,55 @@ def _size_check(file: InputFile, stream: io.BufferedReader) -> Callable[[int], N
 def _read_within_limits(
     file: InputFile, batches: Iterable[Any], check_size: Callable[[int], None]
 ) -> Iterator[str]:
-    """Check the text as it comes, since a file stores a repeated value only once."""
+    """Check each batch before it becomes Python strings, and then the text that has been read."""
+
+    def checked(batch: Any) -> Any:
+        for lengths in chain.from_iterable(map(_string_lengths, batch.columns)):
+            if (pa.compute.max(lengths).as_py() or 0) > file.MAX_RECORD_CHARACTERS:
+                raise file.too_long_error(": a cell", "Save its text as a plain text file.")
+            check_size(pa.compute.sum(lengths).as_py() or 0)
+        return batch
+
     characters = 0
-    for text in read_batches(batches, file.options, file.short_name, file.notes):
-        if len(text) > file.MAX_RECORD_CHARACTERS:
-            raise file.too_long_error(": a cell", "Save its text as a plain text file.")
+    for text in read_batches(map(checked, batches), file.options, file.short_name, file.notes):
         check_size(characters := characters + len(text))
         yield text
 
 
-def _safe_batch_rows(metadata: Any, check_size: Callable[[int], None]) -> int:
-    """Check the sizes that a Parquet file declares, and return how many rows to decode at once."""
+def _string_lengths(array: Any) -> Iterator[Any]:
+    """Yield an array of lengths for each field of strings within a column, however nested."""
+    import pyarrow.compute
+
+    if pa.types.is_dictionary(array.type):
+        yield from (lengths.take(array.indices) for lengths in _string_lengths(array.dictionary))
+    elif pa.types.is_struct(array.type):
+        yield from chain.from_iterable(map(_string_lengths, array.flatten()))
+    elif pa.types.is_list(array.type) or pa.types.is_large_list(array.type):
+        yield from _string_lengths(array.flatten())
+    elif pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
+        yield pyarrow.compute.utf8_length(array)
+
+
+def _is_mostly_dictionary(chunk: Any) -> bool:
+    if not chunk.has_dictionary_page:
+        return False
+    dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
+    is_large = chunk.total_uncompressed_size * chunk.num_values > _MAX_BATCH_BYTES
+    return bool(is_large and 2 * dictionary_bytes > chunk.total_compressed_size)
+
+
+def _checked_string_chunks(metadata: Any, check_size: Callable[[int], None]) -> list[Any]:
+    """Check the sizes that a Parquet file declares, and return its column chunks of strings."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
     strings = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
     check_size(sum(chunk.total_uncompressed_size for chunk in chunks))
     check_size(max((_POINTER_BYTES * chunk.num_values for chunk in strings), default=0))
+    return strings
+
+
+def _safe_batch_rows(strings: Iterable[Any]) -> int:
+    """Return how many rows to decode at once."""
     # Any row may be as large as its whole chunk, though in ordinary text none comes near that.
     rows = BATCH_ROWS
     for chunk in strings:
@@ -160,7 +197,7 @@ def _safe_batch_rows(metadata: Any, check_size: Callable[[int], None]) -> int:
 def _check_compressed_buffers(stream: io.BufferedReader, check_size: Callable[[int], None]) -> None:
     """Add up the sizes that precede an Arrow file's compressed buffers, which pyarrow hides."""
     total, previous = 0, np.zeros(1, "<u8")
-    while len(block := stream.read(1 << 22)) >= 8:
+    for block in islice(iter(partial(stream.read, _BLOCK_BYTES), b""), _MAX_SCANNED_BLOCKS):
         words = np.concatenate([previous, np.frombuffer(block, "<u8", len(block) // 8)])
         magic = words[1:].astype(np.uint32)
         sizes = words[:-1][(magic == _ZSTD_MAGIC) | (magic == _LZ4_MAGIC)]

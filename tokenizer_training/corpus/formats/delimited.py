@@ -61,8 +61,9 @@ def read_tsv(file: InputFile) -> Iterator[str]:
 def _numbered_rows(file: InputFile, dialect: Dialect) -> Iterator[tuple[int, Row]]:
     for record in parse_records(file, dialect):
         if record.error:
-            file.bad_record(
-                record.line_number, "has a quote that is not closed where its cell ends"
-            )
+            problem = "has a quote that is not closed where its cell ends"
+            if f"\\{dialect.quote}" in record.lines[0]:
+                problem += "; CSV doubles a quote inside a cell, and does not put \\ before it"
+            file.bad_record(record.line_number, problem)
         else:
             yield record.line_number, record.cells

@@ -93,12 +93,16 @@ def texts_at(record: object, path: FieldPath, turns: TurnFilter) -> list[str]:
         if not turns.keeps(record[role]):
             return []
         if path in ((content,), (content, "text")):
-            return [_as_text(text) for text in turns.texts(record, content)]
+            return [_as_text(text) for text in turns.texts(record, role, content)]
+    elif isinstance(record.get("role"), str) and not turns.keeps(record["role"]):
+        return []
     if path[0] in record:
         return texts_at(record[path[0]], path[1:], turns)
     for key, value in record.items():  # Some exports vary a key's case from record to record.
         if key.casefold() == path[0].casefold():
             return texts_at(value, path[1:], turns)
+    if turns.skips_item(record):
+        return []
     raise _MissingField(f"has no field {path[0]!r}")
 
 
@@ -146,7 +150,9 @@ def _leaves(
             if with_turn_fields or not is_in_chat:
                 yield from _leaves(item, (*path, str(key)), with_turn_fields=with_turn_fields)
     elif isinstance(value, list):
-        for item in value[:SAMPLE_ROWS] or [None]:
+        items = value[:SAMPLE_ROWS] or [None]
+        turns = [item for item in items if isinstance(item, dict) and turn_keys(item)]
+        for item in items if with_turn_fields else turns or items:
             yield from _leaves(item, path, with_turn_fields=with_turn_fields)
     elif isinstance(value, bytes):
         yield path, "" if b"\0" in value else value[:1000].decode(errors="ignore"), False

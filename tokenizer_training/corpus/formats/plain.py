@@ -6,6 +6,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 
 from tokenizer_training.corpus.input_file import Document, InputFile
+from tokenizer_training.corpus.options import ReadOptions
 
 _MAX_INDENT = 100
 _MARKUP_SUFFIXES = {
@@ -54,6 +55,7 @@ def _numbered_blocks(file: InputFile, separator: str) -> Iterator[tuple[int, str
     # A line end before the first line lets it be a separator too. So every document begins with a
     # line end that is not its own.
     number, last_line, is_at_start = 0, "\n", True
+    is_within_line = False
     for block in chain(file.blocks(), [""]):
         text, last_line = last_line + block, ""
         cut = text.rfind("\n", -len(separator) - _MAX_INDENT)
@@ -65,9 +67,14 @@ def _numbered_blocks(file: InputFile, separator: str) -> Iterator[tuple[int, str
             if is_at_start and piece:
                 piece, is_at_start = piece[1:], False
             if piece:
+                is_within_line |= bool(separator) and separator in piece
                 yield number, piece
     if number:
         line = f"a line of {separator}" if separator else "an empty line"
         file.note(f"{line} ends a document (--separator none keeps it as text)")
-    else:
-        yield 0, ""  # An empty file counts as an empty record.
+        return
+    if is_within_line:
+        file.note(f"{separator} stays text, because it is never on a line of its own")
+    elif separator != ReadOptions.separator:
+        file.note(f"no line is {separator or 'empty'}, so --separator has no effect")
+    yield 0, ""  # An empty file counts as an empty record.
