@@ -93,6 +93,7 @@ A, B = "The card was declined twice", "Where is my refund now?"
             ["'Tis late", "the dogs'", "'so'"],
         ),
         ("a.csv", f"id,text\n1,\"say,'a,b',now\"\n2,{B}\n", ["say,'a,b',now", B]),
+        ("a.csv", f"sep=;\nid;text\n1;'{A}; again'\n2;{B}\n", [f"{A}; again", B]),
         ("genes.txt", ">one\nACGT\nAC\n", ["ACGTAC"]),
         ("mail.txt", "> You wrote\nThanks\n", ["> You wrote\nThanks\n"]),
     ],

@@ -24,7 +24,7 @@ _MAX_LINES_BEFORE_QUOTE = 20_000
 def find_dialect(file: InputFile, separators: str) -> Dialect:
     """Return the file's dialect. `separators` has the one that its suffix suggests first."""
     if declared := EXCEL_SEPARATOR_LINE.fullmatch(next(file.lines(), "")):
-        return Dialect(declared[1])
+        return _with_single_quotes(file, Dialect(declared[1])) or Dialect(declared[1])
     tabs = Dialect("\t", '"' if _tsv_uses_quotes(file) else None)
     dialects = [tabs if separator == "\t" else Dialect(separator) for separator in separators]
     dialects = [_with_single_quotes(file, dialect) or dialect for dialect in dialects]
