@@ -74,6 +74,13 @@ Tokenizers = Annotated[
         "bytes, tiktoken:NAME or spacy:LANG. LABEL=TOKENIZER gives it a name. May be repeated.",
     ),
 ]
+TokenizerOrModel = Annotated[
+    str,
+    Parameter(
+        name="TOKENIZER_OR_MODEL",
+        help="A tokenizer's folder or file, a model's or a run's folder, or a Hub id.",
+    ),
+]
 ModelArgument = Annotated[str, Parameter(help="A model's folder, a run's folder, or a Hub id.")]
 Mix = Annotated[
     list[str] | None,

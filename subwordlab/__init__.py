@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pipelines.cache import cache as cache
+    from pipelines.check.api import check as check
     from pipelines.compare.api import compare as compare
     from pipelines.compare.options import MetricOptions as MetricOptions
     from pipelines.explain.api import explain_attention as explain_attention
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from pipelines.explain.api import explain_merges as explain_merges
     from pipelines.explain.api import explain_next as explain_next
     from pipelines.explain.api import explain_windows as explain_windows
+    from pipelines.export.api import export as export
     from pipelines.extend.api import extend as extend
     from pipelines.generate.api import generate as generate
     from pipelines.gpt.decoding.presets import SamplingOptions as SamplingOptions

@@ -2,6 +2,8 @@
 
 import os
 
+from pipelines.check import view as check_view
+from pipelines.check.result import CheckResult
 from pipelines.compare import view as compare_view
 from pipelines.compare.result import CompareResult
 from pipelines.extend import view as extend_view
@@ -19,17 +21,18 @@ _REPORTS = {
     RankResult: rank_view.REPORT,
     ExtendResult: extend_view.REPORT,
     StatsResult: stats_view.REPORT,
+    CheckResult: check_view.REPORT,
 }
 
 
 def write_report(
-    result: RunResult | CompareResult | RankResult | StatsResult | ExtendResult,
+    result: RunResult | CompareResult | RankResult | StatsResult | ExtendResult | CheckResult,
     path: str | os.PathLike[str],
 ) -> None:
     """Write a result as a report that needs no network.
 
     Args:
-        result: What `run`, `compare`, `rank`, `stats` or `extend` returned.
+        result: What `run`, `compare`, `rank`, `stats`, `extend` or `check` returned.
         path: An `.html` file. For `compare` and `rank`, it may be a `.csv` or `.md` file instead.
 
     Example:

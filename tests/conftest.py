@@ -58,6 +58,11 @@ def gpt2():
 
 
 @pytest.fixture(scope="session")
+def gpt2_model(gpt2):
+    return _download(gpt2, "model.safetensors")
+
+
+@pytest.fixture(scope="session")
 def distilgpt2():
     return _download("distilbert/distilgpt2", "tokenizer.json", "model.safetensors")
 

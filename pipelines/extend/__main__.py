@@ -21,6 +21,7 @@ def main(
     steps: int | None = None,
     epochs: float | None = None,
     tokenizer_only: bool = False,
+    keep_pre_tokenizer: bool = False,
     dry_run: bool = False,
     report: cli.Report = None,
     seed: cli.Seed = 0,
@@ -48,6 +49,8 @@ def main(
         steps: A number of steps, in place of --minutes.
         epochs: A number of epochs, in place of --minutes.
         tokenizer_only: Extend only a model's tokenizer, and leave the weights out.
+        keep_pre_tokenizer: Keep a pre-tokenizer that cuts letters from their combining marks. That
+            saves fewer tokens, but llama.cpp still knows it.
         dry_run: Only chart the tokens saved, and advise whether to keep, extend or replace the
             tokenizer. It loads no weights.
     """
@@ -66,6 +69,7 @@ def main(
             steps=steps,
             epochs=epochs,
             tokenizer_only=tokenizer_only,
+            keep_pre_tokenizer=keep_pre_tokenizer,
             dry_run=dry_run,
             model=model,
             continuing=continuing,

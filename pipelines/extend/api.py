@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from pipelines.check.api import check_folder
 from pipelines.extend.assessing import assess
 from pipelines.extend.card import extension_card
 from pipelines.extend.inputs import Source, Texts, choose_texts, find_source
@@ -44,6 +45,7 @@ def extend(
     steps: int | None = None,
     epochs: float | None = None,
     tokenizer_only: bool = False,
+    keep_pre_tokenizer: bool = False,
     dry_run: bool = False,
     model: ModelOptions | None = None,
     continuing: ContinueOptions | None = None,
@@ -70,6 +72,8 @@ def extend(
         steps: A number of steps, in place of `minutes`.
         epochs: A number of epochs, in place of `minutes`.
         tokenizer_only: Whether to extend only a model's tokenizer, and leave the weights out.
+        keep_pre_tokenizer: Whether to keep a pre-tokenizer that cuts letters from their marks.
+            That saves fewer tokens, but llama.cpp still knows it.
         dry_run: Whether only to count the tokens saved and give advice. It loads no weights.
         model: The hyperparameters of training. The size is the base's.
         continuing: Which weights to train, and how much the model may forget.
@@ -90,7 +94,7 @@ def extend(
     requested, budget = parse_add(add), parse_budget(minutes, steps, epochs)
     if out is None and not dry_run:
         raise UserError("Give --out, the folder for the result, or add --dry-run.")
-    source = find_source(base, tokenizer_only, progress)
+    source = replace(find_source(base, tokenizer_only, progress), may_widen=not keep_pre_tokenizer)
     folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND
     if not dry_run:
         refuse_to_replace(source.location, folder)
@@ -131,6 +135,9 @@ def extend(
                 save_like_base(extension.tokenizer, staging)
                 texts.contamination.save(staging)
             copy_license_files(source.location, staging)
+            result = replace(
+                result, findings=check_folder(staging, texts.held_out[0].text, progress)
+            )
             saved = msgspec.to_builtins(result) | {"lossy": source.tokenizer.is_lossy_by_design}
             provenance = replace(provenance, result=saved | texts.contamination.provenance_result)
             save_with_card(
@@ -148,6 +155,7 @@ def _provenance(kind: str, source: Source, texts: Texts, settings: dict[str, obj
             "tokenizer": source.tokenizer.fingerprint_with_config,
             "from": source.base and source.base.fingerprint,
             "general": texts.held_out[1].text.selection_fingerprint,
+            "keep_pre_tokenizer": not source.may_widen or None,
             **settings,
             **texts.splits.settings,
         },

@@ -38,6 +38,8 @@ class Source:
     """Its file, folder or Hub id. A Python object or `bytes` has none."""
     base: Base | None = None
     """Its model, if that is extended too."""
+    may_widen: bool = True
+    """Whether the user lets its pre-tokenizer be widened to keep combining marks."""
 
     @property
     def hub_id(self) -> str | None:

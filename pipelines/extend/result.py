@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from pipelines.check.result import Finding
 from pipelines.gpt.base_model import BaseModel
 from pipelines.pretrain.result import PretrainResult
 from tokenizer_training.analysis.intervals import Interval
@@ -104,3 +105,5 @@ class ExtendResult:
     """The licence fields of the base's card, which the new card repeats."""
     training: PretrainResult | None = None
     """This is None if the new embeddings were only initialized."""
+    findings: list[Finding] = field(default_factory=list)
+    """What `check` says of the result, on the domain's held-out text. A dry run has none."""

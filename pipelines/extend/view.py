@@ -6,6 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from pipelines.check import view as check_view
 from pipelines.extend.result import BeforeAfter, ExtendResult
 from pipelines.extend.verdict import describe_advice, verdict
 from pipelines.pretrain.view import describe_training, plan_facts
@@ -41,6 +42,7 @@ def print_extension(result: ExtendResult, folder: Path | None) -> None:
         print_line(f"\n{describe_training(result.training)}")
     if result.advice != "extend":
         print_line(f"\n{describe_advice(result)}", "yellow")
+    check_view.print_problems(result.findings, str(folder))
     steps = [["show", "Any text", "-t", str(folder)]]
     if result.model and result.model.is_causal:
         steps = [["generate", str(folder)], ["score", str(folder), "CORPUS"]]
@@ -170,6 +172,7 @@ def savings_chart(result: ExtendResult) -> Markup:
 REPORT = Report(
     "extend/report.html",
     [
+        *check_view.FUNCTIONS,
         before_and_after_tables,
         describe_advice,
         describe_training,

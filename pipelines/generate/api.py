@@ -2,17 +2,19 @@
 
 import secrets
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from model_configs import DEFAULT_PRESET
-from pipelines.generate.result import GenerateResult
+from pipelines.generate.molecules import has_rdkit, holds_smiles, is_smiles, measure_molecules
+from pipelines.generate.result import GenerateResult, MoleculeMetrics
 from pipelines.generate.summary import summarize_samples
 from pipelines.gpt.arguments import ModelLike, load_for_generation
 from pipelines.gpt.chat import end_of_turn_id, text_after_reply
 from pipelines.gpt.decoding.presets import SamplingOptions, Settings, resolve_presets
 from pipelines.gpt.decoding.prompts import EncodedPrompt, LoadedModel, Prompt
 from pipelines.gpt.decoding.samples import Sample, Streamed
-from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
+from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least, require_seed, require_unicode
@@ -21,6 +23,7 @@ from tokenizer_training.loading.arguments import PathOrId
 from tokenizer_training.progress import Note, Progress, Step, silent
 
 _RECORD_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".arrow", ".xlsx"}
+_MOLECULES_PER_PRESET, _MAX_MOLECULE_TOKENS = 100, 100
 
 
 def generate(
@@ -104,6 +107,10 @@ def generate(
             progress(Step("Generating", len(samples) + len(by_index), total))
         samples += [by_index[index] for index in range(len(repeated))]
         summaries.append(summarize_samples(settings, samples[-len(repeated) :], corpus))
+    if _are_molecules(samples, corpus) and has_rdkit(progress):
+        groups = [samples[i : i + len(repeated)] for i in range(0, total, len(repeated))]
+        metrics = measure_molecules(groups, corpus)
+        summaries = [replace(s, molecules=m) for s, m in zip(summaries, metrics, strict=True)]
     encoded = [EncodedPrompt(text=prompt.text, ids=prompt.ids) for prompt in prompts]
     return GenerateResult(
         model=loaded.tokenizer.name,
@@ -114,6 +121,34 @@ def generate(
         chat=chat,
         allow_special=allow_special,
     )
+
+
+def sample_molecules(
+    model: Path, train: Corpus, presets: Sequence[str], seed: int, progress: Progress
+) -> dict[str, MoleculeMetrics]:
+    """Return how good each preset's molecules are, if the model was trained on SMILES."""
+    if not holds_smiles(train) or not has_rdkit(progress):
+        return {}
+    loaded = load_for_generation(model, progress)
+    from pipelines.gpt.decoding.sampling import draw_samples
+
+    prompts = [loaded.prepare_prompt("", None, allow_special=False)] * _MOLECULES_PER_PRESET
+    groups = [
+        [
+            sample
+            for _, sample in draw_samples(
+                loaded, prompts, settings, _MAX_MOLECULE_TOKENS, [], seed, None
+            )
+        ]
+        for settings in resolve_presets(presets)
+    ]
+    return dict(zip(presets, measure_molecules(groups, train), strict=True))
+
+
+def _are_molecules(samples: Sequence[Sample], corpus: Corpus | None) -> bool:
+    if corpus is not None:
+        return holds_smiles(corpus)
+    return is_smiles([sample.prompt + sample.text for sample in samples])
 
 
 def read_prompts(file: Path, reading: ReadOptions | None, progress: Progress) -> list[str]:

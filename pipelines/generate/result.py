@@ -8,6 +8,19 @@ from pipelines.gpt.decoding.samples import Sample
 
 
 @dataclass(frozen=True, kw_only=True)
+class MoleculeMetrics:
+    """These are the usual metrics of generated molecules, by RDKit's canonical SMILES."""
+
+    molecules: int
+    validity: float
+    """The share that RDKit can parse. A sample that was cut off before any end is invalid."""
+    uniqueness: float | None
+    """The share of the valid ones that are distinct."""
+    novelty: float | None
+    """The share of the distinct ones that the corpus lacks."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class PresetSummary:
     """A `PresetSummary` says how varied and how original the samples of one preset are."""
 
@@ -23,6 +36,8 @@ class PresetSummary:
     """The share of bytes that copy a long span or a whole document of the `against` corpus."""
     copied_sample_rate: float | None
     """The share of samples that, with their prompt, are a whole document of that corpus."""
+    molecules: MoleculeMetrics | None = None
+    """This is None unless the text is SMILES, and RDKit is installed."""
 
 
 @dataclass(frozen=True, kw_only=True)

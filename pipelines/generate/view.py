@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from pipelines.generate.result import GenerateResult, PresetSummary
+from pipelines.generate.result import GenerateResult, MoleculeMetrics, PresetSummary
 from pipelines.gpt.decoding.presets import Settings
 from pipelines.gpt.decoding.samples import Sample, Streamed
 from pipelines.reporting.terminal import print_line, print_table
@@ -82,9 +82,13 @@ def _print_footer(result: GenerateResult) -> None:
     footer = f"Stopped at {STOP_REASONS[samples[0].stop_reason]}, after {tokens}."
     if len(samples) > 1:
         footer = _describe_stops(samples)
-    if len(samples) > 1 or summary.copied_sample_rate is not None:
+    if len(samples) > 1 or summary.copied_sample_rate is not None or summary.molecules:
         metrics = _format_metrics(summary, len(samples)).items()
-        footer += " " + ", ".join(f"{name} {value}" for name, value in metrics).capitalize() + "."
+        footer += (
+            " "
+            + ", ".join(f"{name} {value}" for name, value in metrics if value != "–").capitalize()
+            + "."
+        )
     settings = summary.settings
     footer += f"\n{settings.preset}: {describe_settings(settings)}. Seed {result.seed}."
     Console(stderr=True).print(Text(escape_controls(footer), "dim"), soft_wrap=True)
@@ -122,7 +126,16 @@ def _format_metrics(summary: PresetSummary, sample_count: int) -> dict[str, str]
     if summary.copied_sample_rate is not None:
         metrics["Text copied"] = format_percent(summary.copied_rate)
         metrics["Whole samples copied"] = format_percent(summary.copied_sample_rate)
-    return metrics
+    return metrics | (format_molecules(summary.molecules) if summary.molecules else {})
+
+
+def format_molecules(metrics: MoleculeMetrics) -> dict[str, str]:
+    """Return the shares of valid, unique and novel molecules as text, by their labels."""
+    return {
+        "Valid molecules": format_percent(metrics.validity),
+        "Unique among valid": format_percent(metrics.uniqueness),
+        "Novel among unique": format_percent(metrics.novelty),
+    }
 
 
 def _describe_stops(samples: Sequence[Sample]) -> str:

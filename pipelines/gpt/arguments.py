@@ -10,7 +10,12 @@ from pipelines.gpt.training.plan import PLAN_FILE, weight_bytes
 from pipelines.gpt.training.planning import TooLargeError
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
-from tokenizer_training.loading.arguments import PathOrId, is_hub_id, load_hf_tokenizer
+from tokenizer_training.loading.arguments import (
+    PathOrId,
+    TokenizerLike,
+    is_hub_id,
+    load_hf_tokenizer,
+)
 from tokenizer_training.loading.files import NoTokenizerFileError
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import path_exists
@@ -55,6 +60,18 @@ def locate_model(model: PathOrId) -> tuple[str, HFTokenizer]:
     raise UserError(
         f"{argument} is not a model folder: it has no config.json. Make one with pretrain or run."
     )
+
+
+def locate_tokenizer_or_model(
+    source: TokenizerLike, progress: Progress
+) -> tuple[str | None, HFTokenizer]:
+    """Return where a model is, or None if the argument is only a tokenizer, and the tokenizer."""
+    if isinstance(source, str | os.PathLike) and is_model(os.fspath(source)):
+        location, tokenizer = locate_model(source)
+        if tokenizer.name == "model":  # Every run calls its model that.
+            tokenizer.name = f"{Path(location).absolute().parent.name}/model"
+        return location, tokenizer
+    return None, load_hf_tokenizer(source, progress)
 
 
 def locate_base(model: PathOrId, progress: Progress) -> Base:

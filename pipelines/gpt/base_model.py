@@ -1,10 +1,12 @@
 """This module describes a trained model that others are made from, without importing torch."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -110,6 +112,19 @@ def find_file(location: str | None, name: str) -> Path | None:
     with explain_hub_errors(location, "model"), suppress(errors.EntryNotFoundError):
         return Path(hf_hub_download(location, name))
     return None
+
+
+def read_model_config(location: str | None, name: str = MODEL_CONFIG_FILE) -> dict[str, Any]:
+    """Return the keys of one of a model's JSON files, or none if it has no such file."""
+    if (path := find_file(location, name)) is None:
+        return {}
+    try:
+        config = json.loads(path.read_bytes())
+    except ValueError:
+        config = None
+    if not isinstance(config, dict):
+        raise UserError(f"The {name} of {location} is not a JSON object. Fix it.")
+    return config
 
 
 def read_license(location: str | None) -> dict[str, str]:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -68,7 +68,17 @@ def load_chat_format(argument: str | os.PathLike[str]) -> ChatFormat:
             )
     with suppress(UserError):  # Some formats have no system role, and refuse one.
         texts.append(render([_SYSTEM_MESSAGE, *_CONVERSATION], reply=True))
-    return ChatFormat(template, tuple(dict.fromkeys(_MARKER.findall("\n".join(texts)))))
+    return ChatFormat(template, tuple(find_markers("\n".join(texts))))
+
+
+def find_markers(chat: str) -> list[str]:
+    """Return each string of a rendered chat that has the form of a special token."""
+    return list(dict.fromkeys(_MARKER.findall(chat)))
+
+
+def render_example(tokenizer: HFTokenizer, roles: Mapping[str, str]) -> str:
+    """Render a short conversation with the tokenizer's template and these special tokens."""
+    return _render_with(replace(tokenizer, roles=dict(roles)), _CONVERSATION)
 
 
 def check_roles(chat: ChatFormat, roles: Mapping[str, str], tokenizer: str) -> None:

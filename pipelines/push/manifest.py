@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from model_configs import load_presets
+from pipelines.check.api import require_loadable
 from pipelines.extend.card import extension_card
 from pipelines.extend.options import EXTENDED_KINDS, MODEL_KIND, TOKENIZER_KIND
 from pipelines.extend.result import ExtendResult
@@ -71,6 +72,7 @@ def build_manifest(
             content = card.encode() if name == CARD_FILE else path.read_bytes()
             local_paths = [folder.resolve(), Path.cwd(), Path.home()] if name in edited else []
             _refuse_secrets(path, content, token, local_paths)
+    require_loadable(folder, any(name.endswith(".json") for name in edited), progress)
     return UploadManifest(_PUSHED_AS[provenance.kind], files, card)
 
 

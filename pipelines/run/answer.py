@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pipelines.run.candidates import Candidate, Choice
 from pipelines.run.result import BaselineGap, SearchedTokenizer, SearchResult
 from pipelines.run.selection import Selection
-from tokenizer_training.analysis.portability import list_runtimes
 from tokenizer_training.formatting import join_all
+from tokenizer_training.runtimes.portability import list_runtimes
 from tokenizer_training.training.options import TokenizerOptions
 
 CLOSE_GAP = 0.01

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from model_configs import load_presets
+from pipelines.check.api import check_folder
 from pipelines.compare.api import compare_on_splits
 from pipelines.compare.result import CompareResult
-from pipelines.generate.api import generate
+from pipelines.generate.api import generate, sample_molecules
 from pipelines.generate.result import GenerateResult
 from pipelines.gpt.arguments import locate_model
 from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions, refuse_launcher
@@ -168,6 +169,10 @@ def run(
             generation=generation,
             search=summarize_choice(selection, gaps, options),
             plan_for=plan_larger_model(parameters, setup) if parameters else None,
+            findings=check_folder(model_folder, validation.text, progress),
+            molecules=sample_molecules(
+                model_folder, splits.train, [*load_presets()], seed, progress
+            ),
         )
 
         names = [tokenizer.tokenizer for tokenizer in selection.saved]

@@ -1,9 +1,10 @@
 """This module defines what `run` returns. The field names are its JSON keys."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from pipelines.check.result import Finding
 from pipelines.compare.result import CompareResult
-from pipelines.generate.result import GenerateResult
+from pipelines.generate.result import GenerateResult, MoleculeMetrics
 from pipelines.pretrain.result import PretrainResult
 from pipelines.push.result import PushResult
 from pipelines.rank.result import RankResult
@@ -106,6 +107,10 @@ class RunResult:
     search: SearchResult | None = None
     """This is None only in results that release 1 stored."""
     plan_for: LargerModel | None = None
+    findings: list[Finding] = field(default_factory=list)
+    """What `check` says of the model and its tokenizer, on the validation text."""
+    molecules: dict[str, MoleculeMetrics] = field(default_factory=dict)
+    """For a corpus of SMILES, how good each preset's molecules are. This needs RDKit."""
 
 
 @dataclass(frozen=True, kw_only=True)

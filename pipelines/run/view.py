@@ -8,7 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from pipelines.check import view as check_view
 from pipelines.compare import view as compare_view
+from pipelines.generate.view import format_molecules
 from pipelines.gpt.training.plan import CurvePoint
 from pipelines.outputs import REPORT_FILE
 from pipelines.pretrain.view import print_model_summary
@@ -47,6 +49,8 @@ def print_run(result: RunResult, folder: Path) -> None:
         line = Text.assemble((on_one_line(sample.prompt), "bold"), on_one_line(sample.text))
         grid.add_row(Text(sample.preset), line)
     Console().print(grid)
+    print_tables(*molecule_tables(result))
+    check_view.print_problems(result.findings, str(folder))
     answer_view.print_answer(result)
     print_reports([folder / REPORT_FILE])
     if isinstance(result, PushedRun):
@@ -56,6 +60,18 @@ def print_run(result: RunResult, folder: Path) -> None:
     prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
     show = ["show", prompt, "-t", str(folder / "tokenizers")]
     print_next_steps([show, ["generate", str(folder / "model"), prompt, "--preset", "creative"]])
+
+
+def molecule_tables(result: RunResult) -> list[tables.Table]:
+    """Return a table of how good each preset's molecules are, if that was measured."""
+    formatted = {preset: format_molecules(metrics) for preset, metrics in result.molecules.items()}
+    if not formatted:
+        return []
+    rows = [[*map(tables.Cell, [preset, *cells.values()])] for preset, cells in formatted.items()]
+    note = "RDKit checked samples from an empty prompt. A novel one is not in the training text."
+    return [
+        tables.Table("Generated molecules", ["Preset", *next(iter(formatted.values()))], rows, note)
+    ]
 
 
 def run_mix_tables(result: RunResult) -> list[tables.Table]:
@@ -81,7 +97,9 @@ REPORT = Report(
         *compare_view.REPORT.functions,
         *rank_view.REPORT.functions,
         *answer_view.FUNCTIONS,
+        *check_view.FUNCTIONS,
         learning_curve,
+        molecule_tables,
         run_mix_tables,
     ],
     {**compare_view.REPORT.constants, "no_other_domain": NO_OTHER_DOMAIN},

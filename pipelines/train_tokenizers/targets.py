@@ -18,6 +18,8 @@ from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.progress import Note, Progress
+from tokenizer_training.runtimes.byte_level import UnsupportedError
+from tokenizer_training.runtimes.portability import RUNTIMES
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER, staging_folder
 from tokenizer_training.store.provenance import Provenance, read_provenance
@@ -62,6 +64,8 @@ def list_targets(
     if "lossless" in styles and not (profile or options.split_pattern):
         profile = _detect_profile(sample, bool(provenance.settings.get("mix")), progress)
     marks = has_marks(text for _, texts in sample.passages() for text in texts)
+    if options.runtime and profile and not options.profile:
+        profile = _profile_for_runtime(profile, marks, options.runtime, progress)
     shared_settings = {
         "chat_template": chat and fingerprint(chat.template),
         "allow_special": options.allow_special or None,  # Release 1 stored no such setting.
@@ -81,6 +85,8 @@ def list_targets(
             "pad_token": options.pad_token,
         }
         algorithm = cls(**chosen, chat_markers=chat.markers if chat else None, has_marks=marks)
+        if options.runtime:
+            _require_runtime(algorithm, options.runtime)
         if chat:
             check_roles(chat, algorithm.roles, f"a {style} {cls.title} tokenizer")
         for size in sizes if cls.takes_vocab_size else [0]:
@@ -107,6 +113,22 @@ def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
     reason = f"which suits a mix of {join_names(distinct)}" if len(distinct) > 1 else "detected"
     progress(Note(f"Profile: {profile}, {reason} (--profile overrides this)."))
     return profile
+
+
+def _profile_for_runtime(detected: str, marks: bool, runtime: str, progress: Progress) -> str:
+    if (profile := RUNTIMES[runtime].choose_profile(detected, marks)) != detected:
+        progress(Note(f"{runtime} lacks that pre-tokenizer, so the profile {profile} is used."))
+    return profile
+
+
+def _require_runtime(algorithm: Algorithm, runtime: str) -> None:
+    try:
+        RUNTIMES[runtime].express_pre_tokenizer(algorithm.pre_tokenizer())
+    except UnsupportedError as error:
+        raise UserError(
+            f"{runtime} could not use this tokenizer, because {error}. Leave out --profile, "
+            "--split-pattern and --digits. --profile qwen35 keeps each digit apart."
+        ) from None
 
 
 def _check_domain(algorithm: type[Algorithm], profile: str | None) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tokenizer_training.analysis.intervals import CONFIDENCE_LEVEL, Estimate
-from tokenizer_training.analysis.portability import LLAMA_CPP, list_runtimes
 from tokenizer_training.analysis.standings import standings
 from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.runtimes.portability import LLAMA_CPP, list_runtimes
 
 # With little text or one seed nothing is significant, but a wider gap is still no tie.
 MAX_TIED_GAP = 0.01

@@ -1,6 +1,7 @@
 """This module finds which writing systems (scripts) a text uses."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 from fontTools import unicodedata
@@ -12,6 +13,13 @@ _NO_SCRIPT = {"Common", "Inherited", "Unknown"}
 def unspaced_script(shares: dict[str, float]) -> str | None:
     """Return a script written without spaces, if it is more than a tenth of the text."""
     return next((name for name, share in shares.items() if name in _UNSPACED and share > 0.1), None)
+
+
+@cache
+def script_of(character: str) -> str | None:
+    """Return the name of a character's script. Digits, spaces and symbols have none."""
+    script: str = unicodedata.script_name(unicodedata.script(character))
+    return None if script in _NO_SCRIPT else script
 
 
 class CharacterCounts:
@@ -33,7 +41,6 @@ class CharacterCounts:
         """Return each script's share, largest first. Digits and spaces belong to no script."""
         scripts: Counter[str] = Counter()
         for code in np.flatnonzero(self._counts).tolist():
-            script = unicodedata.script_name(unicodedata.script(chr(code)))
-            if script not in _NO_SCRIPT:
+            if script := script_of(chr(code)):
                 scripts[script] += int(self._counts[code])
         return {script: count / scripts.total() for script, count in scripts.most_common()}

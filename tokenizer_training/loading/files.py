@@ -105,6 +105,7 @@ def load_json(name: str, path: Path) -> HFTokenizer:
         name,
         backend,
         **read_config(path.parent),
+        folder=path.parent,
         contamination=ContaminationIndex.load(path.parent),
         is_lossy_by_design=bool(provenance and provenance.result.get("lossy")),
     )

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate, groupby
+from pathlib import Path
 from typing import Any, Self
 
 from tokenizers import Tokenizer, models
@@ -52,6 +53,12 @@ class HFTokenizer(VocabTokenizer):
     """The other keys of `tokenizer_config.json` that are saved with it, such as `padding_side`."""
     max_length: int | None = None
     """Its `model_max_length`, which belongs to the model that it came with."""
+    saved_settings: dict[str, Any] = field(default_factory=dict)
+    """The dropout, truncation and padding that it came with, which have been turned off."""
+    missing_roles: dict[str, str] = field(default_factory=dict)
+    """The special tokens that its configuration names and its vocabulary lacks."""
+    folder: Path | None = None
+    """The folder of its `tokenizer.json`, if it was loaded from a file of that name."""
 
     @classmethod
     def wrap(cls, name: str, backend: Tokenizer, roles: dict[str, str], **fields: Any) -> Self:
@@ -62,6 +69,11 @@ class HFTokenizer(VocabTokenizer):
             pad, side = {"pad": padding["pad_token"]}, {"padding_side": padding["direction"]}
             fields["named_tokens"] = pad | fields.get("named_tokens", {})
             fields["settings"] = side | fields.get("settings", {})
+        saved = {
+            "dropout": getattr(backend.model, "dropout", None),
+            "truncation": backend.truncation,
+            "padding": padding,
+        }
         backend.no_truncation()
         backend.no_padding()
         if isinstance(backend.model, models.BPE):
@@ -73,6 +85,8 @@ class HFTokenizer(VocabTokenizer):
             name=name,
             backend=backend,
             roles=usual | {role: token for role, token in roles.items() if token in vocabulary},
+            missing_roles={role: token for role, token in roles.items() if token not in vocabulary},
+            saved_settings={name: value for name, value in saved.items() if value},
             vocab_size=max(vocabulary.values(), default=-1) + 1,
             algorithm=type(backend.model).__name__.lower(),
             unknown_id=_unknown_id(backend),
@@ -130,7 +144,8 @@ class HFTokenizer(VocabTokenizer):
         return Tokenizer.from_str(json.dumps(config | steps))
 
     @cached_property
-    def _is_byte_level(self) -> bool:
+    def is_byte_level(self) -> bool:
+        """Whether its tokens are written in GPT-2's alphabet of bytes."""
         return self._has_decoder("ByteLevel")
 
     def _has_decoder(self, name: str) -> bool:
@@ -218,7 +233,7 @@ class HFTokenizer(VocabTokenizer):
         """Turn a token as the vocabulary stores it into one that people can read."""
         if (token_id := self.backend.token_to_id(token)) in self.fallback_bytes:
             return readable_bytes(bytes([self.fallback_bytes[token_id]]))
-        if not self._is_byte_level:
+        if not self.is_byte_level:
             return token
         text = readable_bytes(from_byte_level(token))
         return f"##{text}" if token.startswith(WORDPIECE_PREFIX) else text

@@ -1,4 +1,7 @@
-"""This module loads a `.tiktoken` file, which has ranks but no split pattern or special tokens."""
+"""This module loads a `.tiktoken` file, which has ranks but no split pattern or special tokens.
+
+`export` writes those into a JSON file beside it.
+"""
 
 import base64
 import re
@@ -7,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import regex
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
@@ -36,21 +40,40 @@ _LINE = re.compile(rb"([A-Za-z0-9+/]*=*) (\d{1,7})\r?$", re.MULTILINE)
 _TOKENS_TO_FIT = 30_000
 
 
+@dataclass(frozen=True)
+class Settings:
+    """These are the arguments of `tiktoken.Encoding` besides the ranks."""
+
+    name: str
+    pat_str: str
+    special_tokens: dict[str, int]
+
+
+def settings_file(path: Path) -> Path:
+    """Return the file in which `export` keeps the settings of a file of ranks."""
+    return path.with_name(f"{path.name}.json")
+
+
 @dataclass(kw_only=True, eq=False)
 class TiktokenFile(TiktokenTokenizer):
-    """This wraps the encoding that is made of a file's ranks and an assumed pattern."""
+    """This wraps the encoding that is made of a file's ranks and a pattern."""
 
     ranks: dict[bytes, int]
     pattern: str
+    special_tokens: dict[str, int]
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.pattern, list(self.ranks.items()))
+        return fingerprint(self.pattern, list(self.ranks.items()), *self.special_tokens.items())
 
     def to_hf(self) -> HFTokenizer:
         """Convert it to the `tokenizers` format, in which a model's tokenizer is saved."""
         vocabulary = {bytes_to_byte_level(token): rank for token, rank in self.ranks.items()}
-        backend = Tokenizer(models.BPE(vocabulary, merges_by_rank(vocabulary), ignore_merges=True))
+        merges = merges_by_rank(vocabulary)
+        backend = Tokenizer(
+            models.BPE(vocabulary | self.special_tokens, merges, ignore_merges=True)
+        )
+        backend.add_special_tokens(list(self.special_tokens))
         backend.pre_tokenizer = pre_tokenizers.Sequence(
             [
                 pre_tokenizers.Split(Regex(self.pattern), "isolated"),
@@ -67,22 +90,29 @@ def looks_like_ranks(content: bytes) -> bool:
 
 
 def load(name: str, path: Path, content: bytes) -> TiktokenFile:
-    """Load a file of ranks, with the well-known split pattern that fits its tokens best."""
+    """Load a file of ranks, with its settings or else the known pattern that fits it best."""
     try:
         import tiktoken
     except ImportError:
         raise missing_extra_error(str(path), "baselines") from None
-    ranks = _parse(path, content)
-    known = _best_pattern(list(ranks))
-    pattern = PATTERNS[known]
+    ranks, note = _parse(path, content), None
+    if (file := settings_file(path)).is_file():
+        try:
+            settings = msgspec.json.decode(file.read_bytes(), type=Settings)
+        except msgspec.DecodeError as error:
+            raise UserError(f"{file} is damaged: {error}. Export it again, or delete it.") from None
+    else:
+        settings = Settings(name, PATTERNS[known := _best_pattern(list(ranks))], {})
+        note = f"Its file has no split pattern, so that of {known} is assumed: {settings.pat_str}"
     return TiktokenFile(
         name=name,
-        encoding=tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}),
+        encoding=tiktoken.Encoding(mergeable_ranks=ranks, **vars(settings)),
         ranks=ranks,
-        pattern=pattern,
-        vocab_size=max(ranks.values()) + 1,
+        pattern=settings.pat_str,
+        special_tokens=settings.special_tokens,
+        vocab_size=max([*ranks.values(), *settings.special_tokens.values()]) + 1,
         algorithm="bpe",
-        note=f"Its file has no split pattern, so that of {known} is assumed: {pattern}",
+        note=note,
     )
 
 

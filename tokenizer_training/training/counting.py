@@ -34,7 +34,7 @@ def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]
         return [*map(to_byte_level, [word] if is_short else regex.findall(rules.capped_word, word))]
 
     default = BPE("lossless", algorithm.profile, has_marks=algorithm.has_marks)
-    is_one_pattern = rules.merges_atoms or not rules.atoms
+    is_one_pattern = not rules.is_published and (rules.merges_atoms or not rules.atoms)
     if is_one_pattern and pre_tokenization_key(algorithm) == pre_tokenization_key(default):
         # `regex` finds the same words four times as fast, since it does not track their offsets.
         # It knows a later Unicode than Oniguruma, so the newest characters take the slow way.
@@ -45,7 +45,9 @@ def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]
         words.update(_count_words(too_new, pre_tokenize))
         return words
     # The user's own pattern may match across white space, and a normalizer may make more of it.
-    needs_whole_texts = algorithm.split_pattern or (normalizer and rules.pattern)
+    needs_whole_texts = (
+        algorithm.split_pattern or rules.is_published or (normalizer and rules.pattern)
+    )
     counted = ((text, 1) for text in texts) if needs_whole_texts else _count_fragments(texts)
     with explain_regex_errors(f"The pattern {algorithm.split_pattern!r}"):
         return _count_words(counted, pre_tokenize)

@@ -11,6 +11,7 @@ from tokenizers import Regex
 from tokenizer_training.errors import UserError, require_one_of, require_unicode
 from tokenizer_training.formatting import join_names
 from tokenizer_training.parsing import parse_size, split_commas
+from tokenizer_training.runtimes.portability import RUNTIMES
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES
@@ -37,11 +38,13 @@ class TokenizerOptions:
     of each algorithm, which can lose text."""
     profile: str | None = None
     """The domain, which sets the pre-tokenizer: text, code, cjk, dna, protein, smiles, selfies, or
-    chemistry for text with molecules. Default: detected."""
+    chemistry for text with molecules. qwen35 and bloom are those models' own. Default: detected."""
     split_pattern: str | None = None
     """Your own pre-tokenizer pattern, in place of a profile. No token crosses a match's edge."""
     digits: str | None = None
     """single keeps each digit apart; groups splits numbers into threes from the right."""
+    runtime: str | None = None
+    """llama.cpp or tiktoken. Keep to the tokenizers that `export` can write for it."""
     special_token: Sequence[str] = ()
     """A special token of your own. May be repeated."""
     pad_token: str | None = None
@@ -71,6 +74,8 @@ class TokenizerOptions:
             "profile": None if self.profile == "auto" else self.profile,
             "chat_template": self.chat_template and os.fspath(self.chat_template),
         }
+        if self.runtime and self.has_default_algorithms:
+            normalized["algorithm"] = ("bpe",)
         for name, value in normalized.items():
             object.__setattr__(self, name, value)
         for algorithm in self.algorithm or [""]:
@@ -81,9 +86,14 @@ class TokenizerOptions:
             ("--style", self.style, Algorithm.styles),
             ("--profile", self.profile, PROFILES),
             ("--digits", self.digits, DIGIT_RULES),
+            ("--runtime", self.runtime, RUNTIMES),
         ]:
             if value is not None:
                 require_one_of(option, value, choices)
+        if self.runtime and (self.algorithm != ("bpe",) or self.style == "classic"):
+            raise UserError(
+                f"--runtime {self.runtime} needs lossless BPE. Leave out --algorithm and --style."
+            )
         for token in self.special_token:
             require_unicode("--special-token", token)
         require_unicode("--pad-token", self.pad_token or "")

@@ -1,8 +1,8 @@
 """A profile holds the pre-tokenization rules for a domain, such as code, DNA or SMILES.
 
-Patterns are in the syntax of Oniguruma, which `tokenizers` uses. Each must split wherever white
-space follows other text, because passages are cut and words are counted on that assumption. None
-may split a letter from its marks, except GPT-2's, which is used only for text that has none.
+Patterns are in the syntax of Oniguruma, which `tokenizers` uses. Ours must split wherever white
+space follows other text, because words are counted on that assumption. None may split a letter
+from its marks, except GPT-2's, which is used only for text that has none.
 """
 
 from collections import Counter
@@ -31,6 +31,8 @@ class Profile:
     residues: tuple[str, ...] = ()
     """The alphabets in which a sequence may be written."""
     max_unigram_token_characters: int = 24
+    is_published: bool = False
+    """Whether the pattern is another model's, which may join white space to the text before it."""
 
     @property
     def capped_word(self) -> str:
@@ -48,6 +50,12 @@ GPT2_PATTERN_WITH_MARKS = (
     rf"'(?:s|t|re|ve|m|ll|d)(?![{MARKS}])| ?\p{{L}}[\p{{L}}{MARKS}]*"
     r"| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 )
+# llama.cpp knows these two by the names of the models that have them.
+QWEN35_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+BLOOM_PATTERN = r" ?[^(\s|.,!?…。，、।۔،)]+"
 BRACKET_ATOM = r"\[[^\s\[\]]{1,20}\]"
 SMILES_ATOMS = rf"{BRACKET_ATOM}|Br|Cl|%\d\d"
 _COMMON_ATOMS = """
@@ -157,6 +165,9 @@ PROFILES = {
     "chemistry": Profile(
         lambda _: False, _TEXT_WITH_MOLECULES, 256, SMILES_ATOMS, merges_atoms=True
     ),
+    # Nor as these, which are for `--runtime llama.cpp`.
+    "qwen35": Profile(lambda _: False, QWEN35_PATTERN, is_published=True),
+    "bloom": Profile(lambda _: False, BLOOM_PATTERN, is_published=True),
 }
 
 DETECTION_BYTES = 300_000

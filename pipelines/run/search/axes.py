@@ -7,12 +7,14 @@ from pipelines.run.candidates import Candidate
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.runtimes.portability import RUNTIMES
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.options import TokenizerOptions
 from tokenizer_training.training.profiles import (
     DETECTION_BYTES,
     DIGIT_RULES,
     has_many_digits,
+    has_marks,
     suitable_profiles,
 )
 
@@ -62,6 +64,11 @@ def other_pre_tokenizers(base: Candidate, train: Corpus) -> list[TokenizerOption
         suitable_profiles(passages),
         DIGIT_RULES if has_many_digits(passages) else [],
     )
+    if options.runtime:
+        if digit_rules:  # Both runtimes have this profile, which keeps digits apart.
+            profiles, digit_rules = [*profiles, "qwen35"], []
+        choose, marks = RUNTIMES[options.runtime].choose_profile, has_marks(passages)
+        profiles = list(dict.fromkeys(choose(name, marks) for name in profiles))
     return [
         *(replace(base.options, profile=name) for name in profiles if name != base.profile),
         *(replace(base.options, digits=rule) for rule in digit_rules),

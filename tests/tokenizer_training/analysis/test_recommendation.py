@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from tokenizer_training.analysis.intervals import Estimate
-from tokenizer_training.analysis.portability import list_runtimes
 from tokenizer_training.analysis.recommendation import describe_alternatives, recommend
 from tokenizer_training.loading.arguments import load_tokenizers
 from tokenizer_training.progress import silent
+from tokenizer_training.runtimes.portability import list_runtimes
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,90 @@
+"""`check` finds what will go wrong with any tokenizer or model, and says how to fix it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pipelines.check.checks import CHECKS
+from pipelines.check.result import FAIL, SKIPPED, CheckResult, Finding
+from pipelines.check.subject import Subject
+from pipelines.gpt.arguments import locate_tokenizer_or_model
+from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.loading.arguments import TokenizerLike
+from tokenizer_training.parsing import split_commas
+from tokenizer_training.progress import Progress, Step, silent
+
+_MAX_CORPUS_BYTES = 500_000
+
+
+def check(
+    source: TokenizerLike,
+    *corpora: CorpusLike,
+    tokenizer_only: bool = False,
+    skip: str | Sequence[str] = (),
+    reading: ReadOptions | None = None,
+    progress: Progress = silent,
+) -> CheckResult:
+    """Run every check on a tokenizer or a model, and return a finding for each.
+
+    Args:
+        source: A tokenizer, a model or a run, as a folder, a file, a Hub id or an object.
+        corpora: Text to try it on, besides the built-in examples. Up to 500 kB of it is used.
+        tokenizer_only: Whether to leave out a model's checks, which download its embeddings.
+        skip: The names of checks to leave out.
+        reading: How to read the corpora.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.check("runs/molecules", "molecules.csv").failures
+    """
+    for name in (skipped_names := split_commas(skip)):
+        require_one_of("--skip", name, CHECKS)
+    corpus = concat_corpora(read_corpora(corpora, reading, progress)) if corpora else None
+    subject = _load_subject(source, corpus, tokenizer_only, progress)
+    return CheckResult(
+        name=subject.tokenizer.name,
+        kind="model" if subject.is_model else "tokenizer",
+        vocab_size=subject.tokenizer.vocab_size,
+        corpus=subject.corpus.name if subject.corpus else None,
+        corpus_bytes=subject.corpus.bytes if subject.corpus else 0,
+        findings=_run_checks(subject, skipped_names, progress),
+    )
+
+
+def check_folder(folder: Path, corpus: Corpus, progress: Progress) -> list[Finding]:
+    """Check what a command has just saved, on a corpus that is already read."""
+    return _run_checks(_load_subject(folder, corpus, False, silent), (), progress)
+
+
+def require_loadable(folder: Path, is_edited: bool, progress: Progress) -> None:
+    """Raise if a check fails in a way that would harm anyone who loads the folder."""
+    harmless = [name for name, entry in CHECKS.items() if not entry.breaks_loading]
+    # As we save a folder, it names the class that follows tokenizer.json, and its true size.
+    subject = replace(_load_subject(folder, None, False, silent), uses_transformers=is_edited)
+    for finding in _run_checks(subject, harmless, progress):
+        if finding.status == FAIL:
+            raise UserError(
+                f"{folder} fails the check {finding.check}, so nothing was sent. "
+                f"{finding.message} {finding.example} {finding.fix}"
+            )
+
+
+def _load_subject(
+    source: TokenizerLike, corpus: Corpus | None, tokenizer_only: bool, progress: Progress
+) -> Subject:
+    location, tokenizer = locate_tokenizer_or_model(source, progress)
+    folder = location or (str(tokenizer.folder) if tokenizer.folder else None)
+    sample = corpus.sample(_MAX_CORPUS_BYTES, 0) if corpus else None
+    return Subject(tokenizer, folder, bool(location) and not tokenizer_only, sample)
+
+
+def _run_checks(subject: Subject, skip: Iterable[str], progress: Progress) -> list[Finding]:
+    findings = []
+    for name, entry in CHECKS.items():
+        progress(Step("Checking", detail=name))
+        left_out = Finding(check=name, status=SKIPPED, message="--skip left it out.")
+        findings.append(left_out if name in skip else entry.run(subject))
+    return findings

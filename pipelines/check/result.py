@@ -1,0 +1,57 @@
+"""These dataclasses are what `check` returns, and their fields are its JSON keys."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+PASS, WARN, FAIL, SKIPPED = "pass", "warn", "fail", "skipped"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A `Finding` is the outcome of one check."""
+
+    check: str = ""
+    status: str
+    """This is `pass`, `warn`, `fail` or `skipped`."""
+    message: str
+    example: str = ""
+    why: str = ""
+    """Why a warning or a failure matters."""
+    fix: str = ""
+    token_ids: list[int] = field(default_factory=list)
+    """Every token that the finding is about."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult:
+    """A `CheckResult` has a finding for each check."""
+
+    name: str
+    kind: str
+    """This is `model` or `tokenizer`."""
+    vocab_size: int
+    corpus: str | None
+    corpus_bytes: int
+    """The size of the corpus's sample that was used."""
+    findings: list[Finding]
+
+    @property
+    def failures(self) -> list[Finding]:
+        """The findings whose status is `fail`."""
+        return [finding for finding in self.findings if finding.status == FAIL]
+
+
+def problems(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the failures, and then the warnings."""
+    found = [finding for finding in findings if finding.status in (FAIL, WARN)]
+    return sorted(found, key=lambda finding: finding.status != FAIL)
+
+
+def passed(message: str) -> Finding:
+    """Return the finding of a check that found nothing wrong."""
+    return Finding(status=PASS, message=message)
+
+
+def skipped(reason: str) -> Finding:
+    """Return the finding of a check that does not apply."""
+    return Finding(status=SKIPPED, message=reason)

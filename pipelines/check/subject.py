@@ -1,0 +1,92 @@
+"""A `Subject` is what is being checked, with the work that several checks share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pipelines.gpt.base_model import read_model_config
+from tokenizer_training.analysis.varied_text import EXAMPLES
+from tokenizer_training.corpus.corpus import Chunk, Corpus
+from tokenizer_training.formatting import join_names
+from tokenizer_training.loading.base import Encoded
+from tokenizer_training.loading.copies import roles_to_save
+from tokenizer_training.loading.hugging_face import HFTokenizer
+
+if TYPE_CHECKING:
+    from pipelines.gpt.inspecting import AutoLoaded, Embeddings
+
+_MAX_QUOTED_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Subject:
+    """This is a tokenizer, with its model and a corpus if it has them."""
+
+    tokenizer: HFTokenizer
+    folder: str | None
+    """The folder or Hub id that `AutoTokenizer` would be given."""
+    is_model: bool
+    corpus: Corpus | None
+    uses_transformers: bool = True
+    """If not, the checks go by the JSON files alone, which saves seconds of importing."""
+
+    @cached_property
+    def encoded_examples(self) -> dict[str, Encoded]:
+        """The encoding of each of `EXAMPLES`, by its name."""
+        chunks = [Chunk(text, True, True, False) for text in EXAMPLES.values()]
+        return dict(zip(EXAMPLES, self.tokenizer.encode_chunks(chunks), strict=True))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The corpus's passages."""
+        return (
+            [text for _, texts in self.corpus.passages() for text in texts] if self.corpus else []
+        )
+
+    @cached_property
+    def encoded_texts(self) -> list[tuple[str, Encoded]]:
+        """Each of the corpus's passages, with its encoding."""
+        chunks = [Chunk(text, True, True, False) for text in self.texts]
+        return list(zip(self.texts, self.tokenizer.encode_chunks(chunks), strict=True))
+
+    @cached_property
+    def auto_loaded(self) -> "AutoLoaded | None":
+        """What `AutoTokenizer` makes of the folder, if there is one."""
+        if self.folder is None or not self.uses_transformers:
+            return None
+        from pipelines.gpt.inspecting import load_with_auto_tokenizer
+
+        return load_with_auto_tokenizer(self.folder, [*EXAMPLES.values(), *self.texts[:100]])
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """The special tokens by their roles, which a class of `transformers` may add to."""
+        if self.auto_loaded and not self.auto_loaded.error:
+            return self.auto_loaded.roles
+        return roles_to_save(self.tokenizer, {})
+
+    @cached_property
+    def model_config(self) -> dict[str, Any]:
+        """The model's `config.json`. The settings of a multimodal model's text part come first."""
+        config = read_model_config(self.folder) if self.folder and self.is_model else {}
+        return config | (config.get("text_config") or {})
+
+    @cached_property
+    def embeddings(self) -> "Embeddings | None":
+        """The model's token embeddings, if its weights are safetensors with the usual names."""
+        if not (self.folder and self.is_model and self.uses_transformers):
+            return None
+        from pipelines.gpt.inspecting import load_embeddings
+
+        return load_embeddings(self.folder)
+
+    def quote_tokens(self, ids: Iterable[int]) -> str:
+        """List the first of these tokens for a message."""
+        return join_names((quote(self.tokenizer.token_text(token_id)) for token_id in ids), 4)
+
+
+def quote(text: str) -> str:
+    """Quote a short text for a message, with its invisible characters spelled out."""
+    is_long = len(text) > _MAX_QUOTED_CHARACTERS
+    return repr(text[:_MAX_QUOTED_CHARACTERS]) + ("…" if is_long else "")

@@ -1,0 +1,129 @@
+"""`export` writes a tokenizer or a model for another runtime, and keeps it only if it is right."""
+
+import os
+import unicodedata
+from pathlib import Path
+
+from rapidfuzz.distance import Prefix
+
+from pipelines.export.result import ExportResult, Verification
+from pipelines.export.target import Target
+from pipelines.export.to_gguf import GGUF
+from pipelines.export.to_tiktoken import Tiktoken
+from pipelines.gpt.arguments import locate_tokenizer_or_model
+from tokenizer_training.analysis.varied_text import varied_text
+from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.loading.arguments import TokenizerLike
+from tokenizer_training.progress import Progress, Step, silent
+from tokenizer_training.runtimes.byte_level import UnsupportedError, normalizer_names
+from tokenizer_training.store.folders import staging_folder
+
+TARGETS: dict[str, type[Target]] = {"gguf": GGUF, "tiktoken": Tiktoken}
+_MAX_VERIFIED_BYTES = 2_000_000
+
+
+def export(
+    source: TokenizerLike,
+    *,
+    to: str,
+    out: str | os.PathLike[str],
+    tokenizer_only: bool = False,
+    verify_on: CorpusLike | None = None,
+    reading: ReadOptions | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> ExportResult:
+    """Write a tokenizer or a GPT-2 model for llama.cpp or tiktoken, and verify it there.
+
+    If the runtime cannot express the tokenizer, or gives other ids, nothing is written.
+
+    Args:
+        source: A tokenizer, a model or a run, as a folder, a file, a Hub id or an object.
+        to: The format: `gguf` or `tiktoken`.
+        out: The file to write.
+        tokenizer_only: Whether to leave a model's weights out of a GGUF file.
+        verify_on: A corpus on which to compare the ids too. Up to 2 MB of it is used.
+        reading: How to read that corpus.
+        overwrite: Whether to replace an existing file.
+        progress: A callback that receives each `Note` and `Step`.
+
+    Example:
+        >>> subwordlab.export("bytes", to="tiktoken", out="bytes.tiktoken").usage
+    """
+    require_one_of("--to", to, TARGETS)
+    path, with_weights = Path(out).expanduser(), TARGETS[to].holds_models and not tokenizer_only
+    location, tokenizer = locate_tokenizer_or_model(source, progress)
+    target = TARGETS[to](tokenizer, location if with_weights else None)
+    _require_free(target.files(path), overwrite)
+    texts = [varied_text(tokenizer)] if tokenizer.algorithm == "bpe" else []
+    if verify_on is not None:
+        corpus = concat_corpora(read_corpora([verify_on], reading, progress))
+        texts += [chunk.text for chunk in corpus.sample(_MAX_VERIFIED_BYTES, 0).chunks()]
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with staging_folder(path.parent) as staging:
+        staged, missing = staging / path.name, target.missing_library()
+        try:
+            progress(Step("Exporting"))
+            target.write(staged)
+            progress(Step("Verifying"))
+            verification = None if missing else _verify(target, staged, "\n".join(texts))
+        except UnsupportedError as error:
+            raise UserError(
+                f"{tokenizer.name} cannot be exported to {target.runtime}, because {error}. "
+                f"`train-tokenizers` and `run` make one that can with --runtime {target.runtime}."
+            ) from None
+        for file in target.files(staged):
+            file.replace(path.with_name(file.name))
+    caveats = target.caveats()
+    if normalizer_names(tokenizer):
+        caveats.append(f"{target.runtime} has no normalizer, so give it text in Unicode's NFC.")
+    if missing:
+        caveats.append(f"The export was not verified in {target.runtime}. {missing}")
+    return ExportResult(
+        name=tokenizer.name,
+        to=to,
+        kind="model" if target.model_location else "tokenizer",
+        files=[*map(str, target.files(path))],
+        verification=verification,
+        usage=target.usage(path),
+        caveats=caveats,
+    )
+
+
+def _require_free(files: list[Path], overwrite: bool) -> None:
+    for file in files:
+        if file.is_dir():
+            raise UserError(f"{file} is a folder. Give --out the name of a file.")
+        if file.exists() and not overwrite:
+            raise UserError(f"{file} exists. Choose another --out, or add --overwrite.")
+
+
+def _verify(target: Target, path: Path, text: str) -> Verification:
+    tokenizer = target.tokenizer
+    if normalizer_names(tokenizer):
+        text = unicodedata.normalize("NFC", text)
+    tokens = _compare_ids(target, path, text, allow_special=False)
+    marked = "".join(f"One{token}two" for token in tokenizer.special_tokens) or "One"
+    tokens += _compare_ids(target, path, marked, allow_special=True)
+    same, generated = target.compare_generation(path) or (None, None)
+    return Verification(
+        bytes=len(f"{text}{marked}".encode()),
+        tokens=tokens,
+        generated_tokens=generated,
+        same_generated_tokens=same,
+    )
+
+
+def _compare_ids(target: Target, path: Path, text: str, *, allow_special: bool) -> int:
+    """Return the number of the text's tokens, or raise if the runtime gives other ids."""
+    (ours,) = target.tokenizer.encode([text], allow_special=allow_special)
+    theirs = target.encode(path, text, allow_special=allow_special)
+    if ours != theirs:
+        at = Prefix.similarity(ours, theirs)
+        (excerpt,) = target.tokenizer.decode([ours[max(0, at - 2) : at + 3]])
+        raise UnsupportedError(f"it gets other ids there, as in {excerpt!r}")
+    return len(ours)

@@ -1,0 +1,32 @@
+"""This module defines the result of `export`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """This says how an export was compared with the original, by the target's own library."""
+
+    bytes: int
+    tokens: int
+    """The ids of this many tokens were compared, and all were the same."""
+    generated_tokens: int | None = None
+    """The length of the greedy continuation that was compared, if a model's was."""
+    same_generated_tokens: int | None = None
+    """How many of those were the same. The others are near ties, which rounding decides."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportResult:
+    """An `ExportResult` lists the files that were written, and says how to use them."""
+
+    name: str
+    to: str
+    kind: str
+    """This is `model` or `tokenizer`."""
+    files: list[str]
+    verification: Verification | None
+    """This is None if the target's library is not installed."""
+    usage: str
+    """The lines that load the export: a shell command for GGUF, and Python for tiktoken."""
+    caveats: list[str]

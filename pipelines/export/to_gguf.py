@@ -1,0 +1,175 @@
+"""This module writes a GGUF file for llama.cpp: a tokenizer, alone or with its GPT-2."""
+
+import json
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipelines.export.target import Target
+from pipelines.gpt.base_model import read_model_config
+from pipelines.gpt.chat import end_of_turn_id
+from tokenizer_training.errors import UserError, missing_extra_error
+from tokenizer_training.loading.copies import roles_to_save
+from tokenizer_training.runtimes.byte_level import UnsupportedError
+from tokenizer_training.runtimes.llama_cpp import find_name
+from tokenizer_training.runtimes.portability import LLAMA_CPP
+
+if TYPE_CHECKING:
+    import gguf
+
+    from pipelines.gpt.exporting import ExportedGPT2
+
+_TOKENIZE, _COMPLETE = "llama-tokenize", "llama-completion"
+_PROMPT, _COMPARED_TOKENS = "The", 20
+
+
+@dataclass
+class GGUF(Target):
+    """This is the target `gguf`."""
+
+    runtime, holds_models = LLAMA_CPP, True
+    _model: "ExportedGPT2 | None" = None
+
+    def write(self, path: Path) -> None:
+        if self.model_location:
+            self._require_gpt2(self.model_location)
+        pre_tokenizer = find_name(self.tokenizer)
+        try:
+            import gguf
+        except ImportError:
+            raise missing_extra_error("--to gguf", "gguf") from None
+        writer, rows = gguf.GGUFWriter(path, "gpt2"), self.tokenizer.vocab_size
+        writer.add_name(self.tokenizer.name)
+        if self.model_location:
+            from pipelines.gpt.exporting import ExportedGPT2
+
+            self._model = ExportedGPT2(self.model_location, self.tokenizer)
+            _add_model(writer, self._model)
+            rows = self._model.config.vocab_size
+        self._add_tokenizer(writer, pre_tokenizer, rows)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+
+    def _require_gpt2(self, location: str) -> None:
+        if (model_type := read_model_config(location).get("model_type")) == "gpt2":
+            return
+        start = (
+            f"{self.tokenizer.name} is a {model_type} model, and export writes only GPT-2's "
+            "weights. Convert it with llama.cpp's convert_hf_to_gguf.py."
+        )
+        try:
+            name = find_name(self.tokenizer)
+        except UnsupportedError as error:
+            raise UserError(
+                f"{start} Compare the ids afterwards, because {error}. If extend has widened the "
+                "pre-tokenizer, extend the base again with --keep-pre-tokenizer."
+            ) from None
+        raise UserError(
+            f"{start} That script knows a pre-tokenizer by a hash of the ids of a test text, which "
+            'new tokens can change. If it stops with "BPE pre-tokenizer was not recognized", make '
+            f'its get_vocab_base_pre return "{name}". To verify that name, add --tokenizer-only.'
+        )
+
+    def _add_tokenizer(self, writer: "gguf.GGUFWriter", pre_tokenizer: str, rows: int) -> None:
+        from gguf import TokenType
+
+        tokenizer, backend = self.tokenizer, self.tokenizer.backend
+        tokens = [backend.id_to_token(token_id) for token_id in range(rows)]
+        types = [TokenType.UNUSED if token is None else TokenType.NORMAL for token in tokens]
+        for token_id, added in backend.get_added_tokens_decoder().items():
+            types[token_id] = TokenType.CONTROL if added.special else TokenType.USER_DEFINED
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre(pre_tokenizer)
+        writer.add_token_list([token or f"[PAD{index}]" for index, token in enumerate(tokens)])
+        writer.add_token_types(types)
+        writer.add_token_merges([f"{left} {right}" for left, right in tokenizer.merges])
+        # Without these, llama.cpp takes the token with the id 11 for BOS and EOS.
+        roles = roles_to_save(tokenizer, {})
+        roles = {"bos": roles["eos"], **roles} if "eos" in roles else roles
+        ids = {role: backend.token_to_id(token) for role, token in roles.items()}
+        ids["eot"] = end_of_turn_id(tokenizer)
+        for role in ("bos", "eos", "unk", "pad", "eot"):
+            if ids.get(role) is not None:
+                getattr(writer, f"add_{role}_token_id")(ids[role])
+        framed = backend.encode("a").special_tokens_mask
+        writer.add_add_bos_token(bool(framed[0]))
+        writer.add_add_eos_token(bool(framed[-1]))
+        if tokenizer.chat_template:
+            writer.add_chat_template(tokenizer.chat_template)
+
+    def missing_library(self) -> str | None:
+        if shutil.which(_TOKENIZE):
+            return None
+        return f"That needs llama.cpp's {_TOKENIZE} on the PATH."
+
+    def encode(self, path: Path, text: str, *, allow_special: bool) -> list[int]:
+        flags = [
+            "--stdin",
+            "--ids",
+            "--log-disable",
+            *([] if allow_special else ["--no-parse-special"]),
+        ]
+        ids: list[int] = json.loads(_run(_TOKENIZE, path, flags, text))
+        framed = self.tokenizer.backend.encode("a").special_tokens_mask
+        # llama-tokenize adds what the post-processor does, and the comparison is of the text alone.
+        return ids[framed[0] : len(ids) - framed[-1]]
+
+    def compare_generation(self, path: Path) -> tuple[int, int] | None:
+        if self._model is None or not shutil.which(_COMPLETE):
+            return None
+        prompt = self.tokenizer.backend.encode(_PROMPT).ids
+        if (count := min(_COMPARED_TOKENS, self._model.config.n_positions - len(prompt))) < 1:
+            return None
+        flags = ["-p", _PROMPT, "-n", str(count), "--temp", "0", "--no-display-prompt", "-no-cnv"]
+        # A special token prints nothing, and may end the text, so neither side may choose one.
+        flags += [part for i in self._model.hidden_ids for part in ("--logit-bias", f"{i}-inf")]
+        same = self._model.count_greedy_tokens(prompt, _run(_COMPLETE, path, flags, ""), count)
+        if same is None:
+            raise UnsupportedError("llama.cpp continues a text otherwise than transformers does")
+        return same, count
+
+    def usage(self, path: Path) -> str:
+        if self._model is None:
+            return shlex.join([_TOKENIZE, "-m", str(path), "-p", "Any text"])
+        count = str(self._model.config.n_positions // 2)
+        return shlex.join([_COMPLETE, "-m", str(path), "-p", _PROMPT, "-n", count])
+
+    def caveats(self) -> list[str]:
+        if self._model is None:
+            return []
+        context = self._model.config.n_positions
+        caveats = [f"llama.cpp crashes past its context of {context:,} tokens, so always give -n."]
+        if shutil.which(_TOKENIZE) and not shutil.which(_COMPLETE):
+            caveats.append(f"The weights were not verified, since {_COMPLETE} is not on the PATH.")
+        return caveats
+
+
+def _add_model(writer: "gguf.GGUFWriter", model: "ExportedGPT2") -> None:
+    import gguf
+
+    config: Any = model.config
+    writer.add_context_length(config.n_positions)
+    writer.add_embedding_length(config.n_embd)
+    writer.add_feed_forward_length(config.n_inner or 4 * config.n_embd)
+    writer.add_block_count(config.n_layer)
+    writer.add_head_count(config.n_head)
+    writer.add_layer_norm_eps(config.layer_norm_epsilon)
+    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, config.n_layer)
+    for name, weight in model.weights():
+        writer.add_tensor(str(names.get_name(name, try_suffixes=(".weight", ".bias"))), weight)
+
+
+def _run(program: str, path: Path, flags: list[str], text: str) -> bytes:
+    command = [program, "-m", str(path), "--no-escape", *flags]
+    process = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    if process.returncode:
+        lines = process.stderr.decode(errors="replace").splitlines()
+        cause = next((line for line in lines if "error" in line.lower()), "it gave no reason")
+        raise UnsupportedError(f"{program} cannot use the file ({cause.strip()})")
+    return process.stdout

@@ -1,0 +1,183 @@
+import hashlib
+import json
+import shutil
+import subprocess
+
+import pytest
+from transformers import AutoTokenizer
+
+import subwordlab
+from pipelines.export import to_gguf
+from pipelines.gpt.exporting import ExportedGPT2
+from tests.pipelines.check.test_checks import TOKENIZER, edit, train
+from tests.support import bases
+from tests.support.commands import skip_or_fail
+from tests.support.texts import DOMAINS, sentences
+from tokenizer_training.analysis.varied_text import EXAMPLES
+
+HINDI = [f"{EXAMPLES['Devanagari']} {number}। कितनी अच्छी बात है।" for number in range(100)]
+CORPORA = {**{name: make() for name, make in DOMAINS.items()}, "hindi": HINDI}
+MIXED = "\n".join([*EXAMPLES.values(), *(text[:500] for c in CORPORA.values() for text in c[:9])])
+
+
+@pytest.fixture
+def llama_cpp():
+    if not shutil.which("llama-tokenize"):
+        skip_or_fail("llama.cpp is not on the PATH")
+
+
+def ids_in_transformers(folder, text):
+    return AutoTokenizer.from_pretrained(folder)(text).input_ids
+
+
+def ids_in_llama_cpp(path, text):
+    command = ["llama-tokenize", "-m", path, "--stdin", "--ids", "--no-escape", "--log-disable"]
+    return json.loads(subprocess.check_output(command, input=text.encode()))
+
+
+def ids_in_tiktoken(result, text):
+    exec(result.usage, names := {})
+    return names["encoding"].encode(text, allowed_special="all")
+
+
+@pytest.mark.parametrize("domain", CORPORA)
+def test_each_domain_can_be_trained_for_llama_cpp(llama_cpp, tmp_path, domain):
+    folder = train(tmp_path, CORPORA[domain], runtime="llama.cpp")
+    assert subwordlab.export(folder, to="gguf", out=tmp_path / "t.gguf").verification
+    assert ids_in_llama_cpp(tmp_path / "t.gguf", MIXED) == ids_in_transformers(folder, MIXED)
+
+
+@pytest.mark.parametrize("domain", CORPORA)
+def test_each_domain_can_be_trained_for_tiktoken(tmp_path, domain):
+    folder = train(tmp_path, CORPORA[domain], runtime="tiktoken")
+    result = subwordlab.export(folder, to="tiktoken", out=tmp_path / "t.tiktoken")
+    assert ids_in_tiktoken(result, MIXED) == ids_in_transformers(folder, MIXED)
+
+
+def test_a_megabyte_of_real_text_in_many_languages(llama_cpp, corpora, tmp_path):
+    text = "".join(path.read_text()[:35_000] for path in sorted(corpora.glob("parallel/*.txt")))
+    folder = train(tmp_path, corpora / "parallel/hin.txt", runtime="llama.cpp", vocab_size=[2048])
+    subwordlab.export(folder, to="gguf", out=tmp_path / "t.gguf")
+    ranks = subwordlab.export(folder, to="tiktoken", out=tmp_path / "t.tiktoken")
+    expected = ids_in_transformers(folder, text)
+    assert len(text.encode()) > 1e6
+    assert ids_in_llama_cpp(tmp_path / "t.gguf", text) == expected == ids_in_tiktoken(ranks, text)
+
+
+def test_gpt2_gives_the_file_that_tiktoken_publishes(gpt2, tmp_path):
+    subwordlab.export(gpt2, to="tiktoken", out=tmp_path / "t")
+    r50k_base = "306cd27f03c1a714eca7108e03d66b7dc042abe8c258b44c199a7ed9838dd930"
+    assert hashlib.sha256((tmp_path / "t").read_bytes()).hexdigest() == r50k_base
+
+
+def test_special_tokens_and_a_pattern_that_leaves_gaps(cli, tmp_path):
+    folder = train(tmp_path, sentences(300), split_pattern=r"\p{L}+", chat_template="chatml")
+    result, chat = subwordlab.export(folder, to="tiktoken", out=tmp_path / "t"), "a, <|im_end|>1"
+    assert ids_in_tiktoken(result, chat) == ids_in_transformers(folder, chat)
+    shown = subwordlab.show(chat, tokenizers=[folder, tmp_path / "t"], allow_special=True).results
+    assert (shown[1].ids, shown[1].note) == (shown[0].ids, None)
+
+
+@pytest.mark.parametrize(
+    "pattern", [None, bases.QWEN_PATTERN, bases.QWEN_PATTERN.replace(r"|\p{N}|", r"|\p{N}{1,3}|")]
+)
+def test_published_patterns(llama_cpp, tmp_path, pattern):
+    backend = bases.byte_level(pattern)
+    backend.add_tokens(["a word"])
+    result = subwordlab.export(backend, to="gguf", out=tmp_path / "t.gguf", verify_on=["a word"])
+    assert result.verification and bool(result.caveats) == bool(pattern)
+
+
+@pytest.fixture(scope="module")
+def model(rows, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    tokenizer = train(folder / "t", rows, digits="single", chat_template="chatml")
+    options = {"budget": subwordlab.Budget(steps=40), "model": subwordlab.ModelOptions(size="nano")}
+    subwordlab.pretrain(rows, tokenizer=tokenizer, out=folder / "gpt", **options)
+    return folder / "gpt"
+
+
+def test_a_model_continues_a_text_as_in_transformers(llama_cpp, cli, model, tmp_path):
+    result = cli("export", model, "--to", "gguf", "--out", tmp_path / "m.gguf", "--json").json
+    verified = result["verification"]
+    assert (result["kind"], verified["generated_tokens"]) == ("model", 20)
+    assert verified["same_generated_tokens"] >= 19
+    chat = "<|im_start|>user\nHi 2024<|im_end|>\n"
+    assert ids_in_llama_cpp(tmp_path / "m.gguf", chat) == ids_in_transformers(model, chat)
+
+
+def test_wrong_weights_are_refused(llama_cpp, model, tmp_path, monkeypatch):
+    weights = ExportedGPT2.weights
+
+    def negated(self):
+        return ((n, -w if "ln_f.weight" in n else w) for n, w in weights(self))
+
+    monkeypatch.setattr(ExportedGPT2, "weights", negated)
+    with pytest.raises(subwordlab.UserError, match="continues a text otherwise"):
+        subwordlab.export(model, to="gguf", out=tmp_path / "m.gguf")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_other_ids_are_refused_and_an_earlier_file_is_kept(cli, write, tmp_path):
+    folder, earlier = train(tmp_path, sentences(300)), write("t.tiktoken", "mine")
+    edit(TOKENIZER, lambda content: content["model"]["merges"].pop())(folder)
+    command = "export", folder, "--to", "tiktoken", "--out", earlier
+    assert "add --overwrite" in cli(*command).error
+    assert "it gets other ids there" in cli(*command, "--overwrite").error
+    assert earlier.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("to", "options", "reason"),
+    [
+        ("gguf", {"algorithm": "unigram"}, "it is Unigram, not BPE"),
+        ("gguf", {"profile": "code"}, "its pre-tokenizer is not one"),
+        ("tiktoken", {"digits": "single"}, "several patterns"),
+        ("tiktoken", {"style": "classic"}, "on characters"),
+    ],
+)
+def test_a_refusal_names_the_option_that_would_work(cli, tmp_path, to, options, reason):
+    folder = train(tmp_path, sentences(300), **options)
+    error = cli("export", folder, "--to", to, "--out", tmp_path / "out").error
+    assert reason in error and "--runtime" in error and not (tmp_path / "out").exists()
+
+
+def test_without_llama_cpp_it_says_that_nothing_was_verified(cli, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(to_gguf.shutil, "which", lambda _: None)
+    outcome = cli("export", model, "--to", "gguf", "--out", tmp_path / "m.gguf")
+    assert "was not verified in llama.cpp" in outcome.out and "same" not in outcome.out
+    assert (tmp_path / "m.gguf").read_bytes().startswith(b"GGUF")
+
+
+def test_another_architecture_is_told_what_its_converter_needs(cli, tmp_path):
+    base = bases.save_base("qwen", tmp_path / "base")
+    error = cli("export", base, "--to", "gguf", "--out", tmp_path / "m.gguf").error
+    assert "convert_hf_to_gguf.py" in error and 'return "qwen2"' in error
+
+
+def test_an_extension_can_keep_the_pre_tokenizer_that_llama_cpp_knows(llama_cpp, tmp_path):
+    base, out = bases.byte_level(), tmp_path / "t.gguf"
+    for name, keep in (("widened", False), ("kept", True)):
+        subwordlab.extend(base, HINDI, add=20, out=tmp_path / name, keep_pre_tokenizer=keep)
+    with pytest.raises(subwordlab.UserError, match="pre-tokenizer is not one"):
+        subwordlab.export(tmp_path / "widened", to="gguf", out=out)
+    assert subwordlab.export(tmp_path / "kept", to="gguf", out=out, verify_on=HINDI).verification
+
+
+@pytest.mark.parametrize(
+    "flags", [("--algorithm", "unigram"), ("--digits", "groups"), ("--profile", "code")]
+)
+def test_runtime_refuses_options_that_it_cannot_express(cli, rows, tmp_path, flags):
+    command = "train-tokenizers", rows, "--out", tmp_path, "--runtime", "llama.cpp"
+    assert "Leave out" in cli(*command, *flags).error
+
+
+def test_a_search_keeps_to_the_runtime(tmp_path):
+    corpus = [f"{text} {number * 7919}" for number, text in enumerate(sentences(400))]
+    options = subwordlab.TokenizerOptions(runtime="llama.cpp", vocab_size=[300, 400])
+    budget, model = subwordlab.Budget(steps=2), subwordlab.ModelOptions(size="nano")
+    search = subwordlab.run(
+        corpus, out=tmp_path, options=options, budget=budget, model=model
+    ).search
+    assert {row.pre_tokenizer for row in search.candidates} == {"text", "qwen35"}
+    assert all("llama.cpp" in row.runtimes for row in search.candidates)
