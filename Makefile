@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/subwordlab run --out runs/demo
 
+# The tests start hundreds of processes, and each would compile our modules if it may not store them.
 test: .venv/installed-test
+	$(BIN)/python -m compileall -q subwordlab pipelines tokenizer_training model_configs
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-install:

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -14,6 +15,9 @@ from tests.support.hub import StandInHub
 if "PYTEST_XDIST_WORKER" in os.environ:
     # The workers fill the cores already, and torch's threads would spin against one another.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# With torch loaded, each full collection walks millions of objects that never die.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded",

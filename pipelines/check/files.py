@@ -14,7 +14,7 @@ from tokenizer_training.runtimes.portability import TOKENIZERS_1, find_obstacles
 
 RESERVED_TOKEN = re.compile(r"[\[<]unused\d+[\]>]")
 # Some patterns keep a token whole only after a space, within a word, or within a molecule.
-_CONTEXTS = "{}", " {}", "a{}", "{}a", "a {} a", "({}", "\n{}", "CCCCCC{}", "[{}]", "{}]", "[{}"
+_CONTEXTS = "{}", " {}", "a{}", "{}a", "a {} a", "({}", "\n{}", "CCCCCC{}", "[{}]", "[C]{}"
 
 
 def unreachable_tokens(subject: Subject) -> Finding:

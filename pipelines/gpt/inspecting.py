@@ -12,7 +12,7 @@ from safetensors import safe_open
 from transformers import AutoTokenizer
 
 from pipelines.gpt.base_model import find_file, read_model_config
-from pipelines.gpt.model_files import explain_loading_errors, quiet_transformers
+from pipelines.gpt.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.loading.config import parse_config
 
 _WEIGHTS_FILE = "model.safetensors"

@@ -1,7 +1,6 @@
 """This module loads and saves any causal language model, as plain Hugging Face files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,14 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig, PreTrainedModel
-from transformers.utils import logging
 
 from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.gpt.chat import end_of_turn_id
 from pipelines.gpt.decoding.presets import Settings, generation_fields, resolve_presets
 from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.device import best_device
-from tokenizer_training.errors import UserError, explain_hub_errors, write_error
+from pipelines.gpt.quiet import explain_loading_errors, quiet_transformers
+from tokenizer_training.errors import UserError, write_error
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.copies import roles_to_save, save_with_roles
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -52,17 +51,6 @@ def load_weights(location: str, model_class: Any, kind: str) -> tuple[Any, list[
             f"{join_names(missing, 2)} would be random."
         )
     return model, sorted(info["unexpected_keys"])
-
-
-@contextmanager
-def explain_loading_errors(location: str, kind: str) -> Iterator[None]:
-    """Keep transformers quiet, and turn its errors about a model's files into a `UserError`."""
-    try:
-        with quiet_transformers(), explain_hub_errors(location, "model"):
-            yield
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise UserError(f"{location} cannot be loaded as {kind}: {cause}.") from None
 
 
 def load_with_tokenizer(location: str, tokenizer: HFTokenizer) -> LoadedModel:
@@ -173,17 +161,3 @@ def bos_and_eos_ids(model: PreTrainedModel, tokenizer: HFTokenizer) -> tuple[int
     if not bos_ids and not eos_ids:
         raise UserError(f"{tokenizer.name} has neither a BOS nor an EOS token to start text after.")
     return (bos_ids or eos_ids)[0], eos_ids
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """The API prints nothing, and our own error replaces the report on missing weights."""
-    had_progress_bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_progress_bars:
-            logging.enable_progress_bar()

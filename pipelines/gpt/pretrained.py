@@ -14,13 +14,12 @@ from pipelines.gpt.base_model import Base, BaseModel
 from pipelines.gpt.embeddings import add_embeddings, parameters_per_row
 from pipelines.gpt.model_files import (
     context_length,
-    explain_loading_errors,
     load_model,
     load_weights,
-    quiet_transformers,
     save_presets,
     save_weights,
 )
+from pipelines.gpt.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.copies import save_like_base

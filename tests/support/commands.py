@@ -23,7 +23,9 @@ def loopback_only(event, args):
 BLOCKED = []
 sys.addaudithook(loopback_only)
 """
-MAIN = LOOPBACK_ONLY + "from subwordlab.__main__ import main\nmain(sys.argv[1:])\n"
+# Collecting garbage less often makes importing torch a tenth quicker.
+_QUICK_START = "import gc\ngc.set_threshold(100_000)\n"
+MAIN = _QUICK_START + LOOPBACK_ONLY + "from subwordlab.__main__ import main\nmain(sys.argv[1:])\n"
 
 
 @dataclass

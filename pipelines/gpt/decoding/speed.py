@@ -10,7 +10,8 @@ from transformers import GenerationConfig
 from transformers.generation.streamers import BaseStreamer
 
 from pipelines.gpt.decoding.sampling import pad_left
-from pipelines.gpt.model_files import bos_and_eos_ids, context_length, quiet_transformers
+from pipelines.gpt.model_files import bos_and_eos_ids, context_length
+from pipelines.gpt.quiet import quiet_transformers
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
 _NEW_TOKENS = 40

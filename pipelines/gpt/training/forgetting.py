@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, PreTrainedModel
 
-from pipelines.gpt.model_files import quiet_transformers
+from pipelines.gpt.quiet import quiet_transformers
 from pipelines.gpt.training.plan import ContinuedPlan, Plan
 from tokenizer_training.progress import Progress, Step
 

@@ -75,7 +75,7 @@ def test_a_compressed_arrow_stream_is_checked_with_max_bytes_too(cli, tmp_path):
 
 
 def test_nested_parquet_with_repeated_values_in_several_row_groups(cli, tmp_path):
-    texts = [book(30, seed % 40) for seed in range(1200)]
+    texts = [book(30, seed) for seed in range(40)] * 30
     table = pa.table({"turns": [[{"text": text}] for text in texts]})
     pa.parquet.write_table(table, tmp_path / "a.parquet", row_group_size=500)
     assert cli("read", tmp_path / "a.parquet").documents == texts
