@@ -54,9 +54,15 @@ def check(
     )
 
 
-def check_folder(folder: Path, corpus: Corpus, progress: Progress) -> list[Finding]:
+def check_folder(
+    folder: Path, is_lossy_by_design: bool, corpus: Corpus, progress: Progress
+) -> list[Finding]:
     """Check what a command has just saved, on a corpus that is already read."""
-    return _run_checks(_load_subject(folder, corpus, False, silent), (), progress)
+    subject = _load_subject(folder, corpus, False, silent)
+    subject.tokenizer.is_lossy_by_design = (
+        is_lossy_by_design  # Its provenance may not be there yet.
+    )
+    return _run_checks(subject, (), progress)
 
 
 def require_loadable(folder: Path, is_edited: bool, progress: Progress) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from pipelines.check import files, model, special, text
 from pipelines.check.result import FAIL, WARN, Finding, skipped
-from pipelines.check.subject import Subject
+from pipelines.check.subject import Subject, is_encoding_error
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,12 @@ class Check:
     def run(self, subject: Subject) -> Finding:
         """Return the finding, with the check's name and its reason filled in."""
         applies = subject.is_model or not self.needs_model
-        finding = self.function(subject) if applies else skipped("This needs a model.")
+        try:
+            finding = self.function(subject) if applies else skipped("This needs a model.")
+        except Exception as error:
+            if not is_encoding_error(error):
+                raise
+            finding = skipped("It cannot encode the text that this needs. See unknown_tokens.")
         why = self.why if finding.status in (WARN, FAIL) else ""
         return replace(finding, check=self.function.__name__, why=why)
 
@@ -50,7 +55,6 @@ _TABLE = [
     Check(
         special.chat_template,
         "A model then gets other ids than it was tuned on, or a user can imitate a turn.",
-        breaks_loading=True,
     ),
     Check(
         special.double_bos,
@@ -71,7 +75,7 @@ _TABLE = [
     Check(files.portability, "`pip install tokenizers` gives that version."),
     Check(
         model.embedding_rows,
-        "A text with such a token stops the model with an index error.",
+        "The model then stops with an error, when it loads or at the first such token.",
         needs_model=True,
         breaks_loading=True,
     ),

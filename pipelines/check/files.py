@@ -25,6 +25,8 @@ def unreachable_tokens(subject: Subject) -> Finding:
         model.continuing_subword_prefix or model.end_of_word_suffix
     ):
         return skipped("This cannot be decided for a BPE that marks the edges of words.")
+    if backend.decoder is None and tokenizer.algorithm == "bpe":
+        return skipped("Without a decoder, the text of a token is not known.")
     exempt = {*backend.get_added_tokens_decoder(), *tokenizer.fallback_bytes, tokenizer.unknown_id}
     tokens = {
         token_id: token
@@ -42,7 +44,7 @@ def unreachable_tokens(subject: Subject) -> Finding:
     return Finding(
         status=WARN,
         message=f"No text reaches {pluralize(len(unreachable), 'token')} of {len(tokens):,}.",
-        example=f"They include {subject.quote_tokens(unreachable)}.",
+        example=f"No encoding has {subject.quote_tokens(unreachable)}.",
         fix="To add tokens, use `extend`, which adds the merges that lead to them.",
         token_ids=unreachable,
     )
@@ -87,11 +89,11 @@ def auto_tokenizer(subject: Subject) -> Finding:
     fix = 'Set "tokenizer_class" to "PreTrainedTokenizerFast" in tokenizer_config.json.'
     if loaded.needs_remote_code:
         return skipped("Its class is code of its own, which check does not run.")
+    tokenizer = subject.tokenizer
+    ours = tokenizer.encode(loaded.texts, allow_special=not tokenizer.split_special_tokens)
     if loaded.error:
         message = "AutoTokenizer cannot load it."
         return Finding(status=FAIL, message=message, example=loaded.error, fix=fix)
-    tokenizer = subject.tokenizer
-    ours = tokenizer.encode(loaded.texts, allow_special=not tokenizer.split_special_tokens)
     differing = [
         row for row in zip(loaded.texts, ours, loaded.ids, strict=True) if row[1] != row[2]
     ]

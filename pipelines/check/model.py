@@ -21,6 +21,13 @@ def embedding_rows(subject: Subject) -> Finding:
     rows = embeddings.rows if embeddings else subject.model_config.get("vocab_size")
     if not isinstance(rows, int):
         return skipped("The model does not say how many embeddings it has.")
+    if rows >= tokens and (declared := subject.model_config.get("vocab_size", rows)) != rows:
+        return Finding(
+            status=FAIL,
+            message=f"The weights have {rows:,} embeddings, but {MODEL_CONFIG_FILE} disagrees.",
+            example=f"Its vocab_size is {declared}, so from_pretrained refuses the weights.",
+            fix=f"Set vocab_size to {rows}.",
+        )
     if rows >= tokens:
         return passed(f"The model has {rows:,} embeddings for {tokens:,} tokens.")
     return Finding(
@@ -45,9 +52,16 @@ def special_ids(subject: Subject) -> Finding:
         for role in ("eos", "bos", "pad"):
             value, token = config.get(key := f"{role}_token_id"), subject.roles.get(role)
             listed = [i for i in (value if isinstance(value, list) else [value]) if i is not None]
-            if any(not isinstance(i, int) or i >= rows for i in listed):
+            # Many models, ours among them, begin a document after EOS.
+            is_eos_as_bos = role == "bos" and value == config.get("eos_token_id")
+            if any(not isinstance(i, int) or not 0 <= i < rows for i in listed):
                 outside.append(f"{file} has {key} {value}, but there are {size:,} tokens.")
-            elif listed and token and (own := backend.token_to_id(token)) not in listed:
+            elif (
+                listed
+                and token
+                and not is_eos_as_bos
+                and (own := backend.token_to_id(token)) not in listed
+            ):
                 differing.append(f"{file} has {key} {value}, but {token} has the id {own}.")
                 ids.add(own or 0)
     if not (outside or differing):

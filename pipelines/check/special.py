@@ -11,7 +11,9 @@ def special_tokens(subject: Subject) -> Finding:
     """Find special tokens that cannot be produced, or that ordinary text can forge."""
     tokenizer, backend = subject.tokenizer, subject.tokenizer.backend
     named = {**tokenizer.missing_roles, **tokenizer.named_tokens}
-    if missing := [token for token in named.values() if backend.token_to_id(token) is None]:
+    if missing := [
+        token for token in dict.fromkeys(named.values()) if backend.token_to_id(token) is None
+    ]:
         return Finding(
             status=FAIL,
             message=f"Its settings name {join_names(missing)}, which the vocabulary lacks.",
@@ -96,7 +98,7 @@ def chat_template(subject: Subject) -> Finding:
         added -= {*tokenizer.special_tokens}
         fix = "Set split_special_tokens to false in tokenizer_config.json."
     if not (split := [marker for marker in markers if marker not in added]):
-        return passed(f"The template's {pluralize(len(markers), 'marker')} are single tokens.")
+        return passed("The template renders, and each of its markers is a single token.")
     # Some models, such as Llama 2, were trained with markers like [INST] as plain text.
     is_meant_as_token = any("|" in marker or marker in tokenizer.special_tokens for marker in split)
     pieces = " ".join(quote(token.text) for token in tokenizer.tokenize(split[0]))
@@ -110,17 +112,15 @@ def chat_template(subject: Subject) -> Finding:
 
 def double_bos(subject: Subject) -> Finding:
     """Find out whether a text or a rendered chat gets BOS twice."""
-    tokenizer, backend = subject.tokenizer, subject.tokenizer.backend
-    backend.encode_special_tokens = False
-    framed = backend.encode("a")
-    if not framed.special_tokens_mask[0]:
+    tokenizer = subject.tokenizer
+    if not (before := tokenizer.added_around_text[0]):
         return passed("It adds no token before a text.")
-    bos_id, bos = framed.ids[0], framed.tokens[0]
-    if framed.ids[1:2] == [bos_id]:
+    bos_id, bos = before[0], tokenizer.token_text(before[0])
+    if before[1:2] == [bos_id]:
         return Finding(
             status=FAIL,
             message=f"Its post-processor adds {bos} twice.",
-            example=f"'a' becomes {' '.join(framed.tokens)}.",
+            example=f"Every text begins with the ids {before}.",
             fix="Remove one from the post_processor in tokenizer.json.",
             token_ids=[bos_id],
         )
@@ -133,7 +133,7 @@ def double_bos(subject: Subject) -> Finding:
     return Finding(
         status=WARN,
         message=f"Both the chat template and the post-processor add {bos}.",
-        example=f"Encoding a rendered chat gives {' '.join(backend.encode(chat).tokens[:3])}…",
+        example=f"Encoding a rendered chat gives {bos} {bos} at its start.",
         fix="Let apply_chat_template tokenize, or encode its text with add_special_tokens=False.",
         token_ids=[bos_id],
     )

@@ -86,6 +86,11 @@ class Subject:
         return join_names((quote(self.tokenizer.token_text(token_id)) for token_id in ids), 4)
 
 
+def is_encoding_error(error: Exception) -> bool:
+    """Return whether `tokenizers` could not encode a text. It has no class of its own for that."""
+    return type(error) is Exception
+
+
 def quote(text: str) -> str:
     """Quote a short text for a message, with its invisible characters spelled out."""
     is_long = len(text) > _MAX_QUOTED_CHARACTERS

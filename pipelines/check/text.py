@@ -9,7 +9,7 @@ import regex
 from rapidfuzz.distance import Prefix
 
 from pipelines.check.result import FAIL, WARN, Finding, passed, skipped
-from pipelines.check.subject import Subject, quote
+from pipelines.check.subject import Subject, is_encoding_error, quote
 from pipelines.reporting.text import format_percent
 from tokenizer_training.analysis.scripts import script_of
 from tokenizer_training.analysis.varied_text import EXAMPLES
@@ -36,21 +36,22 @@ def round_trip(subject: Subject) -> Finding:
         share = format_percent(len(in_corpus) / len(subject.texts))
         sentences.append(f"Decoding changes {share} of the corpus's passages.")
     if changed:
-        sentences.append(f"Decoding changes {join_names(changed, len(changed))}.")
+        start = "Of the examples, it" if in_corpus else "Decoding"
+        sentences.append(f"{start} changes {join_names(changed, len(changed))}.")
     # A text in another of Unicode's normal forms looks the same, and means the same.
     is_lost = any(_nfc(text) != _nfc(decoded) for text, decoded in pairs)
     return Finding(
         status=_loss_status(subject) if is_lost else WARN,
         message=" ".join(sentences),
         example=_describe_change(*pairs[0]),
-        fix=_LOSSLESS,
+        fix=_LOSSLESS if subject.tokenizer.backend.decoder else "Give it a decoder: it has none.",
     )
 
 
 def unknown_tokens(subject: Subject) -> Finding:
     """Find characters that become the unknown token."""
     if (unknown_id := subject.tokenizer.unknown_id) is None:
-        return passed("It has no unknown token.")
+        return _find_text_that_raises(subject) or passed("It has no unknown token.")
 
     def unknown_text(text: str, ids: list[int], spans: list[tuple[int, int]]) -> list[str]:
         return [text[a:b] for i, (a, b) in zip(ids, spans, strict=True) if i == unknown_id]
@@ -80,6 +81,22 @@ def unknown_tokens(subject: Subject) -> Finding:
         fix="`extend` adds tokens for your text, and `train-tokenizers` needs no unknown token.",
         token_ids=[unknown_id],
     )
+
+
+def _find_text_that_raises(subject: Subject) -> Finding | None:
+    for character in sorted({*"".join([*EXAMPLES.values(), *subject.texts])}):
+        try:
+            subject.tokenizer.encode([character])
+        except Exception as error:
+            if not is_encoding_error(error):
+                raise
+            return Finding(
+                status=FAIL,
+                message="It raises an error on text that its vocabulary cannot spell.",
+                example=f"{quote(character)} gives: {error}.",
+                fix="Train it again, with its unknown token among the trainer's special tokens.",
+            )
+    return None
 
 
 def combining_marks(subject: Subject) -> Finding:

@@ -57,7 +57,11 @@ def export(
     path, with_weights = Path(out).expanduser(), TARGETS[to].holds_models and not tokenizer_only
     location, tokenizer = locate_tokenizer_or_model(source, progress)
     target = TARGETS[to](tokenizer, location if with_weights else None)
-    _require_free(target.files(path), overwrite)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give --out the name of a file.")
+    for file in target.files(path):
+        if file.exists() and not overwrite:
+            raise UserError(f"{file} exists. Choose another --out, or add --overwrite.")
     texts = [varied_text(tokenizer)] if tokenizer.algorithm == "bpe" else []
     if verify_on is not None:
         corpus = concat_corpora(read_corpora([verify_on], reading, progress))
@@ -75,6 +79,7 @@ def export(
             raise UserError(
                 f"{tokenizer.name} cannot be exported to {target.runtime}, because {error}. "
                 f"`train-tokenizers` and `run` make one that can with --runtime {target.runtime}."
+                + target.other_remedy()
             ) from None
         for file in target.files(staged):
             file.replace(path.with_name(file.name))
@@ -94,20 +99,12 @@ def export(
     )
 
 
-def _require_free(files: list[Path], overwrite: bool) -> None:
-    for file in files:
-        if file.is_dir():
-            raise UserError(f"{file} is a folder. Give --out the name of a file.")
-        if file.exists() and not overwrite:
-            raise UserError(f"{file} exists. Choose another --out, or add --overwrite.")
-
-
 def _verify(target: Target, path: Path, text: str) -> Verification:
     tokenizer = target.tokenizer
     if normalizer_names(tokenizer):
         text = unicodedata.normalize("NFC", text)
     tokens = _compare_ids(target, path, text, allow_special=False)
-    marked = "".join(f"One{token}two" for token in tokenizer.special_tokens) or "One"
+    marked = "".join(f"One{token}two {token}\n" for token in tokenizer.special_tokens) or "One"
     tokens += _compare_ids(target, path, marked, allow_special=True)
     same, generated = target.compare_generation(path) or (None, None)
     return Verification(

@@ -43,6 +43,10 @@ class Target(ABC):
         """Return how many greedy tokens agree with `transformers`, and how many were compared."""
         return None
 
+    def other_remedy(self) -> str:
+        """Return a sentence, after a space, on what else than `--runtime` may avoid a refusal."""
+        return ""
+
     def caveats(self) -> list[str]:
         """Return what a user of the export must know, as sentences."""
         return []

@@ -13,9 +13,10 @@ from pipelines.gpt.base_model import read_model_config
 from pipelines.gpt.chat import end_of_turn_id
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.loading.copies import roles_to_save
-from tokenizer_training.runtimes.byte_level import UnsupportedError
+from tokenizer_training.runtimes.byte_level import UnsupportedError, list_steps
 from tokenizer_training.runtimes.llama_cpp import find_name
 from tokenizer_training.runtimes.portability import LLAMA_CPP
+from tokenizer_training.training.profiles import MARKS
 
 if TYPE_CHECKING:
     import gguf
@@ -66,8 +67,8 @@ class GGUF(Target):
             name = find_name(self.tokenizer)
         except UnsupportedError as error:
             raise UserError(
-                f"{start} Compare the ids afterwards, because {error}. If extend has widened the "
-                "pre-tokenizer, extend the base again with --keep-pre-tokenizer."
+                f"{start} Then compare its ids with those of transformers. export cannot vouch for "
+                f"this tokenizer in llama.cpp, because {error}.{self.other_remedy()}"
             ) from None
         raise UserError(
             f"{start} That script knows a pre-tokenizer by a hash of the ids of a test text, which "
@@ -93,14 +94,21 @@ class GGUF(Target):
         roles = {"bos": roles["eos"], **roles} if "eos" in roles else roles
         ids = {role: backend.token_to_id(token) for role, token in roles.items()}
         ids["eot"] = end_of_turn_id(tokenizer)
+        before, after = tokenizer.added_around_text
+        ids |= {"bos": before[0]} if before else {}
         for role in ("bos", "eos", "unk", "pad", "eot"):
             if ids.get(role) is not None:
                 getattr(writer, f"add_{role}_token_id")(ids[role])
-        framed = backend.encode("a").special_tokens_mask
-        writer.add_add_bos_token(bool(framed[0]))
-        writer.add_add_eos_token(bool(framed[-1]))
+        writer.add_add_bos_token(bool(before))
+        writer.add_add_eos_token(bool(after))
         if tokenizer.chat_template:
             writer.add_chat_template(tokenizer.chat_template)
+
+    def other_remedy(self) -> str:
+        steps = list_steps(self.tokenizer.backend.pre_tokenizer)
+        if not any(MARKS in step.get("pattern", {}).get("Regex", "") for step in steps):
+            return ""
+        return " If `extend` widened its pre-tokenizer, extend again with --keep-pre-tokenizer."
 
     def missing_library(self) -> str | None:
         if shutil.which(_TOKENIZE):
@@ -115,9 +123,11 @@ class GGUF(Target):
             *([] if allow_special else ["--no-parse-special"]),
         ]
         ids: list[int] = json.loads(_run(_TOKENIZE, path, flags, text))
-        framed = self.tokenizer.backend.encode("a").special_tokens_mask
-        # llama-tokenize adds what the post-processor does, and the comparison is of the text alone.
-        return ids[framed[0] : len(ids) - framed[-1]]
+        before, after = self.tokenizer.added_around_text
+        text_ids = ids[len(before) : len(ids) - len(after)]
+        if ids != [*before, *text_ids, *after]:
+            raise UnsupportedError("llama.cpp adds other tokens around a text")
+        return text_ids
 
     def compare_generation(self, path: Path) -> tuple[int, int] | None:
         if self._model is None or not shutil.which(_COMPLETE):
@@ -137,7 +147,7 @@ class GGUF(Target):
         if self._model is None:
             return shlex.join([_TOKENIZE, "-m", str(path), "-p", "Any text"])
         count = str(self._model.config.n_positions // 2)
-        return shlex.join([_COMPLETE, "-m", str(path), "-p", _PROMPT, "-n", count])
+        return shlex.join([_COMPLETE, "-m", str(path), "-p", _PROMPT, "-n", count, "-no-cnv"])
 
     def caveats(self) -> list[str]:
         if self._model is None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipelines.export.target import Target
 from tokenizer_training.errors import missing_extra_error
+from tokenizer_training.formatting import join_names
 from tokenizer_training.loading import tiktoken_file
 from tokenizer_training.runtimes.byte_level import UnsupportedError
 from tokenizer_training.runtimes.portability import TIKTOKEN
@@ -48,6 +49,11 @@ class Tiktoken(Target):
             if type(error).__name__ not in ("ValueError", "PanicException"):
                 raise
             raise UnsupportedError(f"tiktoken cannot apply its pattern ({error})") from None
+
+    def caveats(self) -> list[str]:
+        before, after = self.tokenizer.added_around_text
+        added = join_names(map(self.tokenizer.token_text, [*before, *after]))
+        return [f"tiktoken does not add {added} to a text, so add that yourself."] if added else []
 
     def usage(self, path: Path) -> str:
         return _USAGE.format(ranks=str(path), settings=str(tiktoken_file.settings_file(path)))

@@ -10,7 +10,9 @@ def print_export(result: ExportResult) -> None:
     print_heading(f"Exported {result.name} to {join_names(result.files)}", f"a {result.kind}")
     if verified := result.verification:
         size = format_bytes(verified.bytes)
-        print_line(f"It gives the same {verified.tokens:,} ids as the original on {size} of text.")
+        print_line(
+            f"It gives the same {verified.tokens:,} ids as tokenizer.json on {size} of text."
+        )
         if count := verified.generated_tokens:
             same = verified.same_generated_tokens
             ties = "" if same == count else " The others are near ties, which rounding decides."

@@ -135,10 +135,10 @@ def extend(
                 save_like_base(extension.tokenizer, staging)
                 texts.contamination.save(staging)
             copy_license_files(source.location, staging)
-            result = replace(
-                result, findings=check_folder(staging, texts.held_out[0].text, progress)
-            )
-            saved = msgspec.to_builtins(result) | {"lossy": source.tokenizer.is_lossy_by_design}
+            is_lossy = source.tokenizer.is_lossy_by_design
+            findings = check_folder(staging, is_lossy, texts.held_out[0].text, progress)
+            result = replace(result, findings=findings)
+            saved = msgspec.to_builtins(result) | {"lossy": is_lossy}
             provenance = replace(provenance, result=saved | texts.contamination.provenance_result)
             save_with_card(
                 staging, folder, provenance, extension_card(provenance, staging), progress

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from model_configs import DEFAULT_PRESET
-from pipelines.generate.molecules import has_rdkit, holds_smiles, is_smiles, measure_molecules
+from pipelines.generate.molecules import are_molecules, has_rdkit, holds_smiles, measure_molecules
 from pipelines.generate.result import GenerateResult, MoleculeMetrics
 from pipelines.generate.summary import summarize_samples
 from pipelines.gpt.arguments import ModelLike, load_for_generation
@@ -107,7 +107,7 @@ def generate(
             progress(Step("Generating", len(samples) + len(by_index), total))
         samples += [by_index[index] for index in range(len(repeated))]
         summaries.append(summarize_samples(settings, samples[-len(repeated) :], corpus))
-    if _are_molecules(samples, corpus) and has_rdkit(progress):
+    if are_molecules(samples, loaded.tokenizer, corpus) and has_rdkit(progress):
         groups = [samples[i : i + len(repeated)] for i in range(0, total, len(repeated))]
         metrics = measure_molecules(groups, corpus)
         summaries = [replace(s, molecules=m) for s, m in zip(summaries, metrics, strict=True)]
@@ -143,12 +143,6 @@ def sample_molecules(
         for settings in resolve_presets(presets)
     ]
     return dict(zip(presets, measure_molecules(groups, train), strict=True))
-
-
-def _are_molecules(samples: Sequence[Sample], corpus: Corpus | None) -> bool:
-    if corpus is not None:
-        return holds_smiles(corpus)
-    return is_smiles([sample.prompt + sample.text for sample in samples])
 
 
 def read_prompts(file: Path, reading: ReadOptions | None, progress: Progress) -> list[str]:

@@ -7,22 +7,28 @@ from pipelines.generate.result import MoleculeMetrics
 from pipelines.gpt.decoding.samples import Sample
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import missing_extra_error
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress
-from tokenizer_training.training.profiles import DETECTION_BYTES, detect_profile
+from tokenizer_training.runtimes.byte_level import list_steps
+from tokenizer_training.training.profiles import DETECTION_BYTES, SMILES_ATOMS, detect_profile
 
 # Every spelling of a molecule has the same atoms, apart from hydrogen and the case of a letter.
 _NOT_ATOMS = bytes(byte for byte in range(256) if not chr(byte).isalpha() or chr(byte) in "Hh")
 
 
-def is_smiles(texts: Sequence[str]) -> bool:
-    """Return whether most of the text is written in SMILES."""
-    return any(texts) and detect_profile(texts) == "smiles"
+def are_molecules(samples: Sequence[Sample], tokenizer: HFTokenizer, corpus: Corpus | None) -> bool:
+    """Return whether samples are meant as SMILES. The worst of them no longer look like it."""
+    if corpus is not None:
+        return holds_smiles(corpus)
+    patterns = [step.get("pattern") for step in list_steps(tokenizer.backend.pre_tokenizer)]
+    texts = [sample.prompt + sample.text for sample in samples]
+    return {"Regex": SMILES_ATOMS} in patterns or (any(texts) and detect_profile(texts) == "smiles")
 
 
 def holds_smiles(corpus: Corpus) -> bool:
     """Return whether most of a corpus is written in SMILES."""
     passages = corpus.sample(DETECTION_BYTES, 0).passages()
-    return is_smiles([text for _, texts in passages for text in texts])
+    return detect_profile([text for _, texts in passages for text in texts]) == "smiles"
 
 
 def has_rdkit(progress: Progress) -> bool:

@@ -169,7 +169,9 @@ def run(
             generation=generation,
             search=summarize_choice(selection, gaps, options),
             plan_for=plan_larger_model(parameters, setup) if parameters else None,
-            findings=check_folder(model_folder, validation.text, progress),
+            findings=check_folder(
+                model_folder, chosen.is_lossy_by_design, validation.text, progress
+            ),
             molecules=sample_molecules(
                 model_folder, splits.train, [*load_presets()], seed, progress
             ),

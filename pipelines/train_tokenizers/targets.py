@@ -127,7 +127,7 @@ def _require_runtime(algorithm: Algorithm, runtime: str) -> None:
     except UnsupportedError as error:
         raise UserError(
             f"{runtime} could not use this tokenizer, because {error}. Leave out --profile, "
-            "--split-pattern and --digits. --profile qwen35 keeps each digit apart."
+            "--split-pattern and --digits, or give only --profile qwen35, which keeps digits apart."
         ) from None
 
 

@@ -125,6 +125,17 @@ class HFTokenizer(VocabTokenizer):
         return self.chat_template or None
 
     @cached_property
+    def added_around_text(self) -> tuple[list[int], list[int]]:
+        """The ids that the post-processor adds before a text, and those that it adds after."""
+        if not self.backend.encode("").ids:
+            return [], []
+        # Its own tokens make a text that it can surely encode, even if it lacks the letter a.
+        encoding = self.backend.encode(self.backend.decode(range(self.vocab_size)[-300:]) or "a")
+        ids, is_added = encoding.ids, encoding.special_tokens_mask
+        start = is_added.index(0) if 0 in is_added else len(ids)
+        return ids[:start], ids[start + is_added.count(0) :]
+
+    @cached_property
     def merges(self) -> list[tuple[str, str]]:
         """The merges as they are stored. A BPE that marks the edges of words gives none."""
         model = json.loads(self.backend.model.__getstate__()) if self.algorithm == "bpe" else {}

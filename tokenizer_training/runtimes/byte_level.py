@@ -23,7 +23,7 @@ def require_byte_level_bpe(tokenizer: HFTokenizer) -> None:
     if normalizer_names(tokenizer) not in ([], ["NFC"]):
         raise UnsupportedError("its normalizer changes the text")
     added = tokenizer.backend.get_added_tokens_decoder().values()
-    if token := next((t for t in added if not t.special and (t.lstrip or t.rstrip)), None):
+    if token := next((t for t in added if t.lstrip or t.rstrip), None):
         raise UnsupportedError(f"its token {token.content!r} takes in the spaces around it")
 
 

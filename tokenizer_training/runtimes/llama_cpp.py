@@ -38,11 +38,14 @@ def pre_tokenizer_name(pre_tokenizer: PreTokenizer | None) -> str:
 def find_name(tokenizer: HFTokenizer) -> str:
     """Return the tokenizer's `tokenizer.ggml.pre`, or raise `UnsupportedError`."""
     require_byte_level_bpe(tokenizer)
-    name, model = pre_tokenizer_name(tokenizer.backend.pre_tokenizer), tokenizer.backend.model
+    name = pre_tokenizer_name(tokenizer.backend.pre_tokenizer)
     if not tokenizer.merges:
         raise UnsupportedError("it has no merges, and llama.cpp needs at least one")
-    settings: Any = model
-    if not settings.ignore_merges:
+    before, after = tokenizer.added_around_text
+    if len(before) > 1 or after not in ([], [tokenizer.role_id("eos")]):
+        raise UnsupportedError("it adds more to a text than BOS and EOS")
+    model: Any = tokenizer.backend.model
+    if not model.ignore_merges:
         return name
     if name not in _NAMES_THAT_IGNORE_MERGES and tokens_without_merges(tokenizer):
         raise UnsupportedError("it has tokens that no merge makes")

@@ -2,10 +2,11 @@ import json
 import shutil
 
 import pytest
+from tokenizers import Tokenizer, decoders, models
 
 import subwordlab
 from tests.pipelines.check.test_checks import CONFIG, edit, train
-from tests.support.texts import DOMAINS, HOSTILE, INPUTS
+from tests.support.texts import DOMAINS, HOSTILE, INPUTS, sentences
 
 # Land and Bartolo (2024) verified that GPT-2 cannot repeat these, such as ` TheNitrome`.
 PUBLISHED_FOR_GPT2 = {
@@ -58,6 +59,25 @@ def test_extend_shows_the_warnings_of_what_it_makes(cli, rows, tmp_path):
     outcome = cli("extend", base, rows, "--add", 10, "--out", tmp_path / "out")
     for page in (outcome.out, (tmp_path / "out/report.html").read_text()):
         assert "padding" in page and "Checks" in page
+
+
+@pytest.mark.parametrize(("unk_token", "failure"), [(None, "round_trip"), ("?", "unknown_tokens")])
+def test_a_tokenizer_that_drops_or_rejects_most_text(tmp_path, unk_token, failure):
+    backend = Tokenizer(models.BPE({"A": 0, "C": 1, "AC": 2}, [("A", "C")], unk_token=unk_token))
+    backend.decoder = decoders.Fuse()
+    backend.save(str(tmp_path / "tokenizer.json"))
+    assert [finding.check for finding in subwordlab.check(tmp_path).failures] == [failure]
+
+
+def test_the_classic_style_only_warns_in_what_is_made_of_it(rows, tmp_path):
+    base = train(tmp_path / "t", sentences(300, seed=1), style="classic")
+    extended = subwordlab.extend(base, rows, add=5, out=tmp_path / "extended")
+    assert (by_name(extended)["round_trip"].status, by_name(extended)["padding"].status) == (
+        "warn",
+        "pass",
+    )
+    subwordlab.pretrain(rows, tokenizer=base, out=tmp_path / "m", budget=subwordlab.Budget(steps=1))
+    assert by_name(subwordlab.check(tmp_path / "m"))["special_ids"].status == "pass"
 
 
 def test_strict_exits_with_1_only_for_a_failure(cli):

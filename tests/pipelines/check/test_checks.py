@@ -131,6 +131,9 @@ BREAKS = [
     ("auto_tokenizer", "warn", "GPT2Tokenizer", edit(SETTINGS, {"tokenizer_class": None})),
     ("auto_tokenizer", "fail", "cannot load", edit(SETTINGS, {"padding_side": "middle"})),
     ("embedding_rows", "fail", "only 398 embeddings", weights(lambda rows: rows[:-2])),
+    ("embedding_rows", "fail", "vocab_size is 300", edit(CONFIG, {"vocab_size": 300})),
+    ("special_ids", "fail", "eos_token_id -5", edit(CONFIG, {"eos_token_id": -5})),
+    ("round_trip", "fail", "comes back as", edit(TOKENIZER, {"decoder": None})),
     ("special_ids", "fail", "eos_token_id 50256", edit(CONFIG, {"eos_token_id": 50256})),
     (
         "special_ids",

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 
 import pytest
+from tokenizers import AddedToken
+from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer
 
 import subwordlab
@@ -122,6 +124,7 @@ def test_other_ids_are_refused_and_an_earlier_file_is_kept(cli, write, tmp_path)
     folder, earlier = train(tmp_path, sentences(300)), write("t.tiktoken", "mine")
     edit(TOKENIZER, lambda content: content["model"]["merges"].pop())(folder)
     command = "export", folder, "--to", "tiktoken", "--out", earlier
+    assert "is a folder" in cli(*command[:-1], ".").error
     assert "add --overwrite" in cli(*command).error
     assert "it gets other ids there" in cli(*command, "--overwrite").error
     assert earlier.read_text() == "mine"
@@ -142,6 +145,24 @@ def test_a_refusal_names_the_option_that_would_work(cli, tmp_path, to, options, 
     assert reason in error and "--runtime" in error and not (tmp_path / "out").exists()
 
 
+def test_tokens_around_a_text_are_kept_or_refused(llama_cpp, tmp_path):
+    backend, out = bases.byte_level(), tmp_path / "t.gguf"
+    added = [("<|im_start|>", 401), ("<|endoftext|>", 400)]
+    backend.post_processor = TemplateProcessing("<|im_start|> $A <|endoftext|>", None, added)
+    subwordlab.export(backend, to="gguf", out=out)
+    assert ids_in_llama_cpp(out, "Hi") == backend.encode("Hi").ids
+    assert (
+        "add that yourself"
+        in subwordlab.export(backend, to="tiktoken", out=tmp_path / "t").caveats[0]
+    )
+    backend.post_processor = TemplateProcessing("<|im_start|> <|endoftext|> $A", None, added)
+    with pytest.raises(subwordlab.UserError, match="adds more to a text"):
+        subwordlab.export(backend, to="gguf", out=out, overwrite=True)
+    backend.add_special_tokens([AddedToken("<mask>", lstrip=True)])
+    with pytest.raises(subwordlab.UserError, match="takes in the spaces"):
+        subwordlab.export(backend, to="tiktoken", out=tmp_path / "other")
+
+
 def test_without_llama_cpp_it_says_that_nothing_was_verified(cli, model, tmp_path, monkeypatch):
     monkeypatch.setattr(to_gguf.shutil, "which", lambda _: None)
     outcome = cli("export", model, "--to", "gguf", "--out", tmp_path / "m.gguf")
@@ -159,7 +180,7 @@ def test_an_extension_can_keep_the_pre_tokenizer_that_llama_cpp_knows(llama_cpp,
     base, out = bases.byte_level(), tmp_path / "t.gguf"
     for name, keep in (("widened", False), ("kept", True)):
         subwordlab.extend(base, HINDI, add=20, out=tmp_path / name, keep_pre_tokenizer=keep)
-    with pytest.raises(subwordlab.UserError, match="pre-tokenizer is not one"):
+    with pytest.raises(subwordlab.UserError, match="with --keep-pre-tokenizer"):
         subwordlab.export(tmp_path / "widened", to="gguf", out=out)
     assert subwordlab.export(tmp_path / "kept", to="gguf", out=out, verify_on=HINDI).verification
 

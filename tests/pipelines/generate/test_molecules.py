@@ -60,7 +60,7 @@ def test_without_rdkit_it_says_what_to_install(cli, model, monkeypatch):
 
 
 def test_a_run_on_molecules_reports_each_preset(tmp_path):
-    options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[300])
+    options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[300], profile="smiles")
     model, budget = subwordlab.ModelOptions(size="nano"), subwordlab.Budget(steps=20)
     result = subwordlab.run(
         texts.molecules(500), out=tmp_path, options=options, model=model, budget=budget
@@ -68,5 +68,6 @@ def test_a_run_on_molecules_reports_each_preset(tmp_path):
     assert {name: row.molecules >= 100 for name, row in result.molecules.items()} == dict.fromkeys(
         ["precise", "balanced", "creative"], True
     )
+    assert subwordlab.generate(tmp_path, "not a molecule").presets[0].molecules.validity == 0
     subwordlab.write_report(result, tmp_path / "report.html")
     assert "Novel among unique" in (tmp_path / "report.html").read_text()
