@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-install lint install
+.PHONY: demo test test-slow test-install lint install
 
 demo: install
 	$(BIN)/subwordlab run --out runs/demo
@@ -9,7 +10,10 @@ demo: install
 # The tests start hundreds of processes, and each would compile our modules if it may not store them.
 test: .venv/installed-test
 	$(BIN)/python -m compileall -q subwordlab pipelines tokenizer_training model_configs
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-test
+	$(PYTEST) -m slow
 
 test-install:
 	PYTHON=$(PYTHON) .ci/installed

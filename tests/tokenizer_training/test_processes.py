@@ -39,6 +39,12 @@ def die(progress):
 """
 
 
+@pytest.fixture
+def many_words(write):
+    """Return a corpus with enough distinct words to be trained on in a worker process."""
+    return write("words.txt", letters("abcdefgh ", 60_000))
+
+
 def test_results_progress_and_faults_come_back(write, monkeypatch, capfd):
     monkeypatch.syspath_prepend(write("pool_tasks.py", SOURCE).parent)
     import pool_tasks as tasks
@@ -62,12 +68,12 @@ def test_results_progress_and_faults_come_back(write, monkeypatch, capfd):
     assert capfd.readouterr().out == ""
 
 
-def test_workers_import_no_file_of_the_users_in_place_of_pythons(rows, write, tmp_path):
+def test_workers_import_no_file_of_the_users_in_place_of_pythons(many_words, write, tmp_path):
     for name in ("tokenize", "random", "signal"):
         write(f"{name}.py", "raise SystemExit('the wrong module')")
     start = "import sys; sys.path.remove('')\n"  # The installed command has no such entry.
     options = "--out", "out", "--algorithm", "bpe"
-    outcome = python(start + MAIN, "train-tokenizers", rows, *options, cwd=tmp_path)
+    outcome = python(start + MAIN, "train-tokenizers", many_words, *options, cwd=tmp_path)
     assert (outcome.status, "wrong module" in outcome.err) == (0, False)
 
 
@@ -86,7 +92,7 @@ def test_a_worker_that_grows_keeps_its_place(monkeypatch):
     assert os.environ["LOKY_MAX_MEMORY_LEAK_SIZE"] == "-1e12"
 
 
-def test_a_worker_of_the_users_own_pool_can_train(rows, tmp_path):
+def test_a_worker_of_the_users_own_pool_can_train(many_words, tmp_path):
     code = """
 import functools, multiprocessing, sys, subwordlab
 options = subwordlab.TokenizerOptions(algorithm="bpe")
@@ -94,7 +100,7 @@ train = functools.partial(subwordlab.train_tokenizers, out=sys.argv[2], options=
 with multiprocessing.get_context("spawn").Pool(1) as pool:
     print(pool.apply(train, [sys.argv[1]]).tokenizers[0].algorithm)
 """
-    assert python(code, rows, tmp_path).out == "bpe\n"
+    assert python(code, many_words, tmp_path / "out").out == "bpe\n"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -29,6 +29,8 @@ _REQUIRED_SHARE = 0.25
 _MIN_ATOM_SHARE = 1e-4
 # Each process holds its own copy of the words, so this bounds the memory.
 _MAX_PROCESSES = 2
+# On distinct words of fewer characters, a trainer is done sooner than a process would start.
+_MIN_CHARACTERS_FOR_PROCESSES = 20_000
 
 
 def automatic_size(corpus_bytes: int, characters: int = 0) -> int:
@@ -60,6 +62,8 @@ def train_all(
     ]
     progress(Step("Training tokenizers", 0, len(tasks)))
     trained: dict[tuple[Algorithm, int], str] = {}
+    if max(sum(map(len, counts)) for counts in words.values()) < _MIN_CHARACTERS_FOR_PROCESSES:
+        return {key: json for task in tasks for key, json in task(silent).items()}
     # A trainer never returns to Python to see Ctrl-C, so even a single one gets its own process.
     environments: list[dict[str, str]] = [{}] * min(_MAX_PROCESSES, len(tasks))
     with process_pool(environments, "Lower --sample-bytes.") as pool:

@@ -49,7 +49,7 @@ def test_the_advice_follows_the_text(base, general, gpt2, hub_tokenizer):
         "openai-community/gpt2",
         "google-bert/bert-base-uncased",
         "google-t5/t5-small",
-        "FacebookAI/xlm-roberta-base",
+        pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.slow),
     ],
 )
 def test_stock_transformers_loads_it_with_the_bases_settings(

@@ -40,6 +40,7 @@ def matches_one_process(rows, tmp_path_factory):
     return check
 
 
+@pytest.mark.slow
 def test_processes_on_one_machine_with_one_lost_on_the_way(
     cli, rows, tmp_path, monkeypatch, matches_one_process
 ):
@@ -63,6 +64,7 @@ def test_processes_on_one_machine_with_one_lost_on_the_way(
     assert (pool_workers(), dict(os.environ), torch.get_num_threads()) == ([], environment, threads)
 
 
+@pytest.mark.slow
 def test_two_machines_of_which_only_the_first_has_the_corpus(rows, tmp_path, matches_one_process):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]

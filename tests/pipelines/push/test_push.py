@@ -46,6 +46,7 @@ assert templates == {"default": "default", "tool_use": "tools"}, templates
 """
 
 
+@pytest.mark.slow
 def test_everything_comes_back_as_it_was(hub, push, small_run, rows):
     folders = {
         f"lab/{a}": small_run / f"tokenizers/{a}-600" for a in ("bpe", "wordpiece", "unigram")
@@ -77,6 +78,7 @@ def test_everything_comes_back_as_it_was(hub, push, small_run, rows):
     assert remote["samples"][0]["ids"] == subwordlab.generate(small_run, seed=1).samples[0].ids
 
 
+@pytest.mark.slow
 def test_shards_and_chat_templates_are_sent_and_replace_an_earlier_push(
     hub, push, small_run, sharded
 ):

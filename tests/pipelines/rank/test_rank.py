@@ -188,6 +188,7 @@ def test_divergence_is_an_error_with_advice(rank):
     assert "Lower the learning rates" in rank("bytes", flags=flags).error
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_scores_and_end_with_a_killed_parent(rank, rows, tmp_path):
     expected = rank("bytes", steps=60, seeds=3).json["results"][0]["bits_per_byte"]
     out, options = tmp_path / "parallel", [*QUICK[:-1], 2, "--steps", 60, "--json"]

@@ -116,6 +116,7 @@ def test_numbers_get_the_digit_rules_and_special_tokens_keep_their_room(tmp_path
     assert (tmp_path / "model/chat_template.jinja").is_file()
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_goes_on_and_ends_as_an_unbroken_one(rows, tmp_path, monkeypatch):
     monkeypatch.setattr(steps, "MIN_TRIAL_STEPS", 2)
     monkeypatch.setattr("pipelines.gpt.device.worker_environments", lambda *_: [{}])
