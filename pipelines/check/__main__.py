@@ -1,5 +1,7 @@
 """This module defines the flags of `subwordlab check`, and prints its result."""
 
+import atexit
+import gc
 import sys
 
 from pipelines import cli
@@ -30,6 +32,9 @@ def main(
     """
     if report:
         check_report_path(report, overwrite=overwrite)
+    # A fifth of the time would go to collecting among torch's and the vocabulary's objects.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with show_progress() as progress:
         result = check(
             source,

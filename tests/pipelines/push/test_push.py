@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import subwordlab
 from tests.support import texts
 from tests.support.commands import LOOPBACK_ONLY, in_new_process, python
