@@ -92,6 +92,13 @@ def test_a_cell_past_the_limit_is_refused_before_it_is_held(cli, write, monkeypa
     assert peak_bytes < len(cell)
 
 
+@pytest.mark.parametrize("cell", ["x" * 2000, b"x" * 2000], ids=["string", "binary"])
+def test_a_parquet_cell_past_the_limit(cli, tmp_path, monkeypatch, cell):
+    monkeypatch.setattr(InputFile, "MAX_RECORD_CHARACTERS", 1000)
+    pa.parquet.write_table(pa.table({"text": [cell]}), tmp_path / "a.parquet")
+    assert "limit for one record" in cli("read", tmp_path / "a.parquet").error
+
+
 def test_long_cells_within_the_limit_are_read(cli, write, monkeypatch):
     monkeypatch.setattr(InputFile, "MAX_RECORD_CHARACTERS", 1000)
     cell = 'say "hi"\n' * 70

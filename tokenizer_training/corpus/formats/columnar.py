@@ -136,15 +136,19 @@ def _read_within_limits(
 ) -> Iterator[str]:
     """Check each batch before it becomes Python strings, and then the text that has been read."""
 
+    def check_cell(characters: int) -> None:
+        if characters > file.MAX_RECORD_CHARACTERS:
+            raise file.too_long_error(": a cell", "Save its text as a plain text file.")
+
     def checked(batch: Any) -> Any:
         for lengths in chain.from_iterable(map(_string_lengths, batch.columns)):
-            if (pa.compute.max(lengths).as_py() or 0) > file.MAX_RECORD_CHARACTERS:
-                raise file.too_long_error(": a cell", "Save its text as a plain text file.")
+            check_cell(pa.compute.max(lengths).as_py() or 0)
             check_size(pa.compute.sum(lengths).as_py() or 0)
         return batch
 
     characters = 0
     for text in read_batches(map(checked, batches), file.options, file.short_name, file.notes):
+        check_cell(len(text))  # A column of bytes has no length in characters until now.
         check_size(characters := characters + len(text))
         yield text
 
