@@ -59,9 +59,8 @@ def check_folder(
 ) -> list[Finding]:
     """Check what a command has just saved, on a corpus that is already read."""
     subject = _load_subject(folder, corpus, False, silent)
-    subject.tokenizer.is_lossy_by_design = (
-        is_lossy_by_design  # Its provenance may not be there yet.
-    )
+    # The provenance, which says this, may not be written yet.
+    subject.tokenizer.is_lossy_by_design = is_lossy_by_design
     return _run_checks(subject, (), progress)
 
 

@@ -40,9 +40,7 @@ class Subject:
     @cached_property
     def texts(self) -> list[str]:
         """The corpus's passages."""
-        return (
-            [text for _, texts in self.corpus.passages() for text in texts] if self.corpus else []
-        )
+        return self.corpus.passage_texts() if self.corpus else []
 
     @cached_property
     def encoded_texts(self) -> list[tuple[str, Encoded]]:

@@ -54,7 +54,7 @@ def explain_merges(
         )
     loaded = None if tokenizer is None else _load_bpe(tokenizer, progress)
     sample = concat_corpora(read_corpora(corpora, reading, progress)).sample(_MAX_COUNTED_BYTES, 0)
-    passages = [passage for _, texts in sample.passages() for passage in texts]
+    passages = sample.passage_texts()
     progress(Step("Counting words"))
     if loaded:
         words = Counter(word for passage in passages for word in loaded.pre_tokenize(passage))

@@ -129,7 +129,7 @@ def _curve_sizes(chosen: int, available: int) -> list[int]:
 
 def _fresh_tokenizer(sample: Corpus, size: int, texts: Sequence[Corpus]) -> FreshTokenizer:
     """Train the BPE that `train-tokenizers` would, and count its tokens."""
-    passages = [text for _, batch in sample.sample(DETECTION_BYTES, 0).passages() for text in batch]
+    passages = sample.sample(DETECTION_BYTES, 0).passage_texts()
     algorithm = BPE("lossless", detect_profile(passages), has_marks=has_marks(passages))
     backend = Tokenizer.from_str(train_here(algorithm, size, sample))
     fresh = HFTokenizer.wrap("fresh", backend, algorithm.roles)

@@ -133,15 +133,10 @@ def sample_molecules(
     from pipelines.gpt.decoding.sampling import draw_samples
 
     prompts = [loaded.prepare_prompt("", None, allow_special=False)] * _MOLECULES_PER_PRESET
-    groups = [
-        [
-            sample
-            for _, sample in draw_samples(
-                loaded, prompts, settings, _MAX_MOLECULE_TOKENS, [], seed, None
-            )
-        ]
-        for settings in resolve_presets(presets)
-    ]
+    groups = []
+    for settings in resolve_presets(presets):
+        drawn = draw_samples(loaded, prompts, settings, _MAX_MOLECULE_TOKENS, [], seed, None)
+        groups.append([sample for _, sample in drawn])
     return dict(zip(presets, measure_molecules(groups, train), strict=True))
 
 

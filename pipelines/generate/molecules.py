@@ -27,8 +27,7 @@ def are_molecules(samples: Sequence[Sample], tokenizer: HFTokenizer, corpus: Cor
 
 def holds_smiles(corpus: Corpus) -> bool:
     """Return whether most of a corpus is written in SMILES."""
-    passages = corpus.sample(DETECTION_BYTES, 0).passages()
-    return detect_profile([text for _, texts in passages for text in texts]) == "smiles"
+    return detect_profile(corpus.sample(DETECTION_BYTES, 0).passage_texts()) == "smiles"
 
 
 def has_rdkit(progress: Progress) -> bool:

@@ -107,8 +107,7 @@ def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
     profiles = []
     for corpus in corpora:
         # The seed is fixed, so that the profile does not depend on the user's.
-        passages = corpus.sample(DETECTION_BYTES, 0).passages()
-        profiles.append(detect_profile([text for _, texts in passages for text in texts]))
+        profiles.append(detect_profile(corpus.sample(DETECTION_BYTES, 0).passage_texts()))
     profile, distinct = shared_profile(profiles), list(dict.fromkeys(profiles))
     reason = f"which suits a mix of {join_names(distinct)}" if len(distinct) > 1 else "detected"
     progress(Note(f"Profile: {profile}, {reason} (--profile overrides this)."))

@@ -170,6 +170,10 @@ class Corpus:
         entry = _entries_of_datasets[key] = cached_entry("documents", key, build)
         return datasets.Dataset.from_file(str(entry.folder / TEXT_FILE))
 
+    def passage_texts(self) -> list[str]:
+        """Return the text of each selected passage. All are held in memory, so sample first."""
+        return [text for _, texts in self.passages() for text in texts]
+
     def passages(self) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
         """Yield the index rows and texts of the selected passages, about a megabyte at a time."""
         offset = 0

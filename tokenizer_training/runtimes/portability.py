@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from tokenizers.pre_tokenizers import PreTokenizer
 
@@ -35,8 +36,18 @@ RUNTIMES = {
 }
 
 
+# A recommendation asks about each tokenizer several times, and an answer reads all its merges.
+_known_obstacles = WeakKeyDictionary[HFTokenizer, dict[str, str | None]]()
+
+
 def find_obstacles(tokenizer: HFTokenizer) -> dict[str, str | None]:
     """Return for each runtime a clause on why it cannot use the tokenizer, or None if it can."""
+    if tokenizer not in _known_obstacles:
+        _known_obstacles[tokenizer] = _try_each_runtime(tokenizer)
+    return dict(_known_obstacles[tokenizer])
+
+
+def _try_each_runtime(tokenizer: HFTokenizer) -> dict[str, str | None]:
     steps = [step["type"] for step in list_steps(tokenizer.backend.pre_tokenizer)]
     is_refused = tokenizer.algorithm != "bpe" and "ByteLevel" in steps
     obstacles = {TOKENIZERS_1: "it is byte-level, but not BPE" if is_refused else None}

@@ -59,7 +59,7 @@ def other_pre_tokenizers(base: Candidate, train: Corpus) -> list[TokenizerOption
     options = base.options
     if base.is_domain_baseline or options.profile or options.split_pattern or options.digits:
         return []
-    passages = [text for _, texts in train.sample(DETECTION_BYTES, 0).passages() for text in texts]
+    passages = train.sample(DETECTION_BYTES, 0).passage_texts()
     profiles, digit_rules = (
         suitable_profiles(passages),
         DIGIT_RULES if has_many_digits(passages) else [],
