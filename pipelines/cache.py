@@ -1,10 +1,14 @@
 """`subwordlab cache` says what the cache holds, and can empty it."""
 
 import gc
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pipelines import cli
-from pipelines.reporting.terminal import print_heading, print_line, print_table
+from pipelines.reporting.report import Report
+from pipelines.reporting.results import TabularResult
+from pipelines.reporting.tables import Cell, Table, number_cell
+from pipelines.reporting.terminal import print_cells, print_heading, print_line
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.store.cache import SECTIONS, cache_limit, cache_root, evict, list_entries
 
@@ -18,9 +22,11 @@ class CacheSection:
     bytes: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class CacheResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CacheResult(TabularResult):
     """This says what the cache holds, after any clearing."""
+
+    _report = "pipelines.cache:REPORT"
 
     folder: str
     bytes: int
@@ -30,6 +36,10 @@ class CacheResult:
     freed_bytes: int | None
     """This is None unless the cache was cleared."""
     sections: list[CacheSection]
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each section."""
+        return self.sections
 
 
 def cache(*, clear: bool = False) -> CacheResult:
@@ -59,20 +69,31 @@ def cache(*, clear: bool = False) -> CacheResult:
 def print_cache(result: CacheResult) -> None:
     """Print the cache's size, and a row for each section that holds something."""
     print_heading(result.folder)
+    for block in _describe(result):
+        if isinstance(block, Table):
+            print_cells(block)
+        else:
+            print_line(block)
+
+
+def _describe(result: CacheResult) -> Iterator[str | Table]:
     if result.freed_bytes is not None:
-        print_line(f"Freed {format_bytes(result.freed_bytes)}.")
+        yield f"Freed {format_bytes(result.freed_bytes)}."
     if rows := [
-        [SECTIONS[section.name], f"{section.entries:,}", format_bytes(section.bytes)]
-        for section in result.sections
-        if section.entries
+        [Cell(SECTIONS[s.name]), number_cell(s.entries), number_cell(s.bytes, format_bytes)]
+        for s in result.sections
+        if s.entries
     ]:
-        print_table(["Holds", "Entries", "Size"], rows)
-    print_line(
+        yield Table("", ["Holds", "Entries", "Size"], rows)
+    yield (
         f"The cache holds {format_bytes(result.bytes)}. Above {format_bytes(result.limit_bytes)} "
         "(SUBWORDLAB_CACHE_LIMIT), the least recently used entries are deleted."
     )
     if result.in_use_bytes:
-        print_line(f"Running commands are using {format_bytes(result.in_use_bytes)}, which stays.")
+        yield f"Running commands are using {format_bytes(result.in_use_bytes)}, which stays."
+
+
+REPORT = Report.of_blocks(lambda result: [result.folder, *_describe(result)])
 
 
 def main(*, clear: bool = False, output: cli.OutputFlags = cli.DEFAULT_OUTPUT) -> None:

@@ -1,9 +1,11 @@
 """`subwordlab show` prints how each tokenizer splits one text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pipelines import cli
+from pipelines.reporting.report import Report
+from pipelines.reporting.results import TabularResult
 from pipelines.reporting.terminal import print_aligned, print_heading, print_line
 from pipelines.reporting.text import show_whitespace
 from tokenizer_training.errors import require_unicode
@@ -25,12 +27,21 @@ class Tokenized:
     """What had to be assumed because the tokenizer's files do not say."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ShowResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ShowResult(TabularResult):
     """A `ShowResult` has a text, and its tokens from each tokenizer."""
+
+    _report = "pipelines.show:REPORT"
 
     text: str
     results: list[Tokenized]
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each token of each tokenizer."""
+        for row in self.results:
+            for position, token in enumerate(row.tokens):
+                ids = {"position": position, "id": row.ids[position] if row.ids else None}
+                yield {"tokenizer": row.tokenizer, "token": token, **ids}
 
 
 def show(text: str, *, tokenizers: TokenizersLike, allow_special: bool = False) -> ShowResult:
@@ -80,6 +91,9 @@ def _print_tokens(result: ShowResult) -> None:
         print_aligned([*zip(map(show_whitespace, row.tokens), ids, strict=True)], is_coloured=True)
         if row.note:
             print_line(row.note, "dim", wrap=False)
+
+
+REPORT = Report("show.html")
 
 
 def main(

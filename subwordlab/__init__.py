@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from pipelines.rank.api import rank as rank
     from pipelines.rank.options import RankOptions as RankOptions
     from pipelines.read import read as read
+    from pipelines.reporting.progress import show_progress as show_progress
     from pipelines.run.api import run as run
     from pipelines.score.api import score as score
     from pipelines.show import show as show

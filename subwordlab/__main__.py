@@ -19,7 +19,7 @@ COMMANDS = {
     "score": "Score a model in bits per byte and perplexity.",
     "generate": "Generate text with the precise, balanced or creative preset.",
     "explain": "Show how a tokenizer or a model handles your own input.",
-    "playground": "Try a run's tokenizers and its model in the browser.",
+    "playground": "Try any tokenizers, or a run and its model, in the browser.",
     "check": "Find what will go wrong with any tokenizer or model.",
     "export": "Write a tokenizer or a model for llama.cpp or tiktoken.",
     "push": "Publish a tokenizer, a model, or a run's model to the Hub.",

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from pipelines.reporting.results import TabularResult
+
 PASS, WARN, FAIL, SKIPPED = "pass", "warn", "fail", "skipped"
 
 
@@ -22,9 +24,11 @@ class Finding:
     """Every token that the finding is about."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class CheckResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CheckResult(TabularResult):
     """A `CheckResult` has a finding for each check."""
+
+    _report = "pipelines.check.view:REPORT"
 
     name: str
     kind: str
@@ -39,6 +43,10 @@ class CheckResult:
     def failures(self) -> list[Finding]:
         """The findings whose status is `fail`."""
         return [finding for finding in self.findings if finding.status == FAIL]
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each check."""
+        return self.findings
 
 
 def problems(findings: Iterable[Finding]) -> list[Finding]:

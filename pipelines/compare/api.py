@@ -12,6 +12,7 @@ from pipelines.compare.measuring import Domain, measure_domain
 from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import ComparedTokenizer, CompareResult, Measurement, Overlap
 from pipelines.compare.token_counts import TokenCounts, count_tokens
+from pipelines.reporting.results import locations_of
 from tokenizer_training.corpus.contamination import EvalText, select_eval_text
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
@@ -65,7 +66,11 @@ def compare(
         progress(Note("Parity needs a second language, and only one file was given."))
     domains = _select_domains(texts, candidates, split, progress, is_parallel=is_parallel)
     options = options or MetricOptions()
-    return _compare_domains(domains, candidates, options, seed, progress, is_parallel=is_parallel)
+    result = _compare_domains(domains, candidates, options, seed, progress, is_parallel=is_parallel)
+    chosen = {domain.recommended for domain in result.domains}
+    if is_parallel:
+        chosen = {t.tokenizer for t in parity.even_first(result.tokenizers, result.results)[:1]}
+    return result.located_at(*locations_of(candidates, chosen))
 
 
 def compare_on_splits(

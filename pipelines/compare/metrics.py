@@ -11,11 +11,13 @@ from dataclasses import dataclass, fields
 from functools import partial
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein
 
+from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import Measurement
 from pipelines.compare.sample import IDENTIFIERS, WORDS, Ratio, TextSample, TokenizedSample
 from pipelines.compare.token_counts import RARE_BELOW_COUNT
+from pipelines.reporting.glossary import BYTES_PER_TOKEN, VOCABULARY, Better, Term
 from pipelines.reporting.text import format_number, format_percent, three_decimals
 from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.formatting import abbreviate
@@ -44,6 +46,11 @@ class Metric:
     """Its entry in the report's glossary, which may name a field of `MetricOptions` in braces."""
     measure: Callable[[TokenizedSample], Ratio] | None = None
     applies_to: Callable[[TextSample], bool] = lambda sample: True
+    better: Better = None
+
+    def term(self, options: MetricOptions) -> Term:
+        """Return its entry in the glossary of a comparison with these options."""
+        return Term(self.title, self.definition.format(**vars(options)), self.better)
 
 
 def measure_sample(tokenized: TokenizedSample) -> dict[str, Ratio | None]:
@@ -66,13 +73,17 @@ def _split_word_rate(tokenized: TokenizedSample) -> Ratio:
     return tokenized.ratio(words, tokenized.tokens_in(words) > 1)
 
 
-def _character_error_rate(tokenized: TokenizedSample) -> Ratio:
+def _distance_rate(distance: Callable[[str, str], int], tokenized: TokenizedSample) -> Ratio:
     texts = [chunk.text for chunk in tokenized.sample.chunks]
     errors = [
-        0 if encoding.is_exact else Levenshtein.distance(text, encoding.decoded)
+        0 if encoding.is_exact else distance(text, encoding.decoded)
         for text, encoding in zip(texts, tokenized.encodings, strict=True)
     ]
     return np.array(errors), np.array([*map(len, texts)])
+
+
+def _lost_characters(text: str, decoded: str) -> int:
+    return len(text) - LCSseq.similarity(text, decoded)
 
 
 def _split_character_rate(tokenized: TokenizedSample) -> Ratio:
@@ -137,14 +148,16 @@ _TABLE = [
         "Learnability",
         three_decimals,
         "The loss of a bigram model, which predicts each token from the one before it and is "
-        "fitted on other text of the domain. Lower is better. A lossy tokenizer gets no score.",
+        "fitted on other text of the domain. A lossy tokenizer gets no score.",
+        better="lower",
     ),
     Metric(
         "bytes_per_token",
-        "Bytes per token",
+        BYTES_PER_TOKEN.title,
         "Size",
         three_decimals,
-        "The UTF-8 bytes of the text, divided by its tokens. Higher means shorter sequences.",
+        BYTES_PER_TOKEN.definition,
+        better="higher",
     ),
     Metric(
         "characters_per_token",
@@ -152,6 +165,7 @@ _TABLE = [
         "Size",
         three_decimals,
         "The Unicode code points of the text, divided by its tokens.",
+        better="higher",
     ),
     Metric(
         "context_characters",
@@ -159,6 +173,7 @@ _TABLE = [
         "Size",
         format_number,
         "How much text fits in a context of {context:,} tokens.",
+        better="higher",
     ),
     Metric(
         "fertility",
@@ -168,6 +183,7 @@ _TABLE = [
         "The mean number of tokens that overlap a word, also called fertility.",
         measure=partial(_tokens_per_match, WORDS),
         applies_to=lambda sample: sample.has_words,
+        better="lower",
     ),
     Metric(
         "split_word_rate",
@@ -177,6 +193,7 @@ _TABLE = [
         "The share of words that are split into several tokens.",
         measure=_split_word_rate,
         applies_to=lambda sample: sample.has_words,
+        better="lower",
     ),
     Metric(
         "parity",
@@ -184,16 +201,16 @@ _TABLE = [
         "Size",
         _two_decimals,
         "The tokens of this language, divided by those of the same lines in the first language.",
+        better="lower",
     ),
-    Metric(
-        "vocab_size", "Vocabulary", "Vocabulary", format_number, "All tokens, special ones too."
-    ),
+    Metric("vocab_size", VOCABULARY.title, "Vocabulary", format_number, VOCABULARY.definition),
     Metric(
         "embedding_parameters",
         "Embedding parameters",
         "Vocabulary",
         abbreviate,
         "The vocabulary size times a model width of {width:,}.",
+        better="lower",
     ),
     Metric(
         "used_rate",
@@ -201,6 +218,7 @@ _TABLE = [
         "Vocabulary",
         format_percent,
         "The share of the vocabulary that occurs.",
+        better="higher",
     ),
     Metric(
         "rare_rate",
@@ -209,6 +227,7 @@ _TABLE = [
         format_percent,
         f"The share of the used tokens that occur fewer than {RARE_BELOW_COUNT} times. Both Used "
         "and Rare depend on the size of the text.",
+        better="lower",
     ),
     Metric(
         "shannon_efficiency",
@@ -217,6 +236,7 @@ _TABLE = [
         three_decimals,
         "The entropy of the token counts, divided by the maximum for the {efficiency_over} "
         "vocabulary. It is 1 if all tokens are equally frequent.",
+        better="higher",
     ),
     Metric(
         "renyi_efficiency",
@@ -224,13 +244,24 @@ _TABLE = [
         "Vocabulary",
         three_decimals,
         "The same ratio, with Rényi entropy of order {renyi_order:g}.",
+        better="higher",
     ),
     Metric(
         "round_trip_rate",
         "Round trips",
         "Fidelity",
         format_percent,
-        "The share of texts decoded exactly.",
+        "The share of texts that are unchanged after encoding and decoding.",
+        better="higher",
+    ),
+    Metric(
+        "lost_rate",
+        "Text lost",
+        "Fidelity",
+        format_percent,
+        "The share of the text's characters that decoding drops or replaces.",
+        measure=partial(_distance_rate, _lost_characters),
+        better="lower",
     ),
     Metric(
         "unknown_rate",
@@ -238,14 +269,18 @@ _TABLE = [
         "Fidelity",
         format_percent,
         "The share of tokens that are unknown.",
+        better="lower",
     ),
     Metric(
         "character_error_rate",
         "Character errors",
         "Fidelity",
         format_percent,
-        "The edit distance between the text and its decoding, divided by the text's length.",
-        measure=_character_error_rate,
+        "The edit distance between the text and its decoding, divided by the text's length. It "
+        "passes 100% if the decoding is longer than the text, as when <unk> stands for one "
+        "character.",
+        measure=partial(_distance_rate, Levenshtein.distance),
+        better="lower",
     ),
     Metric(
         "split_character_rate",
@@ -254,6 +289,7 @@ _TABLE = [
         format_percent,
         "The share of characters whose bytes are split over several tokens.",
         measure=_split_character_rate,
+        better="lower",
     ),
     Metric(
         "typo_distance",
@@ -261,9 +297,10 @@ _TABLE = [
         "Fidelity",
         _two_decimals,
         "The edit distance, in tokens, between a word and the same word with one letter dropped, "
-        "added or replaced. Lower is more robust.",
+        "added or replaced.",
         measure=_typo_distance,
         applies_to=lambda sample: sample.has_words,
+        better="lower",
     ),
     Metric(
         "whole_atom_rate",
@@ -273,6 +310,7 @@ _TABLE = [
         "The share of multi-character atoms, such as Cl and [N+], that stay in one token.",
         measure=_whole_atom_rate,
         applies_to=lambda sample: sample.is_molecules,
+        better="higher",
     ),
     Metric(
         "digits_per_token",
@@ -291,6 +329,7 @@ _TABLE = [
         "The share of integers of four or more digits that are split at every thousands boundary.",
         measure=_aligned_number_rate,
         applies_to=lambda sample: not sample.is_molecules,
+        better="higher",
     ),
     Metric(
         "tokens_per_identifier",
@@ -300,6 +339,7 @@ _TABLE = [
         "The mean number of tokens that overlap an identifier or keyword.",
         measure=partial(_tokens_per_match, IDENTIFIERS),
         applies_to=lambda sample: sample.profile == "code",
+        better="lower",
     ),
     Metric(
         "identifier_joint_rate",
@@ -309,6 +349,7 @@ _TABLE = [
         "The share of splits inside identifiers that fall at an underscore, case change or digit.",
         measure=_identifier_joint_rate,
         applies_to=lambda sample: sample.profile == "code",
+        better="higher",
     ),
     Metric(
         "tokens_per_indent",
@@ -318,6 +359,7 @@ _TABLE = [
         "The mean number of tokens that overlap a line's indentation.",
         measure=partial(_tokens_per_match, _INDENTS),
         applies_to=lambda sample: sample.profile == "code",
+        better="lower",
     ),
 ]
 METRICS = {metric.key: metric for metric in _TABLE}

@@ -61,14 +61,21 @@ def gini(token_counts: Sequence[float]) -> float:
     return float(np.abs(values[:, None] - values).mean() / (2 * values.mean()))
 
 
-def parity_verdict(tokenizers: Sequence[ComparedTokenizer], rows: Sequence[Measurement]) -> str:
-    """Say which tokenizer treats the languages most evenly."""
+def even_first(
+    tokenizers: Sequence[ComparedTokenizer], rows: Sequence[Measurement]
+) -> list[ComparedTokenizer]:
+    """Return the lossless vocabularies, the most even across the languages first."""
     # A tokenizer that turns a whole script into unknown tokens would look the fairest of all.
     lossy = {row.tokenizer for row in rows if row.lossy}
     lossless = [t for t in tokenizers if t.tokenizer not in lossy and t.vocab_size]
-    if not lossless:
+    return sorted(lossless, key=lambda tokenizer: tokenizer.gini or 0)
+
+
+def parity_verdict(tokenizers: Sequence[ComparedTokenizer], rows: Sequence[Measurement]) -> str:
+    """Say which tokenizer treats the languages most evenly."""
+    if not (lossless := even_first(tokenizers, rows)):
         return "Each tokenizer loses text or has no vocabulary, so none is called the most even."
-    best = min(lossless, key=lambda tokenizer: tokenizer.gini or 0)
+    best = lossless[0]
     verdict = f"{best.tokenizer} has a Gini coefficient of {best.gini:.3f}"
     if len(lossless) > 1:
         rivals = "lossless vocabularies" if len(lossless) < len(tokenizers) else "tokenizers"

@@ -1,8 +1,12 @@
 """This module defines what `compare` returns. The field names are its JSON keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from pipelines.compare.options import MetricOptions
+from pipelines.reporting.results import TabularResult
+from pipelines.reporting.tables import interval_columns
 from pipelines.show import ShowResult
 from tokenizer_training.analysis.heaps import Heaps
 from tokenizer_training.analysis.intervals import Interval
@@ -81,6 +85,8 @@ class Measurement:
     intervals: dict[str, Interval | None]
     """The confidence interval of each metric that can have one, by the metric's field name."""
     worst_splits: list[WorstSplit]
+    lost_rate: float | None = None
+    """This is None in results that release 1 stored."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,9 +132,11 @@ class ComparedTokenizer:
     """What had to be assumed because the tokenizer's files do not say."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class CompareResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CompareResult(TabularResult):
     """A `CompareResult` has a row in `results` for each domain and tokenizer, in that order."""
+
+    _report = "pipelines.compare.view:REPORT"
 
     options: MetricOptions
     tokenizers: list[ComparedTokenizer]
@@ -140,3 +148,25 @@ class CompareResult:
     def rows_of(self, domain: ComparedDomain) -> list[Measurement]:
         """Return each tokenizer's measurement on one domain."""
         return [row for row in self.results if row.domain == domain.name]
+
+    def records(self) -> Iterable[dict[str, Any]]:
+        """Return a flat row for each domain and tokenizer, as the CSV report has them."""
+        ginis = {compared.tokenizer: compared.gini for compared in self.tokenizers}
+        cuts = {domain.name: " ".join(map(str, domain.cuts)) for domain in self.domains}
+        for row in self.results:
+            yield _flatten(row) | {"gini": ginis[row.tokenizer], "cuts": cuts[row.domain]}
+
+
+def _flatten(measurement: Measurement) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for name, value in vars(measurement).items():
+        if name == "gap_interval":
+            row |= interval_columns("gap", value)
+        elif name == "intervals":
+            for metric, interval in value.items():
+                row |= interval_columns(metric, interval)
+        elif name == "worst_splits":
+            row[name] = " ".join(split.text for split in value)
+        else:
+            row[name] = value
+    return row

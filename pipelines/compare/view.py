@@ -1,23 +1,37 @@
 """This module shows a comparison: in the terminal, and as an HTML, Markdown or CSV report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from markupsafe import Markup
 
-from pipelines.compare.metrics import METRICS, Metric
+from pipelines.compare.parity import even_first
 from pipelines.compare.result import ComparedDomain, CompareResult, Measurement
+from pipelines.compare.tables import (
+    describe_loss,
+    domain_tables,
+    heat_maps,
+    label_of,
+    leaders_of,
+    overlap_table,
+    parity_table,
+    worst_splits_table,
+)
+from pipelines.compare.tables import summary_table as summary_table
 from pipelines.reporting import tables
 from pipelines.reporting.charts import new_axes, series_style, to_svg
 from pipelines.reporting.mix import WEIGHTED
-from pipelines.reporting.report import Report
-from pipelines.reporting.tables import Cell, Table, markdown_section, number_cell
-from pipelines.reporting.terminal import print_heading, print_line, print_table
-from pipelines.reporting.text import format_number, format_percent, show_whitespace, split_label
-from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
+from pipelines.reporting.report import Figure, Report
+from pipelines.reporting.tables import markdown_section
+from pipelines.reporting.terminal import print_cells, print_heading, print_line, print_table
+from pipelines.reporting.text import format_number, format_percent, split_label
+from tokenizer_training.formatting import abbreviate, format_bytes, join_names, pluralize
 
+MAX_OPEN_DOMAINS = 3
+"""With more domains, a report folds each one's section away."""
 _MAX_PARITY_COLUMNS = 3
+# The bytes per token of a tokenizer that loses more would dwarf the honest values in a chart.
+_MAX_DRAWN_LOSS = 0.2
 
 
 def print_comparison(result: CompareResult) -> None:
@@ -28,8 +42,10 @@ def print_comparison(result: CompareResult) -> None:
     for domain in result.domains:
         _print_domain(domain, result.rows_of(domain))
     print_line("Exact: the share of texts that are unchanged after encoding and decoding.", "dim")
+    if any(row.lossy for row in result.results):
+        print_line("Lost: the share of the characters that decoding drops or replaces.", "dim")
     print_line("Bigram: the bits per byte of a bigram model of the tokens. Lower is better.", "dim")
-    if any(map(_leaders, result.domains)):
+    if any(map(leaders_of, result.domains)):
         print_line("Behind: the gap to the leader, with its 95% confidence interval.", "dim")
         print_line("Place: shared if the gap is not significant after Holm's correction.", "dim")
     _warn_if_lossy(result)
@@ -43,13 +59,15 @@ def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
     text = f"{format_bytes(rows[0].bytes)} of {split_label(domain.split)}"
     print_heading(f"Tokenizers on {domain.name}", text + (WEIGHTED if domain.is_weighted else ""))
     columns = {
-        "Tokenizer": labels_of(rows),
+        "Tokenizer": [label_of(row) for row in rows],
         "Vocab": [format_number(row.vocab_size) for row in rows],
         "Bytes/token": [format_number(row.bytes_per_token, 3) for row in rows],
         "Exact": [format_percent(row.round_trip_rate) for row in rows],
         "Bigram": [format_number(row.bigram_bits_per_byte, 3) for row in rows],
     }
-    if _leaders(domain):
+    if any(row.lossy for row in rows):
+        columns["Lost"] = [format_percent(row.lost_rate) for row in rows]
+    if leaders_of(domain):
         columns["Behind"] = [tables.format_gap(row) for row in rows]
         columns["Place"] = [str(row.place or "") for row in rows]
     print_table(list(columns), list(zip(*columns.values(), strict=True)))
@@ -57,36 +75,55 @@ def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
 
 
 def _print_parity(result: CompareResult, verdict: str) -> None:
-    reference, table = result.domains[0], _parity_table(result)
+    reference = result.domains[0]
     text = f"the same lines of {split_label(reference.split)}"
     print_heading(f"Tokens as a multiple of those for {reference.name}", text)
-    lines = [table.headers, *([cell.text for cell in row] for row in table.rows)]
-    for start in range(1, len(table.headers), _MAX_PARITY_COLUMNS):
-        headers, *rows = ([line[0], *line[start : start + _MAX_PARITY_COLUMNS]] for line in lines)
-        print_table(headers, rows)
-        print_line("")
-    print_line(verdict)
+    print_cells(parity_table(result), _MAX_PARITY_COLUMNS)
+    print_line(f"\n{verdict}")
     _warn_if_lossy(result)
     print_line("--json and --report have every metric for each language.", "dim")
 
 
 def _warn_if_lossy(result: CompareResult) -> None:
+    if warning := describe_lossy(result):
+        print_line(warning, "yellow")
+
+
+def describe_lossy(result: CompareResult) -> str:
+    """Say which tokenizers are lossy, and why they cannot win. It is empty if there are none."""
     if not (lossy := [row for row in result.results if row.lossy and row.vocab_size]):
-        return
-    warning = "A lossy tokenizer can look cheap, since the text that it loses takes few tokens."
-    worst = max(lossy, key=lambda row: row.unknown_rate or 0)
+        return ""
+    worst = max(lossy, key=lambda row: (row.lost_rate or 0, -row.round_trip_rate))
+    warning = (
+        "A lossy tokenizer can look cheap, since the text that it loses takes few tokens. It "
+        f"never counts as the best. On {worst.domain}, {worst.tokenizer} {describe_loss(worst)}"
+    )
     if worst.unknown_rate:
-        share = format_percent(worst.unknown_rate)
-        warning += f" On {worst.domain}, {share} of the tokens of {worst.tokenizer} are unknown."
-    print_line(warning, "yellow")
+        warning += f", and {format_percent(worst.unknown_rate)} of its tokens are unknown"
+    return f"{warning}."
 
 
-def size_plot(rows: Sequence[Measurement], width: int) -> Markup:
-    """Plot bytes per token against vocabulary size, with embedding parameters on the top axis."""
+def size_figure(result: CompareResult, domain: ComparedDomain) -> Figure | None:
+    """Return the chart of compression against vocabulary size, if it has anything to compare."""
+    measured = [row for row in result.rows_of(domain) if row.vocab_size and row.tokens]
+    left_out = [row for row in measured if (row.lost_rate or 0) > _MAX_DRAWN_LOSS]
+    rows = [row for row in measured if row not in left_out]
+    if not (rows and measured[1:]):
+        return None
+    caption = "Compression and embedding cost against vocabulary size. The upper left is better."
+    if any(row.lossy for row in rows):
+        caption += " A hollow mark is a lossy tokenizer."
+    for row in left_out:
+        caption += f" {row.tokenizer} is not drawn, because it {describe_loss(row)}."
+    return Figure(_size_plot(rows, result.options.width), caption, [*map(label_of, rows)])
+
+
+def _size_plot(rows: Sequence[Measurement], width: int) -> Markup:
     axes = new_axes("Vocabulary size", "Bytes per token")
     for index, row in enumerate(rows):
-        if (size := row.vocab_size) and (value := row.bytes_per_token):
-            axes.semilogx([size], [value], markersize=7, linestyle="", **series_style(index))
+        style = series_style(index) | {"fillstyle": "none" if row.lossy else "full"}
+        point = [row.vocab_size or 0], [row.bytes_per_token or 0]
+        axes.semilogx(*point, markersize=7, linestyle="", **style)
     sizes = [row.vocab_size for row in rows if row.vocab_size]
     powers = range(min(sizes).bit_length() - 2, max(sizes).bit_length() + 1)
     ticks = [2**power for power in powers[:: 1 + len(powers) // 7]]
@@ -117,111 +154,40 @@ def describe_eval_text(result: CompareResult, domain: ComparedDomain) -> str:
     return " ".join([text, *map(str, domain.cuts)])
 
 
-def domain_tables(result: CompareResult, domain: ComparedDomain) -> Iterator[Table]:
-    """Yield a table for each group of metrics, without the columns that apply to no tokenizer."""
-    rows, groups = result.rows_of(domain), dict[str, list[Metric]]()
-    for metric in METRICS.values():
-        if any(getattr(row, metric.key) is not None for row in rows):
-            groups.setdefault(metric.group, []).append(metric)
-    for group, metrics in groups.items():
-        yield _metric_table(
-            group, rows, metrics, _leaders(domain) if group == "Learnability" else []
-        )
+def describe_answer(result: CompareResult) -> list[str]:
+    """Say which tokenizer to use, and then why."""
+    if result.parity_verdict:
+        most_even = even_first(result.tokenizers, result.results)
+        languages = f"these {len(result.domains)} languages"
+        first = f"{most_even[0].tokenizer} treats {languages} most evenly." if most_even[1:] else ""
+        return [*filter(None, [first, result.parity_verdict])]
+    if len(result.domains) == 1:
+        (domain,) = result.domains
+        return [*filter(None, [_advice(result), domain.verdict, _reasons(domain)])]
+    verdicts = [f"{domain.name}: {domain.verdict}" for domain in result.domains]
+    verdicts = verdicts if len(verdicts) <= MAX_OPEN_DOMAINS else []
+    return [_advice(result) or "No tokenizer is recommended.", *verdicts]
 
 
-def summary_table(result: CompareResult, domain: ComparedDomain) -> Table:
-    """Return a table of the few metrics that decide the verdict."""
-    keys = "vocab_size", "bytes_per_token", "round_trip_rate", "bigram_bits_per_byte"
-    metrics = [METRICS[key] for key in keys]
-    return _metric_table(domain.name, result.rows_of(domain), metrics, _leaders(domain))
-
-
-def heat_maps(result: CompareResult) -> list[Table]:
-    """Return shaded tables of domain by tokenizer, if there are several domains."""
-    if len(result.domains) < 2:
-        return []
-    note = "A darker cell is closer to the best of its row. A lossy tokenizer is not shaded."
-    maps = [
-        _heat_map(result, "bytes_per_token", note, lambda value, row: (value / max(row)) ** 2),
-        _heat_map(result, "bigram_bits_per_byte", note, lambda value, row: (min(row) / value) ** 6),
-    ]
-    return [_parity_table(result), *maps] if result.parity_verdict else maps
-
-
-def overlap_table(result: CompareResult) -> Table:
-    """Return a table of the tokens that each pair of vocabularies shares."""
-    rows = [
-        [
-            Cell(" and ".join(o.tokenizers)),
-            number_cell(o.shared),
-            number_cell(o.jaccard, format_percent),
-        ]
-        for o in result.overlaps
-    ]
-    note = "Tokens are compared as strings, whether they start a word or continue one."
-    return Table("Overlap of vocabularies", ["Pair", "Shared tokens", "Jaccard index"], rows, note)
-
-
-def labels_of(rows: Sequence[Measurement]) -> list[str]:
-    """Return the name of each row's tokenizer, flagged if it is lossy."""
-    return [_flag_lossy(row.tokenizer, row.lossy) for row in rows]
-
-
-def _flag_lossy(text: str, is_lossy: bool) -> str:
-    return f"{text} (lossy)" if is_lossy else text
-
-
-def _leaders(domain: ComparedDomain) -> list[str]:
-    """Return the leaders of each vocabulary size that has more than one tokenizer."""
-    return [name for group in domain.sizes if len(group.tokenizers) > 1 for name in group.leaders]
-
-
-def _metric_table(
-    title: str, rows: Sequence[Measurement], metrics: Sequence[Metric], leaders: Sequence[str]
-) -> Table:
-    """If there are `leaders`, the table also has each row's place, gap and p-value."""
-    headers, lines = ["Tokenizer", *(metric.title for metric in metrics)], []
-    headers += ["Place in size group", "Behind the leader", "p"] if leaders else []
-    for row in rows:
-        cells = [Cell(_flag_lossy(row.tokenizer, row.lossy))]
-        for metric in metrics:
-            value, interval = getattr(row, metric.key), row.intervals.get(metric.key)
-            cells.append(number_cell(value, metric.format, interval))
-        lines.append(cells + tables.standing_cells(row) if leaders else cells)
-    return Table(title, headers, lines, bold_rows=leaders)
-
-
-def _parity_table(result: CompareResult) -> Table:
-    note = f"Tokens as a multiple of those for {result.domains[0].name}. Darker means more tokens."
-    table = _heat_map(result, "parity", note, lambda value, _: 1 - min(1, value**-0.7))
-    lossy = {row.tokenizer for row in result.results if row.lossy}
-    ginis = [_flag_lossy(format_number(t.gini, 3), t.tokenizer in lossy) for t in result.tokenizers]
-    return replace(table, rows=[*table.rows, [*map(Cell, ["Gini", *ginis])]], bold_rows=["Gini"])
-
-
-def _heat_map(
-    result: CompareResult, key: str, note: str, shade: Callable[[float, list[float]], float]
-) -> Table:
-    metric, lines = METRICS[key], []
+def _advice(result: CompareResult) -> str:
+    domains_by_name: dict[str, list[str]] = {}
     for domain in result.domains:
-        values = [(getattr(row, key), row.lossy) for row in result.rows_of(domain)]
-        lossless = [value for value, is_lossy in values if value and not is_lossy]
-        cells = [Cell(domain.name)]
-        for value, is_lossy in values:
-            if is_lossy:
-                cells.append(number_cell(value, lambda value: f"{metric.format(value)} (lossy)"))
-            elif value:
-                cells.append(Cell(metric.format(value), value, shade=shade(value, lossless)))
-            else:
-                cells.append(number_cell(value))
-        lines.append(cells)
-    return Table(metric.title, ["Domain", *(t.tokenizer for t in result.tokenizers)], lines, note)
+        if domain.recommended:
+            domains_by_name.setdefault(domain.recommended, []).append(domain.name)
+    uses = [f"{name} for {join_names(domains, 6)}" for name, domains in domains_by_name.items()]
+    return f"Use {'; '.join(uses)}." if uses else ""
+
+
+def _reasons(domain: ComparedDomain) -> str:
+    return domain.recommendation.removeprefix(f"Use {domain.recommended}.").strip()
 
 
 def _markdown_blocks(result: CompareResult) -> Iterator[str]:
     yield "# Tokenizers compared"
     if result.parity_verdict:
         yield tables.markdown_paragraph(result.parity_verdict)
+    if warning := describe_lossy(result):
+        yield tables.markdown_paragraph(warning)
     for table in heat_maps(result):
         yield from markdown_section(table, "##")
     for domain in result.domains:
@@ -230,40 +196,28 @@ def _markdown_blocks(result: CompareResult) -> Iterator[str]:
         yield tables.escape_markdown(describe_eval_text(result, domain))
         for table in domain_tables(result, domain):
             yield from markdown_section(table, "###")
-        worst = []
         for row in result.rows_of(domain):
-            if splits := ["|".join(map(show_whitespace, s.tokens)) for s in row.worst_splits]:
-                worst.append([Cell(row.tokenizer), Cell(", ".join(splits))])
-        if worst:
-            yield from markdown_section(
-                Table("Worst splits", ["Tokenizer", "Tokens"], worst), "###"
-            )
+            if row.worst_splits:
+                title = f"Worst splits of {row.tokenizer}"
+                yield from markdown_section(replace(worst_splits_table(row), title=title), "###")
     if result.overlaps:
         yield from markdown_section(overlap_table(result), "##")
 
 
-def _csv_rows(result: CompareResult) -> Iterator[dict[str, Any]]:
-    ginis = {compared.tokenizer: compared.gini for compared in result.tokenizers}
-    cuts = {domain.name: " ".join(map(str, domain.cuts)) for domain in result.domains}
-    for measurement in result.results:
-        row: dict[str, Any] = {}
-        for name, value in vars(measurement).items():
-            if name == "gap_interval":
-                row |= tables.interval_columns("gap", value)
-            elif name == "intervals":
-                for metric, interval in value.items():
-                    row |= tables.interval_columns(metric, interval)
-            elif name == "worst_splits":
-                row[name] = " ".join(split.text for split in value)
-            else:
-                row[name] = value
-        yield row | {"gini": ginis[measurement.tokenizer], "cuts": cuts[measurement.domain]}
-
-
 REPORT = Report(
     "compare/report.html",
-    [describe_eval_text, domain_tables, heat_maps, labels_of, overlap_table, size_plot],
-    {"metrics": METRICS},
-    csv_rows=_csv_rows,
+    [
+        describe_answer,
+        describe_eval_text,
+        describe_lossy,
+        domain_tables,
+        heat_maps,
+        overlap_table,
+        size_figure,
+        summary_table,
+        worst_splits_table,
+    ],
+    {"max_open_domains": MAX_OPEN_DOMAINS},
+    csv_rows=CompareResult.records,
     markdown_blocks=_markdown_blocks,
 )

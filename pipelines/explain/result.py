@@ -1,9 +1,11 @@
 """This module defines the results of the six `explain` functions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pipelines.gpt.decoding.presets import Settings
 from pipelines.gpt.decoding.prompts import EncodedPrompt
+from pipelines.reporting.results import TabularResult
 
 MAX_ALIGNED_LENGTH = 500
 
@@ -30,9 +32,11 @@ class MergeStep:
     tokens: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
-class MergesResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MergesResult(TabularResult):
     """This lists merges, and the `steps` from a text's `start` to the tokenizer's own `tokens`."""
+
+    _report = "pipelines.explain.report:MERGES"
 
     corpus: str
     counted_bytes: int
@@ -44,10 +48,16 @@ class MergesResult:
     steps: list[MergeStep]
     tokens: list[str]
 
+    def records(self) -> Iterable[object]:
+        """Return a row for each merge."""
+        return self.merges
 
-@dataclass(frozen=True, kw_only=True)
-class WindowsResult:
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class WindowsResult(TabularResult):
     """A `WindowsResult` is one batch of inputs and targets, as ids and as tokens."""
+
+    _report = "pipelines.explain.report:WINDOWS"
 
     tokenizer: str
     length: int
@@ -56,6 +66,11 @@ class WindowsResult:
     targets: list[list[int]]
     input_tokens: list[list[str]]
     target_tokens: list[list[str]]
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each window."""
+        names = "inputs", "targets", "input_tokens", "target_tokens"
+        return [{name: getattr(self, name)[i] for name in names} for i in range(len(self.inputs))]
 
 
 @dataclass(frozen=True)
@@ -80,9 +95,11 @@ class Embedded:
     neighbours: list[Neighbour]
 
 
-@dataclass(frozen=True, kw_only=True)
-class EmbeddingsResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EmbeddingsResult(TabularResult):
     """An `EmbeddingsResult` has the shapes of a batch's embeddings and its first row's tokens."""
+
+    _report = "pipelines.explain.report:EMBEDDINGS"
 
     model: str
     table_shape: list[int]
@@ -93,10 +110,16 @@ class EmbeddingsResult:
     input_shape: list[int]
     tokens: list[Embedded]
 
+    def records(self) -> Iterable[object]:
+        """Return a row for each token."""
+        return self.tokens
 
-@dataclass(frozen=True, kw_only=True)
-class AttentionResult:
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AttentionResult(TabularResult):
     """This is one head's attention. `weights[i][j]` is how much token i attends to token j."""
+
+    _report = "pipelines.explain.report:ATTENTION"
 
     model: str
     layer: int
@@ -104,6 +127,13 @@ class AttentionResult:
     ids: list[int]
     tokens: list[str]
     weights: list[list[float]]
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each token and each token that it can attend to."""
+        for query, weights in enumerate(self.weights):
+            for key, weight in enumerate(weights[: query + 1]):
+                tokens = {"query_token": self.tokens[query], "key_token": self.tokens[key]}
+                yield {"query": query, "key": key, **tokens, "weight": weight}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,9 +165,11 @@ class Forced:
     usual_text: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class NextResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class NextResult(TabularResult):
     """A `NextResult` lists the likeliest tokens after a prompt, and what each preset cuts."""
+
+    _report = "pipelines.explain.report:NEXT"
 
     model: str
     prompt: EncodedPrompt
@@ -145,6 +177,10 @@ class NextResult:
     tokens: list[Candidate]
     presets: list[Cut]
     forced: Forced | None
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each candidate."""
+        return self.tokens
 
 
 @dataclass(frozen=True)
@@ -157,9 +193,11 @@ class Edit:
     cost: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class DistanceResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DistanceResult(TabularResult):
     """This is an edit distance over characters or tokens. Long texts get no `steps` or `table`."""
+
+    _report = "pipelines.explain.report:DISTANCE"
 
     distance: int
     tokenizer: str | None
@@ -172,3 +210,7 @@ class DistanceResult:
     """`table[i][j]` is the distance from `source[:i]` to `target[:j]`."""
     note: str | None = None
     """What had to be assumed because the tokenizer's files do not say."""
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each step of the alignment."""
+        return self.steps or []

@@ -8,8 +8,10 @@ from rich.text import Text
 
 from pipelines.explain import result as results
 from pipelines.generate.view import describe_settings
+from pipelines.reporting.tables import Table, number_cell, tokens_cell
 from pipelines.reporting.terminal import (
     print_aligned,
+    print_cells,
     print_facts,
     print_heading,
     print_line,
@@ -19,24 +21,46 @@ from pipelines.reporting.text import escape_controls, format_percent, on_one_lin
 from tokenizer_training.formatting import format_bytes, pluralize
 
 _BAR_CELLS, _LABEL_CELLS, _MAX_SHOWN_EMBEDDINGS, _MAX_TABLE_ROWS = 16, 12, 12, 60
+UNCOUNTED_DIFFERENCE = "The tokenizer loses some text, so a difference may go uncounted."
+NO_ALIGNMENT = f"Lengths over {results.MAX_ALIGNED_LENGTH} get no alignment or table."
 
 
 def print_merges(result: results.MergesResult) -> None:
     """Print the table of merges, and then the text's tokens after each merge that applies."""
-    origin = f"of {result.tokenizer}, counted on" if result.tokenizer else "learned from"
-    print_heading(f"Merges {origin} {result.corpus}", format_bytes(result.counted_bytes))
-    rows = []
-    for merge in result.merges:
-        tokens = map(show_whitespace, (merge.left, merge.right, merge.token))
-        rows.append([str(merge.rank), *tokens, f"{merge.count:,}"])
-    print_table(["Rank", "Left", "Right", "Token", "Count"], rows)
+    print_heading(merges_title(result), format_bytes(result.counted_bytes))
+    print_cells(merges_table(result))
     print_heading("Applied to a text", "the earliest merge that fits goes first")
+    print_line("")
+    steps = enumerate(merge_steps(result))
+    print_facts({f"{index}. {name}": _join_tokens(tokens) for index, (name, tokens) in steps})
+
+
+def merges_title(result: results.MergesResult) -> str:
+    """Say whose merges these are."""
+    origin = f"of {result.tokenizer}, counted on" if result.tokenizer else "learned from"
+    return f"Merges {origin} {result.corpus}"
+
+
+def merges_table(result: results.MergesResult) -> Table:
+    """Return a table with a row for each merge."""
+    rows = [
+        [
+            number_cell(merge.rank),
+            *(tokens_cell([token]) for token in (merge.left, merge.right, merge.token)),
+            number_cell(merge.count),
+        ]
+        for merge in result.merges
+    ]
+    return Table("", ["Rank", "Left", "Right", "Token", "Count"], rows)
+
+
+def merge_steps(result: results.MergesResult) -> list[tuple[str, list[str]]]:
+    """Return the text's tokens at the start and after each merge that applies, with labels."""
     steps = [("Start", result.start)]
     steps += [(f"Merge {step.rank}", step.tokens) for step in result.steps]
     if steps[-1][1] != result.tokens:  # A tokenizer may take a word of its vocabulary whole.
         steps.append(("Actual tokens", result.tokens))
-    print_line("")
-    print_facts({f"{i}. {name}": _join_tokens(tokens) for i, (name, tokens) in enumerate(steps)})
+    return steps
 
 
 def print_windows(result: results.WindowsResult) -> None:
@@ -54,24 +78,34 @@ def print_windows(result: results.WindowsResult) -> None:
 def print_embeddings(result: results.EmbeddingsResult) -> None:
     """Print the shapes, and then the values and neighbours of the first few tokens."""
     print_heading(f"Embeddings of {result.model}")
-    table = f"{result.table_shape}, {result.table_parameters:,} parameters"
-    positions = f" + position {result.position_shape}" if result.position_shape else ""
-    shapes = f"token {result.token_shape}{positions} → {result.input_shape}"
-    print_facts({"Token table": table, "Input": shapes})
-    if not positions:
+    print_facts(embedding_shapes(result))
+    if not result.position_shape:
         print_line("This model adds no position embeddings: it encodes positions later.", "dim")
     for token in result.tokens[:_MAX_SHOWN_EMBEDDINGS]:
         print_heading(show_whitespace(token.token), f"id {token.id}, position {token.position}")
-        nearest = (f"{show_whitespace(n.token)} {n.cosine:.2f}" for n in token.neighbours)
         rows = {
-            "token": _format_vector(token.token_values),
-            "+ position": _format_vector(token.position_values),
-            "= input": _format_vector(token.input_values),
-            "nearest": ", ".join(nearest),
+            "token": format_vector(token.token_values),
+            "+ position": format_vector(token.position_values),
+            "= input": format_vector(token.input_values),
+            "nearest": describe_neighbours(token),
         }
         print_facts({name: text for name, text in rows.items() if text})
     if len(result.tokens) > _MAX_SHOWN_EMBEDDINGS:
         print_line(f"Only {_MAX_SHOWN_EMBEDDINGS} tokens are shown; --json has the row.", "dim")
+
+
+def embedding_shapes(result: results.EmbeddingsResult) -> dict[str, str]:
+    """Return the shapes of the embedding table and of the model's input, as facts."""
+    positions = f" + position {result.position_shape}" if result.position_shape else ""
+    return {
+        "Token table": f"{result.table_shape}, {result.table_parameters:,} parameters",
+        "Input": f"token {result.token_shape}{positions} → {result.input_shape}",
+    }
+
+
+def describe_neighbours(token: results.Embedded) -> str:
+    """List a token's nearest tokens, each with its cosine similarity."""
+    return ", ".join(f"{show_whitespace(n.token)} {n.cosine:.2f}" for n in token.neighbours)
 
 
 def print_attention(result: results.AttentionResult) -> None:
@@ -94,11 +128,8 @@ def print_attention(result: results.AttentionResult) -> None:
 
 def print_next(result: results.NextResult) -> None:
     """Print the likeliest tokens, what each preset cuts, and any forced continuation."""
-    prompt, forced, candidates = result.prompt.text, result.forced, result.tokens
-    print_heading(f"After {prompt[-50:]!r}" if prompt else "The first token")
-    if forced and forced.token not in candidates:
-        candidates = [*candidates, forced.token]
-    rows = []
+    print_heading(next_title(result))
+    forced, candidates, rows = result.forced, next_candidates(result), []
     for token in candidates:
         bar = _format_bar(token.probability / candidates[0].probability)
         after_presets = (
@@ -120,6 +151,17 @@ def print_next(result: results.NextResult) -> None:
         print_facts({"Usual": on_one_line(forced.usual_text), "Forced": on_one_line(forced.text)})
 
 
+def next_title(result: results.NextResult) -> str:
+    """Say which text the candidates follow."""
+    return f"After {result.prompt.text[-50:]!r}" if result.prompt.text else "The first token"
+
+
+def next_candidates(result: results.NextResult) -> list[results.Candidate]:
+    """Return the likeliest tokens, and then a forced one that is not among them."""
+    forced = [result.forced.token] if result.forced else []
+    return [*result.tokens, *(token for token in forced if token not in result.tokens)]
+
+
 def describe_cut(cut: results.Cut, vocab_size: int) -> str:
     """Describe what a preset keeps and cuts, in a phrase that follows its name."""
     kept = f"keeps {cut.kept_tokens:,} of {pluralize(vocab_size, 'token')}"
@@ -128,14 +170,13 @@ def describe_cut(cut: results.Cut, vocab_size: int) -> str:
 
 def print_distance(result: results.DistanceResult) -> None:
     """Print the distance, the alignment and, if it fits the terminal, the table."""
-    unit = f"tokens of {result.tokenizer}" if result.tokenizer else "characters"
-    print_heading(f"Distance {result.distance:,}", f"in {escape_controls(unit)}")
+    print_heading(f"Distance {result.distance:,}", f"in {escape_controls(distance_unit(result))}")
     if result.note:
         print_line(result.note, "dim", wrap=False)
     if result.lossy:
-        print_line("The tokenizer loses some text, so a difference may go uncounted.", "yellow")
+        print_line(UNCOUNTED_DIFFERENCE, "yellow")
     if result.steps is None or result.table is None:
-        print_line(f"Lengths over {results.MAX_ALIGNED_LENGTH} get no alignment or table.", "dim")
+        print_line(NO_ALIGNMENT, "dim")
         return
     columns = []
     for edit in result.steps:
@@ -155,11 +196,17 @@ def print_distance(result: results.DistanceResult) -> None:
         print_line("".join(" " * (width - cell_len(cell)) + cell for cell, width in cells))
 
 
+def distance_unit(result: results.DistanceResult) -> str:
+    """Say what the distance counts."""
+    return f"tokens of {result.tokenizer}" if result.tokenizer else "characters"
+
+
 def _join_tokens(tokens: Sequence[str]) -> str:
     return " ".join(map(show_whitespace, tokens))
 
 
-def _format_vector(values: Sequence[float] | None) -> str:
+def format_vector(values: Sequence[float] | None) -> str:
+    """Format the first few values of an embedding."""
     return " ".join(f"{value:+.3f}" for value in values) + " …" if values else ""
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pipelines.reporting.results import Result
+
 
 @dataclass(frozen=True, kw_only=True)
 class Verification:
@@ -16,9 +18,11 @@ class Verification:
     """How many of those were the same. The others are near ties, which rounding decides."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExportResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ExportResult(Result):
     """An `ExportResult` lists the files that were written, and says how to use them."""
+
+    _report = "pipelines.export.view:REPORT"
 
     name: str
     to: str

@@ -24,6 +24,7 @@ from pipelines.gpt.training.plan import CHECKPOINT_FILE, ContinuedPlan
 from pipelines.outputs import OverwritePolicy, load_finished, save_with_card
 from pipelines.pretrain.api import load_plan
 from pipelines.pretrain.options import PretrainRequest, refuse_new_shape
+from pipelines.reporting.results import Location
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import read_splits
@@ -116,7 +117,7 @@ def extend(
     with lock_output(folder, kind, overwrite=overwrite) as work:
         if finished := load_finished(folder, provenance, ExtendResult, policy):
             progress(Note(f"{folder} is already extended."))
-            return finished
+            return _located_in(folder, finished)
         load_plan(work, provenance, policy, ContinuedPlan)  # This refuses to drop unfinished work.
         extension, result = assess(source, texts, requested, progress)
         if not result.added:
@@ -144,7 +145,13 @@ def extend(
                 staging, folder, provenance, extension_card(provenance, staging), progress
             )
         (work / CHECKPOINT_FILE).unlink(missing_ok=True)
-    return result
+    return _located_in(folder, result)
+
+
+def _located_in(folder: Path, result: ExtendResult) -> ExtendResult:
+    if not result.model:
+        return result.located_at(Location(str(folder)))
+    return result.located_at(Location(str(folder), str(folder), result.model.loading_class))
 
 
 def _provenance(kind: str, source: Source, texts: Texts, settings: dict[str, object]) -> Provenance:

@@ -66,7 +66,7 @@ def _blocks(provenance: Provenance, folder: Path) -> Iterator[str]:
 def _usage(result: ExtendResult) -> str:
     if not result.model:
         return usage_snippet("AutoTokenizer", 'print(tokenizer("Hello, world!").input_ids)')
-    model_class = "AutoModelForCausalLM" if result.model.is_causal else result.model.architecture
+    model_class = result.model.loading_class
     lines = [f"model = {model_class}.from_pretrained(name)"]
     if result.model.is_causal:
         lines += [

@@ -1,10 +1,12 @@
 """These dataclasses are what `extend` returns, and their fields are its JSON keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
 from pipelines.gpt.base_model import BaseModel
 from pipelines.pretrain.result import PretrainResult
+from pipelines.reporting.results import TabularResult
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.corpus.split import SplitSizes
 
@@ -76,9 +78,11 @@ class UsefulToken:
     saved: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExtendResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ExtendResult(TabularResult):
     """This says what extending a tokenizer gains, whether to do it, and how it went."""
+
+    _report = "pipelines.extend.view:REPORT"
 
     base: str
     base_hub_id: str | None
@@ -107,3 +111,7 @@ class ExtendResult:
     """This is None if the new embeddings were only initialized."""
     findings: list[Finding] = field(default_factory=list)
     """What `check` says of the result, on the domain's held-out text. A dry run has none."""
+
+    def records(self) -> Iterable[object]:
+        """Return a row for the domain's text, and one for the general text."""
+        return self.results

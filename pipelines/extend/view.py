@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from markupsafe import Markup
-
 from pipelines.check import view as check_view
 from pipelines.extend.result import BeforeAfter, ExtendResult
 from pipelines.extend.verdict import describe_advice, verdict
 from pipelines.pretrain.view import describe_training, plan_facts
 from pipelines.reporting.charts import AMBER, BLUE, GREY, new_axes, to_svg
-from pipelines.reporting.report import Report
+from pipelines.reporting.glossary import BITS_PER_BYTE, Term
+from pipelines.reporting.report import Figure, Report
 from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.terminal import print_heading, print_line, print_next_steps, print_table
 from pipelines.reporting.text import format_number, show_whitespace, split_label, three_decimals
@@ -19,6 +18,15 @@ from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.formatting import abbreviate, format_bytes
 
 _BAR_WIDTH, _PRINTED_TOKENS = 24, 12
+_TOKENS = Term("Tokens", "The tokens that the held-out text takes.", "lower")
+_UNKNOWN = Term("Unknown tokens", "The tokens that stand for text that is lost.", "lower")
+_CONTEXT = Term("Text in the context", "How much such text fits in the model's context.", "higher")
+_SPEED = Term(
+    "Bytes generated/s",
+    "How fast the model continues a batch of prompts from that text. It is one short timing on the "
+    "machine that made this report, so a change of under 15% may be noise.",
+    "higher",
+)
 
 
 def print_extension(result: ExtendResult, folder: Path | None) -> None:
@@ -26,7 +34,7 @@ def print_extension(result: ExtendResult, folder: Path | None) -> None:
     if not result.dry_run:
         _print_verdict(result)
     for table in before_and_after_tables(result):
-        print_heading(table.title, table.note)
+        print_heading(str(table.title), table.note)
         rows = []
         for row in table.rows:
             rows.append([cell.text for cell in row])
@@ -58,14 +66,14 @@ def _print_verdict(result: ExtendResult) -> None:
 
 def _print_savings(result: ExtendResult) -> None:
     table = savings_table(result)
-    print_heading(table.title, "* is the number that would be added")
+    print_heading(str(table.title), "* is the number that would be added")
     rows = [
         [
             label.text + (" *" if label.text in table.bold_rows else ""),
             *(cell.text for cell in cells),
             "█" * round(_BAR_WIDTH * max(0, cells[0].value or 0)),
         ]
-        for label, *cells in table.rows
+        for label, *cells in table.all_rows
     ]
     print_table([*table.headers, ""], rows)
     if tokens := result.useful_tokens[:_PRINTED_TOKENS]:
@@ -81,6 +89,7 @@ def before_and_after_tables(result: ExtendResult) -> list[Table]:
             ["", "Before", "After", "Change"],
             _before_and_after_rows(text),
             f"{format_bytes(text.bytes)} of {split_label(text.split)}",
+            is_sortable=False,
         )
         for kind, text in zip(("Domain", "General"), result.results, strict=True)
     ]
@@ -88,19 +97,17 @@ def before_and_after_tables(result: ExtendResult) -> list[Table]:
 
 def _before_and_after_rows(text: BeforeAfter) -> list[list[Cell]]:
     rows = [
-        _row("Tokens", text.tokens_before, text.tokens_after),
-        _row("Unknown tokens", text.unknown_before, text.unknown_after),
-        _row(
-            "Text in the context", text.context_bytes_before, text.context_bytes_after, format_bytes
-        ),
-        _row("Bytes generated/s", text.bytes_per_second_before, text.bytes_per_second_after),
+        _row(_TOKENS, text.tokens_before, text.tokens_after),
+        _row(_UNKNOWN, text.unknown_before, text.unknown_after),
+        _row(_CONTEXT, text.context_bytes_before, text.context_bytes_after, format_bytes),
+        _row(_SPEED, text.bytes_per_second_before, text.bytes_per_second_after),
     ]
     if before := text.bits_per_byte_before:
         change = text.change_interval
         rows.insert(
             2,
             [
-                Cell("Bits per byte"),
+                Cell(BITS_PER_BYTE.title, term=BITS_PER_BYTE),
                 number_cell(before, three_decimals, text.interval_before),
                 number_cell(text.bits_per_byte_after, three_decimals, text.interval_after),
                 number_cell(text.loss_change, _format_change, change and _divided(change, before)),
@@ -110,14 +117,14 @@ def _before_and_after_rows(text: BeforeAfter) -> list[list[Cell]]:
 
 
 def _row(
-    name: str,
+    term: Term,
     before: float | None,
     after: float | None,
     formatter: Callable[[float], str] = format_number,
 ) -> list[Cell]:
     change = after / before - 1 if before and after is not None else None
     values = (number_cell(value, formatter) for value in (before, after))
-    return [Cell(name), *values, number_cell(change, _format_change)]
+    return [Cell(term.title, term=term), *values, number_cell(change, _format_change)]
 
 
 def _divided(interval: Interval, divisor: float) -> Interval:
@@ -147,12 +154,14 @@ def savings_table(result: ExtendResult) -> Table:
     label = Cell(f"Fresh, of {fresh.vocab_size:,}")
     rows.append([label, *saved(fresh.tokens, fresh.general_tokens), Cell("new model")])
     headers = ["New tokens", "Domain", "General", "Parameters"][: 4 if result.model else 3]
-    rows = [row[: len(headers)] for row in rows]
-    return Table("Tokens saved on held-out text", headers, rows, "", [f"{result.added:,}"])
+    *rows, footer = (row[: len(headers)] for row in rows)
+    return Table("Tokens saved on held-out text", headers, rows, "", [f"{result.added:,}"], footer)
 
 
-def savings_chart(result: ExtendResult) -> Markup:
-    """Plot the share of tokens saved against the tokens added."""
+def savings_chart(result: ExtendResult) -> Figure | None:
+    """Plot the share of tokens saved against the tokens added, if any can be added."""
+    if not result.curve:
+        return None
     (domain, general), curve = result.results, result.curve
     axes, added = new_axes("New tokens", "Tokens saved (%)"), [point.added for point in curve]
     saved = [100 * (1 - point.tokens / domain.tokens_before) for point in curve]
@@ -166,7 +175,8 @@ def savings_chart(result: ExtendResult) -> Markup:
     axes.xaxis.set_major_formatter(lambda value, _: format_number(value))
     axes.xaxis.set_minor_formatter(lambda *_: "")
     axes.legend(frameon=False, fontsize="small")
-    return to_svg(axes)
+    star = " The star is this extension." if result.added else ""
+    return Figure(to_svg(axes), f"The share of tokens saved on held-out text.{star}")
 
 
 REPORT = Report(

@@ -98,14 +98,15 @@ def generate(
 
     repeated = [prompt for prompt in prompts for _ in range(num_samples)]
     summaries, samples = [], list[Sample]()
+
+    def report(tokens: int) -> None:
+        progress(Step("Generating", len(samples) * max_new_tokens + tokens, total * max_new_tokens))
+
     for settings in presets:
-        progress(Step("Generating", len(samples), total))
-        drawn = draw_samples(loaded, repeated, settings, max_new_tokens, stops, seed, on_token)
-        by_index = {}
-        for index, sample in drawn:
-            by_index[index] = sample
-            progress(Step("Generating", len(samples) + len(by_index), total))
-        samples += [by_index[index] for index in range(len(repeated))]
+        report(0)
+        samples += draw_samples(
+            loaded, repeated, settings, max_new_tokens, stops, seed, on_token, report
+        )
         summaries.append(summarize_samples(settings, samples[-len(repeated) :], corpus))
     if are_molecules(samples, loaded.tokenizer, corpus) and has_rdkit(progress):
         groups = [samples[i : i + len(repeated)] for i in range(0, total, len(repeated))]
@@ -133,10 +134,10 @@ def sample_molecules(
     from pipelines.gpt.decoding.sampling import draw_samples
 
     prompts = [loaded.prepare_prompt("", None, allow_special=False)] * _MOLECULES_PER_PRESET
-    groups = []
-    for settings in resolve_presets(presets):
-        drawn = draw_samples(loaded, prompts, settings, _MAX_MOLECULE_TOKENS, [], seed, None)
-        groups.append([sample for _, sample in drawn])
+    groups = [
+        draw_samples(loaded, prompts, settings, _MAX_MOLECULE_TOKENS, [], seed, None)
+        for settings in resolve_presets(presets)
+    ]
     return dict(zip(presets, measure_molecules(groups, train), strict=True))
 
 

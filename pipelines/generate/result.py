@@ -1,10 +1,12 @@
 """This module defines the result of `generate`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pipelines.gpt.decoding.presets import Settings
 from pipelines.gpt.decoding.prompts import EncodedPrompt
 from pipelines.gpt.decoding.samples import Sample
+from pipelines.reporting.results import TabularResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +42,11 @@ class PresetSummary:
     """This is None unless the text is SMILES, and RDKit is installed."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class GenerateResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GenerateResult(TabularResult):
     """A `GenerateResult` holds the samples, ordered by preset and then by prompt."""
+
+    _report = "pipelines.generate.view:REPORT"
 
     model: str
     prompts: list[EncodedPrompt]
@@ -53,3 +57,7 @@ class GenerateResult:
     """Whether each prompt was a user's turn, and each sample is a reply."""
     allow_special: bool = False
     """Whether text in a prompt that spells a special token became that token."""
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each sample."""
+        return self.samples

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.console import Console
@@ -13,12 +13,23 @@ from rich.text import Text
 from pipelines.generate.result import GenerateResult, MoleculeMetrics, PresetSummary
 from pipelines.gpt.decoding.presets import Settings
 from pipelines.gpt.decoding.samples import Sample, Streamed
-from pipelines.reporting.terminal import print_line, print_table
+from pipelines.reporting import tables
+from pipelines.reporting.glossary import Term
+from pipelines.reporting.report import Block, Quotation, Report
+from pipelines.reporting.terminal import print_cells, print_line
 from pipelines.reporting.text import escape_controls, format_number, format_percent
 from tokenizer_training.formatting import join_names, pluralize
 
 _MAX_GRID_ROWS = 5
 STOP_REASONS = {"eos": "EOS", "stop": "a stop string", "length": "the length limit"}
+MOLECULE_TERMS = {
+    "validity": Term("Valid molecules", "The share of samples that RDKit can parse.", "higher"),
+    "uniqueness": Term("Unique among valid", "The share of valid ones that differ.", "higher"),
+    "novelty": Term("Novel among unique", "The share of those that the corpus lacks.", "higher"),
+}
+_REPETITION = Term("Repetition", "The share of 4-grams that repeat within a sample.", "lower")
+_DIVERSITY = Term("Diversity", "The share of distinct token bigrams over all samples.", "higher")
+_TERMS = {term.title: term for term in (_REPETITION, _DIVERSITY, *MOLECULE_TERMS.values())}
 
 
 class StreamPrinter:
@@ -106,8 +117,7 @@ def _print_side_by_side(result: GenerateResult) -> None:
     if (count := len(columns[0])) > _MAX_GRID_ROWS:
         print_line(f"These are the first {_MAX_GRID_ROWS} of {count:,}; --json has all.", "dim")
     print_line("")
-    metrics = [_format_metrics(summary, count) for summary in result.presets]
-    print_table(["", *names], [[key, *(column[key] for column in metrics)] for key in metrics[0]])
+    print_cells(_metrics_table(result))
     print_line("")
     for name, summary, samples in zip(names, result.presets, columns, strict=True):
         settings = describe_settings(summary.settings)
@@ -115,10 +125,21 @@ def _print_side_by_side(result: GenerateResult) -> None:
     print_line(f"Seed {result.seed}.", "dim")
 
 
+def _metrics_table(result: GenerateResult) -> tables.Table:
+    count = len(result.samples) // len(result.presets)
+    columns = [_format_metrics(summary, count) for summary in result.presets]
+    rows = [
+        [tables.Cell(name, term=_TERMS.get(name)), *(tables.Cell(c[name]) for c in columns)]
+        for name in columns[0]
+    ]
+    names = [summary.settings.preset for summary in result.presets]
+    return tables.Table("", ["", *names], rows, is_sortable=False)
+
+
 def _format_metrics(summary: PresetSummary, sample_count: int) -> dict[str, str]:
     metrics = {
-        "Repetition": format_percent(summary.repetition),
-        "Diversity": format_percent(summary.diversity),
+        _REPETITION.title: format_percent(summary.repetition),
+        _DIVERSITY.title: format_percent(summary.diversity),
     }
     if sample_count > 1:
         metrics["Distinct samples"] = format_percent(summary.distinct_rate)
@@ -126,15 +147,13 @@ def _format_metrics(summary: PresetSummary, sample_count: int) -> dict[str, str]
     if summary.copied_sample_rate is not None:
         metrics["Text copied"] = format_percent(summary.copied_rate)
         metrics["Whole samples copied"] = format_percent(summary.copied_sample_rate)
-    return metrics | (format_molecules(summary.molecules) if summary.molecules else {})
+    return metrics | (_format_molecules(summary.molecules) if summary.molecules else {})
 
 
-def format_molecules(metrics: MoleculeMetrics) -> dict[str, str]:
+def _format_molecules(metrics: MoleculeMetrics) -> dict[str, str]:
     """Return the shares of valid, unique and novel molecules as text, by their labels."""
     return {
-        "Valid molecules": format_percent(metrics.validity),
-        "Unique among valid": format_percent(metrics.uniqueness),
-        "Novel among unique": format_percent(metrics.novelty),
+        term.title: format_percent(getattr(metrics, key)) for key, term in MOLECULE_TERMS.items()
     }
 
 
@@ -145,3 +164,20 @@ def _describe_stops(samples: Sequence[Sample]) -> str:
 
 def _format_cell(prompt: str, sample: Sample) -> Text:
     return Text.assemble((escape_controls(prompt), "bold"), escape_controls(sample.text))
+
+
+def _blocks(result: GenerateResult) -> Iterator[Block]:
+    yield f"Samples of {result.model}"
+    for summary in result.presets:
+        name = summary.settings.preset
+        samples = [sample for sample in result.samples if sample.preset == name]
+        for index, sample in enumerate(samples[:_MAX_GRID_ROWS]):
+            title = "" if index else f"{name}: {describe_settings(summary.settings)}"
+            yield Quotation(title, _shown_prompt(result, sample), sample.text)
+        if samples[_MAX_GRID_ROWS:]:
+            yield f"These are the first {_MAX_GRID_ROWS} of {len(samples):,} samples."
+    yield _metrics_table(result)
+    yield f"The seed was {result.seed}."
+
+
+REPORT = Report.of_blocks(_blocks)

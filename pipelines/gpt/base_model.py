@@ -44,6 +44,11 @@ class BaseModel:
     """What one more token costs. It is twice as much if input and output are not tied."""
     dtype: str
 
+    @property
+    def loading_class(self) -> str:
+        """The class of `transformers` whose `from_pretrained` loads it."""
+        return "AutoModelForCausalLM" if self.is_causal else self.architecture
+
 
 @dataclass(frozen=True, kw_only=True)
 class Base:

@@ -20,11 +20,12 @@ def main(
     port: int | None = None,
     config: Path | None = None,
 ) -> None:
-    """Try a run's tokenizers and its model in the browser. It listens only on 127.0.0.1.
+    """Try tokenizers, or a run and its model, in the browser. It listens only on 127.0.0.1.
 
     Args:
-        folder: A run's folder, or any model. Default: this folder if it is a run, or runs/demo.
-        tokenizer: Another tokenizer to show, as compare's -t takes it. May be repeated.
+        folder: A run's folder, any model, or a folder of tokenizers. Default: this folder or
+            runs/demo, if that is a run.
+        tokenizer: A tokenizer to show, as compare's -t takes it. May be repeated.
         port: The port to listen on. Default: the first free port from 7860.
         config: A YAML file that supplies any option. Flags take precedence.
     """

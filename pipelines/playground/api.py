@@ -7,9 +7,13 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from pipelines.gpt.arguments import load_for_generation
+from pipelines.gpt.arguments import is_model, load_for_generation
+from pipelines.gpt.decoding.prompts import LoadedModel
+from pipelines.outputs import TOKENIZERS_FOLDER
 from tokenizer_training.errors import UserError, missing_extra_error
+from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.arguments import load_tokenizers
+from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.progress import Note, Progress
 
 
@@ -17,25 +21,23 @@ from tokenizer_training.progress import Note, Progress
 def serve(
     folder: str | None, extra_tokenizers: Sequence[str], port: int | None, progress: Progress
 ) -> Iterator[str]:
-    """Load a folder's tokenizers and model, and yield the server's address while it runs."""
+    """Load the tokenizers and any model, and yield the server's address while it runs."""
     if not find_spec("gradio"):
         raise missing_extra_error("The playground", "playground")
     if port is not None and not 0 < port < 65_536:
         raise UserError(f"--port must be from 1 to 65535, not {port}.")
-    folder = folder or _default_folder()
-    run_tokenizers = Path(folder).expanduser() / "tokenizers"
-    arguments = [*([str(run_tokenizers)] if run_tokenizers.is_dir() else []), *extra_tokenizers]
-    tokenizers = load_tokenizers(arguments, progress) if arguments else []
-    progress(Note("Loading the model."))
-    loaded = load_for_generation(folder, progress)
-    if not run_tokenizers.is_dir():
-        tokenizers.insert(0, loaded.tokenizer)
+    if not (folder := folder or _default_folder()) and not extra_tokenizers:
+        raise UserError(
+            "Give DIR, the folder of a run, or tokenizers with -t, as in: playground -t gpt2"
+        )
+    loaded, tokenizers = _load(folder, extra_tokenizers, progress)
+    name = Path(folder).absolute().name if folder else join_names(t.name for t in tokenizers)
     # Gradio would serve what other apps have left in its usual cache.
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=cache)
         from pipelines.playground.view import STYLE_OPTIONS, build_page
 
-        page = build_page(Path(folder).absolute().name, loaded, tokenizers)
+        page = build_page(name, loaded, tokenizers)
         try:
             _, address, _ = page.launch(
                 server_name="127.0.0.1",
@@ -58,8 +60,23 @@ def serve(
             page.close(verbose=False)
 
 
-def _default_folder() -> str:
-    for folder in (Path(), Path("runs/demo")):
-        if (folder / "model/config.json").is_file():
-            return str(folder)
-    raise UserError("Give DIR, the folder of a run. Make one with: subwordlab run --out DIR")
+def _load(
+    folder: str | None, extra_tokenizers: Sequence[str], progress: Progress
+) -> tuple[LoadedModel | None, list[BaseTokenizer]]:
+    if folder is None:
+        return None, load_tokenizers(extra_tokenizers, progress)
+    path = Path(folder).expanduser()
+    if path.exists() and not is_model(folder):
+        return None, load_tokenizers([path, *extra_tokenizers], progress)
+    own = [path / TOKENIZERS_FOLDER] if (path / TOKENIZERS_FOLDER).is_dir() else []
+    arguments: list[str | Path] = [*own, *extra_tokenizers]
+    tokenizers = load_tokenizers(arguments, progress) if arguments else []
+    progress(Note("Loading the model."))
+    loaded = load_for_generation(folder, progress)
+    return loaded, tokenizers if own else [loaded.tokenizer, *tokenizers]
+
+
+def _default_folder() -> str | None:
+    return next(
+        (name for name in (".", "runs/demo") if Path(name, "model/config.json").is_file()), None
+    )

@@ -24,6 +24,7 @@ from pipelines.pretrain.steps import OUTPUT_KIND, plan_on_splits
 from pipelines.pretrain.steps import pretrain_on_splits as pretrain_on_splits
 from pipelines.pretrain.steps import rough_plan as rough_plan
 from pipelines.pretrain.steps import train_on_splits as train_on_splits
+from pipelines.reporting.results import Location
 from tokenizer_training.corpus.mix import MixLike
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -86,7 +87,7 @@ def pretrain(
         splits = read_splits(corpora, reading, holding, progress, mix)
         return pretrain_on_splits(splits, loaded, folder, request, policy, progress, group)
 
-    return _launch(main_process, request)
+    return _launch(main_process, request, out)
 
 
 def continue_pretraining(
@@ -148,7 +149,7 @@ def continue_pretraining(
             splits, located.tokenizer, folder, with_base, policy, progress, group
         )
 
-    return _launch(main_process, request)
+    return _launch(main_process, request, out)
 
 
 def plan_pretraining(
@@ -230,14 +231,17 @@ def plan_continued_pretraining(
 
 
 def _launch(
-    main_process: Callable[["ProcessGroup | None"], PretrainResult], request: PretrainRequest
+    main_process: Callable[["ProcessGroup | None"], PretrainResult],
+    request: PretrainRequest,
+    out: PathOrId,
 ) -> PretrainResult:
     """Call `main_process` here or, under a launcher, in its first process."""
     require_seed(request.seed)
     if request.launch.processes > 1:
         refuse_launcher("--processes", "Give its own --num_processes instead.")
+    folder = str(Path(out).expanduser())
     if launched_processes() == 1:
-        return main_process(None)
+        return main_process(None).located_at(Location(folder, folder))
     from pipelines.gpt.training.distributed import run_under_launcher
 
     return run_under_launcher(main_process)

@@ -1,9 +1,11 @@
 """These dataclasses are what `pretrain` returns, and their fields are its JSON keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pipelines.gpt.base_model import BaseModel
 from pipelines.gpt.training.plan import CurvePoint, Plan
+from pipelines.reporting.results import Result, TabularResult
 from tokenizer_training.analysis.compressors import Compressed
 from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.corpus.split import SplitSizes
@@ -24,9 +26,11 @@ class Continuation:
     validation_bits_per_byte_before: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlanResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PlanResult(Result):
     """This is what `pretrain --dry-run` expects. Only the parameters and FLOPs are exact."""
+
+    _report = "pipelines.pretrain.view:PLAN_REPORT"
 
     corpus: SplitSizes
     tokenizer: str
@@ -49,9 +53,11 @@ class PlanResult:
     continued: Continuation | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class PretrainResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PretrainResult(TabularResult):
     """This describes a trained model, and how its training went."""
+
+    _report = "pipelines.pretrain.view:REPORT"
 
     corpus: SplitSizes
     tokenizer: str
@@ -78,3 +84,7 @@ class PretrainResult:
     """What had to be assumed because the tokenizer's files do not say."""
     continued: Continuation | None = None
     """With `--from`, what it started from."""
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each point of the learning curve."""
+        return self.curve

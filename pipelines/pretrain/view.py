@@ -1,11 +1,21 @@
 """This module shows a plan or a trained model."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from pipelines.gpt.training.plan import Plan
 from pipelines.pretrain.result import Continuation, PlanResult, PretrainResult
-from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, print_tables, scores_table
-from pipelines.reporting.terminal import print_facts, print_heading, print_line, print_next_steps
+from pipelines.reporting.charts import BLUE, new_axes, to_svg
+from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, scores_table
+from pipelines.reporting.report import Block, Figure, Report
+from pipelines.reporting.tables import Table
+from pipelines.reporting.terminal import (
+    print_facts,
+    print_heading,
+    print_line,
+    print_next_steps,
+    print_tables,
+)
 from pipelines.reporting.text import describe_compressor, format_duration
 from tokenizer_training.formatting import format_bytes, join_names, pluralize
 
@@ -13,23 +23,25 @@ from tokenizer_training.formatting import format_bytes, join_names, pluralize
 def print_plan(result: PlanResult) -> None:
     """Print a dry run's plan, with its parameters, FLOPs, memory and time."""
     print_heading(_title(result), "a dry run: nothing was trained")
-    device = describe_device(result.device, result.processes)
-    each = " for each process" if result.processes > 1 else ""
-    print_facts(
-        {
-            **plan_facts(result.plan, result.tokens, result.epochs, result.continued),
-            "Parameters": f"{result.parameters:,}, with {result.embedding_share:.0%} in the "
-            "embedding table",
-            "FLOPs": f"{result.flops:.1e}",
-            "Memory": f"about {format_bytes(result.memory_bytes)} of the "
-            f"{format_bytes(result.free_memory_bytes)} that is free{each}",
-            "Time": f"about {format_duration(result.seconds)} {device}",
-        }
-    )
+    print_facts(_cost_facts(result))
     if result.mix:
         print_tables(mix_table(result.mix))
     for warning in result.warnings:
         print_line(warning, "yellow")
+
+
+def _cost_facts(result: PlanResult) -> dict[str, str]:
+    device = describe_device(result.device, result.processes)
+    each = " for each process" if result.processes > 1 else ""
+    return {
+        **plan_facts(result.plan, result.tokens, result.epochs, result.continued),
+        "Parameters": f"{result.parameters:,}, with {result.embedding_share:.0%} in the "
+        "embedding table",
+        "FLOPs": f"{result.flops:.1e}",
+        "Memory": f"about {format_bytes(result.memory_bytes)} of the "
+        f"{format_bytes(result.free_memory_bytes)} that is free{each}",
+        "Time": f"about {format_duration(result.seconds)} {device}",
+    }
 
 
 def print_pretraining(result: PretrainResult, folder: Path) -> None:
@@ -37,10 +49,15 @@ def print_pretraining(result: PretrainResult, folder: Path) -> None:
     print_model_summary(result)
     for sentence in describe_validation(result):
         print_line(sentence)
-    if result.mix:
-        scores = scores_table({"Bits/byte": result.mix}, "bits_per_byte")
-        print_tables(mix_table(result.mix), scores)
+    print_tables(*_mix_tables(result))
     print_next_steps([["score", str(folder), "CORPUS"], ["generate", str(folder)]])
+
+
+def _mix_tables(result: PretrainResult) -> list[Table]:
+    if not result.mix:
+        return []
+    scores = scores_table({"Bits/byte": result.mix}, "bits_per_byte")
+    return [*filter(None, [mix_table(result.mix), scores])]
 
 
 def print_model_summary(result: PretrainResult) -> None:
@@ -122,3 +139,33 @@ def describe_device(device: str, processes: int) -> str:
     if device != "cpu":
         return "on the GPU" if processes == 1 else f"on {processes} GPUs"
     return "on the CPU" if processes == 1 else f"on the CPU, in {processes} processes"
+
+
+def learning_curve(result: PretrainResult) -> Figure:
+    """Plot the validation bits per byte by step, or the training loss if there are none."""
+    curve = result.curve
+    has_validation = all(point.validation_bits_per_byte is not None for point in curve)
+    axes = new_axes("Step", "Validation bits per byte" if has_validation else "Training loss")
+    values = [(p.validation_bits_per_byte or 0) if has_validation else p.loss for p in curve]
+    axes.plot([point.step for point in curve], values, "o-", color=BLUE, markersize=4)
+    return Figure(to_svg(axes), f"The weights of step {result.kept_step:,} were kept.")
+
+
+def _model_blocks(result: PretrainResult) -> Iterator[Block]:
+    yield _title(result)
+    yield " ".join([describe_training(result), *describe_validation(result)])
+    yield learning_curve(result)
+    facts = plan_facts(result.plan, result.tokens, result.epochs, result.continued)
+    yield facts | {"Parameters": f"{result.parameters:,}"}
+    yield from _mix_tables(result)
+
+
+def _plan_blocks(result: PlanResult) -> Iterator[Block]:
+    yield f"{_title(result)} (a dry run)"
+    yield _cost_facts(result)
+    if result.mix:
+        yield mix_table(result.mix)
+    yield from result.warnings
+
+
+REPORT, PLAN_REPORT = Report.of_blocks(_model_blocks), Report.of_blocks(_plan_blocks)

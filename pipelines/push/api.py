@@ -43,7 +43,8 @@ def push(
     token = None if dry_run else get_token()
     manifest = build_manifest(Path(folder).expanduser(), options.with_report, token, progress)
     if dry_run:
-        return _dry_result(manifest, repo_id, card_to_send(manifest.card, None, repo_id, options))
+        card = card_to_send(manifest.card, None, repo_id, options)
+        return replace(_dry_result(manifest, repo_id, card), private=not options.public)
     repository = Repository(repo_id)
     # A retry may find our own commit if its answer was lost, so the first head is what counts.
     heads: list[str | None] = []

@@ -1,6 +1,9 @@
 """This module defines the result of `push`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from pipelines.reporting.results import TabularResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,9 +14,11 @@ class PushedFile:
     bytes: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class PushResult:
-    """This says what was sent, or would be. A dry run has no `private`, `url` or `commit`."""
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PushResult(TabularResult):
+    """This says what was sent, or would be. A dry run has no `url` or `commit`."""
+
+    _report = "pipelines.push.view:REPORT"
 
     repo_id: str
     kind: str
@@ -23,6 +28,11 @@ class PushResult:
     card: str | None
     """The card that was sent, or None if the card on the Hub was kept."""
     private: bool | None = None
+    """A dry run does not ask the Hub, and says what a new repository would be."""
     url: str | None = None
     commit: str | None = None
     """The new commit, or None if the Hub already had the same files."""
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each file."""
+        return self.files

@@ -15,6 +15,7 @@ from pipelines.rank.planning import EqualBudgetPlanner, time_steps
 from pipelines.rank.result import RankResult
 from pipelines.rank.summary import build_rank_result
 from pipelines.rank.training import train_candidates
+from pipelines.reporting.results import locations_of
 from tokenizer_training.corpus.mix import MixLike
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -89,7 +90,8 @@ def rank(
             "--out, or add --overwrite to replace it."
         )
     request = RankRequest(options or RankOptions(), model or ModelOptions(), split, seed, started)
-    return rank_on_splits(splits, loaded, folder, request, progress)
+    result = rank_on_splits(splits, loaded, folder, request, progress)
+    return result.located_at(*locations_of(loaded, [result.recommended]))
 
 
 def rank_on_splits(

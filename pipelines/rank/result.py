@@ -1,8 +1,12 @@
 """These dataclasses are what `rank` returns, and their fields are its JSON keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from pipelines.gpt.training.plan import CurvePoint, Plan
+from pipelines.reporting.results import TabularResult
+from pipelines.reporting.tables import interval_columns
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.standings import SizeGroup
 from tokenizer_training.corpus.mix import MixedCorpus
@@ -71,9 +75,11 @@ class BudgetResult:
     is_screen: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class RankResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RankResult(TabularResult):
     """This is a ranking, with the best tokenizer first."""
+
+    _report = "pipelines.rank.view:REPORT"
 
     corpus: SplitSizes
     split: str
@@ -99,3 +105,22 @@ class RankResult:
     """The tokenizer to use, with or without a winner. Only release 1's results have None."""
     recommendation: str = ""
     """Why it is recommended, and what would change that."""
+
+    def records(self) -> Iterable[dict[str, Any]]:
+        """Return a flat row for each tokenizer, as the CSV report has them."""
+        cuts = " ".join(map(str, self.corpus.cuts))
+        return [_flatten(ranked) | {"cuts": cuts} for ranked in self.results]
+
+
+def _flatten(ranked: Ranked) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for name, value in vars(ranked).items():
+        if name in ("interval", "gap_interval"):
+            row |= interval_columns("gap" if name == "gap_interval" else "bits_per_byte", value)
+        elif name == "runs":
+            row["seeds"] = len(value)
+        elif name == "mix":
+            row |= {f"bits_per_byte on {c.name}": c.bits_per_byte for c in value or ()}
+        else:
+            row[name] = value
+    return row

@@ -2,30 +2,37 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
 from pipelines.rank.result import Ranked, RankResult
 from pipelines.reporting.charts import new_axes, series_style, to_svg
-from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, print_tables, scores_table
+from pipelines.reporting.glossary import BITS_PER_BYTE, BYTES_PER_TOKEN, Term
+from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, scores_table
 from pipelines.reporting.report import Report
 from pipelines.reporting.tables import (
+    STANDING_HEADERS,
     Cell,
     Table,
     escape_markdown,
     format_gap,
     format_margin,
-    interval_columns,
     markdown_paragraph,
     markdown_section,
     number_cell,
     standing_cells,
 )
-from pipelines.reporting.terminal import print_heading, print_line, print_table
+from pipelines.reporting.terminal import print_heading, print_line, print_table, print_tables
 from pipelines.reporting.text import format_number, split_label, three_decimals
 from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
+
+_BIGRAM = Term(
+    "Bigram",
+    "The bits per byte of a model that sees only the token before. Unless each model clearly beats "
+    "it, the models are undertrained and the ranking is preliminary.",
+    "lower",
+)
 
 
 def print_ranking(result: RankResult) -> None:
@@ -114,9 +121,13 @@ def places_table(result: RankResult) -> Table:
         ]
         for ranked in result.results
     ]
-    headers = ["Bits per byte", "Place", "Behind the leader", "p", "Bigram", "Bytes per token"]
+    headers = [BITS_PER_BYTE, *STANDING_HEADERS, _BIGRAM, BYTES_PER_TOKEN]
     leaders = [ranked.tokenizer for ranked in result.results if ranked.place == 1]
-    return Table("Places", ["Tokenizer", *headers], places, bold_rows=leaders)
+    note = (
+        "A score is the mean over the seeds, and the ends of documents count. Its interval covers "
+        "both other seeds and other text."
+    )
+    return Table("Places", ["Tokenizer", *headers], places, note, leaders)
 
 
 def costs_table(result: RankResult) -> Table:
@@ -134,7 +145,7 @@ def costs_table(result: RankResult) -> Table:
         ]
         for ranked in result.results
     ]
-    headers = ["Steps", "Text", "Tokens", "Epochs", "FLOPs", "Parameters", "Context, bytes"]
+    headers = "Steps", "Text", "Tokens", "Epochs", "FLOPs", "Parameters", "Context, bytes"
     return Table("What each model was given", ["Tokenizer", *headers], costs)
 
 
@@ -167,24 +178,9 @@ def _markdown(result: RankResult) -> Iterator[str]:
             yield escape_markdown(f"{ranked.tokenizer}: {ranked.note}")
 
 
-def _csv_rows(result: RankResult) -> Iterator[dict[str, Any]]:
-    for ranked in result.results:
-        row: dict[str, Any] = {}
-        for name, value in vars(ranked).items():
-            if name in ("interval", "gap_interval"):
-                row |= interval_columns("gap" if name == "gap_interval" else "bits_per_byte", value)
-            elif name == "runs":
-                row["seeds"] = len(value)
-            elif name == "mix":
-                row |= {f"bits_per_byte on {c.name}": c.bits_per_byte for c in value or ()}
-            else:
-                row[name] = value
-        yield row | {"cuts": " ".join(map(str, result.corpus.cuts))}
-
-
 REPORT = Report(
     "rank/report.html",
     [describe_setup, ranking_curves, places_table, costs_table, mix_tables, seeds_plot],
-    csv_rows=_csv_rows,
+    csv_rows=RankResult.records,
     markdown_blocks=_markdown,
 )

@@ -1,21 +1,26 @@
 """This module draws charts as inline SVG."""
 
+import colorsys
 import io
+import re
 from collections.abc import Sequence
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
 from pipelines.reporting.text import escape_controls
 from tokenizer_training.analysis.heaps import Heaps
+from tokenizer_training.store.fingerprints import fingerprint
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLUE, AMBER, GREY = "#0072b2", "#b86e00", "#566070"
+# These are mid-tones, which show on a light page and on a dark one.
+BLUE, AMBER, GREY = "#1a7fc1", "#c77700", "#7a8494"
+_COLOURS = BLUE, AMBER, "#009e73", "#cc5fa0", GREY, "#d1492e", "#8a6fdf", "#8f9400"
+# Steps of the golden ratio never come back to a hue.
+_HUE_STEP = 0.618034
 # Series differ in shape too, so that no one has to tell the colours apart.
-_COLOURS = BLUE, AMBER, "#1d2430", "#56b4e9", "#a85a8a"
 _MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "*": "★", "P": "✚"}
 
 
@@ -23,8 +28,8 @@ def legend(names: Sequence[str]) -> Markup:
     """Return a legend in HTML, so that no tokenizer's name has to go into a chart."""
     entry = Markup('<span><i style="color:{}">{}</i>&nbsp;<bdi>{}</bdi></span>')
     return Markup(" ").join(
-        entry.format(color, symbol, escape_controls(name))
-        for name, color, symbol in zip(names, cycle(_COLOURS), cycle(_MARKERS.values()))
+        entry.format(style["color"], _MARKERS[style["marker"]], escape_controls(name))
+        for name, style in zip(names, map(series_style, range(len(names))), strict=True)
     )
 
 
@@ -42,7 +47,10 @@ def heaps_plot(heaps: Heaps) -> Markup:
 
 def series_style(index: int) -> dict[str, Any]:
     """Return the colour and marker of a series, as keyword arguments for Matplotlib."""
-    return {"color": _COLOURS[index % len(_COLOURS)], "marker": [*_MARKERS][index % len(_MARKERS)]}
+    channels = colorsys.hls_to_rgb(index * _HUE_STEP % 1, 0.45, 0.6)
+    spare = "#" + bytes(round(255 * channel) for channel in channels).hex()
+    colour = _COLOURS[index] if index < len(_COLOURS) else spare
+    return {"color": colour, "marker": [*_MARKERS][index % len(_MARKERS)]}
 
 
 def new_axes(x_label: str, y_label: str) -> "Axes":
@@ -64,7 +72,12 @@ def to_svg(axes: "Axes") -> Markup:
     no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
     figure = axes.get_figure(root=True)
     assert figure is not None
-    with matplotlib.rc_context({"svg.hashsalt": "subwordlab"}):
+    with matplotlib.rc_context({"svg.hashsalt": "subwordlab", "svg.fonttype": "none"}):
         figure.savefig(file, format="svg", metadata=no_metadata, transparent=True)
     svg = file.getvalue()
-    return Markup(svg[svg.index("<svg") :])
+    # Black follows the colour of the page's text, and a notebook keeps its own styles.
+    svg = re.sub("<style.*?</style>", "", svg[svg.index("<svg") :]).replace(
+        "#000000", "currentColor"
+    )
+    # Charts on one page must not share ids, or one would depend on another in a closed section.
+    return Markup(re.sub(r' id="|href="#|url\(#', rf"\g<0>c{fingerprint(svg)[:6]}", svg))

@@ -1,9 +1,10 @@
 """This module words what `--mix` did, for the terminal, the cards and the reports."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from pipelines.reporting.glossary import BITS_PER_BYTE, BYTES_PER_TOKEN
 from pipelines.reporting.tables import Cell, Table, markdown_table, number_cell
-from pipelines.reporting.terminal import print_heading, print_line, print_table
 from pipelines.reporting.text import format_percent, three_decimals
 from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.formatting import format_bytes
@@ -11,8 +12,7 @@ from tokenizer_training.formatting import format_bytes
 Mix = Sequence[MixedCorpus]
 WEIGHTED = ", weighted by the mix"
 _MANY_EPOCHS = 10
-_MAX_COLUMNS = 5
-_METRICS = {"bytes_per_token": "Bytes per token", "bits_per_byte": "Bits per byte"}
+_METRICS = {"bytes_per_token": BYTES_PER_TOKEN, "bits_per_byte": BITS_PER_BYTE}
 
 
 def mix_table(mix: Mix, title: str = "Training mix") -> Table:
@@ -44,25 +44,14 @@ def scores_table(mixes: Mapping[str, Mix], metric: str, split: str = "validation
     ]
     if all(cell.value is None for row in rows for cell in row[2:]):
         return None
-    title = f"{_METRICS[metric]} on each corpus's {split} text"
+    term = _METRICS[metric]
+    title = replace(term, title=f"{term} on each corpus's {split} text")
     return Table(title, ["Corpus", "Text", *mixes], rows)
 
 
 def is_measured(mix: Mix | None) -> bool:
     """Return whether scores come from the mix's own held-out text, and so are weighted."""
     return any(corpus.held_out_bytes for corpus in mix or ())
-
-
-def print_tables(*tables: Table | None) -> None:
-    """Print each table that there is, under its title. A wide one is continued below."""
-    for table in filter(None, tables):
-        print_heading(table.title)
-        lines = [table.headers, *([cell.text for cell in row] for row in table.rows)]
-        for start in range(1, len(table.headers), _MAX_COLUMNS):
-            headers, *rows = ([line[0], *line[start : start + _MAX_COLUMNS]] for line in lines)
-            print_table(headers, rows)
-        if table.note:
-            print_line(table.note, "dim")
 
 
 def mix_section(mix: Mix | None, name: str, metric: str) -> Iterator[str]:

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pipelines.reporting import charts, text
-from pipelines.reporting.tables import csv_text
+from pipelines.reporting import charts, glossary, text, tokens
+from pipelines.reporting.results import Result
+from pipelines.reporting.tables import Table, csv_text
+from pipelines.reporting.usage import loading_snippet
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.store.folders import write_atomic
@@ -30,19 +32,45 @@ _MARKS = (
 )
 
 
+class Figure(NamedTuple):
+    """A `Figure` is a chart with its caption."""
+
+    svg: Markup
+    caption: str
+    legend: Sequence[str] = ()
+    """The names of its series, in order."""
+
+
+class Quotation(NamedTuple):
+    """A `Quotation` is text that is shown as it is, after a prompt in bold."""
+
+    title: str
+    prompt: str
+    text: str
+
+
+Block = str | dict[str, str] | Table | Figure | Quotation
+"""A part of a simple report. A string is a paragraph, and a dict is a list of facts."""
+
+
 @dataclass(frozen=True)
 class Report:
-    """A command's view defines one of these, to say how its result is written to a file."""
+    """A command's view defines one of these, to show its result in a file or a notebook."""
 
     template: str
-    """The path of the Jinja template inside `pipelines`, such as `rank/report.html`."""
+    """A Jinja template inside `pipelines`. A notebook shows its `summary`, without `details`."""
     functions: Sequence[Callable[..., object]] = ()
     """The template may call each of these by its name."""
     constants: Mapping[str, object] = field(default_factory=dict)
     csv_rows: Callable[[Any], Iterable[dict[str, Any]]] | None = None
     markdown_blocks: Callable[[Any], Iterable[str]] | None = None
 
-    def write(self, result: object, path: str | os.PathLike[str]) -> None:
+    @classmethod
+    def of_blocks(cls, describe: Callable[[Any], Iterable[Block]]) -> "Report":
+        """Return a report without a template. `describe` yields its title and then its parts."""
+        return cls("reporting/blocks.html", constants={"describe": describe})
+
+    def write(self, result: Result, path: str | os.PathLike[str]) -> None:
         """Write the result in the format that the file's suffix names."""
         file = Path(path).expanduser()
         _require_known_suffix(file)
@@ -56,19 +84,31 @@ class Report:
                 problem = f"Only compare and rank have a {file.suffix} report."
                 raise UserError(f"{problem} Give an .html file.")
             case _:
-                content = self._html(result)
+                content = self._page_html(result, file.parent)
         file.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(file, content.encode(errors="backslashreplace"))
 
-    def _html(self, result: object) -> str:
-        script = (files("pipelines.reporting") / "sorting.js").read_text("utf-8")
+    def notebook_html(self, result: Result) -> str:
+        """Return the summary as HTML that has no script, and styles nothing outside itself."""
+        return self._render(result, "reporting/notebook.html", None)
+
+    def _page_html(self, result: Result, folder: Path) -> str:
+        script = read_asset("page.js")
+        # The page lets this one script run, and no other.
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        layout = "reporting/page.html"
+        return self._render(result, layout, folder, script=Markup(script), script_hash=digest)
+
+    def _render(self, result: Result, layout: str, folder: Path | None, **values: object) -> str:
         template = template_environment().get_template(self.template)
         return template.render(
             {**self.constants, **{function.__name__: function for function in self.functions}},
             result=result,
-            script=Markup(script),
-            # The page lets this one script run, and no other.
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            layout=layout,
+            style=Markup(f".subwordlab {{\n{read_asset('style.css')}{read_asset('tokens.css')}}}"),
+            glossary=glossary.Glossary(has_links=folder is not None),
+            snippets=[loading_snippet(location, folder) for location in result.locations],
+            **values,
         )
 
 
@@ -86,10 +126,17 @@ def template_environment() -> Environment:
     filters = (
         *(text.describe_compressor, text.format_duration, text.format_number, text.format_percent),
         *(text.show_whitespace, text.split_label, format_bytes, pluralize),
+        *(text.mark_code, tokens.join_split_characters, tokens.token_lines),
     )
     environment.filters |= {function.__name__: function for function in filters}
-    environment.globals |= {"charts": charts, "report_mark": REPORT_MARK}
+    environment.tests["term"] = lambda value: isinstance(value, glossary.Term)
+    environment.globals |= {"charts": charts, "report_mark": REPORT_MARK, "terms": glossary}
     return environment
+
+
+def read_asset(name: str) -> str:
+    """Return a style sheet or script of this package."""
+    return (files("pipelines.reporting") / name).read_text("utf-8")
 
 
 def check_report_path(path: Path, *, overwrite: bool = False) -> None:

@@ -2,17 +2,20 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from pipelines.reporting.text import escape_controls, format_number, on_one_line
+from pipelines.reporting.glossary import BEHIND_THE_LEADER, P_VALUE, PLACE, Term
+from pipelines.reporting.text import escape_controls, format_number, on_one_line, show_whitespace
 from tokenizer_training.analysis.intervals import Interval
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.")
 _LIST_START = re.compile(r"\A\s*(\d*)(?=(?<!\d)[-+=]|(?<=\d)[.)])")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+STANDING_HEADERS = PLACE, BEHIND_THE_LEADER, P_VALUE
 
 
 @dataclass(frozen=True)
@@ -23,19 +26,47 @@ class Cell:
     value: float | None = None
     interval: str = ""
     shade: float | None = None
-    """Its darkness in a heat map, from 0 to 1."""
+    """The strength of its colour in a heat map, from 0 to 1."""
+    loss: str = ""
+    """For the value of a lossy tokenizer, how much text that loses."""
+    term: Term | None = None
+    """The metric that the cell names, if metrics are the table's rows."""
+    tokens: Sequence[str] = ()
+    """The tokens that a page draws in place of the text."""
 
 
 @dataclass(frozen=True)
 class Table:
     """A `Table` can be rendered as HTML or as Markdown."""
 
-    title: str
-    headers: Sequence[str]
+    title: str | Term
+    headers: Sequence[str | Term]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
     bold_rows: Sequence[str] = ()
     """The rows to show in bold, by the text of their first cell."""
+    footer: Sequence[Cell] = ()
+    """A last row, which stays last when the others are sorted."""
+    is_heat_map: bool = False
+    is_sortable: bool = True
+
+    @property
+    def all_rows(self) -> Sequence[Sequence[Cell]]:
+        """The rows, with the footer."""
+        return [*self.rows, self.footer] if self.footer else self.rows
+
+    def split(self, max_columns: int) -> Iterator["Table"]:
+        """Yield tables of about equal width, each with the first column and some of the others."""
+        count = max(1, len(self.headers) - 1)
+        width = math.ceil(count / math.ceil(count / max_columns))
+        for start in range(1, count + 1, width):
+            columns = slice(start, start + width)
+            yield replace(
+                self,
+                headers=[*self.headers[:1], *self.headers[columns]],
+                rows=[[*row[:1], *row[columns]] for row in self.rows],
+                footer=[*self.footer[:1], *self.footer[columns]],
+            )
 
 
 class Placed(Protocol):
@@ -63,8 +94,15 @@ def number_cell(
     return Cell(formatter(value), value, f"{low} to {high}" if low != high else "")
 
 
+def tokens_cell(tokens: Sequence[str]) -> Cell:
+    """Return a cell that a page draws as coloured tokens. Elsewhere, bars separate them."""
+    return Cell("|".join(map(show_whitespace, tokens)), tokens=tokens)
+
+
 def standing_cells(row: Placed) -> list[Cell]:
     """Return the cells for a row's place, its gap to the leader, and the gap's p-value."""
+    if row.place and row.gap is None:  # The values sort the leader next to its closest rival.
+        return [number_cell(row.place), Cell("leader", 0), Cell("–", 1)]
     return [
         number_cell(row.place),
         number_cell(row.gap, lambda gap: f"{gap:+.3f}", row.gap_interval),
@@ -84,8 +122,14 @@ def markdown_paragraph(text: str) -> str:
 
 def markdown_table(table: Table) -> str:
     """Format a table as Markdown, with each confidence interval in brackets."""
-    rows = [[f"{c.text} ({c.interval})" if c.interval else c.text for c in r] for r in table.rows]
-    return _markdown_rows([table.headers, ["---", *["---:"] * (len(table.headers) - 1)], *rows])
+    headers = [*map(str, table.headers)]
+    rows = [[_with_remarks(cell) for cell in row] for row in table.all_rows]
+    return _markdown_rows([headers, ["---", *["---:"] * (len(headers) - 1)], *rows])
+
+
+def _with_remarks(cell: Cell) -> str:
+    remarks = "; ".join(filter(None, [cell.interval, cell.loss]))
+    return f"{cell.text} ({remarks})" if remarks else cell.text
 
 
 def markdown_facts(rows: dict[str, str]) -> str:
@@ -122,7 +166,7 @@ def _escape_formula(value: object) -> object:
 
 def markdown_section(table: Table, level: str) -> list[str]:
     """Return a heading at a level such as `##`, and the table under it."""
-    return [f"{level} {escape_markdown(table.title)}", markdown_table(table)]
+    return [f"{level} {escape_markdown(str(table.title))}", markdown_table(table)]
 
 
 def format_gap(row: Placed) -> str:

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from pipelines.reporting import tables
 from pipelines.reporting.text import escape_controls
 
 # Blue and amber, which people who confuse red and green can tell apart.
@@ -29,13 +30,13 @@ def print_line(sentence: str, style: str = "", *, wrap: bool = True) -> None:
     Console().print(Text(escape_controls(sentence), style), soft_wrap=not wrap)
 
 
-def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(headers: Sequence[object], rows: Sequence[Sequence[str]]) -> None:
     """Print a table with names in its first column, and right-aligned values under each header."""
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style=""
     )
-    table.add_column(headers[0], overflow="fold")
-    for index, header in enumerate(headers[1:], 1):
+    table.add_column(str(headers[0]), overflow="fold")
+    for index, header in enumerate(map(str, headers[1:]), 1):
         title = Text(escape_controls(header))
         width = max((len(row[index]) for row in rows), default=0)
         table.add_column(
@@ -44,6 +45,22 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*(Text(escape_controls(cell)) for cell in row))
     Console().print(table)
+
+
+def print_cells(table: tables.Table, max_columns: int = 5) -> None:
+    """Print a table without its title. A wide one is continued below."""
+    for part in table.split(max_columns):
+        rows = [[f"{c.text} ({c.loss})" if c.loss else c.text for c in r] for r in part.all_rows]
+        print_table(part.headers, rows)
+
+
+def print_tables(*shown: tables.Table | None) -> None:
+    """Print each table that there is, under its title."""
+    for table in filter(None, shown):
+        print_heading(str(table.title))
+        print_cells(table)
+        if table.note:
+            print_line(table.note, "dim")
 
 
 def print_reports(paths: Sequence[Path]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import regex
+from markupsafe import Markup
 
 from tokenizer_training.analysis.compressors import Compressed
 from tokenizer_training.analysis.standings import SizeGroup
@@ -29,6 +30,12 @@ def show_whitespace(token: str) -> str:
 def on_one_line(text: str) -> str:
     """Escape control characters, and show each newline as `↵`."""
     return escape_controls(text).replace("\n", "↵")
+
+
+def mark_code(sentence: str) -> Markup:
+    """Escape one of our sentences for a page, and set what stands in backticks as code."""
+    escaped = Markup.escape(escape_controls(sentence))
+    return Markup(regex.sub(r"`([^`]+)`", r"<code>\1</code>", str(escaped)))
 
 
 def format_number(value: float | None, digits: int = 0) -> str:

@@ -1,5 +1,6 @@
 """This module has the flags of `subwordlab run`."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
@@ -78,7 +79,9 @@ def main(
             except UserError as error:
                 remedy = f"The run is finished in {out}, and the same command only pushes it."
                 raise UserError(f"{error} {remedy}") from None
-            result = PushedRun(**vars(result), push=pushed)
+            result = PushedRun(
+                **{f.name: getattr(result, f.name) for f in fields(result)}, push=pushed
+            )
     output.print(result, lambda result: print_run(result, out))
 
 

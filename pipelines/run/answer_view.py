@@ -1,8 +1,8 @@
 """This module shows a run's answer: three sentences, a chart, and what each candidate costs."""
 
-from markupsafe import Markup
-
 from pipelines.reporting.charts import AMBER, BLUE, GREY, new_axes, to_svg
+from pipelines.reporting.glossary import BITS_PER_BYTE, VOCABULARY, Term
+from pipelines.reporting.report import Figure
 from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.terminal import print_heading, print_line, print_table
 from pipelines.reporting.text import format_number, three_decimals
@@ -13,6 +13,24 @@ from tokenizer_training.formatting import abbreviate
 # Tokenizers that are far behind would flatten the differences that matter.
 _MAX_DRAWN_GAP = 0.15
 _BAR_WIDTH, _BAR_EIGHTHS = 12, " ▏▎▍▌▋▊▉"
+_CANDIDATE_TERMS = (
+    Term(
+        "Behind",
+        "An estimate of how many more bits per byte the model would need with that tokenizer.",
+        "lower",
+    ),
+    Term(
+        "Measured by",
+        "Where the estimate comes from: ngram is a prediction from n-gram models, rank comes from "
+        "smaller models, and bigram favours a large vocabulary.",
+    ),
+    Term("Tokens per kB", "The tokens that 1,000 bytes of the text take.", "lower"),
+    Term(
+        "Runtimes",
+        "How many of transformers, tokenizers 1.0, tiktoken and llama.cpp can run the tokenizer.",
+        "higher",
+    ),
+)
 
 
 def print_answer(result: RunResult) -> None:
@@ -77,24 +95,30 @@ def candidates_table(result: RunResult) -> Table:
             number_cell(row.vocab_size),
             Cell(row.pre_tokenizer),
             number_cell(_estimated_bits(result, row), three_decimals),
-            number_cell(row.behind, lambda gap: f"{gap:+.1%}"),
+            Cell("chosen", 0)
+            if row.tokenizer == result.chosen_tokenizer
+            else number_cell(row.behind, lambda gap: f"{gap:+.1%}"),
             Cell(row.measured_by or "–"),
             number_cell(_tokens_per_kilobyte(row)),
             number_cell(len(row.runtimes)),
         ]
         for row in (result.search.candidates if result.search else [])
     ]
-    headers = ["Vocabulary", "Pre-tokenizer", "Bits per byte", "Behind", "Measured by"]
-    headers = ["Tokenizer", *headers, "Tokens per kB", "Runtimes"]
+    headers: list[str | Term] = [
+        "Tokenizer",
+        VOCABULARY,
+        "Pre-tokenizer",
+        BITS_PER_BYTE,
+        *_CANDIDATE_TERMS,
+    ]
     note = (
         "The model was trained only on the chosen tokenizer, so the other scores are estimates. "
-        "A gap of over 10% is rough, and tends to be too large. The runtimes are transformers, "
-        "tokenizers 1.0, tiktoken and llama.cpp."
+        "A gap of over 10% is rough, and tends to be too large."
     )
     return Table("What the alternatives cost", headers, rows, note, [result.chosen_tokenizer])
 
 
-def size_chart(result: RunResult) -> Markup | None:
+def size_chart(result: RunResult) -> Figure | None:
     """Plot bits per byte and tokens against vocabulary size, if there is anything to compare."""
     rows, chosen = _scored(result), _chosen(result)
     if len(rows) < 2 or not (result.search and chosen and _estimated_bits(result, chosen)):
@@ -127,11 +151,10 @@ def size_chart(result: RunResult) -> Markup | None:
     tokens.set_ylim(bottom=0)
     tokens.tick_params(colors=GREY)
     tokens.spines["top"].set_visible(False)
-    return to_svg(axes)
+    return Figure(to_svg(axes), _describe_chart(result))
 
 
-def describe_chart(result: RunResult) -> str:
-    """Return the caption of `size_chart`."""
+def _describe_chart(result: RunResult) -> str:
     smallest, largest = close_sizes(_scored(result))
     sizes = f"{smallest:,} to {largest:,}" if smallest < largest else f"{smallest:,}"
     return (
@@ -167,5 +190,5 @@ def _bar(gap: float) -> str:
     return ("█" * whole + _BAR_EIGHTHS[eighths]).rstrip()
 
 
-FUNCTIONS = answer_sentences, candidates_table, describe_chart, describe_larger_model, size_chart
+FUNCTIONS = answer_sentences, candidates_table, describe_larger_model, size_chart
 """The report's template calls these."""

@@ -19,6 +19,7 @@ from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions, 
 from pipelines.outputs import MODEL_FOLDER, TOKENIZERS_FOLDER, OverwritePolicy, write_results
 from pipelines.pretrain.api import pretrain_on_splits
 from pipelines.pretrain.options import PretrainRequest
+from pipelines.reporting.results import Location
 from pipelines.run.answer import summarize_choice
 from pipelines.run.baselines import compare_baselines
 from pipelines.run.candidates import RunSetup
@@ -186,7 +187,8 @@ def run(
         write_results(folder, result)
         provenance = replace(provenance, result={"tokenizers": names})
         folders.write_json(folder / PROVENANCE_FILE, provenance)
-    return result
+    tokenizer_folder = folder / TOKENIZERS_FOLDER / choice.tokenizer
+    return result.located_at(Location(str(tokenizer_folder), str(model_folder)))
 
 
 def _read_others(also: Any, reading: ReadOptions | None, progress: Progress) -> list[Corpus]:

@@ -1,5 +1,6 @@
 """This module chooses among only the tokenizers that were asked for: by `rank`, or by bigram."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,8 +22,8 @@ CHOICE_METHODS = ("auto", "rank", "bigram")
 def choose_among(
     method: str, setup: RunSetup, candidates: Sequence[Candidate], rows: Sequence[Measurement]
 ) -> Choice:
-    """Choose one of the candidates, given the row that the comparison measured for each."""
-    measured = {}
+    """Choose one of the candidates, given the comparison's rows: theirs, then the baselines'."""
+    rows, baselines, measured = rows[: len(candidates)], rows[len(candidates) :], {}
     for candidate, row in zip(candidates, rows, strict=True):
         bits = row.bigram_bits_per_byte
         measured_by = None if bits is None else "bigram"
@@ -51,7 +52,15 @@ def choose_among(
     if best.bigram_bits_per_byte is None:
         reason = "It needs the fewest tokens. The text is too short for a bigram model."
         return choice(best, "bigram", reason)
-    return choice(best, "bigram", "Of the candidates, it has the lowest bigram bits per byte.")
+    reason = "Of the candidates, it has the lowest bigram bits per byte."
+    for baseline in baselines:
+        if (baseline.bigram_bits_per_byte or math.inf) < best.bigram_bits_per_byte:
+            reason += (
+                f" The baseline {baseline.tokenizer} is lower still "
+                f"({baseline.bigram_bits_per_byte:.3f} against {best.bigram_bits_per_byte:.3f}), "
+                "but a baseline is never chosen."
+            )
+    return choice(best, "bigram", reason)
 
 
 def budget_after_ranking(budget: Budget) -> Budget:

@@ -1,5 +1,6 @@
 """This module defines what `run` returns. The field names are its JSON keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
@@ -8,6 +9,7 @@ from pipelines.generate.result import GenerateResult, MoleculeMetrics
 from pipelines.pretrain.result import PretrainResult
 from pipelines.push.result import PushResult
 from pipelines.rank.result import RankResult
+from pipelines.reporting.results import TabularResult
 from pipelines.score.result import ScoreResult
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.analysis.intervals import Interval
@@ -89,9 +91,11 @@ class LargerModel:
     min_count: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RunResult(TabularResult):
     """A `RunResult` has the result of each stage of a run."""
+
+    _report = "pipelines.run.view:REPORT"
 
     corpus: SplitSizes
     tokenizers: list[TrainedTokenizer]
@@ -112,8 +116,12 @@ class RunResult:
     molecules: dict[str, MoleculeMetrics] = field(default_factory=dict)
     """For a corpus of SMILES, how good each preset's molecules are. This needs RDKit."""
 
+    def records(self) -> Iterable[object]:
+        """Return a row for each tokenizer that was tried."""
+        return self.search.candidates if self.search else self.comparison.records()
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class PushedRun(RunResult):
     """A `PushedRun` is what `run --push-to` prints: the run, and the upload of its model."""
 

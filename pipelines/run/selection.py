@@ -47,7 +47,7 @@ def select_tokenizer(
         comparison = compare([*tokenizers.values()])
     else:
         comparison = compare([*tokenizers.values()])
-        choice = choose_among(method, setup, asked, comparison.results[: len(asked)])
+        choice = choose_among(method, setup, asked, comparison.rows_of(comparison.domains[0]))
     chosen = tokenizers[choice.tokenizer]
     return Selection(saved, comparison, choice, chosen, default_candidate(asked))
 

@@ -1,27 +1,29 @@
 """This module shows a run, in the terminal and as an HTML report."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from markupsafe import Markup
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from pipelines.check import view as check_view
 from pipelines.compare import view as compare_view
-from pipelines.generate.view import format_molecules
-from pipelines.gpt.training.plan import CurvePoint
+from pipelines.generate.view import MOLECULE_TERMS
 from pipelines.outputs import REPORT_FILE
-from pipelines.pretrain.view import print_model_summary
+from pipelines.pretrain.view import learning_curve, print_model_summary
 from pipelines.push.view import print_push
 from pipelines.rank import view as rank_view
 from pipelines.reporting import tables
-from pipelines.reporting.charts import BLUE, new_axes, to_svg
-from pipelines.reporting.mix import mix_table, print_tables
+from pipelines.reporting.mix import mix_table
 from pipelines.reporting.report import Report
-from pipelines.reporting.terminal import print_heading, print_line, print_next_steps, print_reports
-from pipelines.reporting.text import on_one_line
+from pipelines.reporting.terminal import (
+    print_heading,
+    print_line,
+    print_next_steps,
+    print_reports,
+    print_tables,
+)
+from pipelines.reporting.text import format_percent, on_one_line
 from pipelines.run import answer_view
 from pipelines.run.result import PushedRun, RunResult
 from pipelines.score.view import corpus_scores_table, describe_score
@@ -64,14 +66,17 @@ def print_run(result: RunResult, folder: Path) -> None:
 
 def molecule_tables(result: RunResult) -> list[tables.Table]:
     """Return a table of how good each preset's molecules are, if that was measured."""
-    formatted = {preset: format_molecules(metrics) for preset, metrics in result.molecules.items()}
-    if not formatted:
+    if not result.molecules:
         return []
-    rows = [[*map(tables.Cell, [preset, *cells.values()])] for preset, cells in formatted.items()]
-    note = "RDKit checked samples from an empty prompt. A novel one is not in the training text."
-    return [
-        tables.Table("Generated molecules", ["Preset", *next(iter(formatted.values()))], rows, note)
+    rows = [
+        [
+            tables.Cell(preset),
+            *(tables.number_cell(getattr(metrics, key), format_percent) for key in MOLECULE_TERMS),
+        ]
+        for preset, metrics in result.molecules.items()
     ]
+    note = "RDKit checked samples from an empty prompt. A novel one is not in the training text."
+    return [tables.Table("Generated molecules", ["Preset", *MOLECULE_TERMS.values()], rows, note)]
 
 
 def run_mix_tables(result: RunResult) -> list[tables.Table]:
@@ -80,15 +85,6 @@ def run_mix_tables(result: RunResult) -> list[tables.Table]:
     shown = [mix_table(mix, f"Training mix of the {name}") for name, mix in mixes.items() if mix]
     by_corpus = result.score.results[1:]
     return [*shown, corpus_scores_table(by_corpus)] if by_corpus else shown
-
-
-def learning_curve(curve: Sequence[CurvePoint]) -> Markup:
-    """Plot the validation bits per byte by step, or the training loss if there are none."""
-    has_validation = all(point.validation_bits_per_byte is not None for point in curve)
-    axes = new_axes("Step", "Validation bits per byte" if has_validation else "Training loss")
-    values = [(p.validation_bits_per_byte or 0) if has_validation else p.loss for p in curve]
-    axes.plot([point.step for point in curve], values, "o-", color=BLUE, markersize=4)
-    return to_svg(axes)
 
 
 REPORT = Report(

@@ -1,7 +1,9 @@
 """These dataclasses are what `score` returns, and their fields are its JSON keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pipelines.reporting.results import TabularResult
 from tokenizer_training.analysis.compressors import Compressed
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.corpus.limit import CorpusCut
@@ -28,12 +30,18 @@ class Score:
     cuts: tuple[CorpusCut, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScoreResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ScoreResult(TabularResult):
     """This holds a model's scores, with the settings that they were measured with."""
+
+    _report = "pipelines.score.view:REPORT"
 
     model: str
     context: int
     stride: int
     count_eos: bool
     results: list[Score]
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each corpus."""
+        return self.results

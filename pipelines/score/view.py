@@ -1,13 +1,19 @@
 """This module shows a model's scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from pipelines.reporting.glossary import BITS_PER_BYTE, PERPLEXITY, Term
 from pipelines.reporting.mix import WEIGHTED
+from pipelines.reporting.report import Block, Report
 from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.terminal import print_facts, print_heading, print_line
 from pipelines.reporting.text import describe_compressor, format_number, split_label, three_decimals
 from pipelines.score.result import Score, ScoreResult
 from tokenizer_training.formatting import format_bytes, pluralize
+
+_COMPRESSOR = Term(
+    "Compressor", "The bits per byte that an ordinary compressor needs for the same text.", "lower"
+)
 
 
 def print_score(result: ScoreResult) -> None:
@@ -33,7 +39,7 @@ def print_score(result: ScoreResult) -> None:
 
 
 def corpus_scores_table(scores: Sequence[Score]) -> Table:
-    """Return a table of a model's score on each corpus of a mix."""
+    """Return a table of a model's score on each corpus."""
     rows = [
         [
             Cell(score.domain),
@@ -44,8 +50,9 @@ def corpus_scores_table(scores: Sequence[Score]) -> Table:
         ]
         for score in scores
     ]
-    title = f"The model on each corpus's {split_label(scores[0].split)}"
-    return Table(title, ["Corpus", "Text", "Bits/byte", "Compressor", "Perplexity"], rows)
+    splits = {split_label(score.split) for score in scores}
+    title = f"The model on each corpus's {splits.pop() if len(splits) == 1 else 'text'}"
+    return Table(title, ["Corpus", "Text", BITS_PER_BYTE, _COMPRESSOR, PERPLEXITY], rows)
 
 
 def describe_score(score: Score) -> list[str]:
@@ -59,3 +66,13 @@ def describe_score(score: Score) -> list[str]:
         f"{start} {score.bits_per_byte:.3f} bits per byte, {perplexity}",
         describe_compressor(score.bits_per_byte, score.compressor),
     ]
+
+
+def _blocks(result: ScoreResult) -> Iterator[Block]:
+    yield f"Scores of {result.model}"
+    for score in result.results:
+        yield " ".join([f"{score.domain}.", *describe_score(score), *map(str, score.cuts)])
+    yield corpus_scores_table(result.results)
+
+
+REPORT = Report.of_blocks(_blocks)

@@ -1,7 +1,9 @@
 """This module defines the result of `stats`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pipelines.reporting.results import TabularResult
 from tokenizer_training.analysis.heaps import Heaps
 from tokenizer_training.corpus.limit import CorpusCut
 
@@ -43,9 +45,15 @@ class DomainStats:
     warnings: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
-class StatsResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class StatsResult(TabularResult):
     """A `StatsResult` holds the word pattern, and the statistics of each corpus."""
+
+    _report = "pipelines.stats.view:REPORT"
 
     pattern: str
     domains: list[DomainStats]
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each corpus."""
+        return self.domains

@@ -3,7 +3,9 @@
 from markupsafe import Markup
 
 from pipelines.reporting.charts import BLUE, new_axes, to_svg
+from pipelines.reporting.glossary import Term
 from pipelines.reporting.report import Report
+from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.terminal import print_facts, print_heading, print_line
 from pipelines.reporting.text import format_number, format_percent, show_whitespace
 from pipelines.stats.result import DomainStats, StatsResult
@@ -36,6 +38,31 @@ def print_stats(result: StatsResult) -> None:
             print_line(warning, "yellow")
 
 
+def sizes_table(result: StatsResult) -> Table:
+    """Return a table of the size of each corpus, and of how much of it repeats."""
+    near_duplicates = Term(
+        "Near-duplicate text",
+        "The share of the bytes in passages that nearly or exactly repeat earlier text.",
+        "lower",
+    )
+    words = Term("Words", f"A word is a match of the pattern {result.pattern}.")
+    types = Term("Types", "The number of distinct words. Letter case counts.")
+    rows = [
+        [
+            Cell(domain.name),
+            *map(number_cell, (domain.documents, domain.duplicates)),
+            number_cell(domain.near_duplicate_share, format_percent),
+            *map(number_cell, (domain.bytes, domain.characters)),
+            number_cell(domain.bytes_per_character, lambda value: format_number(value, 2)),
+            *map(number_cell, (domain.words, domain.types)),
+        ]
+        for domain in result.domains
+    ]
+    sizes = "Bytes", "Characters", "Bytes per character"
+    headers = "Domain", "Documents", "Duplicates", near_duplicates, *sizes, words, types
+    return Table("", headers, rows)
+
+
 def zipf_plot(domain: DomainStats) -> Markup:
     """Return an SVG plot of word count against rank."""
     axes = new_axes("Rank of the word", "Count")
@@ -51,4 +78,4 @@ def describe_scripts(shares: dict[str, float]) -> str:
     return ", ".join(shown) or "none"
 
 
-REPORT = Report("stats/report.html", [describe_scripts, zipf_plot])
+REPORT = Report("stats/report.html", [describe_scripts, sizes_table, zipf_plot])

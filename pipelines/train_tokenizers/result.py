@@ -1,7 +1,9 @@
 """These dataclasses are what `train_tokenizers` returns, and their fields are its JSON keys."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pipelines.reporting.results import TabularResult
 from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.corpus.split import SplitSizes
@@ -34,12 +36,18 @@ class TrainedTokenizer:
     cuts: tuple[CorpusCut, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class TokenizersResult:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TokenizersResult(TabularResult):
     """This lists the tokenizers that were trained on a corpus."""
+
+    _report = "pipelines.train_tokenizers.view:REPORT"
 
     corpus: SplitSizes
     tokenizers: list[TrainedTokenizer]
+
+    def records(self) -> Iterable[object]:
+        """Return a row for each tokenizer."""
+        return self.tokenizers
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,41 @@
-"""This module prints the result of `train-tokenizers`."""
+"""This module shows the result of `train-tokenizers`."""
 
 from pathlib import Path
 
-from pipelines.reporting.mix import mix_table, print_tables, scores_table
-from pipelines.reporting.terminal import print_heading, print_next_steps, print_table
+from pipelines.reporting.glossary import VOCABULARY
+from pipelines.reporting.mix import mix_table, scores_table
+from pipelines.reporting.report import Report
+from pipelines.reporting.tables import Cell, Table, number_cell
+from pipelines.reporting.terminal import print_next_steps, print_tables
 from pipelines.train_tokenizers.result import TokenizersResult
 from tokenizer_training.formatting import format_bytes
 
 
 def print_tokenizers(result: TokenizersResult, folder: Path) -> None:
     """Print a table of the tokenizers, and the commands to try next."""
-    size = format_bytes(result.tokenizers[0].trained_bytes)
-    print_heading(f"Tokenizers trained on {size} of {result.corpus.name}")
-    rows = [
-        [
-            row.tokenizer,
-            f"{row.vocab_size:,}",
-            row.profile or "–",
-            "lossy" if row.lossy else "lossless",
-        ]
-        for row in result.tokenizers
-    ]
-    print_table(["Tokenizer", "Vocabulary", "Profile", "Text"], rows)
-    if mix := result.tokenizers[0].mix:
-        mixes = {row.tokenizer: row.mix for row in result.tokenizers if row.mix}
-        print_tables(mix_table(mix), scores_table(mixes, "bytes_per_token"))
+    print_tables(*_tables(result))
     print_next_steps(
         [["show", "Any text you like", "-t", str(folder)], ["compare", "CORPUS", "-t", str(folder)]]
     )
+
+
+def _tables(result: TokenizersResult) -> list[Table]:
+    size = format_bytes(result.tokenizers[0].trained_bytes)
+    rows = [
+        [
+            Cell(row.tokenizer),
+            number_cell(row.vocab_size),
+            Cell(row.profile or "–"),
+            Cell("lossy" if row.lossy else "lossless"),
+        ]
+        for row in result.tokenizers
+    ]
+    title = f"Tokenizers trained on {size} of {result.corpus.name}"
+    shown = [Table(title, ["Tokenizer", VOCABULARY, "Profile", "Text"], rows)]
+    if mix := result.tokenizers[0].mix:
+        mixes = {row.tokenizer: row.mix for row in result.tokenizers if row.mix}
+        shown += filter(None, [mix_table(mix), scores_table(mixes, "bytes_per_token")])
+    return shown
+
+
+REPORT = Report.of_blocks(lambda result: ["New tokenizers", *_tables(result)])

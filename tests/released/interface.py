@@ -43,8 +43,9 @@ def _field_lines(annotation):
     for type_argument in get_args(annotation):
         yield from _field_lines(type_argument)
     if dataclasses.is_dataclass(annotation):
-        for name, field_type in get_type_hints(annotation).items():
-            yield f"{annotation.__name__}.{name}: {_type_name(field_type)}"
+        for field in dataclasses.fields(annotation):
+            field_type = get_type_hints(annotation)[field.name]
+            yield f"{annotation.__name__}.{field.name}: {_type_name(field_type)}"
             yield from _field_lines(field_type)
 
 

@@ -18,6 +18,7 @@ from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenize
 from tokenizer_training.loading.tiktoken_file import TiktokenFile
 from tokenizer_training.parsing import missing_path_error, parse_label, path_exists, unique_names
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
 PathOrId: TypeAlias = str | os.PathLike[str]
 TokenizerLike: TypeAlias = PathOrId | Tokenizer | TransformersTokenizer
@@ -125,10 +126,11 @@ def _load(
         raise
     except UserError as error:
         raise missing_path_error(argument, f"As a Hub id, {error}") from None
-    return [
-        (files.load_file(name, path), f"{name}/{path.name}" if paths[1:] else name)
-        for path in paths
-    ]
+    loaded = [(files.load_file(name, path), f"{name}/{path.name}") for path in paths]
+    if paths[1:]:
+        return loaded
+    loaded[0][0].location = argument
+    return [(loaded[0][0], name)]
 
 
 def _load_path(label: str | None, argument: str) -> list[tuple[BaseTokenizer, str]]:
@@ -144,5 +146,11 @@ def _load_path(label: str | None, argument: str) -> list[tuple[BaseTokenizer, st
         name = label if label and len(found) == 1 else "/".join(filter(None, [label, path.name]))
         # Every run calls this folder `tokenizers`, so the run's name tells more.
         parent = path.parent.parent if path.parent.name == "tokenizers" else path.parent
-        loaded.append((files.load_file(name, file), name if label else f"{parent.name}/{name}"))
+        tokenizer = files.load_file(name, file)
+        as_typed = Path(argument).expanduser() / file.relative_to(given)
+        if file.name in files.USUAL_NAMES and (file.parent / CONFIG_FILE).is_file():
+            tokenizer.location = str(as_typed.parent)
+        elif file.name == TOKENIZER_FILE:
+            tokenizer.location = str(as_typed)
+        loaded.append((tokenizer, name if label else f"{parent.name}/{name}"))
     return loaded

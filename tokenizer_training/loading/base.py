@@ -39,6 +39,8 @@ class BaseTokenizer(ABC):
     """The record of its training text, if we trained it."""
     note: str | None = None
     """What had to be assumed because its files do not say, such as the split pattern."""
+    location: str | None = None
+    """The folder, `tokenizer.json` or Hub id from which `transformers` can load it, if any."""
 
     @property
     @abstractmethod

@@ -114,6 +114,8 @@ def finalize_output(staged: Path, folder: Path, provenance: Provenance) -> None:
         if path.is_file() and path.name != CARD_FILE
     }
     write_json(staged / PROVENANCE_FILE, replace(provenance, files=files))
+    for name in files:  # safetensors makes a file that only its owner can read.
+        shutil.copymode(staged / PROVENANCE_FILE, staged / name)
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(folder)

@@ -1,7 +1,7 @@
 """This module continues prompts with `model.generate`, in batches and past the context window."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from pipelines.gpt.decoding.presets import Settings
 from pipelines.gpt.decoding.prompts import LoadedModel, Prompt
 from pipelines.gpt.decoding.samples import Sample, Streamed, StreamingDecoder
 from pipelines.gpt.model_files import generation_config
+from pipelines.gpt.quiet import quiet_transformers
 
 _MAX_BATCH_SIZE, _MAX_CACHE_BYTES = 256, 1 << 30
 # At least this many tokens can be prefilled in the time that it takes to generate one.
@@ -50,20 +51,31 @@ def draw_samples(
     stops: Sequence[str],
     seed: int,
     on_token: Callable[[Streamed], None] | None,
-) -> Iterator[tuple[int, Sample]]:
-    """Yield each prompt's index and its sample, as soon as its batch is finished."""
+    on_progress: Callable[[int], None] = lambda tokens: None,
+) -> list[Sample]:
+    """Return a sample for each prompt.
+
+    After each step, `on_progress` gets the tokens so far. A finished sample counts in full.
+    """
     # Sorting by length keeps the padding small, and lets a batch's windows fill together.
     order = sorted(range(len(prompts)), key=lambda index: len(prompts[index].ids))
     batch_size = _batch_size(loaded, len(prompts[order[-1]].ids) + max_new_tokens)
+    samples, rows = dict[int, Sample](), dict[int, _Row]()
+
+    def on_step() -> None:
+        lengths = (max_new_tokens if row.stop_reason else len(row.ids) for row in rows.values())
+        on_progress(len(samples) * max_new_tokens + sum(lengths))
+
     torch.manual_seed(seed)
     for start in range(0, len(order), batch_size):
         rows = {i: _Row(loaded, prompts[i], stops) for i in order[start : start + batch_size]}
         while active := [row for row in rows.values() if not row.stop_reason]:
             remaining = min(max_new_tokens - len(row.ids) for row in active)
-            recorder = _TokenRecorder(active, loaded.eos_ids, max_new_tokens, on_token)
+            recorder = _TokenRecorder(active, loaded.eos_ids, max_new_tokens, on_token, on_step)
             with loaded.model.register_forward_hook(recorder.keep_logits):
                 _generate_window(loaded, active, settings, remaining, recorder)
-        yield from ((index, row.to_sample(settings.preset)) for index, row in rows.items())
+        samples |= {index: row.to_sample(settings.preset) for index, row in rows.items()}
+    return [samples[index] for index in range(len(prompts))]
 
 
 def next_probabilities(
@@ -91,6 +103,7 @@ def _batch_size(loaded: LoadedModel, length: int) -> int:
 
 
 @torch.inference_mode()
+@quiet_transformers()  # Where BOS also pads, it would warn that the prompt may be padded.
 def _generate_window(
     loaded: LoadedModel,
     rows: Sequence[_Row],
@@ -138,6 +151,7 @@ class _TokenRecorder(StoppingCriteria):
     eos_ids: list[int]
     max_new_tokens: int
     on_token: Callable[[Streamed], None] | None
+    on_step: Callable[[], None]
 
     def keep_logits(self, _model: object, _inputs: object, outputs: Any) -> None:
         """Keep the raw logits, since the scores that a criterion gets have had the preset."""
@@ -152,6 +166,7 @@ class _TokenRecorder(StoppingCriteria):
                 loss += float(log_probabilities[row.prompt.healing_ids].logsumexp(0))
             if not row.stop_reason:
                 self._record(row, token_ids[index], loss)
+        self.on_step()
         is_finished = [bool(row.stop_reason) for row in self.rows]
         should_restart = self._is_restart_cheaper(sum(is_finished), input_ids.size(1))
         return torch.tensor(is_finished, device=input_ids.device) | should_restart

@@ -56,7 +56,8 @@ def test_the_terminal_warns_of_a_lossy_tokenizer_and_names_the_report(cli, rows,
     other, report = write("other.txt", "你好，世界"), tmp_path / "report.md"
     assert "lossy" not in cli("compare", other, "-t", "bytes").out
     out = " ".join(cli("compare", other, "-t", tmp_path / "t", "--report", report).out.split())
-    assert "can look cheap" in out and "On other.txt, 100% of the tokens of word" in out
+    assert "can look cheap" in out and "On other.txt, word loses 100% of the text" in out
+    assert "100% of its tokens are unknown" in out
     assert out.endswith(str(report))
 
 

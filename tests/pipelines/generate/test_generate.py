@@ -298,3 +298,11 @@ def test_presets_side_by_side_with_what_they_copy(cli, tmp_path, write):
     assert out.splitlines()[0].split() == ["precise", "creative"]
     assert "Text copied" in out
     assert max(map(len, out.splitlines())) <= 80
+
+
+def test_progress_advances_evenly_within_a_batch(tmp_path):
+    events, model = [], always_predicting({"a": 0.9, "b": 0.1}, tmp_path)
+    presets = ["precise", "creative"]
+    ids(model, preset=presets, num_samples=5, max_new_tokens=10, progress=events.append)
+    shares = {e.done / e.total for e in events if getattr(e, "task", "") == "Generating"}
+    assert sorted(shares) == pytest.approx([step / 20 for step in range(21)])

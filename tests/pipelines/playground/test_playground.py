@@ -4,8 +4,11 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import urllib.request
+from contextlib import contextmanager
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import psutil
@@ -18,26 +21,43 @@ from pipelines.gpt.decoding.samples import Streamed
 from pipelines.playground import api
 from tests.support.commands import MAIN, restore_sigint
 from tests.support.models import always_predicting
+from tests.support.pages import contrast
 from tokenizer_training.progress import silent
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)> ${6*7} {{value}} 你好"
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="module")
-def server(small_run):
-    code = MAIN + "sys.exit(len(BLOCKED))"
-    command = [sys.executable, "-c", code, "playground", "-t", "bytes"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, cwd=small_run, preexec_fn=restore_sigint
-    ) as process:
+@contextmanager
+def serving(folder, *arguments, setup=""):
+    code = f"{setup}{MAIN}sys.exit(len(BLOCKED))"
+    command = [sys.executable, "-c", code, "playground", *arguments]
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            command,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            cwd=folder,
+            preexec_fn=restore_sigint,
+        ) as process,
+    ):
         try:
             process.address = re.search(r"http://\S+", process.stdout.readline())[0]
             yield process
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0, "it failed, or reached for the network"
+            errors.seek(0)
+            assert "Traceback" not in errors.read()
         finally:
             process.kill()
+
+
+@pytest.fixture(scope="module")
+def server(small_run):
+    with serving(small_run, "-t", "bytes") as process:
+        yield process
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +80,7 @@ def test_typed_text_is_split_by_each_tokenizer_and_stays_text(page, small_run):
     page.get_by_role("tab", name="Tokenizers").click()
     page.get_by_label("Text", exact=True).fill(HOSTILE)
     shown = subwordlab.show(HOSTILE, tokenizers=[small_run, "bytes"]).results
-    expect(page.locator("#tokens h3")).to_have_text(
+    expect(page.locator("#tokens h4")).to_have_text(
         [f"{entry.tokenizer} {len(entry.tokens)} tokens" for entry in shown]
     )
     assert "<script>" in "".join(page.locator("#tokens .tokens").last.all_text_contents())
@@ -107,21 +127,100 @@ def test_a_chosen_token_starts_the_text_which_can_become_the_prompt(page, small_
     expect(prompt).to_have_value("Ka" + forced.samples[0].text)
 
 
-def test_a_new_text_and_stop_each_end_the_running_stream(tmp_path):
-    from pipelines.playground.view import _ModelHandlers  # Gradio takes seconds to import.
+@pytest.mark.slow
+def test_tokenizers_alone_need_no_model_and_keep_lines_and_characters(browser, small_run, tmp_path):
+    own = small_run / "tokenizers/bpe-600"
+    with serving(tmp_path, "-t", "bytes", "-t", own) as server, browser.new_page() as page:
+        page.goto(server.address)
+        page.get_by_label("Text", exact=True).fill("你好\nab")
+        expect(page.locator("#tokens h4")).to_have_text(["bytes 9 tokens", re.compile("bpe-600")])
+        assert page.locator("#tokens .tokens").all_inner_texts()[:2] == ["你好↵", "ab"]
+        assert page.get_by_role("tab").all_inner_texts() == ["Tokenizers"]
+        loaded = [file.path for file in psutil.Process(server.pid).memory_maps()]
+        assert not any("libtorch" in path for path in loaded)
 
-    handlers = _ModelHandlers(
-        load_for_generation(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent)
+
+@pytest.mark.slow
+def test_a_long_text_is_counted_whole_and_a_long_prompt_gets_a_notice(page):
+    page.get_by_role("tab", name="Tokenizers").click()
+    page.get_by_label("Text", exact=True).fill("Ka b" * 2600 + " " * 10_000)
+    expect(page.locator("#tokens h4").last).to_have_text("bytes 20,400 tokens")
+    expect(page.locator("#tokens .caveat").last).to_contain_text("Only the first 10,000 tokens")
+    page.reload()
+    page.get_by_role("tab", name="Model").click()
+    page.get_by_label("Prompt", exact=True).fill("Kab " * 500)
+    page.get_by_role("button", name="Generate").click()
+    for part in ("#bars", "#continuation"):
+        expect(page.locator(f"{part} .caveat")).to_contain_text("the model sees only the last")
+
+
+def test_a_slider_leaves_the_preset_moves_the_bars_and_can_be_typed_in(page):
+    page.reload()
+    page.get_by_role("tab", name="Model").click()
+    expect(page.get_by_label("balanced")).to_be_checked()
+    bar, top_p = page.locator("#bars i.sampled").nth(9), page.get_by_label("number input for Top-p")
+    expect(bar).not_to_have_attribute("style", "width:0.0%")
+    top_p.fill("0")
+    expect(bar).to_have_attribute("style", "width:0.0%")
+    expect(page.get_by_label("balanced")).not_to_be_checked()
+    top_p.press_sequentially(".9", delay=100)
+    expect(page.get_by_label("balanced")).to_be_checked()
+    expect(bar).not_to_have_attribute("style", "width:0.0%")
+    assert page.locator(".toast-body").count() == 0
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_labels_have_enough_contrast(browser, server, scheme):
+    with browser.new_page(color_scheme=scheme) as page:
+        page.goto(server.address)
+        expect(page.locator("#tokens .tokens").first).to_be_visible()
+        assert contrast(page.locator("#tokens .tokens span, #tokens .aside")) >= 4.5
+        page.get_by_role("tab", name="Model").click()
+        expect(page.locator("#bars button")).to_have_count(10)
+        assert contrast(page.locator("#bars bdi, #bars small, #bars button > span")) >= 4.5
+
+
+@pytest.mark.slow
+def test_stop_says_so_and_spares_another_tab(browser, tmp_path):
+    model = always_predicting({"a": 0.9, "b": 0.1}, tmp_path / "model")
+    # Each token takes 20 ms more, so that both tabs are generating when one is stopped.
+    slow = "import time, pipelines.gpt.decoding.samples as s; step = s.StreamingDecoder.step\n"
+    slow += "s.StreamingDecoder.step = lambda *a, **k: time.sleep(0.02) or step(*a, **k)\n"
+    with serving(tmp_path, model, setup=slow) as server, browser.new_context() as context:
+        first, second = context.new_page(), context.new_page()
+        for tab in (first, second):
+            tab.goto(server.address)
+            tab.get_by_role("tab", name="Model").click()
+            expect(tab.locator("#bars button").first).to_be_visible()
+        for tab in (first, second):
+            tab.get_by_label("number input for New tokens").fill("200")
+            tab.get_by_role("button", name="Generate").click()
+            expect(tab.locator("#continuation pre")).to_contain_text("a")
+        second.get_by_role("button", name="Stop").click()
+        expect(second.locator("#continuation [role=status]")).to_contain_text(
+            "You stopped it after"
+        )
+        expect(first.locator("#continuation [role=status]")).to_contain_text(
+            "limit, after 200 tokens"
+        )
+
+
+def test_a_new_text_ends_the_tabs_running_stream(tmp_path):
+    from pipelines.playground.model_tab import _ModelHandlers  # Gradio takes seconds to import.
+
+    model = load_for_generation(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent)
+    handlers, tab, greedy = (
+        _ModelHandlers(model),
+        SimpleNamespace(session_hash="1"),
+        (0, 0, 1, 0, 1),
     )
-    greedy = 0, 0, 1, 0, 1
-    first = handlers.stream("x", 10**6, *greedy)
+    first = handlers.stream(tab, "x", 500, *greedy)
     next(first)
-    second = handlers.stream("x", 10**6, *greedy, first_id=ord("b"))
+    second = handlers.stream(tab, "x", 500, *greedy, first_id=ord("b"))
     next(second)
     assert next(first, None) is None
     assert next(text for _, text in second if len(text) > 2).startswith("xba")
-    handlers.stop()
-    assert next(second, None) is None
+    second.close()
 
 
 def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
@@ -134,7 +233,7 @@ def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
 
 
 def test_frames_come_before_the_end_and_closing_stops_the_model():
-    from pipelines.playground.view import _stream_frames
+    from pipelines.playground.model_tab import _stream_frames
 
     has_stopped = threading.Event()
 

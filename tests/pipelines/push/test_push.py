@@ -127,3 +127,10 @@ def test_run_pushes_its_model_and_its_report(hub, copy, rows):
     result = in_new_process(*arguments, *pushing, **hub.environment).json
     assert result["push"]["url"] == f"{hub.endpoint}/user/m"
     assert files_of(hub, "user/m") == MODEL_FILES | {"report.html"}
+
+
+@pytest.mark.parametrize(("flags", "visibility"), [([], "private"), (["--public"], "public")])
+def test_a_dry_run_says_who_will_see_the_repository(cli, small_run, flags, visibility):
+    command = "push", small_run, "user/m", "--dry-run", *flags
+    assert f"The repository will be {visibility}" in cli(*command).out
+    assert cli(*command, "--json").json["private"] == (visibility == "private")

@@ -257,3 +257,27 @@ def test_models_load_and_generate_without_any_of_our_code(small_run, rows, tmp_p
         assert ids == prompt_ids + sample.ids
         assert piped.startswith("Ka")
         assert uses_cache
+
+
+def test_a_baseline_with_a_lower_bigram_score_is_named(small_run, rows, tmp_path):
+    result = subwordlab.run(
+        rows,
+        out=tmp_path / "run",
+        baselines={"larger": small_run / "tokenizers/bpe-600"},
+        choose_by="bigram",
+        options=subwordlab.TokenizerOptions(algorithm=["bpe", "unigram"], vocab_size=[300]),
+        model=subwordlab.ModelOptions(size="nano"),
+        budget=subwordlab.Budget(steps=2),
+    )
+    *candidates, baseline = (row.bigram_bits_per_byte for row in result.comparison.results)
+    assert f"larger is lower still ({baseline:.3f} against {min(candidates):.3f})" in (
+        result.chosen_because
+    )
+    subwordlab.write_report(result, tmp_path / "run/report.html")
+    report = (tmp_path / "run/report.html").read_text("utf-8")
+    assert f"./tokenizers/{result.chosen_tokenizer}" in report and str(tmp_path) not in report
+
+
+def test_the_weights_have_the_mode_of_the_other_files(small_run):
+    files = [path for path in (small_run / "model").iterdir() if path.is_file()]
+    assert len({path.stat().st_mode for path in files}) == 1 < len(files)
