@@ -11,11 +11,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from threading import Thread
 from typing import Any, TypeVar
+
+import psutil
 
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress, Step
@@ -56,7 +58,7 @@ class ProcessPool:
                     yield pending.pop(future), future.result()
         except BrokenExecutor:
             raise UserError(
-                f"A training process has stopped, most likely for lack of memory. {self.remedy}"
+                f"A worker process has stopped, most likely for lack of memory. {self.remedy}"
             ) from None
 
 
@@ -123,9 +125,14 @@ def _start_worker(parent: int, environments: Any, events: Any) -> None:
 
 
 def _exit_with_parent(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers, so they watch for that."""
-    while os.getppid() == parent:
-        time.sleep(0.3)
+    """A parent that is killed outright cannot stop its workers, so they watch for that.
+
+    `os.getppid` would not do: in a virtual environment on Windows, it names a launcher.
+    """
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.3)
     os._exit(1)
 
 

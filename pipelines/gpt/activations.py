@@ -6,26 +6,29 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from pipelines.gpt.device import explain_out_of_memory
 from tokenizer_training.errors import UserError
 
 Floats = NDArray[np.float32]
 
 
 @torch.inference_mode()
+@explain_out_of_memory()
 def embed(model: Any, rows: list[list[int]]) -> tuple[Floats, Floats, Floats | None, Floats]:
     """Return the embedding table, then the token, position and summed embeddings of `rows`."""
     ids, table = torch.tensor(rows, device=model.device), model.get_input_embeddings()
     outputs = model.base_model(
         ids, attention_mask=torch.ones_like(ids), output_hidden_states=True, use_cache=False
     )
-    tokens, inputs = table(ids).cpu().numpy(), outputs.hidden_states[0].cpu().numpy()
+    tokens, inputs = _as_array(table(ids)), _as_array(outputs.hidden_states[0])
     table_count = sum(isinstance(module, torch.nn.Embedding) for module in model.modules())
     # Each family of models looks its positions up in its own way, but all of them add them.
     positions = (inputs - tokens)[0] if table_count > 1 and tokens.shape == inputs.shape else None
-    return table.weight.detach().cpu().numpy(), tokens, positions, inputs
+    return _as_array(table.weight), tokens, positions, inputs
 
 
 @torch.inference_mode()
+@explain_out_of_memory()
 def attention_weights(model: Any, ids: list[int]) -> list[Floats]:
     """Return each layer's attention weights, shaped (heads, queries, keys)."""
     implementation = model.config._attn_implementation
@@ -40,4 +43,8 @@ def attention_weights(model: Any, ids: list[int]) -> list[Floats]:
     layers = [layer for layer in getattr(outputs, "attentions", None) or () if layer is not None]
     if not layers:
         raise UserError("This model has no attention weights to show. Try a GPT-2.")
-    return [layer[0].cpu().numpy() for layer in layers]
+    return [_as_array(layer[0]) for layer in layers]
+
+
+def _as_array(tensor: torch.Tensor) -> Floats:
+    return tensor.detach().cpu().float().numpy()  # NumPy has no bf16.

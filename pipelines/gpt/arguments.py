@@ -1,6 +1,7 @@
 """This module finds the model that a MODEL argument names. It imports torch only to load it."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -86,9 +87,11 @@ def locate_base(model: PathOrId, progress: Progress) -> Base:
 def require_room(base: Base, *, trains_all: bool) -> None:
     """Raise `TooLargeError` if the model's weights alone would not fit in the free memory."""
     from pipelines.gpt.device import detect_machine
+    from pipelines.gpt.pretrained import frozen_dtype
 
-    parameters, free = base.model.parameters, detect_machine(1).free_bytes
-    if (needed := weight_bytes(parameters, trains_all)) > free:
+    machine = replace(detect_machine(1), bytes_per_frozen_weight=frozen_dtype(base).itemsize)
+    parameters, free = base.model.parameters, machine.free_bytes
+    if (needed := weight_bytes(parameters, trains_all, machine)) > free:
         remedy = (
             "Choose --weights lora" if trains_all else "Use a smaller model or a larger machine"
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import psutil
 import torch
@@ -23,6 +24,10 @@ _WORKER_BYTES = 1_200_000_000  # This holds the libraries and a small model.
 _CGROUP = Path("/sys/fs/cgroup")
 
 
+class OutOfMemoryError(UserError):
+    """The device had no room. In training this comes in the middle of a step."""
+
+
 def is_cpu_forced() -> bool:
     """Return whether `ACCELERATE_USE_CPU` asks for the CPU even where there is a GPU."""
     return bool(parse_flag_from_env("ACCELERATE_USE_CPU"))
@@ -37,6 +42,29 @@ def best_device() -> torch.device:
 def uses_bf16() -> bool:
     """Return whether training runs in bf16, which it does on GPUs that support it natively."""
     return best_device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def inference_dtype() -> Any:
+    """Return the dtype to load a model in: its own on a GPU, and float32, the fastest, on a CPU."""
+    return torch.float32 if best_device().type == "cpu" else "auto"
+
+
+@contextmanager
+def explain_out_of_memory(remedy: str = "use a smaller model") -> Iterator[None]:
+    """Turn a failed allocation into a `UserError`. Only CUDA's has a type of its own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "DefaultCPUAllocator" in str(error):
+            message = f"The machine ran out of memory. Close other programs, or {remedy}."
+        elif isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error):
+            message = (
+                "The GPU ran out of memory. Free some and run the same command, set "
+                f"ACCELERATE_USE_CPU=true to use the CPU, or {remedy}."
+            )
+        else:
+            raise
+        raise OutOfMemoryError(message) from None
 
 
 def detect_machine(processes: int) -> Machine:

@@ -61,10 +61,11 @@ class NewRows(torch.nn.Module):
         ids = arguments[0] - self._rows.start
         is_new = (ids >= 0) & (ids < len(self.input))
         change = torch.nn.functional.embedding(ids * is_new, self.input) * is_new[..., None]
-        return embeddings + change * getattr(layer, "embed_scale", 1)  # Gemma's layer scales.
+        change = change * getattr(layer, "embed_scale", 1)  # Gemma's layer scales.
+        return embeddings + change.to(embeddings.dtype)
 
     def _change_logits(self, _: Any, arguments: Any, logits: Any) -> None:
-        logits[..., self._rows] += arguments[0] @ self.output.T
+        logits[..., self._rows] += arguments[0] @ self.output.T.to(arguments[0].dtype)
 
     @torch.no_grad()
     def merge(self, model: Any) -> None:

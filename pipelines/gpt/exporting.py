@@ -22,7 +22,7 @@ class ExportedGPT2:
     """This is a GPT-2 that llama.cpp can run."""
 
     def __init__(self, location: str, tokenizer: HFTokenizer) -> None:
-        self._model: Any = load_model(location).cpu()
+        self._model: Any = load_model(location, torch.float32).cpu()
         self._backend, self.config = tokenizer.backend, self._model.config
         config, added = self.config, tokenizer.backend.get_added_tokens_decoder()
         is_usual = config.scale_attn_weights and not config.scale_attn_by_inverse_layer_idx

@@ -5,27 +5,38 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig, PreTrainedModel
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GenerationConfig,
+    PreTrainedModel,
+)
 
 from model_configs import DEFAULT_PRESET, load_presets
+from pipelines.gpt.base_model import find_file
 from pipelines.gpt.chat import end_of_turn_id
 from pipelines.gpt.decoding.presets import Settings, generation_fields, resolve_presets
 from pipelines.gpt.decoding.prompts import LoadedModel
-from pipelines.gpt.device import best_device
+from pipelines.gpt.device import best_device, explain_out_of_memory, inference_dtype
 from pipelines.gpt.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.errors import UserError, write_error
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.copies import roles_to_save, save_with_roles
+from tokenizer_training.loading.files import USUAL_NAMES
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.loading.objects import load_object
+from tokenizer_training.loading.sentencepiece_model import require_sentencepiece
 from tokenizer_training.training.saving import TOKENIZER_FILE
 
 
-def load_model(location: str) -> PreTrainedModel:
+@explain_out_of_memory()
+def load_model(location: str, dtype: Any = None) -> PreTrainedModel:
     """Load a model from a folder or the Hub, and refuse one whose scores would be wrong."""
-    model, _ = load_weights(location, AutoModelForCausalLM, "a causal language model")
+    model, _ = load_weights(
+        location, AutoModelForCausalLM, "a causal language model", dtype or inference_dtype()
+    )
     is_decoder = getattr(model.config, "is_decoder", True)
     if not is_decoder and not model.config.architectures[0].endswith(("CausalLM", "LMHeadModel")):
         raise UserError(
@@ -35,12 +46,21 @@ def load_model(location: str) -> PreTrainedModel:
     return ready
 
 
-def load_weights(location: str, model_class: Any, kind: str) -> tuple[Any, list[str]]:
-    """Load a model in float32, and return it with the names of the weights that it does not use."""
+def load_config(location: str) -> Any:
+    """Load a model's configuration, and refuse that of a quantized one."""
+    config = AutoConfig.from_pretrained(location, trust_remote_code=False)
+    if getattr(config, "quantization_config", None):
+        raise UserError(f"{location} is quantized. Give the model that it was made from.")
+    return config
+
+
+def load_weights(location: str, model_class: Any, kind: str, dtype: Any) -> tuple[Any, list[str]]:
+    """Load a model, and return it with the names of the weights that it does not use."""
     with explain_loading_errors(location, kind):
         model, info = model_class.from_pretrained(
             location,
-            dtype=torch.float32,
+            config=load_config(location),
+            dtype=dtype,
             trust_remote_code=False,
             output_loading_info=True,
             ignore_mismatched_sizes=True,
@@ -71,6 +91,8 @@ def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
         # With no files at all, some classes make up a tokenizer of special tokens alone.
         if backend.get_vocab_size() > len(backend.get_added_tokens_decoder()):
             return load_object(name, loaded)
+    if any(find_file(location, file) for file in USUAL_NAMES if file.endswith(".model")):
+        require_sentencepiece(f"The tokenizer of {location}")
     raise UserError(
         f"{location} has no {TOKENIZER_FILE}, nor a tokenizer that AutoTokenizer can convert. "
         "Save its tokenizer beside it."

@@ -8,12 +8,14 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 
 from pipelines.gpt.base_model import Base, BaseModel
+from pipelines.gpt.device import explain_out_of_memory, inference_dtype, uses_bf16
 from pipelines.gpt.embeddings import add_embeddings, parameters_per_row
 from pipelines.gpt.model_files import (
     context_length,
+    load_config,
     load_model,
     load_weights,
     save_presets,
@@ -35,9 +37,7 @@ _TOKENIZER_ERRORS = OSError, ValueError, ImportError, TypeError, KeyError, UserE
 def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> Base:
     """Describe a model from its configuration alone, without loading or downloading its weights."""
     with explain_loading_errors(location, "a model"):
-        config = AutoConfig.from_pretrained(location, trust_remote_code=False)
-        if getattr(config, "quantization_config", None):
-            raise UserError(f"{location} is quantized. Give the model that it was made from.")
+        config = load_config(location)
         dtype = str(config.dtype or torch.float32).removeprefix("torch.")
         (architecture, *_), text_config = config.architectures or [""], config.get_text_config()
         is_causal = (
@@ -131,13 +131,21 @@ def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
     return replace(tokenizer, roles={**tokenizer.roles, "eos": token})
 
 
+def frozen_dtype(base: Base) -> torch.dtype:
+    """Return the dtype of a model's frozen weights. In float16, gradients would underflow."""
+    keeps_bf16 = base.model.dtype == "bfloat16" and inference_dtype() == "auto" and uses_bf16()
+    return torch.bfloat16 if keeps_bf16 else torch.float32
+
+
+@explain_out_of_memory()
 def load_base(base: Base, progress: Progress) -> PreTrainedModel:
     """Load the model, and give it embeddings for the new tokens, if there are any."""
     if base.model.is_causal:
-        model = load_model(base.location)
+        model = load_model(base.location, frozen_dtype(base))
     else:
         architecture = base.model.architecture
-        model, unused = load_weights(base.location, getattr(transformers, architecture), "a model")
+        model_class = getattr(transformers, architecture)
+        model, unused = load_weights(base.location, model_class, "a model", torch.float32)
         if unused:
             progress(Note(f"{architecture} has no use for {join_names(unused, 2)}, so they go."))
     if base.new_pieces:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
 from pipelines.gpt.decoding.prompts import unknown_id_error
+from pipelines.gpt.device import explain_out_of_memory
 from pipelines.gpt.losses import TextLoss
 from pipelines.gpt.model_files import bos_and_eos_ids
 from pipelines.gpt.training.windows import IGNORE_INDEX
@@ -22,6 +23,7 @@ Window = tuple[list[int], int]
 """The ids of a window, and how many of its last tokens it scores."""
 
 
+@explain_out_of_memory("give a shorter --context")
 def score_text(
     model: PreTrainedModel,
     tokenizer: HFTokenizer,

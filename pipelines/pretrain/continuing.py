@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any, cast
 
 from pipelines.gpt.base_model import Base, read_license
+from pipelines.gpt.device import explain_out_of_memory
 from pipelines.gpt.model_files import bos_and_eos_ids
-from pipelines.gpt.pretrained import load_base
+from pipelines.gpt.pretrained import frozen_dtype, load_base
 from pipelines.gpt.training.adapting import Adaptation, copy_before_training, weight_scales
 from pipelines.gpt.training.forgetting import (
     STEPS_BETWEEN_PENALTIES,
@@ -70,6 +71,7 @@ class ContinuedPlanner(Planner):
             )
         super().__init__(request, train, tokenizer)
         self.base, self._progress = base, progress
+        self.machine = replace(self.machine, bytes_per_frozen_weight=frozen_dtype(base).itemsize)
         self._new_ids = range(base.tokenizer.vocab_size, tokenizer.vocab_size)
 
     @cached_property
@@ -78,7 +80,7 @@ class ContinuedPlanner(Planner):
         self._progress(Step("Loading the model"))
         return load_base(self.base, self._progress)
 
-    def plan(self, *, is_rough: bool = False) -> ContinuedPlan:
+    def plan(self) -> ContinuedPlan:
         """Return the plan. By default, it trains all weights only if the budget is large."""
         requested = self.request.continuing.weights
         plan = self._first_plan("lora" if requested == "auto" else requested)
@@ -89,8 +91,6 @@ class ContinuedPlanner(Planner):
         if not (self.request.model.batch_size or self.request.budget.steps):
             growth = max(1, math.sqrt(plan.steps / _STEPS_AT_SMALLEST_BATCH[plan.weights]))
             plan = replace(plan, batch_size=round(growth * plan.batch_size))
-        if self.timing_seconds:
-            self.seconds_per_step(plan, self.timing_seconds)
         plan = self._with_steps(plan)
         return plan if plan.steps >= STEPS_BETWEEN_PENALTIES else replace(plan, kl_weight=0.0)
 
@@ -154,6 +154,7 @@ class ContinuedPlanner(Planner):
         given = vars(self.request.model) | vars(self.request.continuing)
         return {name: given[name] or float(f"{rate:.2g}") for name, rate in rates.items()}
 
+    @explain_out_of_memory()
     def time_step(self, plan: Plan, timing_seconds: float) -> float:
         """Time steps on a copy of the model, and allow for the penalty against forgetting."""
         plan = cast(ContinuedPlan, plan)
@@ -197,6 +198,7 @@ class ContinuedPlanner(Planner):
         finally:
             adaptation.merge()
 
+    @explain_out_of_memory()
     def _penalty(self, job: TrainingJob, plan: ContinuedPlan) -> KLPenalty:
         base_model = copy_before_training(self.model, plan.weights)
         vocab_size = min(self._new_ids.start, self.base.model.embedding_rows)

@@ -26,6 +26,8 @@ class PretrainRequest:
     def settings(self) -> dict[str, object]:
         """The settings that affect the weights."""
         settings = {**asdict(self.model), **asdict(self.budget), "seed": self.seed}
+        if self.budget.schedule is None:  # Release 1's folders have no such setting.
+            del settings["schedule"]
         if self.base is None:
             return settings
         return {"from": self.base.fingerprint, **settings, **asdict(self.continuing)}

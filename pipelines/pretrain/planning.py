@@ -2,14 +2,16 @@
 
 import time
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from pipelines.gpt.training.job import TrainingJob
+from pipelines.gpt.training.job import TimeLimit, TrainingJob
 from pipelines.gpt.training.options import Budget
 from pipelines.gpt.training.plan import PLAN_FILE, ContinuedPlan, Plan
 from pipelines.gpt.training.planning import MAX_EPOCHS, TokenEstimate, make_plan, time_to_train
+from pipelines.gpt.training.schedule import Schedule
 from pipelines.outputs import OverwritePolicy
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.pretrain.result import Continuation
@@ -25,8 +27,11 @@ from tokenizer_training.store.provenance import Provenance, read_provenance
 
 PLAN_CONFIG_FILE = "plan.yaml"
 # This covers encoding, setting up the trainer, and saving the model.
-_OVERHEAD_SECONDS = 2.0
-_TIMING_SHARE, _MIN_TIMING_SECONDS, _MAX_TIMING_SECONDS = 0.02, 0.4, 8
+_OVERHEAD_SECONDS, _SAVING_SECONDS = 2.0, 0.5
+# A brief timing is enough, since training corrects the number of steps as it goes.
+_TIMING_SECONDS = 0.3
+# The text and the regularization were chosen for the first plan, so a run cannot grow far past it.
+_MAX_GROWTH = 4
 _MIN_USEFUL_STEPS = 50
 _VALIDATION_BYTES = 60_000
 
@@ -46,33 +51,35 @@ class Planner:
         self._seconds_by_shape: dict[tuple[object, ...], float] = {}
         # Other processes will take about as long to start as this one has.
         self._startup = time.perf_counter() - self._started if request.launch.processes > 1 else 0
-        # A machine's speed varies, so the plan that is chosen is worth timing for longer.
-        self.timing_seconds = min(_TIMING_SHARE * self._budget_seconds, _MAX_TIMING_SECONDS)
 
-    def plan(self, *, is_rough: bool = False) -> Plan:
-        """Return the plan that uses what is left of the budget. A rough one is timed briefly."""
+    def plan(self) -> Plan:
+        """Return the plan that uses what is left of the budget."""
         settings = self.request.model, self.request.budget, self.estimate, self.machine
-        if self.timing_seconds > _MIN_TIMING_SECONDS and not is_rough:
-            draft = make_plan(*settings, self.seconds_per_step, self.seconds_left)
-            self.seconds_per_step(draft, self.timing_seconds)
         return make_plan(*settings, self.seconds_per_step, self.seconds_left)
 
-    def seconds_left(self) -> float:
-        """Return how long the steps of a budget in minutes may take, if they start now."""
-        elapsed = time.perf_counter() - self._started + self._startup + _OVERHEAD_SECONDS
+    def seconds_left(self, overhead_seconds: float | None = None) -> float:
+        """Return how long the steps of a budget in minutes may take, after some overhead."""
+        overhead_seconds = overhead_seconds or self._startup + _OVERHEAD_SECONDS
+        elapsed = time.perf_counter() - self._started + overhead_seconds
         return time_to_train(self._budget_seconds, elapsed)
+
+    def time_limit(self, plan: Plan) -> TimeLimit | None:
+        """Return what keeps a budget in minutes on time while it trains."""
+        if not self._budget_seconds:
+            return None
+        growth = min(_MAX_GROWTH, max(1, self.max_epochs / self.estimate.mean_epochs(plan)))
+        return TimeLimit(partial(self.seconds_left, _SAVING_SECONDS), round(growth * plan.steps))
 
     def validation_bytes(self, plan: Plan) -> int:
         """Return the most text to validate on."""
         return _VALIDATION_BYTES
 
-    def seconds_per_step(self, plan: Plan, timing_seconds: float | None = None) -> float:
-        """Time a step of the plan. Each shape is timed once, and again for `timing_seconds`."""
+    def seconds_per_step(self, plan: Plan) -> float:
+        """Time a step of the plan. Each shape is timed once."""
         weights = plan.weights if isinstance(plan, ContinuedPlan) else "all"
         shape = weights, plan.layers, plan.heads, plan.width, plan.context, plan.batch_size
-        if timing_seconds or shape not in self._seconds_by_shape:
-            seconds = timing_seconds or _MIN_TIMING_SECONDS
-            self._seconds_by_shape[shape] = self.time_step(plan, seconds)
+        if shape not in self._seconds_by_shape:
+            self._seconds_by_shape[shape] = self.time_step(plan, _TIMING_SECONDS)
         return self._seconds_by_shape[shape]
 
     def time_step(self, plan: Plan, timing_seconds: float) -> float:
@@ -109,7 +116,7 @@ class Planner:
             return None
         return (
             f"Training took only {seconds:,.0f} s of the {allowed:,.0f} s allowed, because the "
-            "machine was busier when its steps were timed."
+            "machine was far busier when its steps were timed."
         )
 
 
@@ -150,14 +157,26 @@ def load_plan(
     return None
 
 
-def save_plan(work: Path, provenance: Provenance, plan: Plan) -> None:
+def load_schedule(work: Path) -> Schedule | None:
+    """Return the schedule that the stored plan was trained with, if its training has ended."""
+    stored = read_provenance(work, PLAN_FILE)
+    text = stored and stored.result.get("schedule")
+    return Schedule.parse(text) if text else None
+
+
+def save_plan(work: Path, provenance: Provenance, plan: Plan, schedule: Schedule | None) -> None:
     """Store the plan, so that a budget in minutes is turned into steps only once."""
-    write_json(work / PLAN_FILE, replace(provenance, kind="plan", result=asdict(plan)))
+    result = asdict(plan) | ({"schedule": str(schedule)} if schedule else {})
+    write_json(work / PLAN_FILE, replace(provenance, kind="plan", result=result))
 
 
-def write_plan_config(folder: Path, plan: Plan, seed: int, splits: Splits) -> None:
+def write_plan_config(
+    folder: Path, plan: Plan, schedule: Schedule, seed: int, splits: Splits
+) -> None:
     """Write the plan as a file for `pretrain --config`, which repeats the run."""
     flags = {name.replace("_", "-"): value for name, value in asdict(plan).items()}
+    if len(schedule.lengths) > 1:
+        flags |= {"steps": schedule.steps, "schedule": str(schedule)}
     if plan.size == "custom":
         del flags["size"]
     if isinstance(plan, ContinuedPlan):  # The base decides these.

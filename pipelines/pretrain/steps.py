@@ -9,6 +9,7 @@ import msgspec
 
 from pipelines.gpt.training.job import TrainingJob
 from pipelines.gpt.training.plan import ContinuedPlan, Plan
+from pipelines.gpt.training.schedule import Schedule
 from pipelines.outputs import OverwritePolicy, load_finished, save_with_card
 from pipelines.pretrain.card import model_card
 from pipelines.pretrain.options import PretrainRequest
@@ -73,7 +74,7 @@ def pretrain_on_splits(
         with staging_folder(work) as staging:
             save(trained.model, tokenizer, request.base, staging)
             trained.contamination.save(staging)
-            write_plan_config(staging, trained.job.plan, request.seed, splits)
+            write_plan_config(staging, trained.job.plan, trained.schedule, request.seed, splits)
             save_with_card(staging, folder, provenance, model_card(provenance, staging), progress)
         trained.job.checkpoint_path.unlink(missing_ok=True)
     return trained.result
@@ -86,6 +87,7 @@ class Trained(NamedTuple):
     result: PretrainResult
     contamination: ContaminationIndex
     job: TrainingJob
+    schedule: Schedule
 
 
 def train_on_splits(
@@ -104,8 +106,12 @@ def train_on_splits(
     from pipelines.pretrain import training
 
     job, text = training.prepare_job(planner, stored_plan, splits, tokenizer, work, progress)
-    save_plan(work, provenance, plan := job.plan)
-    steps, continued = pluralize(plan.steps, "step"), planner.describe_start(plan, job)
+    save_plan(work, provenance, plan := job.plan, job.schedule)
+    steps = pluralize(job.schedule.steps if job.schedule else plan.steps, "step")
+    steps, continued = (
+        f"about {steps}" if job.time_limit else steps,
+        planner.describe_start(plan, job),
+    )
     if continued:
         progress(Note(f"Model: {continued.base.name}, {steps} with --weights {continued.weights}."))
     else:
@@ -114,10 +120,11 @@ def train_on_splits(
         progress(Note(warning))
     contamination = ContaminationIndex.of(text, splits).union(tokenizer.contamination)
     model, record = training.train(job, planner, launched_group, contamination, progress)
-    if missed := planner.missed_budget_warning(plan, record.seconds):
+    save_plan(work, provenance, plan, record.schedule)
+    if missed := planner.missed_budget_warning(replace(plan, steps=record.step), record.seconds):
         progress(Note(f"{missed} To plan again, delete {work.parent} and repeat the command."))
     result = replace(training.summarize(job, record, splits, text), continued=continued)
-    return Trained(model, result, contamination, job)
+    return Trained(model, result, contamination, job, record.schedule)
 
 
 def _new_planner(
@@ -162,5 +169,5 @@ def plan_on_splits(
 
 
 def rough_plan(splits: Splits, tokenizer: HFTokenizer, request: PretrainRequest) -> Plan:
-    """Return about the plan that pretraining would follow, without timing steps for long."""
-    return Planner(request, splits.train, tokenizer).plan(is_rough=True)
+    """Return the plan that pretraining would begin with, if it started now."""
+    return Planner(request, splits.train, tokenizer).plan()

@@ -18,10 +18,11 @@ from pipelines.gpt.training.mixing import bytes_by_corpus, cut_windows, windows_
 from pipelines.gpt.training.monitor import DivergenceError
 from pipelines.gpt.training.plan import CHECKPOINT_FILE, PLAN_FILE, Plan
 from pipelines.gpt.training.planning import require_memory, sample_for_epochs
+from pipelines.gpt.training.schedule import Schedule
 from pipelines.gpt.training.train import train_model
 from pipelines.gpt.training.trainer import require_trackers
 from pipelines.pretrain.continuing import ContinuedPlanner
-from pipelines.pretrain.planning import Planner
+from pipelines.pretrain.planning import Planner, load_schedule
 from pipelines.pretrain.result import PretrainResult
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.contamination import ContaminationIndex
@@ -48,7 +49,10 @@ def prepare_job(
     """Plan and encode, and return the job with the part of the train split that it uses."""
     request, train = planner.request, splits.train
     require_trackers(request.launch.report_to)
-    plan = stored_plan or planner.plan()
+    plan, schedule = stored_plan or planner.plan(), load_schedule(work) if stored_plan else None
+    if request.budget.schedule:
+        schedule = Schedule.parse(request.budget.schedule)
+        plan = replace(plan, steps=schedule.steps_at(0))
     require_memory(plan, tokenizer.vocab_size, planner.machine)
     # The steps for --epochs are made exact below, and a resumed run must draw the same sample.
     epochs = request.budget.epochs
@@ -67,7 +71,7 @@ def prepare_job(
         validation = sample_held_out(validation, planner.validation_bytes(plan), 0)
         passages = text.passage_hashes.tobytes(), validation.passage_hashes.tobytes()
         parts = plan, request.seed, tokenizer.fingerprint, *passages, *(train.shares or ())
-        return validation, fingerprint(*parts)
+        return validation, fingerprint(*parts, *filter(None, [request.budget.schedule]))
 
     validation, key = sample_with_key(splits.validation)
     # Release 1 validated on near-duplicates too, and a checkpoint must go on as it began.
@@ -86,6 +90,8 @@ def prepare_job(
         machine=planner.machine,
         checkpoint_path=work / CHECKPOINT_FILE,
         window_start_id=request.base.window_start_id if request.base else None,
+        schedule=schedule,
+        time_limit=None if schedule else planner.time_limit(plan),
     )
     return job, text
 
@@ -134,7 +140,8 @@ def summarize(
     job: TrainingJob, record: TrainingRecord, splits: Splits, text: Corpus
 ) -> PretrainResult:
     """Return the result of a finished job, which trained on `text`."""
-    plan, validation, vocab_size = job.plan, job.validation, job.tokenizer.vocab_size
+    plan = replace(job.plan, steps=record.step)
+    validation, vocab_size = job.validation, job.tokenizer.vocab_size
     kept = next(point for point in record.curve if point.step == (record.best_step or plan.steps))
     epochs_of_text = plan.steps * plan.batch_size / windows_per_epoch(job.windows, plan, text)
     mix = list_mix(splits.train, bytes_by_corpus(job.windows, plan))

@@ -121,3 +121,16 @@ def test_a_signal_while_workers_start_prints_nothing_of_theirs(write, tmp_path, 
         errors = process.communicate(timeout=120)[1]
     assert process.returncode == (130 if number == signal.SIGINT else -number)
     assert "Traceback" not in errors and "Warning" not in errors
+
+
+def test_a_worker_behind_a_launcher_lives_as_long_as_the_real_parent():
+    """In a virtual environment on Windows, a launcher stands between the two."""
+    watch = "from tokenizer_training.processes import _exit_with_parent as watch; print(flush=True)"
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as parent:
+        command = [sys.executable, "-c", f"{watch}; watch({parent.pid})"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as worker:
+            worker.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                worker.wait(0.7)
+            parent.kill()
+            assert worker.wait(60) == 1

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -148,13 +149,21 @@ class SentencePieceTokenizer(VocabTokenizer):
         return normalizers.Sequence([*steps, normalizers.Replace(" ", _SPACE)])
 
 
+def require_sentencepiece(feature: str) -> None:
+    """Raise an error that says what to install, unless a `.model` file can be read."""
+    try:
+        for module in ("google.protobuf", "sentencepiece"):
+            import_module(module)
+    except ImportError:
+        raise missing_extra_error(feature, "sentencepiece") from None
+
+
 def load(name: str, path: Path, content: bytes) -> SentencePieceTokenizer:
     """Load a model, whose ids are then SentencePiece's own."""
-    try:
-        from google.protobuf.message import DecodeError
-        from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
-    except ImportError:
-        raise missing_extra_error(str(path), "sentencepiece") from None
+    require_sentencepiece(str(path))
+    from google.protobuf.message import DecodeError
+    from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
+
     try:
         proto = sentencepiece_model_pb2.ModelProto.FromString(content)  # type: ignore[attr-defined]
         # A file that is cut short between two fields still parses.

@@ -13,6 +13,7 @@ from transformers import LogitsProcessorList, StoppingCriteria
 from pipelines.gpt.decoding.presets import Settings
 from pipelines.gpt.decoding.prompts import LoadedModel, Prompt
 from pipelines.gpt.decoding.samples import Sample, Streamed, StreamingDecoder
+from pipelines.gpt.device import explain_out_of_memory
 from pipelines.gpt.model_files import generation_config
 from pipelines.gpt.quiet import quiet_transformers
 
@@ -103,6 +104,7 @@ def _batch_size(loaded: LoadedModel, length: int) -> int:
 
 
 @torch.inference_mode()
+@explain_out_of_memory("ask for fewer samples or tokens")
 @quiet_transformers()  # Where BOS also pads, it would warn that the prompt may be padded.
 def _generate_window(
     loaded: LoadedModel,
@@ -152,12 +154,15 @@ class _TokenRecorder(StoppingCriteria):
     max_new_tokens: int
     on_token: Callable[[Streamed], None] | None
     on_step: Callable[[], None]
+    _has_stopped_all = False
 
     def keep_logits(self, _model: object, _inputs: object, outputs: Any) -> None:
         """Keep the raw logits, since the scores that a criterion gets have had the preset."""
-        self._logits = outputs.logits[:, -1]
+        self._logits = outputs.logits[:, -1].float()
 
     def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
+        if self._has_stopped_all:  # On MPS, `generate` takes one more step, and pads every row.
+            return torch.ones(len(self.rows), dtype=torch.bool, device=input_ids.device)
         token_ids = input_ids[:, -1].tolist()
         losses = torch.nn.functional.cross_entropy(self._logits, input_ids[:, -1], reduction="none")
         for index, (row, loss) in enumerate(zip(self.rows, losses.tolist(), strict=True)):
@@ -168,8 +173,8 @@ class _TokenRecorder(StoppingCriteria):
                 self._record(row, token_ids[index], loss)
         self.on_step()
         is_finished = [bool(row.stop_reason) for row in self.rows]
-        should_restart = self._is_restart_cheaper(sum(is_finished), input_ids.size(1))
-        return torch.tensor(is_finished, device=input_ids.device) | should_restart
+        self._has_stopped_all = self._is_restart_cheaper(sum(is_finished), input_ids.size(1))
+        return torch.tensor(is_finished, device=input_ids.device) | self._has_stopped_all
 
     def _is_restart_cheaper(self, finished: int, width: int) -> bool:
         """Tell whether to restart without the finished rows, which `generate` keeps computing."""

@@ -10,6 +10,7 @@ from transformers import GenerationConfig
 from transformers.generation.streamers import BaseStreamer
 
 from pipelines.gpt.decoding.sampling import pad_left
+from pipelines.gpt.device import explain_out_of_memory
 from pipelines.gpt.model_files import bos_and_eos_ids, context_length
 from pipelines.gpt.quiet import quiet_transformers
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -29,6 +30,7 @@ class _Clock(BaseStreamer):
 
 
 @torch.inference_mode()
+@explain_out_of_memory()
 def bytes_per_second(model: Any, tokenizer: HFTokenizer, prompts: Sequence[str]) -> float | None:
     """Sample a batch of continuations, and divide their bytes by the time that their steps took.
 

@@ -35,6 +35,9 @@ class Adaptation:
         self._rows = NewRows(model, new_ids) if new_ids and weights != "all" else None
         if self._rows:
             model.add_module("new_rows", self._rows)
+        for parameter in model.parameters():
+            if parameter.requires_grad:  # A small update would round to nothing in bf16.
+                parameter.data = parameter.data.float()
 
     def merge(self) -> None:
         """Turn the model back into a plain one of its architecture, with what it has learned."""
@@ -71,5 +74,7 @@ def copy_before_training(model: Any, weights: str) -> Any:
 
 def weight_scales(model: Any) -> tuple[float, float]:
     """Return the standard deviation of the embeddings, and the median one of the hidden layers."""
-    hidden = statistics.median(layer.weight.std().item() for layer in _lora_targets(model).values())
-    return model.get_input_embeddings().weight.std().item(), hidden
+    hidden = statistics.median(
+        layer.weight.float().std().item() for layer in _lora_targets(model).values()
+    )
+    return model.get_input_embeddings().weight.float().std().item(), hidden

@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from pipelines.gpt.training.plan import CurvePoint
+from pipelines.gpt.training.schedule import Schedule
 from tokenizer_training.errors import write_error
 from tokenizer_training.store.folders import staging_folder
 
@@ -36,6 +37,10 @@ class TrainingRecord:
     best_loss: float | None = None
     best_by_corpus: list[float | None] = field(default_factory=list)
     """In a mix, each corpus's validation bits per byte at the best step."""
+    schedule: Schedule = field(default_factory=Schedule)
+    """The lengths that were planned so far. It is empty in a checkpoint of release 1."""
+    allowed_seconds: float | None = None
+    """What `seconds` should come to in the end, if the run has a time limit."""
 
 
 @dataclass

@@ -6,9 +6,9 @@ machines need no copy of the text, and no shared disk.
 
 import os
 import signal
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,12 +16,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
 import torch
 from accelerate.utils import patch_environment
 from torch import distributed
 from transformers import TrainingArguments
 
-from pipelines.gpt.device import best_device, is_cpu_forced, share_cores
+from pipelines.gpt.device import OutOfMemoryError, best_device, is_cpu_forced, share_cores
 from pipelines.gpt.training.signals import STOP_SIGNALS, SavedInterrupt
 from tokenizer_training.errors import UserError
 from tokenizer_training.processes import process_pool
@@ -30,6 +31,7 @@ from tokenizer_training.progress import Note, Progress
 Result = TypeVar("Result")
 # The other processes wait while the main one reads and encodes the corpus, however large that is.
 _MAX_WAIT = timedelta(days=1)
+_SECONDS_TO_REPORT = 5  # A worker's error arrives a little after its connection has closed.
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,10 @@ def run_under_launcher(main: Callable[[ProcessGroup], Result]) -> Result:
             return result
         try:
             result = main(group)
+        except OutOfMemoryError:
+            raise  # The others are in the middle of a step, and would never receive a message.
         except (UserError, SavedInterrupt) as error:
-            # These come only between steps, when the other processes are listening.
+            # These come between steps, when the other processes are listening.
             with suppress(RuntimeError):
                 group.broadcast(UserError(str(error)) if isinstance(error, UserError) else error)
             raise
@@ -86,29 +90,58 @@ def start_process_group(size: int) -> Iterator[ProcessGroup]:
             local_world_size=size,
             master_port=29500,  # It is unused, but Accelerate would set it and leave it set.
             omp_num_threads=torch.get_num_threads(),
-            gloo_socket_ifname="lo0" if sys.platform == "darwin" else "lo",
-            nccl_socket_ifname="lo",
+            gloo_socket_ifname=loopback_interface(),
+            nccl_socket_ifname=loopback_interface(),
         )
         stack.enter_context(variables)
         rendezvous = {"init_method": (Path(folder) / "rendezvous").as_uri(), "world_size": size}
         ranks = [{"RANK": str(rank), "LOCAL_RANK": str(rank)} for rank in range(1, size)]
+        watcher = stack.enter_context(ThreadPoolExecutor(1))
         pool = stack.enter_context(process_pool(ranks, "Try fewer --processes."))
         events = pool.stream([partial(_join_and_serve, rendezvous)] * len(ranks))
         for _ in ranks:  # One that died while starting would leave the rest waiting for ever.
             next(events)
-        yield stack.enter_context(_join_group(rank=0, **rendezvous))
+        with _join_group(rank=0, **rendezvous) as group:
+            workers = watcher.submit(_abort_on_failure, events, distributed.group.WORLD)
+            try:
+                yield group
+            except RuntimeError:
+                has_ended = wait([workers], _SECONDS_TO_REPORT).done
+                if has_ended and isinstance(cause := workers.exception(), OutOfMemoryError):
+                    raise cause from None
+                raise
+            group.broadcast()  # This ends the workers, since NCCL needs all to leave together.
+
+
+def loopback_interface() -> str:
+    """Return this machine's name for its loopback interface, which each system spells its way."""
+    names = {a.address: name for name, found in psutil.net_if_addrs().items() for a in found}
+    return names.get("127.0.0.1", "lo")
+
+
+def _abort_on_failure(events: Iterator[object], world: Any) -> None:
+    """NCCL does not notice that a worker has failed, and would wait for it."""
+    try:
+        list(events)
+    except Exception:
+        world.abort()
+        raise
 
 
 @contextmanager
 def _join_group(**rendezvous: Any) -> Iterator[ProcessGroup]:
     """Without `rendezvous`, the launcher's environment variables say where to meet."""
     has_gpus = torch.cuda.is_available() and not is_cpu_forced()
-    distributed.init_process_group("nccl" if has_gpus else "gloo", **rendezvous)
+    backend = "nccl" if has_gpus and distributed.is_nccl_available() else "gloo"
+    distributed.init_process_group(backend, **rendezvous)
+    world: Any = distributed.group.WORLD
     try:
         gloo_group = distributed.new_group(backend="gloo", timeout=_MAX_WAIT)
         yield ProcessGroup(distributed.get_rank(), distributed.get_world_size(), gloo_group)
-    except RuntimeError as error:
-        if not isinstance(error, distributed.DistError) and "gloo" not in str(error).lower():
+    except BaseException as error:
+        world.abort()  # Without this, leaving would wait for processes that are not leaving.
+        is_lost = isinstance(error, RuntimeError) and "gloo" in str(error).lower()
+        if not (is_lost or isinstance(error, distributed.DistError)):
             raise
         raise UserError(
             "Another training process has stopped, or cannot be reached. The same command resumes "

@@ -1,4 +1,4 @@
-"""This callback validates, saves checkpoints, reports progress, and stops a run that diverges."""
+"""This callback validates, replans, saves checkpoints, reports, and stops a run that diverges."""
 
 import math
 import statistics
@@ -16,6 +16,7 @@ from pipelines.gpt.scoring import score_text
 from pipelines.gpt.training.checkpoints import Checkpoint, restore, state_tensors
 from pipelines.gpt.training.job import TrainingJob
 from pipelines.gpt.training.plan import ContinuedPlan, CurvePoint
+from pipelines.gpt.training.schedule import Replanner
 from pipelines.gpt.training.signals import SavedInterrupt
 from pipelines.gpt.training.trainer import PlanTrainer
 from tokenizer_training.errors import UserError
@@ -50,8 +51,14 @@ class Monitor(TrainerCallback):
     progress: Progress
 
     def __post_init__(self) -> None:
-        self.record, self._steps = self.checkpoint.record, self.job.plan.steps
-        self._steps_between_validations = math.ceil(self._steps / _count_validations(self.job))
+        self.record, self._replanner = self.checkpoint.record, None
+        validations = _count_validations(self.job)
+        self._steps_between_validations = math.ceil(self.job.plan.steps / validations)
+        if limit := self.job.time_limit:
+            if not self.record.step:
+                self.record.allowed_seconds = limit.seconds_left()
+            if self.record.allowed_seconds:
+                self._replanner = Replanner(self.record.allowed_seconds, limit.max_steps)
         self._recent_losses: deque[float] = deque(maxlen=_STEPS_BETWEEN_LOGS)
         self._last_step_time = self._last_report_time = time.perf_counter()
         self._next_save_time = self._last_step_time + _SECONDS_BETWEEN_SAVES / 2
@@ -63,16 +70,19 @@ class Monitor(TrainerCallback):
         record.summed_loss += loss
         self._recent_losses.append(loss)
         self._check_loss(loss)
-        if (self._steps - record.step) % self._steps_between_validations == 0:
+        is_last = record.step == record.schedule.steps
+        if is_last or (self.job.plan.steps - record.step) % self._steps_between_validations == 0:
             self._validate()
         now = time.perf_counter()
         record.seconds, self._last_step_time = record.seconds + now - self._last_step_time, now
+        if self._replanner:
+            record.schedule = self._replanner.update(record.schedule, record.step, record.seconds)
         every, must_stop = self.checkpoint_steps, self.interrupted.is_set()
         is_save_due = record.step % every == 0 if every else now > self._next_save_time
-        if (is_save_due or must_stop) and record.step < self._steps:
+        if (is_save_due or must_stop) and not is_last:
             self._save_checkpoint()
         self._report_progress(now)
-        if must_stop and record.step < self._steps:
+        if must_stop and not is_last:
             raise SavedInterrupt
 
     def restore_kept_weights(self) -> None:
@@ -97,7 +107,7 @@ class Monitor(TrainerCallback):
         record.first_loss = record.first_loss or loss
         is_high = loss > _MAX_TRAIN_LOSS_RATIO * self._untrained_loss
         record.high_losses = record.high_losses + 1 if is_high else 0
-        patience = min(_PATIENCE_STEPS, math.ceil(self._steps / 2))
+        patience = min(_PATIENCE_STEPS, math.ceil(self.job.plan.steps / 2))
         if not math.isfinite(loss) or record.high_losses >= patience:
             raise self._divergence_error(
                 f"the loss went from {record.first_loss:.1f} to {loss:.1f}"
@@ -151,16 +161,18 @@ class Monitor(TrainerCallback):
         self._next_save_time = started + max(_SECONDS_BETWEEN_SAVES, affordable_wait)
 
     def _report_progress(self, now: float) -> None:
-        record, is_last = self.record, self.record.step == self._steps
+        record, steps = self.record, self.record.schedule.steps
+        is_last = record.step == steps
         loss, speed = statistics.fmean(self._recent_losses), record.tokens / record.seconds
         if is_last or record.step % _STEPS_BETWEEN_LOGS == 0:
-            rate = self.trainer.muon_adamw.param_groups[0]["lr"]
+            peak = self.trainer.muon_adamw.param_groups[0]["initial_lr"]
+            rate = self.trainer.learning_rate_factor * peak
             self.trainer.track({"loss": loss, "learning_rate": rate, "tokens_per_second": speed})
         if is_last or now - self._last_report_time > _SECONDS_BETWEEN_REPORTS:
             bits = record.curve[-1].validation_bits_per_byte if record.curve else None
             validation = "" if bits is None else f"val {bits:.3f} bits/byte, "
             detail = f"loss {loss:.2f}, {validation}{abbreviate(speed)} tokens/s"
-            self.progress(Step("Pretraining", record.step, self._steps, detail))
+            self.progress(Step("Pretraining", record.step, steps, detail))
             self._last_report_time = now
 
 

@@ -52,11 +52,9 @@ class PooledDropout:
             for child in block.children()
             if any(parameter.ndim > 1 for parameter in child.parameters())
         ]
-        size = plan.context * self._width
-        kept = np.random.default_rng(seed).random(_MASK_OFFSETS + size, np.float32) >= plan.dropout
-        self._masks = (torch.from_numpy(kept).to(model.device) / (1 - plan.dropout)).unfold(
-            0, size, 1
-        )
+        self._size = plan.context * self._width
+        draws = np.random.default_rng(seed).random(_MASK_OFFSETS + self._size, np.float32)
+        self._pool = torch.from_numpy(draws >= plan.dropout).to(model.device) / (1 - plan.dropout)
 
     @contextmanager
     def applied(self, step: int, first_window: int) -> Iterator[None]:
@@ -67,19 +65,21 @@ class PooledDropout:
                 offsets = random.integers(
                     _MASK_OFFSETS, size=(1 + len(self._sublayers), self._batch_size)
                 )
-                rows = torch.from_numpy(offsets[:, first_window:]).to(self._masks.device)
+                rows = offsets[:, first_window:].tolist()
                 drop_input, *drop_outputs = (partial(self._drop, row) for row in rows)
                 hooks.enter_context(self._first_block.register_forward_pre_hook(drop_input))
                 for sublayer, drop_output in zip(self._sublayers, drop_outputs, strict=True):
                     hooks.enter_context(sublayer.register_forward_hook(drop_output))
             yield
 
-    def _drop(self, offsets: torch.Tensor, *hook_arguments: Any) -> Any:
+    def _drop(self, offsets: list[int], *hook_arguments: Any) -> Any:
         # The last argument is a pre-hook's inputs or a hook's output. Hidden states lead a tuple.
         values = hook_arguments[-1]
         if isinstance(values, tuple):
             return self._drop(offsets, values[0]), *values[1:]
         if values.size(-1) != self._width:  # This is inside an MLP that is two layers, as OPT's is.
             return values
-        windows = values.numel() // self._masks.size(1)
-        return values * self._masks.index_select(0, offsets[:windows]).view_as(values)
+        # One view of every offset would have more elements than MPS can index.
+        windows = values.numel() // self._size
+        masks = torch.stack([self._pool[start : start + self._size] for start in offsets[:windows]])
+        return values * masks.view_as(values).to(values.dtype)

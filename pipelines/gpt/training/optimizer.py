@@ -1,4 +1,4 @@
-"""This module has the loss, the learning rate schedule, and an optimizer that joins Muon and AdamW.
+"""This module has the loss, and an optimizer that joins Muon and AdamW.
 
 `torch.optim.Muon` is not used, because it works in bf16, which many CPUs only emulate, and it
 scales GPT-2's transposed matrices the wrong way round.
@@ -16,7 +16,6 @@ from pipelines.gpt.training.plan import NEWTON_SCHULZ_STEPS, ContinuedPlan, Plan
 
 _MOMENTUM, _BETAS = 0.9, (0.8, 0.95)
 _VECTOR_LEARNING_RATE_SHARE = 0.5
-_WARMUP_SHARE, _DECAY_SHARE = 0.02, 0.6
 # These are Keller Jordan's coefficients for the Newton-Schulz iteration.
 _A, _B, _C = 3.4445, -4.7750, 2.0315
 
@@ -30,11 +29,6 @@ def causal_lm_loss(outputs: Any, targets: torch.Tensor, num_items_in_batch: Any)
     nats = torch.nn.functional.cross_entropy(logits, targets.flatten(), reduction="sum")
     share: torch.Tensor = nats / num_items_in_batch
     return share
-
-
-def learning_rate_factor(step: int, steps: int) -> float:
-    """Return the schedule's value: a short warm-up, a plateau, and a linear decay toward 0."""
-    return min(1.0, (step + 1) / (_WARMUP_SHARE * steps), (steps - step) / (_DECAY_SHARE * steps))
 
 
 def hidden_linear_layers(model: PreTrainedModel) -> dict[str, Any]:

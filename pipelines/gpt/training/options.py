@@ -9,6 +9,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from model_configs import load_sizes
+from pipelines.gpt.training.schedule import Schedule
 from tokenizer_training.errors import UserError, require_at_least, require_one_of
 from tokenizer_training.formatting import as_flag
 from tokenizer_training.parsing import split_commas
@@ -99,7 +100,7 @@ class ContinueOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """This sets how long to train. Give one of the three."""
+    """This sets how long to train. Give minutes, steps or epochs."""
 
     minutes: float | None = None
     """The time to train on this machine. In run, the search may take 40% of it. Default: 1.5."""
@@ -107,10 +108,15 @@ class Budget:
     """A number of steps, in place of --minutes."""
     epochs: float | None = None
     """A number of epochs, in place of --minutes."""
+    schedule: str | None = None
+    """How a run in minutes changed its length, as its plan.yaml records. It is ignored unless
+    --steps is its final length."""
 
     def __post_init__(self) -> None:
         require_at_least("--steps", self.steps, 1)
-        budgets = [name for name, amount in vars(self).items() if amount is not None]
+        if self.schedule is not None and Schedule.parse(self.schedule).steps != self.steps:
+            object.__setattr__(self, "schedule", None)
+        budgets = [n for n in ("minutes", "steps", "epochs") if getattr(self, n) is not None]
         if len(budgets) > 1:
             flags = " and ".join(map(as_flag, budgets))
             raise UserError(f"{flags} each set the budget. Give one of them.")

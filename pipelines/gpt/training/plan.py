@@ -20,6 +20,7 @@ class Machine:
     free_bytes: int
     """The memory that is free for each process."""
     processes: int = 1
+    bytes_per_frozen_weight: int = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,14 +122,14 @@ class ContinuedPlan(Plan):
         """Estimate the peak memory of one process, beyond what the libraries take."""
         _, windows = self.gradient_accumulation(vocab_size, machine)
         activations = 2 * windows * self._bytes_per_window(vocab_size)  # A gated MLP keeps more.
-        return weight_bytes(self.model_parameters, self.weights == "all") + activations
+        return weight_bytes(self.model_parameters, self.weights == "all", machine) + activations
 
 
-def weight_bytes(parameters: int, trains_all: bool) -> int:
-    """Estimate the memory of a trained model's weights in float32, with their copies."""
+def weight_bytes(parameters: int, trains_all: bool, machine: Machine) -> int:
+    """Estimate the memory of a trained model's weights, with their copies."""
     # Training needs gradients, the optimizer's state, the best weights and the base's. Even frozen
     # weights are partly copied as they are resized and saved.
-    return parameters * (32 if trains_all else 6)
+    return parameters * (32 if trains_all else 3 * machine.bytes_per_frozen_weight // 2)
 
 
 @dataclass(frozen=True, kw_only=True)

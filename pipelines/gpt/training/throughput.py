@@ -9,7 +9,13 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
-from pipelines.gpt.device import best_device, share_cores, training_environment, uses_bf16
+from pipelines.gpt.device import (
+    best_device,
+    explain_out_of_memory,
+    share_cores,
+    training_environment,
+    uses_bf16,
+)
 from pipelines.gpt.gpt2 import build_gpt2
 from pipelines.gpt.training.optimizer import MuonAdamW, causal_lm_loss
 from pipelines.gpt.training.plan import Machine, Plan
@@ -22,6 +28,7 @@ _DISTRIBUTED_OVERHEAD, _GRADIENT_EXCHANGE_SECONDS = 1.4, 0.01
 _MAX_TIMED_STEP_SECONDS, _SHARE_OF_MATMUL_RATE = 1.0, 0.7
 
 
+@explain_out_of_memory()
 def seconds_per_step(
     plan: Plan,
     vocab_size: int,

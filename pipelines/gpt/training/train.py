@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-import torch
 from transformers import PreTrainedModel
 
-from pipelines.gpt.device import training_environment
+from pipelines.gpt.device import explain_out_of_memory, training_environment
 from pipelines.gpt.training.checkpoints import Checkpoint, TrainingRecord
 from pipelines.gpt.training.distributed import ProcessGroup
 from pipelines.gpt.training.job import TrainingJob
@@ -14,13 +13,19 @@ from pipelines.gpt.training.mixing import batch_sampler
 from pipelines.gpt.training.monitor import Monitor
 from pipelines.gpt.training.noise import with_input_noise
 from pipelines.gpt.training.options import LaunchOptions
+from pipelines.gpt.training.schedule import Schedule
 from pipelines.gpt.training.signals import delayed_signals
-from pipelines.gpt.training.trainer import PlanTrainer, TrainerSetup, train_as_worker
+from pipelines.gpt.training.trainer import (
+    TRAINING_REMEDY,
+    PlanTrainer,
+    TrainerSetup,
+    train_as_worker,
+)
 from pipelines.gpt.training.windows import Batch, starting_with
-from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress
 
 
+@explain_out_of_memory(TRAINING_REMEDY)
 def train_model(
     model: PreTrainedModel,
     job: TrainingJob,
@@ -40,36 +45,33 @@ def train_model(
     group.broadcast(partial(train_as_worker, setup))
     sampler = batch_sampler(job.windows, plan.batch_size, job.seed)
 
-    def get_batch(step: int) -> Batch:
+    def get_batch(step: int) -> tuple[Batch, int]:
         batch = with_input_noise(sampler(step), plan.input_noise, eos_id, job.seed, step)
         if job.window_start_id is not None:
             batch = starting_with(batch, job.window_start_id, eos_id)
-        group.broadcast(batch)
-        return batch
+        group.broadcast(message := (batch, checkpoint.record.schedule.steps_at(step)))
+        return message
 
     trainer = PlanTrainer(setup, get_batch, group, job.checkpoint_path.parent, launch.report_to)
-    try:
-        with delayed_signals() as interrupted, training_environment():
-            monitor = Monitor(
-                trainer, model, job, checkpoint, launch.checkpoint_steps, interrupted, progress
-            )
-            trainer.add_callback(monitor)
-            trainer.train()
-    except torch.OutOfMemoryError:
-        raise UserError(
-            "The GPU ran out of memory. Free some and run the same command, or choose a smaller "
-            "--size or --context, with --overwrite."
-        ) from None
+    with delayed_signals() as interrupted, training_environment():
+        monitor = Monitor(
+            trainer, model, job, checkpoint, launch.checkpoint_steps, interrupted, progress
+        )
+        trainer.add_callback(monitor)
+        trainer.train()
     monitor.restore_kept_weights()
     return checkpoint.record
 
 
 def _load_checkpoint(job: TrainingJob, progress: Progress) -> Checkpoint:
     checkpoint = Checkpoint.load(path := job.checkpoint_path)
-    if checkpoint and checkpoint.record.key == job.key:
-        progress(Note(f"Resuming from step {checkpoint.record.step:,} of {job.plan.steps:,}."))
+    schedule = job.schedule or Schedule.fixed(job.plan.steps)
+    if checkpoint and (record := checkpoint.record).key == job.key:
+        if job.schedule or not record.schedule.lengths:
+            record.schedule = schedule
+        progress(Note(f"Resuming from step {record.step:,} of {record.schedule.steps:,}."))
         return checkpoint
     if path.exists():
         fault = "belongs to other text or settings" if checkpoint else "is damaged"
         progress(Note(f"{path} {fault}, so training starts from the first step."))
-    return Checkpoint(TrainingRecord(key=job.key))
+    return Checkpoint(TrainingRecord(key=job.key, schedule=schedule))

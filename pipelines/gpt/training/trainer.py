@@ -1,10 +1,11 @@
 """This module adapts `Trainer`, through its public hooks, to follow a plan for any causal model."""
 
 import math
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,21 @@ from transformers import (
     Trainer,
     TrainerCallback,
     TrainingArguments,
+    get_constant_schedule,
 )
 from transformers.integrations import integration_utils
 
-from pipelines.gpt.device import best_device, training_environment, uses_bf16
+from pipelines.gpt.device import best_device, explain_out_of_memory, training_environment, uses_bf16
 from pipelines.gpt.training.checkpoints import Checkpoint, restore
 from pipelines.gpt.training.distributed import ProcessGroup
 from pipelines.gpt.training.noise import PooledDropout
-from pipelines.gpt.training.optimizer import MuonAdamW, causal_lm_loss, learning_rate_factor
+from pipelines.gpt.training.optimizer import MuonAdamW, causal_lm_loss
 from pipelines.gpt.training.plan import Plan
+from pipelines.gpt.training.schedule import learning_rate_factor
 from pipelines.gpt.training.windows import IGNORE_INDEX, Batch
 from tokenizer_training.errors import UserError, require_one_of
+
+TRAINING_REMEDY = "choose a smaller --size, --context or --batch-size, with --overwrite"
 
 
 @dataclass(frozen=True)
@@ -53,17 +58,20 @@ class _SingleDeviceArguments(TrainingArguments):
 class PlanTrainer(Trainer):
     """This trains the model that it is handed, on the batch that `get_batch` gives for each step.
 
-    Batches and dropout depend only on the step, so resuming at any step gives the same weights.
+    With each batch come the total steps that are now planned, which set the learning rate and the
+    end. Batches and dropout depend only on the step, so resuming gives the same weights.
     """
 
     step_loss: float
     """The last step's loss in nats per token, over the whole batch."""
     step_targets: int
+    planned_steps: int
+    learning_rate_factor: float
 
     def __init__(
         self,
         setup: TrainerSetup,
-        get_batch: Callable[[int], Batch],
+        get_batch: Callable[[int], tuple[Batch, int]],
         group: ProcessGroup,
         folder: Path,
         report_to: Sequence[str] = (),
@@ -71,7 +79,7 @@ class PlanTrainer(Trainer):
         model, plan, first_step = setup.model, setup.plan, setup.checkpoint.record.step
         arguments = _SingleDeviceArguments(
             output_dir=str(folder),
-            max_steps=plan.steps,
+            max_steps=sys.maxsize,  # The callback ends training, as its length may change.
             per_device_train_batch_size=math.ceil(
                 plan.batch_size / (group.size * setup.micro_batches)
             ),
@@ -92,15 +100,12 @@ class PlanTrainer(Trainer):
         if setup.checkpoint.tensors:
             restore(setup.checkpoint.tensors, model, self.muon_adamw)
             setup.checkpoint.tensors.clear()  # This frees the second copy.
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            self.muon_adamw, lambda step: learning_rate_factor(first_step + step, plan.steps)
-        )
         super().__init__(
             model,
             arguments,
-            optimizers=(self.muon_adamw, schedule),
+            optimizers=(self.muon_adamw, get_constant_schedule(self.muon_adamw)),
             compute_loss_func=causal_lm_loss,
-            callbacks=[_OnTrainBegin(self, first_step)],
+            callbacks=[_StartAndStop(self, first_step)],
         )
         self.remove_callback(PrinterCallback)
         self._get_batch, self._rank, self._penalty = get_batch, group.rank, setup.penalty
@@ -111,8 +116,11 @@ class PlanTrainer(Trainer):
         micro_batch_size = self.args.per_device_train_batch_size
         per_process = micro_batch_size * self.args.gradient_accumulation_steps
         first_windows = range(self._rank * per_process, (self._rank + 1) * per_process)
-        for step in range(self.state.global_step, self.args.max_steps):
-            inputs, targets = self._get_batch(step)
+        for step in count(self.state.global_step):
+            (inputs, targets), self.planned_steps = self._get_batch(step)
+            self.learning_rate_factor = learning_rate_factor(step, self.planned_steps)
+            for group in self.muon_adamw.param_groups:
+                group["lr"] = self.learning_rate_factor * group["initial_lr"]
             self.step_targets = int((targets != IGNORE_INDEX).sum())
             for first in first_windows[::micro_batch_size]:
                 rows = slice(first, first + micro_batch_size)
@@ -153,7 +161,7 @@ class PlanTrainer(Trainer):
 
 
 @dataclass(eq=False)
-class _OnTrainBegin(TrainerCallback):
+class _StartAndStop(TrainerCallback):
     trainer: PlanTrainer
     first_step: int
 
@@ -162,7 +170,11 @@ class _OnTrainBegin(TrainerCallback):
         # Accelerate's wrapper is for fp16, and looks for an optional package on disk at each step.
         self.trainer.optimizer = self.trainer.muon_adamw
 
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        control.should_training_stop = state.global_step == self.trainer.planned_steps
 
+
+@explain_out_of_memory(TRAINING_REMEDY)
 def train_as_worker(setup: TrainerSetup, group: ProcessGroup) -> None:
     """Train in a process that is not the main one, on the batches that the main one broadcasts."""
     with tempfile.TemporaryDirectory() as unused, training_environment():

@@ -5,14 +5,20 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
 
 import model_configs
 import subwordlab
+from pipelines.gpt.device import OutOfMemoryError, explain_out_of_memory
+from pipelines.gpt.training import distributed
+from pipelines.gpt.training.distributed import loopback_interface, start_process_group
 from pipelines.gpt.training.monitor import Monitor
 from tests.support.commands import in_new_process, pool_workers
 
@@ -91,7 +97,7 @@ def test_two_machines_of_which_only_the_first_has_the_corpus(rows, tmp_path, mat
                 "--json",
             ),
         )
-        loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+        loopback = {"GLOO_SOCKET_IFNAME": loopback_interface()}
         machines.append(
             subprocess.Popen(map(str, command), stdout=subprocess.PIPE, env=os.environ | loopback)
         )
@@ -109,3 +115,78 @@ def test_two_machines_of_which_only_the_first_has_the_corpus(rows, tmp_path, mat
 def test_what_does_not_go_with_a_launcher_is_refused(rows, tmp_path, arguments):
     outcome = in_new_process(*arguments, rows, "--out", tmp_path / "o", RANK="0", WORLD_SIZE="2")
     assert "does not go with accelerate launch" in outcome.error
+
+
+def test_the_loopback_interface_is_found_by_its_address(monkeypatch):
+    addresses = {"Ethernet": "10.0.0.7", "Loopback Pseudo-Interface 1": "127.0.0.1"}
+    windows = {name: [SimpleNamespace(address=address)] for name, address in addresses.items()}
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: windows)
+    assert loopback_interface() == "Loopback Pseudo-Interface 1"
+
+
+def test_gpus_without_nccl_use_gloo(monkeypatch, tmp_path):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback_interface())
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: False)
+    meeting = (tmp_path / "rendezvous").as_uri()
+    with distributed._join_group(rank=0, world_size=1, init_method=meeting):
+        assert torch.distributed.get_backend() == "gloo"
+
+
+def test_running_out_of_memory_under_a_launcher_waits_for_nobody(monkeypatch):
+    calls = []
+    for name, value in {"RANK": "0", "WORLD_SIZE": "1", "MASTER_PORT": "0"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback_interface())
+    monkeypatch.setattr(distributed.ProcessGroup, "broadcast", lambda *_: calls.append("broadcast"))
+    monkeypatch.setattr(torch.distributed.ProcessGroup, "abort", lambda _: calls.append("abort"))
+
+    @explain_out_of_memory()
+    def step(group):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    with pytest.raises(OutOfMemoryError):
+        distributed.run_under_launcher(step)
+    assert calls == ["abort"]
+
+
+WORKER_TASKS = """
+import pathlib, torch
+from pipelines.gpt.device import explain_out_of_memory
+
+def note_leaving(group):
+    destroy = torch.distributed.destroy_process_group
+    left = pathlib.Path(__file__).with_name("left")
+    torch.distributed.destroy_process_group = lambda: (left.touch(), destroy())
+
+@explain_out_of_memory()
+def run_out_of_memory(group):
+    raise torch.OutOfMemoryError("CUDA out of memory.")
+"""
+
+
+@pytest.mark.slow
+def test_workers_leave_with_the_main_process_and_pass_on_a_lack_of_memory(write, monkeypatch):
+    monkeypatch.syspath_prepend(folder := write("worker_tasks.py", WORKER_TASKS).parent)
+    import worker_tasks as tasks
+
+    destroy, aborted = torch.distributed.destroy_process_group, []
+
+    def destroy_as_nccl_does():
+        deadline = time.monotonic() + 60
+        while not (aborted or (folder / "left").exists()):
+            assert time.monotonic() < deadline, "the main process left alone"
+            time.sleep(0.05)
+        destroy()
+
+    monkeypatch.setattr(torch.distributed, "destroy_process_group", destroy_as_nccl_does)
+    monkeypatch.setattr(torch.distributed.ProcessGroup, "abort", lambda _: aborted.append(True))
+    with start_process_group(2) as group:
+        group.broadcast(tasks.note_leaving)
+    assert (folder / "left").exists()
+    aborted.clear()
+    with pytest.raises(OutOfMemoryError, match="GPU ran out"), start_process_group(2) as group:
+        group.broadcast(tasks.run_out_of_memory)
+        torch.distributed.all_reduce(torch.ones(1))
+    assert len(aborted) == 2  # Once to free the step that waits, and once on leaving.

@@ -51,7 +51,8 @@ def new_model(architecture="gpt2"):
 def train(model, plan, folder, micro_batches=1, after_step=lambda: None):
     """Return the trainer, and the loss and the number of targets of each step."""
     setup = TrainerSetup(model, plan, 0, micro_batches, Checkpoint(TrainingRecord(key="")))
-    trainer, logged = PlanTrainer(setup, BATCHES, ProcessGroup(), folder), []
+    trainer = PlanTrainer(setup, lambda step: (BATCHES(step), plan.steps), ProcessGroup(), folder)
+    logged = []
 
     class Log(TrainerCallback):
         def on_step_end(self, *_, **__):
