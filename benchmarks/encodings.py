@@ -70,7 +70,7 @@ def detect_with_subwordlab(path: Path, data: bytes) -> str | None:
     """Write `data` to `path`, and return the encoding that subwordlab would read it with."""
     path.write_bytes(data)
     try:
-        return InputFile(path, "", "", ReadOptions(), ReadNotes(skip_bad_records=False)).encoding
+        return InputFile(path, "", "", ReadOptions(), ReadNotes(ReadOptions())).encoding
     except UserError:
         return None
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from pipelines.cli import new_app, run_app
+from pipelines.app import new_app, run_app
 
 COMMANDS = {
     "run": "Do everything: tokenizers, comparison, model, score, samples and report.",

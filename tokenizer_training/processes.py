@@ -4,16 +4,19 @@ The pool is loky's. Unlike `multiprocessing`, it does not run the user's script 
 worker, and it can kill a worker that is busy.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
+from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -22,7 +25,10 @@ import psutil
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress, Step
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+_WORKER_BYTES, _CGROUP = 500_000_000, Path("/sys/fs/cgroup")
+_MAX_THREADS = 8  # More would only wait for the GIL.
 _worker_events: Any = None
 """In a worker, this is the queue that carries progress to the parent."""
 
@@ -36,30 +42,70 @@ class ProcessPool:
     events: Any
     remedy: str
 
-    def run(self, tasks: Sequence[Callable[[Progress], Result]]) -> Iterator[tuple[int, Result]]:
+    def run(self, tasks: Iterable[Callable[[Progress], Result]]) -> Iterator[tuple[int, Result]]:
         """Start the tasks in order, and yield each one's index and result as it finishes."""
         events: Iterator[tuple[int, Any]] = self.stream(tasks)
         return (event for event in events if not isinstance(event[1], Note | Step))
 
     def stream(
-        self, tasks: Sequence[Callable[[Progress], Result]]
+        self, tasks: Iterable[Callable[[Progress], Result]]
     ) -> Iterator[tuple[int, Note | Step | Result]]:
         """Do the same as `run`, but also yield the progress that each task reports."""
-        try:
-            with _starting_processes():
-                pending = {
-                    self.executor.submit(_run_task, *task): task[0] for task in enumerate(tasks)
-                }
+        with self._explain_death(), _starting_processes():
+            pending = {self.executor.submit(_run_task, *task): task[0] for task in enumerate(tasks)}
+        return self._wait_for(pending)
+
+    def _wait_for(self, pending: dict[Future[Any], int]) -> Iterator[tuple[int, Any]]:
+        with self._explain_death():
             while pending:
                 finished, _ = wait(pending, 0.1, FIRST_COMPLETED)
                 while not self.events.empty():
                     yield self.events.get()
                 for future in finished:
                     yield pending.pop(future), future.result()
+
+    @contextmanager
+    def _explain_death(self) -> Iterator[None]:
+        try:
+            yield
         except BrokenExecutor:
             raise UserError(
                 f"A worker process has stopped, most likely for lack of memory. {self.remedy}"
             ) from None
+
+
+def count_cores() -> int:
+    """Return the cores that this process may use, within its affinity and a container's quota."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+def count_workers(tasks: int) -> int:
+    """Return how many processes should share these tasks on text: one per core, memory allowing."""
+    if tasks < 2:
+        return 1
+    return max(1, min(tasks, count_cores(), free_memory_bytes() // _WORKER_BYTES))
+
+
+def free_memory_bytes() -> int:
+    """Return the memory that is free, within a container's limit."""
+    free = int(psutil.virtual_memory().available)
+    with suppress(OSError, ValueError, KeyError):  # Not in a container, or it has no limit.
+        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
+        free = min(free, int((_CGROUP / "memory.max").read_text()) - int(used["anon"]))
+    return free
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Do what `map` does, in a few threads. Unlike an executor's, it reads only a little ahead."""
+    threads, pending = min(count_cores(), _MAX_THREADS), deque[Future[Result]]()
+    with ThreadPoolExecutor(threads) as executor:
+        for item in items:
+            pending.append(executor.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 @contextmanager
@@ -118,6 +164,7 @@ def _starting_processes() -> Iterator[None]:
 def _start_worker(parent: int, environments: Any, events: Any) -> None:
     global _worker_events
     _worker_events = events
+    gc.set_threshold(100_000)  # Counts and models are many objects that live until the task ends.
     os.environ.update(environments.get())
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent knows what to save on Ctrl-C.
     os.dup2(2, 1)  # What a library prints must stay out of the parent's `--json` output.

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -18,10 +17,10 @@ from pipelines.gpt.training.options import launched_processes
 from pipelines.gpt.training.plan import Machine
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
+from tokenizer_training.processes import count_cores, free_memory_bytes
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _WORKER_BYTES = 1_200_000_000  # This holds the libraries and a small model.
-_CGROUP = Path("/sys/fs/cgroup")
 
 
 class OutOfMemoryError(UserError):
@@ -82,7 +81,7 @@ def detect_machine(processes: int) -> Machine:
         free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     else:
         total = psutil.virtual_memory().total
-        free = _free_bytes() // max(processes, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        free = free_memory_bytes() // max(processes, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     return Machine(
         device=device.type,
         total_bytes=total,
@@ -93,7 +92,7 @@ def detect_machine(processes: int) -> Machine:
 
 def worker_environments(requested: int | None, models: int) -> list[dict[str, str]]:
     """Return the variables for each process that trains its own model: one per GPU or core."""
-    machine, cores = detect_machine(requested or 1), torch.get_num_threads()
+    machine, cores = detect_machine(requested or 1), min(torch.get_num_threads(), count_cores())
     if machine.device == "cuda":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
@@ -140,11 +139,3 @@ def _keep_freed_memory() -> None:
             # A threshold cannot pass 32 MB, which is only one batch's logits for 8,192 tokens.
             mallopt(_M_MMAP_MAX, 0)
             mallopt(_M_TRIM_THRESHOLD, 1 << 28)
-
-
-def _free_bytes() -> int:
-    free = int(psutil.virtual_memory().available)
-    with suppress(OSError, ValueError, KeyError):  # Not in a container, or it has no limit.
-        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
-        free = min(free, int((_CGROUP / "memory.max").read_text()) - int(used["anon"]))
-    return free

@@ -1,13 +1,16 @@
 """This module formats corpus text and numbers for a terminal or a page."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import regex
 from markupsafe import Markup
 
-from tokenizer_training.analysis.compressors import Compressed
-from tokenizer_training.analysis.standings import SizeGroup
 from tokenizer_training.formatting import join_names
+
+if TYPE_CHECKING:  # These would make `--help` wait for NumPy and Arrow.
+    from tokenizer_training.analysis.compressors import Compressed
+    from tokenizer_training.analysis.standings import SizeGroup
 
 # Control characters could drive a terminal, and direction marks could reorder what is around them.
 CONTROL_CHARACTERS = regex.compile(
@@ -63,7 +66,7 @@ def format_duration(seconds: float) -> str:
     return f"{max(1, seconds):.0f} s"
 
 
-def describe_compressor(bits_per_byte: float, compressor: Compressed) -> str:
+def describe_compressor(bits_per_byte: float, compressor: "Compressed") -> str:
     """Say how a model's bits per byte compare with a compressor's on the same text."""
     if compressor.bytes < 2000:  # Its headers and tables would decide its score.
         return "That is too little text to compare with a compressor."
@@ -81,7 +84,7 @@ def _escape_match(match: regex.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode()
 
 
-def describe_size_groups(groups: Sequence[SizeGroup]) -> list[str]:
+def describe_size_groups(groups: Sequence["SizeGroup"]) -> list[str]:
     """Return a sentence that names the leaders of each size that has several tokenizers."""
     return [
         f"At {group.vocab_size:,} tokens, {join_names(group.leaders, 4)} "

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -100,13 +101,13 @@ def train_tokenizers_on_splits(
             if result and (note := outdated_note(folder / name, result, targets[name])):
                 progress(Note(note))
         if missing := {name: target for name, target in targets.items() if not results[name]}:
-            trained = train_targets(missing, sample, drafts, progress)
-            contamination = ContaminationIndex.of(sample, splits)
+            contamination = cache(partial(ContaminationIndex.of, sample, splits))
+            trained = train_targets(missing, sample, drafts, progress, meanwhile=contamination)
             for name, target in missing.items():
                 json = trained[name]
                 mix = measure_mix(json, sample, splits)
                 results[name] = save_target(
-                    target, json, sample, mix, contamination, folder / name, progress
+                    target, json, sample, mix, contamination(), folder / name, progress
                 )
         write_json(folder / PROVENANCE_FILE, replace(provenance, kind=OUTPUT_KIND))
     tokenizers = [result for result in results.values() if result]

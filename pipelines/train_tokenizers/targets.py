@@ -1,6 +1,6 @@
 """This module turns the options into the tokenizers to train, trains them and saves each one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -171,7 +171,11 @@ def _folder_name(algorithm: Algorithm, size: int, options: TokenizerOptions, fol
 
 
 def train_targets(
-    targets: Mapping[str, Target], sample: Corpus, cache: Path | None, progress: Progress
+    targets: Mapping[str, Target],
+    sample: Corpus,
+    cache: Path | None,
+    progress: Progress,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> dict[str, str]:
     """Return the `tokenizer.json` of each target. Those in `cache` are not trained again."""
     keys = {name: fingerprint(target.provenance) for name, target in targets.items()}
@@ -184,7 +188,7 @@ def train_targets(
     sizes: dict[Algorithm, list[int]] = {}
     for target in missing.values():
         sizes.setdefault(target.algorithm, []).append(target.size)
-    results = train_all(sizes, sample, progress) if missing else {}
+    results = train_all(sizes, sample, progress, meanwhile) if missing else {}
     for name, target in missing.items():
         trained[name] = results[target.algorithm, target.size]
         if cache:

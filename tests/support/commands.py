@@ -23,9 +23,7 @@ def loopback_only(event, args):
 BLOCKED = []
 sys.addaudithook(loopback_only)
 """
-# Collecting garbage less often makes importing torch a tenth quicker.
-_QUICK_START = "import gc\ngc.set_threshold(100_000)\n"
-MAIN = _QUICK_START + LOOPBACK_ONLY + "from subwordlab.__main__ import main\nmain(sys.argv[1:])\n"
+MAIN = LOOPBACK_ONLY + "from subwordlab.__main__ import main\nmain(sys.argv[1:])\n"
 
 
 @dataclass

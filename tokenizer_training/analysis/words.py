@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 import regex
 
-from tokenizer_training.corpus.storing import batch_by_size
+from tokenizer_training.batching import batch_by_size
 from tokenizer_training.errors import UserError
 
 PUNCTUATION = r"""[,.:;?_!"()']|--"""

@@ -53,14 +53,14 @@ class TurnFilter:
 
     def __init__(self, roles: Sequence[str]) -> None:
         self._wanted = [*dict.fromkeys(map(_normalize_role, roles))]
-        self._turns_by_role = Counter[str]()
+        self.turns_by_role = Counter[str]()
         self.skipped_parts = Counter[str]()
 
     def keeps(self, role: str) -> bool:
         """Count a turn, and return whether its role is wanted."""
         if not self._wanted:
             return True
-        self._turns_by_role[role := _normalize_role(role)] += 1
+        self.turns_by_role[role := _normalize_role(role)] += 1
         return role in self._wanted
 
     def skips_item(self, item: Mapping[str, Any]) -> bool:
@@ -84,7 +84,7 @@ class TurnFilter:
 
     def sentences(self) -> list[str]:
         """Return what was skipped or left out, as sentences."""
-        sentences, counts = [], self._turns_by_role
+        sentences, counts = [], self.turns_by_role
         if skipped := [pluralize(count, noun) for noun, count in self.skipped_parts.items()]:
             sentences.append(f"Skipped {join_all(skipped, 'and')}.")
         if self._wanted and not counts:

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tokenizer_training.batching import batch_by_size
 from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
-from tokenizer_training.corpus.storing import TEXT_FILE, StoredSource, batch_by_size, store_source
+from tokenizer_training.corpus.storing import StoredSource, store_source
 from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.cache import CacheEntry, cached_entry
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import datasets
 
 Mask = NDArray[np.bool_]
-_MAX_CHUNK_CHARACTERS = 100_000
+_MAX_CHUNK_CHARACTERS, _DOCUMENTS_FILE = 100_000, "text.arrow"
 # Any number of data sets may be derived from one that `read` returned, and all use its folder.
 _entries_of_datasets: dict[str, CacheEntry] = {}
 
@@ -45,12 +46,12 @@ class Corpus:
 
     stored: tuple[StoredSource, ...]
     index: NDArray[Any]
-    """A row for every stored passage, with the fields of `storing._INDEX_DTYPE`."""
+    """A row for every stored passage, with the fields of `shard.INDEX_DTYPE`."""
     selected: Mask
     shares: tuple[float, ...] | None = None
     """With `--mix`, each source's share of the training bytes, and its weight in a score."""
     copies: NDArray[np.int64] | None = None
-    """How often each passage counts in `bytes` and in `dataset`, if a mix has repeated some."""
+    """How often each passage counts in `bytes` and in word counts, if a mix has repeated some."""
 
     def __len__(self) -> int:
         return int(self.selected.sum())
@@ -147,44 +148,46 @@ class Corpus:
         mask = np.concatenate([source.sample(limit, seed).selected for source, limit in limits])
         return self if np.array_equal(mask, self.selected) else self.where(mask)
 
-    def dataset(self) -> "datasets.Dataset":
-        """Return the passages as a memory-mapped data set with the one column `text`."""
-        import datasets
-
-        files = [datasets.Dataset.from_file(str(s.folder / TEXT_FILE)) for s in self.stored]
+    def divided(self, count: int) -> Iterator["Corpus"]:
+        """Yield the selection in `count` consecutive parts of about equal size."""
         rows = np.flatnonzero(self.selected)
-        rows = rows if self.copies is None else np.repeat(rows, self.copies[rows])
-        return datasets.concatenate_datasets(files).select(rows)
+        sizes = self.index["size"][rows] * (1 if self.copies is None else self.copies[rows])
+        ends = np.cumsum(sizes, dtype=np.int64)
+        for part in np.split(rows, np.searchsorted(ends, np.arange(1, count) * self.bytes / count)):
+            mask = np.zeros_like(self.selected)
+            mask[part] = True
+            yield self.where(mask)
 
     def documents_dataset(self) -> "datasets.Dataset":
-        """Return a data set like `dataset`, but of whole documents. It is cached on first use."""
+        """Return the documents as a memory-mapped data set with the one column `text`."""
         import datasets
 
         def build(folder: Path) -> None:
             schema = pa.schema({"text": pa.large_string()})
-            with pa.ipc.new_stream(str(folder / TEXT_FILE), schema) as file:
+            with pa.ipc.new_stream(str(folder / _DOCUMENTS_FILE), schema) as file:
                 for batch in self.batches(max_characters=None):
                     file.write(pa.record_batch([[chunk.text for chunk in batch]], schema=schema))
 
         key = fingerprint([source.fingerprint for source in self.sources], self.selected.tobytes())
         entry = _entries_of_datasets[key] = cached_entry("documents", key, build)
-        return datasets.Dataset.from_file(str(entry.folder / TEXT_FILE))
+        return datasets.Dataset.from_file(str(entry.folder / _DOCUMENTS_FILE))
 
     def passage_texts(self) -> list[str]:
         """Return the text of each selected passage. All are held in memory, so sample first."""
         return [text for _, texts in self.passages() for text in texts]
 
-    def passages(self) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
+    def passages(
+        self, *, with_copies: bool = False
+    ) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
         """Yield the index rows and texts of the selected passages, about a megabyte at a time."""
-        offset = 0
-        for source in self.stored:
-            with pa.OSFile(str(source.folder / TEXT_FILE)) as file:
-                for batch in pa.ipc.open_stream(file):
-                    rows = np.flatnonzero(self.selected[offset : offset + batch.num_rows])
-                    if len(rows):
-                        texts = batch.column(0).to_pylist()
-                        yield rows + offset, [texts[row] for row in rows.tolist()]
-                    offset += batch.num_rows
+        start = 0
+        for shard in (shard for source in self.stored for shard in source.shards):
+            rows = np.flatnonzero(self.selected[start : start + len(shard)])
+            if with_copies and self.copies is not None:
+                rows = np.repeat(rows, self.copies[start + rows])
+            for batch_rows, texts in shard.passages(rows):
+                yield start + batch_rows, texts
+            start += len(shard)
 
     def chunks(self, max_characters: int | None = _MAX_CHUNK_CHARACTERS) -> Iterator[Chunk]:
         """Yield chunks of up to about `max_characters`. With None, documents stay whole."""

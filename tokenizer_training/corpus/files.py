@@ -33,6 +33,9 @@ class Listing:
     """The short name of each skipped file, with the reason."""
     file_argument: str | None = None
     """The argument, if it names a single file. A binary file is then an error, and not skipped."""
+    has_code: bool = False
+    is_mostly_code: bool = False
+    """These two decide how JSON files are read. A shard has those of its whole listing."""
 
     def short_name(self, path: Path) -> str:
         """Return the path relative to the root, as valid Unicode."""
@@ -56,6 +59,10 @@ def list_files(argument: str) -> Listing:
     listing, visited = Listing(root), set[Path]()
     for match in matches:
         _add_recursively(Path(match), listing, visited)
+    suffixes = [format_suffix(path.name) for path in listing.files]
+    code_files = sum(suffix in _CODE_SUFFIXES for suffix in suffixes)
+    listing.has_code = code_files > 0
+    listing.is_mostly_code = code_files > 3 * suffixes.count(".json")
     return listing
 
 
@@ -65,12 +72,9 @@ def read_files(
     """Yield the documents of each file in turn."""
     for name, reason in listing.skipped:
         notes.add(name, f"skipped ({reason})")
-    suffixes = [format_suffix(path.name) for path in listing.files]
-    code_files = sum(suffix in _CODE_SUFFIXES for suffix in suffixes)
-    is_mostly_code = code_files > 3 * suffixes.count(".json")
     notes.unread_files.extend(map(listing.short_name, listing.files))
-    for path, suffix in zip(listing.files, suffixes, strict=True):
-        suffix_format = FORMAT_BY_SUFFIX.get(suffix)
+    for path in listing.files:
+        suffix_format = FORMAT_BY_SUFFIX.get(suffix := format_suffix(path.name))
         name = listing.file_argument or str(path)
         is_vouched_for = listing.file_argument and (options.encoding or not suffix)
         expects_text = bool(suffix_format or is_vouched_for)
@@ -83,7 +87,9 @@ def read_files(
             notes.unread_files.popleft()
             continue
         is_guessed_json = format == "json" and not (options.format or options.requested_columns)
-        if is_guessed_json and (is_mostly_code or (code_files and _is_json_settings(file))):
+        if is_guessed_json and (
+            listing.is_mostly_code or (listing.has_code and _is_json_settings(file))
+        ):
             file.note("read as plain text, like the source code around it")
             format = "text"
         elif format != (options.format or suffix_format or "text") and not options.parallel:

@@ -45,6 +45,18 @@ _ASCII_FILLER = re.compile(rb"(?<=[\0-\x7f]{16})(?:[\0-\x7f]{4})+(?=[\0-\x7f]{16
 _MISLEADING_BYTES = re.compile(rb"\A(?:BM|MZ|ID3|OTTO)|[\0\b\x1b]|\x1a\Z")
 
 
+@dataclass(frozen=True)
+class StoredNotes:
+    """These are the `ReadNotes` of one shard, in a form that can be stored."""
+
+    names_by_note: dict[str, list[str]]
+    first_problem: str
+    empty_records: int
+    bad_records: int
+    turns_by_role: dict[str, int]
+    skipped_parts: dict[str, int]
+
+
 class ReadNotes:
     """`ReadNotes` gathers what the readers detected and skipped, so that each note is given once.
 
@@ -70,6 +82,22 @@ class ReadNotes:
             raise UserError(f"{name}: {problem}. Fix it, or add --skip-bad-records to skip it.")
         self.bad_records += 1
         self._first_problem = self._first_problem or f"{short_name or name}: {problem}"
+
+    def to_stored(self) -> StoredNotes:
+        """Return what has been noted so far."""
+        records = self._first_problem, self.empty_records, self.bad_records
+        turns = dict(self.turns.turns_by_role), dict(self.turns.skipped_parts)
+        return StoredNotes(dict(self._names_by_note), *records, *turns)
+
+    def include(self, shard: StoredNotes) -> None:
+        """Add the notes of the next shard."""
+        for note, names in shard.names_by_note.items():
+            self._names_by_note[note] += names
+        self._first_problem = self._first_problem or shard.first_problem
+        self.empty_records += shard.empty_records
+        self.bad_records += shard.bad_records
+        self.turns.turns_by_role.update(shard.turns_by_role)
+        self.turns.skipped_parts.update(shard.skipped_parts)
 
     def sentences(self) -> list[str]:
         """Return the notes as sentences, with the files that share a note named together."""

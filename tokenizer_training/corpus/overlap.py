@@ -1,7 +1,7 @@
 """This module finds text that repeats other text, by hashes of its passages, lines and spans."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tokenizer_training.corpus.corpus import Corpus, Mask
 from tokenizer_training.corpus.passages import span_hashes, window_hashes
+from tokenizer_training.processes import map_in_threads
 from tokenizer_training.store.cache import cached_entry
 from tokenizer_training.store.fingerprints import fingerprint
 
@@ -116,27 +117,33 @@ def _near_duplicate_rows(query: Corpus, other: Corpus, *, only_earlier: bool) ->
     one_in = (
         _DENSE if np.median(query.index["size"][query.selected]) < _MAX_SHORT_BYTES else _SPARSE
     )
-    tables = [_word_spans(rows, texts, one_in) for rows, texts in query.passages()]
-    hashes, rows = map(np.concatenate, zip(*tables, strict=True))
-    spans, span_ids = np.unique(hashes, return_inverse=True)
-    if not len(spans):
+
+    def hash_spans(text: Corpus) -> Iterator[tuple[NDArray[np.uint64], NDArray[np.intp]]]:
+        return map_in_threads(lambda batch: _word_spans(*batch, one_in), text.passages())
+
+    # The query is hashed again below, since keeping each span's row would take most of the memory.
+    if not len(spans := _distinct(hashes for hashes, _ in hash_spans(query))):
         return np.empty(0, np.intp)
-    passage_counts, first_rows = np.zeros(len(spans), int), np.full(len(spans), len(other.index))
-    for other_rows, texts in other.passages():
-        hashes, other_rows = _word_spans(other_rows, texts, one_in)
+    passage_counts = np.zeros(len(spans), np.uint32)
+    first_rows = np.full(len(spans) if only_earlier else 0, len(other.index))
+    for hashes, rows in hash_spans(other):
         places = np.searchsorted(spans, hashes).clip(max=len(spans) - 1)
         is_shared = spans[places] == hashes
-        np.add.at(passage_counts, places[is_shared], 1)
-        np.minimum.at(first_rows, places[is_shared], other_rows[is_shared])
-    is_found = first_rows[span_ids] < rows if only_earlier else passage_counts[span_ids] > 0
-    is_near_duplicate = np.zeros_like(query.selected)
-    for span_share, passage_share in _NEAR_DUPLICATE_RULES:
-        max_passages = max(_MIN_BOILERPLATE_PASSAGES, passage_share * len(other))
-        is_rare = passage_counts[span_ids] <= max_passages
-        is_near_duplicate |= _has_share(
-            is_found[is_rare], rows[is_rare], len(query.index), span_share, one_in
-        )
-    return np.flatnonzero(is_near_duplicate)
+        np.add.at(passage_counts, places[is_shared], np.uint32(1))
+        if only_earlier:
+            np.minimum.at(first_rows, places[is_shared], rows[is_shared])
+    passages, near_duplicates = len(other), [np.empty(0, np.intp)]
+    for hashes, rows in hash_spans(query):
+        counts = passage_counts[places := np.searchsorted(spans, hashes)]
+        is_found = first_rows[places] < rows if only_earlier else counts > 0
+        distinct_rows, text_ids = np.unique(rows, return_inverse=True)
+        for span_share, passage_share in _NEAR_DUPLICATE_RULES:
+            is_rare = counts <= max(_MIN_BOILERPLATE_PASSAGES, passage_share * passages)
+            has_share = _has_share(
+                is_found[is_rare], text_ids[is_rare], len(distinct_rows), span_share, one_in
+            )
+            near_duplicates.append(distinct_rows[has_share])
+    return _distinct(near_duplicates)
 
 
 def _has_share(
@@ -201,7 +208,7 @@ def _line_hashes(
 
 def _distinct(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
     """Return the sorted, distinct values. On random hashes, `np.unique` is many times slower."""
-    values = np.sort(np.concatenate([*arrays]))
+    (values := np.concatenate([*arrays])).sort()
     return np.delete(values, np.flatnonzero(values[1:] == values[:-1]))
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
+from tokenizer_training.batching import batch_by_size
 from tokenizer_training.corpus.builtin import BUILTIN_CORPORA, STANDARD_LIBRARY
 from tokenizer_training.corpus.files import Listing, list_files, read_files
 from tokenizer_training.corpus.hub import HubDataset
@@ -19,13 +20,15 @@ from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.parsing import parse_label, path_exists, unique_names
 from tokenizer_training.progress import Progress
-from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
+from tokenizer_training.store.file_hashes import FileStamp, hash_files
+from tokenizer_training.store.fingerprints import fingerprint
 
 if TYPE_CHECKING:
     import datasets
     import pandas
     import pyarrow
 
+_SHARD_BYTES = 16_000_000
 OneCorpus: TypeAlias = Union[
     str, os.PathLike[str], Sequence[str], "datasets.Dataset", "pandas.DataFrame", "pyarrow.Table"
 ]
@@ -48,10 +51,18 @@ class Source:
     listing: Listing | None = None
     hub_id: str | None = None
 
-    def file_stamps(self) -> list[tuple[int, int, int]]:
-        """Return the size and the times of each local file, which change when it is written."""
-        statuses = [path.stat() for path in self.listing.files] if self.listing else []
-        return [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in statuses]
+    def file_stamps(self) -> list[FileStamp]:
+        """Return the stamp of each local file."""
+        return [*map(FileStamp.of, self.listing.files)] if self.listing else []
+
+    def shards(self) -> list["Source"]:
+        """Divide a source of many files into runs of them, which can be read apart."""
+        if not (self.listing and self.listing.files):
+            return [self]
+        runs = batch_by_size(self.listing.files, lambda path: path.stat().st_size, _SHARD_BYTES)
+        listings = [replace(self.listing, files=files, skipped=[]) for files in runs]
+        listings[0].skipped = self.listing.skipped
+        return [_files_source(self.name, self.argument, listing) for listing in listings]
 
 
 def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -> list[Source]:
@@ -100,6 +111,10 @@ def _resolve(corpus: OneCorpus) -> Source:
         return Source(argument, argument, hub.read, hub.cache_key, hub_id=hub.repo_id)
     listing = list_files(argument)
     name = Path(os.path.abspath(argument)).name  # noqa: PTH100 (resolve would follow links)
+    return _files_source(name, argument, listing)
+
+
+def _files_source(name: str, argument: str, listing: Listing) -> Source:
     read, cache_key = partial(read_files, listing), partial(_listing_cache_key, listing)
     return Source(name, argument, read, cache_key, listing)
 
@@ -117,8 +132,8 @@ def _listing_cache_key(listing: Listing, options: ReadOptions, _: Progress) -> s
     size = sum(path.stat().st_size for path in listing.files)
     if options.first_bytes and size > max(10**9, 50 * options.first_bytes):
         return None  # Reading the start again is quicker than hashing it all.
-    contents = [(listing.short_name(path), file_fingerprint(path)) for path in listing.files]
-    return fingerprint(contents, listing.skipped)
+    names, contents = [*map(listing.short_name, listing.files)], hash_files(listing.files)
+    return fingerprint(names, contents, listing.skipped, listing.has_code, listing.is_mostly_code)
 
 
 def _read_pipe(

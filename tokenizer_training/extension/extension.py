@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -17,8 +17,9 @@ from tokenizer_training.extension.candidates import find_candidates
 from tokenizer_training.extension.marks import keeping_marks
 from tokenizer_training.extension.vocabulary import NewToken, add_to_vocabulary, only_for_words
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.progress import silent
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, count_uses
-from tokenizer_training.training.counting import sort_by_frequency
+from tokenizer_training.training.counting import count_in_shards, sort_by_frequency
 
 # A token that starts at random needs about 100 uses. One that starts from its pieces needs fewer.
 MIN_LEARNABLE_COUNT = 25
@@ -120,6 +121,14 @@ def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
 def _count_words(
     tokenizer: HFTokenizer, widened: PreTokenizer | None, text: Corpus
 ) -> WordsByFrequency:
+    rules = tokenizer.fingerprint, widened and widened.__getstate__()
+    count = partial(_count_pre_tokens, tokenizer, widened)
+    return sort_by_frequency(count_in_shards(text, count, rules, silent))
+
+
+def _count_pre_tokens(
+    tokenizer: HFTokenizer, widened: PreTokenizer | None, text: Corpus
+) -> Counter[str]:
     """Count what the pre-tokenizer cuts out. As in encoding, added tokens are taken out first."""
     added = tokenizer.backend.get_added_tokens_decoder().values()
     separators = regex.compile(r"\0|\L<added>", added=[token.content for token in added] or ["\0"])
@@ -128,4 +137,4 @@ def _count_words(
         for piece in separators.split(chunk.text):
             words.update(tokenizer.pre_tokenize(piece, widened))
     del words[""]
-    return sort_by_frequency(words)
+    return words

@@ -29,6 +29,9 @@ SECTIONS = {
     "documents": "Data sets that read() returned",
     "near-duplicates": "Near-duplicate checks",
     "tokens": "Token ids for training",
+    "token-shards": "Token ids of unfinished encodings",
+    "words": "Word counts",
+    "file-hashes": "Hashes of large files",
     "hub": "File lists of Hub data sets",
 }
 DEFAULT_LIMIT = "20GB"
@@ -68,13 +71,24 @@ def cache_limit() -> int:
     return parse_size(name, os.environ.get(name) or DEFAULT_LIMIT)
 
 
+def claim_entry(section: str, key: str) -> CacheEntry:
+    """Keep an entry from being evicted, whether or not it has been built yet."""
+    return _current_process().claim(section, key)
+
+
+def discard_entry(entry: CacheEntry) -> None:
+    """Delete an entry that no process will need again."""
+    with _locked(cache_root()):
+        shutil.rmtree(entry.folder, ignore_errors=True)
+
+
 def cached_entry(section: str, key: str, build: Callable[[Path], object]) -> CacheEntry:
     """Return the entry for `key`. If it is missing or damaged, one process calls `build`."""
     process = _current_process()
     entry, limit = process.claim(section, key), cache_limit()
     # Keys share 256 locks, so that lock files do not pile up.
     with FileLock(entry.folder.with_name(f"{key[:2]}.lock")):
-        if _is_intact(entry.folder):
+        if is_intact(entry.folder):
             (entry.folder / _MANIFEST_FILE).touch()
             return entry
         with staging_folder(process.folder) as staged:
@@ -103,8 +117,8 @@ def last_used_entry(section: str, key_prefix: str) -> CacheEntry | None:
     """Return the most recently used of the intact entries whose key has this prefix, if any."""
     for usage in reversed(list_entries()):
         if usage.folder.parent.name == section and usage.folder.name.startswith(key_prefix):
-            entry = _current_process().claim(section, usage.folder.name)
-            if _is_intact(entry.folder):
+            entry = claim_entry(section, usage.folder.name)
+            if is_intact(entry.folder):
                 (entry.folder / _MANIFEST_FILE).touch()
                 return entry
     return None
@@ -209,7 +223,7 @@ def _remove_ended_processes(root: Path) -> None:
             lock.unlink(missing_ok=True)
 
 
-def _is_intact(folder: Path) -> bool:
+def is_intact(folder: Path) -> bool:
     """Check an entry against its manifest. As in git, a file is hashed only if it was touched."""
     try:
         manifest = msgspec.json.decode((folder / _MANIFEST_FILE).read_bytes(), type=_Manifest)

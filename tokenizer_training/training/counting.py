@@ -1,23 +1,64 @@
 """This module counts the words that a pre-tokenizer finds, faster than running it on all text."""
 
-import re
+import math
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
 
+import msgspec
+import numpy as np
 import regex
 import xxhash
 
-from tokenizer_training.byte_alphabet import to_byte_level
+from tokenizer_training.byte_alphabet import all_to_byte_level
+from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import explain_regex_errors
+from tokenizer_training.progress import Progress
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.provenance import library_versions
+from tokenizer_training.store.shards import Shard, cached_shards
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
+from tokenizer_training.training.fragments import count_fragments
 
-# A fragment ends where a space, tab or line end follows other text. Python and Oniguruma disagree
-# on some rarer white space, so that stays inside.
-_FRAGMENT = re.compile(r"\s*\S*(?:[^\S \t\n]\s*\S*)*")
-_MAX_JOINED_CHARACTERS = 20_000
+# Each shard pre-tokenizes its own distinct fragments, so a few large ones are the least work.
+_MIN_SHARD_BYTES, _MAX_SHARD_BYTES = 3_000_000, 24_000_000
+_MIN_WORDS_TO_TALLY = 50  # `Counter` counts a list in C, but is slow to start.
+_COUNTS_FILE = "counts.msgpack"
+
+
+def count_corpus(corpus: Corpus, algorithm: Algorithm, progress: Progress) -> Counter[str]:
+    """Count the words that the algorithm finds in a corpus, with the repeats of a mix."""
+    count = partial(_count_passages, algorithm)
+    return count_in_shards(corpus, count, pre_tokenization_key(algorithm), progress)
+
+
+def count_in_shards(
+    corpus: Corpus, count: Callable[[Corpus], Counter[str]], rules: object, progress: Progress
+) -> Counter[str]:
+    """Add up `count` over a corpus's shards, on all cores. The cache keeps them by `rules`."""
+    halvings = math.ceil(math.log2(max(1, corpus.bytes / _MAX_SHARD_BYTES)))
+    shards, libraries = [], library_versions("tokenizers")
+    for part in corpus.divided(2 ** max(halvings, corpus.bytes > 2 * _MIN_SHARD_BYTES)):
+        copies = None if part.copies is None else part.copies[part.selected].tobytes()
+        key = fingerprint(rules, libraries, part.selection_fingerprint, copies)
+        shards.append(Shard(key, part.bytes, partial(_save_counts, count, part)))
+    words: Counter[str] = Counter()
+    for entry in cached_shards("words", shards, "Counting words", progress):
+        words.update(msgspec.msgpack.decode((entry.folder / _COUNTS_FILE).read_bytes()))
+    return words
+
+
+def _save_counts(count: Callable[[Corpus], Counter[str]], corpus: Corpus, folder: Path) -> None:
+    (folder / _COUNTS_FILE).write_bytes(msgspec.msgpack.encode(dict(count(corpus))))
+
+
+def _count_passages(algorithm: Algorithm, corpus: Corpus) -> Counter[str]:
+    texts = (text for _, batch in corpus.passages(with_copies=True) for text in batch)
+    return count_pre_tokens(texts, algorithm)
 
 
 def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]:
@@ -29,26 +70,24 @@ def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]
         normalized = normalizer.normalize_str(text) if normalizer else text
         return [word for word, _ in pre_tokenizer.pre_tokenize_str(normalized)]
 
-    def cap_and_encode(word: str) -> list[str]:
-        is_short = len(word) <= rules.max_word_characters
-        return [*map(to_byte_level, [word] if is_short else regex.findall(rules.capped_word, word))]
-
     default = BPE("lossless", algorithm.profile, has_marks=algorithm.has_marks)
     is_one_pattern = not rules.is_published and (rules.merges_atoms or not rules.atoms)
     if is_one_pattern and pre_tokenization_key(algorithm) == pre_tokenization_key(default):
         # `regex` finds the same words four times as fast, since it does not track their offsets.
         # It knows a later Unicode than Oniguruma, so the newest characters take the slow way.
         too_new: WordsByFrequency = []
-        fragments = _divert_unassigned(_count_fragments(texts), too_new)
+        fragments = _divert_unassigned(count_fragments(texts), too_new)
         matches = _count_words(fragments, regex.compile(algorithm.word_pattern).findall)
-        words = _count_words(matches.items(), cap_and_encode)
+        long = [(w, matches.pop(w)) for w in [*matches] if len(w) > rules.max_word_characters]
+        matches.update(_count_words(long, regex.compile(rules.capped_word).findall))
+        words = Counter(dict(zip(all_to_byte_level(matches), matches.values(), strict=True)))
         words.update(_count_words(too_new, pre_tokenize))
         return words
     # The user's own pattern may match across white space, and a normalizer may make more of it.
     needs_whole_texts = (
         algorithm.split_pattern or rules.is_published or (normalizer and rules.pattern)
     )
-    counted = ((text, 1) for text in texts) if needs_whole_texts else _count_fragments(texts)
+    counted = ((text, 1) for text in texts) if needs_whole_texts else count_fragments(texts)
     with explain_regex_errors(f"The pattern {algorithm.split_pattern!r}"):
         return _count_words(counted, pre_tokenize)
 
@@ -61,9 +100,9 @@ def pre_tokenization_key(algorithm: Algorithm) -> str:
 
 def sort_by_frequency(words: Counter[str]) -> WordsByFrequency:
     """Sort words by falling count. Ties go by hash, so that cutting the list favours none."""
-    return sorted(
-        words.items(), key=lambda item: (-item[1], xxhash.xxh3_64_intdigest(item[0].encode()))
-    )
+    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, words)), np.uint64)
+    order, items = np.lexsort([hashes, -np.fromiter(words.values(), np.int64)]), [*words.items()]
+    return [items[place] for place in order.tolist()]
 
 
 def _count_words(
@@ -71,8 +110,14 @@ def _count_words(
 ) -> Counter[str]:
     words: Counter[str] = Counter()
     for text, count in texts:
-        for word in split(text):
-            words[word] = words.get(word, 0) + count
+        if len(found := split(text)) < _MIN_WORDS_TO_TALLY:
+            for word in found:
+                words[word] = words.get(word, 0) + count
+        elif count == 1:
+            words.update(found)
+        else:
+            for word, times in Counter(found).items():
+                words[word] = words.get(word, 0) + count * times
     return words
 
 
@@ -85,27 +130,3 @@ def _divert_unassigned(
             yield text, count
         else:
             too_new.append((text, count))
-
-
-def _count_fragments(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
-    """Most text repeats, so pre-tokenizing each distinct fragment once is several times quicker."""
-    fragments: Counter[str] = Counter()
-    for text in texts:
-        fragments.update(_FRAGMENT.findall(text))
-    del fragments[""]
-    by_count: defaultdict[int, list[str]] = defaultdict(list)
-    while fragments:
-        fragment, count = fragments.popitem()
-        if fragment[0] in " \t\n" and not fragment[-1].isspace():
-            by_count[count].append(fragment)
-        else:
-            yield fragment, count
-    # These give the same words when joined, and one long call is cheaper than many short ones.
-    for count, equally_frequent in by_count.items():
-        joined, characters = list[str](), 0
-        for fragment in equally_frequent:
-            joined.append(fragment)
-            if (characters := characters + len(fragment)) > _MAX_JOINED_CHARACTERS:
-                yield "".join(joined), count
-                joined, characters = [], 0
-        yield "".join(joined), count

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import regex
@@ -11,12 +11,12 @@ from tokenizer_training.byte_alphabet import from_byte_level, to_byte_level
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.processes import process_pool
+from tokenizer_training.processes import count_workers, process_pool
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.training.algorithms.base import Algorithm, TrainingData
 from tokenizer_training.training.algorithms.word_counts import most_frequent
 from tokenizer_training.training.counting import (
-    count_pre_tokens,
+    count_corpus,
     pre_tokenization_key,
     sort_by_frequency,
 )
@@ -27,8 +27,6 @@ _MAX_CHARACTERS = 6_000_000
 _REQUIRED_SHARE = 0.25
 # An atom with a smaller share of all atoms than this is not worth a token.
 _MIN_ATOM_SHARE = 1e-4
-# Each process holds its own copy of the words, so this bounds the memory.
-_MAX_PROCESSES = 2
 # On distinct words of fewer characters, a trainer is done sooner than a process would start.
 _MIN_CHARACTERS_FOR_PROCESSES = 20_000
 
@@ -45,9 +43,15 @@ def automatic_size(corpus_bytes: int, characters: int = 0) -> int:
 
 
 def train_all(
-    sizes: Mapping[Algorithm, Sequence[int]], corpus: Corpus, progress: Progress
+    sizes: Mapping[Algorithm, Sequence[int]],
+    corpus: Corpus,
+    progress: Progress,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> dict[tuple[Algorithm, int], str]:
-    """Train each algorithm at each of its vocabulary sizes, and return each `tokenizer.json`."""
+    """Train each algorithm at each of its vocabulary sizes, and return each `tokenizer.json`.
+
+    If the trainers run in other processes, this one calls `meanwhile` while it waits for them.
+    """
     words = _count_words(list(sizes), corpus, progress)
     # The largest alphabet is checked first, so that an error names a size that suits them all.
     for algorithm in sorted(
@@ -55,28 +59,34 @@ def train_all(
     ):
         _check_settings(algorithm, words[algorithm], sizes[algorithm])
     # Training each size is the slowest work, so it starts first.
-    tasks = [
+    tasks = (
         partial(_train, algorithm, data)
         for algorithm in sorted(sizes, key=lambda algorithm: not algorithm.trains_each_size)
         for data in training_data(algorithm, words[algorithm], sizes[algorithm])
-    ]
-    progress(Step("Training tokenizers", 0, len(tasks)))
-    trained: dict[tuple[Algorithm, int], str] = {}
+    )
+    progress(Step("Training tokenizers"))
     if max(sum(map(len, counts)) for counts in words.values()) < _MIN_CHARACTERS_FOR_PROCESSES:
         return {key: json for task in tasks for key, json in task(silent).items()}
+    trained: dict[tuple[Algorithm, int], str] = {}
+    total = sum(map(len, sizes.values()))
     # A trainer never returns to Python to see Ctrl-C, so even a single one gets its own process.
-    environments: list[dict[str, str]] = [{}] * min(_MAX_PROCESSES, len(tasks))
-    with process_pool(environments, "Lower --sample-bytes.") as pool:
-        for done, (_, tokenizers) in enumerate(pool.run(tasks), 1):
+    with process_pool([{}] * count_workers(total), "Lower --sample-bytes.") as pool:
+        pool.run([_import_trainers])  # The workers start while the first task's words are sorted.
+        results = pool.run(tasks)
+        meanwhile()
+        for _, tokenizers in results:
             trained |= tokenizers
-            progress(Step("Training tokenizers", done, len(tasks)))
+            progress(Step("Training tokenizers", len(trained), total))
     return trained
+
+
+def _import_trainers(_: Progress) -> None:
+    """Do nothing. To unpickle this function, a worker imports this module."""
 
 
 def train_here(algorithm: Algorithm, size: int, corpus: Corpus) -> str:
     """Train one tokenizer in this process, which is quicker for a small corpus."""
-    texts = (text for _, passages in corpus.passages() for text in passages)
-    (data,) = training_data(algorithm, count_pre_tokens(texts, algorithm), [size])
+    (data,) = training_data(algorithm, count_corpus(corpus, algorithm, silent), [size])
     return _train(algorithm, data, silent)[algorithm, size]
 
 
@@ -97,8 +107,7 @@ def _count_words(
     for algorithm in algorithms:
         if (key := pre_tokenization_key(algorithm)) not in counts_by_steps:
             progress(Step("Counting words"))
-            texts = (text for batch in corpus.dataset().iter(200) for text in batch["text"])
-            counts_by_steps[key] = count_pre_tokens(texts, algorithm)
+            counts_by_steps[key] = count_corpus(corpus, algorithm, progress)
         words[algorithm] = counts_by_steps[key]
     return words
 
@@ -153,7 +162,9 @@ def training_data(
     reserved = len(alphabet) + len(algorithm.special_tokens)
     required = {size: atoms[: int(_REQUIRED_SHARE * (size - reserved))] for size in sizes}
     # Atoms are added whole. Learning them too would spend tokens on halves such as `[C@`.
-    others = [(word, count) for word, count in sort_by_frequency(words) if word not in atom_counts]
+    others = sort_by_frequency(words)
+    if atom_counts:
+        others = [(word, count) for word, count in others if word not in atom_counts]
     others = most_frequent(others, _MAX_CHARACTERS)
     # Where atoms merge, the merges depend on which atoms are required, and so on the size.
     if algorithm.trains_each_size or algorithm.profile_rules.merges_atoms:

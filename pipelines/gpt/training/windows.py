@@ -1,18 +1,22 @@
 """This module encodes a corpus, cuts the ids into windows, and draws the batch of each step."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.batching import batch_by_size
+from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.processes import count_cores
 from tokenizer_training.progress import Progress, Step, silent
-from tokenizer_training.store.cache import cached_entry
+from tokenizer_training.store.cache import cached_entry, discard_entry
 from tokenizer_training.store.fingerprints import fingerprint
 
 IGNORE_INDEX = -100
+_SHARD_CHARACTERS, _CHARACTERS_PER_CORE = 8_000_000, 300_000
 Integers = NDArray[np.int64]
 
 
@@ -44,35 +48,54 @@ def encode_corpus(
 ) -> TokenStream:
     """Encode a corpus into the cache the first time, and memory-map its ids from there."""
     dtype = np.uint16 if tokenizer.vocab_size <= 1 << 16 else np.uint32
-    eos_id = tokenizer.role_id("eos")
+    key = fingerprint(tokenizer.fingerprint, corpus.selection_fingerprint)
 
     def encode(folder: Path) -> None:
-        starts: list[int] = []
-        written, done_bytes, is_after_eos = 0, 0, False
-        with (folder / "ids").open("wb") as file:
-            for chunks in corpus.batches():
-                texts, ids = [chunk.text for chunk in chunks], list[int | None]()
-                if tokenizer.backend_without_prefix_space:
-                    rows = [row.ids for row in tokenizer.encode_chunks(chunks, with_spans=False)]
-                else:
-                    rows = tokenizer.encode(texts)
-                for chunk, row in zip(chunks, rows, strict=True):
-                    if not chunk.continues and not (chunk.starts_document and is_after_eos):
-                        starts.append(written + len(ids))
-                        ids += [eos_id] if chunk.starts_document else []
-                    ids += [*row, eos_id] if chunk.ends_document else row
-                    is_after_eos = chunk.ends_document
-                file.write(np.array(ids, dtype).tobytes())
-                written, done_bytes = written + len(ids), done_bytes + len("".join(texts).encode())
+        shards, done_bytes, is_after_eos = [], 0, False
+        with (folder / "ids").open("wb") as ids, (folder / "starts").open("wb") as starts:
+            for number, chunks in enumerate(corpus.batches(_SHARD_CHARACTERS)):
+                build = partial(_encode_shard, chunks, tokenizer, is_after_eos, dtype)
+                shards.append(
+                    shard := cached_entry("token-shards", fingerprint(key, number), build)
+                )
+                written = ids.tell() // np.dtype(dtype).itemsize
+                starts.write((written + np.fromfile(shard.folder / "starts", np.int64)).tobytes())
+                ids.write((shard.folder / "ids").read_bytes())
+                is_after_eos = chunks[-1].ends_document
+                done_bytes += sum(len(chunk.text.encode()) for chunk in chunks)
                 progress(Step("Encoding", done_bytes, corpus.bytes))
-        (folder / "starts").write_bytes(np.array(starts, np.int64).tobytes())
+        for shard in shards:  # They were kept only so that an interrupted encoding could go on.
+            discard_entry(shard)
 
-    key = fingerprint(tokenizer.fingerprint, corpus.selection_fingerprint)
     # The entry is held until its ids are mapped. After that, they outlive an eviction.
     folder = (entry := cached_entry("tokens", key, encode)).folder
     is_empty = not (folder / "ids").stat().st_size
     ids = np.empty(0, dtype) if is_empty else np.asarray(np.memmap(folder / "ids", dtype, "r"))
     return TokenStream(ids, np.fromfile(entry.folder / "starts", np.int64))
+
+
+def _encode_shard(
+    shard: list[Chunk], tokenizer: HFTokenizer, is_after_eos: bool, dtype: Any, folder: Path
+) -> None:
+    eos_id, starts, written = tokenizer.role_id("eos"), list[int](), 0
+    # `tokenizers` gives each core whole chunks, so a batch needs several for each.
+    batches = batch_by_size(shard, lambda c: len(c.text) + 20, _CHARACTERS_PER_CORE * count_cores())
+    with (folder / "ids").open("wb") as file:
+        for chunks in batches:
+            if tokenizer.backend_without_prefix_space:
+                rows = [row.ids for row in tokenizer.encode_chunks(chunks, with_spans=False)]
+            else:
+                rows = tokenizer.encode([chunk.text for chunk in chunks])
+            ids: list[int | None] = []
+            for chunk, row in zip(chunks, rows, strict=True):
+                if not chunk.continues and not (chunk.starts_document and is_after_eos):
+                    starts.append(written + len(ids))
+                    ids += [eos_id] if chunk.starts_document else []
+                ids += [*row, eos_id] if chunk.ends_document else row
+                is_after_eos = chunk.ends_document
+            file.write(np.array(ids, dtype).tobytes())
+            written += len(ids)
+    (folder / "starts").write_bytes(np.array(starts, np.int64).tobytes())
 
 
 class Windows:

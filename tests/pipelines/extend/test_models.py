@@ -261,7 +261,7 @@ def test_a_model_that_expects_bos_gets_it_in_every_window(extend, monkeypatch):
 def test_a_model_that_will_not_fit_is_refused_before_any_work(
     cli, base_of, greek, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(device, "_free_bytes", lambda: 100_000)
+    monkeypatch.setattr(device, "free_memory_bytes", lambda: 100_000)
     outcome = cli("extend", base_of["llama"], greek, "--out", tmp_path / "out")
     assert ("100 kB is free" in outcome.error, "Read" in outcome.err) == (True, False)
     assert cli("extend", base_of["llama"], greek, "--dry-run", "--json").json["added_parameters"]

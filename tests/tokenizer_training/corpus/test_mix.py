@@ -48,7 +48,8 @@ def test_shares_are_unchanged_when_they_are_read_back():
 def test_a_sample_has_the_shares_and_uses_all_of_a_corpus_before_repeating_it(max_bytes):
     splits = mixed("20,30,50")
     sample = sample_with_repeats(splits.train, max_bytes, 0)
-    counts, total = Counter(sample.dataset()["text"]), min(max_bytes, splits.train.bytes)
+    counts = Counter(text for _, texts in sample.passages(with_copies=True) for text in texts)
+    total = min(max_bytes, splits.train.bytes)
     copies = {}
     for source, share in zip(splits.train.by_source(), (0.2, 0.3, 0.5), strict=True):
         distinct = Counter(passages(source))

@@ -66,14 +66,14 @@ def test_an_entry_that_was_only_copied_is_kept(cache):
 
 
 def test_a_file_that_changes_while_it_is_read(cli, write, monkeypatch):
-    path, write_passages = write("log.txt", "old text"), storing._write_passages
+    path, write_passages = write("log.txt", "old text"), storing.write_shard
 
     def edit_first(*arguments):
         path.write_text("the new text")
         return write_passages(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(storing, "_write_passages", edit_first)
+        patch.setattr(storing, "write_shard", edit_first)
         outcome = cli("read", path)
     assert outcome.documents == ["the new text"] and "changed while it was read" in outcome.err
     assert cli("read", write("log.txt", "old text")).documents == ["old text"]

@@ -189,3 +189,12 @@ def test_counting_by_fragments_finds_the_pre_tokens_that_the_tokenizer_will_see(
     assert count_pre_tokens(texts, configured) == Counter(
         pre_token for text in normalized for pre_token, _ in pre_tokenizer.pre_tokenize_str(text)
     )
+
+
+def test_no_fragment_ends_inside_white_space_of_any_kind():
+    spaces = [chr(code) for code in range(0x3001) if chr(code).isspace() or code == 0x180E]
+    texts = [f"a{space} \n b{space}" for space in spaces] + [f" {space}x" for space in spaces]
+    algorithm = ALGORITHMS["bpe"]("lossless", "text")
+    pre_tokenize = algorithm.pre_tokenizer(for_training=True).pre_tokenize_str
+    expected = Counter(word for text in texts for word, _ in pre_tokenize(text))
+    assert count_pre_tokens(texts, algorithm) == expected

@@ -4,13 +4,12 @@ import heapq
 from collections import Counter
 from operator import itemgetter
 
-from tokenizers import models, trainers
+from tokenizers import models
 
 from tokenizer_training.byte_alphabet import to_byte_level
 from tokenizer_training.training.algorithms import base, word_counts
+from tokenizer_training.training.algorithms.merges import Merge, learn_merges
 from tokenizer_training.training.algorithms.placeholders import Placeholders
-
-Merge = tuple[str, str]
 
 
 class BPE(base.Algorithm):
@@ -26,7 +25,7 @@ class BPE(base.Algorithm):
         elif self.has_marks and self.is_lossless:
             learned = _learn_character_merges(data.words, max(data.vocab_sizes))
         else:
-            learned = _learn_merges(data.words, data.alphabet, max(data.vocab_sizes))
+            learned = learn_merges(data.words, data.alphabet, max(data.vocab_sizes))
         trained: dict[int, models.Model] = {}
         for size, required in data.required_tokens.items():
             vocabulary = self.vocabulary(data, (left + right for left, right in learned), size)
@@ -45,18 +44,11 @@ class BPE(base.Algorithm):
         ((size, atoms),) = data.required_tokens.items()
         # The counts fall, so that the most needed atoms are spelled first.
         ranked = [(atom, len(atoms) - rank) for rank, atom in enumerate(atoms)]
-        spelling = _learn_merges(ranked, data.alphabet, size)
+        spelling = learn_merges(ranked, data.alphabet, size)
         placeholders = Placeholders(self.profile_rules, atoms)
-        joining = _learn_merges(placeholders.substitute(data.words), data.alphabet, size)
+        joining = learn_merges(placeholders.substitute(data.words), data.alphabet, size)
         restored = [(placeholders.restore(a), placeholders.restore(b)) for a, b in joining]
         return list(dict.fromkeys([*spelling, *restored]))
-
-
-def _learn_merges(
-    words: word_counts.WordsByFrequency, alphabet: list[str], size: int
-) -> list[Merge]:
-    trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
-    return [*map(tuple, word_counts.run_trainer(models.BPE(), trainer, words)["merges"])]
 
 
 def _learn_character_merges(words: word_counts.WordsByFrequency, size: int) -> list[Merge]:
@@ -67,7 +59,7 @@ def _learn_character_merges(words: word_counts.WordsByFrequency, size: int) -> l
     """
     decoded = word_counts.decode_words(words)
     characters = sorted({*"".join(word for word, _ in decoded)})
-    joining = _learn_merges(decoded, characters, len(characters) + size)
+    joining = learn_merges(decoded, characters, len(characters) + size)
     tokens = dict.fromkeys([*characters, *(left + right for left, right in joining)])
     ids = {token: token_id for token_id, token in enumerate(tokens)}
     counts = word_counts.count_occurrences(ids, joining, decoded)

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from tokenizers.models import Model
 from tokenizers.trainers import Trainer
 
-from tokenizer_training.byte_alphabet import from_byte_level
+from tokenizer_training.byte_alphabet import all_from_byte_level
 
 _DELIMITER = "\0"
 WordsByFrequency = list[tuple[str, int]]
@@ -22,7 +22,8 @@ WordsByFrequency = list[tuple[str, int]]
 
 def decode_words(words: WordsByFrequency) -> WordsByFrequency:
     """Return byte-level words as the characters that they spell."""
-    return [(from_byte_level(word).decode(), count) for word, count in words]
+    decoded = all_from_byte_level([word for word, _ in words])
+    return [*zip(decoded, map(itemgetter(1), words), strict=True)]
 
 
 def most_frequent(words: WordsByFrequency, max_characters: int) -> WordsByFrequency:

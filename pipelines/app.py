@@ -1,0 +1,96 @@
+"""This module runs a command: it parses flags and `--config`, and turns errors into messages.
+
+It imports little, since `subwordlab --help` needs nothing else.
+"""
+
+import argparse
+import atexit
+import gc
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError
+from cyclopts.config import Yaml
+
+from pipelines.reporting.text import escape_controls
+from tokenizer_training.errors import UserError
+
+
+def new_app(name: str, summary: str | None = None) -> App:
+    """Return a Cyclopts app with the project's parsing and help settings."""
+    return App(
+        name=name,
+        help=summary,
+        version=lambda: version("subwordlab"),
+        help_format="markdown",
+        # Add no --no-x or --empty-x flags, and never parse text that begins with [ as JSON.
+        default_parameter=Parameter(
+            negative=(), json_list=False, json_dict=False, show_default=False
+        ),
+        group_arguments=Group("Arguments", sort_key=0),
+        group_parameters=Group("Options", sort_key=1),
+    )
+
+
+def run_as_module(main: Callable[..., None]) -> None:
+    """Run a command's `main` for `python -m pipelines.NAME`."""
+    module = getattr(sys.modules["__main__"].__spec__, "name", "pipelines")
+    app = new_app(f"python -m {module.removesuffix('.__main__')}")
+    app.default(main)
+    run_app(app, sys.argv[1:])
+
+
+def run_app(app: App, arguments: Sequence[str]) -> None:
+    """Run a command. If the user can fix its error, exit with a message and no traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    # Importing torch makes millions of objects that never die, and each collection walks them.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    arguments = list(arguments)
+    if "--separator" in arguments[:-1]:
+        at = arguments.index("--separator")
+        if re.match("---|-+$|--? ", arguments[at + 1]):  # Such a line would be taken for a flag.
+            arguments[at : at + 2] = ["=".join(arguments[at : at + 2])]
+    try:
+        app.config = _load_config(arguments)
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except UnknownOptionError as error:
+        takes_text = arguments[:1] in (["show"], ["generate"], ["explain"])
+        hint = " Text that begins with a hyphen goes last, after --." if takes_text else ""
+        _fail(f"{error}{hint}", 2)
+    except (UserError, CycloptsError) as error:
+        _fail(str(error), 2)
+    except KeyboardInterrupt:
+        _fail("Interrupted. The same command resumes from what was last saved.", 130)
+    except BrokenPipeError:
+        # As in `read ... | head`. Python flushes once more on exit, so give that somewhere to go.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if error.strerror is None:
+            raise
+        _fail(f"{error.filename or 'A file'} cannot be read or written: {error.strerror}.", 2)
+
+
+def _load_config(arguments: Sequence[str]) -> list[Any]:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", nargs="?")
+    path = parser.parse_known_args(arguments)[0].config
+    if path is None:
+        return []
+    if not Path(path).is_file():
+        raise UserError(f"--config {path}: no such file.")
+    return [Yaml(path, use_commands_as_keys=False, encoding="utf-8-sig")]
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(escape_controls(f"Error: {message}" if status == 2 else message), file=sys.stderr)
+    sys.exit(status)

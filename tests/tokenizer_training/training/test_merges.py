@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import subwordlab
+from tests.support.texts import sentences
+from tokenizer_training.training.algorithms import merges
+
+pytest.importorskip("ffbpe")
+# Few characters and small counts make many ties, which is where two trainers could differ.
+WORDS = st.dictionaries(st.text("aab é日\n{#", min_size=1, max_size=12), st.integers(1, 3))
+
+
+@settings(max_examples=300)
+@given(WORDS, st.sampled_from([[], ["Z", "a"]]), st.integers(1, 60))
+def test_both_trainers_learn_the_same_merges(words, alphabet, size):
+    arguments = [*words.items()], alphabet, size
+    assert merges._learn_with_ffbpe(*arguments) == merges._learn_with_tokenizers(*arguments)
+
+
+@pytest.mark.parametrize("extra", ["", " हिन्दी", "\0"])
+def test_a_platform_without_ffbpe_gets_the_same_file(tmp_path, monkeypatch, extra):
+    def train(name):
+        options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=400)
+        corpus = [row + extra * 2 for row in sentences(300)]
+        subwordlab.train_tokenizers(corpus, out=tmp_path / name, options=options)
+        return (tmp_path / name / "bpe-400/tokenizer.json").read_bytes()
+
+    with_ffbpe = train("with")
+    monkeypatch.setattr(merges, "find_spec", lambda name: None)
+    assert train("without") == with_ffbpe

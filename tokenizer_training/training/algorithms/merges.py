@@ -1,0 +1,45 @@
+"""This module learns BPE's merges from word counts.
+
+ffbpe learns the same ones as `tokenizers` in a third of the time, since it takes counts in place
+of text. It has no wheel for some platforms, so either may be used.
+"""
+
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from tokenizers import models, trainers
+
+from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, run_trainer
+
+Merge = tuple[str, str]
+_FIRST_CODE_POINT = 0x20000
+
+
+def learn_merges(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
+    """Return the merges that bring the alphabet, with the words' own characters, to `size`."""
+    learn = _learn_with_ffbpe if find_spec("ffbpe") else _learn_with_tokenizers
+    return learn(words, alphabet, size)
+
+
+def _learn_with_tokenizers(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
+    trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
+    return [*map(tuple, run_trainer(models.BPE(), trainer, words)["merges"])]
+
+
+def _learn_with_ffbpe(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
+    import ffbpe
+
+    # ffbpe breaks ties differently for ASCII, and escapes some characters in its file. So each
+    # character is replaced by an ideograph, in the same order.
+    characters = sorted({*alphabet, *"".join(word for word, _ in words)})
+    replacements = {ord(c): _FIRST_CODE_POINT + rank for rank, c in enumerate(characters)}
+    originals = {replacement: code for code, replacement in replacements.items()}
+    trainer = ffbpe.BpeTrainer([], unit="unicode", tie_break="smallest_pair_id")
+    trainer.add_words([(word.translate(replacements), count) for word, count in words])
+    trainer.train(trainer.vocab_size + size)
+    with tempfile.TemporaryDirectory() as folder:
+        trainer.validate_model().save_merges_txt(path := Path(folder) / "merges.txt")
+        lines = path.read_text(encoding="utf-8").splitlines()[: max(0, size - len(characters))]
+    pairs = (line.split(" ")[:2] for line in lines)
+    return [(left.translate(originals), right.translate(originals)) for left, right in pairs]
