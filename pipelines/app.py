@@ -50,9 +50,7 @@ def run_app(app: App, arguments: Sequence[str]) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    # Importing torch makes millions of objects that never die, and each collection walks them.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    _tune_process()
     arguments = list(arguments)
     if "--separator" in arguments[:-1]:
         at = arguments.index("--separator")
@@ -78,6 +76,17 @@ def run_app(app: App, arguments: Sequence[str]) -> None:
         if error.strerror is None:
             raise
         _fail(f"{error.filename or 'A file'} cannot be read or written: {error.strerror}.", 2)
+
+
+def _tune_process() -> None:
+    """Apply the settings that suit a command, but that a library should not impose on a program."""
+    # Importing torch makes millions of objects that never die, and each collection walks them.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # OpenMP threads spin while they wait, which beside a busy process starves the awaited one.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "300")  # This is GCC's runtime, on Linux.
+        os.environ.setdefault("KMP_BLOCKTIME", "0")  # This is LLVM's or Intel's.
 
 
 def _load_config(arguments: Sequence[str]) -> list[Any]:

@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -13,11 +13,12 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import parse_flag_from_env
 
+from pipelines.gpt.cpu import limit_threads, training_threads, usable_threads
 from pipelines.gpt.training.options import launched_processes
-from pipelines.gpt.training.plan import Machine
+from pipelines.gpt.training.plan import Machine, Plan
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.processes import count_cores, free_memory_bytes
+from tokenizer_training.processes import free_memory_bytes
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _WORKER_BYTES = 1_200_000_000  # This holds the libraries and a small model.
@@ -92,7 +93,7 @@ def detect_machine(processes: int) -> Machine:
 
 def worker_environments(requested: int | None, models: int) -> list[dict[str, str]]:
     """Return the variables for each process that trains its own model: one per GPU or core."""
-    machine, cores = detect_machine(requested or 1), min(torch.get_num_threads(), count_cores())
+    machine, cores = detect_machine(requested or 1), usable_threads()
     if machine.device == "cuda":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",") if visible else map(str, range(torch.cuda.device_count()))
@@ -103,31 +104,22 @@ def worker_environments(requested: int | None, models: int) -> list[dict[str, st
     return [dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), threads)] * count
 
 
-@contextmanager
-def share_cores(processes: int) -> Iterator[None]:
+def share_cores(processes: int) -> AbstractContextManager[None]:
     """Limit torch to the cores that one of so many processes gets."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, threads // processes))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    return limit_threads(usable_threads() // processes)
 
 
 @contextmanager
-def training_environment() -> Iterator[None]:
-    """Keep freed memory and, on CUDA, use deterministic kernels, so that a run can be repeated."""
+def training_environment(plan: Plan) -> Iterator[None]:
+    """Set the threads, keep freed memory and, on CUDA, use deterministic kernels."""
     _keep_freed_memory()
-    is_deterministic = torch.are_deterministic_algorithms_enabled()
-    if is_deterministic or best_device().type != "cuda":
+    with ExitStack() as undo:
+        undo.enter_context(limit_threads(training_threads(plan)))
+        if best_device().type == "cuda" and not torch.are_deterministic_algorithms_enabled():
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.use_deterministic_algorithms(True)
+            undo.callback(torch.use_deterministic_algorithms, False)
         yield
-        return
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True)
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(False)
 
 
 @cache

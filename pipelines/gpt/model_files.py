@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
@@ -17,6 +18,7 @@ from transformers import (
 from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.gpt.base_model import find_file
 from pipelines.gpt.chat import end_of_turn_id
+from pipelines.gpt.cpu import usable_threads
 from pipelines.gpt.decoding.presets import Settings, generation_fields, resolve_presets
 from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.device import best_device, explain_out_of_memory, inference_dtype
@@ -42,6 +44,7 @@ def load_model(location: str, dtype: Any = None) -> PreTrainedModel:
         raise UserError(
             f"{location} is not a causal language model: it sees the tokens that it should predict."
         )
+    torch.set_num_threads(usable_threads())
     ready: PreTrainedModel = model.to(best_device()).eval()
     return ready
 

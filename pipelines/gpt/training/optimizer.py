@@ -1,6 +1,6 @@
 """This module has the loss, and an optimizer that joins Muon and AdamW.
 
-`torch.optim.Muon` is not used, because it works in bf16, which many CPUs only emulate, and it
+`torch.optim.Muon` is not used, because it needs bf16, which many CPUs only emulate, and it
 scales GPT-2's transposed matrices the wrong way round.
 """
 
@@ -12,6 +12,7 @@ from torch.optim.adamw import adamw
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
+from pipelines.gpt.cpu import trains_in_cpu_bf16
 from pipelines.gpt.training.plan import NEWTON_SCHULZ_STEPS, ContinuedPlan, Plan
 
 _MOMENTUM, _BETAS = 0.9, (0.8, 0.95)
@@ -55,6 +56,8 @@ class MuonAdamW(torch.optim.Optimizer):
             for name, module in hidden_linear_layers(model).items()
             if ".lora_" not in name
         }
+        is_bf16 = model.device.type == "cuda" or trains_in_cpu_bf16(plan, model.device)
+        self._muon_dtype = torch.bfloat16 if is_bf16 else torch.float32
         trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         hidden = [parameter for parameter in trained if parameter in self._outputs_per_input]
         others = [parameter for parameter in trained if parameter not in self._outputs_per_input]
@@ -100,7 +103,9 @@ class MuonAdamW(torch.optim.Optimizer):
             for matrix, update in zip(matrices, updates, strict=True):
                 momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
                 torch.lerp(matrix.grad, momentum, _MOMENTUM, out=update)
-            for matrix, update in zip(matrices, orthogonalize(updates), strict=True):
+            for matrix, update in zip(
+                matrices, orthogonalize(updates, self._muon_dtype), strict=True
+            ):
                 matrix.mul_(1 - rate * weight_decay)
                 matrix.add_(update, alpha=-rate * max(1, self._outputs_per_input[matrix]) ** 0.5)
 
@@ -124,11 +129,11 @@ class MuonAdamW(torch.optim.Optimizer):
         )
 
 
-def orthogonalize(matrices: torch.Tensor) -> torch.Tensor:
+def orthogonalize(matrices: torch.Tensor, dtype: torch.dtype = torch.float32) -> torch.Tensor:
     """Bring the singular values of a stack of matrices near 1, by Newton-Schulz iteration."""
     is_tall = matrices.size(1) > matrices.size(2)
     x: torch.Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    x = x.bfloat16() if x.is_cuda else x
+    x = x.to(dtype)
     for iteration in range(NEWTON_SCHULZ_STEPS):
         gram = x.mT @ x if is_tall else x @ x.mT
         if iteration == 0:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
+from pipelines.gpt.cpu import trains_in_cpu_bf16
 from pipelines.gpt.device import (
     best_device,
     explain_out_of_memory,
@@ -44,7 +45,7 @@ def seconds_per_step(
     micro_batches, windows = plan.gradient_accumulation(vocab_size, machine)
     per_process = replace(plan, batch_size=micro_batches * windows)
     flops = per_process.total_flops_per_step(vocab_size)
-    with share_cores(processes), training_environment():
+    with share_cores(processes), training_environment(plan):
         seconds = flops / matmul_flops_per_second() / _SHARE_OF_MATMUL_RATE
         if model or seconds < _MAX_TIMED_STEP_SECONDS:
             step = bare_step(plan, vocab_size, micro_batches, windows, model)
@@ -58,7 +59,8 @@ def bare_step(
     plan: Plan, vocab_size: int, micro_batches: int, windows: int, model: Any = None
 ) -> Callable[[], object]:
     """Return a function that takes one step without `Trainer`, on a model that is thrown away."""
-    device, is_bf16 = best_device(), uses_bf16()
+    device = best_device()
+    is_bf16 = uses_bf16() or trains_in_cpu_bf16(plan, device)
     model = (model or build_gpt2(plan, vocab_size, 0)).to(device)
     optimizer = MuonAdamW(model, plan)
 

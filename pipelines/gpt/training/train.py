@@ -53,7 +53,7 @@ def train_model(
         return message
 
     trainer = PlanTrainer(setup, get_batch, group, job.checkpoint_path.parent, launch.report_to)
-    with delayed_signals() as interrupted, training_environment():
+    with delayed_signals() as interrupted, training_environment(plan):
         monitor = Monitor(
             trainer, model, job, checkpoint, launch.checkpoint_steps, interrupted, progress
         )

@@ -21,6 +21,7 @@ from transformers import (
 )
 from transformers.integrations import integration_utils
 
+from pipelines.gpt.cpu import trains_in_cpu_bf16
 from pipelines.gpt.device import best_device, explain_out_of_memory, training_environment, uses_bf16
 from pipelines.gpt.training.checkpoints import Checkpoint, restore
 from pipelines.gpt.training.distributed import ProcessGroup
@@ -109,6 +110,7 @@ class PlanTrainer(Trainer):
         )
         self.remove_callback(PrinterCallback)
         self._get_batch, self._rank, self._penalty = get_batch, group.rank, setup.penalty
+        self._uses_cpu_bf16 = trains_in_cpu_bf16(plan, arguments.device)
         self._dropout, self._summed_loss = PooledDropout(model, plan, setup.seed), 0.0
 
     def get_train_dataloader(self) -> Any:
@@ -145,6 +147,11 @@ class PlanTrainer(Trainer):
             self._summed_loss = 0.0
         return loss
 
+    def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
+        """Use a CPU's bf16. Trainer's own `bf16` would also round the validation scores."""
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._uses_cpu_bf16):
+            return super().compute_loss(*args, **kwargs)
+
     def track(self, metrics: dict[str, float]) -> None:
         """Send metrics to the trackers of `--report-to`."""
         self.callback_handler.on_log(self.args, self.state, self.control, metrics)
@@ -177,7 +184,7 @@ class _StartAndStop(TrainerCallback):
 @explain_out_of_memory(TRAINING_REMEDY)
 def train_as_worker(setup: TrainerSetup, group: ProcessGroup) -> None:
     """Train in a process that is not the main one, on the batches that the main one broadcasts."""
-    with tempfile.TemporaryDirectory() as unused, training_environment():
+    with tempfile.TemporaryDirectory() as unused, training_environment(setup.plan):
         PlanTrainer(setup, lambda step: group.broadcast(), group, Path(unused)).train()
 
 
