@@ -1,11 +1,12 @@
 """This module measures a command's time and peak memory, and prints Markdown tables."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -51,12 +52,19 @@ def measure(*command: object, until: Path | None = None) -> Usage:
                 process.kill()
                 process.wait()
                 return Usage(time.perf_counter() - started, peak_bytes / 1e6)
-            time.sleep(0.05)
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.05)
         seconds = time.perf_counter() - started
         if process.returncode:
             stderr.seek(0)
             sys.exit(stderr.read().decode())
     return Usage(seconds, peak_bytes / 1e6)
+
+
+def median_seconds(timers: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Call the timers in turns, and return the median of each."""
+    times = [[timer() for timer in timers.values()] for _ in range(rounds)]
+    return dict(zip(timers, map(statistics.median, zip(*times, strict=True)), strict=True))
 
 
 def _resident_bytes(process: psutil.Process) -> int:

@@ -17,7 +17,7 @@ from pipelines.gpt.device import best_device
 from pipelines.gpt.training.throughput import bare_step, matmul_flops_per_second
 
 # A time budget is met within a few percent, and leaves out the interpreter's start and end.
-_SHARE_OF_TIME_LEFT, _SECONDS_OUTSIDE_BUDGET = 0.95, 3
+_SHARE_OF_TIME_LEFT, _SECONDS_OUTSIDE_BUDGET = 0.98, 1.5
 
 
 def race(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
@@ -33,7 +33,7 @@ def race(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
     ).seconds
     bits = nanogpt.bits_per_byte(scratch / "baseline", text[train_length:])
     yield ["Baseline", "4 × 128, 2,000 steps", f"{baseline_seconds:.0f}", "1.00", f"{bits:.3f}"]
-    limits = {"A seventh of its time": baseline_seconds / 7, "Its time": baseline_seconds}
+    limits = {"A tenth of its time": baseline_seconds / 10, "Its time": baseline_seconds}
     for name, limit in (limits | {"10 minutes": 600} if arguments.long else limits).items():
         for folder in ("cache", "tokenizer", "model"):
             shutil.rmtree(scratch / folder, ignore_errors=True)

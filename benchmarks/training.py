@@ -10,7 +10,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.measuring import SUBWORDLAB, Usage, measure, print_table, scratch_folder
+from benchmarks.measuring import (
+    SUBWORDLAB,
+    Usage,
+    measure,
+    median_seconds,
+    print_table,
+    scratch_folder,
+)
 from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.progress import silent
 from tokenizer_training.training.options import DEFAULT_ALGORITHMS
@@ -26,6 +33,12 @@ def measure_training(scratch: Path, corpora: Sequence[Path], *options: object) -
     return measure(
         *SUBWORDLAB, "train-tokenizers", *corpora, "--out", scratch / "trained", *options
     )
+
+
+def measure_peer(scratch: Path, peer: str, size: int) -> Usage:
+    """Measure another library's trainer, on the train split that has been written for it."""
+    arguments = peer, scratch / "train.jsonl", size, scratch / "peer"
+    return measure(sys.executable, "-m", peers.__name__, *arguments)
 
 
 def usage_row(name: str, usage: Usage, *cells: str) -> list[str]:
@@ -45,15 +58,7 @@ def compare_with_peers(
 
     stock_seconds = 0.0
     for peer in peer_names:
-        usage = measure(
-            sys.executable,
-            "-m",
-            peers.__name__,
-            peer,
-            scratch / "train.jsonl",
-            size,
-            scratch / "peer",
-        )
+        usage = measure_peer(scratch, peer, size)
         stock_seconds += usage.seconds if peer in STOCK else 0
         yield usage_row(peer, usage, bytes_per_token(peer, scratch / "peer"))
     for algorithm in DEFAULT_ALGORITHMS:
@@ -66,6 +71,20 @@ def compare_with_peers(
         usage,
         "",
     )
+
+
+def one_bpe(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
+    """Yield the median time of one BPE with each trainer. They take turns, as speeds drift."""
+    peers.write_train_split(read_splits([corpus], None, None, silent), scratch / "train.jsonl")
+    options = "--vocab-size", size, "--algorithm", "bpe"
+    trainers = {
+        "stock bpe": lambda: measure_peer(scratch, "stock bpe", size).seconds,
+        "rustbpe bpe": lambda: measure_peer(scratch, "rustbpe bpe", size).seconds,
+        "subwordlab bpe": lambda: measure_training(scratch, [corpus], *options).seconds,
+    }
+    seconds = median_seconds(trainers, rounds=5)
+    for name, median in seconds.items():
+        yield [name, f"{median:.1f}", f"{median / seconds['stock bpe']:.2f}"]
 
 
 def several_sizes(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
@@ -108,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "part",
-        choices=["peers", "stock", "sizes", "alone", "interrupt"],
+        choices=["peers", "stock", "bpe", "sizes", "alone", "interrupt"],
         help="stock is peers without SentencePiece and rustbpe; alone trains on all the corpora",
     )
     parser.add_argument("corpus", type=Path, nargs="+")
@@ -119,6 +138,8 @@ def main() -> None:
     with scratch_folder() as scratch:
         if arguments.part == "sizes":
             print_table(headers, several_sizes(scratch, corpus, size))
+        elif arguments.part == "bpe":
+            print_table(["Trainer", "Seconds", "Ratio"], one_bpe(scratch, corpus, size))
         elif arguments.part == "alone":
             print_table(
                 headers,

@@ -1,0 +1,151 @@
+"""This benchmark measures start-up, training beside a busy process, and a corpus of a gigabyte."""
+
+import argparse
+import json
+import shutil
+import string
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from benchmarks.measuring import SUBWORDLAB, measure, median_seconds, print_table, scratch_folder
+
+_IMPORT = "from transformers import Trainer, GPT2LMHeadModel"
+_SPIN = "import sys, time; time.sleep(float(sys.argv[1]))\nwhile True: pass"
+_READ_ON_CORES = """
+import psutil, sys
+process = psutil.Process()
+process.cpu_affinity(process.cpu_affinity()[: int(sys.argv[2])])
+from tokenizer_training.corpus.corpus import read_corpora
+read_corpora([sys.argv[1]])
+"""
+_FILE_CHARACTERS = 2_000_000
+
+
+@contextmanager
+def busy_process(after_seconds: float = 0) -> Iterator[None]:
+    """Keep one core busy, as a browser or a build would."""
+    with subprocess.Popen([sys.executable, "-c", _SPIN, str(after_seconds)]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def train_bpe(scratch: Path, corpus: Path) -> None:
+    """Train the tokenizer that `pretrain` uses."""
+    options = "--algorithm", "bpe", "--vocab-size", 1024, "--out", scratch / "tokenizer"
+    measure(*SUBWORDLAB, "train-tokenizers", corpus, *options)
+
+
+def pretrain(scratch: Path, corpus: Path, *options: object) -> float:
+    """Pretrain into an empty folder, and return the seconds of the whole command."""
+    shutil.rmtree(scratch / "model", ignore_errors=True)
+    folders = "-t", scratch / "tokenizer", "--out", scratch / "model"
+    return measure(*SUBWORDLAB, "pretrain", corpus, *folders, *options).seconds
+
+
+def last_result(scratch: Path) -> dict:
+    """Return the result of the last `pretrain`."""
+    return json.loads((scratch / "model/provenance.json").read_bytes())["result"]
+
+
+def start(scratch: Path, corpus: Path) -> Iterator[list[str]]:
+    """Yield the time of commands that do next to nothing, beside that of importing `Trainer`."""
+    train_bpe(scratch, corpus)
+    timers = {
+        _IMPORT: lambda: measure(sys.executable, "-c", _IMPORT).seconds,
+        "pretrain --steps 1": partial(pretrain, scratch, corpus, "--steps", 1),
+        "--help": lambda: measure(*SUBWORDLAB, "--help").seconds,
+        "pretrain --help": lambda: measure(*SUBWORDLAB, "pretrain", "--help").seconds,
+    }
+    for name, median in (seconds := median_seconds(timers, rounds=5)).items():
+        yield [f"`{name}`", f"{median:.2f}", f"{median / seconds[_IMPORT]:.3f}"]
+
+
+def busy(scratch: Path, corpus: Path) -> Iterator[list[str]]:
+    """Yield how a busy process changes the time of a budget in steps, and of one in minutes."""
+    train_bpe(scratch, corpus)
+
+    def alone(*options: object) -> float:
+        pretrain(scratch, corpus, *options)
+        return last_result(scratch)["seconds"]
+
+    def beside_busy(*options: object) -> float:
+        with busy_process():
+            return alone(*options)
+
+    for size, steps in (("tiny", 200), ("mini", 60), ("midi", 15)):
+        options = "--size", size, "--steps", steps
+        timers = {"idle": partial(alone, *options), "busy": partial(beside_busy, *options)}
+        idle, slowed = median_seconds(timers, rounds=3).values()
+        name = f"`--size {size} --steps {steps}`"
+        yield [name, f"{idle:.1f}", f"{slowed:.1f}", f"{slowed / idle:.2f}"]
+    for size in ("auto", "mini"):
+        with busy_process(after_seconds=30):
+            seconds = pretrain(scratch, corpus, "--size", size, "--minutes", 1)
+        yield [f"`--size {size} --minutes 1`", "60", f"{seconds:.1f}", f"{seconds / 60:.2f}"]
+
+
+def write_files(text: str, folder: Path, size: int) -> Path:
+    """Write `size` bytes as many files. Each pass shifts the alphabet, so that no text repeats."""
+    folder.mkdir()
+    letters, shift = string.ascii_lowercase, 0
+    while size > 0:
+        shifted = text.translate(str.maketrans(letters, letters[shift:] + letters[:shift]))
+        for at in range(0, len(text), _FILE_CHARACTERS):
+            if size > 0:
+                content = shifted[at : at + min(size, _FILE_CHARACTERS)].encode()
+                size -= (folder / f"{shift}-{at:012}.txt").write_bytes(content)
+        shift += 1
+    return folder
+
+
+def gigabyte(scratch: Path, corpus: Path) -> Iterator[list[str]]:
+    """Yield the time and memory of reading 100 MB and 1 GB, and of pretraining on those twice."""
+    text = "".join(path.read_text(encoding="utf-8") for path in sorted(corpus.glob("*.txt")))
+    sizes = {"1 MB": 10**6, "100 MB": 10**8, "1 GB": 10**9}
+    folders = {name: write_files(text, scratch / name, size) for name, size in sizes.items()}
+    for name, cores in (("100 MB", 2), ("1 GB", 1), ("1 GB", 2)):
+        usages = []
+        for _ in range(3):
+            shutil.rmtree(scratch / "cache", ignore_errors=True)
+            usages.append(measure(sys.executable, "-c", _READ_ON_CORES, folders[name], cores))
+        usage = sorted(usages, key=lambda usage: usage.seconds)[1]
+        yield [f"Reading {name}, {cores} cores", f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]
+    shutil.rmtree(scratch / "cache")
+    train_bpe(scratch, folders["1 MB"])
+    for name, folder in folders.items():
+        options = "-t", scratch / "tokenizer", "--out", scratch / f"first {name}", "--steps", 10
+        usage = measure(*SUBWORDLAB, "pretrain", folder, *options)
+        yield [f"First `pretrain` on {name}", f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]
+    timers = {
+        name: partial(pretrain, scratch, folders[name], "--steps", 10) for name in ("1 MB", "1 GB")
+    }
+    for name, seconds in median_seconds(timers, rounds=3).items():
+        yield [f"Later `pretrain` on {name}", f"{seconds:.1f}", ""]
+
+
+PARTS = {
+    "start": (start, ["Command", "Seconds", "Ratio"]),
+    "busy": (busy, ["Budget", "Seconds alone, or allowed", "Beside a busy process", "Ratio"]),
+    "gigabyte": (gigabyte, ["Task", "Seconds", "Peak MB"]),
+}
+
+
+def main() -> None:
+    """Print the table for one part of the benchmark."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=PARTS)
+    parser.add_argument("corpus", type=Path, help="a file, or for gigabyte a folder of .txt files")
+    arguments = parser.parse_args()
+    rows, headers = PARTS[arguments.part]
+    with scratch_folder() as scratch:
+        print_table(headers, rows(scratch, arguments.corpus))
+
+
+if __name__ == "__main__":
+    main()
