@@ -18,13 +18,13 @@ def assign_parts(
 
     `with_eos` counts an EOS token at the end of each document.
     """
-    parts, part_bytes = list[int](), list[int]()
+    parts, part_bytes = [np.empty(0, np.int64)], list[int]()
     for (text, _, ends_document, _), encoded in zip(chunks, encodings, strict=True):
-        first_part, last_offset = len(part_bytes), len(text) - 1
         offsets = [start for start, _ in encoded.spans]
         if with_eos and ends_document:
-            offsets.append(last_offset)
-        parts += [first_part + min(offset, last_offset) // PART_CHARACTERS for offset in offsets]
+            offsets.append(len(text))
+        within_text = np.minimum(np.array(offsets, np.int64), len(text) - 1)
+        parts.append(len(part_bytes) + within_text // PART_CHARACTERS)
         for start in range(0, len(text), PART_CHARACTERS):
             part_bytes.append(len(text[start : start + PART_CHARACTERS].encode()))
-    return np.array(parts, np.int64), np.array(part_bytes, np.int64)
+    return np.concatenate(parts), np.array(part_bytes, np.int64)
