@@ -1,7 +1,7 @@
 """`subwordlab cache` says what the cache holds, and can empty it."""
 
 import gc
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pipelines import cli
@@ -37,7 +37,7 @@ class CacheResult(TabularResult):
     """This is None unless the cache was cleared."""
     sections: list[CacheSection]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each section."""
         return self.sections
 

@@ -1,6 +1,6 @@
 """`subwordlab show` prints how each tokenizer splits one text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines import cli
@@ -36,12 +36,18 @@ class ShowResult(TabularResult):
     text: str
     results: list[Tokenized]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each token of each tokenizer."""
-        for row in self.results:
-            for position, token in enumerate(row.tokens):
-                ids = {"position": position, "id": row.ids[position] if row.ids else None}
-                yield {"tokenizer": row.tokenizer, "token": token, **ids}
+        return [
+            {
+                "tokenizer": row.tokenizer,
+                "token": token,
+                "position": position,
+                "id": row.ids[position] if row.ids else None,
+            }
+            for row in self.results
+            for position, token in enumerate(row.tokens)
+        ]
 
 
 def show(text: str, *, tokenizers: TokenizersLike, allow_special: bool = False) -> ShowResult:

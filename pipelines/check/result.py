@@ -1,6 +1,6 @@
 """These dataclasses are what `check` returns, and their fields are its JSON keys."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pipelines.reporting.results import TabularResult
@@ -44,7 +44,7 @@ class CheckResult(TabularResult):
         """The findings whose status is `fail`."""
         return [finding for finding in self.findings if finding.status == FAIL]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each check."""
         return self.findings
 

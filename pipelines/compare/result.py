@@ -1,6 +1,6 @@
 """This module defines what `compare` returns. The field names are its JSON keys."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,12 +149,16 @@ class CompareResult(TabularResult):
         """Return each tokenizer's measurement on one domain."""
         return [row for row in self.results if row.domain == domain.name]
 
-    def records(self) -> Iterable[dict[str, Any]]:
+    def records(self) -> Sequence[dict[str, Any]]:
         """Return a flat row for each domain and tokenizer, as the CSV report has them."""
         ginis = {compared.tokenizer: compared.gini for compared in self.tokenizers}
         cuts = {domain.name: " ".join(map(str, domain.cuts)) for domain in self.domains}
-        for row in self.results:
-            yield _flatten(row) | {"gini": ginis[row.tokenizer], "cuts": cuts[row.domain]}
+        rows = [
+            _flatten(row) | {"gini": ginis[row.tokenizer], "cuts": cuts[row.domain]}
+            for row in self.results
+        ]
+        # Columns that release 1 lacked go last, for programs that read them by position.
+        return [dict(sorted(row.items(), key=lambda item: "lost_rate" in item[0])) for row in rows]
 
 
 def _flatten(measurement: Measurement) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """This module defines the results of the six `explain` functions."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.gpt.decoding.presets import Settings
@@ -48,7 +48,7 @@ class MergesResult(TabularResult):
     steps: list[MergeStep]
     tokens: list[str]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each merge."""
         return self.merges
 
@@ -67,7 +67,7 @@ class WindowsResult(TabularResult):
     input_tokens: list[list[str]]
     target_tokens: list[list[str]]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each window."""
         names = "inputs", "targets", "input_tokens", "target_tokens"
         return [{name: getattr(self, name)[i] for name in names} for i in range(len(self.inputs))]
@@ -110,7 +110,7 @@ class EmbeddingsResult(TabularResult):
     input_shape: list[int]
     tokens: list[Embedded]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each token."""
         return self.tokens
 
@@ -128,12 +128,19 @@ class AttentionResult(TabularResult):
     tokens: list[str]
     weights: list[list[float]]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each token and each token that it can attend to."""
-        for query, weights in enumerate(self.weights):
-            for key, weight in enumerate(weights[: query + 1]):
-                tokens = {"query_token": self.tokens[query], "key_token": self.tokens[key]}
-                yield {"query": query, "key": key, **tokens, "weight": weight}
+        return [
+            {
+                "query": query,
+                "key": key,
+                "query_token": self.tokens[query],
+                "key_token": self.tokens[key],
+                "weight": weight,
+            }
+            for query, weights in enumerate(self.weights)
+            for key, weight in enumerate(weights[: query + 1])
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,7 +185,7 @@ class NextResult(TabularResult):
     presets: list[Cut]
     forced: Forced | None
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each candidate."""
         return self.tokens
 
@@ -211,6 +218,6 @@ class DistanceResult(TabularResult):
     note: str | None = None
     """What had to be assumed because the tokenizer's files do not say."""
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each step of the alignment."""
         return self.steps or []

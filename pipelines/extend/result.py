@@ -1,6 +1,6 @@
 """These dataclasses are what `extend` returns, and their fields are its JSON keys."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
@@ -112,6 +112,6 @@ class ExtendResult(TabularResult):
     findings: list[Finding] = field(default_factory=list)
     """What `check` says of the result, on the domain's held-out text. A dry run has none."""
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for the domain's text, and one for the general text."""
         return self.results

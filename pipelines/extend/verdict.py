@@ -35,9 +35,12 @@ def verdict(result: ExtendResult) -> list[str]:
             "to keep them with their letters. Text without marks is cut as before."
         )
     if result.learnable < _MIN_LEARNABLE_SHARE * result.added:
+        few, rest = (
+            (f"Only {result.learnable:,}", "the others") if result.learnable else ("None", "them")
+        )
         sentences.append(
-            f"Only {result.learnable:,} of the new tokens occur {MIN_LEARNABLE_COUNT} times in the "
-            "text that is trained on, so a model may learn the others poorly."
+            f"{few} of the new tokens occur {MIN_LEARNABLE_COUNT} times in the text that is "
+            f"trained on, so a model may learn {rest} poorly."
         )
     return sentences
 
@@ -97,7 +100,8 @@ def _describe_model(result: ExtendResult) -> str:
 def _describe_loss(text: BeforeAfter) -> str:
     change, interval = text.loss_change or 0, text.change_interval
     noise = " (within noise)" if interval and interval.low <= 0 <= interval.high else ""
-    return f"{abs(change):.1%} {'worse' if change > 0 else 'better'} on {text.domain}{noise}"
+    amount = "under 0.1%" if abs(change) < 0.0005 else f"{abs(change):.1%}"
+    return f"{amount} {'worse' if change > 0 else 'better'} on {text.domain}{noise}"
 
 
 def _describe_outlook(training: PretrainResult, gap: float) -> str:

@@ -1,6 +1,6 @@
 """This module defines the result of `generate`."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.gpt.decoding.presets import Settings
@@ -58,6 +58,6 @@ class GenerateResult(TabularResult):
     allow_special: bool = False
     """Whether text in a prompt that spells a special token became that token."""
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each sample."""
         return self.samples

@@ -1,6 +1,6 @@
 """These dataclasses are what `pretrain` returns, and their fields are its JSON keys."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.gpt.base_model import BaseModel
@@ -85,6 +85,6 @@ class PretrainResult(TabularResult):
     continued: Continuation | None = None
     """With `--from`, what it started from."""
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each point of the learning curve."""
         return self.curve

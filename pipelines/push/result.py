@@ -1,6 +1,6 @@
 """This module defines the result of `push`."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.reporting.results import TabularResult
@@ -33,6 +33,6 @@ class PushResult(TabularResult):
     commit: str | None = None
     """The new commit, or None if the Hub already had the same files."""
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each file."""
         return self.files

@@ -1,6 +1,6 @@
 """These dataclasses are what `rank` returns, and their fields are its JSON keys."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,7 +106,7 @@ class RankResult(TabularResult):
     recommendation: str = ""
     """Why it is recommended, and what would change that."""
 
-    def records(self) -> Iterable[dict[str, Any]]:
+    def records(self) -> Sequence[dict[str, Any]]:
         """Return a flat row for each tokenizer, as the CSV report has them."""
         cuts = " ".join(map(str, self.corpus.cuts))
         return [_flatten(ranked) | {"cuts": cuts} for ranked in self.results]

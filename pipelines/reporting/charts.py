@@ -42,6 +42,9 @@ def heaps_plot(heaps: Heaps) -> Markup:
     axes.loglog(words, types, "o", color=BLUE, markersize=3, label="Counted")
     axes.loglog(ends, fitted, color=AMBER, label="Fitted")
     axes.legend(frameon=False)
+    # Over a short range, Matplotlib would label every minor tick, and those labels overlap.
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_tick_params(which="minor", label1On=False)
     return to_svg(axes)
 
 

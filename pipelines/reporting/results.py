@@ -61,14 +61,14 @@ class TabularResult(Result, ABC):
     """This is a result whose main part is a table."""
 
     @abstractmethod
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return the table's rows, as dataclasses or dicts."""
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return the main table as a DataFrame. Nested fields are flat: `interval_low`."""
         import pandas
 
-        return pandas.json_normalize(msgspec.to_builtins(list(self.records())), sep="_")
+        return pandas.json_normalize(msgspec.to_builtins(self.records()), sep="_")
 
 
 def report_of(result: Result) -> "Report":

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipelines.reporting.results import Location
+from tokenizer_training.parsing import path_exists
 
 
 class Snippet(NamedTuple):
@@ -38,11 +39,12 @@ def loading_snippet(location: Location, report_folder: Path | None) -> Snippet:
 
 
 def _is_inside(path: str, folder: Path) -> bool:
-    return Path(path).is_absolute() and Path(path).is_relative_to(folder.absolute())
+    is_hub_id = not (Path(path).is_absolute() or path_exists(path))
+    return not is_hub_id and Path(path).resolve().is_relative_to(folder.resolve())
 
 
 def _relative(path: str, folder: Path) -> str:
-    return f"./{Path(path).relative_to(folder.absolute()).as_posix()}".removesuffix(".")
+    return f"./{Path(path).resolve().relative_to(folder.resolve()).as_posix()}".removesuffix(".")
 
 
 def _quote(text: str) -> str:

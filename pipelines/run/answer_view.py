@@ -119,7 +119,7 @@ def candidates_table(result: RunResult) -> Table:
 
 
 def size_chart(result: RunResult) -> Figure | None:
-    """Plot bits per byte and tokens against vocabulary size, if there is anything to compare."""
+    """Plot bits per byte and tokens against vocabulary size, if several sizes were tried."""
     rows, chosen = _scored(result), _chosen(result)
     if len(rows) < 2 or not (result.search and chosen and _estimated_bits(result, chosen)):
         return None
@@ -127,6 +127,8 @@ def size_chart(result: RunResult) -> Figure | None:
     family = default.algorithm, default.pre_tokenizer
     ladder = [row for row in rows if (row.algorithm, row.pre_tokenizer) == family]
     others = [row for row in rows if row not in ladder]
+    if len(ladder) < 2:
+        return None
 
     def points(rows: list[SearchedTokenizer]) -> tuple[list[int], list[float]]:
         return [row.vocab_size for row in rows], [_estimated_bits(result, row) or 0 for row in rows]

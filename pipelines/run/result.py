@@ -1,6 +1,6 @@
 """This module defines what `run` returns. The field names are its JSON keys."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
@@ -116,7 +116,7 @@ class RunResult(TabularResult):
     molecules: dict[str, MoleculeMetrics] = field(default_factory=dict)
     """For a corpus of SMILES, how good each preset's molecules are. This needs RDKit."""
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each tokenizer that was tried."""
         return self.search.candidates if self.search else self.comparison.records()
 

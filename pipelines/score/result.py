@@ -1,6 +1,6 @@
 """These dataclasses are what `score` returns, and their fields are its JSON keys."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.reporting.results import TabularResult
@@ -42,6 +42,6 @@ class ScoreResult(TabularResult):
     count_eos: bool
     results: list[Score]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each corpus."""
         return self.results

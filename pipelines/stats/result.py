@@ -1,6 +1,6 @@
 """This module defines the result of `stats`."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.reporting.results import TabularResult
@@ -54,6 +54,6 @@ class StatsResult(TabularResult):
     pattern: str
     domains: list[DomainStats]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each corpus."""
         return self.domains

@@ -1,6 +1,6 @@
 """These dataclasses are what `train_tokenizers` returns, and their fields are its JSON keys."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.reporting.results import TabularResult
@@ -45,7 +45,7 @@ class TokenizersResult(TabularResult):
     corpus: SplitSizes
     tokenizers: list[TrainedTokenizer]
 
-    def records(self) -> Iterable[object]:
+    def records(self) -> Sequence[object]:
         """Return a row for each tokenizer."""
         return self.tokenizers
 

@@ -16,9 +16,10 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.loading.objects import TransformersTokenizer, load_object
 from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
 from tokenizer_training.loading.tiktoken_file import TiktokenFile
+from tokenizer_training.loading.vocab_files import VOCAB_JSON
 from tokenizer_training.parsing import missing_path_error, parse_label, path_exists, unique_names
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
+from tokenizer_training.training.saving import CONFIG_FILE
 
 PathOrId: TypeAlias = str | os.PathLike[str]
 TokenizerLike: TypeAlias = PathOrId | Tokenizer | TransformersTokenizer
@@ -150,7 +151,7 @@ def _load_path(label: str | None, argument: str) -> list[tuple[BaseTokenizer, st
         as_typed = Path(argument).expanduser() / file.relative_to(given)
         if file.name in files.USUAL_NAMES and (file.parent / CONFIG_FILE).is_file():
             tokenizer.location = str(as_typed.parent)
-        elif file.name == TOKENIZER_FILE:
+        elif file.suffix == ".json" and not file.name.endswith(VOCAB_JSON):
             tokenizer.location = str(as_typed)
         loaded.append((tokenizer, name if label else f"{parent.name}/{name}"))
     return loaded

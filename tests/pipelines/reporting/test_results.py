@@ -45,7 +45,7 @@ CALLS = {
         model=TINY["model"],
     ),
     "run": lambda run, rows: lab.run(
-        sentences(300), out="out", options=lab.TokenizerOptions(vocab_size=[450]), **TINY
+        sentences(300), out="out", options=lab.TokenizerOptions(vocab_size=[430, 470]), **TINY
     ),
     "score": lambda run, rows: lab.score(run, rows),
     "show": lambda run, rows: lab.show(TEXT, tokenizers=run),
@@ -77,13 +77,33 @@ def test_a_result_shows_itself(small_run, rows, tmp_path, monkeypatch, name):
     assert Path("report.html").read_text("utf-8").startswith("<!doctype html>")
     assert hasattr(result, "to_pandas") != (name in NOT_TABULAR)
     if name not in NOT_TABULAR:
-        assert len(result.to_pandas()) == len(list(result.records())) > 0
+        assert len(result.to_pandas()) == len(result.records()) > 0
 
     snippets = re.findall(r'class="usage".*?<pre>(.*?)</pre>', html, re.DOTALL)
     assert bool(snippets) == (name in {"compare", "extend", "pretrain", "rank", "run"})
     for code in snippets:
         exec(code.replace("&#34;", '"'), variables := {})
         assert variables["tokenizer"].decode(variables["tokenizer"].encode("Ka b")) == "Ka b"
+
+
+def test_a_moved_runs_report_still_loads_it_and_one_size_gets_no_curve(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    one_size = lab.TokenizerOptions(vocab_size=[450])
+    result = lab.run(sentences(300), out="out", options=one_size, **TINY)
+    lab.write_report(result, "out/report.html")
+    monkeypatch.chdir(Path("out").rename("moved"))
+    html = Path("report.html").read_text("utf-8")
+    (code,) = re.findall(r'class="usage".*?<pre>(.*?)</pre>', html, re.DOTALL)
+    exec(code.replace("&#34;", '"'), variables := {})
+    assert variables["model"].config.vocab_size == len(variables["tokenizer"])
+    assert "The solid line follows" not in html
+
+
+def test_a_tokenizer_file_of_any_name_gets_its_loading_lines(small_run, rows, tmp_path):
+    (file := tmp_path / "mine.json").write_bytes((small_run / "model/tokenizer.json").read_bytes())
+    result = lab.compare(rows, tokenizers=file)
+    assert "tokenizer_file=" in result._repr_html_()
+    assert [*result.records()[0]][-4:] == ["cuts", "lost_rate_low", "lost_rate_high", "lost_rate"]
 
 
 def test_a_data_frame_has_numbers_and_flat_intervals(small_run, rows):
