@@ -10,8 +10,9 @@ from tokenizers import Regex, Tokenizer, pre_tokenizers
 import subwordlab
 from subwordlab import HoldoutOptions, TokenizerOptions
 from tests.support.texts import INPUTS, any_text, letters, sentences
-from tokenizer_training.byte_alphabet import from_byte_level
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET, from_byte_level, to_byte_level
 from tokenizer_training.training.algorithms import ALGORITHMS
+from tokenizer_training.training.algorithms.base import TrainingData
 from tokenizer_training.training.options import DEFAULT_ALGORITHMS
 from tokenizer_training.training.profiles import (
     GPT2_PATTERN,
@@ -127,3 +128,12 @@ def test_no_bpe_token_joins_part_of_a_character_to_another(tmp_path):
         text = from_byte_level(token).decode(errors="replace")
         assert text == "\ufffd" or "\ufffd" not in text
         assert [found.value for found in tokenizer.model.tokenize(token)] == [token]
+
+
+@pytest.mark.parametrize(("count", "by_characters"), [(1, False), (20, True)])
+def test_one_quoted_word_with_marks_leaves_the_merges_byte_level(count, by_characters):
+    words = [(to_byte_level(" the"), 10_000), (to_byte_level("กี่ขี่"), count)]
+    data = TrainingData(words, BYTE_ALPHABET, {300: []})
+    (model,) = ALGORITHMS["bpe"]("lossless", "text", has_marks=True).train(data).values()
+    texts = [from_byte_level(t).decode(errors="replace") for t in Tokenizer(model).get_vocab()]
+    assert all(text == "\ufffd" or "\ufffd" not in text for text in texts) == by_characters

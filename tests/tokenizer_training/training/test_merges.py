@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,10 +14,11 @@ WORDS = st.dictionaries(st.text("aab é日\n{#", min_size=1, max_size=12), st.in
 
 
 @settings(max_examples=300)
-@given(WORDS, st.sampled_from([[], ["Z", "a"]]), st.integers(1, 60))
-def test_both_trainers_learn_the_same_merges(words, alphabet, size):
+@given(WORDS, st.sampled_from([[], ["Z", "a"]]), st.integers(1, 60), st.sampled_from([2, 4096]))
+def test_both_trainers_learn_the_same_merges(words, alphabet, size, hot_pairs):
     arguments = [*words.items()], alphabet, size
-    assert merges._learn_with_ffbpe(*arguments) == merges._learn_with_tokenizers(*arguments)
+    with patch.object(merges, "_HOT_PAIRS", hot_pairs):
+        assert merges._learn_with_ffbpe(*arguments) == merges._learn_with_tokenizers(*arguments)
 
 
 @pytest.mark.parametrize("extra", ["", " हिन्दी", "\0"])

@@ -10,6 +10,10 @@ from tokenizer_training.byte_alphabet import to_byte_level
 from tokenizer_training.training.algorithms import base, word_counts
 from tokenizer_training.training.algorithms.merges import Merge, learn_merges
 from tokenizer_training.training.algorithms.placeholders import Placeholders
+from tokenizer_training.training.profiles import has_marks
+
+# A few quoted words of Hindi or Thai gain nothing from merging by characters, which is slower.
+_MIN_SHARE_WITH_MARKS = 1e-3
 
 
 class BPE(base.Algorithm):
@@ -22,7 +26,7 @@ class BPE(base.Algorithm):
         """Train the largest size, and take each smaller one from its first merges."""
         if self.profile_rules.merges_atoms:
             learned = self._learn_atom_merges(data)
-        elif self.has_marks and self.is_lossless:
+        elif self.has_marks and self.is_lossless and _has_many_marks(data.words):
             learned = _learn_character_merges(data.words, max(data.vocab_sizes))
         else:
             learned = learn_merges(data.words, data.alphabet, max(data.vocab_sizes))
@@ -49,6 +53,12 @@ class BPE(base.Algorithm):
         joining = learn_merges(placeholders.substitute(data.words), data.alphabet, size)
         restored = [(placeholders.restore(a), placeholders.restore(b)) for a, b in joining]
         return list(dict.fromkeys([*spelling, *restored]))
+
+
+def _has_many_marks(words: word_counts.WordsByFrequency) -> bool:
+    beyond_ascii = [pair for pair in word_counts.decode_words(words) if not pair[0].isascii()]
+    marked = sum(count * len(word) for word, count in beyond_ascii if has_marks([word]))
+    return marked >= _MIN_SHARE_WITH_MARKS * sum(count * len(word) for word, count in words)
 
 
 def _learn_character_merges(words: word_counts.WordsByFrequency, size: int) -> list[Merge]:

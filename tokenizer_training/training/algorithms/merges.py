@@ -1,6 +1,6 @@
 """This module learns BPE's merges from word counts.
 
-ffbpe learns the same ones as `tokenizers` in a third of the time, since it takes counts in place
+ffbpe learns the same ones as `tokenizers` in less time, since it takes counts in place
 of text. It has no wheel for some platforms, so either may be used.
 """
 
@@ -13,7 +13,7 @@ from tokenizers import models, trainers
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, run_trainer
 
 Merge = tuple[str, str]
-_FIRST_CODE_POINT = 0x20000
+_FIRST_CODE_POINT, _HOT_PAIRS = 0x20000, 4096
 
 
 def learn_merges(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
@@ -35,7 +35,10 @@ def _learn_with_ffbpe(words: WordsByFrequency, alphabet: list[str], size: int) -
     characters = sorted({*alphabet, *"".join(word for word, _ in words)})
     replacements = {ord(c): _FIRST_CODE_POINT + rank for rank, c in enumerate(characters)}
     originals = {replacement: code for code, replacement in replacements.items()}
-    trainer = ffbpe.BpeTrainer([], unit="unicode", tie_break="smallest_pair_id")
+    # The window keeps positions for the most frequent pairs alone, which changes no merge.
+    trainer = ffbpe.BpeTrainer(
+        [], unit="unicode", tie_break="smallest_pair_id", hot_pair_window_size=_HOT_PAIRS
+    )
     trainer.add_words([(word.translate(replacements), count) for word, count in words])
     trainer.train(trainer.vocab_size + size)
     with tempfile.TemporaryDirectory() as folder:
