@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/pytest $(PARALLEL)
 
-.PHONY: demo test test-slow test-install lint install
+.PHONY: demo test test-slow test-install test-lowest lint install
 
 demo: install
 	$(BIN)/subwordlab run --out runs/demo
@@ -17,6 +18,12 @@ test-slow: .venv/installed-test
 
 test-install:
 	PYTHON=$(PYTHON) .ci/installed
+
+test-lowest: $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable '.[test]'
+	.venv/lowest/bin/pytest $(PARALLEL) -m "not slow"
 
 lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/ruff check

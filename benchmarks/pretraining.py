@@ -34,15 +34,20 @@ def race(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
     bits = nanogpt.bits_per_byte(scratch / "baseline", text[train_length:])
     yield ["Baseline", "4 × 128, 2,000 steps", f"{baseline_seconds:.0f}", "1.00", f"{bits:.3f}"]
     limits = {"A tenth of its time": baseline_seconds / 10, "Its time": baseline_seconds}
+    corpus_arguments = train, "--holdout", arguments.holdout
+    one_step = (*SUBWORDLAB, "pretrain", *corpus_arguments, "-t", "bytes", "--steps", 1, "--out")
+    start_up_seconds = min(measure(*one_step, scratch / f"start-{i}").seconds for i in range(3))
     for name, limit in (limits | {"10 minutes": 600} if arguments.long else limits).items():
         for folder in ("cache", "tokenizer", "model"):
             shutil.rmtree(scratch / folder, ignore_errors=True)
-        corpus_arguments = train, "--holdout", arguments.holdout
         seconds = measure(
             *(*SUBWORDLAB, "train-tokenizers", *corpus_arguments, "--out", scratch / "tokenizer"),
             *("--algorithm", "bpe", "--vocab-size", arguments.vocab_size),
         ).seconds
-        minutes = _SHARE_OF_TIME_LEFT * (limit - seconds - _SECONDS_OUTSIDE_BUDGET) / 60
+        left = limit - seconds
+        # Half of a budget goes to training, even if the start took more than the other half.
+        budget = min(left - _SECONDS_OUTSIDE_BUDGET, 2 * (left - start_up_seconds))
+        minutes = _SHARE_OF_TIME_LEFT * max(budget, 1) / 60
         seconds += measure(
             *(*SUBWORDLAB, "pretrain", *corpus_arguments, "--out", scratch / "model"),
             *("-t", scratch / "tokenizer", "--minutes", minutes),
@@ -56,8 +61,8 @@ def race(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
         yield [
             name,
             model,
-            f"{seconds:.0f}",
-            f"{seconds / baseline_seconds:.2f}",
+            f"{seconds:.1f}",
+            f"{seconds / baseline_seconds:.3f}",
             f"{score.bits_per_byte:.3f}",
         ]
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import psutil
 import pytest
 
+needs_unix_signals = pytest.mark.skipif(sys.platform == "win32", reason="it sends Unix signals")
 # Fails any look-up of, or connection to, a host other than this machine, before it is made.
 LOOPBACK_ONLY = """
 import sys

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from tests.support.commands import MAIN, pool_workers, python, restore_sigint
+from tests.support.commands import MAIN, needs_unix_signals, pool_workers, python, restore_sigint
 from tests.support.texts import letters
 from tokenizer_training.errors import UserError
 from tokenizer_training.processes import process_pool
@@ -45,6 +45,7 @@ def many_words(write):
     return write("words.txt", letters("abcdefgh ", 60_000))
 
 
+@needs_unix_signals
 def test_results_progress_and_faults_come_back(write, monkeypatch, capfd):
     monkeypatch.syspath_prepend(write("pool_tasks.py", SOURCE).parent)
     import pool_tasks as tasks
@@ -104,6 +105,7 @@ with multiprocessing.get_context("spawn").Pool(1) as pool:
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@needs_unix_signals
 def test_a_signal_while_workers_start_prints_nothing_of_theirs(write, tmp_path, number):
     genome = write("genome.txt", letters("ACGT", 500_000))
     command = [sys.executable, "-c", MAIN, "train-tokenizers", genome, "--out", tmp_path / "out"]

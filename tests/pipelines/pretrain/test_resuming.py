@@ -9,7 +9,7 @@ import pytest
 import subwordlab
 from pipelines.gpt.training import planning
 from pipelines.gpt.training.monitor import Monitor
-from tests.support.commands import MAIN, python
+from tests.support.commands import MAIN, needs_unix_signals, python
 from tests.support.texts import sentences
 
 OPTIONS = "-t", "bytes", "--size", "nano", "--steps", 40, "--checkpoint-steps", 9
@@ -85,6 +85,7 @@ def interrupt(cli, command, monkeypatch):
     return interrupt
 
 
+@needs_unix_signals
 def test_a_kill_during_a_save(command, finish):
     assert python(FAIL_AT_THE_THIRD_SAVE + MAIN, *command, FAILURE="kill").status == -signal.SIGKILL
     assert "Resuming from step 18 of 40" in finish()
@@ -96,6 +97,7 @@ def test_a_full_disk(command, finish):
     assert "Resuming from step 18 of 40" in finish()
 
 
+@needs_unix_signals
 def test_ctrl_c_and_sigterm_lose_no_step(interrupt, finish, unbroken):
     assert unbroken[1].kept_step < 39
     for step, signal_number in ((1, signal.SIGINT), (14, signal.SIGTERM), (39, signal.SIGINT)):
@@ -103,12 +105,14 @@ def test_ctrl_c_and_sigterm_lose_no_step(interrupt, finish, unbroken):
     assert "Resuming from step 39 of 40" in finish()
 
 
+@needs_unix_signals
 def test_a_damaged_checkpoint_is_not_trusted(interrupt, finish, tmp_path):
     interrupt(5)
     os.truncate(tmp_path / "model/.work/checkpoint.safetensors", 200_000)
     assert "is damaged, so training starts from the first step" in finish()
 
 
+@needs_unix_signals
 def test_changed_settings_are_refused_by_name_and_nothing_is_lost(
     cli, command, interrupt, finish, rows, tmp_path
 ):

@@ -13,7 +13,7 @@ import pytest
 import subwordlab
 from pipelines.gpt.training.plan import Plan
 from pipelines.rank.training import Trial
-from tests.support.commands import MAIN, pool_workers
+from tests.support.commands import MAIN, needs_unix_signals, pool_workers
 from tests.support.texts import sentences
 
 QUICK = "--size", "nano", "--context", 32, "--batch-size", 8, "--processes", 1
@@ -189,6 +189,7 @@ def test_divergence_is_an_error_with_advice(rank):
 
 
 @pytest.mark.slow
+@needs_unix_signals
 def test_workers_give_the_same_scores_and_end_with_a_killed_parent(rank, rows, tmp_path):
     expected = rank("bytes", steps=60, seeds=3).json["results"][0]["bits_per_byte"]
     out, options = tmp_path / "parallel", [*QUICK[:-1], 2, "--steps", 60, "--json"]

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import subwordlab
-from tests.support.commands import MAIN, pool_workers, restore_sigint
+from tests.support.commands import MAIN, needs_unix_signals, pool_workers, restore_sigint
 from tests.support.texts import DOMAINS, letters
 from tokenizer_training.corpus.contamination import ContaminationIndex
 
@@ -158,6 +158,7 @@ def test_faulty_option_is_named(train, options):
     assert options.split()[0] in train(*options.split()).error
 
 
+@needs_unix_signals
 def test_ctrl_c_stops_the_trainers_and_leaves_no_folder(write, tmp_path):
     genome = write("genome.txt", letters("ACGT", 2_000_000))
     command = [sys.executable, "-c", MAIN, "train-tokenizers", genome, "--out", tmp_path / "out"]
