@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import string
 import subprocess
@@ -11,7 +12,15 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measuring import SUBWORDLAB, measure, median_seconds, print_table, scratch_folder
+from benchmarks.measuring import (
+    SUBWORDLAB,
+    Usage,
+    measure,
+    median_seconds,
+    print_table,
+    scratch_folder,
+)
+from tokenizer_training.formatting import pluralize
 
 _IMPORT = "from transformers import Trainer, GPT2LMHeadModel"
 _SPIN = "import sys, time; time.sleep(float(sys.argv[1]))\nwhile True: pass"
@@ -109,13 +118,21 @@ def gigabyte(scratch: Path, corpus: Path) -> Iterator[list[str]]:
     text = "".join(path.read_text(encoding="utf-8") for path in sorted(corpus.glob("*.txt")))
     sizes = {"1 MB": 10**6, "100 MB": 10**8, "1 GB": 10**9}
     folders = {name: write_files(text, scratch / name, size) for name, size in sizes.items()}
-    for name, cores in (("100 MB", 2), ("1 GB", 1), ("1 GB", 2)):
-        usages = []
-        for _ in range(3):
-            shutil.rmtree(scratch / "cache", ignore_errors=True)
-            usages.append(measure(sys.executable, "-c", _READ_ON_CORES, folders[name], cores))
-        usage = sorted(usages, key=lambda usage: usage.seconds)[1]
-        yield [f"Reading {name}, {cores} cores", f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]
+    usages: dict[tuple[str, int], list[Usage]] = {
+        ("100 MB", 2): [],
+        ("1 GB", 1): [],
+        ("1 GB", 2): [],
+    }
+    for name, cores in [*usages] * 5:  # They take turns, as speeds drift.
+        shutil.rmtree(scratch / "cache", ignore_errors=True)
+        os.sync()  # Writing earlier files to the disk would take a core.
+        usages[name, cores].append(
+            measure(sys.executable, "-c", _READ_ON_CORES, folders[name], cores)
+        )
+    for (name, cores), measured in usages.items():
+        usage = sorted(measured, key=lambda usage: usage.seconds)[len(measured) // 2]
+        task = f"Reading {name} on {pluralize(cores, 'core')}"
+        yield [task, f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]
     shutil.rmtree(scratch / "cache")
     train_bpe(scratch, folders["1 MB"])
     for name, folder in folders.items():
