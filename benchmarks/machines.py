@@ -20,6 +20,7 @@ from benchmarks.measuring import (
     print_table,
     scratch_folder,
 )
+from pipelines.gpt.training.plan import PLAN_FILE
 from tokenizer_training.formatting import pluralize
 
 _IMPORT = "from transformers import Trainer, GPT2LMHeadModel"
@@ -139,11 +140,16 @@ def gigabyte(scratch: Path, corpus: Path) -> Iterator[list[str]]:
         options = "-t", scratch / "tokenizer", "--out", scratch / f"first {name}", "--steps", 10
         usage = measure(*SUBWORDLAB, "pretrain", folder, *options)
         yield [f"First `pretrain` on {name}", f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]
-    timers = {
-        name: partial(pretrain, scratch, folders[name], "--steps", 10) for name in ("1 MB", "1 GB")
-    }
+
+    def start_training(folder: Path) -> float:
+        shutil.rmtree(scratch / "model", ignore_errors=True)
+        options = "-t", scratch / "tokenizer", "--out", scratch / "model", "--steps", 10
+        plan = scratch / "model/.work" / PLAN_FILE  # It is written once the text is encoded.
+        return measure(*SUBWORDLAB, "pretrain", folder, *options, until=plan).seconds
+
+    timers = {name: partial(start_training, folders[name]) for name in ("1 MB", "1 GB")}
     for name, seconds in median_seconds(timers, rounds=3).items():
-        yield [f"Later `pretrain` on {name}", f"{seconds:.1f}", ""]
+        yield [f"Later `pretrain` on {name}, until it trains", f"{seconds:.1f}", ""]
 
 
 PARTS = {

@@ -108,11 +108,9 @@ def train_on_splits(
     job, text = training.prepare_job(planner, stored_plan, splits, tokenizer, work, progress)
     save_plan(work, provenance, plan := job.plan, job.schedule)
     steps = pluralize(job.schedule.steps if job.schedule else plan.steps, "step")
-    steps, continued = (
-        f"about {steps}" if job.time_limit else steps,
-        planner.describe_start(plan, job),
-    )
-    if continued:
+    if job.time_limit:
+        steps = f"about {steps}"
+    if continued := planner.describe_start(plan, job):
         progress(Note(f"Model: {continued.base.name}, {steps} with --weights {continued.weights}."))
     else:
         progress(Note(f"Model: {plan.size} ({plan.shape}), {steps} on {tokenizer.name}."))

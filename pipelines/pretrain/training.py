@@ -49,7 +49,8 @@ def prepare_job(
     """Plan and encode, and return the job with the part of the train split that it uses."""
     request, train = planner.request, splits.train
     require_trackers(request.launch.report_to)
-    plan, schedule = stored_plan or planner.plan(), load_schedule(work) if stored_plan else None
+    plan = stored_plan or planner.plan()
+    schedule = load_schedule(work) if stored_plan else None
     if request.budget.schedule:
         schedule = Schedule.parse(request.budget.schedule)
         plan = replace(plan, steps=schedule.steps_at(0))

@@ -104,7 +104,8 @@ class _ChangedWhileRead(Exception):
 
 def _cached_passages(source: Source, options: ReadOptions, progress: Progress) -> list[CacheEntry]:
     # A limit counts the bytes of all files together, so those cannot be read apart.
-    parts, shards = [source] if options.max_bytes else source.shards(), []
+    parts = [source] if options.max_bytes else source.shards()
+    shards = []
     for part in parts:
         stamps = part.file_stamps()
         if key := part.cache_key(options, progress):

@@ -69,8 +69,9 @@ def train_all(
         return {key: json for task in tasks for key, json in task(silent).items()}
     trained: dict[tuple[Algorithm, int], str] = {}
     total = sum(map(len, sizes.values()))
+    trainings = sum(len(sizes[a]) if _trains_each_size(a) else 1 for a in sizes)
     # A trainer never returns to Python to see Ctrl-C, so even a single one gets its own process.
-    with process_pool([{}] * count_workers(total), "Lower --sample-bytes.") as pool:
+    with process_pool([{}] * count_workers(trainings), "Lower --sample-bytes.") as pool:
         pool.run([_import_trainers])  # The workers start while the first task's words are sorted.
         results = pool.run(tasks)
         meanwhile()
@@ -166,10 +167,14 @@ def training_data(
     if atom_counts:
         others = [(word, count) for word, count in others if word not in atom_counts]
     others = most_frequent(others, _MAX_CHARACTERS)
-    # Where atoms merge, the merges depend on which atoms are required, and so on the size.
-    if algorithm.trains_each_size or algorithm.profile_rules.merges_atoms:
+    if _trains_each_size(algorithm):
         return [TrainingData(others, alphabet, {size: required[size]}) for size in sizes]
     return [TrainingData(others, alphabet, required)]
+
+
+def _trains_each_size(algorithm: Algorithm) -> bool:
+    # Where atoms merge, the merges depend on which atoms are required, and so on the size.
+    return algorithm.trains_each_size or algorithm.profile_rules.merges_atoms
 
 
 def _count_atoms(algorithm: Algorithm, words: Counter[str]) -> Counter[str]:

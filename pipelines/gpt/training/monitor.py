@@ -16,7 +16,7 @@ from pipelines.gpt.scoring import score_text
 from pipelines.gpt.training.checkpoints import Checkpoint, restore, state_tensors
 from pipelines.gpt.training.job import TrainingJob
 from pipelines.gpt.training.plan import ContinuedPlan, CurvePoint
-from pipelines.gpt.training.schedule import Replanner
+from pipelines.gpt.training.schedule import Replanner, without_pause
 from pipelines.gpt.training.signals import SavedInterrupt
 from pipelines.gpt.training.trainer import PlanTrainer
 from tokenizer_training.errors import UserError
@@ -74,7 +74,10 @@ class Monitor(TrainerCallback):
         if is_last or (self.job.plan.steps - record.step) % self._steps_between_validations == 0:
             self._validate()
         now = time.perf_counter()
-        record.seconds, self._last_step_time = record.seconds + now - self._last_step_time, now
+        step_seconds, self._last_step_time = now - self._last_step_time, now
+        if self._replanner and record.step > 1:
+            step_seconds = without_pause(step_seconds, record.seconds / (record.step - 1))
+        record.seconds += step_seconds
         if self._replanner:
             record.schedule = self._replanner.update(record.schedule, record.step, record.seconds)
         every, must_stop = self.checkpoint_steps, self.interrupted.is_set()

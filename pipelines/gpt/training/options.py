@@ -109,14 +109,19 @@ class Budget:
     epochs: float | None = None
     """A number of epochs, in place of --minutes."""
     schedule: str | None = None
-    """How a run in minutes changed its length, as its plan.yaml records. It is ignored unless
-    --steps is its final length."""
+    """How a run in minutes changed its length, as its plan.yaml records. It is ignored if
+    another budget than its final length is given."""
 
     def __post_init__(self) -> None:
         require_at_least("--steps", self.steps, 1)
-        if self.schedule is not None and Schedule.parse(self.schedule).steps != self.steps:
-            object.__setattr__(self, "schedule", None)
         budgets = [n for n in ("minutes", "steps", "epochs") if getattr(self, n) is not None]
+        if self.schedule is not None:
+            final_steps = Schedule.parse(self.schedule).steps
+            if not budgets:
+                object.__setattr__(self, "steps", final_steps)
+                return
+            if final_steps != self.steps:
+                object.__setattr__(self, "schedule", None)
         if len(budgets) > 1:
             flags = " and ".join(map(as_flag, budgets))
             raise UserError(f"{flags} each set the budget. Give one of them.")

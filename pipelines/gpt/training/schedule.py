@@ -11,11 +11,18 @@ _WARMUP_SHARE, _DECAY_SHARE = 0.02, 0.6
 # The speed is checked this often in a run, and is the mean over the last few of those intervals.
 _SPEED_CHECKS, _INTERVALS_AVERAGED = 40, 3
 _TOLERATED_SHARE_OF_TIME = 0.02
+_MIN_PAUSE_SECONDS, _MIN_PAUSE_STEPS = 3, 50
 
 
 def learning_rate_factor(step: int, steps: int) -> float:
     """Return the share of the peak rate: a short warm-up, a plateau, and a linear decay to 0."""
     return min(1.0, (step + 1) / (_WARMUP_SHARE * steps), (steps - step) / (_DECAY_SHARE * steps))
+
+
+def without_pause(step_seconds: float, mean_step_seconds: float) -> float:
+    """Return the time that a step counts for. Ctrl-Z or a closed lid must not use up the budget."""
+    is_pause = step_seconds > max(_MIN_PAUSE_SECONDS, _MIN_PAUSE_STEPS * mean_step_seconds)
+    return mean_step_seconds if is_pause else step_seconds
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def _extend_sample(sample: list[dict[str, object]], batch: Any, name: str) -> bo
     if len({*names}) < len(names):
         raise UserError(f"{name} has several columns of one name. Rename them.")
     characters = len(str(sample))
-    for row in _rows(batch[:SAMPLE_ROWS], names):
+    for row in _rows(_slice(batch, 0, SAMPLE_ROWS), names):
         sample.append(row)
         characters += len(str(row))
         if len(sample) == SAMPLE_ROWS or characters > _MAX_SAMPLE_CHARACTERS:
@@ -97,10 +97,15 @@ def _column_names(batch: Any) -> list[str]:
     return [*map(str, batch.columns if hasattr(batch, "iloc") else batch.column_names)]
 
 
+def _slice(batch: Any, start: int, end: int) -> Any:
+    # pandas 2 slices a DataFrame by its labels if those are floats.
+    return getattr(batch, "iloc", batch)[start:end]
+
+
 def _rows(batch: Any, names: Sequence[str]) -> Iterator[dict[str, object]]:
     positions = [*map(_column_names(batch).index, names)]
     for start in range(0, len(batch), BATCH_ROWS):
-        rows = batch[start : start + BATCH_ROWS]
+        rows = _slice(batch, start, start + BATCH_ROWS)
         if hasattr(rows, "iloc"):
             columns = [_series_values(rows.iloc[:, position]) for position in positions]
         else:

@@ -36,6 +36,7 @@ def test_a_steady_machine_keeps_its_plan_and_a_quick_one_stops_at_the_limit():
 def test_a_schedule_is_ignored_for_other_steps_than_its_own():
     assert Budget(steps=700, schedule="0:900,400:700").schedule == "0:900,400:700"
     assert Budget(steps=2000, schedule="0:900,400:700") == Budget(steps=2000)
+    assert Budget(schedule="0:900,400:700") == Budget(steps=700, schedule="0:900,400:700")
 
 
 @pytest.mark.parametrize("text", ["", "700", "5:700", "0:300,400:700", "0:900,800:700", "0:a"])
@@ -49,6 +50,8 @@ def test_a_replanned_run_resumes_on_time_and_its_plan_repeats_it(cli, rows, tmp_
 
     def take_time(self, loss):
         clock.now += 100 if self.record.step <= 30 else 200
+        if self.record.step == 10:
+            clock.now += 50_000  # This pause is longer than the budget, and must not count.
         if self.record.step == clock.interrupt_at:
             self.interrupted.set()
         check(self, loss)
