@@ -1,7 +1,9 @@
 """This module serves the playground on loopback, without analytics, uploads or downloads."""
 
+import logging
 import os
 import tempfile
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -37,6 +39,7 @@ def serve(
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=cache)
         from pipelines.playground.view import STYLE_OPTIONS, build_page
 
+        logging.getLogger("uvicorn.error").addFilter(_is_worth_showing)
         page = build_page(name, loaded, tokenizers)
         try:
             _, address, _ = page.launch(
@@ -58,6 +61,12 @@ def serve(
             yield address
         finally:
             page.close(verbose=False)
+
+
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """Gradio's event stream can raise when its tab is reloaded or closed, which harms nothing."""
+    error = record.exc_info and record.exc_info[1]
+    return not error or "in sse_stream" not in "".join(traceback.format_exception(error))
 
 
 def _load(

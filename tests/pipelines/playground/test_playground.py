@@ -223,6 +223,13 @@ def test_a_new_text_ends_the_tabs_running_stream(tmp_path):
     second.close()
 
 
+def test_a_tab_that_the_server_has_forgotten_leaves_no_traceback(tmp_path):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with serving(tmp_path, "-t", "bytes") as server:
+        stream = direct.open(f"{server.address}gradio_api/queue/data?session_hash=reloaded")
+        assert b'"session_not_found":true' in stream.readline()
+
+
 def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
     sockets = psutil.Process(server.pid).net_connections()
     assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
