@@ -1,6 +1,7 @@
 """Byte-pair encoding builds its vocabulary by merging the most frequent pair of tokens."""
 
 import heapq
+import re
 from collections import Counter
 from operator import itemgetter
 
@@ -14,6 +15,7 @@ from tokenizer_training.training.profiles import has_marks
 
 # A few quoted words of Hindi or Thai gain nothing from merging by characters, which is slower.
 _MIN_SHARE_WITH_MARKS = 1e-3
+_BEYOND_ASCII = re.compile("[Â-ô]")  # These are the bytes that start a character of several.
 
 
 class BPE(base.Algorithm):
@@ -56,7 +58,7 @@ class BPE(base.Algorithm):
 
 
 def _has_many_marks(words: word_counts.WordsByFrequency) -> bool:
-    beyond_ascii = [pair for pair in word_counts.decode_words(words) if not pair[0].isascii()]
+    beyond_ascii = word_counts.decode_words([w for w in words if _BEYOND_ASCII.search(w[0])])
     marked = sum(count * len(word) for word, count in beyond_ascii if has_marks([word]))
     return marked >= _MIN_SHARE_WITH_MARKS * sum(count * len(word) for word, count in words)
 
