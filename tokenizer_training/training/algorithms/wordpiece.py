@@ -7,11 +7,13 @@ bytes only for BPE, or else in a normalizer, after which no pattern can tell let
 import re
 from collections.abc import Iterable
 
-from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers
 
 from tokenizer_training.byte_alphabet import CONTINUATION_BYTES, LEADING_BYTES, WORDPIECE_PREFIX
-from tokenizer_training.training.algorithms import base, word_counts
+from tokenizer_training.training.algorithms import base
+from tokenizer_training.training.algorithms.merges import learn_merges
 from tokenizer_training.training.algorithms.placeholders import Placeholders
+from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 
 _BERT_MAX_WORD_CHARACTERS = 100
 # Our vocabulary spells every word, but one from `train_new_from_iterator` does not. That one keeps
@@ -19,6 +21,8 @@ _BERT_MAX_WORD_CHARACTERS = 100
 _UNKNOWN_BYTE = "ÿ"
 # It also has the stock prefix, so the decoder removes that too, and none of our tokens may match.
 _STOCK_PREFIX = "##(?=[^#])"
+_SPARE_MERGES = 64  # These make up for the tokens that match, which are dropped.
+_FIRST_SYMBOL = 0x20000
 
 
 class WordPiece(base.Algorithm):
@@ -80,19 +84,29 @@ class WordPiece(base.Algorithm):
 
     def _learn_tokens(self, data: base.TrainingData, size: int) -> list[str]:
         placeholders = Placeholders(self.profile_rules, data.required_tokens[size])
-        inner_atoms = placeholders.characters if self.profile_rules.merges_atoms else []
-        trainer = trainers.WordPieceTrainer(
-            vocab_size=size + len(CONTINUATION_BYTES),  # The trainer adds those to the alphabet.
-            # The trainer numbers continuations in hash order, and breaks ties by id. As special
-            # tokens they get fixed ids, so the vocabulary is the same on every run.
-            special_tokens=[*data.alphabet, *(self.prefix + atom for atom in inner_atoms)],
-            continuing_subword_prefix=self.prefix,
-            show_progress=False,
-        )
-        words = placeholders.substitute(data.words)
-        ids = word_counts.run_trainer(models.WordPiece(), trainer, words)["vocab"]
+        atoms = placeholders.characters if self.profile_rules.merges_atoms else []
+        inner_atoms = [self.prefix + atom for atom in atoms]
+        words, merges = placeholders.substitute(data.words), size - len(data.alphabet)
+        merged = _merge(words, [*data.alphabet, *inner_atoms], self.prefix, merges + _SPARE_MERGES)
         return [
             placeholders.restore(token)
-            for token in sorted(ids, key=ids.get)
-            if len(token) > 1 and not (self.is_lossless and re.match(_STOCK_PREFIX, token))
+            for token in [*inner_atoms, *merged]
+            if not (self.is_lossless and re.match(_STOCK_PREFIX, token))
         ]
+
+
+def _merge(words: WordsByFrequency, alphabet: list[str], prefix: str, merges: int) -> list[str]:
+    """Return the tokens that `WordPieceTrainer` would learn, by running BPE as it does.
+
+    A character is one symbol at the start of a word, and another after it. Ties are broken by the
+    order of the symbols, which that trainer leaves to chance.
+    """
+    characters = sorted({*"".join(word for word, _ in words)})
+    tokens = dict.fromkeys([*alphabet, *characters, *(prefix + c for c in characters)])
+    symbols = {token: chr(_FIRST_SYMBOL + rank) for rank, token in enumerate(tokens)}
+    to_inner = {ord(character): symbols[prefix + character] for character in characters}
+    spelled = [(symbols[word[0]] + word[1:].translate(to_inner), count) for word, count in words]
+    token_of = {symbol: token for token, symbol in symbols.items()}
+    for left, right in (learned := learn_merges(spelled, [*token_of], len(token_of) + merges)):
+        token_of[left + right] = token_of[left] + token_of[right].removeprefix(prefix)
+    return [token_of[left + right] for left, right in learned]
