@@ -12,7 +12,7 @@ import subwordlab
 from subwordlab import HoldoutOptions, TokenizerOptions
 from tests.support.texts import any_text, sentences
 from tokenizer_training.loading.arguments import load_hf_tokenizer
-from tokenizer_training.training.algorithms import ALGORITHMS
+from tokenizer_training.training.algorithms import ALGORITHMS, unigram
 from tokenizer_training.training.counting import count_pre_tokens
 from tokenizer_training.training.profiles import PROFILES
 
@@ -75,6 +75,29 @@ def test_unigram_learns_the_commonest_words_and_gives_them_probabilities(tmp_pat
     assert tokens(" hello world", folder) == [" hello", " world"]
     vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
     assert sum(math.exp(score) for _, score in vocabulary) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_token_is_worth_more_if_its_parts_are_rare():
+    shares = {"a": 0.3, "b": 0.3, "x": 0.001, "y": 0.001, "ab": 0.1, "xy": 0.05, "é": 0.001}
+    scores = {token: math.log(share) for token, share in shares.items()}
+    saved = {token: unigram._nats_saved(token, scores) for token in scores}
+    assert saved["ab"] == pytest.approx(0.1 * (math.log(0.1 / 0.09) + 2))
+    assert saved["xy"] > saved["ab"] > saved["é"] > saved["a"] == 0
+
+
+@pytest.mark.parametrize("style", ["lossless", "classic"])
+def test_pruning_a_unigram_ourselves_compresses_about_as_well(tmp_path, monkeypatch, style):
+    monkeypatch.setattr("tokenizer_training.training.train._MIN_CHARACTERS_FOR_PROCESSES", math.inf)
+    options = {"algorithm": "unigram", "vocab_size": 500, "style": style}
+    stock = train(tmp_path / "stock", sentences(2000), **options)
+    monkeypatch.setattr(unigram, "_MAX_SIZE_FOR_STOCK_PRUNING", 499)
+    own, again = (train(tmp_path / name, sentences(2000), **options) for name in ("own", "again"))
+    files = [(folder / "tokenizer.json").read_bytes() for folder in (stock, own, again)]
+    assert files[0] != files[1] == files[2]
+    text, tokenizer = " ".join(sentences(300, seed=1)), load_hf_tokenizer(own)
+    assert tokenizer.vocab_size == 500
+    assert tokenizer.decode(tokenizer.encode([text])) == [text]
+    assert len(tokens(text, own)) < 1.02 * len(tokens(text, stock))
 
 
 def test_wordpiece_shows_continuations_as_hashes(tmp_path):

@@ -1,7 +1,7 @@
 """The Unigram language model encodes a word as its likeliest sequence of tokens.
 
 The stock trainer misses frequent whole words, and gives different scores on each run. This module
-works around both faults.
+works around both faults. It also prunes a large vocabulary itself, which the trainer does slowly.
 
 tokenizers 1.0 refuses a byte-level Unigram, so the lossless style works on characters, as
 SentencePiece does, and spells a character that has no token in byte tokens such as `<0xE4>`.
@@ -30,6 +30,11 @@ _DAMPED_ABOVE_COUNT = 200
 # Training time grows with the characters in the distinct words, so only frequent words are used.
 _MIN_CHARACTERS_PER_TOKEN, _CHARACTERS_PER_TOKEN = 50, 250
 _TRAINING_CHARACTERS, _RESCORING_CHARACTERS = 800_000, 2_000_000
+# Up to this size, our own pruning gives language models no consistent gain.
+_MAX_SIZE_FOR_STOCK_PRUNING = 8192
+_UNPRUNED_SIZE = 2_000_000  # The trainer starts from at most a million tokens.
+# These are in nats: the cost of coding a rare token, and a penalty for each token of the text.
+_RARE_TOKEN_COST, _TOKEN_PENALTY = 10.0, 2.0
 
 
 class Unigram(base.Algorithm):
@@ -93,6 +98,7 @@ class Unigram(base.Algorithm):
             return models.Unigram(vocabulary, tokens.index(unknown), self.is_lossless)
 
         candidates = list(scores)
+        saving = _nats_saved if size > _MAX_SIZE_FOR_STOCK_PRUNING else _tokens_saved
         for limit in _pruning_sizes(len(data.alphabet) + len(candidates), size):
             tokens = list(
                 self.vocabulary(replace(data, required_tokens={limit: required}), candidates, limit)
@@ -102,7 +108,7 @@ class Unigram(base.Algorithm):
             uses += 0.5
             log_shares = np.log(uses / uses[~np.isin(tokens, _BYTE_TOKENS)].sum())
             scores = dict(zip(tokens, (round(float(s), 4) for s in log_shares), strict=True))
-            candidates = sorted(scores, key=lambda token: -_saving(token, scores))
+            candidates = sorted(scores, key=lambda token: -saving(token, scores))
         return build_model(tokens)
 
     def _propose_tokens(
@@ -112,9 +118,13 @@ class Unigram(base.Algorithm):
         alphabet = _ASCII if self.is_lossless else data.alphabet
         # The trainer keeps every character, so those outside our alphabet come on top of the size.
         characters = {*alphabet, *"".join(word for word, _ in words)}
+        # The 16 leave room for tokens with _WORD_END, which are dropped.
+        pruned_size = size - len(data.alphabet) + len(characters) + 16
+        prunes = size <= _MAX_SIZE_FOR_STOCK_PRUNING
         trainer = trainers.UnigramTrainer(
-            # The 16 leave room for tokens with _WORD_END, which are dropped.
-            vocab_size=size - len(data.alphabet) + len(characters) + 16,
+            vocab_size=pruned_size if prunes else _UNPRUNED_SIZE,
+            # Unpruned, it runs only one round, and two iterations would leave the scores unsettled.
+            n_sub_iterations=2 if prunes else 4,
             initial_alphabet=alphabet,
             max_piece_length=self.profile_rules.max_unigram_token_characters,
             show_progress=False,
@@ -156,10 +166,22 @@ def _pruning_sizes(candidates: int, size: int) -> list[int]:
     return [round(size * (4 / 3) ** step) for step in range(steps, -1, -1)]
 
 
-def _saving(token: str, scores: dict[str, float]) -> float:
+def _tokens_saved(token: str, scores: dict[str, float]) -> float:
     """Estimate how many more tokens the text would take without this one."""
     extra_tokens = len(token.encode()) - 1 if len(token) == 1 else 1
     return math.exp(scores[token]) * extra_tokens
+
+
+def _nats_saved(token: str, scores: dict[str, float]) -> float:
+    """Estimate how much likelihood the text would lose without this token, plus the penalty."""
+    if len(token) == 1:
+        return _tokens_saved(token, scores) * (_RARE_TOKEN_COST + _TOKEN_PENALTY)
+    missing = -2 * _RARE_TOKEN_COST  # A part that is not a token takes at least two.
+    best_split = max(
+        scores.get(token[:cut], missing) + scores.get(token[cut:], missing)
+        for cut in range(1, len(token))
+    )
+    return math.exp(scores[token]) * (scores[token] - best_split + _TOKEN_PENALTY)
 
 
 def _damp(count: int) -> int:
