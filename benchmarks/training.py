@@ -74,7 +74,7 @@ def compare_with_peers(
 
 
 def one_bpe(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
-    """Yield the median time of one BPE with each trainer. They take turns, as speeds drift."""
+    """Return the median time of one BPE with each trainer. They take turns, as speeds drift."""
     peers.write_train_split(read_splits([corpus], None, None, silent), scratch / "train.jsonl")
     options = "--vocab-size", size, "--algorithm", "bpe"
     trainers = {
@@ -82,9 +82,23 @@ def one_bpe(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
         "rustbpe bpe": lambda: measure_peer(scratch, "rustbpe bpe", size).seconds,
         "subwordlab bpe": lambda: measure_training(scratch, [corpus], *options).seconds,
     }
-    seconds = median_seconds(trainers, rounds=5)
+    return _ratios_to_first(median_seconds(trainers, rounds=5))
+
+
+def all_three(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
+    """Return the median time of BPE, WordPiece and Unigram together, stock and ours."""
+    peers.write_train_split(read_splits([corpus], None, None, silent), scratch / "train.jsonl")
+    trainers = {
+        "stock": lambda: sum(measure_peer(scratch, peer, size).seconds for peer in STOCK),
+        "subwordlab": lambda: measure_training(scratch, [corpus], "--vocab-size", size).seconds,
+    }
+    return _ratios_to_first(median_seconds(trainers, rounds=3))
+
+
+def _ratios_to_first(seconds: dict[str, float]) -> Iterator[list[str]]:
+    first = next(iter(seconds.values()))
     for name, median in seconds.items():
-        yield [name, f"{median:.1f}", f"{median / seconds['stock bpe']:.2f}"]
+        yield [name, f"{median:.1f}", f"{median / first:.2f}"]
 
 
 def several_sizes(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
@@ -127,7 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "part",
-        choices=["peers", "stock", "bpe", "sizes", "alone", "interrupt"],
+        choices=["peers", "stock", "bpe", "three", "sizes", "alone", "interrupt"],
         help="stock is peers without SentencePiece and rustbpe; alone trains on all the corpora",
     )
     parser.add_argument("corpus", type=Path, nargs="+")
@@ -140,6 +154,8 @@ def main() -> None:
             print_table(headers, several_sizes(scratch, corpus, size))
         elif arguments.part == "bpe":
             print_table(["Trainer", "Seconds", "Ratio"], one_bpe(scratch, corpus, size))
+        elif arguments.part == "three":
+            print_table(["Trainers", "Seconds", "Ratio"], all_three(scratch, corpus, size))
         elif arguments.part == "alone":
             print_table(
                 headers,
