@@ -64,7 +64,7 @@ def serve(
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:
-    """Gradio's event stream can raise when its tab is reloaded or closed, which harms nothing."""
+    """Hide the errors of Gradio's event stream, which raises when a tab is reloaded or closed."""
     error = record.exc_info and record.exc_info[1]
     return not error or "in sse_stream" not in "".join(traceback.format_exception(error))
 

@@ -100,6 +100,23 @@ def test_pruning_a_unigram_ourselves_compresses_about_as_well(tmp_path, monkeypa
     assert len(tokens(text, own)) < 1.02 * len(tokens(text, stock))
 
 
+def test_a_size_that_the_corpus_cannot_fill_keeps_every_candidate(tmp_path):
+    folders = [
+        train(tmp_path, sentences(300), algorithm="unigram", vocab_size=size)
+        for size in (8192, 8193)
+    ]
+    smaller, larger = (load_hf_tokenizer(folder).vocab_size for folder in folders)
+    assert smaller == larger < 8192
+
+
+@pytest.mark.parametrize("style", ["lossless", "classic"])
+def test_wordpiece_fills_its_size_when_words_start_with_hashes(tmp_path, style):
+    corpus = [f"{row} {row.replace(' ', ' ##')}" for row in sentences(500)]
+    options = {"style": style, "split_pattern": r"\S+|\s+"}
+    folder = train(tmp_path, corpus, algorithm="wordpiece", vocab_size=1000, **options)
+    assert load_hf_tokenizer(folder).vocab_size == 1000
+
+
 def test_wordpiece_shows_continuations_as_hashes(tmp_path):
     folder = train(tmp_path, ["play playing " * 50], algorithm="wordpiece", vocab_size=500)
     assert tokens(" playx", folder) == [" play", "##x"]

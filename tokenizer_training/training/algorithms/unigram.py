@@ -10,6 +10,7 @@ SentencePiece does, and spells a character that has no token in byte tokens such
 import math
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
@@ -30,7 +31,7 @@ _DAMPED_ABOVE_COUNT = 200
 # Training time grows with the characters in the distinct words, so only frequent words are used.
 _MIN_CHARACTERS_PER_TOKEN, _CHARACTERS_PER_TOKEN = 50, 250
 _TRAINING_CHARACTERS, _RESCORING_CHARACTERS = 800_000, 2_000_000
-# Up to this size, our own pruning gives language models no consistent gain.
+# On small vocabularies, our own pruning gave language models no consistent gain.
 _MAX_SIZE_FOR_STOCK_PRUNING = 8192
 _UNPRUNED_SIZE = 2_000_000  # The trainer starts from at most a million tokens.
 # These are in nats: the cost of coding a rare token, and a penalty for each token of the text.
@@ -80,9 +81,12 @@ class Unigram(base.Algorithm):
         characters = min(_CHARACTERS_PER_TOKEN * size, max(_TRAINING_CHARACTERS, min_characters))
         placeholders = Placeholders(rules, required)
         trainer_words = placeholders.substitute(words) if rules.merges_atoms else words
-        proposed = self._propose_tokens(
-            word_counts.most_frequent(trainer_words, characters), data, size
-        )
+        trainer_words = word_counts.most_frequent(trainer_words, characters)
+        propose = partial(self._propose_tokens, trainer_words, data, size)
+        proposed = propose(trainer_prunes=False) if size > _MAX_SIZE_FOR_STOCK_PRUNING else {}
+        saving = _nats_saved
+        if len(proposed) < size:  # Further iterations drop rare tokens, which a small corpus needs.
+            proposed, saving = propose(trainer_prunes=True), _tokens_saved
         scores = {placeholders.restore(token): score for token, score in proposed.items()}
         lowest = min(scores.values(), default=-1.0)
         if self.is_lossless:
@@ -98,7 +102,6 @@ class Unigram(base.Algorithm):
             return models.Unigram(vocabulary, tokens.index(unknown), self.is_lossless)
 
         candidates = list(scores)
-        saving = _nats_saved if size > _MAX_SIZE_FOR_STOCK_PRUNING else _tokens_saved
         for limit in _pruning_sizes(len(data.alphabet) + len(candidates), size):
             tokens = list(
                 self.vocabulary(replace(data, required_tokens={limit: required}), candidates, limit)
@@ -112,7 +115,12 @@ class Unigram(base.Algorithm):
         return build_model(tokens)
 
     def _propose_tokens(
-        self, words: word_counts.WordsByFrequency, data: base.TrainingData, size: int
+        self,
+        words: word_counts.WordsByFrequency,
+        data: base.TrainingData,
+        size: int,
+        *,
+        trainer_prunes: bool,
     ) -> dict[str, float]:
         """Return the stock trainer's tokens with their scores, the likeliest first."""
         alphabet = _ASCII if self.is_lossless else data.alphabet
@@ -120,11 +128,10 @@ class Unigram(base.Algorithm):
         characters = {*alphabet, *"".join(word for word, _ in words)}
         # The 16 leave room for tokens with _WORD_END, which are dropped.
         pruned_size = size - len(data.alphabet) + len(characters) + 16
-        prunes = size <= _MAX_SIZE_FOR_STOCK_PRUNING
         trainer = trainers.UnigramTrainer(
-            vocab_size=pruned_size if prunes else _UNPRUNED_SIZE,
+            vocab_size=pruned_size if trainer_prunes else _UNPRUNED_SIZE,
             # Unpruned, it runs only one round, and two iterations would leave the scores unsettled.
-            n_sub_iterations=2 if prunes else 4,
+            n_sub_iterations=2 if trainer_prunes else 4,
             initial_alphabet=alphabet,
             max_piece_length=self.profile_rules.max_unigram_token_characters,
             show_progress=False,
@@ -173,7 +180,7 @@ def _tokens_saved(token: str, scores: dict[str, float]) -> float:
 
 
 def _nats_saved(token: str, scores: dict[str, float]) -> float:
-    """Estimate how much likelihood the text would lose without this token, plus the penalty."""
+    """Estimate the nats that this token saves for each token of the text, with the penalty."""
     if len(token) == 1:
         return _tokens_saved(token, scores) * (_RARE_TOKEN_COST + _TOKEN_PENALTY)
     missing = -2 * _RARE_TOKEN_COST  # A part that is not a token takes at least two.

@@ -21,8 +21,7 @@ _BERT_MAX_WORD_CHARACTERS = 100
 _UNKNOWN_BYTE = "ÿ"
 # It also has the stock prefix, so the decoder removes that too, and none of our tokens may match.
 _STOCK_PREFIX = "##(?=[^#])"
-_SPARE_MERGES = 64  # These make up for the tokens that match, which are dropped.
-_FIRST_SYMBOL = 0x20000
+_FIRST_SYMBOL = 0x20000  # Any long range of code points without white space would do.
 
 
 class WordPiece(base.Algorithm):
@@ -86,8 +85,11 @@ class WordPiece(base.Algorithm):
         placeholders = Placeholders(self.profile_rules, data.required_tokens[size])
         atoms = placeholders.characters if self.profile_rules.merges_atoms else []
         inner_atoms = [self.prefix + atom for atom in atoms]
-        words, merges = placeholders.substitute(data.words), size - len(data.alphabet)
-        merged = _merge(words, [*data.alphabet, *inner_atoms], self.prefix, merges + _SPARE_MERGES)
+        words = placeholders.substitute(data.words)
+        # A token that starts a word with ## looks like a continuation, so it may take no place.
+        spare = sum(len(word) for word, _ in words if word.startswith("##"))
+        merge_count = size - len(data.alphabet) + spare
+        merged = _merge(words, [*data.alphabet, *inner_atoms], self.prefix, merge_count)
         return [
             placeholders.restore(token)
             for token in [*inner_atoms, *merged]
@@ -95,11 +97,14 @@ class WordPiece(base.Algorithm):
         ]
 
 
-def _merge(words: WordsByFrequency, alphabet: list[str], prefix: str, merges: int) -> list[str]:
-    """Return the tokens that `WordPieceTrainer` would learn, by running BPE as it does.
+def _merge(
+    words: WordsByFrequency, alphabet: list[str], prefix: str, merge_count: int
+) -> list[str]:
+    """Return the tokens that BPE learns, as in `WordPieceTrainer`.
 
     A character is one symbol at the start of a word, and another after it. Ties are broken by the
-    order of the symbols, which that trainer leaves to chance.
+    order of the symbols, which that trainer leaves to chance. Unlike it, this counts a word's
+    own ## apart from the prefix.
     """
     characters = sorted({*"".join(word for word, _ in words)})
     tokens = dict.fromkeys([*alphabet, *characters, *(prefix + c for c in characters)])
@@ -107,6 +112,6 @@ def _merge(words: WordsByFrequency, alphabet: list[str], prefix: str, merges: in
     to_inner = {ord(character): symbols[prefix + character] for character in characters}
     spelled = [(symbols[word[0]] + word[1:].translate(to_inner), count) for word, count in words]
     token_of = {symbol: token for token, symbol in symbols.items()}
-    for left, right in (learned := learn_merges(spelled, [*token_of], len(token_of) + merges)):
+    for left, right in (learned := learn_merges(spelled, [*token_of], len(token_of) + merge_count)):
         token_of[left + right] = token_of[left] + token_of[right].removeprefix(prefix)
     return [token_of[left + right] for left, right in learned]
