@@ -1,35 +1,25 @@
-"""This module has the table of metrics, and the functions of those that are measured on a sample.
+"""This module has the table of metrics, which says how each is measured, defined and shown.
 
-To add a metric, add an entry to `_TABLE` with its `measure` function, and a field of the same
-name to `Measurement`. Its confidence interval, its columns and its entry in the glossary
-follow. A metric of the whole text has no `measure`: compute it in `TokenCounts.metrics`.
+To add a metric, add an entry to `_TABLE` with its `measure` function from `sample_metrics.py`, and
+a field of the same name to `Measurement`. Its confidence interval, its columns and its entry in the
+glossary follow. A metric of the whole text has no `measure`: compute it in `TokenCounts.metrics`.
 """
 
-import random
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial
 
-import numpy as np
-from rapidfuzz.distance import LCSseq, Levenshtein
+from rapidfuzz.distance import Levenshtein
 
+from pipelines.compare import sample_metrics
 from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import Measurement
 from pipelines.compare.sample import IDENTIFIERS, WORDS, Ratio, TextSample, TokenizedSample
 from pipelines.compare.token_counts import RARE_BELOW_COUNT
 from pipelines.reporting.glossary import BYTES_PER_TOKEN, VOCABULARY, Better, Term
 from pipelines.reporting.text import format_number, format_percent, three_decimals
-from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.formatting import abbreviate
-from tokenizer_training.training.profiles import SMILES_ATOMS
 
-# Beside an underscore, before a capital that starts a word, and between letters and digits.
-_JOINTS = r"(?<=_)|(?=_)|(?<=\p{Ll})(?=\p{Lu})|(?=\p{Lu}\p{Ll})|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
-_INDENTS = r"(?m)^[ \t]+(?=\S)"
-_NUMBERS, _LONG_NUMBERS = r"\d{2,}", r"(?<![\d.])\d{4,}"
-_THOUSANDS = r"(?<=\d)(?=(?:\d{3}){1,10}(?!\d))"
-_TYPO_WORDS = r"\b\p{L}[\p{L}\p{M}]{3,29}\b"
-_MAX_TYPO_WORDS = 500
 _two_decimals = partial(format_number, digits=2)
 
 
@@ -61,84 +51,6 @@ def measure_sample(tokenized: TokenizedSample) -> dict[str, Ratio | None]:
         for metric in metrics
         if metric.measure
     }
-
-
-def _tokens_per_match(pattern: str, tokenized: TokenizedSample) -> Ratio:
-    matches = tokenized.sample.find(pattern)
-    return tokenized.ratio(matches, tokenized.tokens_in(matches))
-
-
-def _split_word_rate(tokenized: TokenizedSample) -> Ratio:
-    words = tokenized.sample.find(WORDS)
-    return tokenized.ratio(words, tokenized.tokens_in(words) > 1)
-
-
-def _distance_rate(distance: Callable[[str, str], int], tokenized: TokenizedSample) -> Ratio:
-    texts = [chunk.text for chunk in tokenized.sample.chunks]
-    errors = [
-        0 if encoding.is_exact else distance(text, encoding.decoded)
-        for text, encoding in zip(texts, tokenized.encodings, strict=True)
-    ]
-    return np.array(errors), np.array([*map(len, texts)])
-
-
-def _lost_characters(text: str, decoded: str) -> int:
-    return len(text) - LCSseq.similarity(text, decoded)
-
-
-def _split_character_rate(tokenized: TokenizedSample) -> Ratio:
-    sample = tokenized.sample
-    # ASCII has one byte, yet it would seem split where a tokenizer adds a token for a space.
-    multibyte = sample.find(r"[^\x00-\x7f]")
-    is_split = tokenized.tokens_in(multibyte) > 1
-    characters = np.delete(np.arange(len(sample.text)), np.array(sample.offsets)[1:] - 1)
-    return sample.sum_by_part(multibyte[:, 0], is_split), sample.sum_by_part(characters)
-
-
-def _whole_atom_rate(tokenized: TokenizedSample) -> Ratio:
-    atoms = tokenized.sample.find(SMILES_ATOMS)
-    return tokenized.ratio(atoms, tokenized.tokens_in(atoms) == 1)
-
-
-def _digits_per_token(tokenized: TokenizedSample) -> Ratio:
-    numbers = tokenized.sample.find(_NUMBERS)
-    return tokenized.ratio(numbers, numbers[:, 1] - numbers[:, 0], tokenized.tokens_in(numbers))
-
-
-def _aligned_number_rate(tokenized: TokenizedSample) -> Ratio:
-    numbers, separators = tokenized.sample.find(_LONG_NUMBERS), tokenized.sample.find(_THOUSANDS)
-    expected_cuts = (numbers[:, 1] - numbers[:, 0] - 1) // 3
-    return tokenized.ratio(numbers, tokenized.cuts_in(numbers, separators[:, 0]) == expected_cuts)
-
-
-def _identifier_joint_rate(tokenized: TokenizedSample) -> Ratio:
-    names, joints = tokenized.sample.find(IDENTIFIERS), tokenized.sample.find(_JOINTS)[:, 0]
-    return tokenized.ratio(names, tokenized.cuts_in(names, joints), tokenized.cuts_in(names))
-
-
-def _typo_distance(tokenized: TokenizedSample) -> Ratio:
-    """Draw words as often as they occur, and give every tokenizer the same typos."""
-    rng, spans = random.Random(tokenized.sample.seed), tokenized.sample.find(_TYPO_WORDS)
-    spans = spans[sorted(rng.sample(range(len(spans)), min(len(spans), _MAX_TYPO_WORDS)))]
-    words = [tokenized.sample.text[start:end] for start, end in spans]
-    letters = "".join(words).lower()
-    typos = [with_typo(word, letters, rng) for word in words]
-    # Each word follows a space, as it does in running text.
-    chunks = [Chunk(f" {word}", False, False, False) for word in words + typos]
-    ids = [encoding.ids for encoding in tokenized.tokenizer.encode_chunks(chunks, with_spans=False)]
-    edits = map(Levenshtein.distance, ids[: len(words)], ids[len(words) :])
-    # Leave out unknown words, which would be just as unknown with a typo.
-    distances = np.fromiter(edits, np.int64)[tokenized.is_intact(spans)]
-    return distances, np.ones_like(distances)
-
-
-def with_typo(word: str, letters: str, rng: random.Random) -> str:
-    """Drop one letter of the word, or replace or insert one that is drawn from `letters`."""
-    while True:
-        index, letter = rng.randrange(len(word)), rng.choice(letters)
-        typo = word[:index] + rng.choice(["", letter, letter + word[index]]) + word[index + 1 :]
-        if typo != word:
-            return typo
 
 
 _TABLE = [
@@ -181,7 +93,7 @@ _TABLE = [
         "Size",
         three_decimals,
         "The mean number of tokens that overlap a word, also called fertility.",
-        measure=partial(_tokens_per_match, WORDS),
+        measure=partial(sample_metrics.tokens_per_match, WORDS),
         applies_to=lambda sample: sample.has_words,
         better="lower",
     ),
@@ -191,7 +103,7 @@ _TABLE = [
         "Size",
         format_percent,
         "The share of words that are split into several tokens.",
-        measure=_split_word_rate,
+        measure=sample_metrics.split_word_rate,
         applies_to=lambda sample: sample.has_words,
         better="lower",
     ),
@@ -260,7 +172,7 @@ _TABLE = [
         "Fidelity",
         format_percent,
         "The share of the text's characters that decoding drops or replaces.",
-        measure=partial(_distance_rate, _lost_characters),
+        measure=partial(sample_metrics.distance_rate, sample_metrics.lost_characters),
         better="lower",
     ),
     Metric(
@@ -279,7 +191,7 @@ _TABLE = [
         "The edit distance between the text and its decoding, divided by the text's length. It "
         "passes 100% if the decoding is longer than the text, as when <unk> stands for one "
         "character.",
-        measure=partial(_distance_rate, Levenshtein.distance),
+        measure=partial(sample_metrics.distance_rate, Levenshtein.distance),
         better="lower",
     ),
     Metric(
@@ -288,7 +200,7 @@ _TABLE = [
         "Fidelity",
         format_percent,
         "The share of characters whose bytes are split over several tokens.",
-        measure=_split_character_rate,
+        measure=sample_metrics.split_character_rate,
         better="lower",
     ),
     Metric(
@@ -298,7 +210,7 @@ _TABLE = [
         _two_decimals,
         "The edit distance, in tokens, between a word and the same word with one letter dropped, "
         "added or replaced.",
-        measure=_typo_distance,
+        measure=sample_metrics.typo_distance,
         applies_to=lambda sample: sample.has_words,
         better="lower",
     ),
@@ -308,7 +220,7 @@ _TABLE = [
         "Domain",
         format_percent,
         "The share of multi-character atoms, such as Cl and [N+], that stay in one token.",
-        measure=_whole_atom_rate,
+        measure=sample_metrics.whole_atom_rate,
         applies_to=lambda sample: sample.is_molecules,
         better="higher",
     ),
@@ -318,7 +230,7 @@ _TABLE = [
         "Domain",
         _two_decimals,
         "The mean number of digits in a token, within numbers of two or more digits.",
-        measure=_digits_per_token,
+        measure=sample_metrics.digits_per_token,
         applies_to=lambda sample: not sample.is_molecules,  # There, digits label rings.
     ),
     Metric(
@@ -327,7 +239,7 @@ _TABLE = [
         "Domain",
         format_percent,
         "The share of integers of four or more digits that are split at every thousands boundary.",
-        measure=_aligned_number_rate,
+        measure=sample_metrics.aligned_number_rate,
         applies_to=lambda sample: not sample.is_molecules,
         better="higher",
     ),
@@ -337,7 +249,7 @@ _TABLE = [
         "Domain",
         _two_decimals,
         "The mean number of tokens that overlap an identifier or keyword.",
-        measure=partial(_tokens_per_match, IDENTIFIERS),
+        measure=partial(sample_metrics.tokens_per_match, IDENTIFIERS),
         applies_to=lambda sample: sample.profile == "code",
         better="lower",
     ),
@@ -347,7 +259,7 @@ _TABLE = [
         "Domain",
         format_percent,
         "The share of splits inside identifiers that fall at an underscore, case change or digit.",
-        measure=_identifier_joint_rate,
+        measure=sample_metrics.identifier_joint_rate,
         applies_to=lambda sample: sample.profile == "code",
         better="higher",
     ),
@@ -357,7 +269,7 @@ _TABLE = [
         "Domain",
         _two_decimals,
         "The mean number of tokens that overlap a line's indentation.",
-        measure=partial(_tokens_per_match, _INDENTS),
+        measure=partial(sample_metrics.tokens_per_match, sample_metrics.INDENTS),
         applies_to=lambda sample: sample.profile == "code",
         better="lower",
     ),

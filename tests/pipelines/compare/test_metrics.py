@@ -9,8 +9,9 @@ from rapidfuzz.distance import Levenshtein
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 import subwordlab
-from pipelines.compare.metrics import METRICS, with_typo
+from pipelines.compare.metrics import METRICS
 from pipelines.compare.result import Measurement
+from pipelines.compare.sample_metrics import with_typo
 from tests.support import texts
 
 
