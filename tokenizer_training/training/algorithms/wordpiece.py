@@ -112,6 +112,7 @@ def _merge(
     to_inner = {ord(character): symbols[prefix + character] for character in characters}
     spelled = [(symbols[word[0]] + word[1:].translate(to_inner), count) for word, count in words]
     token_of = {symbol: token for token, symbol in symbols.items()}
-    for left, right in (learned := learn_merges(spelled, [*token_of], len(token_of) + merge_count)):
+    learned = learn_merges(spelled, [*token_of], len(token_of) + merge_count)
+    for left, right in learned:
         token_of[left + right] = token_of[left] + token_of[right].removeprefix(prefix)
     return [token_of[left + right] for left, right in learned]
