@@ -18,6 +18,7 @@ from benchmarks.measuring import (
     measure,
     median_seconds,
     print_table,
+    ratio_rows,
     scratch_folder,
 )
 from pipelines.gpt.training.plan import PLAN_FILE
@@ -72,8 +73,8 @@ def start(scratch: Path, corpus: Path) -> Iterator[list[str]]:
         "--help": lambda: measure(*SUBWORDLAB, "--help").seconds,
         "pretrain --help": lambda: measure(*SUBWORDLAB, "pretrain", "--help").seconds,
     }
-    for name, median in (seconds := median_seconds(timers, rounds=5)).items():
-        yield [f"`{name}`", f"{median:.2f}", f"{median / seconds[_IMPORT]:.3f}"]
+    for name, *cells in ratio_rows(median_seconds(timers, rounds=5), digits=2):
+        yield [f"`{name}`", *cells]
 
 
 def busy(scratch: Path, corpus: Path) -> Iterator[list[str]]:

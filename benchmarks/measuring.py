@@ -67,6 +67,13 @@ def median_seconds(timers: Mapping[str, Callable[[], float]], rounds: int) -> di
     return dict(zip(timers, map(statistics.median, zip(*times, strict=True)), strict=True))
 
 
+def ratio_rows(seconds: Mapping[str, float], digits: int = 1) -> Iterator[list[str]]:
+    """Yield each name with its seconds and their ratio to the first, which gets one more digit."""
+    baseline = next(iter(seconds.values()))
+    for name, value in seconds.items():
+        yield [name, f"{value:.{digits}f}", f"{value / baseline:.{digits + 1}f}"]
+
+
 def _resident_bytes(process: psutil.Process) -> int:
     try:
         return int(process.memory_info().rss)

@@ -16,6 +16,7 @@ from benchmarks.measuring import (
     measure,
     median_seconds,
     print_table,
+    ratio_rows,
     scratch_folder,
 )
 from tokenizer_training.corpus.split import read_splits
@@ -82,7 +83,7 @@ def one_bpe(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
         "rustbpe bpe": lambda: measure_peer(scratch, "rustbpe bpe", size).seconds,
         "subwordlab bpe": lambda: measure_training(scratch, [corpus], *options).seconds,
     }
-    return _ratios_to_first(median_seconds(trainers, rounds=5))
+    return ratio_rows(median_seconds(trainers, rounds=5))
 
 
 def all_three(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
@@ -92,13 +93,7 @@ def all_three(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
         "stock": lambda: sum(measure_peer(scratch, peer, size).seconds for peer in STOCK),
         "subwordlab": lambda: measure_training(scratch, [corpus], "--vocab-size", size).seconds,
     }
-    return _ratios_to_first(median_seconds(trainers, rounds=3))
-
-
-def _ratios_to_first(seconds: dict[str, float]) -> Iterator[list[str]]:
-    first = next(iter(seconds.values()))
-    for name, median in seconds.items():
-        yield [name, f"{median:.1f}", f"{median / first:.2f}"]
+    return ratio_rows(median_seconds(trainers, rounds=3))
 
 
 def several_sizes(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
