@@ -69,3 +69,44 @@ def test_a_checkpoint_that_was_validated_on_near_duplicates_resumes(cli, tmp_pat
     resumed = cli(*command.split())
     assert resumed.status == 0 and "Resuming from step 2 of 6" in resumed.err
     assert "validation scores include the near-duplicates" in resumed.err
+
+
+@pytest.fixture
+def searched(tmp_path, monkeypatch):
+    """Return the manifest of what d190a79 stored, in a copy of its folder."""
+    stored = Path(__file__).parent / "format-1-searched"
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "stored"))
+    return json.loads(Path("made.json").read_text())
+
+
+def test_searched_and_extended_tokenizers_give_the_same_ids(cli, searched):
+    folders = "-t", "run", "-t", "extended", "-t", "extended-tokenizer"
+    shown = cli("show", searched["text"], *folders, "--json").json["results"]
+    assert {result["tokenizer"]: result["ids"] for result in shown} == searched["ids"]
+
+
+def test_a_stored_search_makes_the_same_choice_and_keeps_its_files(cli, searched):
+    def kept():
+        names = "tokenizer.json", "tokenizer_config.json", "model.safetensors"
+        return {path: path.read_bytes() for name in names for path in Path("run").rglob(name)}
+
+    before, ran = kept(), cli(*searched["commands"]["run"].split(), "--json")
+    assert ran.json["chosen_tokenizer"] == "bpe-384"
+    assert "The model is already trained" in ran.err
+    assert kept() == before
+
+
+@pytest.mark.parametrize("name", ["extended", "extended-tokenizer"])
+def test_a_stored_extension_is_reused(cli, searched, name):
+    extended = cli(*searched["commands"][name].split(), "--json")
+    assert "is already extended" in extended.err and extended.json["added"] == 20
+
+
+def test_a_stored_extended_model_generates(cli, searched):
+    (sample,) = cli("generate", "extended", "ACME", "--json").json["samples"]
+    assert sample["ids"]
+
+
+def test_an_interrupted_continuation_resumes(cli, searched):
+    resumed = cli(*searched["commands"]["unfinished"].split())
+    assert resumed.status == 0 and "Resuming from step 2 of 6" in resumed.err
