@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 
 from tokenizers import Tokenizer
@@ -15,15 +16,16 @@ from pipelines.extend.result import (
     SavingsPoint,
     UsefulToken,
 )
-from pipelines.gpt.base_model import Base
 from tokenizer_training.corpus.contamination import EvalText
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.split import split_sizes
 from tokenizer_training.errors import UserError
 from tokenizer_training.extension.extension import Extender, Extension, count_learnable
+from tokenizer_training.extension.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.training.algorithms.base import PAD
 from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.profiles import DETECTION_BYTES, detect_profile, has_marks
 from tokenizer_training.training.train import train_here
@@ -54,9 +56,19 @@ def assess(
     added, texts = len(extension.tokens), [text.text for text in held_out]
     if requested and added < requested:
         progress(Note(f"This corpus has only {pluralize(added, 'new token')} to add."))
+    if adds_pad := _gets_pad_token(source):
+        if added:
+            progress(Note(f"{tokenizer.name} has no pad token of its own, so it also gets {PAD}."))
+        if not base:  # A model gets it once it is trained.
+            extension = replace(extension, tokenizer=add_pad_token(extension.tokenizer))
+    pad_rows = int(adds_pad and tokenizer.backend.token_to_id(PAD) is None)
+
+    def parameters(tokens: int) -> int | None:
+        return base.added_parameters(tokens and tokens + pad_rows) if base else None
+
     progress(Step("Counting the tokens saved"))
     curve = [
-        _savings(extension if count == added else extender.extend(count), texts, base)
+        _savings(extension if count == added else extender.extend(count), texts, parameters(count))
         for count in _curve_sizes(added, min(len(extender.candidates), max(size, added)))
     ]
     progress(Step("Training a fresh tokenizer"))
@@ -70,7 +82,7 @@ def assess(
         base_vocab_size=tokenizer.vocab_size,
         added=added,
         learnable=learnable,
-        added_parameters=base.added_parameters(added) if base else None,
+        added_parameters=parameters(added),
         keeps_marks=extender.widened is not None,
         advice=advice,
         reason=reason,
@@ -81,6 +93,14 @@ def assess(
         model=base.model if base else None,
         base_hub_id=source.hub_id,
     )
+
+
+def _gets_pad_token(source: Source) -> bool:
+    if source.base is None:
+        return needs_pad_token(source.tokenizer)
+    from pipelines.gpt.pretrained import gets_pad_token
+
+    return gets_pad_token(source.base)
 
 
 def _encode(tokenizer: HFTokenizer, text: Corpus) -> list[int]:
@@ -110,13 +130,13 @@ def _count(extension: Extension, held_out: EvalText, context: int | None) -> Bef
     )
 
 
-def _savings(extension: Extension, texts: Sequence[Corpus], base: Base | None) -> SavingsPoint:
+def _savings(extension: Extension, texts: Sequence[Corpus], parameters: int | None) -> SavingsPoint:
     tokens, general_tokens = (len(_encode(extension.tokenizer, text)) for text in texts)
     return SavingsPoint(
         added=len(extension.tokens),
         tokens=tokens,
         general_tokens=general_tokens,
-        parameters=base.added_parameters(len(extension.tokens)) if base else None,
+        parameters=parameters,
     )
 
 

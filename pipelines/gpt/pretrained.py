@@ -23,6 +23,7 @@ from pipelines.gpt.model_files import (
 )
 from pipelines.gpt.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.errors import UserError
+from tokenizer_training.extension.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.copies import save_like_base
 from tokenizer_training.loading.hugging_face import HFTokenizer, load_bytes
@@ -45,11 +46,7 @@ def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> B
             and not config.is_encoder_decoder
             and (architecture.endswith(_CAUSAL_ENDINGS) or not architecture)
         )
-        with torch.device("meta"):
-            if is_causal:
-                model = transformers.AutoModelForCausalLM.from_config(config)
-            else:
-                model = getattr(transformers, architecture, AutoModel.from_config)(config)
+        model = _without_weights(config, architecture, is_causal)
     keeps_pre_tokenizer = _keeps_pre_tokenizer(config)
     tokenizer = _as_in_transformers(location, tokenizer, not keeps_pre_tokenizer)
     description = BaseModel(
@@ -80,6 +77,27 @@ def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> B
         tokenizer=_with_eos_of_model(tokenizer, text_config) if is_causal else tokenizer,
         keeps_pre_tokenizer=keeps_pre_tokenizer,
     )
+
+
+def _without_weights(config: Any, architecture: str, is_causal: bool) -> Any:
+    with torch.device("meta"):
+        if is_causal:
+            return transformers.AutoModelForCausalLM.from_config(config)
+        return getattr(transformers, architecture, AutoModel.from_config)(config)
+
+
+def gets_pad_token(base: Base) -> bool:
+    """Return whether the model needs a pad token of its own, and gives the same output with one."""
+    if not needs_pad_token(base.tokenizer):
+        return False
+    with explain_loading_errors(base.location, "a model"):
+        config = load_config(base.location)
+        if not base.model.is_causal:  # It may pool by the pad id, or start its decoder with it.
+            return getattr(config.get_text_config(), "pad_token_id", None) is None
+        model = _without_weights(config, base.model.architecture, is_causal=True)
+    # RoBERTa and its kin count positions from the pad id.
+    positions = (module for name, module in model.named_modules() if "position" in name)
+    return all(getattr(module, "padding_idx", None) is None for module in positions)
 
 
 def _as_in_transformers(location: str, tokenizer: HFTokenizer, is_imposed: bool) -> HFTokenizer:
@@ -156,7 +174,24 @@ def load_base(base: Base, progress: Progress) -> PreTrainedModel:
 
 def save_derived(model: Any, tokenizer: HFTokenizer, base: Base, folder: Path) -> None:
     """Save a model with its base's precision and generation settings."""
+    if base.new_pieces and gets_pad_token(base):  # No text has it, so training had no use for it.
+        tokenizer = _pad_with_own_token(model, tokenizer, base)
     if base.model.is_causal:
         save_presets(model, tokenizer, folder, tokenizer.role_id("pad"))
     save_weights(model.to(getattr(torch, base.model.dtype)), folder)
     save_like_base(tokenizer, folder)
+
+
+def _pad_with_own_token(model: Any, tokenizer: HFTokenizer, base: Base) -> HFTokenizer:
+    padded = add_pad_token(tokenizer)
+    if padded.vocab_size > tokenizer.vocab_size:
+        rows = base.embedding_rows(padded.vocab_size - base.tokenizer.vocab_size)
+        add_embeddings(model, rows, tokenizer.vocab_size, [[]])
+    configs = (
+        model.config,
+        model.config.get_text_config(),
+        getattr(model, "generation_config", None),
+    )
+    for config in filter(None, configs):
+        config.pad_token_id = padded.role_id("pad")
+    return padded

@@ -25,7 +25,7 @@ from tokenizer_training.store.folders import WORK_FOLDER, staging_folder
 from tokenizer_training.store.provenance import Provenance, read_provenance
 from tokenizer_training.store.results import load_result, save_result
 from tokenizer_training.training.algorithms import ALGORITHMS
-from tokenizer_training.training.algorithms.base import Algorithm
+from tokenizer_training.training.algorithms.base import PAD, Algorithm
 from tokenizer_training.training.options import TokenizerOptions
 from tokenizer_training.training.profiles import (
     DETECTION_BYTES,
@@ -47,6 +47,8 @@ class Target:
     provenance: Provenance
     chat_template: str | None
     allow_special: bool
+    is_among_unpadded: bool
+    """Whether the output folder holds tokenizers, and none of them has `<|pad|>`."""
 
 
 def list_targets(
@@ -73,6 +75,8 @@ def list_targets(
     }
     allow_special = bool(options.allow_special or options.special_token or chat)
     sizes, targets = _vocab_sizes(options, sample), {}
+    stored = [record.result for path in folder.glob("*") if (record := read_provenance(path))]
+    is_among_unpadded = {PAD in (row.get("special_tokens") or ()) for row in stored} == {False}
     for cls, style in zip(classes, styles, strict=True):
         _check_domain(cls, profile)
         chosen: dict[str, Any] = {
@@ -97,6 +101,7 @@ def list_targets(
                 replace(provenance, settings=settings | shared_settings),
                 chat.template if chat else None,
                 allow_special,
+                is_among_unpadded,
             )
     return targets
 
@@ -178,7 +183,12 @@ def train_targets(
     meanwhile: Callable[[], object] = lambda: None,
 ) -> dict[str, str]:
     """Return the `tokenizer.json` of each target. Those in `cache` are not trained again."""
-    keys = {name: fingerprint(target.provenance) for name, target in targets.items()}
+    algorithms, keys = {}, {}
+    for name, target in targets.items():
+        # A stored search reaches the same choice only with the same candidates.
+        adds_pad = not (cache and target.is_among_unpadded)
+        algorithms[name] = replace(target.algorithm, adds_pad=adds_pad)
+        keys[name] = fingerprint(target.provenance, *([PAD] if adds_pad else []))
     trained = {
         name: json
         for name, key in keys.items()
@@ -186,11 +196,11 @@ def train_targets(
     }
     missing = {name: target for name, target in targets.items() if name not in trained}
     sizes: dict[Algorithm, list[int]] = {}
-    for target in missing.values():
-        sizes.setdefault(target.algorithm, []).append(target.size)
+    for name, target in missing.items():
+        sizes.setdefault(algorithms[name], []).append(target.size)
     results = train_all(sizes, sample, progress, meanwhile) if missing else {}
     for name, target in missing.items():
-        trained[name] = results[target.algorithm, target.size]
+        trained[name] = results[algorithms[name], target.size]
         if cache:
             save_result(cache / f"tokenizer-{keys[name]}.json", keys[name], trained[name])
     return {name: trained[name] for name in targets}
@@ -221,7 +231,8 @@ def save_target(
     progress: Progress,
 ) -> TrainedTokenizer:
     """Save a trained tokenizer with its card and provenance, and return its description."""
-    algorithm, tokenizer = target.algorithm, Tokenizer.from_str(tokenizer_json)
+    tokenizer = Tokenizer.from_str(tokenizer_json)
+    algorithm = replace(target.algorithm, adds_pad=tokenizer.token_to_id(PAD) is not None)
     result = TrainedTokenizer(
         tokenizer=folder.name,
         algorithm=algorithm.name,

@@ -7,7 +7,9 @@ from typing import Any
 import msgspec
 from tokenizers import Tokenizer, models
 
+from tokenizer_training.loading.copies import implied_roles
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.training.algorithms.base import PAD
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 
 # A new Unigram piece is this much likelier, in nats for each token that it saves, than the pieces
@@ -46,6 +48,23 @@ def add_to_vocabulary(base: HFTokenizer, tokens: Sequence[NewToken]) -> HFTokeni
         model["merges"] += [token.merge for token in tokens if token.merge]
     backend = Tokenizer.from_buffer(msgspec.json.encode(config))
     return replace(base, backend=backend, vocab_size=base.vocab_size + len(tokens))
+
+
+def needs_pad_token(tokenizer: HFTokenizer) -> bool:
+    """Return whether it has no pad token but EOS, and another would change no rendered chat."""
+    roles = implied_roles(tokenizer)
+    is_in_template = "pad_token" in str(tokenizer.chat_template)
+    return roles.get("pad") in (None, roles.get("eos")) and not is_in_template
+
+
+def add_pad_token(extended: HFTokenizer) -> HFTokenizer:
+    """Return a copy that pads with `<|pad|>`, which takes the next id unless it has one."""
+    # Outside the model's vocabulary, its id would be wrong after a gap. Unigram has no gaps.
+    is_inside = extended.algorithm != "unigram" and extended.backend.token_to_id(PAD) is None
+    padded = add_to_vocabulary(extended, [NewToken(PAD, 0, ())] if is_inside else [])
+    padded.backend.add_special_tokens([PAD])
+    size = max(padded.vocab_size, padded.backend.get_vocab_size())
+    return replace(padded, roles=implied_roles(extended) | {"pad": PAD}, vocab_size=size)
 
 
 def only_for_words(base: HFTokenizer, words: WordsByFrequency) -> HFTokenizer:

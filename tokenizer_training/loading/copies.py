@@ -47,14 +47,20 @@ def save_with_roles(
     )
 
 
-def save_like_base(tokenizer: HFTokenizer, folder: Path) -> None:
-    """Save a pretrained model's tokenizer, so that it goes on giving that model the same inputs."""
-    defaults, settings = {}, dict(tokenizer.settings)
+def implied_roles(tokenizer: HFTokenizer) -> dict[str, str]:
+    """Return a pretrained tokenizer's roles, with those that its class would name."""
+    defaults = {}
     if tokenizer.roles == {"eos": END_OF_TEXT}:  # GPT-2's configuration names no token at all.
         defaults = {"bos": END_OF_TEXT, "unk": END_OF_TEXT}
     if len(frame := tokenizer.backend.encode("").tokens) == 2:
         defaults = {"cls": frame[0], "sep": frame[1]}
-        if any(tokenizer.backend.encode("", "").type_ids):  # BERT is told which text is the second.
-            settings["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
-    roles = roles_to_save(tokenizer, defaults)
+    return roles_to_save(tokenizer, defaults)
+
+
+def save_like_base(tokenizer: HFTokenizer, folder: Path) -> None:
+    """Save a pretrained model's tokenizer, so that it goes on giving that model the same inputs."""
+    backend, roles, settings = tokenizer.backend, implied_roles(tokenizer), dict(tokenizer.settings)
+    # BERT is told which text is the second.
+    if len(backend.encode("").ids) == 2 and any(backend.encode("", "").type_ids):
+        settings["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
     save_with_roles(replace(tokenizer, settings=settings), folder, roles, tokenizer.max_length)

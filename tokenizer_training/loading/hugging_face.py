@@ -252,7 +252,7 @@ class HFTokenizer(VocabTokenizer):
 
 def load_bytes(name: str) -> HFTokenizer:
     """Make the `bytes` baseline, in which the id of each byte is its value."""
-    algorithm = BPE("lossless", "text")
+    algorithm = BPE("lossless", "text", adds_pad=False)  # Stored checkpoints have 257 rows.
     model = models.BPE({token: from_byte_level(token)[0] for token in BYTE_ALPHABET}, [])
     backend = algorithm.build_tokenizer(model)
     return HFTokenizer.wrap(name, backend, algorithm.roles, split_special_tokens=True)

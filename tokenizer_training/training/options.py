@@ -48,9 +48,9 @@ class TokenizerOptions:
     special_token: Sequence[str] = ()
     """A special token of your own. May be repeated."""
     pad_token: str | None = None
-    """A special token for padding, such as <|pad|>. Default: EOS, or <|pad|> with a template."""
+    """The pad token. Default: <|pad|>, or the classic style's own."""
     chat_template: str | os.PathLike[str] | None = None
-    """chatml, or a Jinja file. It adds the template, its markers and a pad token."""
+    """chatml, or a Jinja file. It adds the template and its markers."""
     allow_special: bool = False
     """Save a tokenizer for which text that spells a special token becomes that token's id. A chat
     template or a special token of your own implies this."""

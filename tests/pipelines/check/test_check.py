@@ -49,7 +49,7 @@ def test_our_bpe_fails_nothing_and_reaches_each_token(tmp_path, domain):
 def test_a_run_checks_what_it_makes_and_nothing_fails(small_run):
     stored = json.loads((small_run / "results.json").read_text())["findings"]
     statuses = {finding["check"]: finding["status"] for finding in stored}
-    assert (statuses["padding"], statuses["embedding_rows"]) == ("warn", "pass")
+    assert (statuses["padding"], statuses["embedding_rows"]) == ("pass", "pass")
     for folder in (small_run, *small_run.glob("tokenizers/*-*")):
         assert subwordlab.check(folder).failures == []
 
@@ -58,7 +58,7 @@ def test_extend_shows_the_warnings_of_what_it_makes(cli, rows, tmp_path):
     base = INPUTS / "tokenizers/vocab-merges"
     outcome = cli("extend", base, rows, "--add", 10, "--out", tmp_path / "out")
     for page in (outcome.out, (tmp_path / "out/report.html").read_text()):
-        assert "padding" in page and "Checks" in page
+        assert "special_tokens" in page and "Checks" in page
 
 
 @pytest.mark.parametrize(("unk_token", "failure"), [(None, "round_trip"), ("?", "unknown_tokens")])

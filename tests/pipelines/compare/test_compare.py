@@ -93,12 +93,12 @@ def test_between_sizes_there_is_a_trade_off_and_no_winner(small_run, rows):
 
 def test_the_recommended_size_need_not_be_the_largest(cli, write, tmp_path):
     genome = write("genes.txt", "\n\n".join(letters("ACGT", 1000, seed) for seed in range(200)))
-    options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[257, 2048])
+    options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[258, 2048])
     subwordlab.train_tokenizers(genome, out=tmp_path / "tokenizers", options=options)
     arguments = "compare", genome, "-t", tmp_path / "tokenizers", "--report", tmp_path / "a.html"
     (domain,) = cli(*arguments, "--json").json["domains"]
     # Bases are random, so merging them gains nothing, and their rare pairs are hard to estimate.
-    assert domain["recommended"] == "bpe-257"
+    assert domain["recommended"] == "bpe-258"
     assert "If the number of tokens matters most, bpe-2048 needs" in domain["recommendation"]
     assert domain["recommendation"] in " ".join(cli(*arguments).out.split())
     assert domain["recommendation"] in (tmp_path / "a.html").read_text()

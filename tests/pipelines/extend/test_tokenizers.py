@@ -58,9 +58,9 @@ def test_stock_transformers_loads_it_with_the_bases_settings(
     options = "--tokenizer-only", "--add", 60, "--general", general, "--out", tmp_path, "--json"
     result = cli("extend", hub_tokenizer(name), greek, *options).json
     before, after = map(AutoTokenizer.from_pretrained, (name, tmp_path))
-    assert (result["added"], len(after)) == (60, len(before) + 60)
+    assert (result["added"], len(after)) == (60, len(before) + 60 + (before.pad_token is None))
     assert before.special_tokens_map.items() <= after.special_tokens_map.items()
-    assert {*before.all_special_ids} == {*after.all_special_ids}
+    assert {*before.all_special_ids} | {after.pad_token_id} == {*after.all_special_ids}
     assert after.model_max_length == before.model_max_length
     assert after("Hello, world!", "Again") == before("Hello, world!", "Again")
     assert max(after(bases.greek(1)[0]).input_ids) >= len(before)

@@ -1,7 +1,11 @@
 """These tests use the saved tokenizers as a user would, through stock transformers."""
 
+import json
+import shutil
+from pathlib import Path
+
 import pytest
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, DataCollatorForLanguageModeling
 
 import subwordlab
 from subwordlab import HoldoutOptions, TokenizerOptions
@@ -23,13 +27,29 @@ def train(folder, corpus=(), **options):
 
 @pytest.mark.parametrize("kind", EVERY_KIND)
 @pytest.mark.parametrize("pad_token", [None, "<|filler|>"])
-def test_every_tokenizer_pads_a_batch(tmp_path, kind, pad_token):
+def test_every_tokenizer_pads_a_batch_and_eos_keeps_its_label(tmp_path, kind, pad_token):
     for tokenizer in train(tmp_path, pad_token=pad_token, **kind):
         batch = tokenizer(["ka", "ka lo mi ren tas"], padding=True)
         assert (batch.input_ids[0][-1], batch.attention_mask[0][-1]) == (tokenizer.pad_token_id, 0)
         assert tokenizer.pad_token_id < len(tokenizer)
         if pad_token or not kind:
-            assert tokenizer.pad_token == (pad_token or "<|endoftext|>")
+            assert tokenizer.pad_token == (pad_token or "<|pad|>")
+        assert kind or len(tokenizer) == 560
+        end = tokenizer.eos_token_id or tokenizer.sep_token_id
+        rows = [{"input_ids": [*ids, end]} for ids in tokenizer(["ka", "ka lo mi"]).input_ids]
+        labels = DataCollatorForLanguageModeling(tokenizer, mlm=False)(rows)["labels"]
+        assert labels[0, len(rows[0]["input_ids"]) - 1 :][:2].tolist() == [end, -100]
+
+
+def test_a_search_among_unpadded_tokenizers_needs_no_cache_to_agree(cli, tmp_path, monkeypatch):
+    stored = Path(__file__).parents[2] / "released/format-1-searched"
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "stored"))
+    candidates = {path: path.read_text() for path in Path("run").rglob("tokenizer-*.json")}
+    for path in candidates:  # Another version of any library would not find them.
+        path.unlink()
+    ran = cli(*json.loads(Path("made.json").read_text())["commands"]["run"].split())
+    assert candidates and "The model is already trained" in ran.err
+    assert not any("<|pad|>" in path.read_text() for path in Path("run").rglob("tokenizer*.json"))
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)

@@ -32,7 +32,7 @@ def test_folders_are_named_after_the_options(train, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "min_size"), [("bpe", 257), ("wordpiece", 423), ("unigram", 257)]
+    ("algorithm", "min_size"), [("bpe", 258), ("wordpiece", 424), ("unigram", 258)]
 )
 def test_too_small_a_size_is_refused_with_a_minimum_that_works(
     train, tmp_path, algorithm, min_size
@@ -47,7 +47,7 @@ def test_too_small_a_size_is_refused_with_a_minimum_that_works(
 
 
 def test_the_minimum_that_is_named_suits_every_algorithm(train):
-    assert "minimum is 423" in train("--vocab-size", 100).error
+    assert "minimum is 424" in train("--vocab-size", 100).error
 
 
 def test_auto_leaves_room_for_a_large_classic_alphabet(tmp_path):

@@ -33,14 +33,14 @@ def merges_of(folder):
 
 
 def test_three_merges_on_the_cat(tmp_path):
-    folder = train(tmp_path, ["the cat sat on the mat"], algorithm="bpe", vocab_size=260)
+    folder = train(tmp_path, ["the cat sat on the mat"], algorithm="bpe", vocab_size=261)
     merges = merges_of(folder)
     assert (len(merges), merges[0], "".join(merges[2])) == (3, ["a", "t"], "the")
     assert tokens("the rat", folder) == ["the", " ", "r", "at"]
 
 
 def test_three_merges_on_aaabdaaabac(tmp_path):
-    folder = train(tmp_path, ["aaabdaaabac"], algorithm="bpe", vocab_size=260)
+    folder = train(tmp_path, ["aaabdaaabac"], algorithm="bpe", vocab_size=261)
     assert tokens("aaabdaaabac", folder) == ["aaab", "d", "aaab", "a", "c"]
 
 
@@ -194,9 +194,10 @@ def test_word_tokenizer_on_the_verdict(tmp_path, corpora):
         "yourself": 1129,
         "<|endoftext|>": 1130,
         "<|unk|>": 1131,
+        "<|pad|>": 1132,
     }
     vocabulary = AutoTokenizer.from_pretrained(folder).get_vocab()
-    assert (folder.name, len(vocabulary)) == ("word", 1132)
+    assert (folder.name, len(vocabulary)) == ("word", 1133)
     assert {token: vocabulary[token] for token in expected_ids} == expected_ids
     assert subwordlab.show("Hello palace", tokenizers=folder).results[0].ids == [1131, 1131]
 
@@ -210,6 +211,7 @@ def test_standardized_words(tmp_path):
         "the",
         "<|endoftext|>",
         "<|unk|>",
+        "<|pad|>",
     ]
     assert tokens("THE, bird", folder) == ["the", "<|unk|>"]
 

@@ -58,7 +58,7 @@ def test_any_text_comes_back_with_the_same_ids_from_auto_tokenizer(loaded, text)
         assert tokenizer.decode(tokenizer.encode(texts)) == texts
 
 
-@pytest.mark.parametrize(("size", "k", "reached"), [(320, 2, 273), (321, 3, 321), (5000, 6, 4353)])
+@pytest.mark.parametrize(("size", "k", "reached"), [(321, 2, 274), (322, 3, 322), (5000, 6, 4354)])
 def test_k_is_the_largest_for_which_every_kmer_fits(cli, write, tmp_path, size, k, reached):
     genome = write("genome.txt", "\n".join(DOMAINS["dna"]()))
     options = "--algorithm", "kmer", "--vocab-size", size, "--json"

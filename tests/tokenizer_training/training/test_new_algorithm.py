@@ -39,5 +39,5 @@ def test_an_algorithm_with_its_own_pre_tokenizer_and_no_size(tmp_path, monkeypat
     genes = ["".join(codons) for codons in product(["ATG", "GGC", "TTA"], repeat=5)]
     options = subwordlab.TokenizerOptions(algorithm="triples")
     (trained,) = subwordlab.train_tokenizers(genes, out=tmp_path, options=options).tokenizers
-    assert (trained.profile, trained.vocab_size) == ("dna", 256 + 3 + 1)
+    assert (trained.profile, trained.vocab_size) == ("dna", 256 + 3 + 2)
     assert subwordlab.show("ATGTTA", tokenizers=tmp_path).results[0].tokens == ["ATG", "TTA"]

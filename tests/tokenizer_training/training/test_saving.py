@@ -50,7 +50,7 @@ def test_a_chat_has_single_markers_and_its_own_pad_token(tmp_path, monkeypatch):
         ("bpe", "[PAD]", "Append it by its id"),
         ("wordpiece", "[PAD]", "There is no EOS"),
         ("unigram", "<pad>", "appends it to every text"),
-        ("word", "<|endoftext|>", "EOS also pads"),
+        ("word", "<|pad|>", "The pad token is"),
     ],
 )
 def test_classic_tokenizers_pad(tmp_path, monkeypatch, name, pad, claim):

@@ -78,6 +78,8 @@ class Algorithm(ABC):
     special_token: tuple[str, ...] = ()
     standardize: bool = False
     pad_token: str | None = None
+    adds_pad: bool = True
+    """Whether `<|pad|>` is added if neither the user nor the style names a pad token."""
     chat_markers: tuple[str, ...] | None = None
     """The special tokens that the chat template writes, or None if there is no template."""
     has_marks: bool = False
@@ -120,8 +122,8 @@ class Algorithm(ABC):
         roles = {"bos": END_OF_TEXT, "eos": END_OF_TEXT} if self.is_lossless else self.classic_roles
         if self.pad_token:
             return roles | {"pad": self.pad_token}
-        # If EOS pads, a collator masks every EOS, and a chat model never learns to stop.
-        return roles if self.chat_markers is None else roles | {"pad": roles.get("pad", PAD)}
+        # If EOS pads, a collator masks every EOS, and a fine-tuned model never learns to stop.
+        return roles | {"pad": roles.get("pad", PAD)} if self.adds_pad else roles
 
     @property
     def special_tokens(self) -> list[str]:
