@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from pipelines.check.result import FAIL, PASS, SKIPPED, WARN, CheckResult, Finding, problems
 from pipelines.reporting.report import Report
-from pipelines.reporting.terminal import print_heading, print_line
+from pipelines.reporting.terminal import Console, print_heading, print_line
 from pipelines.reporting.text import on_one_line
 from tokenizer_training.formatting import format_bytes, join_all, pluralize
 

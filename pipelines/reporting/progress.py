@@ -6,10 +6,10 @@ from contextlib import contextmanager, nullcontext
 
 from markupsafe import Markup
 from rich import progress as bars
-from rich.console import Console
 from rich.table import Column
 from rich.text import Text
 
+from pipelines.reporting.terminal import Console
 from pipelines.reporting.text import escape_controls, format_duration
 from tokenizer_training.progress import Note, Progress, Step
 
@@ -58,7 +58,7 @@ class _Timer:
             return None
         left = (now - start_time) * (step.total - step.done) / (step.done - start_done)
         parts = f"{step.done / step.total:.0%}", f"{format_duration(left)} left", step.detail
-        return escape_controls(f"{step.task}: {', '.join(filter(None, parts))}")
+        return f"{step.task}: {', '.join(filter(None, parts))}"
 
 
 @contextmanager
@@ -84,7 +84,7 @@ def _notebook_bar(console: Console) -> Iterator[_ShowStep]:
 
     def show(step: Step) -> None:
         nonlocal last_time, last_task
-        line = timer.describe(step) or escape_controls(step.task)
+        line = escape_controls(timer.describe(step) or step.task)
         if step.task != last_task or time.monotonic() - last_time > _SECONDS_BETWEEN_FRAMES:
             value = Markup(' value="{}"').format(step.done / step.total) if step.total else ""
             output.update(HTML(Markup("<progress{}></progress> {}").format(value, line)))
@@ -112,11 +112,10 @@ def _terminal_bar(console: Console) -> Iterator[_ShowStep]:
     )
 
     def show(step: Step) -> None:
-        description = escape_controls(step.task)
-        if not bar.tasks or bar.tasks[0].description != description:
+        if not bar.tasks or bar.tasks[0].description != step.task:
             for task in bar.task_ids:
                 bar.remove_task(task)
-            bar.add_task(description, total=step.total, completed=step.done, detail="")
+            bar.add_task(step.task, total=step.total, completed=step.done, detail="")
         bar.update(bar.task_ids[0], completed=step.done, detail=step.detail)
 
     with bar:

@@ -1,28 +1,60 @@
-"""This module prints to the terminal. All text goes in as `Text`, so none is read as markup."""
+"""Print to the terminal, through a console that lets no text act as markup or as a control."""
 
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import rich.console
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console
+from rich.segment import Segment
 from rich.table import Column, Table
-from rich.text import Text
+from rich.text import Span, Text
 
 from pipelines.reporting import tables
-from pipelines.reporting.text import escape_controls
+from pipelines.reporting.text import escape_controls, on_one_line
 
 # Blue and amber, which people who confuse red and green can tell apart.
 _TOKEN_STYLES = "black on #a8d0f0", "black on #f5d58c"
 
 
+class Console(rich.console.Console):
+    """A console that spells out the control characters in all that it prints, however nested.
+
+    Names, labels and tokens come from other people, and an escape sequence can drive a terminal.
+    """
+
+    def __init__(self, *, stderr: bool = False) -> None:
+        super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+    def render(
+        self,
+        renderable: rich.console.RenderableType,
+        options: rich.console.ConsoleOptions | None = None,
+    ) -> Iterable[Segment]:
+        """Render anything. Rich calls this again for each cell of a table."""
+        text = Text(renderable) if isinstance(renderable, str) else renderable
+        return super().render(_escaped(text) if isinstance(text, Text) else text, options)
+
+
+def _escaped(text: Text) -> Text:
+    if (plain := escape_controls(text.plain)) == text.plain:
+        return text
+
+    def moved(offset: int) -> int:
+        return len(escape_controls(text.plain[:offset]))
+
+    escaped = text.blank_copy(plain)
+    escaped.spans = [Span(moved(start), moved(end), style) for start, end, style in text.spans]
+    return escaped
+
+
 def print_heading(title: str, detail: str = "") -> None:
     """Print a bold title after a blank line, with any detail in brackets."""
     detail = f" ({detail})" if detail else ""
-    Console().print(Text.assemble("\n", (escape_controls(title), "bold"), (detail, "dim")))
+    Console().print(Text.assemble("\n", (on_one_line(title), "bold"), (on_one_line(detail), "dim")))
 
 
 def print_line(sentence: str, style: str = "", *, wrap: bool = True) -> None:
@@ -35,7 +67,7 @@ def print_table(headers: Sequence[object], rows: Sequence[Sequence[str]]) -> Non
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style=""
     )
-    table.add_column(str(headers[0]), overflow="fold")
+    table.add_column(escape_controls(str(headers[0])), overflow="fold")
     for index, header in enumerate(map(str, headers[1:]), 1):
         title = Text(escape_controls(header))
         width = max((len(row[index]) for row in rows), default=0)
