@@ -207,13 +207,15 @@ def train_targets(
 
 
 def outdated_note(folder: Path, stored: TrainedTokenizer, target: Target) -> str | None:
-    """Say what a reused folder of release 1 lacks, if that matters for this target."""
-    algorithm, faults = target.algorithm, []
-    if algorithm.widens_gpt2_pattern:
+    """Say what a reused folder of an earlier version lacks, if that matters for this target."""
+    algorithm, is_release_1, faults = target.algorithm, stored.special_tokens is None, []
+    if is_release_1 and algorithm.widens_gpt2_pattern:
         faults.append("cuts letters from their combining marks")
-    if target.allow_special:
+    if is_release_1 and target.allow_special:
         faults.append("treats its special tokens as plain text")
-    if stored.special_tokens is not None or not faults:
+    if PAD in algorithm.special_tokens and PAD not in (stored.special_tokens or ()):
+        faults.append("has no pad token of its own")
+    if not faults:
         return None
     return (
         f"{folder} is from an earlier version, and {join_names(faults)}. Delete it to train it "

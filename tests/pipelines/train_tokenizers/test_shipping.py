@@ -49,6 +49,7 @@ def test_a_search_among_unpadded_tokenizers_needs_no_cache_to_agree(cli, tmp_pat
         path.unlink()
     ran = cli(*json.loads(Path("made.json").read_text())["commands"]["run"].split())
     assert candidates and "The model is already trained" in ran.err
+    assert "is from an earlier version, and has no pad token of its own" in ran.err
     assert not any("<|pad|>" in path.read_text() for path in Path("run").rglob("tokenizer*.json"))
 
 
