@@ -8,6 +8,7 @@ from pipelines.check.checks import CHECKS
 from pipelines.check.result import FAIL, SKIPPED, CheckResult, Finding
 from pipelines.check.subject import Subject
 from pipelines.gpt.arguments import locate_tokenizer_or_model
+from pipelines.gpt.chat import refuse_runaway_template
 from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -69,6 +70,7 @@ def require_loadable(folder: Path, is_edited: bool, progress: Progress) -> None:
     harmless = [name for name, entry in CHECKS.items() if not entry.breaks_loading]
     # As we save a folder, it names the class that follows tokenizer.json, and its true size.
     subject = replace(_load_subject(folder, None, False, silent), uses_transformers=is_edited)
+    refuse_runaway_template(subject.tokenizer)
     for finding in _run_checks(subject, harmless, progress):
         if finding.status == FAIL:
             raise UserError(

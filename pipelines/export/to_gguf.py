@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipelines.export.target import Target
 from pipelines.gpt.base_model import read_model_config
-from pipelines.gpt.chat import end_of_turn_id
+from pipelines.gpt.chat import end_of_turn_id, refuse_runaway_template
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.loading.copies import roles_to_save
 from tokenizer_training.runtimes.byte_level import UnsupportedError, list_steps
@@ -93,6 +93,7 @@ class GGUF(Target):
         roles = roles_to_save(tokenizer, {})
         roles = {"bos": roles["eos"], **roles} if "eos" in roles else roles
         ids = {role: backend.token_to_id(token) for role, token in roles.items()}
+        refuse_runaway_template(tokenizer)
         ids["eot"] = end_of_turn_id(tokenizer)
         before, after = tokenizer.added_around_text
         ids |= {"bos": before[0]} if before else {}

@@ -3,18 +3,16 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
 
+from pipelines.gpt.templates import Message, RunawayTemplateError, render_chat
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import missing_path_error, path_exists
-
-Message = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def load_chat_format(argument: str | os.PathLike[str]) -> ChatFormat:
                 f"{subject} leaves out the {message['role']}'s messages. It must write the "
                 "`content` of each item of `messages`."
             )
-    with suppress(UserError):  # Some formats have no system role, and refuse one.
+    with _ignore_errors_but_runaways():  # Some formats have no system role, and refuse one.
         texts.append(render([_SYSTEM_MESSAGE, *_CONVERSATION], reply=True))
     return ChatFormat(template, tuple(find_markers("\n".join(texts))))
 
@@ -83,48 +81,32 @@ def render_example(tokenizer: HFTokenizer, roles: Mapping[str, str]) -> str:
 
 def check_roles(chat: ChatFormat, roles: Mapping[str, str], tokenizer: str) -> None:
     """Raise an error if the template needs a special token, such as BOS, that `roles` lacks."""
+    with _ignore_errors_but_runaways():
+        subject = "The chat template"
+        render_chat(chat.template, _CONVERSATION, roles, subject, add_generation_prompt=True)
+        return
+    missing = [f"{role}_token" for role in _ROLES if role not in roles]
+    needed = join_names(name for name in missing if name in chat.template)
+    raise UserError(
+        f"The chat template uses {needed or 'a special token'}, which {tokenizer} does not "
+        "have. Remove that from the template, or choose another --algorithm or --style."
+    )
+
+
+def refuse_runaway_template(tokenizer: HFTokenizer) -> None:
+    """Raise if the chat template would hang whoever gets a copy of it."""
+    with _ignore_errors_but_runaways():
+        _render_with(tokenizer, _CONVERSATION)
+
+
+@contextmanager
+def _ignore_errors_but_runaways() -> Iterator[None]:
     try:
-        render_chat(chat.template, _CONVERSATION, roles, "", add_generation_prompt=True)
+        yield
+    except RunawayTemplateError:
+        raise
     except UserError:
-        missing = [f"{role}_token" for role in _ROLES if role not in roles]
-        needed = join_names(name for name in missing if name in chat.template)
-        raise UserError(
-            f"The chat template uses {needed or 'a special token'}, which {tokenizer} does not "
-            "have. Remove that from the template, or choose another --algorithm or --style."
-        ) from None
-
-
-def render_chat(
-    template: str,
-    messages: Sequence[Message],
-    roles: Mapping[str, str],
-    subject: str,
-    *,
-    add_generation_prompt: bool,
-) -> str:
-    """Return the text that `apply_chat_template` would encode. An error begins with `subject`."""
-    from jinja2 import TemplateSyntaxError
-    from transformers.utils.chat_template_utils import render_jinja_template
-
-    variables: dict[str, Any] = {f"{role}_token": token for role, token in roles.items()}
-    try:
-        texts, _ = cast(Any, render_jinja_template)(
-            [list(messages)],
-            chat_template=template,
-            add_generation_prompt=add_generation_prompt,
-            **variables,
-        )
-    except TemplateSyntaxError as error:
-        cause = str(error.message).rstrip(".")
-        raise UserError(
-            f"{subject} is not valid Jinja: {cause}. Fix line {error.lineno}."
-        ) from None
-    except Exception as error:  # A template is a program, and can raise anything.
-        raise UserError(
-            f"{subject} does not render: {str(error).rstrip('.')}. It must accept `messages` "
-            "that each have a `role` and a `content`."
-        ) from None
-    return str(texts[0])
+        pass
 
 
 def encode_user_turn(tokenizer: HFTokenizer, text: str, *, allow_special: bool) -> list[int]:

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from pipelines.gpt.chat import CHATML, load_chat_format, render_chat
+from pipelines.gpt.chat import CHATML, load_chat_format
+from pipelines.gpt.templates import render_chat
 from tokenizer_training.errors import UserError
 
 ZEPHYR = """\
