@@ -1,4 +1,4 @@
-"""This benchmark counts how often an encoding is read correctly, refused or misread.
+"""Count how often an encoding is read correctly, refused or misread.
 
 It compares subwordlab with chardet and charset-normalizer at their default options.
 """
@@ -6,9 +6,11 @@ It compares subwordlab with chardet and charset-normalizer at their default opti
 import argparse
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import filterfalse, islice
 from pathlib import Path
+from types import ModuleType
 
 import chardet
 import charset_normalizer
@@ -25,54 +27,85 @@ ENCODINGS = [
     *(("zho-CN", "gbk"), ("zho-CN", "big5"), ("jpn", "cp932"), ("jpn", "euc_jp")),
     *(("fra", "mac-roman"), ("deu", "mac-roman")),
 ]
-LATIN_LANGUAGES = ["deu", "fra", "spa", "tur"]
-OTHER_LANGUAGES = ["rus", "ell", "heb", "arb", "tha", "kor", "zho-CN", "jpn"]
+LATIN_LANGUAGES = ["eng", "deu", "fra", "spa", "tur", "vie"]
+OTHER_LANGUAGES = ["rus", "ell", "heb", "arb", "hin", "tha", "kor", "zho-CN", "jpn"]
 EXCERPTS_PER_TEXT = 30
 
-Excerpt = tuple[bytes, str]
-"""An `Excerpt` is some bytes and their true encoding."""
+Excerpt = tuple[bytes, str | None]
+"""Some bytes and their true text, which is None if they are damaged."""
+
+
+@cache
+def text_of(folder: Path, language: str) -> str:
+    """Return the whole text in one language."""
+    return (folder / f"{language}.txt").read_text(encoding="utf-8")
+
+
+def excerpts_of(
+    folder: Path, language: str, encoding: str, length: int, rng: random.Random
+) -> list[bytes]:
+    """Return encoded excerpts of `length` characters, of which none is all ASCII."""
+    text = text_of(folder, language)
+    starts = [rng.randrange(len(text) - length) for _ in range(2000)]
+    encoded = (text[start : start + length].encode(encoding, "ignore") for start in starts)
+    return [*islice(filterfalse(bytes.isascii, encoded), EXCERPTS_PER_TEXT)]
 
 
 def legacy_excerpts(folder: Path, length: int, seed: int) -> Iterator[Excerpt]:
-    """Yield excerpts of `length` characters, not all ASCII, in each legacy encoding."""
+    """Yield excerpts in each legacy encoding."""
     rng = random.Random(seed)
     for language, encoding in ENCODINGS:
-        text = (folder / f"{language}.txt").read_text(encoding="utf-8")
-        starts = [rng.randrange(len(text) - length) for _ in range(2000)]
-        encoded = (text[start : start + length].encode(encoding, "ignore") for start in starts)
-        yield from [(data, encoding) for data in encoded if not data.isascii()][:EXCERPTS_PER_TEXT]
+        for data in excerpts_of(folder, language, encoding, length, rng):
+            yield data, data.decode(encoding)
 
 
 def damaged_excerpts(
     folder: Path, languages: Iterable[str], length: int, seed: int
 ) -> Iterator[Excerpt]:
-    """Yield UTF-8 excerpts with one stray byte at a random place. Each should be refused."""
+    """Yield UTF-8 excerpts in which a random byte is inserted, or one that is not ASCII is lost."""
     rng = random.Random(seed)
     for language in languages:
-        text = (folder / f"{language}.txt").read_text(encoding="utf-8")
-        for _ in range(EXCERPTS_PER_TEXT):
-            start = rng.randrange(len(text) - length)
-            data = text[start : start + length].encode()
-            position = rng.randrange(len(data))
-            yield data[:position] + b"\xff" + data[position:], "utf-8"
+        for data in excerpts_of(folder, language, "utf-8", length, rng):
+            if rng.random() < 0.5:
+                place = rng.randrange(len(data))
+                yield data[:place] + bytes([rng.randrange(128, 256)]) + data[place:], None
+            else:
+                place = rng.choice([index for index, byte in enumerate(data) if byte >= 128])
+                yield data[:place] + data[place + 1 :], None
 
 
-def outcome(data: bytes, true_encoding: str, guess: str | None) -> str:
-    """Return whether decoding `data` as `guess` is right, is refused, or misreads it."""
+def joined_excerpts(folder: Path, other: str | None, length: int, seed: int) -> Iterator[Excerpt]:
+    """Yield a legacy excerpt before or after one in `other`, or else in another legacy encoding."""
+    rng = random.Random(seed)
+    for language, encoding in ENCODINGS:
+        rivals = [pair for pair in ENCODINGS if pair[1] != encoding]
+        for data in excerpts_of(folder, language, encoding, length, rng):
+            pair = (language, other) if other else rng.choice(rivals)
+            parts = [
+                (data + b"\n", encoding),
+                (excerpts_of(folder, *pair, length, rng)[0], pair[1]),
+            ]
+            rng.shuffle(parts)
+            yield b"".join(part for part, _ in parts), "".join(p.decode(e) for p, e in parts)
+
+
+def outcome(read: Callable[[bytes], str], data: bytes, true_text: str | None) -> str:
+    """Return whether `read` gives the right text, refuses the bytes, or misreads them."""
     try:
-        text = data.decode(guess or "ascii")
-    except UnicodeDecodeError:
+        return "right" if read(data) == true_text else "misread"
+    except (UnicodeDecodeError, UserError):
         return "refused"
-    return "right" if text == data.decode(true_encoding, "replace") else "misread"
 
 
-def detect_with_subwordlab(path: Path, data: bytes) -> str | None:
-    """Write `data` to `path`, and return the encoding that subwordlab would read it with."""
+def read_with_subwordlab(path: Path, data: bytes) -> str:
+    """Write `data` to `path`, and return the text that subwordlab reads there."""
     path.write_bytes(data)
-    try:
-        return InputFile(path, "", "", ReadOptions(), ReadNotes(ReadOptions())).encoding
-    except UserError:
-        return None
+    return "".join(InputFile(path, "", "", ReadOptions(), ReadNotes(ReadOptions())).blocks())
+
+
+def read_with(library: ModuleType, data: bytes) -> str:
+    """Return the text in the encoding that the library detects."""
+    return data.decode(library.detect(data)["encoding"] or "ascii")
 
 
 def main() -> None:
@@ -84,32 +117,36 @@ def main() -> None:
     folder, seed = arguments.parallel, arguments.seed
     cases = {
         ("Legacy encodings", length): list(legacy_excerpts(folder, length, seed))
-        for length in (20, 200, 2000)
+        for length in (20, 200, 2000, 50_000)
     }
     for script, languages in (
         ("Latin script", LATIN_LANGUAGES),
         ("other scripts", OTHER_LANGUAGES),
     ):
-        for length in (2000, 50_000):
+        for length in (200, 2000, 50_000):
             excerpts = damaged_excerpts(folder, languages, length, seed)
             cases[f"Damaged UTF-8, {script}", length] = list(excerpts)
+    for name, other in (("UTF-8", "utf-8"), ("UTF-16", "utf-16-le"), ("another", None)):
+        for length in (200, 2000):
+            excerpts = joined_excerpts(folder, other, length, seed)
+            cases[f"A legacy encoding joined to {name}", length] = list(excerpts)
     with scratch_folder() as scratch:
-        detectors = {
-            "subwordlab": partial(detect_with_subwordlab, scratch / "excerpt.txt"),
-            "chardet": lambda data: chardet.detect(data)["encoding"],
-            "charset-normalizer": lambda data: charset_normalizer.detect(data)["encoding"],
+        readers = {
+            "subwordlab": partial(read_with_subwordlab, scratch / "excerpt.txt"),
+            "chardet": partial(read_with, chardet),
+            "charset-normalizer": partial(read_with, charset_normalizer),
         }
         rows = []
         for label, excerpts in cases.items():
             counts = [
-                Counter(outcome(data, encoding, detect(data)) for data, encoding in excerpts)
-                for detect in detectors.values()
+                Counter(outcome(read, *excerpt) for excerpt in excerpts)
+                for read in readers.values()
             ]
             cells = [
                 f"{count['right']} / {count['refused']} / {count['misread']}" for count in counts
             ]
             rows.append([*label, *cells])
-    headers = [f"{name}: right / refused / misread" for name in detectors]
+    headers = [f"{name}: right / refused / misread" for name in readers]
     print_table(["Excerpts", "Characters", *headers], rows)
 
 

@@ -1,4 +1,4 @@
-"""This module opens one file for the format readers: decompressed, decoded, with LF line ends."""
+"""Open one file for the format readers: decompressed, decoded, with LF line ends."""
 
 import codecs
 import io
@@ -8,13 +8,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, filterfalse, islice
+from itertools import chain, islice
 from typing import ClassVar, Literal, Protocol, TextIO
-
-import chardet
 
 from tokenizer_training.corpus.chat import TurnFilter
 from tokenizer_training.corpus.compression import format_suffix, open_decompressed
+from tokenizer_training.corpus.encoding import (
+    BOM_ENCODINGS,
+    UTF16_IN_BYTES,
+    WIDE_ENCODINGS,
+    detect_encoding,
+    find_other_encoding,
+    find_utf8,
+)
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names, pluralize
@@ -22,27 +28,8 @@ from tokenizer_training.formatting import join_names, pluralize
 Document = str | Iterator[str]
 """A document's text: a string, or an iterator of blocks if it may be too long for memory."""
 BLOCK_SIZE, HEAD_BYTES, START_CHARACTERS = 1 << 20, 8192, 1 << 16
-
-# chardet's names for files that begin with a byte order mark.
-_BOM_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
-# Without a byte order mark, small images and programs can pass for these.
-_WIDE_ENCODINGS = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-# Rarer encodings win by chance on short Western text. Subsets such as Latin-1 are left out for
-# their supersets, which can also decode the rest of the file.
-_DETECTED_ENCODINGS = (
-    *_BOM_ENCODINGS,
-    *("ascii", "utf-8", *(f"cp{number}" for number in (*range(1250, 1259), 874, 932, 949))),
-    *("iso8859-2", "iso8859-5", "iso8859-6", "iso8859-7", "koi8-r", "koi8-u"),
-    *("mac-roman", "mac-cyrillic", "gb18030", "big5hkscs", "euc_jis_2004"),
-)
-# This is scaled by the share of non-ASCII bytes, as even a right guess scores low on numbers.
-_MIN_CONFIDENCE = 0.2
-_SAMPLE_BYTES, _SAMPLE_HEAD_BYTES, _SCAN_BLOCK_BYTES = 2048, 512, 4096
-# The middle of a long ASCII run, in fours so that UTF-16 and UTF-32 stay aligned without it.
-_ASCII_FILLER = re.compile(rb"(?<=[\0-\x7f]{16})(?:[\0-\x7f]{4})+(?=[\0-\x7f]{16})")
-# These are blanked in the sample. chardet would take "BMI,..." for a bitmap, a log with colour
-# codes for binary data, and short UTF-8 with one stray NUL for UTF-16.
-_MISLEADING_BYTES = re.compile(rb"\A(?:BM|MZ|ID3|OTTO)|[\0\b\x1b]|\x1a\Z")
+_SCAN_BYTES = 1 << 16
+_BOM = "\ufeff"
 
 
 @dataclass(frozen=True)
@@ -145,18 +132,18 @@ class InputFile:
     @cached_property
     def head(self) -> bytes:
         """Return the first 8 kB of the file, decompressed."""
-        with self._open() as file:
+        with self.open_bytes() as file:
             return file.read(HEAD_BYTES)
 
     @cached_property
     def encoding(self) -> str | None:
         """Return the encoding to decode the file with, or None if the file is binary."""
         requested = self.options.encoding
-        sample = self._encoding_sample()
-        candidates = _DETECTED_ENCODINGS + (_WIDE_ENCODINGS if self.expects_text else ())
-        guess = chardet.detect(sample, include_encodings=candidates, compat_names=False)
-        detected = "utf-8" if guess["encoding"] == "ascii" else guess["encoding"]
-        if detected in _BOM_ENCODINGS:
+        blocks = [self.head] if requested else self._raw_blocks()
+        detected = detect_encoding(self.head, blocks, expects_text=self.expects_text)
+        if not requested and detected not in ("utf-8", "utf-8-sig"):
+            self._check_detected(detected)
+        if detected in BOM_ENCODINGS:
             if not requested and detected != "utf-8-sig":
                 self.note(f"encoding {detected}, by its byte order mark")
             return detected
@@ -164,15 +151,9 @@ class InputFile:
             return f"{requested}-be" if detected == f"{requested}-be" else f"{requested}-le"
         if requested:
             # A folder's binary files are still skipped, unless their NULs could be wide text.
-            is_text = detected or self.expects_text or requested in _WIDE_ENCODINGS
+            is_text = detected is not None or self.expects_text or requested in WIDE_ENCODINGS
             return requested if is_text else None
         if detected and detected != "utf-8":
-            non_ascii_bytes = len(sample) - len(sample.decode("ascii", "ignore"))
-            if guess["confidence"] < _MIN_CONFIDENCE * non_ascii_bytes / len(sample):
-                raise UserError(
-                    f"{self.name} is not valid UTF-8, and its encoding cannot be detected. Name it "
-                    "with --encoding. If it is damaged UTF-8, --encoding utf-8 finds the line."
-                )
             self.note(f"encoding {detected}, detected")
         return detected
 
@@ -191,27 +172,32 @@ class InputFile:
         self.notes.bad_record(self.name, f"{unit} {number} {problem}", self.short_name)
 
     @contextmanager
-    def text(self) -> Iterator[TextIO]:
+    def text(self, newline: str | None = None) -> Iterator[TextIO]:
         """Open the file as text. A byte that cannot be decoded is an error that names its line."""
         if (encoding := self.encoding) is None:
             raise self.binary_error()
-        with io.TextIOWrapper(self._open(), encoding) as text:
+        with io.TextIOWrapper(self.open_bytes(), encoding, newline=newline) as text:
             try:
                 yield text
             except UnicodeError:
-                line, bad_bytes = self._first_undecodable(encoding)
+                problem = self._first_undecodable(encoding)
                 raise UserError(
-                    f"{self.name}: line {line} is not valid {encoding.removesuffix('-sig')} (bytes "
-                    f"{bad_bytes.hex(' ')}). Fix the line, or name the encoding with --encoding."
+                    f"{self.name}: {problem}. Fix the line, or name the encoding with --encoding."
                 ) from None
 
     def blocks(self) -> Iterator[str]:
         """Yield the whole text, a block at a time."""
+        line_number, last_character = 1, "\n"
         with self.text() as text:
-            yield from iter(partial(text.read, BLOCK_SIZE), "")
+            for block in iter(partial(text.read, BLOCK_SIZE), ""):
+                if _BOM in block or "\0" in block:
+                    block = self._across_joins(last_character + block, line_number)[1:]
+                if block:
+                    line_number, last_character = line_number + block.count("\n"), block[-1]
+                    yield block
 
-    def lines(self) -> Iterator[str]:
-        """Yield each line with its line end."""
+    def lines(self, newline: str | None = None) -> Iterator[str]:
+        """Yield each line with its line end. `newline` is as in `open`."""
         size = min(BLOCK_SIZE, self.MAX_RECORD_CHARACTERS)
 
         def blocks_of_line(block: str) -> Iterator[str]:
@@ -219,11 +205,13 @@ class InputFile:
                 yield block
                 block = "" if block[-1] == "\n" else text.readline(size)
 
-        with self.text() as text:
+        with self.text(newline) as text:
             for number, line in enumerate(iter(partial(text.readline, size), ""), 1):
                 if len(line) == size:
                     remedy = "--format text reads lines of any length."
                     line = self.join_record(blocks_of_line(line), f": line {number}", remedy)
+                if line[0] == _BOM or "\0" in line:
+                    line = self._across_joins(f"\n{line}", number)[1:] or "\n"
                 yield line
 
     def join_record(self, blocks: Iterable[str], location: str, remedy: str) -> str:
@@ -249,35 +237,73 @@ class InputFile:
             remedy = "Unpack the archive, and give its folder."
         return UserError(f"{self.name} is a binary file, not text. {remedy}")
 
-    def _open(self) -> io.BufferedReader:
+    def open_bytes(self) -> io.BufferedReader:
+        """Open the file as decompressed bytes."""
         return open_decompressed(self.path.open("rb"), self.name)
 
-    def _encoding_sample(self) -> bytes:
-        """Return the file's start, and then its first non-ASCII bytes with the text around them.
+    def _raw_blocks(self) -> Iterator[bytes]:
+        """Yield the file's bytes in blocks of whole lines, as far as --max-bytes may reach."""
+        limit = self.options.first_bytes
+        # Other columns can outweigh the text, but the rest of a huge file need not be read.
+        count = limit and 8 * (BLOCK_SIZE + limit) // _SCAN_BYTES
+        with self.open_bytes() as file:
+            for block in islice(iter(partial(file.read, _SCAN_BYTES), b""), count):
+                yield block + file.readline(_SCAN_BYTES)
 
-        The first accent may come megabytes in. The sample is small because chardet rules out UTF-8
-        at one bad byte in it, whereas a bad byte after it is reported with its line.
+    def _check_detected(self, encoding: str | None) -> None:
+        """Raise if the file is damaged UTF-8, is joined from two encodings, or is in doubt."""
+        if encoding is None and not self.expects_text:
+            return
+        offset, is_wide = 0, str(encoding).startswith("utf-")
+        # Damage can make text look binary, which its start then disproves.
+        blocks = [self.head.partition(b"\0")[0]] if encoding is None else self._raw_blocks()
+        for block in blocks:
+            if (start := find_utf8(block, encoding or "ascii")) is not None:
+                line = self._line_at(offset + start, encoding or "ascii")
+                if is_wide:
+                    raise self._joined_error(line, "utf-8", str(encoding))
+                raise UserError(
+                    f"{self.name}: {self._first_undecodable('utf-8')}, though the file has UTF-8 "
+                    f"in line {line}, so it is damaged or joined from two encodings. Fix it. If it "
+                    "really is all in another encoding, name that with --encoding."
+                )
+            if encoding and not is_wide and (other := find_other_encoding(block, encoding)):
+                line = self._line_at(offset + other[0], encoding)
+                raise self._joined_error(line, other[1], encoding)
+            offset += len(block)
+        if encoding == "":
+            raise UserError(
+                f"{self.name}: {self._first_undecodable('utf-8')}, and no other encoding can be "
+                "detected. Fix the line, or name the encoding with --encoding."
+            )
+
+    def _across_joins(self, text: str, line: int) -> str:
+        """Drop the byte order marks of files that were joined, and refuse UTF-16 among them.
+
+        The first character of `text` is only there to show whether a line begins after it.
         """
-        if self.head.count(0) > max(1, len(self.head) // 100):
-            return self.head  # So many NULs mean binary data or UTF-16, which the start shows.
-        max_blocks = 0 if self.options.encoding else None
-        if max_blocks is None and self.options.first_bytes:
-            # Other columns can outweigh the text, but the rest of a huge file need not be read.
-            max_blocks = 8 * (BLOCK_SIZE + self.options.first_bytes) // _SCAN_BLOCK_BYTES
-        with self._open() as file:
-            sample = file.read(_SAMPLE_HEAD_BYTES)
-            blocks = islice(iter(partial(file.read, _SCAN_BLOCK_BYTES), b""), max_blocks)
-            for block in filterfalse(bytes.isascii, blocks):
-                sample += _ASCII_FILLER.sub(b"", block)
-                if len(sample) >= _SAMPLE_BYTES:
-                    break
-        return _MISLEADING_BYTES.sub(lambda match: b" " * len(match[0]), sample[:_SAMPLE_BYTES])
+        if not self.options.encoding and (wide := re.search(UTF16_IN_BYTES, text)):
+            line += text.count("\n", 1, wide.start() + 1)
+            raise self._joined_error(line, "utf-16", str(self.encoding))
+        return re.sub(f"\n{_BOM}+", "\n", text)
 
-    def _first_undecodable(self, encoding: str) -> tuple[int, bytes]:
-        """Return the line number and the bytes at which decoding fails."""
+    def _joined_error(self, line: int, found: str, detected: str) -> UserError:
+        return UserError(
+            f"{self.name} is joined from two encodings: near line {line} it is {found}, and "
+            f"elsewhere {detected}. Save it in one. If it already is, name that with --encoding."
+        )
+
+    def _line_at(self, offset: int, encoding: str) -> int:
+        with self.open_bytes() as file:
+            starts = range(0, offset, BLOCK_SIZE)
+            blocks = (file.read(min(BLOCK_SIZE, offset - start)) for start in starts)
+            return 1 + sum(t.count("\n") for t in codecs.iterdecode(blocks, encoding, "ignore"))
+
+    def _first_undecodable(self, encoding: str) -> str:
+        """Say in which line, and at which bytes, decoding fails."""
         decoder = codecs.getincrementaldecoder(encoding)()
-        line = 1
-        with self._open() as file:
+        line, name = 1, encoding.removesuffix("-sig")
+        with self.open_bytes() as file:
             for block in chain(iter(partial(file.read, BLOCK_SIZE), b""), [b""]):
                 state = decoder.getstate()
                 try:
@@ -286,5 +312,6 @@ class InputFile:
                     decoder.setstate(state)
                     valid_bytes = max(0, len(block) - (len(error.object) - error.start))
                     line += decoder.decode(block[:valid_bytes]).count("\n")
-                    return line, error.object[error.start : error.end]
-        return 1, b""
+                    bad_bytes = error.object[error.start : error.end].hex(" ")
+                    return f"line {line} is not valid {name} (bytes {bad_bytes})"
+        return f"it is not valid {name}"

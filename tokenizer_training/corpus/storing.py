@@ -22,7 +22,7 @@ from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.shards import Shard, cached_shards
 
 # Raise this when a reader would understand some file differently, to retire old copies.
-READER_VERSION = 5
+READER_VERSION = 6
 
 
 @dataclass(frozen=True)

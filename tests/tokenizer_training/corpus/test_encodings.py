@@ -2,6 +2,10 @@ import codecs
 
 import pytest
 
+from tokenizer_training.corpus.input_file import InputFile, ReadNotes
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.errors import UserError
+
 GERMAN = "Die Überweisung wurde gestern ausgeführt, aber die Gebühr ist zu hoch.\n"
 SAMPLES = [
     ("cp1252", GERMAN),
@@ -28,10 +32,19 @@ SAMPLES = [
     ("utf-16-le", "我的银行卡昨天被拒绝了两次，\n请问应该怎么办？\n"),
     ("utf-32-le", GERMAN),
     ("cp1251", "Hello я am"),
-    ("cp1250", "Dziękuję, proszę pana"),
+    ("cp1252", "BMI;Größe\n" + GERMAN),
+    ("cp1252", "GIF89a wäre möglich. " + GERMAN),
+    (
+        "cp1252",
+        "La boulangère a dit que le pain était «\xa0salé\xa0», et il ne restait plus rien.\n",
+    ),
     ("utf-16-be", "ሰላም ለዓለም ይሁን\n"),
     ("utf-32", GERMAN),
 ]
+
+
+def read_text(path):
+    return "".join(InputFile(path, "", "", ReadOptions(), ReadNotes(ReadOptions())).blocks())
 
 
 @pytest.mark.parametrize(("encoding", "text"), SAMPLES)
@@ -50,10 +63,9 @@ def test_an_accent_late_in_a_large_file_decides(cli, write, encoding):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("gbk", "中文"),
+        ("utf-16-be", "मेरा भुगतान अभी तक नहीं पहुँचा, हालाँकि पैसे सोमवार को कट गए थे।\n" * 9),
         ("cp1251", "Да"),
         ("utf-16-le", "Привет"),
-        ("utf-16-le", "我的银行卡昨天被拒绝了两次，请问应该怎么办？\n"),
     ],
 )
 def test_unsure_detection_stops_and_the_option_settles_it(cli, write, encoding, text):
@@ -71,11 +83,77 @@ def test_damaged_utf8_is_refused_by_line_not_read_as_another_encoding(cli, write
     assert f"bad.txt: line {lines + 1} is not valid utf-8" in message
 
 
-@pytest.mark.parametrize("line", ["Мой перевод не пришёл.\n", "我的银行卡昨天被拒绝了两次。\n"])
-def test_utf8_in_another_script_is_refused_even_if_damaged_at_its_start(cli, write, line):
-    path = write("bad.txt", line.encode() + b"\xff" + line.encode())
-    assert "--encoding utf-8 finds the line" in cli("read", path).error
-    assert "line 2 is not valid utf-8" in cli("read", path, "--encoding", "utf-8").error
+LINES = {
+    "cp1252": GERMAN,
+    "mac-roman": "La boulangère a ouvert très tôt, et il ne restait déjà plus de pain à midi.\n",
+    "cp1251": "Мой перевод не пришёл, хотя деньги были списаны ещё в понедельник утром.\n",
+    "cp874": "บัตรของฉันถูกปฏิเสธสองครั้งเมื่อวานนี้ ฉันควรทำอย่างไร\n",
+    "gbk": "我的银行卡昨天被拒绝了两次，请问应该怎么办？谢谢你们的帮助。\n",
+}
+
+
+@pytest.mark.parametrize("line", [*LINES.values(), "It isn’t here.\n"], ids=[*LINES, "English"])
+@pytest.mark.parametrize("damage", [b"\xff", b"\xe9", b"\x80"])
+@pytest.mark.parametrize(("before", "after"), [(0, 1), (1, 30), (2000, 1)])
+def test_one_damaged_byte_anywhere_in_any_script(write, line, damage, before, after):
+    path = write("bad.txt", (line * before).encode() + damage + (line * after).encode())
+    with pytest.raises(UserError, match=f"line {before + 1} is not valid utf-8"):
+        read_text(path)
+
+
+@pytest.mark.parametrize("encoding", LINES)
+@pytest.mark.parametrize("count", [2, 3000])
+def test_one_line_of_utf8_after_a_legacy_encoding(write, encoding, count):
+    line = LINES[encoding]
+    legacy = line.encode(encoding) * count
+    assert read_text(write("legacy.txt", legacy)) == line * count
+    with pytest.raises(UserError, match=f"line 1 is not valid utf-8 .* UTF-8 in line {count + 1},"):
+        read_text(write("joined.txt", legacy + line.encode()))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (GERMAN.encode("cp1252"), LINES["cp1251"].encode("cp1251")),
+        (LINES["cp1251"].encode("cp1251"), LINES["cp1251"].encode("koi8-r")),
+        (GERMAN.encode(), "Appended by PowerShell\n".encode("utf-16-le")),
+        (GERMAN.encode("utf-16"), b"Then some plain words were appended here.\n"),
+        (LINES["gbk"].encode("utf-16"), LINES["cp1251"].encode()),
+    ],
+    ids=["cp1252", "koi8-r", "utf-16 last", "utf-16 first", "utf-16 and Russian"],
+)
+def test_other_joins_are_refused_near_the_join(write, first, second):
+    with pytest.raises(UserError, match=r"two encodings: near line (99\d|100[01]) "):
+        read_text(write("joined.txt", first * 1000 + second * 20))
+
+
+def test_the_option_reads_a_file_that_only_looks_joined(cli, write):
+    text = GERMAN + "Mojibake looks like GebÃ¼hr.\n"
+    path = write("a.txt", text.encode("cp1252"))
+    assert "--encoding" in cli("read", path).error
+    assert cli("read", path, "--encoding", "cp1252").documents == [text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("name", "content", "documents"),
+    [
+        ("a.txt", "one\ufefftwo\n", ["one\ufefftwo\n" * 2]),
+        ("a.jsonl", '{"text": "one two"}\n', ["one two"] * 2),
+        ("a.csv", '"text",id\none two,1\n', ["one two"] * 2),
+        ("a.fasta", ">name\nACGT\n", ["ACGT"] * 2),
+    ],
+)
+def test_joined_files_lose_each_byte_order_mark(cli, write, encoding, name, content, documents):
+    assert cli("read", write(name, content.encode(encoding) * 2)).documents == documents
+
+
+@pytest.mark.parametrize(
+    "start", ["GIF87a", "MZ", "ID3", "OggS", "fLaC", "PAR1", "BZh", "wOFF", "%PDF-1.7", "The ftyp"]
+)
+def test_text_may_begin_like_a_binary_format(write, start):
+    text = f"{start} is how such a file begins.\n"
+    assert read_text(write("a.txt", text)) == text
 
 
 def test_a_byte_order_mark_outranks_the_option(cli, write):

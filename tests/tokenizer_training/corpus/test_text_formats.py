@@ -118,7 +118,7 @@ def test_malformed_record_stops_or_is_counted(cli, write, name, content, line):
     assert skipping.documents == ["AC", "GT"] and "Skipped 1 malformed record" in skipping.err
 
 
-@pytest.mark.parametrize("name", ["one.sdf", "two.srt", "page.html"])
+@pytest.mark.parametrize("name", ["one.sdf", "two.srt", "page.html", "article.nxml"])
 def test_markup_is_pointed_out(cli, write, name):
     content = (INPUTS / name).read_text()
     for path in (INPUTS / name, write("saved.txt", content)):
@@ -131,3 +131,20 @@ def test_markup_in_a_folder_is_one_note_a_kind(cli, write, tmp_path):
     write("a.xml", "<a/>"), write("b.xml", "<b/>"), write("c.ipynb", '{"cells": []}')
     notes = cli("read", tmp_path).err
     assert "a.xml and b.xml: XML, read as" in notes and "c.ipynb: a notebook, read as" in notes
+
+
+@pytest.mark.parametrize(
+    ("text", "is_markup"),
+    [("<TEI n='1'>\n<p>Hi</p>", True), ("<!-- a -->\n<a/>", True), ("<ann> hi\n<bo> hi", False)],
+)
+def test_markup_is_known_without_a_declaration(cli, write, text, is_markup):
+    assert ("markup is included" in cli("read", write("a.dump", text)).err) == is_markup
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n"])
+def test_parallel_lines_end_only_at_line_ends(cli, write, end):
+    lines = [f"the {mark}old gate" for mark in "\r\v\f\x1c\x85\u2028\u2029"]
+    stray, plain = write("a.txt", end.join(lines) + end), write("b.txt", "the old gate\r" * 7)
+    documents = cli("read", stray, "--parallel").documents
+    assert documents == [line.replace("\r", "\n") for line in lines]
+    assert cli("compare", stray, plain, "--parallel", "-t", "bytes").status == 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, groupby
 from operator import itemgetter
 
-from tokenizer_training.corpus.input_file import Document, InputFile
+from tokenizer_training.corpus.input_file import START_CHARACTERS, Document, InputFile
 from tokenizer_training.corpus.options import ReadOptions
 
 _MAX_INDENT = 100
@@ -13,7 +13,7 @@ _MARKUP_SUFFIXES = {
     **dict.fromkeys((".sdf", ".sd", ".mol", ".mol2", ".pdb", ".cif"), "a structure file"),
     **dict.fromkeys((".srt", ".vtt", ".ass", ".ssa", ".sbv"), "subtitles"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "HTML"),
-    **dict.fromkeys((".xml", ".tmx", ".tei", ".xlf", ".svg"), "XML"),
+    **dict.fromkeys((".xml", ".nxml", ".sgml", ".tmx", ".tei", ".xlf", ".svg"), "XML"),
     ".ipynb": "a notebook",
     ".rtf": "RTF",
     ".tex": "LaTeX",
@@ -23,7 +23,7 @@ _MARKUP_STARTS = {
     "a structure file": r"(?:.*\n){3}.* V[23]000\s",
     "subtitles": r"WEBVTT|\s*\d+\n\d\d:\d\d:\d\d[,.]\d+ -->",
     "HTML": r"(?i)\s*<(?:!doctype html|html)",
-    "XML": r"\s*<\?xml",
+    "XML": r"(?is)\s*<(?:\?xml|!doctype|(?:!--|[a-z][\w:.-]*[\s>/]).*?(?:</[a-z][\w:.-]*>|/>))",
     "a notebook": r'\s*\{\s*"cells"\s*:',
 }
 
@@ -40,7 +40,11 @@ def read_text(file: InputFile) -> Iterator[Document]:
 def read_lines(file: InputFile) -> Iterator[str]:
     """Yield each line. A separator line is empty, so that later lines keep their numbers."""
     separator = file.options.separator_line
-    return ("" if line.strip() == separator else line.removesuffix("\n") for line in file.lines())
+    with file.text(newline="") as text:
+        start = text.read(START_CHARACTERS)
+    # A stray carriage return is no line end, or else translations would fall out of step.
+    lines = file.lines("\n" if start.count("\r") <= 3 * start.count("\n") else None)
+    return ("" if line.strip() == separator else line.rstrip("\r\n") for line in lines)
 
 
 def find_markup(file: InputFile) -> str | None:

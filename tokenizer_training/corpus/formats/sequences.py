@@ -44,6 +44,7 @@ def _fasta_blocks(file: InputFile) -> Iterator[tuple[int, str | None]]:
     with file.text() as text:
         for block in iter(partial(text.readline, BLOCK_SIZE), ""):
             if at_line_start:
+                block = block.lstrip("\ufeff") or "\n"  # Joined files keep their byte order marks.
                 line_number += 1
                 is_name_line = block[0] in ">;#"
                 record += block[0] == ">"
