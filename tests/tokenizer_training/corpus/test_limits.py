@@ -1,8 +1,12 @@
 import gzip
 import io
+import random
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
@@ -33,6 +37,46 @@ def test_decompression_ratio(cli, write, tmp_path):
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", huge)
     assert "decompression ratio" in cli("read", tmp_path / "a.xlsx").error
+
+
+def workbook(path, cells, shared_text="one two", padding=0):
+    """Write a workbook with `text` in A1, and one shared string in each of these cells."""
+    openpyxl.Workbook().save(empty := io.BytesIO())
+    cell = '<row><c r="{}" t="s"><v>{}</v></c></row>'
+    rows = cell.format("A1", 0) + "".join(cell.format(name, 1) for name in cells)
+    strings = f"<sst><si><t>text</t></si><si><t>{shared_text}</t></si></sst>"
+    with zipfile.ZipFile(empty) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
+        parts = {name: source.read(name) for name in source.namelist()} | {
+            "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+            "xl/sharedStrings.xml": strings,
+            "xl/media/image1.png": random.Random(0).randbytes(padding),
+        }
+        for name, content in parts.items():
+            file.writestr(name, content)
+    return path
+
+
+def test_a_sparse_workbook_with_a_repeated_string_is_read(cli, tmp_path):
+    path = workbook(tmp_path / "a.xlsx", ["A2", "A3", "A900", "Z900"])
+    assert cli("read", path).documents == ["one two"] * 3
+
+
+@pytest.mark.parametrize(("cell", "column"), [("Z1048576", "26"), ("XFD1048576", "16,384")])
+def test_a_far_cell_is_named(cli, tmp_path, cell, column):
+    message = cli("read", workbook(tmp_path / "a.xlsx", ["A2", cell])).error
+    assert f"far from the others, in row 1,048,576 and column {column}," in message
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces ulimit -v.")
+@pytest.mark.parametrize(
+    ("padding", "cause"), [(0, "cells repeat long texts"), (4_000_000, "does not fit in memory")]
+)
+def test_a_repeated_string_is_refused_within_a_gigabyte(tmp_path, padding, cause):
+    cells = [f"A{row}" for row in range(2, 20_000)]
+    path = workbook(tmp_path / "a.xlsx", cells, "ab " * 10_000, padding)
+    script = 'ulimit -v 1000000; OPENBLAS_NUM_THREADS=1 "$0" -m subwordlab read "$1"'
+    outcome = subprocess.run(["sh", "-c", script, sys.executable, path], capture_output=True)
+    assert outcome.returncode == 2 and cause in outcome.stderr.decode()
 
 
 def test_zstd_with_the_largest_window(cli, write):

@@ -1,17 +1,22 @@
-"""This module reads Excel workbooks."""
+"""Read Excel workbooks."""
 
 import datetime
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from itertools import dropwhile
+from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from tokenizer_training.corpus.columns import SAMPLE_ROWS, NoTextColumn, normalize_name
-from tokenizer_training.corpus.compression import check_expansion
 from tokenizer_training.corpus.formats.tables import Layout, Row, TableHead, is_blank
+from tokenizer_training.corpus.formats.xlsx_size import check_workbook_size
 from tokenizer_training.corpus.input_file import InputFile
 from tokenizer_training.errors import UserError
+
+# The last is for a password, or for a method of compression that Python lacks.
+_ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 
 
 def read(file: InputFile) -> Iterator[str]:
@@ -52,22 +57,28 @@ def _load_sheets(file: InputFile) -> dict[str, list[Row]]:
     sheets: dict[str, list[Row]] = {}
     try:
         with file.path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
-            members = archive.infolist()
-        compressed_bytes = sum(member.compress_size for member in members)
-        check_expansion(file.name, compressed_bytes, sum(member.file_size for member in members))
+            check_workbook_size(archive, file.name)
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             for sheet in workbook.sheets_metadata:
                 if sheet.visible != SheetVisibleEnum.Visible:
                     file.note(f"sheet {sheet.name!r} is hidden, and is left out")
                     continue
                 rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-                sheets[sheet.name] = [[_cell_text(cell) for cell in row] for row in rows]
-    except (zipfile.BadZipFile, CalamineError) as error:
+                sheets[sheet.name] = [*map(_row_text, rows)]
+    except MemoryError:
+        raise UserError(
+            f"{file.name} does not fit in memory, as a workbook must. Save the sheet as CSV."
+        ) from None
+    except (*_ZIP_ERRORS, ExpatError, ValueError, CalamineError) as error:
         raise UserError(
             f"{file.name} is damaged, compressed, locked by a password or not a workbook "
             f"({error}). Save it again as xlsx or CSV."
         ) from None
     return {name: rows for name, rows in sheets.items() if not all(map(is_blank, rows))}
+
+
+def _row_text(row: Sequence[object]) -> Row:
+    return () if row.count("") == len(row) else [*map(_cell_text, row)]
 
 
 def _cell_text(cell: object) -> str:
