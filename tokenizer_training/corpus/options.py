@@ -25,7 +25,7 @@ class ReadOptions:
     Default: `<|endoftext|>`."""
     format: str | None = None
     """The files' format: text, lines, csv, tsv, json, jsonl, parquet, arrow, xlsx, fasta, fastq,
-    genbank, smi, conllu or wikiextractor."""
+    genbank, smi, conllu, warc or wikiextractor."""
     encoding: str | None = None
     """The files' encoding, such as utf-8, utf-16, cp1252, cp1251, gbk, big5 or shift-jis."""
     header: Literal["yes", "no"] | None = None

@@ -14,6 +14,7 @@ from tokenizer_training.corpus.formats import (
     json_records,
     plain,
     sequences,
+    warc,
     xlsx,
 )
 from tokenizer_training.corpus.input_file import START_CHARACTERS, Document, InputFile
@@ -52,6 +53,7 @@ FORMATS = {
     "genbank": Format(sequences.read_genbank, _GENBANK_SUFFIXES, start=sequences.GENBANK_START),
     "smi": Format(sequences.read_smiles, (".smi", ".smiles")),
     "conllu": Format(annotated.read_conllu, (".conllu",), start=annotated.CONLLU_START),
+    "warc": Format(warc.read, (".warc", ".wet"), signature=warc.SIGNATURE),
     "wikiextractor": Format(annotated.read_wikiextractor, start=annotated.WIKIEXTRACTOR_START),
 }
 FORMAT_BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
@@ -65,8 +67,8 @@ def choose_format(file: InputFile) -> str | None:
     if name and FORMATS[name].signature:
         return name
     for binary_name, format in FORMATS.items():
-        if format.signature and re.match(format.signature, file.head, re.DOTALL):
-            return None if requested else binary_name
+        if not requested and format.signature and re.match(format.signature, file.head, re.DOTALL):
+            return binary_name
     if file.encoding is None:
         return None
     if requested or (name and name != "text"):
