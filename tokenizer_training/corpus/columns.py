@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
+from tokenizer_training.corpus.chat import CHAT_FIELDS, parse_chat
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_all
@@ -13,7 +14,7 @@ from tokenizer_training.formatting import join_all
 TEXT_COLUMN_NAMES = ("text", "smiles", "sequence")
 SAMPLE_ROWS = 300
 """How many rows or records are inspected to find the text."""
-_MAX_JOINED = 6
+_MAX_JOINED, _CHAT_SAMPLE = 6, 10
 _LABEL_COLUMN_NAMES = ("label", "category", "class", "intent", "id")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 # A word of a spaced script, or about one word's worth of a script that has no spaces.
@@ -32,6 +33,8 @@ class Column:
     name: str
     number: int
     sample: list[str]
+    has_turns: bool = False
+    """Whether it is the content of the turns of a chat."""
 
     def __str__(self) -> str:
         return repr(self.name) if self.name else str(self.number)
@@ -58,8 +61,11 @@ def choose_columns(columns: Sequence[Column], options: ReadOptions, location: st
         return [_find_requested(columns, [name], "--join", location) for name in options.join]
     if options.column:
         return [_find_requested(columns, options.column, "--column", location)]
+    chats = [c for c in columns if c.has_turns or any(map(parse_chat, c.sample[:_CHAT_SAMPLE]))]
+    if chats:  # Its system prompt and tools are part of a chat, and no rivals to it.
+        columns = [c for c in columns if c in chats or c.name.split(".")[0] not in CHAT_FIELDS]
     textual = [column for column in columns if not all(map(is_non_text, column.sample))]
-    prose = [column for column in textual if _is_prose(column)]
+    prose = [column for column in textual if column in chats or _is_prose(column)]
     candidates = _named_as_text(columns, textual, prose) or prose
     if not candidates:
         # The text may be short answers or molecules. Beside an empty column, it may be missing.

@@ -1,6 +1,8 @@
 import json
 
+import datasets
 import openpyxl
+import pandas
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -129,3 +131,113 @@ def test_errors_about_join(cli):
     assert "--join instruction,input,output" in cli("read", path).error
     assert "no column 'outptu'. --join can be" in cli("read", path, "--join", "input,outptu").error
     assert "not both" in cli("read", path, "--join", "input", "--column", "output").error
+
+
+def turns_of(name):
+    lines = (INPUTS / name).read_text().splitlines()
+    return [turn for line in lines for turn in json.loads(line)["messages"]]
+
+
+def test_typed_parts_are_read_and_tools_are_counted(cli):
+    outcome = cli("read", INPUTS / "chat-with-tools.jsonl")
+    turns = turns_of("chat-with-tools.jsonl")
+    assert outcome.documents == [part["value"] for turn in turns for part in turn["content"]]
+    assert "Skipped 8 tool definitions." in outcome.err
+
+
+def test_reasoning_comes_before_its_answer(cli):
+    turns = turns_of("think.jsonl")
+    texts = [turn[key] for turn in turns for key in ("reasoning_content", "content") if key in turn]
+    assert cli("read", INPUTS / "think.jsonl").documents == texts
+
+
+def chat(answer, **fields):
+    turns = [{"role": "user", "content": "Hi"}, *(answer if isinstance(answer, list) else [answer])]
+    return {"messages": turns, **fields}
+
+
+def answer(*content, **fields):
+    return {"role": "assistant", "content": [*content, *parts("Yes")], **fields}
+
+
+PROMPT = "You are a bot of few words."
+WHOLE_CHAT = [PROMPT, "Hi", "Hm", "Yes"]
+TOOLS = [{"name": "look", "description": "Look up the price of an item at the market."}]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        chat(
+            answer({"type": "thinking", "thinking": "Hm", "signature": "x"}), system=parts(PROMPT)
+        ),
+        chat(answer({"type": "thinking", "thinking": parts("Hm")}), system_prompt=PROMPT),
+        chat(answer({"reasoningContent": {"reasoningText": {"text": "Hm"}}}), system=PROMPT),
+        chat(answer(reasoning="Hm", reasoning_content="Hm"), system=PROMPT, tools=TOOLS),
+        chat(answer({"type": "image", "value": "a.png"}, thinking="Hm"), system=PROMPT),
+        chat([{"type": "reasoning", "summary": parts("Hm")}, answer()], instructions=PROMPT),
+        {
+            "systemInstruction": {"parts": [{"text": PROMPT}]},
+            "contents": [
+                {"role": "user", "parts": [{"text": "Hi"}]},
+                {"role": "model", "parts": [{"text": "Hm", "thought": True}, {"text": "Yes"}]},
+            ],
+        },
+        {
+            "system": PROMPT,
+            "conversations": [
+                {"from": "system", "value": PROMPT},
+                {"from": "human", "value": "Hi"},
+                {"from": "gpt", "value": "Yes", "reasoning": "Hm"},
+            ],
+        },
+    ],
+)
+def test_system_prompt_and_reasoning_in_each_layout(cli, write, record):
+    path = write("a.jsonl", json_lines([record] * 2))
+    assert cli("read", path).documents == WHOLE_CHAT * 2
+    assert cli("read", path, "--role", "assistant").documents == ["Hm", "Yes"] * 2
+
+
+def test_join_has_the_system_prompt_once(cli):
+    for fields in ("messages.content", "system,messages.content"):
+        documents = cli("read", INPUTS / "system-field.jsonl", "--join", fields).documents
+        assert documents == ["You are a helpful bot\n\nhi there\n\nhello you"]
+
+
+def test_short_turns_do_not_lose_to_other_prose(cli, write):
+    path = write("a.jsonl", json_lines([chat(answer(), source="Made up for a test")] * 2))
+    assert "'messages.content' or 'source'" in cli("read", path).error
+
+
+def test_a_chat_as_a_string_in_parquet(cli):
+    cells = pa.parquet.read_table(INPUTS / "chat-as-string.parquet")["messages"].to_pylist()
+    texts = [turn["content"] for cell in cells for turn in json.loads(cell)]
+    assert cli("read", INPUTS / "chat-as-string.parquet").documents == texts
+
+
+@pytest.mark.parametrize("dump", [json.dumps, repr])
+def test_a_chat_as_a_string_in_every_kind_of_table(cli, tmp_path, dump):
+    row = {"system": PROMPT, "chat": dump(chat(answer(reasoning="Hm"))["messages"])}
+    frame = pandas.DataFrame([row | {"tools": dump(TOOLS), "id": number} for number in range(2)])
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_csv(tmp_path / "b.tsv", index=False, sep="\t")
+    frame.to_excel(tmp_path / "c.xlsx", index=False)
+    frame.to_json(tmp_path / "d.jsonl", orient="records", lines=True)
+    frame.to_feather(tmp_path / "e.arrow")
+    outcome = cli("read", tmp_path)
+    assert outcome.documents == WHOLE_CHAT * 10 and "Skipped 10 tool definitions." in outcome.err
+    joined = cli("read", tmp_path, "--join", "chat", "--role", "assistant")
+    assert joined.documents == ["Hm\n\nYes"] * 10
+
+
+@pytest.mark.parametrize("turn", [answer(), answer(tool_calls=TOOLS)])
+def test_a_data_set_whose_turns_have_the_json_type(tmp_path, turn):
+    dataset = datasets.Dataset.from_list([chat(turn)], on_mixed_types="use_json")
+    dataset.to_parquet(tmp_path / "a.parquet")
+    assert list(subwordlab.read(dataset, tmp_path / "a.parquet")["text"]) == ["Hi", "Yes"] * 2
+
+
+def test_other_json_in_a_cell_stays_text(cli, write):
+    texts = ['[{"role": "admin", "user": "ann"}]', '{"from": "Rome", "to": "Oslo"}']
+    assert cli("read", write("a.jsonl", json_lines({"text": t} for t in texts))).documents == texts

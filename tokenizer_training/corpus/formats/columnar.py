@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tokenizer_training.corpus.chat import TURN_FIELDS
+from tokenizer_training.corpus.chat import CHAT_FIELDS, TURN_FIELDS
 from tokenizer_training.corpus.columns import SAMPLE_ROWS
 from tokenizer_training.corpus.compression import check_expansion
+from tokenizer_training.corpus.formats.json_records import decode_json
 from tokenizer_training.corpus.formats.nested import choose_paths, describe_paths, read_records
 from tokenizer_training.corpus.input_file import InputFile, ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
@@ -68,7 +69,8 @@ def read_batches(
         return
     paths = choose_paths(sample, options, name)
     notes.add(name, describe_paths("column", paths))
-    names = [name for name in sample[0] if name in {*TURN_FIELDS, *(path[0] for path in paths)}]
+    needed = {*CHAT_FIELDS, *TURN_FIELDS, *(path[0] for path in paths)}
+    names = [name for name in sample[0] if name in needed]
     records = (row for batch in chain(first_batches, remaining) for row in _rows(batch, names))
     yield from read_records(
         enumerate(records, 1),
@@ -124,10 +126,24 @@ def _series_values(series: Any) -> Iterable[object]:
 def _arrow_values(column: Any) -> Iterable[object]:
     if pa.types.is_temporal(column.type):  # Python cannot hold every time, and it is not text.
         return [None] * len(column)
+    if "arrow.json" in str(column.type):
+        return (_decode_json_fields(cell.as_py(), column.type) for cell in column)
     if "dictionary" in str(column.type) or "view" in str(column.type):
         return (cell.as_py() for cell in column)  # Every row may stand for one huge string.
     values: list[object] = column.to_pylist()
     return values
+
+
+def _decode_json_fields(value: Any, kind: Any) -> object:
+    """Decode what has Arrow's JSON type, which `datasets` gives to fields of mixed types."""
+    if isinstance(value, list) and hasattr(kind, "value_type"):
+        return [_decode_json_fields(item, kind.value_type) for item in value]
+    if isinstance(value, dict):
+        return {field.name: _decode_json_fields(value[field.name], field.type) for field in kind}
+    if isinstance(value, str) and isinstance(kind, pa.JsonType):
+        with suppress(ValueError, UserError):
+            return decode_json(value, "")
+    return value
 
 
 def _size_check(file: InputFile, stream: io.BufferedReader) -> Callable[[int], None]:

@@ -25,7 +25,7 @@ def read_json_lines(file: InputFile) -> Iterator[str]:
     sample, characters = [], 0
     for number, line in islice(enumerate(file.lines(), 1), SAMPLE_ROWS):
         with suppress(ValueError):
-            sample.append(_decode_json(line, f"{file.name}: line {number}"))
+            sample.append(decode_json(line, f"{file.name}: line {number}"))
         if (characters := characters + len(line)) > 10_000_000:
             break
     if len(sample) == 1 and isinstance(sample[0], list) and not _is_json_lines(file):
@@ -39,7 +39,7 @@ def read_json(file: InputFile, field: str | None = None) -> Iterator[str]:
         return read_json_lines(file)
     content = file.join_record(file.blocks(), "", "Save it as JSON Lines, which has no limit.")
     try:
-        value: Any = _decode_json(content, file.name) if content.strip() else []
+        value: Any = decode_json(content, file.name) if content.strip() else []
     except json.JSONDecodeError as error:
         raise UserError(
             f"{file.name}: line {error.lineno} is not JSON ({_describe_error(error)}). "
@@ -56,7 +56,7 @@ def _parse_lines(file: InputFile) -> Iterator[tuple[int, object]]:
         try:
             yield (
                 number,
-                None if line.isspace() else _decode_json(line, f"{file.name}: line {number}"),
+                None if line.isspace() else decode_json(line, f"{file.name}: line {number}"),
             )
         except json.JSONDecodeError as error:
             file.bad_record(number, f"is not JSON ({_describe_error(error)})")
@@ -114,12 +114,13 @@ def _as_records(value: Any) -> list[Any]:
 def _is_json_lines(file: InputFile) -> bool:
     lines = list(islice(filterfalse(str.isspace, file.lines()), 2))
     try:
-        return len(lines) == 2 and _decode_json(lines[0], f"{file.name}: line 1") is not None
+        return len(lines) == 2 and decode_json(lines[0], f"{file.name}: line 1") is not None
     except ValueError:
         return False
 
 
-def _decode_json(text: str, location: str) -> Any:
+def decode_json(text: str, location: str) -> Any:
+    """Parse JSON within the limit on nesting. `location` names the text in an error."""
     try:
         value = _DECODER.decode(text)
         if text.count("{") + text.count("[") <= MAX_JSON_DEPTH or not _is_too_deep(value):

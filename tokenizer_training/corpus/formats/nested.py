@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from tokenizer_training.corpus import columns
-from tokenizer_training.corpus.chat import TurnFilter, split_content, turn_keys
+from tokenizer_training.corpus.chat import (
+    CHAT_FIELDS,
+    Chat,
+    TurnFilter,
+    is_chat,
+    parse_chat,
+    split_content,
+    turn_keys,
+)
 from tokenizer_training.corpus.columns import SAMPLE_ROWS, TEXT_COLUMN_NAMES, Column
 from tokenizer_training.corpus.options import ReadOptions
 
@@ -49,7 +57,10 @@ def choose_paths(records: Sequence[object], options: ReadOptions, location: str)
         path = tuple(name.split("."))
         if path not in samples and tuple(step for step in path if not step.isdecimal()) in paths:
             paths.append(path)
-    fields = [Column(".".join(path), n, samples.get(path, [])) for n, path in enumerate(paths, 1)]
+    fields = [
+        Column(".".join(path), number, samples.get(path, []), path in turn_paths and len(path) > 1)
+        for number, path in enumerate(paths, 1)
+    ]
     return [paths[field.number - 1] for field in columns.choose_columns(fields, options, location)]
 
 
@@ -88,22 +99,31 @@ def texts_at(record: object, path: FieldPath, turns: TurnFilter) -> list[str]:
         return [_as_text(record)]
     if not isinstance(record, dict):
         raise BadField(f"is not an object with the field {path[0]!r}")
-    if keys := turn_keys(record):
-        role, content = keys
-        if not turns.keeps(record[role]):
-            return []
-        if path in ((content,), (content, "text")):
-            return [_as_text(text) for text in turns.texts(record, role, content)]
-    elif isinstance(record.get("role"), str) and not turns.keeps(record["role"]):
+    keys = turn_keys(record)
+    if keys and path in ((keys[1],), (keys[1], "text")):
+        return [*map(_as_text, turns.texts(record))]
+    role = record[keys[0]] if keys else record.get("role")
+    if isinstance(role, str) and not turns.keeps(role):
         return []
-    if path[0] in record:
-        return texts_at(record[path[0]], path[1:], turns)
-    for key, value in record.items():  # Some exports vary a key's case from record to record.
-        if key.casefold() == path[0].casefold():
-            return texts_at(value, path[1:], turns)
-    if turns.skips_item(record):
-        return []
-    raise _MissingField(f"has no field {path[0]!r}")
+    key = path[0]
+    if key not in record:  # Some exports vary a key's case from record to record.
+        key = next((other for other in record if other.casefold() == key.casefold()), key)
+    if key not in record:
+        if str(record.get("type")).endswith(("reasoning", "_call", "_call_output")):
+            return [*map(_as_text, turns.texts(record))]  # It stands among turns.
+        raise _MissingField(f"has no field {path[0]!r}")
+    if chat := _chat_at(record[key], path[1:]):
+        return [*map(_as_text, turns.chat_texts(chat, record))]
+    return texts_at(record[key], path[1:], turns)
+
+
+def _chat_at(value: object, path: FieldPath) -> Chat | None:
+    """Return the chat that `value` is, if `path` leads to the text of all its turns."""
+    if not isinstance(value, list):
+        return None if path else parse_chat(value)
+    keys = next(filter(None, map(turn_keys, value)), None)
+    is_content = keys and path in ((keys[1],), (keys[1], "text"))
+    return (value, {}) if is_content and is_chat(value) else None
 
 
 def _joined_text(record: object, paths: Sequence[FieldPath], turns: TurnFilter) -> str:
@@ -111,7 +131,11 @@ def _joined_text(record: object, paths: Sequence[FieldPath], turns: TurnFilter) 
     texts, missing = [], []
     for path in paths:
         try:
-            texts += texts_at(record, path, turns)
+            rest = record
+            if isinstance(record, dict):  # A system prompt that is named is not read twice.
+                named = {other[0] for other in paths if other != path} & {*CHAT_FIELDS}
+                rest = {key: value for key, value in record.items() if key not in named}
+            texts += texts_at(rest, path, turns)
         except _MissingField as problem:
             missing.append(problem)
     if len(missing) == len(paths):
@@ -151,10 +175,10 @@ def _leaves(
                 yield from _leaves(item, (*path, str(key)), with_turn_fields=with_turn_fields)
     elif isinstance(value, list):
         items = value[:SAMPLE_ROWS] or [None]
-        turns = [item for item in items if isinstance(item, dict) and turn_keys(item)]
+        turns = [*filter(turn_keys, items)]
         for item in items if with_turn_fields else turns or items:
             yield from _leaves(item, path, with_turn_fields=with_turn_fields)
     elif isinstance(value, bytes):
         yield path, "" if b"\0" in value else value[:1000].decode(errors="ignore"), False
     else:
-        yield path, "" if value is None else str(value), False
+        yield path, "" if value is None else str(value), bool(parse_chat(value))

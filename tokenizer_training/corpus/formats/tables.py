@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 
 from tokenizer_training.corpus import columns
-from tokenizer_training.corpus.chat import TurnFilter
+from tokenizer_training.corpus.chat import CHAT_FIELDS, TurnFilter, parse_chat
 from tokenizer_training.corpus.columns import Column, NoTextColumn, is_non_text, normalize_name
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.formatting import pluralize
@@ -19,6 +19,7 @@ _HEADER_WORDS = {
     *columns.TEXT_COLUMN_NAMES,
     *("id", "name", "label", "title", "content", "body", "message", "comment", "description"),
     *("sentence", "question", "answer", "review", "query", "category", "date", "word", "code"),
+    *("messages", "conversations"),
 }
 
 
@@ -36,6 +37,9 @@ class Layout:
     """The number of cells in the header, with any unnamed ones at its end."""
     text_columns: Sequence[Column]
     role_column: Column | None
+    chat_columns: Sequence[Column]
+    """The columns that belong to a chat in a text column, such as its system prompt."""
+    is_joined: bool
 
     def __str__(self) -> str:
         parts = [columns.describe_columns("column", [*map(str, self.text_columns)])]
@@ -48,18 +52,26 @@ class Layout:
         return ", ".join(parts)
 
     def texts(self, row: Row, turns: TurnFilter) -> list[str]:
-        """Return the document of a row that has the full width, or none if --role leaves it out."""
+        """Return the documents of a row that has the full width, unless --role leaves it out."""
         if self.role_column and not turns.keeps(row[self.role_column.number - 1]):
             return []
-        cells = [row[column.number - 1] for column in self.text_columns]
-        return cells if len(cells) == 1 else [columns.join_cells(cells)]
+        texts = list[str]()
+        for column in self.text_columns:
+            if chat := parse_chat(cell := row[column.number - 1]):
+                fields = {other.name: row[other.number - 1] for other in self.chat_columns}
+                texts += map(str, turns.chat_texts(chat, fields))
+            else:
+                texts.append(cell)
+        return [columns.join_cells(texts)] if self.is_joined else texts
 
     def data_rows(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
         """Return the numbered rows that follow the title and the header."""
         remaining = iter(rows)
-        for _ in range(self.title_rows + self.has_header):
-            next((row for _, row in remaining if not is_blank(row)), None)
-        return remaining
+        filled = (row for _, row in remaining if not is_blank(row))
+        above = [*islice(filled, self.title_rows + self.has_header)]
+        if not (self.has_header and above and _count_filled(above[-1]) > 1):
+            return remaining
+        return (item for item in remaining if item[1] != above[-1])  # Joined files repeat it.
 
 
 class TableHead:
@@ -98,14 +110,17 @@ class TableHead:
             Column(name.strip(), index + 1, [row[index] for row in body if len(row) > index])
             for index, name in enumerate(names[:width])
         ]
+        text_columns = columns.choose_columns(candidates, options, location)
         return Layout(
             title_rows=title_rows,
             has_header=header_index is not None,
             is_header_guessed=not is_named and not options.header,
             width=width,
             header_width=0 if header_index is None else len(names),
-            text_columns=columns.choose_columns(candidates, options, location),
+            text_columns=text_columns,
             role_column=next((c for c in candidates if normalize_name(c.name) == "role"), None),
+            chat_columns=[c for c in candidates if c.name in CHAT_FIELDS and c not in text_columns],
+            is_joined=bool(options.join),
         )
 
     def named_header(self, options: ReadOptions) -> int | None:
