@@ -5,6 +5,7 @@ It imports little, since `subwordlab --help` needs nothing else.
 
 import argparse
 import atexit
+import errno
 import gc
 import os
 import re
@@ -75,6 +76,10 @@ def run_app(app: App, arguments: Sequence[str]) -> None:
     except OSError as error:
         if error.strerror is None:
             raise
+        if error.errno == errno.ENOSPC:  # Each folder that we write names itself before this.
+            full = Path(error.filename).parent if error.filename else "The standard output's disk"
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _fail(f"{full} is full. Free some space there.", 2)
         _fail(f"{error.filename or 'A file'} cannot be read or written: {error.strerror}.", 2)
 
 

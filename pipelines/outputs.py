@@ -1,79 +1,293 @@
-"""This module saves what the commands produce, and finds finished work that can be reused."""
+"""The life of an output folder: check it, lock it, reuse what is finished, and save what is new.
 
-from dataclasses import dataclass
+Without `--overwrite`, nothing that is finished or edited is ever replaced.
+"""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import msgspec
+from filelock import FileLock, Timeout
 
-from pipelines.reporting.report import REPORT_MARK
-from tokenizer_training.errors import UserError
+from pipelines.gpt.training.plan import CHECKPOINT_FILE, PLAN_FILE
+from pipelines.reporting.redaction import LABELS_KEY, public_provenance
+from pipelines.reporting.report import is_report
+from tokenizer_training.errors import UserError, explain_full_disk
 from tokenizer_training.formatting import join_names
-from tokenizer_training.progress import Note, Progress
-from tokenizer_training.store.card_checksum import CARD_FILE, has_edited_card
-from tokenizer_training.store.folders import check_output, finalize_output, write_atomic, write_json
-from tokenizer_training.store.provenance import Provenance, read_provenance
+from tokenizer_training.loading.files import find_files
+from tokenizer_training.parsing import path_exists
+from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store import folders
+from tokenizer_training.store.card_checksum import CARD_FILE, has_checksum, is_edited
+from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
+from tokenizer_training.store.folders import UNFINISHED_PREFIX, WORK_FOLDER
+from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, read_provenance
+from tokenizer_training.store.results import load_result, save_result
 
 SCHEMA_VERSION = 1
 RESULTS_FILE, REPORT_FILE = "results.json", "report.html"
 TOKENIZERS_FOLDER, MODEL_FOLDER, RANKING_FOLDER = "tokenizers", "model", "ranking"
+_LOCK_FILE, _FULL_RESULT_FILE = "lock", "result.json"
+# A file manager drops these into any folder that it shows.
+_FILE_MANAGER_FILES = ".DS_Store", "Thumbs.db", "desktop.ini"
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    """A folder that a command writes. Making one checks that it holds nothing unrelated."""
+
+    path: Path
+    kind: str
+    overwrite: bool = False
+    labels: Sequence[str] = ()
+    """The names of corpora that its card and its provenance may show."""
+    progress: Progress = silent
+
+    def __post_init__(self) -> None:
+        for path in (self.path, *self.path.parents):
+            if path.exists() and not path.is_dir():
+                raise UserError(f"{path} is a file. Give --out a folder.")
+        if self.overwrite or not self.path.exists():
+            return
+        # A provenance file in .work marks a folder whose work was begun but never finished.
+        earlier = read_provenance(self.path) or read_provenance(self.work)
+        if earlier and earlier.kind == self.kind:
+            return
+        names = self._contents()
+        if any(self.work.glob("*")) and not (self.work / _LOCK_FILE).exists():
+            names.append(WORK_FOLDER)  # It is another program's.
+        if earlier or names:
+            other = earlier and f"subwordlab output of another kind ({earlier.kind})"
+            raise UserError(
+                f"{self.path} already holds {other or join_names(names)}. Choose another --out, or "
+                "add --overwrite to write there and replace files of the same names."
+            )
+
+    @property
+    def work(self) -> Path:
+        """The folder for working files."""
+        return self.path / WORK_FOLDER
+
+    @property
+    def finished(self) -> Provenance | None:
+        """The provenance of the output of this kind that the folder holds, if it holds one."""
+        provenance = read_provenance(self.path)
+        return provenance if provenance and provenance.kind == self.kind else None
+
+    def child(self, name: str | Path, kind: str) -> "OutputFolder":
+        """Return an output folder inside this one."""
+        return replace(self, path=self.path / name, kind=kind)
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keep other commands out, and clear what a killed one left behind.
+
+        If the command fails before it has stored anything, the folder is left as it was found.
+        """
+        created = [path for path in (self.path, *self.path.parents) if not path.exists()]
+        with explain_full_disk(self.path):
+            self.work.mkdir(parents=True, exist_ok=True)
+            found, was_begun = self._contents(), (self.work / PROVENANCE_FILE).exists()
+            try:
+                held = FileLock(self.work / _LOCK_FILE).acquire(timeout=0)
+            except Timeout:
+                raise UserError(
+                    f"Another command is writing to {self.path}. Wait for it, or choose another "
+                    "--out."
+                ) from None
+            try:
+                with held:
+                    folders.remove_unfinished(self.path)
+                    self._mark_unfinished()
+                    if is_report(report := self.path / REPORT_FILE) and not has_checksum(report):
+                        self._back_up(report)
+                    yield
+            finally:
+                if (self.path / PROVENANCE_FILE).exists():
+                    (self.work / PROVENANCE_FILE).unlink(missing_ok=True)
+                elif self._contents() == found and not (was_begun and found):
+                    self._remove_if_unused(created)
+
+    def reuse(self, expected: Provenance, result_type: type[Result]) -> Result | None:
+        """Return the finished result for `expected`, or None if the folder may be written."""
+        stored = self.finished
+        if not stored or stored.differences(expected) or not stored.is_intact(self.path):
+            self.require_replaceable(expected)
+            return None
+        if (plan := read_provenance(self.work, PLAN_FILE)) and not plan.differences(expected):
+            (self.work / CHECKPOINT_FILE).unlink(missing_ok=True)
+        full = load_result(self.work / _FULL_RESULT_FILE, fingerprint(stored.result), result_type)
+        return full or msgspec.convert(stored.result, result_type)
+
+    def require_replaceable(self, expected: Provenance) -> None:
+        """Raise if the folder holds an edited file, or work from other text or settings."""
+        if self.overwrite:
+            return
+        if stored := self.finished:
+            if edited := stored.edited_files(self.path):
+                self._refuse(f"{self.path / edited[0]} has been edited or damaged")
+            if changes := join_names(stored.differences(expected)):
+                self._refuse(f"{self.path} holds a finished {self.kind} that differs in {changes}")
+        plan = read_provenance(self.work, PLAN_FILE)
+        if plan and (changes := join_names(plan.differences(expected))):
+            raise UserError(
+                f"{self.path} holds an unfinished model that differs in {changes}. Give the same "
+                "settings to resume it, choose another --out, or add --overwrite to restart."
+            )
+
+    @contextmanager
+    def stage(self) -> Iterator[Path]:
+        """Yield an empty folder to fill for `save`, of this locked output or of one inside it."""
+        with folders.staging_folder(self.work) as staged:
+            yield staged
+
+    def save(
+        self,
+        staged: Path,
+        provenance: Provenance,
+        make_card: Callable[[Provenance, Path], str] | None = None,
+    ) -> None:
+        """Move the staged files in. The provenance goes last, and marks the folder as finished.
+
+        A folder with a card may be published, so its whole result is kept only in `.work`.
+        """
+        if make_card:
+            full = provenance.result | {LABELS_KEY: [*self.labels]}
+            provenance = public_provenance(replace(provenance, result=full))
+            key = fingerprint(provenance.result)
+            save_result(staged / WORK_FOLDER / _FULL_RESULT_FILE, key, full)
+        files = {
+            path.relative_to(staged).as_posix(): file_fingerprint(path)
+            for path in sorted(staged.rglob("*"))
+            if path.is_file()
+        }
+        folders.write_json(staged / PROVENANCE_FILE, replace(provenance, files=files))
+        for name in files:  # safetensors makes a file that only its owner can read.
+            shutil.copymode(staged / PROVENANCE_FILE, staged / name)
+        # Users may edit the card, so the provenance does not hash it.
+        if make_card and is_edited(card := self.path / CARD_FILE):
+            self.progress(Note(f"{card} is yours, so it was kept. Delete it for a new card."))
+        elif make_card:
+            folders.write_atomic(staged / CARD_FILE, make_card(provenance, staged).encode())
+        if self.path.exists():
+            self._replace_files(staged, files)
+        else:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            staged.rename(self.path)
+
+    def save_results(self, result: object, provenance: Provenance) -> None:
+        """Save `results.json`. If it changes, our report goes, which only a command rewrites."""
+        results, report = self.path / RESULTS_FILE, self.path / REPORT_FILE
+        content = folders.json_bytes(as_json_document(result))
+        is_changed = results.is_file() and results.read_bytes() != content
+        if is_changed and not ((stored := self.finished) and stored.files):
+            self._back_up(results)
+        with self.stage() as staged:
+            (staged / RESULTS_FILE).write_bytes(content)
+            self.save(staged, provenance)
+        if is_changed and is_report(report) and not (has_checksum(report) and is_edited(report)):
+            report.unlink()
+
+    def update_card(self, make_card: Callable[[Provenance, Path], str]) -> None:
+        """Write the finished folder's card again, unless the user has edited it."""
+        if (stored := self.finished) and not is_edited(card := self.path / CARD_FILE):
+            folders.write_atomic(card, make_card(public_provenance(stored), self.path).encode())
+
+    def remove(self) -> bool:
+        """Remove the output unless it is edited, and return whether it was. Added files stay."""
+        stored = self.finished
+        if not stored or not stored.is_intact(self.path) or is_edited(self.path / CARD_FILE):
+            return False
+        for name in (*stored.files, CARD_FILE, PROVENANCE_FILE):
+            (self.path / name).unlink(missing_ok=True)
+        shutil.rmtree(self.work, ignore_errors=True)
+        with suppress(OSError):
+            self.path.rmdir()
+        return True
+
+    def _replace_files(self, staged: Path, files: dict[str, str]) -> None:
+        earlier = self.finished or Provenance(kind=self.kind)
+        edited = earlier.edited_files(self.path)
+        for name, new in files.items():
+            # Results are only a view of finished stages, which have rules of their own.
+            is_view = name == RESULTS_FILE and name not in edited
+            if self.overwrite or is_view or name.startswith(WORK_FOLDER):
+                continue
+            if (path := self.path / name).exists() and file_fingerprint(path) != new:
+                self._refuse(f"{path} differs from the new file of that name")
+        self._mark_unfinished()
+        # An earlier chat template or weight file would be loaded along with the new ones.
+        for name in (*earlier.files.keys() - {*edited}, PROVENANCE_FILE):
+            (self.path / name).unlink(missing_ok=True)
+        for name in (*files, CARD_FILE, PROVENANCE_FILE):
+            if (staged / name).exists():
+                (self.path / name).parent.mkdir(exist_ok=True)
+                (staged / name).replace(self.path / name)
+        for name in (PROVENANCE_FILE, CHECKPOINT_FILE):
+            (self.work / name).unlink(missing_ok=True)
+
+    def _back_up(self, path: Path) -> None:
+        """Keep a copy of a file that may be replaced, and has no checksum to show edits."""
+        copy = self.work / f"{file_fingerprint(path)[:8]}-{path.name}"
+        if not (self.overwrite or copy.exists()):
+            folders.write_atomic(copy, path.read_bytes())
+            self.progress(Note(f"In case you edited {path}, {copy} keeps a copy of it."))
+
+    def _mark_unfinished(self) -> None:
+        self.work.mkdir(exist_ok=True)
+        folders.write_json(self.work / PROVENANCE_FILE, Provenance(kind=self.kind))
+
+    def _remove_if_unused(self, created: list[Path]) -> None:
+        if {path.name for path in self.work.glob("*")} <= {_LOCK_FILE, PROVENANCE_FILE}:
+            shutil.rmtree(self.work, ignore_errors=True)
+            with suppress(OSError):
+                for path in created:
+                    path.rmdir()
+
+    def _contents(self) -> list[str]:
+        """List the folder, without working files and what a file manager has left."""
+        ignored = *_FILE_MANAGER_FILES, WORK_FOLDER
+        names = sorted(path.name for path in self.path.iterdir())
+        return [n for n in names if n not in ignored and not n.startswith(UNFINISHED_PREFIX)]
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise UserError(f"{problem}. Choose another --out, or add --overwrite to replace it.")
+
+
+@contextmanager
+def stage_beside(file: Path) -> Iterator[Path]:
+    """Yield a folder in which to write `file` before it is moved into place."""
+    # The same name each time lets the next command clear what a killed one left.
+    holder = OutputFolder(file.with_name(UNFINISHED_PREFIX + fingerprint(file.name)), "file")
+    try:
+        with explain_full_disk(file.parent), holder.lock(), holder.stage() as staged:
+            yield staged
+    finally:
+        with suppress(OSError):
+            holder.path.rmdir()
+
+
+def refuse_to_replace(base: str | None, out: Path) -> None:
+    """Raise if writing to `out` would change the base, whatever `--overwrite` says."""
+    if base is None or not path_exists(base) or not out.exists():
+        return
+    path = Path(base).expanduser().absolute()
+    # A folder may stand for the tokenizer in a subfolder, and its files may be links.
+    files = [path] if path.is_file() else [*path.iterdir(), *find_files(path)]
+    used = {f.parent for f in files} | {f.resolve().parent for f in files if f.is_file()}
+    used |= {folder.parent for folder in used if folder.name == MODEL_FOLDER}
+    if any(map(out.samefile, used)):
+        raise UserError(f"{out} holds the base, which is never changed. Choose another --out.")
 
 
 def as_json_document(result: object) -> dict[str, Any]:
     """Convert a result for `--json`. Its field names are public, and a missing value is None."""
     return {"schema_version": SCHEMA_VERSION, **msgspec.to_builtins(result)}
-
-
-@dataclass(frozen=True)
-class OverwritePolicy:
-    """An `OverwritePolicy` says what a command may replace in its output folder."""
-
-    overwrite: bool
-    """Whether to replace anything of the same name."""
-    rebuild: bool = False
-    """Whether to replace our own output from other settings or text, if nobody has edited it."""
-
-
-def load_finished(
-    folder: Path, expected: Provenance, result_type: type[Result], policy: OverwritePolicy
-) -> Result | None:
-    """Return the folder's result if it matches `expected`, or None if it can be (re)built."""
-    check_output(folder, expected.kind, overwrite=policy.overwrite)
-    stored = read_provenance(folder)
-    if stored is None or stored.kind != expected.kind:
-        return None
-    changes = stored.differences(expected)
-    if not changes and stored.is_intact(folder):
-        return msgspec.convert(stored.result, result_type)
-    remedy = "Choose another --out, or add --overwrite to replace it."
-    if not policy.overwrite and (edited := stored.edited_files(folder)):
-        file = folder / edited[0]
-        raise UserError(f"{file} has been edited or damaged since it was written. {remedy}")
-    if changes and not (policy.overwrite or policy.rebuild):
-        differences = join_names(changes)
-        raise UserError(f"{folder} holds a {stored.kind} that differs in {differences}. {remedy}")
-    return None
-
-
-def save_with_card(
-    staged: Path, folder: Path, provenance: Provenance, card: str, progress: Progress
-) -> None:
-    """Add the card to the staged files, and move them into their folder."""
-    write_atomic(staged / CARD_FILE, card.encode())
-    finalize_output(staged, folder, provenance)
-    if has_edited_card(folder):
-        progress(Note(f"{folder / CARD_FILE} is yours, so it was kept. Delete it for a new card."))
-
-
-def write_results(folder: Path, result: object) -> None:
-    """Write `results.json`. If it changed, delete our report, which only a command rewrites."""
-    path, report = folder / RESULTS_FILE, folder / REPORT_FILE
-    previous = path.read_bytes() if path.is_file() else None
-    write_json(path, as_json_document(result))
-    is_stale = previous not in (None, path.read_bytes()) and report.is_file()
-    if is_stale and REPORT_MARK.encode() in report.read_bytes():
-        report.unlink()
 
 
 def find_run(folder: Path) -> Path | None:

@@ -1,5 +1,7 @@
 """This module defines `UserError`, the exception that callers catch, and ways to raise it."""
 
+import errno
+import os
 import re
 import shlex
 import sys
@@ -16,6 +18,18 @@ class UserError(Exception):
 
 class HubUnreachableError(UserError):
     """This error says that the Hub cannot be reached, or that offline mode forbids it."""
+
+
+class FullDiskError(UserError):
+    """A folder has no room. The arguments are the folder, the `errno` and a variable or None."""
+
+    def __str__(self) -> str:
+        folder, number, variable = self.args
+        other = f", or set {variable} to another folder" if variable else ""
+        return (
+            f"{folder} is full ({os.strerror(number)}). Free some space there{other}. The same "
+            "command then goes on from what was last saved."
+        )
 
 
 def require_one_of(option: str, value: str, choices: Collection[str]) -> None:
@@ -67,7 +81,8 @@ def explain_hub_errors(name: str, noun: str) -> Iterator[None]:
     from huggingface_hub import constants, errors
 
     try:
-        yield
+        with explain_full_disk(Path(constants.HF_HUB_CACHE), "HF_HUB_CACHE"):
+            yield
     except errors.HFValidationError:
         raise UserError(f"{name} is not a name that a {noun} on the Hub can have.") from None
     except errors.GatedRepoError:
@@ -106,10 +121,30 @@ def require_seed(seed: int) -> None:
         raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
 
 
-def write_error(path: Path, error: Exception) -> UserError:
-    """Return the error for a checkpoint or result that could not be written."""
-    cause = getattr(error, "strerror", None) or str(error).rpartition("error: ")[2]
-    return UserError(
-        f"{path} cannot be written: {cause}. Free some space, and the same command resumes from "
-        "the last complete checkpoint."
-    )
+@contextmanager
+def explain_full_disk(folder: Path, variable: str | None = None) -> Iterator[None]:
+    """Turn any library's error for a full disk into a `FullDiskError` that names the folder.
+
+    `variable` is the environment variable that moves the folder, if there is one.
+    """
+    folder = folder.absolute()
+    try:
+        yield
+    except FullDiskError as error:
+        inner, number, _ = error.args
+        if not inner.is_relative_to(folder):
+            raise
+        raise FullDiskError(folder, number, variable) from None  # The user knows the outer one.
+    except Exception as error:
+        number = error.errno if isinstance(error, OSError) else None
+        if rust := re.search(r"\(os error (\d+)\)", str(error)):
+            number = int(rust[1])
+        elif re.search(r"\d+ requested and \d+ written|Not enough free space", str(error)):
+            number = errno.ENOSPC  # NumPy gives no number.
+        if number not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise FullDiskError(folder, number, variable) from None
+
+
+def write_error(path: Path, error: Exception) -> Exception:
+    return error

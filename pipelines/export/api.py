@@ -11,6 +11,7 @@ from pipelines.export.target import Target
 from pipelines.export.to_gguf import GGUF
 from pipelines.export.to_tiktoken import Tiktoken
 from pipelines.gpt.arguments import locate_tokenizer_or_model
+from pipelines.outputs import stage_beside
 from tokenizer_training.analysis.varied_text import varied_text
 from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
@@ -19,7 +20,6 @@ from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.runtimes.byte_level import UnsupportedError, normalizer_names
-from tokenizer_training.store.folders import staging_folder
 
 TARGETS: dict[str, type[Target]] = {"gguf": GGUF, "tiktoken": Tiktoken}
 _MAX_VERIFIED_BYTES = 2_000_000
@@ -67,8 +67,7 @@ def export(
         corpus = concat_corpora(read_corpora([verify_on], reading, progress))
         texts += [chunk.text for chunk in corpus.sample(_MAX_VERIFIED_BYTES, 0).chunks()]
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with staging_folder(path.parent) as staging:
+    with stage_beside(path) as staging:
         staged, missing = staging / path.name, target.missing_library()
         try:
             progress(Step("Exporting"))

@@ -13,17 +13,16 @@ from pipelines.extend.inputs import Source, Texts, choose_texts, find_source
 from pipelines.extend.options import MODEL_KIND, TOKENIZER_KIND, parse_add, parse_budget
 from pipelines.extend.result import ExtendResult
 from pipelines.gpt.arguments import require_room
-from pipelines.gpt.base_model import copy_license_files, read_license, refuse_to_replace
+from pipelines.gpt.base_model import copy_license_files, read_license
 from pipelines.gpt.training.options import (
     ContinueOptions,
     LaunchOptions,
     ModelOptions,
     refuse_launcher,
 )
-from pipelines.gpt.training.plan import CHECKPOINT_FILE, ContinuedPlan
-from pipelines.outputs import OverwritePolicy, load_finished, save_with_card
-from pipelines.pretrain.api import load_plan
+from pipelines.outputs import OutputFolder, refuse_to_replace
 from pipelines.pretrain.options import PretrainRequest, refuse_new_shape
+from pipelines.reporting.redaction import corpus_labels
 from pipelines.reporting.results import Location
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -32,7 +31,6 @@ from tokenizer_training.errors import UserError, require_seed
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.loading.copies import save_like_base
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store.folders import check_output, lock_output, staging_folder
 from tokenizer_training.store.provenance import Provenance, library_versions
 
 
@@ -99,7 +97,7 @@ def extend(
     folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND
     if not dry_run:
         refuse_to_replace(source.location, folder)
-        check_output(folder, kind, overwrite=overwrite)
+        output = OutputFolder(folder, kind, overwrite, corpus_labels(*corpora, general), progress)
         if source.base:
             require_room(source.base, trains_all=bool(budget) and continuing.weights == "all")
     splits = read_splits(corpora, reading, holding, progress)
@@ -113,12 +111,11 @@ def extend(
         return assess(source, texts, requested, progress)[1]
 
     settings = {"add": requested, "seed": seed, **(request.settings if request else {"minutes": 0})}
-    provenance, policy = _provenance(kind, source, texts, settings), OverwritePolicy(overwrite)
-    with lock_output(folder, kind, overwrite=overwrite) as work:
-        if finished := load_finished(folder, provenance, ExtendResult, policy):
+    provenance = _provenance(kind, source, texts, settings)
+    with output.lock():
+        if finished := output.reuse(provenance, ExtendResult):
             progress(Note(f"{folder} is already extended."))
             return _located_in(folder, finished)
-        load_plan(work, provenance, policy, ContinuedPlan)  # This refuses to drop unfinished work.
         extension, result = assess(source, texts, requested, progress)
         if not result.added:
             raise UserError(
@@ -126,12 +123,12 @@ def extend(
                 "--add N. `pretrain --from` trains a model without new tokens."
             )
         result = replace(result, dry_run=False, license=read_license(source.location))
-        with staging_folder(work) as staging:
+        with output.stage() as staging:
             if source.base:
                 from pipelines.extend.model import ModelBuilder
 
                 builder = ModelBuilder(source.base, extension, texts, staging, progress)
-                result = builder.build(result, request, provenance, policy)
+                result = builder.build(result, request, provenance)
             else:
                 save_like_base(extension.tokenizer, staging)
                 texts.contamination.save(staging)
@@ -141,10 +138,7 @@ def extend(
             result = replace(result, findings=findings)
             saved = msgspec.to_builtins(result) | {"lossy": is_lossy}
             provenance = replace(provenance, result=saved | texts.contamination.provenance_result)
-            save_with_card(
-                staging, folder, provenance, extension_card(provenance, staging), progress
-            )
-        (work / CHECKPOINT_FILE).unlink(missing_ok=True)
+            output.save(staging, provenance, extension_card)
     return _located_in(folder, result)
 
 

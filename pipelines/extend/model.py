@@ -8,7 +8,6 @@ from pipelines.extend.measuring import measure_models
 from pipelines.extend.result import ExtendResult
 from pipelines.gpt.base_model import Base
 from pipelines.gpt.pretrained import load_base, save_derived
-from pipelines.outputs import OverwritePolicy
 from pipelines.pretrain.api import train_on_splits
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.pretrain.result import PretrainResult
@@ -28,14 +27,10 @@ class ModelBuilder:
     progress: Progress
 
     def build(
-        self,
-        result: ExtendResult,
-        request: PretrainRequest | None,
-        provenance: Provenance,
-        policy: OverwritePolicy,
+        self, result: ExtendResult, request: PretrainRequest | None, provenance: Provenance
     ) -> ExtendResult:
         """Save the model, trained if there is a request, and add its measurements to the result."""
-        result = replace(result, training=(training := self._save(request, provenance, policy)))
+        result = replace(result, training=(training := self._save(request, provenance)))
         if (
             training
             and (seen := training.epochs * result.corpus.train_bytes) < self.texts.sample.bytes
@@ -51,7 +46,7 @@ class ModelBuilder:
         return replace(result, results=measured)
 
     def _save(
-        self, request: PretrainRequest | None, provenance: Provenance, policy: OverwritePolicy
+        self, request: PretrainRequest | None, provenance: Provenance
     ) -> PretrainResult | None:
         base = replace(self.base, new_pieces=self.extension.base_pieces())
         tokenizer, contamination, training = (
@@ -61,7 +56,7 @@ class ModelBuilder:
         )
         if request:
             where = self.texts.splits, tokenizer, self.staging.parent, provenance
-            trained = train_on_splits(*where, replace(request, base=base), policy, self.progress)
+            trained = train_on_splits(*where, replace(request, base=base), self.progress)
             model, training = trained.model, trained.result
             contamination = trained.contamination.union(contamination)
         else:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipelines.gpt.arguments import is_model, locate_base, require_room
-from pipelines.gpt.base_model import Base, refuse_to_replace
+from pipelines.gpt.base_model import Base
 from pipelines.gpt.training.options import (
     Budget,
     ContinueOptions,
@@ -16,14 +16,14 @@ from pipelines.gpt.training.options import (
     launched_processes,
     refuse_launcher,
 )
-from pipelines.outputs import OverwritePolicy
+from pipelines.outputs import OutputFolder, refuse_to_replace
 from pipelines.pretrain.options import PretrainRequest, refuse_new_shape
-from pipelines.pretrain.planning import load_plan as load_plan
 from pipelines.pretrain.result import PlanResult, PretrainResult
 from pipelines.pretrain.steps import OUTPUT_KIND, plan_on_splits
 from pipelines.pretrain.steps import pretrain_on_splits as pretrain_on_splits
 from pipelines.pretrain.steps import rough_plan as rough_plan
 from pipelines.pretrain.steps import train_on_splits as train_on_splits
+from pipelines.reporting.redaction import corpus_labels
 from pipelines.reporting.results import Location
 from tokenizer_training.corpus.mix import MixLike
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
@@ -33,7 +33,6 @@ from tokenizer_training.errors import UserError, require_seed
 from tokenizer_training.loading.arguments import PathOrId, TokenizerLike, load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store.folders import check_output
 
 if TYPE_CHECKING:
     from pipelines.gpt.training.distributed import ProcessGroup
@@ -81,11 +80,11 @@ def pretrain(
     )
 
     def main_process(group: "ProcessGroup | None") -> PretrainResult:
-        folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
-        check_output(folder, OUTPUT_KIND, overwrite=overwrite)
+        folder, labels = Path(out).expanduser(), corpus_labels(*corpora)
+        output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
         loaded = _load_tokenizer(tokenizer, progress)
         splits = read_splits(corpora, reading, holding, progress, mix)
-        return pretrain_on_splits(splits, loaded, folder, request, policy, progress, group)
+        return pretrain_on_splits(splits, loaded, output, request, progress, group)
 
     return _launch(main_process, request, out)
 
@@ -139,15 +138,13 @@ def continue_pretraining(
     )
 
     def main_process(group: "ProcessGroup | None") -> PretrainResult:
-        folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
+        folder, labels = Path(out).expanduser(), corpus_labels(*corpora)
         located = _locate_trainable(base, request, progress)
         refuse_to_replace(located.location, folder)
-        check_output(folder, OUTPUT_KIND, overwrite=overwrite)
+        output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
         splits = read_splits(corpora, reading, holding, progress, mix)
         with_base = replace(request, base=located)
-        return pretrain_on_splits(
-            splits, located.tokenizer, folder, with_base, policy, progress, group
-        )
+        return pretrain_on_splits(splits, located.tokenizer, output, with_base, progress, group)
 
     return _launch(main_process, request, out)
 

@@ -12,15 +12,13 @@ from pipelines.gpt.training.options import Budget
 from pipelines.gpt.training.plan import PLAN_FILE, ContinuedPlan, Plan
 from pipelines.gpt.training.planning import MAX_EPOCHS, TokenEstimate, make_plan, time_to_train
 from pipelines.gpt.training.schedule import Schedule
-from pipelines.outputs import OverwritePolicy
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.pretrain.result import Continuation
 from pipelines.reporting.mix import repetition_warnings
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.mix import MixedCorpus, expected_mix
 from tokenizer_training.corpus.split import Splits
-from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import join_names, pluralize
+from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.store.folders import write_json
 from tokenizer_training.store.provenance import Provenance, read_provenance
@@ -141,20 +139,12 @@ def plan_warnings(
     return warnings
 
 
-def load_plan(
-    work: Path, provenance: Provenance, policy: OverwritePolicy, plan_type: type[Plan]
-) -> Plan | None:
-    """Return the stored plan for these settings. Replacing another needs permission."""
-    if (stored := read_provenance(work, PLAN_FILE)) is None:
+def load_plan(work: Path, provenance: Provenance, plan_type: type[Plan]) -> Plan | None:
+    """Return the stored plan, if it is for this text and these settings."""
+    stored = read_provenance(work, PLAN_FILE)
+    if stored is None or stored.differences(provenance):
         return None
-    if not (changes := stored.differences(provenance)):
-        return msgspec.convert(stored.result, plan_type)
-    if not (policy.overwrite or policy.rebuild):
-        raise UserError(
-            f"{work.parent} holds an unfinished model that differs in {join_names(changes)}. Give "
-            "the same settings to resume it, choose another --out, or add --overwrite to restart."
-        )
-    return None
+    return msgspec.convert(stored.result, plan_type)
 
 
 def load_schedule(work: Path) -> Schedule | None:

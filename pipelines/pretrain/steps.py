@@ -10,7 +10,7 @@ import msgspec
 from pipelines.gpt.training.job import TrainingJob
 from pipelines.gpt.training.plan import ContinuedPlan, Plan
 from pipelines.gpt.training.schedule import Schedule
-from pipelines.outputs import OverwritePolicy, load_finished, save_with_card
+from pipelines.outputs import OutputFolder
 from pipelines.pretrain.card import model_card
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.pretrain.planning import (
@@ -26,7 +26,6 @@ from tokenizer_training.corpus.split import Splits, split_sizes
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
-from tokenizer_training.store.folders import lock_output, staging_folder
 from tokenizer_training.store.provenance import Provenance, library_versions
 
 if TYPE_CHECKING:
@@ -39,44 +38,42 @@ OUTPUT_KIND = "model"
 def pretrain_on_splits(
     splits: Splits,
     tokenizer: HFTokenizer,
-    folder: Path,
+    output: OutputFolder,
     request: PretrainRequest,
-    policy: OverwritePolicy,
     progress: Progress,
     launched_group: "ProcessGroup | None" = None,
 ) -> PretrainResult:
-    """Pretrain on a corpus that is already split, unless `folder` already holds that model."""
+    """Pretrain on a corpus that is already split, unless `output` already holds that model."""
     request = replace(request, started=request.started or time.perf_counter())
     tokenizer = tokenizer.with_eos_token()
     provenance = Provenance(
         kind=OUTPUT_KIND,
         settings={
-            "tokenizer": tokenizer_key(tokenizer, folder),
+            "tokenizer": tokenizer_key(tokenizer, output.path),
             **request.settings,
             **splits.settings,
         },
         sources=splits.train.sources,
         libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
     )
-    with lock_output(folder, OUTPUT_KIND, overwrite=policy.overwrite) as work:
-        if result := load_finished(folder, provenance, PretrainResult, policy):
+    with output.lock():
+        if result := output.reuse(provenance, PretrainResult):
             progress(Note("The model is already trained."))
-            warn_of_other_template(tokenizer, folder, progress)
+            warn_of_other_template(tokenizer, output.path, progress)
             return replace(result, tokenizer=tokenizer.name)
         trained = train_on_splits(
-            splits, tokenizer, work, provenance, request, policy, progress, launched_group
+            splits, tokenizer, output.work, provenance, request, progress, launched_group
         )
         progress(Step("Saving"))
         from pipelines.pretrain.training import save
 
         saved = msgspec.to_builtins(trained.result) | {"lossy": tokenizer.is_lossy_by_design}
         provenance = replace(provenance, result=saved | trained.contamination.provenance_result)
-        with staging_folder(work) as staging:
+        with output.stage() as staging:
             save(trained.model, tokenizer, request.base, staging)
             trained.contamination.save(staging)
             write_plan_config(staging, trained.job.plan, trained.schedule, request.seed, splits)
-            save_with_card(staging, folder, provenance, model_card(provenance, staging), progress)
-        trained.job.checkpoint_path.unlink(missing_ok=True)
+            output.save(staging, provenance, model_card)
     return trained.result
 
 
@@ -96,12 +93,11 @@ def train_on_splits(
     work: Path,
     provenance: Provenance,
     request: PretrainRequest,
-    policy: OverwritePolicy,
     progress: Progress,
     launched_group: "ProcessGroup | None" = None,
 ) -> Trained:
     """Plan and train, or resume from what a locked output's `work` folder holds."""
-    stored_plan = load_plan(work, provenance, policy, ContinuedPlan if request.base else Plan)
+    stored_plan = load_plan(work, provenance, ContinuedPlan if request.base else Plan)
     planner = _new_planner(request, splits, tokenizer, progress)
     from pipelines.pretrain import training
 

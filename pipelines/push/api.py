@@ -10,7 +10,6 @@ from pipelines.push.options import PushOptions
 from pipelines.push.result import PushedFile, PushResult
 from tokenizer_training.formatting import join_names
 from tokenizer_training.progress import Note, Progress, Step, silent
-from tokenizer_training.store.card_checksum import CARD_FILE
 
 
 def push(
@@ -63,10 +62,7 @@ def push(
         repository.require_replaceable(state, manifest.kind, options, card)
 
         stale = repository.find_stale_files(state, manifest.files)
-        files: dict[str, Path | bytes] = {**manifest.files}
-        if card:
-            files[CARD_FILE] = card.encode()
-        commit = repository.commit(files, stale, manifest.kind, state.commit)
+        commit = repository.commit(manifest.with_card(card), stale, manifest.kind, state.commit)
         if stale:
             progress(Note(f"Removed the earlier {join_names(stale)}. The history has a copy."))
         if options.public and state.is_private:
@@ -103,7 +99,8 @@ def check_push(repo_id: str, options: PushOptions, progress: Progress) -> None:
 
 
 def _dry_result(manifest: UploadManifest, repo_id: str, card: str | None) -> PushResult:
-    sizes = {name: path.stat().st_size for name, path in manifest.files.items()}
-    sizes |= {CARD_FILE: len(card.encode())} if card else {}
-    files = [PushedFile(name=name, bytes=size) for name, size in sizes.items()]
+    files = [
+        PushedFile(name=name, bytes=len(file) if isinstance(file, bytes) else file.stat().st_size)
+        for name, file in manifest.with_card(card).items()
+    ]
     return PushResult(repo_id=repo_id, kind=manifest.kind, dry_run=True, files=files, card=card)

@@ -15,14 +15,15 @@ from pipelines.gpt.base_model import LICENSE_FILES
 from pipelines.outputs import REPORT_FILE, find_run
 from pipelines.pretrain.result import PretrainResult
 from pipelines.push.card import parse_card
+from pipelines.reporting.redaction import LABELS_KEY, public_provenance
 from pipelines.run.card import rebuild_card
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, join_names
 from tokenizer_training.parsing import missing_path_error, path_exists
 from tokenizer_training.progress import Note, Progress
-from tokenizer_training.store.card_checksum import CARD_FILE, has_checksum, has_edited_card
-from tokenizer_training.store.folders import WORK_FOLDER
+from tokenizer_training.store.card_checksum import CARD_FILE, has_checksum, is_edited
+from tokenizer_training.store.folders import WORK_FOLDER, json_bytes
 from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, read_provenance
 from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
@@ -34,6 +35,8 @@ _PUSHED_AS = {
     **dict.fromkeys(("model", MODEL_KIND), "model"),
 }
 _HUB_TOKEN = re.compile(rb"\bhf_[A-Za-z0-9]{30,}")
+# A stored card may end a line with these names, and its user may have edited another part.
+_UNREAD_FILES = re.compile(r" That never reached (?![\d,]+ of its files\.).*")
 # A vocabulary entry this long, about seven English words, quotes the corpus.
 _MIN_QUOTATION_BYTES, _MAX_QUOTED_SHARE = 40, 0.05
 
@@ -43,8 +46,12 @@ class UploadManifest:
     """An `UploadManifest` holds a card and the files to send, keyed by their names on the Hub."""
 
     kind: str
-    files: dict[str, Path]
+    files: dict[str, Path | bytes]
     card: str
+
+    def with_card(self, card: str | None) -> dict[str, Path | bytes]:
+        """Return the files, and the card as it is sent, if it is."""
+        return self.files | ({CARD_FILE: card.encode()} if card else {})
 
 
 def build_manifest(
@@ -59,7 +66,7 @@ def build_manifest(
     _require_harmless_edits(folder, edited)
     _refuse_corpus_as_vocabulary(folder, provenance)
     card = _read_card(folder, provenance)
-    if has_edited_card(folder):
+    if is_edited(folder / CARD_FILE):
         edited.append(CARD_FILE)
     if (folder / "LICENSE").exists() and "LICENSE" not in files:
         progress(Note("LICENSE is not among the files that are sent. `hf upload` can add it."))
@@ -73,7 +80,8 @@ def build_manifest(
             local_paths = [folder.resolve(), Path.cwd(), Path.home()] if name in edited else []
             _refuse_secrets(path, content, token, local_paths)
     require_loadable(folder, any(name.endswith(".json") for name in edited), progress)
-    return UploadManifest(_PUSHED_AS[provenance.kind], files, card)
+    public = {PROVENANCE_FILE: json_bytes(public_provenance(provenance))}
+    return UploadManifest(_PUSHED_AS[provenance.kind], {**files, **public}, card)
 
 
 def _locate_pushable(folder: Path) -> tuple[Path, Provenance]:
@@ -158,23 +166,23 @@ def _refuse_corpus_as_vocabulary(folder: Path, provenance: Provenance) -> None:
 
 def _read_card(folder: Path, provenance: Provenance) -> str:
     path = folder / CARD_FILE
+    # Without a record of labels, the stored card may name the corpus's files.
+    if not is_edited(path) and not (path.exists() and LABELS_KEY in provenance.result):
+        make_card = extension_card if provenance.kind in EXTENDED_KINDS else rebuild_card
+        return make_card(public_provenance(provenance), folder)
     try:
         card = path.read_text("utf-8-sig")
-    except FileNotFoundError:
-        if provenance.kind in EXTENDED_KINDS:
-            return extension_card(provenance, folder)
-        return rebuild_card(folder, provenance)
     except UnicodeError:
         raise UserError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     metadata, _ = parse_card(card)
     if metadata is None:
         raise UserError(f"The metadata at the top of {path} is not a valid YAML mapping. Fix it.")
-    if not metadata and not has_checksum(card):
+    if not metadata and not has_checksum(path):
         raise UserError(
             f"{path} has no metadata, so it does not look like a card. Move it away, and push "
             "makes one."
         )
-    return card
+    return _UNREAD_FILES.sub("", card)
 
 
 def _find_report(folder: Path) -> Path:

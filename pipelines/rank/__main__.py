@@ -35,7 +35,8 @@ def main(
         out: The folder for results.json and report.html.
         split: The split to score on: validation (the default) or test.
     """
-    for path in report or ():
+    report_paths = out / REPORT_FILE, *(report or ())
+    for path in report_paths:
         check_report_path(path, overwrite=overwrite)
     with show_progress() as progress:
         result = rank(
@@ -52,7 +53,6 @@ def main(
             overwrite=overwrite,
             progress=progress,
         )
-    report_paths = out / REPORT_FILE, *(report or ())
     for path in report_paths:
         REPORT.write(result, path)
     output.print(result, print_ranking, report_paths)

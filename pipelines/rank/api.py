@@ -8,7 +8,7 @@ from pathlib import Path
 from pipelines.gpt.training.options import ModelOptions, refuse_launcher
 from pipelines.gpt.training.plan import Plan
 from pipelines.gpt.training.planning import TokenEstimate, time_to_train
-from pipelines.outputs import write_results
+from pipelines.outputs import OutputFolder
 from pipelines.rank.candidates import MAX_SCORED_BYTES, select_candidates
 from pipelines.rank.options import RankOptions, RankRequest
 from pipelines.rank.planning import EqualBudgetPlanner, time_steps
@@ -20,18 +20,14 @@ from tokenizer_training.corpus.mix import MixLike
 from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.corpus.split import Splits, read_splits
-from tokenizer_training.errors import UserError, require_one_of, require_seed
-from tokenizer_training.formatting import join_names
+from tokenizer_training.errors import require_one_of, require_seed
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
-from tokenizer_training.store.folders import check_output, lock_output, write_json
 from tokenizer_training.store.provenance import (
-    PROVENANCE_FILE,
     Provenance,
     library_versions,
-    read_provenance,
 )
 
 OUTPUT_KIND = "ranking"
@@ -80,35 +76,30 @@ def rank(
     require_seed(seed)
     require_one_of("--split", split, ("validation", "test"))
     refuse_launcher("rank", "It starts its own processes.")
-    check_output(folder := Path(out).expanduser(), OUTPUT_KIND, overwrite=overwrite)
+    output = OutputFolder(Path(out).expanduser(), OUTPUT_KIND, overwrite, progress=progress)
     loaded = load_tokenizers(tokenizers, progress)
     splits = read_splits(corpora, reading, holding, progress, mix)
-    earlier = read_provenance(folder)
-    if earlier and not overwrite and (changes := earlier.differences(_provenance(splits, {}))):
-        raise UserError(
-            f"{folder} holds a ranking that differs in {join_names(changes)}. Choose another "
-            "--out, or add --overwrite to replace it."
-        )
     request = RankRequest(options or RankOptions(), model or ModelOptions(), split, seed, started)
-    result = rank_on_splits(splits, loaded, folder, request, progress)
+    result = rank_on_splits(splits, loaded, output, request, progress)
     return result.located_at(*locations_of(loaded, [result.recommended]))
 
 
 def rank_on_splits(
     splits: Splits,
     tokenizers: Sequence[BaseTokenizer],
-    folder: Path,
+    output: OutputFolder,
     request: RankRequest,
     progress: Progress,
 ) -> RankResult:
-    """Rank on a corpus that is already split. The caller has checked that it may write `folder`."""
+    """Rank on a corpus that is already split."""
     candidates = select_candidates(splits, tokenizers, request, progress)
-    with lock_output(folder, OUTPUT_KIND, overwrite=True) as work:
-        outcomes = train_candidates(candidates, request, work, progress)
+    with output.lock():
+        # Another budget loses nothing, since every model's scores stay in the working folder.
+        output.require_replaceable(_provenance(splits, {}))
+        outcomes = train_candidates(candidates, request, output.work, progress)
         progress(Step("Fitting the bigrams"))
-        result = build_rank_result(candidates, outcomes, request, work)
-        write_results(folder, result)
-        write_json(folder / PROVENANCE_FILE, _provenance(splits, request.settings))
+        result = build_rank_result(candidates, outcomes, request, output.work)
+        output.save_results(result, _provenance(splits, request.settings))
     return result
 
 

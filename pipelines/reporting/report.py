@@ -19,6 +19,7 @@ from pipelines.reporting.tables import Table, csv_text
 from pipelines.reporting.usage import loading_snippet
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, pluralize
+from tokenizer_training.store.card_checksum import has_checksum, is_edited, with_checksum
 from tokenizer_training.store.folders import write_atomic
 
 REPORT_MARK = '<meta name="generator" content="subwordlab">'
@@ -85,8 +86,10 @@ class Report:
                 raise UserError(f"{problem} Give an .html file.")
             case _:
                 content = self._page_html(result, file.parent)
+        content = content.encode(errors="backslashreplace").decode()
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(file, content.encode(errors="backslashreplace"))
+        is_csv = file.suffix.lower() == ".csv"  # It has no place for a comment.
+        write_atomic(file, (content if is_csv else with_checksum(content)).encode())
 
     def notebook_html(self, result: Result) -> str:
         """Return the summary as HTML that has no script, and styles nothing outside itself."""
@@ -140,18 +143,27 @@ def read_asset(name: str) -> str:
 
 
 def check_report_path(path: Path, *, overwrite: bool = False) -> None:
-    """Refuse a bad `--report` before any work is done, and never replace a file of the user's."""
-    if path.is_dir():
+    """Refuse a bad report path before any work is done, and never replace a file of the user's."""
+    if (path := path.expanduser()).is_dir():
         example = path / "report.html"
         raise UserError(f"{path} is a folder. Give --report a file, such as {example}.")
     _require_known_suffix(path)
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            start = file.read(500)
-        if not any(mark.encode() in start for mark in _MARKS):
-            raise UserError(
-                f"{path} exists, and is not a report. Choose another --report, or add --overwrite."
-            )
+    if overwrite or not path.exists():
+        return
+    remedy = "Move it, or add --overwrite to replace it."
+    if not is_report(path):
+        raise UserError(f"{path} exists, and is not a report. {remedy}")
+    if has_checksum(path) and is_edited(path):
+        raise UserError(f"{path} has been edited. {remedy}")
+
+
+def is_report(path: Path) -> bool:
+    """Return whether the path is a report that subwordlab wrote, even if it is edited since."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(500)
+    return any(mark.encode() in start for mark in _MARKS)
 
 
 def _require_known_suffix(path: Path) -> None:

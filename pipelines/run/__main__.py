@@ -9,6 +9,7 @@ from pipelines.outputs import REPORT_FILE
 from pipelines.push.api import check_push, push
 from pipelines.push.options import PushOptions
 from pipelines.reporting.progress import show_progress
+from pipelines.reporting.report import check_report_path
 from pipelines.run.api import run
 from pipelines.run.result import PushedRun
 from pipelines.run.view import REPORT, print_run
@@ -51,6 +52,7 @@ def main(
     """
     if publishing and push_to is None and publishing != PushOptions():
         raise UserError("--public, --with-report, --license and --card need --push-to OWNER/NAME.")
+    check_report_path(out / REPORT_FILE, overwrite=overwrite)
     with show_progress() as progress:
         if push_to is not None:
             check_push(push_to, publishing or PushOptions(), progress)

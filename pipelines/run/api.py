@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from pipelines.generate.api import generate, sample_molecules
 from pipelines.generate.result import GenerateResult
 from pipelines.gpt.arguments import locate_model
 from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions, refuse_launcher
-from pipelines.outputs import MODEL_FOLDER, TOKENIZERS_FOLDER, OverwritePolicy, write_results
+from pipelines.outputs import MODEL_FOLDER, TOKENIZERS_FOLDER, OutputFolder
 from pipelines.pretrain.api import pretrain_on_splits
 from pipelines.pretrain.options import PretrainRequest
+from pipelines.reporting.redaction import corpus_labels, redact
 from pipelines.reporting.results import Location
 from pipelines.run.answer import summarize_choice
 from pipelines.run.baselines import compare_baselines
@@ -42,11 +44,8 @@ from tokenizer_training.errors import UserError, require_one_of, require_seed
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
 from tokenizer_training.loading.base import BaseTokenizer
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store import folders
-from tokenizer_training.store.card_checksum import CARD_FILE, has_edited_card
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import (
-    PROVENANCE_FILE,
     Provenance,
     library_versions,
     read_provenance,
@@ -116,13 +115,14 @@ def run(
     folder, options = Path(out).expanduser(), options or TokenizerOptions()
     model, budget, launch = model or ModelOptions(), budget or Budget(), launch or LaunchOptions()
     request = PretrainRequest(model, budget, launch, seed)
-    policy = OverwritePolicy(overwrite, rebuild=True)
-    folders.check_output(folder, OUTPUT_KIND, overwrite=overwrite)
+    other_corpora = _as_list(also)
+    labels = corpus_labels(*corpora, *other_corpora)
+    output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
 
     # Load every input first, so that a mistake in one is reported before any training.
     splits = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress, mix)
     baseline_tokenizers = load_tokenizers(baselines, progress) if baselines else []
-    others = _read_others(also, reading, progress)
+    others = read_corpora(other_corpora, reading, progress) if other_corpora else []
     validation = _validation_text(splits, baseline_tokenizers, seed, progress)
     mixed = validation.text.by_source() if validation.text.shares else []
     domains = {text.name for text in (validation.text, *mixed)}
@@ -133,27 +133,31 @@ def run(
         kind=OUTPUT_KIND, settings=settings, sources=sources, libraries=libraries
     )
 
-    with folders.lock_output(folder, OUTPUT_KIND, overwrite=overwrite) as work:
+    with output.lock():
+        output.require_replaceable(provenance)
+        model_output = output.child(MODEL_FOLDER, "model")
 
         def compare(tokenizers: Sequence[BaseTokenizer]) -> CompareResult:
             compared = [*tokenizers, *_renamed_apart(baseline_tokenizers, tokenizers)]
-            cache = work / "comparison.json"
+            cache = output.work / "comparison.json"
             return compare_on_splits(
                 splits.train, validation, options.profile, others, compared, cache, seed, progress
             )
 
-        setup = RunSetup(splits, options, request, folder, policy, progress)
+        setup = RunSetup(splits, options, request, output, progress)
         selection = select_tokenizer(setup, choose_by, compare)
-        choice, chosen, model_folder = selection.choice, selection.chosen, folder / MODEL_FOLDER
+        choice, chosen, model_folder = selection.choice, selection.chosen, model_output.path
         # The search counts against the budget, and the comparison does not.
         started = time.perf_counter() - choice.seconds
         request = replace(request, budget=choice.budget or budget, started=started)
-        pretraining = pretrain_on_splits(splits, chosen, model_folder, request, policy, progress)
+        pretraining = pretrain_on_splits(splits, chosen, model_output, request, progress)
 
         held_out = splits.test.selection_fingerprint, splits.validation.selection_fingerprint
         text_key = fingerprint(sources, splits.settings, held_out, libraries)
         key = fingerprint(text_key, read_provenance(model_folder))
-        score, generation = _score_and_generate(model_folder, splits, work, key, seed, progress)
+        score, generation = _score_and_generate(
+            model_folder, splits, output.work, key, seed, progress
+        )
         gaps = compare_baselines(
             setup, selection, pretraining.plan, baseline_tokenizers, validation.text
         )
@@ -179,24 +183,22 @@ def run(
         )
 
         names = [tokenizer.tokenizer for tokenizer in selection.saved]
-        _remove_old_tokenizers(folder, names, progress)
+        _remove_old_tokenizers(output, names)
         # The comparison and the score were not known when each folder's card was first written.
-        for saved in (*(folder / TOKENIZERS_FOLDER / name for name in names), model_folder):
-            if (record := read_provenance(saved)) and not has_edited_card(saved):
-                folders.write_atomic(saved / CARD_FILE, folder_card(saved, record, result).encode())
-        write_results(folder, result)
-        provenance = replace(provenance, result={"tokenizers": names})
-        folders.write_json(folder / PROVENANCE_FILE, provenance)
+        card = partial(folder_card, run=redact(result, labels))
+        for saved in (*(_tokenizer_output(output, name) for name in names), model_output):
+            saved.update_card(card)
+        output.save_results(result, replace(provenance, result={"tokenizers": names}))
     tokenizer_folder = folder / TOKENIZERS_FOLDER / choice.tokenizer
     return result.located_at(Location(str(tokenizer_folder), str(model_folder)))
 
 
-def _read_others(also: Any, reading: ReadOptions | None, progress: Progress) -> list[Corpus]:
-    """Read the corpora of `also`, which may be a single one in place of a list."""
+def _as_list(also: Any) -> list[CorpusLike]:
+    """Return the corpora of `also`, which may be a single one in place of a list."""
     if not is_table(also) and not also:
         return []
     is_single = isinstance(also, Mapping | str | os.PathLike) or is_table(also)
-    return read_corpora([also] if is_single else also, reading, progress)
+    return [also] if is_single else [*also]
 
 
 def _validation_text(
@@ -254,11 +256,13 @@ def _first_words(corpus: Corpus) -> str:
     return words[0] if words else text[:4]
 
 
-def _remove_old_tokenizers(folder: Path, current: Sequence[str], progress: Progress) -> None:
-    """Remove the previous run's tokenizers that this run lacks. Any others are the user's."""
-    previous = read_provenance(folder)
+def _tokenizer_output(run: OutputFolder, name: str) -> OutputFolder:
+    return run.child(Path(TOKENIZERS_FOLDER, Path(name).name), "tokenizer")
+
+
+def _remove_old_tokenizers(run: OutputFolder, current: Sequence[str]) -> None:
+    """Remove the tokenizers that only the overwritten run had. Any others are the user's."""
+    previous = run.finished if run.overwrite else None
     for name in previous.result.get("tokenizers", []) if previous else []:
-        if name not in current and folders.remove_output(
-            folder / TOKENIZERS_FOLDER / Path(name).name
-        ):
-            progress(Note(f"Removed {name}, which this run's settings no longer ask for."))
+        if name not in current and _tokenizer_output(run, name).remove():
+            run.progress(Note(f"Removed {name}, which this run's settings no longer ask for."))

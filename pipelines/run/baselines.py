@@ -35,7 +35,7 @@ def compare_baselines(
             target.epochs(entry.candidate.tokenizer.vocab_size, entry.bytes_per_token or 1)
             for entry in selection.choice.measured.values()
         )
-        work = setup.folder / WORK_FOLDER / "baselines"
+        work = setup.output.path / WORK_FOLDER / "baselines"
         screen = Screen(target, train, [unseen_text], setup.request.seed, work)
         ((scores, _),) = screen.predict(
             {chosen.name: chosen, **lossless}, setup.progress, most_epochs

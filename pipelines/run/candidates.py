@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from pipelines.gpt.training.options import Budget
-from pipelines.outputs import OverwritePolicy
+from pipelines.outputs import OutputFolder
 from pipelines.pretrain.options import PretrainRequest
 from pipelines.rank.result import Ranked, RankResult
 from pipelines.run.result import Confirmation
@@ -27,8 +26,7 @@ class RunSetup:
     splits: Splits
     options: TokenizerOptions
     request: PretrainRequest
-    folder: Path
-    policy: OverwritePolicy
+    output: OutputFolder
     progress: Progress
 
 

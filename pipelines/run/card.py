@@ -11,6 +11,7 @@ from pipelines.outputs import RESULTS_FILE, find_run
 from pipelines.pretrain.card import model_card
 from pipelines.pretrain.result import PretrainResult
 from pipelines.rank.view import describe_setup, places_table
+from pipelines.reporting.redaction import LABELS_KEY, redact
 from pipelines.reporting.tables import markdown_paragraph, markdown_section, markdown_table
 from pipelines.run.answer_view import candidates_table
 from pipelines.run.result import RunResult
@@ -19,27 +20,28 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.store.provenance import Provenance
 
 
-def folder_card(folder: Path, provenance: Provenance, run: RunResult | None) -> str:
+def folder_card(provenance: Provenance, folder: Path, run: RunResult | None) -> str:
     """Return the card of a tokenizer or a model, with what its `run` found, if it has one."""
     choice = list(_choice_blocks(run)) if run else []
     if provenance.kind == "model":
         return model_card(provenance, folder, run.score.results[0] if run else None, choice)
-    return tokenizer_card(folder, provenance, choice)
+    return tokenizer_card(provenance, folder, choice)
 
 
-def rebuild_card(folder: Path, provenance: Provenance) -> str:
-    """Make a folder's card again, with its run's results if those still describe it."""
+def rebuild_card(provenance: Provenance, folder: Path) -> str:
+    """Make a card again from a public provenance, with its run's results if those describe it."""
     with suppress(OSError, msgspec.DecodeError):
         if run_folder := find_run(folder):
             run = msgspec.json.decode((run_folder / RESULTS_FILE).read_bytes(), type=RunResult)
+            run = redact(run, provenance.result[LABELS_KEY])
             result_type = PretrainResult if provenance.kind == "model" else TrainedTokenizer
             # The folder may have been trained again since the run.
             if msgspec.convert(provenance.result, result_type) in (
                 run.pretraining,
                 *run.tokenizers,
             ):
-                return folder_card(folder, provenance, run)
-    return folder_card(folder, provenance, None)
+                return folder_card(provenance, folder, run)
+    return folder_card(provenance, folder, None)
 
 
 def _choice_blocks(run: RunResult) -> Iterator[str]:

@@ -14,7 +14,6 @@ from pipelines.rank.options import RankOptions, RankRequest
 from pipelines.run.candidates import CHOOSING_SHARE, Candidate, Choice, Measured, RunSetup
 from tokenizer_training.analysis.standings import group_by_size
 from tokenizer_training.progress import Step
-from tokenizer_training.store.folders import check_output
 
 CHOICE_METHODS = ("auto", "rank", "bigram")
 
@@ -87,9 +86,7 @@ def _choose_by_rank(
         plan = estimate_plan(splits, [tokenizers[name] for name in rankable], flops=flops)
         options = RankOptions(steps=plan.steps)
         model = ModelOptions(size=plan.size, context=plan.context)
-    check_output(
-        out := setup.folder / RANKING_FOLDER, OUTPUT_KIND, overwrite=setup.policy.overwrite
-    )
+    out = setup.output.child(RANKING_FOLDER, OUTPUT_KIND)
     rank_request = RankRequest(options, model, "validation", request.seed, started, request.budget)
     ranking = rank_on_splits(splits, [*tokenizers.values()], out, rank_request, setup.progress)
     ranked = dict(measured)

@@ -19,7 +19,7 @@ _MIN_RANKED_STEPS = 300
 
 def release_1_method(setup: RunSetup, asked: Sequence[Candidate]) -> str | None:
     """Return how release 1 chose, if it began the run in this folder with the same settings."""
-    folder, splits, request = setup.folder, setup.splits, setup.request
+    folder, splits, request = setup.output.path, setup.splits, setup.request
     if search_folder(folder).exists():
         return None
     tokenizers = [c.tokenizer.fingerprint for c in asked if not c.tokenizer.is_lossy_by_design]

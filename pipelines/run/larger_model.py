@@ -24,7 +24,12 @@ _MIN_TRAINED_SIZE = 1024
 
 def plan_larger_model(parameters: int, setup: RunSetup) -> LargerModel:
     """Look up the size for such a model, and count how much of a BPE of that size would be used."""
-    splits, options, folder, progress = setup.splits, setup.options, setup.folder, setup.progress
+    splits, options, folder, progress = (
+        setup.splits,
+        setup.options,
+        setup.output.path,
+        setup.progress,
+    )
     seed = setup.request.seed
     size, work = scaling_law.published_vocab_size(parameters), folder / WORK_FOLDER / "plan-for"
     request = replace(

@@ -9,7 +9,7 @@ from pipelines.run.candidates import Candidate, Choice, RunSetup, default_candid
 from pipelines.run.choice import choose_among
 from pipelines.run.earlier import release_1_method
 from pipelines.run.search.steps import Search
-from pipelines.train_tokenizers.api import train_tokenizers_on_splits
+from pipelines.train_tokenizers.api import OUTPUT_KIND, train_tokenizers_on_splits
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -32,9 +32,10 @@ def select_tokenizer(
     setup: RunSetup, choose_by: str, compare: Callable[[Sequence[HFTokenizer]], CompareResult]
 ) -> Selection:
     """Train the tokenizers that were asked for, and choose by a search or among them alone."""
-    folder, seed = setup.folder / TOKENIZERS_FOLDER, setup.request.seed
+    output = setup.output.child(TOKENIZERS_FOLDER, OUTPUT_KIND)
+    folder, seed = output.path, setup.request.seed
     saved = train_tokenizers_on_splits(
-        setup.splits, folder, setup.options, seed, setup.policy, setup.progress
+        setup.splits, output, setup.options, seed, setup.progress
     ).tokenizers
     tokenizers = {row.tokenizer: load_hf_tokenizer(folder / row.tokenizer) for row in saved}
     asked = [Candidate.of(tokenizers[row.tokenizer], row, setup.options) for row in saved]
@@ -58,7 +59,7 @@ def _choice_method(choose_by: str, setup: RunSetup, asked: Sequence[Candidate]) 
         return choose_by
     if all(candidate.tokenizer.is_lossy_by_design for candidate in asked):
         return "bigram"
-    if not setup.policy.overwrite and (method := release_1_method(setup, asked)):
+    if not setup.output.overwrite and (method := release_1_method(setup, asked)):
         message = (
             "This run was begun without a search, so it goes on without one. To search, choose "
             "another --out, or add --overwrite."

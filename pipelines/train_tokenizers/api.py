@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from pipelines.outputs import OverwritePolicy, load_finished
+from pipelines.outputs import OutputFolder
+from pipelines.reporting.redaction import corpus_labels
 from pipelines.train_tokenizers.result import Draft, TokenizersResult, TrainedTokenizer
 from pipelines.train_tokenizers.sampling import draw_sample, measure_mix
 from pipelines.train_tokenizers.targets import (
@@ -28,12 +29,7 @@ from tokenizer_training.errors import require_seed
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store.folders import (
-    check_output,
-    lock_output,
-    write_json,
-)
-from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, library_versions
+from tokenizer_training.store.provenance import Provenance, library_versions
 from tokenizer_training.training.options import TokenizerOptions
 
 OUTPUT_KIND = "tokenizers"
@@ -68,37 +64,37 @@ def train_tokenizers(
         >>> subwordlab.train_tokenizers("molecules.csv", out="tokenizers", options=options)
     """
     require_seed(seed)
-    folder, policy = Path(out).expanduser(), OverwritePolicy(overwrite)
-    check_output(folder, OUTPUT_KIND, overwrite=overwrite)
+    folder, labels = Path(out).expanduser(), corpus_labels(*corpora)
+    output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
     splits = read_splits(corpora, reading, holding, progress, mix)
     options = options or TokenizerOptions()
-    return train_tokenizers_on_splits(splits, folder, options, seed, policy, progress)
+    return train_tokenizers_on_splits(splits, output, options, seed, progress)
 
 
 def train_tokenizers_on_splits(
     splits: Splits,
-    folder: Path,
+    output: OutputFolder,
     options: TokenizerOptions,
     seed: int,
-    policy: OverwritePolicy,
     progress: Progress,
     drafts: Path | None = None,
 ) -> TokenizersResult:
-    """Train on a corpus that is already split, and skip the tokenizers that `folder` holds.
+    """Train on a corpus that is already split, and skip the tokenizers that `output` holds.
 
     A tokenizer that `train_drafts` has left in `drafts` is saved without being trained again.
     """
     sample, provenance = _training_text(splits, options, seed, progress)
-    targets = list_targets(options, sample, provenance, folder, progress)
-    with lock_output(folder, OUTPUT_KIND, overwrite=policy.overwrite):
+    targets = list_targets(options, sample, provenance, output.path, progress)
+    with output.lock():
+        children = {name: output.child(name, provenance.kind) for name in targets}
         results = {
-            name: load_finished(folder / name, target.provenance, TrainedTokenizer, policy)
+            name: children[name].reuse(target.provenance, TrainedTokenizer)
             for name, target in targets.items()
         }
         if finished := [name for name, result in results.items() if result]:
             progress(Note(f"Already trained: {join_names(finished)}."))
         for name, result in results.items():
-            if result and (note := outdated_note(folder / name, result, targets[name])):
+            if result and (note := outdated_note(output.path / name, result, targets[name])):
                 progress(Note(note))
         if missing := {name: target for name, target in targets.items() if not results[name]}:
             contamination = cache(partial(ContaminationIndex.of, sample, splits))
@@ -106,10 +102,12 @@ def train_tokenizers_on_splits(
             for name, target in missing.items():
                 json = trained[name]
                 mix = measure_mix(json, sample, splits)
-                results[name] = save_target(
-                    target, json, sample, mix, contamination(), folder / name, progress
-                )
-        write_json(folder / PROVENANCE_FILE, replace(provenance, kind=OUTPUT_KIND))
+                with output.stage() as staged:
+                    results[name] = save_target(
+                        target, json, sample, mix, contamination(), staged, children[name]
+                    )
+        with output.stage() as staged:
+            output.save(staged, replace(provenance, kind=OUTPUT_KIND))
     tokenizers = [result for result in results.values() if result]
     first_of_size: dict[tuple[str, int], str] = {}
     for result in tokenizers:

@@ -32,7 +32,7 @@ _EXAMPLES = {
 }
 
 
-def tokenizer_card(folder: Path, provenance: Provenance, choice: Sequence[str] = ()) -> str:
+def tokenizer_card(provenance: Provenance, folder: Path, choice: Sequence[str] = ()) -> str:
     """Return the card of the tokenizer in `folder`. A run adds how it made its `choice`."""
     return finish_card(_blocks(folder, provenance, choice), provenance)
 

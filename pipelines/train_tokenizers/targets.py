@@ -9,7 +9,7 @@ import msgspec
 from tokenizers import Tokenizer
 
 from pipelines.gpt.chat import check_roles, load_chat_format
-from pipelines.outputs import save_with_card
+from pipelines.outputs import OutputFolder
 from pipelines.train_tokenizers.card import tokenizer_card
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.corpus.contamination import ContaminationIndex
@@ -21,7 +21,6 @@ from tokenizer_training.progress import Note, Progress
 from tokenizer_training.runtimes.byte_level import UnsupportedError
 from tokenizer_training.runtimes.portability import RUNTIMES
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.folders import WORK_FOLDER, staging_folder
 from tokenizer_training.store.provenance import Provenance, read_provenance
 from tokenizer_training.store.results import load_result, save_result
 from tokenizer_training.training.algorithms import ALGORITHMS
@@ -229,14 +228,14 @@ def save_target(
     sample: Corpus,
     mix: list[MixedCorpus] | None,
     contamination: ContaminationIndex,
-    folder: Path,
-    progress: Progress,
+    staged: Path,
+    output: OutputFolder,
 ) -> TrainedTokenizer:
     """Save a trained tokenizer with its card and provenance, and return its description."""
     tokenizer = Tokenizer.from_str(tokenizer_json)
     algorithm = replace(target.algorithm, adds_pad=tokenizer.token_to_id(PAD) is not None)
     result = TrainedTokenizer(
-        tokenizer=folder.name,
+        tokenizer=output.path.name,
         algorithm=algorithm.name,
         style=algorithm.style,
         profile=algorithm.profile,
@@ -251,15 +250,14 @@ def save_target(
         cuts=sample.cuts,
     )
     provenance = replace(target.provenance, result=msgspec.to_builtins(result))
-    with staging_folder(folder.parent / WORK_FOLDER) as staging:
-        save_tokenizer(
-            staging,
-            tokenizer_json,
-            algorithm.roles,
-            [token for token in algorithm.special_tokens if token not in algorithm.roles.values()],
-            chat_template=target.chat_template,
-            allow_special=target.allow_special,
-        )
-        contamination.save(staging)
-        save_with_card(staging, folder, provenance, tokenizer_card(staging, provenance), progress)
+    save_tokenizer(
+        staged,
+        tokenizer_json,
+        algorithm.roles,
+        [token for token in algorithm.special_tokens if token not in algorithm.roles.values()],
+        chat_template=target.chat_template,
+        allow_special=target.allow_special,
+    )
+    contamination.save(staged)
+    output.save(staged, provenance, tokenizer_card)
     return result

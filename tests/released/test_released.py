@@ -96,6 +96,16 @@ def test_a_stored_search_makes_the_same_choice_and_keeps_its_files(cli, searched
     assert kept() == before
 
 
+def test_edits_to_stored_results_and_reports_are_not_lost(cli, searched):
+    files = [Path("run/results.json"), Path("run/report.html")]
+    for path in files:
+        path.write_bytes(path.read_bytes().replace(b"corpus.csv", b"my edit"))
+    edited, ran = [path.read_bytes() for path in files], cli(*searched["commands"]["run"].split())
+    copies = [next(Path("run/.work").glob(f"*-{path.name}")) for path in files]
+    assert [copy.read_bytes() for copy in copies] == edited
+    assert all(str(copy) in ran.err for copy in copies)
+
+
 @pytest.mark.parametrize("name", ["extended", "extended-tokenizer"])
 def test_a_stored_extension_is_reused(cli, searched, name):
     extended = cli(*searched["commands"][name].split(), "--json")

@@ -25,7 +25,7 @@ class CorpusCut:
     """With `--spread`, the size of the whole corpus. Otherwise only its start was read."""
     unread_file_count: int = 0
     unread_files: tuple[str, ...] = ()
-    """The first 100 of the files that were never reached."""
+    """The first 100 of the files that were never reached. What may be published lists none."""
 
     def __str__(self) -> str:
         start, size = f"With --max-bytes, {self.name} was cut to", format_bytes(self.bytes)
@@ -33,6 +33,8 @@ class CorpusCut:
             return f"{start} a random {size} of its {format_bytes(self.sampled_from_bytes)}."
         unlisted = [""] * (self.unread_file_count - len(self.unread_files))
         unread = join_names([*self.unread_files, *unlisted])
+        if unlisted and not self.unread_files:
+            unread = f"{self.unread_file_count:,} of its files"
         return f"{start} its first {size}." + (f" That never reached {unread}." if unread else "")
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from tokenizer_training.errors import UserError
+from tokenizer_training.errors import UserError, explain_full_disk
 from tokenizer_training.parsing import parse_size
 from tokenizer_training.store.fingerprints import file_fingerprint
 from tokenizer_training.store.folders import staging_folder, write_json
@@ -91,7 +91,7 @@ def cached_entry(section: str, key: str, build: Callable[[Path], object]) -> Cac
         if is_intact(entry.folder):
             (entry.folder / _MANIFEST_FILE).touch()
             return entry
-        with staging_folder(process.folder) as staged:
+        with _staging_folder() as staged:
             build(staged)
             manifest = {f.name: (*_stamp(f), file_fingerprint(f)) for f in staged.iterdir()}
             write_json(staged / _MANIFEST_FILE, manifest)
@@ -107,7 +107,7 @@ def cached_entry(section: str, key: str, build: Callable[[Path], object]) -> Cac
 
 def cached_entry_by_content(section: str, build: Callable[[Path], str]) -> CacheEntry:
     """Cache input that has no key until it is read: `build` fills a folder and returns the key."""
-    with staging_folder(_current_process().folder) as staged:
+    with _staging_folder() as staged:
         key = build(staged)
         files = list(staged.iterdir())
         return cached_entry(section, key, lambda folder: [shutil.move(f, folder) for f in files])
@@ -181,6 +181,15 @@ def _current_process() -> _Process:
     if not process.folder.exists():  # The user has deleted the cache, as from under a notebook.
         _register_process.cache_clear()
     return _register_process(cache_root(), os.getpid())
+
+
+@contextmanager
+def _staging_folder() -> Iterator[Path]:
+    with (
+        explain_full_disk(cache_root(), "SUBWORDLAB_CACHE"),
+        staging_folder(_current_process().folder) as staged,
+    ):
+        yield staged
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""This module ends a card with a checksum of itself, so that edits show, here or on the Hub."""
+"""End a card or a report with a checksum of itself, so that edits show, here or on the Hub."""
 
 import re
 from pathlib import Path
@@ -20,17 +20,16 @@ def with_checksum(card: str) -> str:
     return f"{text}\n<!-- Made by subwordlab: {fingerprint(text)} -->\n"
 
 
-def has_checksum(card: str) -> bool:
-    """Return whether subwordlab wrote the card, even if it has been edited since."""
-    return bool(_CHECKSUM.search(card))
-
-
 def has_valid_checksum(card: str) -> bool:
     """Return whether the card is exactly as subwordlab wrote it."""
     return _CHECKSUM.findall(card) == [fingerprint(_without_checksum(card))]
 
 
-def has_edited_card(folder: Path) -> bool:
-    """Return whether the user wrote or edited the card. If so, it is never replaced or removed."""
-    path = folder / CARD_FILE
+def has_checksum(path: Path) -> bool:
+    """Return whether subwordlab wrote the file with a checksum, even if it is edited since."""
+    return bool(_CHECKSUM.search(path.read_text("utf-8", errors="replace")))
+
+
+def is_edited(path: Path) -> bool:
+    """Return whether the file exists, and the user wrote or edited it."""
     return path.exists() and not has_valid_checksum(path.read_bytes().decode(errors="replace"))

@@ -10,6 +10,7 @@ import msgspec
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import as_flag
 from tokenizer_training.store.fingerprints import file_fingerprint
+from tokenizer_training.store.folders import WORK_FOLDER
 
 FORMAT_VERSION = 1
 PROVENANCE_FILE = "provenance.json"
@@ -56,14 +57,19 @@ class Provenance:
         """Return the names of the files whose content has changed since they were written."""
         return [
             name
-            for name, expected in self.files.items()
-            if (folder / name).is_file() and file_fingerprint(folder / name) != expected
+            for name in self._essential_files()
+            if (folder / name).is_file() and file_fingerprint(folder / name) != self.files[name]
         ]
 
     def is_intact(self, folder: Path) -> bool:
         """Return whether the folder was finished, and its files are still as they were written."""
-        is_complete = bool(self.files) and all((folder / name).is_file() for name in self.files)
+        names = self._essential_files()
+        is_complete = bool(names) and all((folder / name).is_file() for name in names)
         return is_complete and not self.edited_files(folder)
+
+    def _essential_files(self) -> list[str]:
+        """Leave out the working files, without which an output is still finished."""
+        return [name for name in self.files if not name.startswith(f"{WORK_FOLDER}/")]
 
 
 def library_versions(*names: str) -> dict[str, str]:

@@ -12,7 +12,6 @@ from safetensors.torch import save_file
 
 from pipelines.gpt.training.plan import CurvePoint
 from pipelines.gpt.training.schedule import Schedule
-from tokenizer_training.errors import write_error
 from tokenizer_training.store.folders import staging_folder
 
 Tensors = dict[str, torch.Tensor]
@@ -59,14 +58,11 @@ class Checkpoint:
             f"best/{name}": value for name, value in self.kept_weights.items()
         }
         metadata = {"record": msgspec.json.encode(self.record).decode()}
-        try:
-            with staging_folder(path.parent) as staging:
-                save_file(tensors, staging / path.name, metadata)
-                with (staging / path.name).open("rb+") as file:
-                    os.fsync(file.fileno())  # Or a power cut could keep the name and lose the data.
-                (staging / path.name).replace(path)
-        except (OSError, SafetensorError) as error:
-            raise write_error(path, error) from None
+        with staging_folder(path.parent) as staging:
+            save_file(tensors, staging / path.name, metadata)
+            with (staging / path.name).open("rb+") as file:
+                os.fsync(file.fileno())  # Or a power cut could keep the name and lose the data.
+            (staging / path.name).replace(path)
 
     @classmethod
     def load(cls, path: Path) -> Self | None:

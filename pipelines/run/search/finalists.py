@@ -8,14 +8,13 @@ from pathlib import Path
 
 from pipelines.gpt.training.options import ModelOptions
 from pipelines.gpt.training.plan import Plan
-from pipelines.outputs import RANKING_FOLDER
+from pipelines.outputs import RANKING_FOLDER, OutputFolder
 from pipelines.rank.api import OUTPUT_KIND, estimate_plan, rank_on_splits
 from pipelines.rank.options import RankOptions, RankRequest
 from pipelines.rank.result import RankResult
 from pipelines.run.candidates import CHOOSING_SHARE, Candidate, RunSetup
 from pipelines.run.search.screening import Screened, TargetModel
 from tokenizer_training.corpus.split import Splits
-from tokenizer_training.store.folders import check_output
 
 # With fewer steps a model is well behind the n-gram models, and ranks tokenizers no better.
 MIN_TRIAL_STEPS = 200
@@ -71,11 +70,12 @@ def rank_finalists(
     setup: RunSetup, finalists: Sequence[Candidate], plan: Plan, work: Path
 ) -> Rounds:
     """Rank the finalists, and then their leader against the first of them, or the runner-up."""
-    request, out = setup.request, setup.folder / RANKING_FOLDER
-    check_output(out, OUTPUT_KIND, overwrite=setup.policy.overwrite)
+    request, out = setup.request, setup.output.child(RANKING_FOLDER, OUTPUT_KIND)
     tokenizers = {candidate.name: candidate.tokenizer for candidate in finalists}
 
-    def rank(names: Sequence[str], options: RankOptions, seed: int, folder: Path) -> RankResult:
+    def rank(
+        names: Sequence[str], options: RankOptions, seed: int, folder: OutputFolder
+    ) -> RankResult:
         model, now = ModelOptions(size=plan.size), time.perf_counter()
         rank_request = RankRequest(options, model, "validation", seed, now, request.budget)
         return rank_on_splits(
@@ -84,7 +84,8 @@ def rank_finalists(
 
     first, pair = None, list(tokenizers)
     if len(finalists) > 2:
-        first = rank(pair, RankOptions(steps=plan.steps, seeds=1), request.seed, work / "finalists")
+        scratch = OutputFolder(work / "finalists", OUTPUT_KIND, overwrite=True)
+        first = rank(pair, RankOptions(steps=plan.steps, seeds=1), request.seed, scratch)
         leader, runner_up, *_ = (row.tokenizer for row in first.results)
         pair = [pair[0], runner_up if leader == pair[0] else leader]
     new_seed = (request.seed + 1) % 2**32

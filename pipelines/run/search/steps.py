@@ -26,14 +26,13 @@ from pipelines.run.search.finalists import (
     select_finalists,
 )
 from pipelines.run.search.screening import Screen, Screened, TargetModel
-from pipelines.train_tokenizers.api import train_drafts, train_tokenizers_on_splits
+from pipelines.train_tokenizers.api import OUTPUT_KIND, train_drafts, train_tokenizers_on_splits
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.progress import Note, Step
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import WORK_FOLDER
-from tokenizer_training.store.provenance import read_provenance
 from tokenizer_training.store.results import cached_result
 from tokenizer_training.training.options import TokenizerOptions
 
@@ -58,7 +57,11 @@ class Search:
 
     def choose(self, asked: Sequence[Candidate]) -> Choice:
         """Search from the tokenizers that the options asked for. At least one must be lossless."""
-        setup, started, work = self.setup, time.perf_counter(), search_folder(self.setup.folder)
+        setup, started, work = (
+            self.setup,
+            time.perf_counter(),
+            search_folder(self.setup.output.path),
+        )
         lossless = [candidate for candidate in asked if not candidate.tokenizer.is_lossy_by_design]
         setup.progress(Step("Planning"))
         target = self._plan_target(default_candidate(lossless))
@@ -89,22 +92,19 @@ class Search:
 
     def save(self, winner: Candidate) -> TrainedTokenizer:
         """Give a tokenizer that the search found a folder beside those that were asked for."""
-        setup, previous = self.setup, read_provenance(self.setup.folder)
+        setup = self.setup
 
         def without_notes(event: Note | Step) -> None:
             if isinstance(event, Step):  # The first tokenizers had the same notes.
                 setup.progress(event)
 
-        # The user could not foresee this name, and may have a tokenizer of their own under it.
-        is_ours = previous is not None and winner.name in previous.result.get("tokenizers", [])
         return train_tokenizers_on_splits(
             setup.splits,
-            setup.folder / TOKENIZERS_FOLDER,
+            setup.output.child(TOKENIZERS_FOLDER, OUTPUT_KIND),
             winner.options,
             setup.request.seed,
-            replace(setup.policy, rebuild=is_ours),
             without_notes,
-            drafts=search_folder(setup.folder),
+            drafts=search_folder(setup.output.path),
         ).tokenizers[0]
 
     def _screen_each_axis(self, target: TargetModel, asked: Sequence[Candidate]) -> Screened:
@@ -112,7 +112,7 @@ class Search:
         setup, splits, default = self.setup, self.setup.splits, default_candidate(asked)
         held_out = [text for text in (splits.validation, splits.test) if len(text)]
         screen = Screen(
-            target, splits.train, held_out, setup.request.seed, search_folder(setup.folder)
+            target, splits.train, held_out, setup.request.seed, search_folder(setup.output.path)
         )
 
         def predict(candidates: list[Candidate]) -> Screened:
@@ -144,11 +144,11 @@ class Search:
         setup, sample_bytes = self.setup, int(self.setup.options.sample_bytes)
         drafts = train_drafts(
             setup.splits,
-            setup.folder / TOKENIZERS_FOLDER,
+            setup.output.path / TOKENIZERS_FOLDER,
             [replace(r, sample_bytes=min(sample_bytes, _MAX_DRAFT_SAMPLE_BYTES)) for r in requests],
             {candidate.name for candidate in tried},
             setup.request.seed,
-            search_folder(setup.folder),
+            search_folder(setup.output.path),
             setup.progress,
         )
         # A small corpus fills only so many tokens, and several sizes may give the same k-mers.
@@ -171,7 +171,7 @@ class Search:
         setup, tokenizers = self.setup, [c.tokenizer.fingerprint for c in candidates]
         text = setup.splits.train.sources, setup.splits.settings
         key = fingerprint(text, setup.request.settings, tokenizers)
-        return cached_result(search_folder(setup.folder) / f"plan-{key}.json", key, Plan, make)
+        return cached_result(search_folder(setup.output.path) / f"plan-{key}.json", key, Plan, make)
 
     def _warn_if_slow(self, seconds: float) -> None:
         allowed = 60 * (self.setup.request.budget.minutes or 0)

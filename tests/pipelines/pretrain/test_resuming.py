@@ -91,9 +91,9 @@ def test_a_kill_during_a_save(command, finish):
     assert "Resuming from step 18 of 40" in finish()
 
 
-def test_a_full_disk(command, finish):
+def test_a_full_disk(command, finish, tmp_path):
     message = python(FAIL_AT_THE_THIRD_SAVE + MAIN, *command, FAILURE="full disk").error
-    assert "checkpoint.safetensors cannot be written: File too large" in message
+    assert f"{tmp_path / 'model'} is full (File too large)" in message
     assert "Resuming from step 18 of 40" in finish()
 
 

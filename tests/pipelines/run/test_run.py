@@ -37,6 +37,10 @@ def modification_times(folder):
     }
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def test_run_stores_every_stage_and_the_model_has_learned(small_run):
     results = json.loads((small_run / "results.json").read_bytes())
     assert results["schema_version"] == 1
@@ -84,10 +88,12 @@ def test_a_second_run_skips_every_stage(cli, copy, rows):
     assert "<svg" in (copy / "report.html").read_text()
 
 
-def test_a_new_budget_retrains_the_model_alone(cli, copy, rows):
+def test_a_new_budget_retrains_the_model_alone_and_only_on_request(cli, copy, rows):
     before = modification_times(copy / "tokenizers")
     (copy / "model/notes.txt").write_text("mine")
-    outcome = cli("run", rows, "--out", copy, "--vocab-size", 600, "--steps", 3, "--json")
+    arguments = "run", rows, "--out", copy, "--vocab-size", 600, "--steps", 3
+    assert "--steps (80 there, 3 now)" in cli(*arguments).error
+    outcome = cli(*arguments, "--overwrite", "--json")
     assert outcome.json["pretraining"]["plan"]["steps"] == 3
     assert "Already done: the comparison" in outcome.err
     assert "Already done: the score" not in outcome.err
@@ -119,7 +125,7 @@ def test_a_baseline_under_an_old_label_is_measured_anew(cli, copy, rows):
 
 def test_choose_by_rank_gives_each_tokenizer_three_seeds(cli, copy, rows):
     settings = "--vocab-size", 600, "--size", "nano", "--steps", 180, "--choose-by", "rank"
-    arguments = "run", rows, "--out", copy, *settings
+    arguments = "run", rows, "--out", copy, *settings, "--overwrite"
     result = cli(*arguments, "--json").json
     ranked = result["ranking"]["results"]
     assert (result["chosen_by"], result["chosen_tokenizer"]) == ("rank", ranked[0]["tokenizer"])
@@ -161,6 +167,31 @@ def test_a_file_that_the_user_edited_is_replaced_only_on_request(cli, copy, rows
     assert (copy / name).read_text() == original
 
 
+@pytest.mark.parametrize("name", ["results.json", "report.html"])
+def test_edited_results_and_reports_are_replaced_only_on_request(cli, copy, rows, name):
+    arguments = "run", rows, "--out", copy, *SETTINGS
+    assert cli(*arguments).status == 0
+    original = (copy / name).read_bytes()
+    (copy / name).write_bytes(edited := original.replace(b"rows.csv", b"my rows"))
+    assert f"{name} has been edited" in cli(*arguments).error
+    assert (copy / name).read_bytes() == edited
+    assert cli(*arguments, "--overwrite").status == 0
+    assert (copy / name).read_bytes() == original
+
+
+def test_the_users_own_chat_template_stays(cli, copy, rows):
+    (template := copy / "model/chat_template.jinja").write_text("mine")
+    error = cli("run", rows, "--out", copy, *SETTINGS, "--chat-template", "chatml").error
+    assert "--chat-template" in error and template.read_text() == "mine"
+
+
+def test_a_run_without_its_working_files_is_not_trained_again(cli, copy, rows):
+    for work in [*copy.rglob(".work")]:
+        shutil.rmtree(work, ignore_errors=True)
+    before, outcome = modification_times(copy), cli("run", rows, "--out", copy, *SETTINGS)
+    assert (outcome.status, modification_times(copy)) == (0, before)
+
+
 def test_the_users_own_model_in_its_place_is_left_alone(cli, copy, rows):
     (copy / "model/provenance.json").unlink()
     assert "model already holds" in cli("run", rows, "--out", copy, *SETTINGS).error
@@ -193,11 +224,12 @@ def test_custom_special_tokens_reach_the_model(cli, rows, tmp_path):
     assert "<sep>" in AutoTokenizer.from_pretrained(tmp_path / "model").all_special_tokens
 
 
-def test_new_text_and_sizes_rebuild_everything(cli, copy, rows, write):
-    edited = write("rows.csv", rows.read_text() + "One more row.\n")
-    outcome = cli(
-        "run", edited, "--out", copy, "--vocab-size", 500, "--algorithm", "bpe", "--steps", 2
-    )
+def test_new_text_and_sizes_rebuild_everything_only_on_request(cli, copy, rows, write):
+    edited, before = write("rows.csv", rows.read_text() + "One more row.\n"), contents(copy)
+    assert "differs in the corpus" in cli("run", edited, "--out", copy, *SETTINGS).error
+    assert contents(copy) == before
+    settings = "--vocab-size", 500, "--algorithm", "bpe", "--steps", 2, "--overwrite"
+    outcome = cli("run", edited, "--out", copy, *settings)
     assert "already" not in outcome.err.lower()
     assert [path.parent.name for path in copy.glob("tokenizers/*/tokenizer.json")] == ["bpe-500"]
 
