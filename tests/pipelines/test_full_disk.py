@@ -10,6 +10,7 @@ from tests.support.commands import MAIN, needs_unix_signals, python
 from tokenizer_training.errors import FullDiskError, explain_full_disk
 from tokenizer_training.store.folders import temporary_folder
 
+STORED_MODEL = "released/format-1-searched/run/model"
 # No file can grow beyond this, which libraries meet as they do a full disk.
 FULL = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))\n"
 
@@ -17,8 +18,8 @@ FULL = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 @needs_unix_signals
 @pytest.mark.parametrize("to", ["gguf", "tiktoken"])
 def test_export(tmp_path, to):
-    out = tmp_path / "exports/bytes"
-    error = python(FULL + MAIN, "export", "bytes", "--to", to, "--out", out).error
+    out, model = tmp_path / "exports/file", Path(__file__).parents[1] / STORED_MODEL
+    error = python(FULL + MAIN, "export", model, "--to", to, "--out", out).error
     assert error.startswith(f"Error: {out.parent} is full")
     assert not any(tmp_path.iterdir())
 

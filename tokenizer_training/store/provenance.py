@@ -47,7 +47,8 @@ class Provenance:
         changes = [
             _describe_change(name, self.settings.get(name), value)
             for name, value in settings.items()
-            if self.settings.get(name) != value
+            # A flag that was not recorded was off.
+            if self.settings.get(name, False if value is False else None) != value
         ]
         if [s.fingerprint for s in self.sources] != [s.fingerprint for s in requested.sources]:
             changes.append("the corpus")
