@@ -36,7 +36,7 @@ def genome(tmp_path_factory):
 def test_random_dna_gets_k_mers_in_place_of_the_default(genome):
     _, result = genome
     assert tried(result, "algorithm") == {"bpe", "wordpiece", "unigram", "kmer"}
-    assert {257, 320, 384, 512, 1024, 2048, 4096} <= tried(result, "vocab_size")
+    assert {258, 320, 384, 512, 1024, 2048, 4096} <= tried(result, "vocab_size")
     assert (result.chosen_by, result.ranking) == ("ngram", None)
     assert "of the 200 steps needed" in result.chosen_because
     rows = {row.tokenizer: row for row in result.search.candidates}
