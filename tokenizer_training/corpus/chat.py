@@ -32,7 +32,7 @@ _TEXT_KEYS = (
 _TEXT_TYPE = re.compile(r"(?:.*_)?text|reasoning.*|think(?:ing)?|thought|refusal|")
 _TOOL_CALL_ROLES = "function_call", "tool_call"
 _ROLE_SYNONYMS = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant"}
-_ROLE_KEY = re.compile(r"""["'](?:role|from)["']\s*:""")
+_CHAT_START = re.compile(r"""\s*+[\[{].*?["'](?:role|from)["']\s*:""", re.DOTALL)
 _MAX_PART_DEPTH = 4
 _MAX_REPR_CHARACTERS = 1_000_000  # Python's parser needs far more memory than JSON's.
 
@@ -53,9 +53,9 @@ def turn_keys(record: object) -> tuple[str, str] | None:
 
 def parse_chat(cell: object) -> Chat | None:
     """Return the chat that a string holds, as JSON or as pandas writes it, if it holds one."""
-    if not (isinstance(cell, str) and cell.startswith(("[", "{")) and _ROLE_KEY.search(cell)):
+    if not (isinstance(cell, str) and _CHAT_START.match(cell)):
         return None
-    value = _parse_literal(cell)
+    value = _parse_literal(cell.strip())
     fields = value if isinstance(value, dict) and not turn_keys(value) else {}
     candidates = fields.values() if fields else [value if isinstance(value, list) else [value]]
     chats = [turns for turns in candidates if isinstance(turns, list) and is_chat(turns)]

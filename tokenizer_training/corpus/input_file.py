@@ -28,7 +28,7 @@ from tokenizer_training.formatting import join_names, pluralize
 Document = str | Iterator[str]
 """A document's text: a string, or an iterator of blocks if it may be too long for memory."""
 BLOCK_SIZE, HEAD_BYTES, START_CHARACTERS = 1 << 20, 8192, 1 << 16
-_SCAN_BYTES = 1 << 16
+_SCAN_BYTES = 1 << 18
 _BOM = "\ufeff"
 
 

@@ -216,10 +216,12 @@ def test_a_chat_as_a_string_in_parquet(cli):
     assert cli("read", INPUTS / "chat-as-string.parquet").documents == texts
 
 
-@pytest.mark.parametrize("dump", [json.dumps, repr])
+@pytest.mark.parametrize("dump", [json.dumps, repr, lambda value: f" {json.dumps(value)}\n"])
 def test_a_chat_as_a_string_in_every_kind_of_table(cli, tmp_path, dump):
     row = {"system": PROMPT, "chat": dump(chat(answer(reasoning="Hm"))["messages"])}
-    frame = pandas.DataFrame([row | {"tools": dump(TOOLS), "id": number} for number in range(2)])
+    frame = pandas.DataFrame(
+        [row | {"tools": dump(TOOLS).strip(), "id": number} for number in range(2)]
+    )
     frame.to_csv(tmp_path / "a.csv", index=False)
     frame.to_csv(tmp_path / "b.tsv", index=False, sep="\t")
     frame.to_excel(tmp_path / "c.xlsx", index=False)
