@@ -54,7 +54,7 @@ _TABLE = [
     ),
     Check(
         special.chat_template,
-        "A model then gets other ids than it was tuned on, or a user can imitate a turn.",
+        "A chat then fails or has other ids than in tuning, or a user can imitate a turn.",
     ),
     Check(
         special.double_bos,

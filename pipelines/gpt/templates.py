@@ -19,7 +19,7 @@ from tokenizer_training.processes import process_pool
 
 Message = dict[str, str]
 # Processor time is counted, so that a busy machine refuses no sound template.
-_MAX_SECONDS, _MAX_BYTES, _SECONDS_BETWEEN_POLLS = 2, 200_000_000, 0.01
+_MAX_SECONDS, _MAX_BYTES, _SECONDS_BETWEEN_POLLS = 1, 100_000_000, 0.01
 # Its output is then encoded, outside these limits.
 _MAX_OWN_CHARACTERS, _MAX_COPIES_OF_MESSAGES, _MAX_ERROR_CHARACTERS = 100_000, 10, 300
 _TOO_MUCH_MEMORY = f"needs over {_MAX_BYTES // 10**6} MB of memory"
@@ -90,7 +90,7 @@ class _Renderer:
                 if process.memory_info().rss > memory + _MAX_BYTES:
                     raise RunawayTemplateError(_TOO_MUCH_MEMORY)
                 if sum(process.cpu_times()[:2]) > seconds + _MAX_SECONDS:
-                    raise RunawayTemplateError(f"does not end within {_MAX_SECONDS} seconds")
+                    raise RunawayTemplateError(f"does not end within {_MAX_SECONDS} s")
             return str(future.result())
         except (BrokenExecutor, psutil.NoSuchProcess):
             raise RunawayTemplateError("crashes the process that renders it") from None

@@ -4,37 +4,32 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pipelines.gpt import templates
 from pipelines.gpt.chat import CHATML, load_chat_format
+from pipelines.gpt.templates import RunawayTemplateError
 from tests.support.models import save_untrained
 
 LOOP = "{% for a in range(100000) %}{% for b in range(100000) %}{% endfor %}{% endfor %}"
 DOUBLING = (
-    "{% set n = namespace(s='a') %}{% for _ in range(29) %}{% set n.s = n.s + n.s %}{% endfor %}"
+    "{% set n = namespace(s='a') %}{% for _ in range(28) %}{% set n.s = n.s + n.s %}{% endfor %}"
 )
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(templates, "_MAX_SECONDS", 0.5)
 
 
 @pytest.mark.parametrize(
     ("runaway", "cause"),
     [
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recurses"),
-        (DOUBLING + "{{ n.s.count('b') }}", "MB of memory"),
+        (DOUBLING + LOOP, "MB of memory"),
         ("{{ 'a' * 10**19 }}", "MB of memory"),
         ("{% if messages[0].role == 'system' %}{{ 'a' * 10**6 }}{% endif %}", "writes 1,000,"),
     ],
     ids=["recursion", "doubling", "multiplication", "output"],
 )
 def test_memory_and_output_are_limited(write, runaway, cause):
-    with pytest.raises(templates.RunawayTemplateError, match=cause):
+    with pytest.raises(RunawayTemplateError, match=cause):
         load_chat_format(write("a.jinja", runaway + CHATML.template))
 
 
-def test_one_endless_operation_is_stopped_from_a_thread_and_others_still_render(write, impatient):
+def test_one_endless_operation_is_stopped_from_a_thread_and_others_still_render(write):
     endless = write("endless.jinja", "{{ 9 ** (9 ** 9) }}")
     with ThreadPoolExecutor(2) as threads:
         stopped = threads.submit(load_chat_format, endless)
@@ -42,7 +37,7 @@ def test_one_endless_operation_is_stopped_from_a_thread_and_others_still_render(
     assert ("does not end" in str(stopped.exception()), sound.result()) == (True, CHATML)
 
 
-def test_every_command_refuses_or_reports_a_loop(cli, rows, tmp_path, impatient):
+def test_every_command_refuses_or_reports_a_loop(cli, rows, tmp_path):
     save_untrained(model := tmp_path / "model")
     (template := model / "chat_template.jinja").write_text(LOOP + CHATML.template)
     checked = cli("check", model, "--json").json["findings"]
