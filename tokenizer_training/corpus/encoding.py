@@ -1,8 +1,6 @@
-"""Detect a file's encoding with chardet, and check that the whole file agrees with the result."""
+"""Detect a file's encoding with chardet, and find the UTF-8 that shows it to be damaged."""
 
 import re
-import string
-from collections import Counter
 from collections.abc import Iterable
 
 import chardet
@@ -20,14 +18,11 @@ _ENCODINGS = (
     *("iso8859-2", "iso8859-5", "iso8859-6", "iso8859-7", "koi8-r", "koi8-u"),
     *("mac-roman", "mac-cyrillic", "gb18030", "big5hkscs", "euc_jis_2004"),
 )
-_SAMPLE_BYTES, _CONTEXT_BYTES = 1 << 16, 512
-_MIN_CONFIDENCE, _MIN_RIVAL_CONFIDENCE = 0.05, 0.35
-_EXCERPT_BYTES, _EXCERPTS_PER_BLOCK, _MIN_RIVAL_BYTES = 512, 8, 8
+_SAMPLE_BYTES, _MIN_CONFIDENCE = 1 << 16, 0.05
 # In a legacy encoding, each continuation byte of UTF-8 comes by chance about one time in five.
 _MIN_CONTINUATION_BYTES = 12
 _CONTROL = re.compile(rb"[\0-\7\x0e-\x1a\x1c-\x1f]")  # Logs have backspaces and colour codes.
 _NON_ASCII = re.compile(rb"[\x80-\xff]")
-_NON_ASCII_LINE = re.compile(rb"^[^\n\x80-\xff]*+[\x80-\xff]", re.MULTILINE)
 _UTF8 = rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})[\x80-\xbf]"
 _UTF8_RUN = re.compile(rb"(?<![\x80-\xff])(?:%b[\1-\x7f]*+)++|(?:%b){24}" % (_UTF8, _UTF8))
 _ASCII_WORDS = re.compile(rb"(?<![!-~])(?:[!-~]{2,20}+[ \r\n]++){3}[!-~]*[a-z]{3}")
@@ -45,15 +40,16 @@ def detect_encoding(head: bytes, blocks: Iterable[bytes], *, expects_text: bool)
         # Without a byte order mark, small images and programs can pass for UTF-16.
         sample, candidates = head, _ENCODINGS + (WIDE_ENCODINGS if expects_text else ())
     else:
-        sample, candidates = _first_non_ascii_text(blocks), _ENCODINGS
-    encoding, confidence = _guess(sample, candidates)
+        sample, candidates = _from_first_non_ascii(blocks), _ENCODINGS
+    guess = chardet.detect(sample, include_encodings=candidates, compat_names=False)
+    if (encoding := guess["encoding"]) is None:
+        return None
+    text = sample.decode(encoding, "ignore")
     # Tables of numbers score low even when the guess is right, and most of those are Western.
-    if encoding and confidence < _MIN_CONFIDENCE and _share_changed(sample, encoding, "cp1252"):
+    if guess["confidence"] < _MIN_CONFIDENCE and text != sample.decode("cp1252", "ignore"):
         return ""
-    if encoding in WIDE_ENCODINGS:
-        text = sample.decode(encoding, "ignore")
-        if text.count("\u2000") > text.count(" "):  # These are spaces in the wrong byte order.
-            return ""
+    if encoding in WIDE_ENCODINGS and text.count("\u2000") > text.count(" "):
+        return ""  # These are spaces in the wrong byte order.
     return "utf-8" if encoding == "ascii" else encoding
 
 
@@ -78,42 +74,9 @@ def find_utf8(block: bytes, encoding: str) -> int | None:
     return 0 if is_mostly_utf8 else None
 
 
-def find_other_encoding(block: bytes, encoding: str) -> tuple[int, str] | None:
-    """Return where a block is clearly in another legacy encoding, and in which, if it is."""
-
-    def rival_at(start: int) -> tuple[int, str] | None:
-        excerpt = block[start : start + _EXCERPT_BYTES]
-        if len(_NON_ASCII.findall(excerpt)) < _MIN_RIVAL_BYTES:
-            return None
-        rival, confidence = _guess(excerpt, _ENCODINGS)
-        if not rival or confidence < _MIN_RIVAL_CONFIDENCE:
-            return None
-        return (start, rival) if _share_changed(excerpt, rival, encoding) > 0.7 else None
-
-    starts = [line.start() for line in _NON_ASCII_LINE.finditer(block)]
-    spread = starts[:: len(starts) // _EXCERPTS_PER_BLOCK + 1] + starts[-4:]
-    return next(filter(None, map(rival_at, starts))) if any(map(rival_at, spread)) else None
-
-
-def _guess(sample: bytes, candidates: Iterable[str]) -> tuple[str | None, float]:
-    guess = chardet.detect(sample, include_encodings=candidates, compat_names=False)
-    return guess["encoding"], guess["confidence"]
-
-
-def _first_non_ascii_text(blocks: Iterable[bytes]) -> bytes:
-    """Return the bytes from shortly before the first that is not ASCII, or none if all are."""
+def _from_first_non_ascii(blocks: Iterable[bytes]) -> bytes:
+    """Return a sample that starts at the first byte beyond ASCII, or none if there is none."""
     for block in blocks:
         if not block.isascii() and (first := _NON_ASCII.search(block)):
-            # It starts between words, as chardet takes a first word such as BMI or GIF89a for the
-            # signature of a binary format.
-            context = block[max(0, first.start() - _CONTEXT_BYTES) :]
-            return context.lstrip((string.ascii_letters + string.digits).encode())[:_SAMPLE_BYTES]
+            return block[first.start() :][:_SAMPLE_BYTES]
     return b""
-
-
-def _share_changed(data: bytes, encoding: str, other: str) -> float:
-    """Return the share of the non-ASCII characters that the other encoding does not read too."""
-    own, others = (
-        Counter(re.sub(r"[\0-\x7f]+", "", data.decode(e, "ignore"))) for e in (encoding, other)
-    )
-    return (own - others).total() / max(1, own.total())

@@ -18,7 +18,6 @@ from tokenizer_training.corpus.encoding import (
     UTF16_IN_BYTES,
     WIDE_ENCODINGS,
     detect_encoding,
-    find_other_encoding,
     find_utf8,
 )
 from tokenizer_training.corpus.options import ReadOptions
@@ -267,9 +266,6 @@ class InputFile:
                     f"in line {line}, so it is damaged or joined from two encodings. Fix it. If it "
                     "really is all in another encoding, name that with --encoding."
                 )
-            if encoding and not is_wide and (other := find_other_encoding(block, encoding)):
-                line = self._line_at(offset + other[0], encoding)
-                raise self._joined_error(line, other[1], encoding)
             offset += len(block)
         if encoding == "":
             raise UserError(

@@ -114,13 +114,11 @@ def test_one_line_of_utf8_after_a_legacy_encoding(write, encoding, count):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        (GERMAN.encode("cp1252"), LINES["cp1251"].encode("cp1251")),
-        (LINES["cp1251"].encode("cp1251"), LINES["cp1251"].encode("koi8-r")),
         (GERMAN.encode(), "Appended by PowerShell\n".encode("utf-16-le")),
         (GERMAN.encode("utf-16"), b"Then some plain words were appended here.\n"),
         (LINES["gbk"].encode("utf-16"), LINES["cp1251"].encode()),
     ],
-    ids=["cp1252", "koi8-r", "utf-16 last", "utf-16 first", "utf-16 and Russian"],
+    ids=["utf-16 last", "utf-16 first", "utf-16 and Russian"],
 )
 def test_other_joins_are_refused_near_the_join(write, first, second):
     with pytest.raises(UserError, match=r"two encodings: near line (99\d|100[01]) "):

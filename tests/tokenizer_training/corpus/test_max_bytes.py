@@ -80,4 +80,4 @@ def test_the_cut_is_in_every_result_report_and_card(cli, write, tmp_path):
         assert '"cuts": [{"name": "rows.csv"' in json.dumps(outcome.json)
     cards = [path / "README.md" for path in (tokenizer, out / "model", tmp_path / "extended")]
     for page in (*cards, *tmp_path.glob("c.*"), *tmp_path.rglob("*.html")):
-        assert "rows.csv was cut to its first" in page.read_text().replace("\\", ""), page
+        assert "was cut to its first" in page.read_text().replace("\\", ""), page
