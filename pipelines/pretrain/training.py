@@ -28,7 +28,7 @@ from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.mix import list_mix, sample_held_out, with_scores
-from tokenizer_training.corpus.split import Splits, split_sizes
+from tokenizer_training.corpus.split import Splits, split_sizes, without_near_duplicates
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -75,11 +75,13 @@ def prepare_job(
         return validation, fingerprint(*parts, *filter(None, [request.budget.schedule]))
 
     validation, key = sample_with_key(splits.validation)
-    # Release 1 validated on near-duplicates too, and a checkpoint must go on as it began.
+    # Earlier versions left less out of the validation text, and a checkpoint goes on as it began.
     if stored_plan and (stored_key := checkpoint_key(work / CHECKPOINT_FILE)) not in (None, key):
-        earlier = sample_with_key(splits.as_assigned("validation"))
-        if earlier[1] == stored_key:
-            validation, key = earlier
+        with_words = without_near_duplicates(splits, only_words=True).validation
+        for earlier in map(sample_with_key, (with_words, splits.as_assigned("validation"))):
+            if earlier[1] == stored_key:
+                validation, key = earlier
+        if key == stored_key:
             progress(Note("This checkpoint's validation scores include the near-duplicates."))
     job = TrainingJob(
         key=key,

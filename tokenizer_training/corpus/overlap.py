@@ -1,7 +1,7 @@
-"""This module finds text that repeats other text, by hashes of its passages, lines and spans."""
+"""Find text that repeats other text, by hashes of its passages, lines and spans."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,9 +28,33 @@ _MIN_KNOWN_SPANS = 10
 # Each rule is a share of spans to find, among those that at most this share of the passages have.
 _NEAR_DUPLICATE_RULES = (0.4, 0.1), (0.6, 0.5), (0.8, 1.0)
 _MIN_BOILERPLATE_PASSAGES = 10
-# Molecules and sequences have no words. Related ones share long spans without being duplicates.
-_WORDS = re.compile(r"[^\0-\x7f]|\S\S ")
+# A line of a log has too few long spans to sample, so lines are also compared by shorter ones.
+_LINE_SPAN_BYTES, _LINE_ONE_IN, _MAX_LINE_BYTES = 24, 2, 250
+_LINE_SHARE, _LINE_PASSAGE_SHARE, _MIN_LINE_SPANS = 0.4, 0.05, 6
 _MAX_SAMPLE_BYTES = 8_000_000
+_WORDS, _DIGIT = re.compile(r"[^\0-\x7f]|\S\S "), re.compile("[0-9]")
+_SEQUENCE = re.compile(
+    r"[A-Zacgtun*.\n -]++|[a-z*]++\n?"  # Residues, which may be masked, aligned or spaced.
+    # SMILES or SELFIES. Without a carbon or a bracket, it could be a row of numbers.
+    r"|(?=[^Cc[]*+[Cc[])(?:Cl|Br|[BCNOPSFIbcnops\d%()=#$:/\\.*>~+\s-]|\[[\w@+=#:/\\*-]++\])++"
+    r"|(?:InChI=\S++\s*+)++"
+)
+_Spans = tuple[NDArray[np.uint64], NDArray[np.intp]]
+_IsCompared = Callable[[str], bool]
+
+
+def _has_words(text: str) -> bool:
+    return bool(_WORDS.search(text))
+
+
+def _is_not_sequence(text: str) -> bool:
+    """Rule out molecules and sequences, since related ones share spans without being copies."""
+    return _has_words(text) or not _SEQUENCE.fullmatch(text)
+
+
+def _is_record(text: str) -> bool:
+    """Rule out sequences and plain sentences, which share short spans without being copies."""
+    return bool(_DIGIT.search(text)) if _has_words(text) else not _SEQUENCE.fullmatch(text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +87,9 @@ class TextHashes:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return TextHashes(*map(_distinct, pairs))
 
-    def find_in(self, corpus: Corpus, cleared: Mask | None = None) -> Mask:
+    def find_in(
+        self, corpus: Corpus, cleared: Mask | None = None, *, only_words: bool = False
+    ) -> Mask:
         """Return a mask of the passages that repeat this text. A `cleared` one must be exact."""
         found = np.isin(corpus.index["hash"], self.passages)
         is_from_long_document = corpus.is_from_long_document
@@ -75,14 +101,14 @@ class TextHashes:
             others = ["" if known else text for text, known in zip(texts, found[rows], strict=True)]
             # Release 1 hashed its spans with their line breaks.
             for variant in (_unwrap(others), others):
-                found[rows] |= self._find_spans(variant, is_from_long_document[rows])
+                found[rows] |= self._find_spans(variant, is_from_long_document[rows], only_words)
         return found
 
-    def _find_spans(self, texts: Sequence[str], is_long: Mask) -> Mask:
-        anchors, text_ids = _anchors(texts, is_long)
+    def _find_spans(self, texts: Sequence[str], is_long: Mask, only_words: bool) -> Mask:
+        anchors, text_ids = _anchors(texts, is_long, _has_words if only_words else _is_not_sequence)
         is_known = _isin_sorted(anchors, self.anchors)
         shares = np.where(is_long, _EXCERPT_SHARE, _COPY_SHARE)
-        found = _has_share(is_known, text_ids, len(texts), shares, _SPARSE)
+        found = _has_share(is_known, text_ids, len(texts), shares, 2)
         # A sentence has too few spans to be judged alone. Among copies, it needs a new one to stay.
         is_short = ~is_long[text_ids]
         if is_known[is_short].sum() > max(_MIN_KNOWN_SPANS, is_short.sum() / 2):
@@ -90,15 +116,22 @@ class TextHashes:
         return found
 
 
-def find_near_duplicates(held_out: Corpus, train: Corpus) -> Mask:
-    """Return a mask of the held-out passages that nearly repeat training text. It is cached."""
+def find_near_duplicates(held_out: Corpus, train: Corpus, *, only_words: bool = False) -> Mask:
+    """Return a mask of the held-out passages that nearly repeat training text. It is cached.
+
+    `only_words` gives the narrower check with which some stored checkpoints were begun.
+    """
     if not len(held_out):
         return np.zeros_like(held_out.selected)
 
     def build(folder: Path) -> None:
-        np.save(folder / "rows.npy", _near_duplicate_rows(held_out, train, only_earlier=False))
+        if only_words:
+            rows = _repeated_passages(held_out, train, False, _has_words)
+        else:
+            rows = _near_duplicate_rows(held_out, train, only_earlier=False)
+        np.save(folder / "rows.npy", rows)
 
-    key = fingerprint(held_out.selection_fingerprint, train.selection_fingerprint)
+    key = fingerprint(held_out.selection_fingerprint, train.selection_fingerprint, only_words)
     entry, mask = cached_entry("near-duplicates", key, build), np.zeros_like(held_out.selected)
     mask[np.load(entry.folder / "rows.npy")] = True
     return mask
@@ -113,17 +146,71 @@ def near_duplicate_share(corpus: Corpus) -> float:
 
 
 def _near_duplicate_rows(query: Corpus, other: Corpus, *, only_earlier: bool) -> NDArray[np.intp]:
-    """Look for the spans of `query` in `other`, which is streamed and can be of any size."""
-    one_in = (
-        _DENSE if np.median(query.index["size"][query.selected]) < _MAX_SHORT_BYTES else _SPARSE
-    )
+    passages = _repeated_passages(query, other, only_earlier, _is_not_sequence)
+    return _distinct([passages, _repeated_lines(query, other, only_earlier)])
 
-    def hash_spans(text: Corpus) -> Iterator[tuple[NDArray[np.uint64], NDArray[np.intp]]]:
-        return map_in_threads(lambda batch: _word_spans(*batch, one_in), text.passages())
+
+def _repeated_passages(
+    query: Corpus, other: Corpus, only_earlier: bool, is_compared: _IsCompared
+) -> NDArray[np.intp]:
+    sizes, repeated = query.index["size"][query.selected], [np.empty(0, np.intp)]
+    one_in = _DENSE if np.median(sizes) < _MAX_SHORT_BYTES else _SPARSE
+    spans = _look_up_spans(query, other, only_earlier, is_compared, _SPAN_BYTES, one_in)
+    for rows, text_ids, is_found, counts in spans:
+        for span_share, passage_share in _NEAR_DUPLICATE_RULES:
+            is_rare = counts <= max(_MIN_BOILERPLATE_PASSAGES, passage_share * len(other))
+            has_share = _has_share(
+                is_found[is_rare],
+                text_ids[is_rare],
+                len(rows),
+                span_share,
+                max(2, _SPAN_BYTES / one_in),
+            )
+            repeated.append(rows[has_share])
+    return _distinct(repeated)
+
+
+def _repeated_lines(query: Corpus, other: Corpus, only_earlier: bool) -> NDArray[np.intp]:
+    query = query.where(query.index["size"] <= _MAX_LINE_BYTES)
+    other = other.where(other.index["size"] <= 2 * _MAX_LINE_BYTES)
+    max_count = max(_MIN_BOILERPLATE_PASSAGES, _LINE_PASSAGE_SHARE * len(other))
+    repeated = [np.empty(0, np.intp)]
+    for rows, text_ids, is_found, counts in _look_up_spans(
+        query, other, only_earlier, _is_record, _LINE_SPAN_BYTES, _LINE_ONE_IN
+    ):
+        is_copied = is_found & (counts <= max_count)
+        repeated.append(
+            rows[_has_share(is_copied, text_ids, len(rows), _LINE_SHARE, _MIN_LINE_SPANS)]
+        )
+    return _distinct(repeated)
+
+
+def _look_up_spans(
+    query: Corpus,
+    other: Corpus,
+    only_earlier: bool,
+    is_compared: _IsCompared,
+    span_bytes: int,
+    one_in: int,
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], Mask, NDArray[np.uint32]]]:
+    """Look for the spans of `query` in `other`, which is streamed and can be of any size.
+
+    Yield a batch's rows and, for each span, its place among them, whether it was found, and in how
+    many passages.
+    """
+
+    def hash_batch(batch: tuple[NDArray[np.intp], list[str]]) -> _Spans:
+        rows, texts = batch
+        compared = [text if is_compared(text) else "" for text in texts]
+        hashes, text_ids = _spans(_unwrap(compared), one_in, span_bytes)
+        return hashes, rows[text_ids]
+
+    def hash_spans(text: Corpus) -> Iterator[_Spans]:
+        return map_in_threads(hash_batch, text.passages())
 
     # The query is hashed again below, since keeping each span's row would take most of the memory.
-    if not len(spans := _distinct(hashes for hashes, _ in hash_spans(query))):
-        return np.empty(0, np.intp)
+    if not len(query) or not len(spans := _distinct(hashes for hashes, _ in hash_spans(query))):
+        return
     passage_counts = np.zeros(len(spans), np.uint32)
     first_rows = np.full(len(spans) if only_earlier else 0, len(other.index))
     for hashes, rows in hash_spans(other):
@@ -132,50 +219,36 @@ def _near_duplicate_rows(query: Corpus, other: Corpus, *, only_earlier: bool) ->
         np.add.at(passage_counts, places[is_shared], np.uint32(1))
         if only_earlier:
             np.minimum.at(first_rows, places[is_shared], rows[is_shared])
-    passages, near_duplicates = len(other), [np.empty(0, np.intp)]
     for hashes, rows in hash_spans(query):
         counts = passage_counts[places := np.searchsorted(spans, hashes)]
         is_found = first_rows[places] < rows if only_earlier else counts > 0
         distinct_rows, text_ids = np.unique(rows, return_inverse=True)
-        for span_share, passage_share in _NEAR_DUPLICATE_RULES:
-            is_rare = counts <= max(_MIN_BOILERPLATE_PASSAGES, passage_share * passages)
-            has_share = _has_share(
-                is_found[is_rare], text_ids[is_rare], len(distinct_rows), span_share, one_in
-            )
-            near_duplicates.append(distinct_rows[has_share])
-    return _distinct(near_duplicates)
+        yield distinct_rows, text_ids, is_found, counts
 
 
 def _has_share(
-    is_found: Mask, text_ids: NDArray[Any], count: int, share: float | NDArray[Any], one_in: int
+    is_found: Mask, text_ids: NDArray[Any], count: int, share: float | NDArray[Any], least: float
 ) -> Mask:
-    """Return which of `count` texts have this share of their spans found, and more than a few."""
+    """Return which of `count` texts have this share of their spans found, and `least` or more."""
     found, total = np.bincount(text_ids, is_found, count), np.bincount(text_ids, minlength=count)
-    return np.asarray(found >= np.maximum(share * total, max(2, _SPAN_BYTES / one_in)))
-
-
-def _word_spans(
-    rows: NDArray[np.intp], texts: Sequence[str], one_in: int
-) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
-    """Return the span hashes of the texts that have words, however wrapped, and the row of each."""
-    with_words = [text if _WORDS.search(text) else "" for text in texts]
-    hashes, text_ids = _spans(_unwrap(with_words), one_in)
-    return hashes, rows[text_ids]
+    return np.asarray(found >= np.maximum(share * total, least))
 
 
 def _unwrap(texts: Sequence[str]) -> list[str]:
     return [text.replace("\n", " ") for text in texts]
 
 
-def _anchors(texts: Sequence[str], is_long: Mask) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+def _anchors(
+    texts: Sequence[str], is_long: Mask, is_compared: _IsCompared = _is_not_sequence
+) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
     """Return the span hashes that folders store. A genome has them, and a molecule has none."""
     pairs = zip(texts, is_long.tolist(), strict=True)
-    kept = [text if long or _WORDS.search(text) else "" for text, long in pairs]
+    kept = [text if long or is_compared(text) else "" for text, long in pairs]
     hashes, text_ids = _spans(kept, _SPARSE)
     return (hashes >> np.uint64(32)).astype(np.uint32), text_ids
 
 
-def _spans(texts: Sequence[str], one_in: int) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+def _spans(texts: Sequence[str], one_in: int, span_bytes: int = _SPAN_BYTES) -> _Spans:
     """Hash a sample of each text's distinct spans, and return the sorted hashes with their texts.
 
     A span's content decides whether it is sampled, so copies agree wherever they were cut.
@@ -185,8 +258,8 @@ def _spans(texts: Sequence[str], one_in: int) -> tuple[NDArray[np.uint64], NDArr
     windows = window_hashes(data, 0, len(data) - 8)
     starts = np.flatnonzero(windows < np.uint64(2**64 // one_in))
     text_ids = np.searchsorted(ends, starts, side="right")
-    fits = starts + _SPAN_BYTES <= ends[text_ids]
-    hashes = span_hashes(windows, starts[fits], _SPAN_BYTES)
+    fits = starts + span_bytes <= ends[text_ids]
+    hashes = span_hashes(windows, starts[fits], span_bytes)
     # With the text's index in a hash's low bits, one sort drops the repeats within each text.
     pairs = _distinct([hashes & ~_TEXT_ID_MASK | text_ids[fits].astype(np.uint64)])
     return pairs & ~_TEXT_ID_MASK, (pairs & _TEXT_ID_MASK).astype(np.intp)

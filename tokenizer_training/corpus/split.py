@@ -5,6 +5,7 @@ A passage's split follows from its own hash, so neither a seed nor another file 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -129,18 +130,18 @@ def read_splits(
     return splits
 
 
-def without_near_duplicates(splits: Splits) -> Splits:
+def without_near_duplicates(splits: Splits, *, only_words: bool = False) -> Splits:
     """Leave the passages that nearly repeat the train split out of the held-out splits."""
-    train, validation, test = splits.train, splits.validation, splits.test
+    validation, test = splits.as_assigned("validation"), splits.as_assigned("test")
+    find = partial(find_near_duplicates, train=splits.train, only_words=only_words)
     if splits.keeps_near_duplicates:
         in_validation, in_test = np.zeros_like(validation.selected), np.zeros_like(test.selected)
     elif splits.has_separate_validation:
-        in_validation, in_test = (find_near_duplicates(text, train) for text in (validation, test))
+        in_validation, in_test = find(validation), find(test)
     else:
-        held_out = replace(test, selected=validation.selected | test.selected)
-        in_validation = in_test = find_near_duplicates(held_out, train)
+        in_validation = in_test = find(replace(test, selected=validation.selected | test.selected))
     if splits.has_separate_validation:  # As in `score`, no option lets training text count.
-        in_validation |= TextHashes.of(train).find_in(validation)
+        in_validation |= TextHashes.of(splits.train).find_in(validation, only_words=only_words)
     return replace(
         splits,
         validation=validation.where(~in_validation),

@@ -1,11 +1,12 @@
 import json
+import random
 import shutil
 import textwrap
 
 import pytest
 
 import subwordlab
-from tests.support.texts import book, clauses, letters, molecules, sentences
+from tests.support.texts import book, clauses, letters, molecules, selfies, sentences
 from tests.tokenizer_training.corpus.test_held_out import measured, split, texts_of, trained
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.split import split_corpus, split_sizes
@@ -66,6 +67,34 @@ def test_near_copies_in_chinese():
     assert set() < held_out(split(documents[50:] + copies)) <= {*documents[50:]}
 
 
+LINES = {
+    "json": lambda words, n: json.dumps({"id": n, "tags": words}, separators=(",", ":")),
+    "log": lambda words, n: "\t".join([f"12:{n % 60:02}:{n % 59:02}", "INFO", *words]),
+    "log with spaces": lambda words, n: f"{n} INFO {' '.join(words)}",
+    "url": lambda words, n: f"https://example.com/{'/'.join(words)}?session={n}",
+    "numbers": lambda words, n: ",".join(map(str, [n, *(int(w, 36) % 99_991 for w in words)])),
+}
+
+
+def lines(kind, length, bodies, copies, seed=0):
+    rng, words = random.Random(seed), " ".join(sentences(500)).replace(".", "").lower().split()
+    drawn = [rng.choices(words, k=length) for _ in range(bodies)]
+    return [LINES[kind](body, rng.randrange(10**6)) for body in drawn for _ in range(copies)]
+
+
+@pytest.mark.parametrize("length", [10, 100])
+@pytest.mark.parametrize("kind", LINES)
+def test_near_copies_of_records_are_left_out_without_spaces_and_however_short(kind, length):
+    unique, copies = lines(kind, length, 300, 1), lines(kind, length, 60, 10, seed=1)
+    assigned = held_out(split(unique + copies, keep_near_duplicates=True))
+    assert held_out(split(unique + copies)) == assigned & {*unique} != assigned
+
+
+def test_a_near_copy_without_spaces_is_recognised_in_another_corpus(tmp_path):
+    first, second = lines("json", 100, 40, 2)[::2], lines("json", 100, 40, 2)[1::2]
+    assert texts_of(measured(second, trained(tmp_path, first[1:], holdout=0)).text) == second[:1]
+
+
 def mutants(alphabet, separator=""):
     parent = letters(alphabet, 400)
     return [separator.join(parent[:i] + "X" + parent[i + 1 :]) for i in range(400)]
@@ -77,17 +106,40 @@ def mutants(alphabet, separator=""):
         mutants("ACDEFGHIKLMNPQRSTVWY"),
         mutants("ACDEFGHIKLMNPQRSTVWY", " "),
         ["CC(=O)Oc1ccccc1C(=O)NCCOc1ccc(Br)cc1C(=O)NC1CCN(CC1)" * 3 + m for m in molecules(300)],
+        mutants("acgt-"),
+        ["".join(selfies(5)) + m for m in selfies(300)],
+        [
+            f"InChI=1S/C9H8O4/c1-6(10)13-8-5-3-2-4-7(8)9(11)12/h2-5H,1H3/p{n // 9}/i{n}"
+            for n in range(300)
+        ],
         [f"{' '.join(sentences(3, seed))}\n\n{book(2, 999)}" for seed in range(300)],
         [f"Order {number} was shipped today, and will arrive soon." for number in range(300)],
     ],
-    ids=["proteins", "spaced proteins", "molecules", "a shared signature", "a short template"],
+    ids=[
+        "proteins",
+        "spaced proteins",
+        "molecules",
+        "aligned DNA",
+        "SELFIES",
+        "InChI",
+        "a shared signature",
+        "a short template",
+    ],
 )
 def test_what_merely_resembles_is_kept(documents):
     assert split_sizes(split(documents)).near_duplicate_bytes == 0
 
 
 @pytest.mark.parametrize(
-    "name", ["english/books", "chemistry/hiv.csv", "protein", "dna", "chinese/sanguo-yanyi.txt"]
+    "name",
+    [
+        "english/books",
+        "chemistry/hiv.csv",
+        "protein",
+        "dna",
+        "chinese/sanguo-yanyi.txt",
+        "finance/banking77-train.csv",
+    ],
 )
 def test_real_corpora_lose_little(corpora, name):
     sizes = split_sizes(split(corpora / name))
