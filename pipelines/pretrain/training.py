@@ -25,7 +25,7 @@ from pipelines.pretrain.continuing import ContinuedPlanner
 from pipelines.pretrain.planning import Planner, load_schedule
 from pipelines.pretrain.result import PretrainResult
 from tokenizer_training.analysis.compressors import best_compressor
-from tokenizer_training.corpus.contamination import ContaminationIndex
+from tokenizer_training.corpus.contamination import ContaminationIndex, without_training_text
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.mix import list_mix, sample_held_out, with_scores
 from tokenizer_training.corpus.split import Splits, split_sizes, without_near_duplicates
@@ -36,6 +36,10 @@ from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.fingerprints import fingerprint
 
 _RESCUE_FOLDER = "before-divergence"
+_STALE_VALIDATION = (
+    "This checkpoint's validation scores include the near-duplicates, or what may be training "
+    "text, so none is given for the finished model. `score` measures it."
+)
 
 
 def prepare_job(
@@ -67,22 +71,22 @@ def prepare_job(
         plan = replace(plan, steps=math.ceil(steps))
 
     def sample_with_key(validation: Corpus) -> tuple[Corpus, str]:
-        if index := tokenizer.contamination:
-            validation = validation.where(~index.contaminated_passages(validation))
         validation = sample_held_out(validation, planner.validation_bytes(plan), 0)
         passages = text.passage_hashes.tobytes(), validation.passage_hashes.tobytes()
         parts = plan, request.seed, tokenizer.fingerprint, *passages, *(train.shares or ())
         return validation, fingerprint(*parts, *filter(None, [request.budget.schedule]))
 
-    validation, key = sample_with_key(splits.validation)
+    unseen, notes = without_training_text(splits, "validation", [index := tokenizer.contamination])
+    validation, key = sample_with_key(unseen)
     # Earlier versions left less out of the validation text, and a checkpoint goes on as it began.
     if stored_plan and (stored_key := checkpoint_key(work / CHECKPOINT_FILE)) not in (None, key):
         with_words = without_near_duplicates(splits, only_words=True).validation
-        for earlier in map(sample_with_key, (with_words, splits.as_assigned("validation"))):
-            if earlier[1] == stored_key:
-                validation, key = earlier
-        if key == stored_key:
-            progress(Note("This checkpoint's validation scores include the near-duplicates."))
+        for earlier in (with_words, splits.as_assigned("validation")):
+            earlier = earlier.where(~index.contaminated_passages(earlier)) if index else earlier
+            if (sampled := sample_with_key(earlier))[1] == stored_key:
+                (validation, key), notes = sampled, [_STALE_VALIDATION]
+    for note in notes:
+        progress(Note(note))
     job = TrainingJob(
         key=key,
         plan=plan,
@@ -146,6 +150,10 @@ def summarize(
     plan = replace(job.plan, steps=record.step)
     validation, vocab_size = job.validation, job.tokenizer.vocab_size
     kept = next(point for point in record.curve if point.step == (record.best_step or plan.steps))
+    unseen, _ = without_training_text(splits, "validation", [job.tokenizer.contamination])
+    bits, bits_by_corpus = kept.validation_bits_per_byte, record.best_by_corpus
+    if len(validation.excluding(unseen)):  # An earlier version chose this text.
+        validation, bits, bits_by_corpus = validation.excluding(validation), None, []
     epochs_of_text = plan.steps * plan.batch_size / windows_per_epoch(job.windows, plan, text)
     mix = list_mix(splits.train, bytes_by_corpus(job.windows, plan))
     return PretrainResult(
@@ -162,9 +170,9 @@ def summarize(
         processes=job.machine.processes,
         kept_step=kept.step,
         validation_bytes=validation.bytes,
-        validation_bits_per_byte=kept.validation_bits_per_byte,
+        validation_bits_per_byte=bits,
         compressor=best_compressor(validation, splits.train) if len(validation) else None,
         curve=record.curve,
-        mix=with_scores(mix, validation, bits_per_byte=record.best_by_corpus),
+        mix=with_scores(mix, validation, bits_per_byte=bits_by_corpus),
         tokenizer_note=job.tokenizer.note,
     )

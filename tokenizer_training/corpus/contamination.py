@@ -1,7 +1,7 @@
-"""This module records what a tokenizer or model was trained on, and keeps it out of evaluation."""
+"""Record what a tokenizer or model was trained on, and keep it out of evaluation."""
 
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tokenizer_training.corpus.corpus import Corpus, Mask
 from tokenizer_training.corpus.overlap import TextHashes
+from tokenizer_training.corpus.sketch import TrainingCorpus, TrainingSketch
 from tokenizer_training.corpus.split import (
     DEFAULT_HOLDOUT,
     Splits,
@@ -25,19 +26,12 @@ from tokenizer_training.store.provenance import PROVENANCE_FILE, is_damaged, rea
 
 CONTAMINATION_FILE = f"{WORK_FOLDER}/seen.npz"
 SPLITS = ("validation", "test", "train", "all")
-_PROVENANCE_KEY = "training_corpora"
-
-
-@dataclass(frozen=True)
-class TrainingCorpus:
-    """This identifies a corpus that was trained on, for when the hashes of its text are lost."""
-
-    fingerprint: str
-    holdout: float
-    has_hashes: bool = True
-
-
-_Corpora = tuple[TrainingCorpus, ...]
+_PROVENANCE_KEY = "training_text"
+_DOUBT = (
+    "cannot be told from training text, as a candidate, or what it was made from, is from the Hub "
+    f"or has lost its {CONTAMINATION_FILE}"
+)
+_Corpora, _Sketches = tuple[TrainingCorpus, ...], tuple[TrainingSketch, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,22 +42,29 @@ class ContaminationIndex:
     held_out: NDArray[np.uint64]
     holdout: float
     corpora: _Corpora
-    """The folder's own corpora, and those of the tokenizer or model that it was made from."""
+    """The corpora of those hashes: the folder's own, and those of what it was made from."""
     keeps_near_duplicates: bool = False
+    sketches: _Sketches = ()
+    """What is known of the training text whose hashes are lost."""
+    held_out_text: tuple[Corpus, ...] = ()
+    """The passages of `held_out`, which only a new index has."""
 
     @classmethod
     def of(cls, trained: Corpus, splits: Splits) -> "ContaminationIndex":
         """Index `trained`, which is the train split or the sample of it that was used."""
         names = ["test"] if splits.has_separate_validation else ["test", "validation"]
-        held_out = np.concatenate([splits.as_assigned(name).passage_hashes for name in names])
+        texts = tuple(map(splits.as_assigned, names))
+        held_out = np.unique(np.concatenate([text.passage_hashes for text in texts]))
         hashes = TextHashes.of(trained)
         # A near-duplicate then stays out of metrics in whatever file it comes back.
         for split in splits.near_duplicates.values():
             hashes = hashes.union(replace(TextHashes.empty(), passages=split.passage_hashes))
-        corpora = tuple(TrainingCorpus(s.fingerprint, splits.holdout) for s in trained.sources)
-        return cls(
-            hashes, np.unique(held_out), splits.holdout, corpora, splits.keeps_near_duplicates
+        corpora = tuple(
+            TrainingCorpus(s.fingerprint, splits.holdout, splits.has_separate_validation)
+            for s in trained.sources
         )
+        keeps = splits.keeps_near_duplicates
+        return cls(hashes, held_out, splits.holdout, corpora, keeps, held_out_text=texts)
 
     @classmethod
     def load(cls, folder: Path) -> "ContaminationIndex | None":
@@ -71,15 +72,22 @@ class ContaminationIndex:
         recorded = cls._from_provenance(folder)
         try:
             with np.load(folder / CONTAMINATION_FILE) as file:
-                # Release 1 listed the corpora only in the provenance.
-                corpora = (
-                    tuple(replace(c, has_hashes=True) for c in recorded.corpora) if recorded else ()
-                )
                 if "corpora" in file:
-                    corpora = msgspec.json.decode(file["corpora"].item(), type=_Corpora)
-                trained = TextHashes(file["trained"], file["anchors"], file["lines"])
-                keeps = bool(recorded and recorded.keeps_near_duplicates)
-                return cls(trained, file["held_out"], float(file["holdout"]), corpora, keeps)
+                    listed = msgspec.json.decode(file["corpora"].item(), type=_Corpora)
+                else:  # Release 1 listed the corpora only in the provenance.
+                    listed = recorded.sketches[0].corpora if recorded else ()
+                lost = tuple(corpus for corpus in listed if not corpus.has_hashes)
+                sketches: _Sketches = (TrainingSketch(lost),) if lost else ()
+                if "sketches" in file:
+                    sketches = msgspec.json.decode(file["sketches"].item(), type=_Sketches)
+                return cls(
+                    TextHashes(file["trained"], file["anchors"], file["lines"]),
+                    file["held_out"],
+                    float(file["holdout"]),
+                    tuple(corpus for corpus in listed if corpus.has_hashes),
+                    bool(recorded and recorded.keeps_near_duplicates),
+                    sketches,
+                )
         except (FileNotFoundError, NotADirectoryError):
             if recorded is None and is_damaged(folder):
                 raise _damage_error(folder / PROVENANCE_FILE) from None
@@ -94,12 +102,16 @@ class ContaminationIndex:
         holdout = provenance.settings.get("holdout", 0)
         own = [{"fingerprint": s.fingerprint, "holdout": holdout} for s in provenance.sources]
         try:
-            corpora = msgspec.convert(provenance.result.get(_PROVENANCE_KEY, own), _Corpora)
+            sketches = msgspec.convert(provenance.result.get(_PROVENANCE_KEY, ()), _Sketches)
+            corpora = msgspec.convert(provenance.result.get("training_corpora", own), _Corpora)
         except msgspec.ValidationError:
             return None
-        corpora = tuple(replace(corpus, has_hashes=False) for corpus in corpora)
+        if not sketches:  # Earlier versions recorded only the corpora.
+            separate = bool(provenance.settings.get("validation"))
+            corpora = tuple(replace(c, has_separate_validation=separate) for c in corpora)
+            sketches = (TrainingSketch(corpora),)
         keeps = bool(provenance.settings.get("keep_near_duplicates"))
-        return cls(TextHashes.empty(), np.empty(0, np.uint64), holdout, corpora, keeps)
+        return cls(TextHashes.empty(), np.empty(0, np.uint64), 0, (), keeps, sketches)
 
     def save(self, folder: Path) -> None:
         """Write the index into an output folder."""
@@ -112,41 +124,53 @@ class ContaminationIndex:
             held_out=self.held_out,
             holdout=self.holdout,
             corpora=msgspec.json.encode(self.corpora),
+            sketches=msgspec.json.encode(self.sketches),
         )
 
     @property
     def provenance_result(self) -> dict[str, Any]:
         """What a folder's provenance must record, since a push leaves the hashes behind."""
-        corpora = dict.fromkeys((corpus.fingerprint, corpus.holdout) for corpus in self.corpora)
-        return {_PROVENANCE_KEY: [{"fingerprint": f, "holdout": h} for f, h in corpora]}
-
-    @property
-    def corpora_without_hashes(self) -> list[TrainingCorpus]:
-        """The corpora that are recognised only while they are unchanged."""
-        return [corpus for corpus in self.corpora if not corpus.has_hashes]
+        own = [TrainingSketch.of(self.corpora, self.trained, self.held_out)] if self.corpora else []
+        return {_PROVENANCE_KEY: msgspec.to_builtins([*own, *self.sketches])}
 
     def union(self, other: "ContaminationIndex | None") -> "ContaminationIndex":
         """Add the training text of `other`, as a model has also seen its tokenizer's."""
         if other is None:
             return self
-        corpora = tuple(dict.fromkeys([*self.corpora, *other.corpora]))
-        return replace(self, trained=self.trained.union(other.trained), corpora=corpora)
+        held_out = self.held_out
+        for text in self.held_out_text:
+            seen = text.where(other.contaminated_passages(text))
+            held_out = held_out[~np.isin(held_out, seen.passage_hashes)]
+        return replace(
+            self,
+            trained=self.trained.union(other.trained),
+            held_out=held_out,
+            corpora=tuple(dict.fromkeys([*self.corpora, *other.corpora])),
+            sketches=tuple(dict.fromkeys([*self.sketches, *other.sketches])),
+        )
 
     def contaminated_passages(self, corpus: Corpus) -> Mask:
         """Return a mask of the passages that repeat training text, exactly or nearly."""
         # Our own held-out text shares lines and phrases with the train split, as fresh text would.
         contaminated = self.trained.find_in(corpus, np.isin(corpus.index["hash"], self.held_out))
-        passage_counts = [source.passage_count for source in corpus.stored]
-        for known in self.corpora_without_hashes:
-            is_known = [source.fingerprint == known.fingerprint for source in corpus.sources]
-            train = split_corpus(corpus, known.holdout).train
-            contaminated |= train.selected & np.repeat(is_known, passage_counts)
+        for sketch in self.sketches:
+            contaminated |= np.concatenate([*map(sketch.trained_passages, corpus.by_source())])
         return contaminated
 
+    def doubtful_passages(self, corpus: Corpus) -> Mask:
+        """Return a mask of the passages that cannot be cleared without the hashes that are lost."""
+        doubtful = np.zeros_like(corpus.selected)
+        for sketch in self.sketches:
+            doubtful |= np.concatenate([*map(sketch.doubtful_passages, corpus.by_source())])
+        return doubtful
+
     def holdout_of(self, corpus: Corpus) -> float | None:
-        """Return the share that was held out of `corpus`, if it is a training corpus."""
+        """Return the share that was held out of `corpus`, if it is or may be a training corpus."""
         fingerprints = {source.fingerprint for source in corpus.sources}
-        holdouts = [c.holdout for c in self.corpora if c.fingerprint in fingerprints]
+        corpora = [*self.corpora, *(known for sketch in self.sketches for known in sketch.corpora)]
+        holdouts = [c.holdout for c in corpora if c.fingerprint in fingerprints]
+        if self.doubtful_passages(corpus).any():
+            holdouts += [sketch.holdout for sketch in self.sketches]
         splits = split_corpus(corpus, self.holdout)
         hashes = np.concatenate([splits.validation.passage_hashes, splits.test.passage_hashes])
         if len(hashes) and np.isin(hashes, self.held_out).mean() > 0.5:
@@ -190,34 +214,31 @@ def select_eval_text(
     by_name = dict(zip(SPLITS, (splits.validation, splits.test, splits.train, corpus), strict=True))
     name = requested_split or (default_split if holdouts and len(by_name[default_split]) else "all")
     text, notes = by_name[name], []
-    if any(index.corpora_without_hashes for index in distinct):
-        notes.append(
-            f"A candidate, or what it was made from, is from the Hub or has lost its "
-            f"{CONTAMINATION_FILE}, so that training text is recognised only if it is unchanged."
-        )
+    is_doubtful = _doubtful_for_any(distinct, corpus)
     if not requested_split and name != "all":
-        notes.append(f"{corpus.name} was trained on, so only its {name} split is measured.")
+        reason = _DOUBT if is_doubtful.any() else "was trained on"
+        notes.append(f"{corpus.name} {reason}, so only its {name} split is measured.")
     is_held_out, is_seen = name in ("validation", "test"), _contaminated_for_any(distinct, text)
     if is_held_out and not all(index.keeps_near_duplicates for index in holdouts):
         is_seen |= without_near_duplicates(splits).near_duplicates[name].selected
-    contaminated, left_out = text.where(is_seen), 0
-    amount = f"{pluralize(len(contaminated), 'passage')} ({format_bytes(contaminated.bytes)})"
-    if len(contaminated) and requested_split in ("train", "all"):
-        notes.append(
-            f"{corpus.name}: --split {requested_split} includes {amount} of training text, so "
-            "the scores are too optimistic."
-        )
-    elif len(contaminated):
-        text, left_out = text.where(~contaminated.selected), len(contaminated)
-        notes.append(
-            f"{corpus.name}: left out {amount} that a candidate was trained on, or nearly."
-        )
+    contaminated, doubtful = text.where(is_seen), text.where(is_doubtful & ~is_seen)
+    if requested_split in ("train", "all"):
+        includes = f"{corpus.name}: --split {requested_split} includes"
+        if len(contaminated):
+            amount = _amount(contaminated)
+            notes.append(f"{includes} {amount} of training text, so the scores are too optimistic.")
+        if len(doubtful):
+            notes.append(f"{includes} {_amount(doubtful)} that {_DOUBT}.")
+    else:
+        text = text.where(~is_seen & ~is_doubtful)
+        notes += _describe_left_out(contaminated, doubtful)
+    left_out = len(by_name[name]) - len(text)
     if not len(text):
-        reason = (
-            "a candidate was trained on all of it, or on near-duplicates"
-            if left_out
-            else f"it has no {name} text"
-        )
+        reason = f"it has no {name} text"
+        if len(doubtful):
+            reason = f"it {_DOUBT}"
+        elif left_out:
+            reason = "a candidate was trained on all of it, or on near-duplicates"
         raise UserError(
             f"Nothing of {corpus.name} is left to measure: {reason}. Give other text. "
             "With --split all, compare and score measure all of it regardless."
@@ -236,18 +257,39 @@ def decontaminate(
             "score would be too good. Remove the near-duplicates, or give other text with "
             "--validation CORPUS. To measure on them regardless, add --keep-near-duplicates."
         )
-    text = held_out.where(~_contaminated_for_any(indexes.values(), held_out))
+    text, notes = without_training_text(splits, name, indexes.values())
     if not len(text):
         names = [key for key in indexes if _contaminated_for_any([indexes[key]], held_out).any()]
+        if not names:
+            raise UserError(
+                f"The {name} text of {held_out.name} {_DOUBT}. Use the folder that has that file. "
+                "If this text is new to it, add --keep-near-duplicates to measure regardless."
+            )
         raise UserError(
             f"All the {name} text of {held_out.name} went into training {join_names(names)}. "
             "Train with text held out, or give --validation CORPUS."
         )
-    seen = len(held_out) - len(text)
-    note = (
-        f"{held_out.name}: left out {pluralize(seen, 'passage')} that a candidate was trained on."
-    )
-    return EvalText(text, name, len(assigned) - len(text), [note] if seen else [])
+    return EvalText(text, name, len(assigned) - len(text), notes)
+
+
+def without_training_text(
+    splits: Splits, name: str, indexes: Collection[ContaminationIndex | None]
+) -> tuple[Corpus, list[str]]:
+    """Return what no candidate can have seen of a held-out split, with notes on the rest."""
+    text = splits.held_out(name)
+    is_seen = _contaminated_for_any(indexes, text)
+    is_doubtful = _doubtful_for_any([] if splits.keeps_near_duplicates else indexes, text)
+    notes = _describe_left_out(text.where(is_seen), text.where(is_doubtful & ~is_seen))
+    return text.where(~is_seen & ~is_doubtful), notes
+
+
+def _describe_left_out(contaminated: Corpus, doubtful: Corpus) -> list[str]:
+    reasons = (contaminated, "a candidate was trained on, or nearly"), (doubtful, _DOUBT)
+    return [f"{text.name}: left out {_amount(text)} that {why}." for text, why in reasons if text]
+
+
+def _amount(text: Corpus) -> str:
+    return f"{pluralize(len(text), 'passage')} ({format_bytes(text.bytes)})"
 
 
 def _damage_error(file: Path) -> UserError:
@@ -264,10 +306,17 @@ def _contaminated_for_any(indexes: Iterable[ContaminationIndex | None], corpus: 
     return contaminated
 
 
+def _doubtful_for_any(indexes: Iterable[ContaminationIndex | None], corpus: Corpus) -> Mask:
+    doubtful = np.zeros_like(corpus.selected)
+    for index in _distinct_indexes(indexes):
+        doubtful |= index.doubtful_passages(corpus)
+    return doubtful
+
+
 def _distinct_indexes(indexes: Iterable[ContaminationIndex | None]) -> list[ContaminationIndex]:
     # Tokenizers that were trained together have identical indexes.
     by_content = {
-        (i.trained.passages.tobytes(), i.held_out.tobytes(), i.corpora, i.holdout): i
+        (i.trained.passages.tobytes(), i.held_out.tobytes(), i.corpora, i.holdout, i.sketches): i
         for i in indexes
         if i
     }
