@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -28,9 +28,9 @@ _MIN_KNOWN_SPANS = 10
 # Each rule is a share of spans to find, among those that at most this share of the passages have.
 _NEAR_DUPLICATE_RULES = (0.4, 0.1), (0.6, 0.5), (0.8, 1.0)
 _MIN_BOILERPLATE_PASSAGES = 10
-# A line of a log has too few long spans to sample, so lines are also compared by shorter ones.
-_LINE_SPAN_BYTES, _LINE_ONE_IN, _MAX_LINE_BYTES = 24, 2, 250
-_LINE_SHARE, _LINE_PASSAGE_SHARE, _MIN_LINE_SPANS = 0.4, 0.05, 6
+# A short record, such as a line of a log, has too few long spans, so it also gets shorter ones.
+_MAX_RECORD_BYTES, _RECORD_SPAN_BYTES, _RECORD_ONE_IN = 250, 24, 2
+_RECORD_SHARE, _RECORD_PASSAGE_SHARE, _MIN_RECORD_SPANS = 0.4, 0.1, 6
 _MAX_SAMPLE_BYTES = 8_000_000
 _WORDS, _DIGIT = re.compile(r"[^\0-\x7f]|\S\S "), re.compile("[0-9]")
 _SEQUENCE = re.compile(
@@ -53,8 +53,10 @@ def _is_not_sequence(text: str) -> bool:
 
 
 def _is_record(text: str) -> bool:
-    """Rule out sequences and plain sentences, which share short spans without being copies."""
-    return bool(_DIGIT.search(text)) if _has_words(text) else not _SEQUENCE.fullmatch(text)
+    """Rule out sequences, sentences and code, which share short spans without being copies."""
+    if _has_words(text):
+        return bool(_DIGIT.search(text)) and "\n" not in text.strip()
+    return not _SEQUENCE.fullmatch(text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +153,7 @@ def near_duplicate_share(corpus: Corpus) -> float:
 
 def _near_duplicate_rows(query: Corpus, other: Corpus, *, only_earlier: bool) -> NDArray[np.intp]:
     passages = _repeated_passages(query, other, only_earlier, _is_not_sequence)
-    return _distinct([passages, _repeated_lines(query, other, only_earlier)])
+    return _distinct([passages, _repeated_records(query, other, only_earlier)])
 
 
 def _repeated_passages(
@@ -159,34 +161,44 @@ def _repeated_passages(
 ) -> NDArray[np.intp]:
     sizes, repeated = query.index["size"][query.selected], [np.empty(0, np.intp)]
     one_in = _DENSE if np.median(sizes) < _MAX_SHORT_BYTES else _SPARSE
-    spans = _look_up_spans(query, other, only_earlier, is_compared, _SPAN_BYTES, one_in)
-    for rows, text_ids, is_found, counts in spans:
+    least = max(2, _SPAN_BYTES / one_in)
+    for spans in _look_up_spans(query, other, only_earlier, is_compared, _SPAN_BYTES, one_in):
         for span_share, passage_share in _NEAR_DUPLICATE_RULES:
-            is_rare = counts <= max(_MIN_BOILERPLATE_PASSAGES, passage_share * len(other))
-            has_share = _has_share(
-                is_found[is_rare],
-                text_ids[is_rare],
-                len(rows),
-                span_share,
-                max(2, _SPAN_BYTES / one_in),
-            )
-            repeated.append(rows[has_share])
+            is_rare = spans.counts <= max(_MIN_BOILERPLATE_PASSAGES, passage_share * len(other))
+            is_found, text_ids = spans.is_found[is_rare], spans.text_ids[is_rare]
+            has_share = _has_share(is_found, text_ids, len(spans.rows), span_share, least)
+            repeated.append(spans.rows[has_share])
     return _distinct(repeated)
 
 
-def _repeated_lines(query: Corpus, other: Corpus, only_earlier: bool) -> NDArray[np.intp]:
-    query = query.where(query.index["size"] <= _MAX_LINE_BYTES)
-    other = other.where(other.index["size"] <= 2 * _MAX_LINE_BYTES)
-    max_count = max(_MIN_BOILERPLATE_PASSAGES, _LINE_PASSAGE_SHARE * len(other))
+def _repeated_records(query: Corpus, other: Corpus, only_earlier: bool) -> NDArray[np.intp]:
+    query = query.where(query.index["size"] <= _MAX_RECORD_BYTES)
+    other = other.where(other.index["size"] <= 2 * _MAX_RECORD_BYTES)
+    max_count = max(_MIN_BOILERPLATE_PASSAGES, _RECORD_PASSAGE_SHARE * len(other))
     repeated = [np.empty(0, np.intp)]
-    for rows, text_ids, is_found, counts in _look_up_spans(
-        query, other, only_earlier, _is_record, _LINE_SPAN_BYTES, _LINE_ONE_IN
+    for spans in _look_up_spans(
+        query, other, only_earlier, _is_record, _RECORD_SPAN_BYTES, _RECORD_ONE_IN
     ):
-        is_copied = is_found & (counts <= max_count)
-        repeated.append(
-            rows[_has_share(is_copied, text_ids, len(rows), _LINE_SHARE, _MIN_LINE_SPANS)]
-        )
+        # A new record of a template has its spans from many others, and a copy from one.
+        is_rare = spans.is_found & (spans.counts <= max_count)
+        pairs = spans.text_ids[is_rare] << 32 | spans.first_rows[is_rare]
+        pairs, shared = np.unique(pairs, return_counts=True)
+        least = np.maximum(_RECORD_SHARE * np.bincount(spans.text_ids), _MIN_RECORD_SPANS)
+        text_ids = pairs >> 32
+        repeated.append(spans.rows[text_ids[shared >= least[text_ids]]])
     return _distinct(repeated)
+
+
+class _FoundSpans(NamedTuple):
+    """What was found of some passages. Each field after `rows` has an entry for every span."""
+
+    rows: NDArray[np.intp]
+    text_ids: NDArray[np.intp]
+    """The place in `rows` of the passage that the span is from."""
+    is_found: Mask
+    counts: NDArray[np.uint32]
+    """How many of the other passages have it."""
+    first_rows: NDArray[np.uint32]
 
 
 def _look_up_spans(
@@ -196,12 +208,8 @@ def _look_up_spans(
     is_compared: _IsCompared,
     span_bytes: int,
     one_in: int,
-) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], Mask, NDArray[np.uint32]]]:
-    """Look for the spans of `query` in `other`, which is streamed and can be of any size.
-
-    Yield a batch's rows and, for each span, its place among them, whether it was found, and in how
-    many passages.
-    """
+) -> Iterator[_FoundSpans]:
+    """Look for the spans of `query` in `other`, which is streamed and can be of any size."""
 
     def hash_batch(batch: tuple[NDArray[np.intp], list[str]]) -> _Spans:
         rows, texts = batch
@@ -216,18 +224,17 @@ def _look_up_spans(
     if not len(query) or not len(spans := _distinct(hashes for hashes, _ in hash_spans(query))):
         return
     passage_counts = np.zeros(len(spans), np.uint32)
-    first_rows = np.full(len(spans) if only_earlier else 0, len(other.index))
+    first_rows = np.full(len(spans), len(other.index), np.uint32)
     for hashes, rows in hash_spans(other):
         places = np.searchsorted(spans, hashes).clip(max=len(spans) - 1)
         is_shared = spans[places] == hashes
         np.add.at(passage_counts, places[is_shared], np.uint32(1))
-        if only_earlier:
-            np.minimum.at(first_rows, places[is_shared], rows[is_shared])
+        np.minimum.at(first_rows, places[is_shared], rows[is_shared].astype(np.uint32))
     for hashes, rows in hash_spans(query):
         counts = passage_counts[places := np.searchsorted(spans, hashes)]
         is_found = first_rows[places] < rows if only_earlier else counts > 0
         distinct_rows, text_ids = np.unique(rows, return_inverse=True)
-        yield distinct_rows, text_ids, is_found, counts
+        yield _FoundSpans(distinct_rows, text_ids, is_found, counts, first_rows[places])
 
 
 def _has_share(

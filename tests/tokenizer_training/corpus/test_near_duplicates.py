@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 import subwordlab
-from tests.support.texts import book, clauses, letters, molecules, selfies, sentences
+from tests.support.texts import book, clauses, letters, modules, molecules, selfies, sentences
 from tests.tokenizer_training.corpus.test_held_out import measured, split, texts_of, trained
 from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.split import split_corpus, split_sizes
@@ -106,6 +106,7 @@ def mutants(alphabet, separator=""):
         mutants("ACDEFGHIKLMNPQRSTVWY"),
         mutants("ACDEFGHIKLMNPQRSTVWY", " "),
         ["CC(=O)Oc1ccccc1C(=O)NCCOc1ccc(Br)cc1C(=O)NC1CCN(CC1)" * 3 + m for m in molecules(300)],
+        modules(600),
         mutants("acgt-"),
         ["".join(selfies(5)) + m for m in selfies(300)],
         [
@@ -119,6 +120,7 @@ def mutants(alphabet, separator=""):
         "proteins",
         "spaced proteins",
         "molecules",
+        "short functions",
         "aligned DNA",
         "SELFIES",
         "InChI",
@@ -239,14 +241,3 @@ def test_damaged_provenance_does_not_turn_the_check_off(cli, tmp_path, rows, dam
     assert f"{provenance} is damaged" in cli("compare", rows, "-t", provenance.parent).error
     provenance.write_text('{"built_by": "another program"}')
     assert ContaminationIndex.load(provenance.parent) is None
-
-
-def test_a_model_remembers_the_corpus_of_a_pushed_tokenizer(cli, write, tmp_path, rows):
-    tokenizer, model = trained(tmp_path / "t", rows), tmp_path / "model"
-    shutil.rmtree(tokenizer / ".work")  # A push leaves it behind.
-    other = write("other.txt", book(200, seed=3))
-    assert cli("pretrain", other, "-t", tokenizer, "--out", model, *TINY).status == 0
-    assert texts_of(measured(rows, model, "test").text) == texts_of(split(rows).test)
-    shutil.rmtree(model / ".work")
-    assert texts_of(measured(rows, model, "test").text) == texts_of(split(rows).test)
-    assert measured(other, model, "test").split == "test"

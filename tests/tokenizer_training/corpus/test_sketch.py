@@ -161,3 +161,13 @@ def test_a_model_from_the_hub_is_scored_on_its_test_split(small_run, rows, hub, 
         ("test", subwordlab.score(small_run, rows).results[0].bytes),
         ("all", new.stat().st_size),
     ]
+
+
+def test_a_model_remembers_the_corpus_of_a_pushed_tokenizer(cli, write, tmp_path, rows):
+    tokenizer, model = pushed(trained(tmp_path / "t", rows)), tmp_path / "model"
+    other = write("other.txt", book(200, seed=3))
+    assert cli("pretrain", other, "-t", tokenizer, "--out", model, *TINY).status == 0
+    assert texts_of(measured(rows, model, "test").text) == texts_of(split(rows).test)
+    shutil.rmtree(model / ".work")
+    assert texts_of(measured(rows, model, "test").text) == texts_of(split(rows).test)
+    assert measured(other, model, "test").split == "test"
