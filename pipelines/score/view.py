@@ -45,7 +45,10 @@ def corpus_scores_table(scores: Sequence[Score]) -> Table:
             Cell(score.domain),
             number_cell(score.bytes, format_bytes),
             number_cell(score.bits_per_byte, three_decimals, score.interval),
-            number_cell(score.compressor.bits_per_byte, three_decimals),
+            number_cell(
+                score.compressor.bits_per_byte if score.compressor.is_sound else None,
+                three_decimals,
+            ),
             number_cell(score.perplexity, lambda perplexity: format_number(perplexity, 1)),
         ]
         for score in scores

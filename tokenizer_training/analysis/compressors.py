@@ -1,9 +1,10 @@
-"""This module measures bzip2 and xz on a text, as the baseline that a model has to beat."""
+"""Measure bzip2 and xz on a text, as the baseline that a model has to beat."""
 
 import bz2
 import lzma
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from statistics import fmean
 from typing import Any
@@ -12,7 +13,13 @@ from tokenizer_training.corpus.corpus import Corpus
 
 # bzip2 forgets everything after 900 kB, and the measured text needs some of that.
 _MAX_PRIMER_BYTES = 700_000
-_COMPRESSORS: dict[str, Callable[[], Any]] = {"bzip2": bz2.BZ2Compressor, "xz": lzma.LZMACompressor}
+# The text's cost is the difference of two sizes. xz codes text in order, so that is exact. bzip2
+# sorts the text into the primer, which moves the size by up to hundreds of bytes either way.
+_MAX_BZIP2_PRIMER_RATIO = 10
+_COMPRESSORS: dict[str, Callable[[], Any]] = {
+    "bzip2": bz2.BZ2Compressor,
+    "xz": partial(lzma.LZMACompressor, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2}]),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +31,11 @@ class Compressed:
     bits_per_byte: float
     primed_bytes: int
     """How much other text it read first at no cost, as a model reads its training text."""
+
+    @property
+    def is_sound(self) -> bool:
+        """False for a figure that is mostly noise, which only earlier versions stored."""
+        return _is_sound(self.name, self.bytes, self.primed_bytes)
 
 
 def best_compressor(text: Corpus, other_text: Corpus) -> Compressed:
@@ -44,11 +56,19 @@ def best_compressor(text: Corpus, other_text: Corpus) -> Compressed:
         rates = [8 * _added_size(name, part, primer) / part.bytes for part, primer, _ in parts]
         return fmean(rates, [share for _, _, share in parts])
 
-    rate, name = min((bits_per_byte(name), name) for name in _COMPRESSORS)
-    # Headers and rounding could make a very short text cost more than its size, or nothing.
+    rate, name = min(
+        (bits_per_byte(name), name)
+        for name in _COMPRESSORS
+        if all(_is_sound(name, part.bytes, primer.bytes) for part, primer, _ in parts)
+    )
+    # Rounding to bytes could make a very short text cost more than its size, or nothing.
     rate = min(max(8 / text.bytes, rate), 8.0)
     primed_bytes = sum(primer.bytes for _, primer, _ in parts)
     return Compressed(name=name, bytes=text.bytes, bits_per_byte=rate, primed_bytes=primed_bytes)
+
+
+def _is_sound(name: str, text_bytes: int, primed_bytes: int) -> bool:
+    return name != "bzip2" or primed_bytes <= _MAX_BZIP2_PRIMER_RATIO * text_bytes
 
 
 def _added_size(name: str, text: Corpus, primer: Corpus) -> int:
