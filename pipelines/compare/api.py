@@ -25,6 +25,7 @@ from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import library_versions
 from tokenizer_training.store.results import cached_result
 
+_METHOD_VERSION = 2  # Raise it when a value is corrected, so that no cached one is reused.
 _MAX_MERGES_SHOWN = 20
 _WORD_POSITION_PREFIX = regex.compile(r"\A(?:##|▁| )(?=.)", regex.DOTALL)
 
@@ -98,6 +99,7 @@ def compare_on_splits(
     domains = [replace(domain, wants_recommendation=False) for domain in domains]
     texts = [domain.eval_text.text for domain in domains]
     key = fingerprint(
+        _METHOD_VERSION,
         library_versions("tokenizers"),
         seed,
         profile,

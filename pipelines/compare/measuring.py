@@ -95,8 +95,7 @@ def measure_domain(
     example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
     heaps = Heaps()
     if sample.has_words:
-        words = count_words([chunk.text for chunk in fit_chunks], WordFinder("unicode"))
-        heaps = fit_heaps(words.first_positions, words.total)
+        heaps = fit_heaps(count_words([chunk.text for chunk in fit_chunks], WordFinder("unicode")))
     summary = ComparedDomain(
         name=text.name,
         split=split,

@@ -78,7 +78,7 @@ def _domain_stats(corpus: Corpus, finder: WordFinder, progress: Progress) -> Dom
             WordCount(word=_truncate(word), count=count)
             for word, count in words.counts.most_common(_MAX_LISTED_WORDS)
         ],
-        heaps=fit_heaps(words.first_positions, words.total),
+        heaps=fit_heaps(words),
         zipf=[(rank, int(counts_by_rank[rank - 1])) for rank in ranks],
         warnings=warnings,
     )

@@ -31,7 +31,10 @@ def print_stats(result: StatsResult) -> None:
         if heaps.k is not None:
             r2 = format_number(heaps.r2, 4)
             rows["Heaps' law"] = f"V = {heaps.k:.2f} T^{heaps.beta:.3f} (r² {r2})"
-            rows["At 10× the size"] = f"about {format_number(heaps.types_at_ten_times)} types"
+        if heaps.types_at_ten_times_range:
+            low, high = heaps.types_at_ten_times_range
+            expected = f"about {heaps.types_at_ten_times:,} types"
+            rows["At 10× the size"] = f"{expected} (likely {low:,} to {high:,})"
         print_heading(domain.name)
         print_facts(rows)
         for warning in (*map(str, domain.cuts), *domain.warnings):

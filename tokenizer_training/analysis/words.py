@@ -6,7 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, count, islice
 
 import regex
 
@@ -69,12 +69,14 @@ class WordFinder:
 
 @dataclass
 class WordCounts:
-    """`WordCounts` holds the count of each word, and where each first occurred."""
+    """`WordCounts` holds the count of each word, and where each first and last occurred."""
 
     counts: Counter[str] = field(default_factory=Counter)
     total: int = 0
     first_positions: "array[int]" = field(default_factory=lambda: array("q"))
     """For each distinct word in turn, the number of words up to its first occurrence."""
+    last_positions: dict[str, int] = field(default_factory=dict)
+    """The same for its last occurrence."""
 
     def add(self, words: list[str]) -> None:
         """Count the next words of the text."""
@@ -85,6 +87,7 @@ class WordCounts:
         for word in reversed(new_words):
             position = words.index(word, position)
             self.first_positions.append(self.total + position + 1)
+        self.last_positions.update(zip(words, count(self.total + 1)))
         self.total += len(words)
 
 

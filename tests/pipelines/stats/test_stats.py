@@ -66,12 +66,46 @@ def test_heaps_law_agrees_with_a_plain_count():
     read, types = np.log(heaps.points).T
     residuals = types - np.log(heaps.k) - heaps.beta * read
     assert heaps.r2 == pytest.approx(1 - residuals.var() / types.var())
-    assert heaps.types_at_ten_times == round(heaps.k * (10 * len(all_words)) ** heaps.beta)
+
+
+def predicted_and_found(text):
+    tenth, whole = subwordlab.stats([text[: len(text) // 10]], [text]).domains
+    return tenth.heaps, whole.types
+
+
+def test_the_types_of_ten_times_the_text_are_predicted():
+    rng = np.random.default_rng(0)
+    ranks = (20 * rng.pareto(0.7, 200_000)).astype(int)  # This is the law of Zipf and Mandelbrot.
+    heaps, found = predicted_and_found(" ".join(f"{rank:012}" for rank in ranks))
+    low, high = heaps.types_at_ten_times_range
+    assert low < heaps.types_at_ten_times == pytest.approx(found, rel=0.15) and found < high
+    assert [value % 100 for value in (low, heaps.types_at_ten_times, high)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "english/books/war-and-peace.txt",
+        "english/tinyshakespeare.txt",
+        "code/python-stdlib.jsonl",
+        "chinese/sanguo-yanyi.txt",
+        "chemistry/hiv.csv",
+        "finance/banking77-train.csv",
+        "parallel/tam.txt",
+    ],
+)
+def test_the_first_tenth_of_real_text_predicts_its_types(corpora, name):
+    heaps, found = predicted_and_found("\n".join(subwordlab.read(corpora / name)["text"]))
+    low, high = heaps.types_at_ten_times_range
+    assert low <= found <= high < 5 * low
+    if "war-and-peace" in name:
+        assert (found, heaps.types_at_ten_times) == (19_678, pytest.approx(19_678, rel=0.1))
 
 
 def test_every_word_new_gives_beta_one():
     heaps = domain_stats([" ".join(map(str, range(5000)))]).heaps
     assert (heaps.k, heaps.beta) == pytest.approx((1, 1))
+    assert (heaps.types_at_ten_times, heaps.types_at_ten_times_range) == (50_000, (40_000, 50_000))
 
 
 def test_faulty_and_runaway_patterns(cli, write, monkeypatch):
