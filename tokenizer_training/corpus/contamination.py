@@ -31,7 +31,8 @@ _DOUBT = (
     "cannot be told from training text, as a candidate, or what it was made from, is from the Hub "
     f"or has lost its {CONTAMINATION_FILE}"
 )
-_Corpora, _Sketches = tuple[TrainingCorpus, ...], tuple[TrainingSketch, ...]
+_Corpora = tuple[TrainingCorpus, ...]
+_Sketches = tuple[TrainingSketch, ...]
 
 
 @dataclass(frozen=True, eq=False)

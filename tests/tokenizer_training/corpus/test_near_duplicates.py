@@ -2,14 +2,16 @@ import json
 import random
 import shutil
 import textwrap
+from functools import partial
 
 import pytest
 
 import subwordlab
+from pipelines.gpt.training.monitor import Monitor
 from tests.support.texts import book, clauses, letters, modules, molecules, selfies, sentences
 from tests.tokenizer_training.corpus.test_held_out import measured, split, texts_of, trained
 from tokenizer_training.corpus.contamination import ContaminationIndex
-from tokenizer_training.corpus.split import split_corpus, split_sizes
+from tokenizer_training.corpus.split import split_corpus, split_sizes, without_near_duplicates
 
 TINY = "--steps", 2, "--size", "nano"
 
@@ -93,6 +95,26 @@ def test_near_copies_of_records_are_left_out_without_spaces_and_however_short(ki
 def test_a_near_copy_without_spaces_is_recognised_in_another_corpus(tmp_path):
     first, second = lines("json", 100, 40, 2)[::2], lines("json", 100, 40, 2)[1::2]
     assert texts_of(measured(second, trained(tmp_path, first[1:], holdout=0)).text) == second[:1]
+
+
+def test_a_checkpoint_that_was_validated_on_copies_of_records_resumes(cli, write, monkeypatch):
+    def interrupt(monitor, now):
+        if monitor.record.step == 3:
+            raise KeyboardInterrupt
+
+    tickets = half_copied(with_first_line, 1)[1][:200]
+    corpus = write("logs.json", json.dumps(lines("json", 14, 60, 15) + tickets))
+    out = corpus.with_name("model")
+    command = "pretrain", corpus, "-t", "bytes", "--out", out, "--size", "nano", "--steps", 4
+    with monkeypatch.context() as patch:
+        earlier = partial(without_near_duplicates, only_words=True)
+        patch.setattr("tokenizer_training.corpus.split.without_near_duplicates", earlier)
+        patch.setattr(Monitor, "_report_progress", interrupt)
+        assert "Interrupted" in cli(*command, "--checkpoint-steps", 2).err
+    resumed = cli(*command, "--json")
+    assert "Resuming from step 2" in resumed.err
+    assert resumed.json["validation_bits_per_byte"] is None
+    assert "near-duplicates" in cli("score", out, corpus).error
 
 
 def mutants(alphabet, separator=""):
