@@ -27,10 +27,8 @@ from tokenizer_training.store.provenance import PROVENANCE_FILE, is_damaged, rea
 CONTAMINATION_FILE = f"{WORK_FOLDER}/seen.npz"
 SPLITS = ("validation", "test", "train", "all")
 _PROVENANCE_KEY = "training_text"
-_DOUBT = (
-    "cannot be told from training text, as a candidate, or what it was made from, is from the Hub "
-    f"or has lost its {CONTAMINATION_FILE}"
-)
+_LOSS = f"or what it was made from, is from the Hub or has lost its {CONTAMINATION_FILE}"
+_DOUBT = f"cannot be told from training text, as a candidate, {_LOSS}"
 _Corpora = tuple[TrainingCorpus, ...]
 _Sketches = tuple[TrainingSketch, ...]
 
@@ -216,6 +214,8 @@ def select_eval_text(
     name = requested_split or (default_split if holdouts and len(by_name[default_split]) else "all")
     text, notes = by_name[name], []
     is_doubtful = _doubtful_for_any(distinct, corpus)
+    if any(index.sketches for index in distinct) and not is_doubtful.any():
+        notes.append(f"A candidate, {_LOSS}, so its training text is known by {PROVENANCE_FILE}.")
     if not requested_split and name != "all":
         reason = _DOUBT if is_doubtful.any() else "was trained on"
         notes.append(f"{corpus.name} {reason}, so only its {name} split is measured.")

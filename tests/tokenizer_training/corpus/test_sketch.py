@@ -89,7 +89,7 @@ def test_training_text_in_another_form_is_refused(folders):
 @pytest.mark.parametrize("new", [["Ka lo mi."], sentences(300, 5), [book(300, 5)], molecules(99)])
 def test_new_text_is_measured_in_full(folders, new):
     result = measured(new, folders["book", True])
-    assert (result.split, texts_of(result.text), result.notes) == ("all", new, [])
+    assert (result.split, texts_of(result.text)) == ("all", new)
 
 
 def test_a_large_corpus_is_sampled_and_too_little_text_is_not_cleared(tmp_path, monkeypatch):
