@@ -60,6 +60,11 @@ def pretrain_on_splits(
         if result := output.reuse(provenance, PretrainResult):
             progress(Note("The model is already trained."))
             warn_of_other_template(tokenizer, output.path, progress)
+            if result.corpus.near_duplicate_bytes < split_sizes(splits).near_duplicate_bytes:
+                # Its stored score includes text that is now known to repeat training text.
+                result = replace(
+                    result, validation_bytes=0, validation_bits_per_byte=None, compressor=None
+                )
             return replace(result, tokenizer=tokenizer.name)
         trained = train_on_splits(
             splits, tokenizer, output.work, provenance, request, progress, launched_group

@@ -68,7 +68,7 @@ def format_duration(seconds: float) -> str:
 
 def describe_compressor(bits_per_byte: float, compressor: "Compressed") -> str:
     """Say how a model's bits per byte compare with a compressor's on the same text."""
-    if compressor.bytes < 2000:  # Its headers and tables would decide its score.
+    if compressor.bytes < 2000 or not compressor.is_sound:  # Its figure would be noise.
         return "That is too little text to compare with a compressor."
     gain = 1 - bits_per_byte / compressor.bits_per_byte
     verdict = f"the model needs {gain:.0%} less" if gain >= 0.005 else "the model does no better"

@@ -58,6 +58,7 @@ DEFAULT_CORPUS = "builtin:python-docs"
 _MAX_SAMPLE_TOKENS = 60
 # Scoring much more than this would take longer than the training did.
 _MAX_EVAL_BYTES = 2_000_000
+_SCORE_VERSION = 2  # Raise it when a value is corrected, so that no cached one is reused.
 _LIBRARIES = "tokenizers", "datasets", "torch", "transformers", "accelerate", "evaluate"
 
 
@@ -154,7 +155,7 @@ def run(
 
         held_out = splits.test.selection_fingerprint, splits.validation.selection_fingerprint
         text_key = fingerprint(sources, splits.settings, held_out, libraries)
-        key = fingerprint(text_key, read_provenance(model_folder))
+        key = fingerprint(_SCORE_VERSION, text_key, read_provenance(model_folder))
         score, generation = _score_and_generate(
             model_folder, splits, output.work, key, seed, progress
         )

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -17,6 +16,7 @@ from pipelines.reporting import tables
 from pipelines.reporting.mix import mix_table
 from pipelines.reporting.report import Report
 from pipelines.reporting.terminal import (
+    Console,
     print_heading,
     print_line,
     print_next_steps,

@@ -57,7 +57,11 @@ def score(
     texts = []
     for corpus in read_corpora(corpora, reading, progress):
         eval_text = select_eval_text(
-            corpus, [tokenizer.contamination], default_split="test", requested_split=split
+            corpus,
+            [tokenizer.contamination],
+            default_split="test",
+            requested_split=split,
+            allow_for_excerpts=True,
         )
         texts.append((eval_text, eval_text.other_text(corpus)))
         for note in eval_text.notes:

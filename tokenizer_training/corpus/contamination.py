@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from tokenizer_training.corpus.corpus import Corpus, Mask
 from tokenizer_training.corpus.overlap import TextHashes
-from tokenizer_training.corpus.sketch import TrainingCorpus, TrainingSketch
 from tokenizer_training.corpus.split import (
     DEFAULT_HOLDOUT,
     Splits,
@@ -26,11 +25,30 @@ from tokenizer_training.store.provenance import PROVENANCE_FILE, is_damaged, rea
 
 CONTAMINATION_FILE = f"{WORK_FOLDER}/seen.npz"
 SPLITS = ("validation", "test", "train", "all")
-_PROVENANCE_KEY = "training_text"
+_PROVENANCE_KEY = "training_corpora"
 _LOSS = f"or what it was made from, is from the Hub or has lost its {CONTAMINATION_FILE}"
 _DOUBT = f"cannot be told from training text, as a candidate, {_LOSS}"
+# Fewer documents could be excerpts of a long one, whose splits follow other hashes.
+_MIN_DOCUMENTS = 24
+
+
+@dataclass(frozen=True)
+class TrainingCorpus:
+    """This identifies a corpus that was trained on, for when the hashes of its text are lost."""
+
+    fingerprint: str
+    holdout: float
+    has_hashes: bool = True
+    has_separate_validation: bool = False
+    """If so, the passages of the validation split were trained on."""
+
+    def outside_held_out(self, corpus: Corpus) -> Mask:
+        """Return a mask of the passages that would have been trained on, had they been in it."""
+        splits = split_corpus(corpus, self.holdout)
+        return splits.train.selected | (splits.validation.selected & self.has_separate_validation)
+
+
 _Corpora = tuple[TrainingCorpus, ...]
-_Sketches = tuple[TrainingSketch, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +59,8 @@ class ContaminationIndex:
     held_out: NDArray[np.uint64]
     holdout: float
     corpora: _Corpora
-    """The corpora of those hashes: the folder's own, and those of what it was made from."""
+    """The folder's own corpora, and those of the tokenizer or model that it was made from."""
     keeps_near_duplicates: bool = False
-    sketches: _Sketches = ()
-    """What is known of the training text whose hashes are lost."""
     held_out_text: tuple[Corpus, ...] = ()
     """The passages of `held_out`, which only a new index has."""
 
@@ -59,11 +75,10 @@ class ContaminationIndex:
         for split in splits.near_duplicates.values():
             hashes = hashes.union(replace(TextHashes.empty(), passages=split.passage_hashes))
         corpora = tuple(
-            TrainingCorpus(s.fingerprint, splits.holdout, splits.has_separate_validation)
+            TrainingCorpus(s.fingerprint, splits.holdout, True, splits.has_separate_validation)
             for s in trained.sources
         )
-        keeps = splits.keeps_near_duplicates
-        return cls(hashes, held_out, splits.holdout, corpora, keeps, held_out_text=texts)
+        return cls(hashes, held_out, splits.holdout, corpora, splits.keeps_near_duplicates, texts)
 
     @classmethod
     def load(cls, folder: Path) -> "ContaminationIndex | None":
@@ -71,22 +86,15 @@ class ContaminationIndex:
         recorded = cls._from_provenance(folder)
         try:
             with np.load(folder / CONTAMINATION_FILE) as file:
-                if "corpora" in file:
-                    listed = msgspec.json.decode(file["corpora"].item(), type=_Corpora)
-                else:  # Release 1 listed the corpora only in the provenance.
-                    listed = recorded.sketches[0].corpora if recorded else ()
-                lost = tuple(corpus for corpus in listed if not corpus.has_hashes)
-                sketches: _Sketches = (TrainingSketch(lost),) if lost else ()
-                if "sketches" in file:
-                    sketches = msgspec.json.decode(file["sketches"].item(), type=_Sketches)
-                return cls(
-                    TextHashes(file["trained"], file["anchors"], file["lines"]),
-                    file["held_out"],
-                    float(file["holdout"]),
-                    tuple(corpus for corpus in listed if corpus.has_hashes),
-                    bool(recorded and recorded.keeps_near_duplicates),
-                    sketches,
+                # Release 1 listed the corpora only in the provenance.
+                corpora = (
+                    tuple(replace(c, has_hashes=True) for c in recorded.corpora) if recorded else ()
                 )
+                if "corpora" in file:
+                    corpora = msgspec.json.decode(file["corpora"].item(), type=_Corpora)
+                trained = TextHashes(file["trained"], file["anchors"], file["lines"])
+                keeps = bool(recorded and recorded.keeps_near_duplicates)
+                return cls(trained, file["held_out"], float(file["holdout"]), corpora, keeps)
         except (FileNotFoundError, NotADirectoryError):
             if recorded is None and is_damaged(folder):
                 raise _damage_error(folder / PROVENANCE_FILE) from None
@@ -101,16 +109,16 @@ class ContaminationIndex:
         holdout = provenance.settings.get("holdout", 0)
         own = [{"fingerprint": s.fingerprint, "holdout": holdout} for s in provenance.sources]
         try:
-            sketches = msgspec.convert(provenance.result.get(_PROVENANCE_KEY, ()), _Sketches)
-            corpora = msgspec.convert(provenance.result.get("training_corpora", own), _Corpora)
+            corpora = msgspec.convert(provenance.result.get(_PROVENANCE_KEY, own), _Corpora)
         except msgspec.ValidationError:
             return None
-        if not sketches:  # Earlier versions recorded only the corpora.
-            separate = bool(provenance.settings.get("validation"))
-            corpora = tuple(replace(c, has_separate_validation=separate) for c in corpora)
-            sketches = (TrainingSketch(corpora),)
+        separate = bool(provenance.settings.get("validation"))
+        corpora = tuple(
+            TrainingCorpus(c.fingerprint, c.holdout, False, c.has_separate_validation or separate)
+            for c in corpora
+        )
         keeps = bool(provenance.settings.get("keep_near_duplicates"))
-        return cls(TextHashes.empty(), np.empty(0, np.uint64), 0, (), keeps, sketches)
+        return cls(TextHashes.empty(), np.empty(0, np.uint64), holdout, corpora, keeps)
 
     def save(self, folder: Path) -> None:
         """Write the index into an output folder."""
@@ -123,14 +131,18 @@ class ContaminationIndex:
             held_out=self.held_out,
             holdout=self.holdout,
             corpora=msgspec.json.encode(self.corpora),
-            sketches=msgspec.json.encode(self.sketches),
         )
 
     @property
     def provenance_result(self) -> dict[str, Any]:
         """What a folder's provenance must record, since a push leaves the hashes behind."""
-        own = [TrainingSketch.of(self.corpora, self.trained, self.held_out)] if self.corpora else []
-        return {_PROVENANCE_KEY: msgspec.to_builtins([*own, *self.sketches])}
+        corpora = dict.fromkeys(replace(corpus, has_hashes=False) for corpus in self.corpora)
+        return {_PROVENANCE_KEY: msgspec.to_builtins([*corpora])}
+
+    @property
+    def corpora_without_hashes(self) -> list[TrainingCorpus]:
+        """The corpora that are recognised only while they are unchanged."""
+        return [corpus for corpus in self.corpora if not corpus.has_hashes]
 
     def union(self, other: "ContaminationIndex | None") -> "ContaminationIndex":
         """Add the training text of `other`, as a model has also seen its tokenizer's."""
@@ -140,36 +152,44 @@ class ContaminationIndex:
         for text in self.held_out_text:
             seen = text.where(other.contaminated_passages(text))
             held_out = held_out[~np.isin(held_out, seen.passage_hashes)]
-        return replace(
-            self,
-            trained=self.trained.union(other.trained),
-            held_out=held_out,
-            corpora=tuple(dict.fromkeys([*self.corpora, *other.corpora])),
-            sketches=tuple(dict.fromkeys([*self.sketches, *other.sketches])),
-        )
+        corpora = tuple(dict.fromkeys([*self.corpora, *other.corpora]))
+        trained = self.trained.union(other.trained)
+        return replace(self, trained=trained, held_out=held_out, corpora=corpora)
 
     def contaminated_passages(self, corpus: Corpus) -> Mask:
         """Return a mask of the passages that repeat training text, exactly or nearly."""
         # Our own held-out text shares lines and phrases with the train split, as fresh text would.
         contaminated = self.trained.find_in(corpus, np.isin(corpus.index["hash"], self.held_out))
-        for sketch in self.sketches:
-            contaminated |= np.concatenate([*map(sketch.trained_passages, corpus.by_source())])
+        passage_counts = [source.passage_count for source in corpus.stored]
+        for known in self.corpora_without_hashes:
+            is_known = [source.fingerprint == known.fingerprint for source in corpus.sources]
+            contaminated |= known.outside_held_out(corpus) & np.repeat(is_known, passage_counts)
         return contaminated
 
-    def doubtful_passages(self, corpus: Corpus) -> Mask:
-        """Return a mask of the passages that cannot be cleared without the hashes that are lost."""
-        doubtful = np.zeros_like(corpus.selected)
-        for sketch in self.sketches:
-            doubtful |= np.concatenate([*map(sketch.doubtful_passages, corpus.by_source())])
-        return doubtful
+    def doubtful_passages(self, corpus: Corpus, *, allow_for_excerpts: bool = False) -> Mask:
+        """Return a mask of the passages that may be from a changed corpus whose hashes are lost.
+
+        A passage stays in its split when its corpus changes. An excerpt of a long document is cut
+        into other passages, so `allow_for_excerpts` doubts those of all long documents.
+        """
+        lost, masks = self.corpora_without_hashes, []
+        for source in corpus.by_source():
+            masks.append(doubtful := np.zeros_like(source.selected))
+            if source.sources[0].fingerprint in [known.fingerprint for known in lost]:
+                continue
+            for known in lost:
+                if known.holdout or allow_for_excerpts:
+                    doubtful |= known.outside_held_out(source)
+            if lost and allow_for_excerpts:
+                doubtful |= source.is_from_long_document | (source.documents < _MIN_DOCUMENTS)
+        return np.concatenate(masks)
 
     def holdout_of(self, corpus: Corpus) -> float | None:
-        """Return the share that was held out of `corpus`, if it is or may be a training corpus."""
+        """Return the share that was held out of `corpus`, if it may be a training corpus."""
         fingerprints = {source.fingerprint for source in corpus.sources}
-        corpora = [*self.corpora, *(known for sketch in self.sketches for known in sketch.corpora)]
-        holdouts = [c.holdout for c in corpora if c.fingerprint in fingerprints]
+        holdouts = [c.holdout for c in self.corpora if c.fingerprint in fingerprints]
         if self.doubtful_passages(corpus).any():
-            holdouts += [sketch.holdout for sketch in self.sketches]
+            holdouts += [known.holdout for known in self.corpora_without_hashes]
         splits = split_corpus(corpus, self.holdout)
         hashes = np.concatenate([splits.validation.passage_hashes, splits.test.passage_hashes])
         if len(hashes) and np.isin(hashes, self.held_out).mean() > 0.5:
@@ -200,6 +220,7 @@ def select_eval_text(
     *,
     default_split: str,
     requested_split: str | None,
+    allow_for_excerpts: bool = False,
 ) -> EvalText:
     """Choose the text of `corpus` to evaluate on, without what any candidate was trained on.
 
@@ -213,8 +234,8 @@ def select_eval_text(
     by_name = dict(zip(SPLITS, (splits.validation, splits.test, splits.train, corpus), strict=True))
     name = requested_split or (default_split if holdouts and len(by_name[default_split]) else "all")
     text, notes = by_name[name], []
-    is_doubtful = _doubtful_for_any(distinct, corpus)
-    if any(index.sketches for index in distinct) and not is_doubtful.any():
+    is_doubtful = _doubtful_for_any(distinct, corpus, allow_for_excerpts and not requested_split)
+    if any(index.corpora_without_hashes for index in distinct) and not is_doubtful.any():
         notes.append(f"A candidate, {_LOSS}, so its training text is known by {PROVENANCE_FILE}.")
     if not requested_split and name != "all":
         reason = _DOUBT if is_doubtful.any() else "was trained on"
@@ -237,8 +258,11 @@ def select_eval_text(
     if not len(text):
         reason = f"it has no {name} text"
         if len(doubtful):
-            reason = f"it {_DOUBT}"
-        elif left_out:
+            raise UserError(
+                f"{corpus.name} {_DOUBT}. Use the folder that has that file. Or add --split all if "
+                "this text is new to it, or --split test if it is the training corpus with edits."
+            )
+        if left_out:
             reason = "a candidate was trained on all of it, or on near-duplicates"
         raise UserError(
             f"Nothing of {corpus.name} is left to measure: {reason}. Give other text. "
@@ -263,8 +287,8 @@ def decontaminate(
         names = [key for key in indexes if _contaminated_for_any([indexes[key]], held_out).any()]
         if not names:
             raise UserError(
-                f"The {name} text of {held_out.name} {_DOUBT}. Use the folder that has that file. "
-                "If this text is new to it, add --keep-near-duplicates to measure regardless."
+                f"The {name} text of {held_out.name} {_DOUBT}. Use the folder that has that file, "
+                "or give more text."
             )
         raise UserError(
             f"All the {name} text of {held_out.name} went into training {join_names(names)}. "
@@ -279,7 +303,7 @@ def without_training_text(
     """Return what no candidate can have seen of a held-out split, with notes on the rest."""
     text = splits.held_out(name)
     is_seen = _contaminated_for_any(indexes, text)
-    is_doubtful = _doubtful_for_any([] if splits.keeps_near_duplicates else indexes, text)
+    is_doubtful = _doubtful_for_any(indexes, text)
     notes = _describe_left_out(text.where(is_seen), text.where(is_doubtful & ~is_seen))
     return text.where(~is_seen & ~is_doubtful), notes
 
@@ -307,17 +331,19 @@ def _contaminated_for_any(indexes: Iterable[ContaminationIndex | None], corpus: 
     return contaminated
 
 
-def _doubtful_for_any(indexes: Iterable[ContaminationIndex | None], corpus: Corpus) -> Mask:
+def _doubtful_for_any(
+    indexes: Iterable[ContaminationIndex | None], corpus: Corpus, allow_for_excerpts: bool = False
+) -> Mask:
     doubtful = np.zeros_like(corpus.selected)
     for index in _distinct_indexes(indexes):
-        doubtful |= index.doubtful_passages(corpus)
+        doubtful |= index.doubtful_passages(corpus, allow_for_excerpts=allow_for_excerpts)
     return doubtful
 
 
 def _distinct_indexes(indexes: Iterable[ContaminationIndex | None]) -> list[ContaminationIndex]:
     # Tokenizers that were trained together have identical indexes.
     by_content = {
-        (i.trained.passages.tobytes(), i.held_out.tobytes(), i.corpora, i.holdout, i.sketches): i
+        (i.trained.passages.tobytes(), i.held_out.tobytes(), i.corpora, i.holdout): i
         for i in indexes
         if i
     }

@@ -89,10 +89,6 @@ class TextHashes:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return TextHashes(*map(_distinct, pairs))
 
-    def flattened(self) -> NDArray[np.uint64]:
-        """Return the distinct hashes of all three kinds."""
-        return _distinct([self.passages, self.lines, self.anchors.astype(np.uint64)])
-
     def find_in(
         self, corpus: Corpus, cleared: Mask | None = None, *, only_words: bool = False
     ) -> Mask:
