@@ -3,26 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from unicodedata import normalize
+
+import numpy as np
 
 from pipelines.extend.result import BeforeAfter
 from pipelines.gpt.base_model import Base
-from pipelines.gpt.decoding.speed import bytes_per_second
+from pipelines.gpt.decoding import speed
+from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.losses import TextLoss
-from pipelines.gpt.model_files import load_model
+from pipelines.gpt.model_files import load_with_tokenizer
 from pipelines.gpt.scoring import score_text
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 
-_MAX_CONTEXT, _PROMPTS, _PROMPT_CHARACTERS = 1024, 8, 80
+_MAX_CONTEXT, _PROMPT_CHARACTERS = 1024, 80
 
 
 class _Measured(NamedTuple):
     loss: TextLoss
-    bytes_per_second: float | None
+    bytes_per_token: speed.Floats
 
 
 def measure_models(
@@ -36,24 +39,30 @@ def measure_models(
     """Add each text's bits per byte and speed, with the base and with the model in `folder`."""
     context = min(base.model.context, _MAX_CONTEXT)
 
-    def score(model: Any, tokenizer: HFTokenizer, text: Corpus) -> TextLoss:
-        loss = score_text(
-            model, tokenizer, text, context, context, False, progress, base.window_start_id
-        )
-        return replace(loss, is_lossless=loss.is_lossless or _only_composes_marks(tokenizer, text))
+    def measure(loaded: LoadedModel, text: Corpus, counts: BeforeAfter) -> _Measured:
+        tokenizer = loaded.tokenizer
+        loss = score_text(loaded.model, tokenizer, text, context, context, progress=progress)
+        loss = replace(loss, is_lossless=loss.is_lossless or _only_composes_marks(tokenizer, text))
+        if counts.has_same_tokens:  # Samples would differ only by chance.
+            return _Measured(loss, np.full(speed.BATCH_SIZE, counts.bytes / counts.tokens_before))
+        progress(Step("Sampling"))
+        return _Measured(loss, speed.sampled_bytes_per_token(loaded, _prompts(text)))
 
-    def speeds(model: Any, tokenizer: HFTokenizer) -> list[float | None]:
-        progress(Step("Timing generation"))
-        return [bytes_per_second(model, tokenizer, _prompts(text)) for text in texts]
-
-    # A machine's speed drifts, so the two models are timed one right after the other.
-    model = load_model(base.location)
-    losses = [score(model, base.tokenizer, text) for text in texts]
-    before = list(map(_Measured, losses, speeds(model, base.tokenizer)))
-    del model
-    new_speeds = speeds(model := load_model(str(folder)), extended)
-    after = map(_Measured, [score(model, extended, text) for text in texts], new_speeds)
-    return list(map(_with_measurements, counted, before, after))
+    old = load_with_tokenizer(base.location, base.tokenizer)
+    before = [measure(old, *pair) for pair in zip(texts, counted, strict=True)]
+    # Two models may not fit in memory. A step's time depends on the weights' shapes and not their
+    # values, so the base keeps only its vocabulary's, and is timed with the new model's others.
+    rows = old.embedding_rows
+    shared = {name: w for name, w in old.model.named_parameters() if rows not in w.shape}
+    for weight in shared.values():
+        weight.data = weight.new_empty(0)
+    new = load_with_tokenizer(str(folder), extended)
+    for name, weight in shared.items():
+        weight.data = new.model.get_parameter(name).data.to(weight.dtype)
+    after = [measure(new, *pair) for pair in zip(texts, counted, strict=True)]
+    progress(Step("Timing generation"))
+    seconds = speed.time_steps(old, new)
+    return [_with_measurements(*row, seconds) for row in zip(counted, before, after, strict=True)]
 
 
 def _only_composes_marks(tokenizer: HFTokenizer, text: Corpus) -> bool:
@@ -68,17 +77,20 @@ def _only_composes_marks(tokenizer: HFTokenizer, text: Corpus) -> bool:
 def _prompts(text: Corpus) -> list[str]:
     """Return evenly spaced pieces of the text."""
     joined = "\n".join(chunk.text for chunk in text.chunks())
-    starts = (index * len(joined) // _PROMPTS for index in range(_PROMPTS))
+    starts = (index * len(joined) // speed.BATCH_SIZE for index in range(speed.BATCH_SIZE))
     return [joined[start : start + _PROMPT_CHARACTERS].rstrip() for start in starts]
 
 
-def _with_measurements(counted: BeforeAfter, before: _Measured, after: _Measured) -> BeforeAfter:
+def _with_measurements(
+    counted: BeforeAfter, before: _Measured, after: _Measured, seconds: speed.Floats
+) -> BeforeAfter:
     old, new = before.loss, after.loss
     intervals = [
         ratio_interval(loss.part_bits, loss.part_bytes) if loss.is_lossless else None
         for loss in (old, new)
     ]
     change = Estimate.of(new.part_bits, new.part_bytes) - Estimate.of(old.part_bits, old.part_bytes)
+    speeds = speed.compare_speeds(before.bytes_per_token, after.bytes_per_token, seconds)
     return replace(
         counted,
         bits_per_byte_before=old.bits_per_byte,
@@ -86,6 +98,7 @@ def _with_measurements(counted: BeforeAfter, before: _Measured, after: _Measured
         interval_before=intervals[0],
         interval_after=intervals[1],
         change_interval=change.interval if all(intervals) else None,
-        bytes_per_second_before=before.bytes_per_second,
-        bytes_per_second_after=after.bytes_per_second,
+        bytes_per_second_before=speeds.before if speeds else None,
+        bytes_per_second_after=speeds.after if speeds else None,
+        speed_change_interval=speeds.interval if speeds else None,
     )

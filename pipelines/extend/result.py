@@ -10,6 +10,8 @@ from pipelines.reporting.results import TabularResult
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.corpus.split import SplitSizes
 
+_MIN_TOKEN_CHANGE = 0.01
+
 
 @dataclass(frozen=True, kw_only=True)
 class BeforeAfter:
@@ -36,11 +38,27 @@ class BeforeAfter:
     bytes_per_second_before: float | None = None
     """How fast the model continues a batch of prompts from this text, on this machine."""
     bytes_per_second_after: float | None = None
+    speed_change_interval: Interval | None = None
+    """The confidence interval of the change in speed, as a share. A speed means little without."""
 
     @property
     def token_change(self) -> float:
         """The change in tokens as a share, which is negative if tokens are saved."""
         return self.tokens_after / self.tokens_before - 1
+
+    @property
+    def has_same_tokens(self) -> bool:
+        """Whether the text's tokens changed too little to make a difference to the speed."""
+        return abs(self.token_change) < _MIN_TOKEN_CHANGE
+
+    @property
+    def speed_change(self) -> float | None:
+        """The change in speed as a share, if the tokens changed and it is beyond the noise."""
+        before, after = self.bytes_per_second_before, self.bytes_per_second_after
+        interval = self.speed_change_interval
+        if self.has_same_tokens or not interval or interval.low <= 0 <= interval.high:
+            return None
+        return after / before - 1 if before and after else None
 
     @property
     def loss_change(self) -> float | None:

@@ -158,10 +158,11 @@ def warn_of_ignored_input(
 ) -> None:
     """Send a `Note` about prompts that will be truncated, and options that will have no effect."""
     if truncated := sum(loaded.window_start(len(prompt.ids)) > 0 for prompt in prompts):
+        kept = loaded.context_length // 2 - loaded.boundaries.starts_windows
         message = (
             f"The context of {pluralize(loaded.context_length, 'token')} leaves no room after "
             f"{pluralize(truncated, 'prompt')}, so the model sees only the last "
-            f"{pluralize(loaded.context_length // 2, 'token')}."
+            f"{pluralize(kept, 'token')}."
         )
         progress(Note(message))
     has_filters = sampling and {"top_k", "top_p", "min_p"} & sampling.overrides.keys()

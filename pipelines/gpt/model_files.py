@@ -17,6 +17,7 @@ from transformers import (
 
 from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.gpt.base_model import find_file
+from pipelines.gpt.boundaries import Boundaries, find_boundaries
 from pipelines.gpt.chat import end_of_turn_id
 from pipelines.gpt.cpu import usable_threads
 from pipelines.gpt.decoding.presets import Settings, generation_fields, resolve_presets
@@ -80,9 +81,11 @@ def load_with_tokenizer(location: str, tokenizer: HFTokenizer) -> LoadedModel:
     """Load a model for generation, without the sampling defaults that it came with."""
     model: Any = load_model(location)
     rows = model.get_input_embeddings().num_embeddings
-    bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)[0], _stop_ids(model, tokenizer)
-    model.generation_config = GenerationConfig()  # It would fill in what a preset leaves unset.
-    return LoadedModel(model, tokenizer, context_length(model), bos_id, eos_ids, rows)
+    boundaries = find_boundaries(model, tokenizer)
+    eos_ids = _stop_ids(model, tokenizer, boundaries)
+    # Its other settings would fill in what a preset leaves unset.
+    model.generation_config = GenerationConfig(bos_token_id=model.generation_config.bos_token_id)
+    return LoadedModel(model, tokenizer, context_length(model), boundaries, eos_ids, rows)
 
 
 def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
@@ -104,7 +107,7 @@ def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
 
 def save_model(model: PreTrainedModel, tokenizer: HFTokenizer, folder: Path) -> None:
     """Save a model that we pretrained, with its tokenizer and every preset."""
-    bos_id, _ = bos_and_eos_ids(model, tokenizer)
+    bos_id = find_boundaries(model, tokenizer).start_id
     bos = tokenizer.backend.id_to_token(bos_id) or tokenizer.roles["eos"]
     # `pipeline` needs BOS for an empty prompt.
     roles = roles_to_save(tokenizer, {"bos": bos, "pad": tokenizer.roles.get("eos", bos)})
@@ -118,7 +121,8 @@ def save_presets(
     model: Any, tokenizer: HFTokenizer, folder: Path, pad_id: int | None
 ) -> dict[str, GenerationConfig]:
     """Save each preset as a `GenerationConfig` for the model, and return them by their names."""
-    bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)[0], _stop_ids(model, tokenizer)
+    boundaries = find_boundaries(model, tokenizer)
+    bos_id, eos_ids = boundaries.start_id, _stop_ids(model, tokenizer, boundaries)
     # Unless the model names a length, `pipeline` asks for 256 tokens, and may overrun.
     length = context_length(model) // 2
     presets = {
@@ -140,10 +144,13 @@ def save_weights(model: PreTrainedModel, folder: Path) -> None:
         raise write_error(folder.parent.parent, error) from None
 
 
-def _stop_ids(model: Any, tokenizer: HFTokenizer) -> list[int]:
-    """A chat model may name the end of its turn only in its generation config or its template."""
-    turn_ends = np.ravel(model.generation_config.eos_token_id or []).tolist()
-    ids = [*bos_and_eos_ids(model, tokenizer)[1], *turn_ends, end_of_turn_id(tokenizer)]
+def _stop_ids(model: Any, tokenizer: HFTokenizer, boundaries: Boundaries) -> list[int]:
+    """Return the ids that end a document or a turn, wherever the model names them."""
+    ids = [boundaries.end_id]
+    for config in (model.config.get_text_config(), model.generation_config):
+        ids += np.ravel(getattr(config, "eos_token_id", None) or []).tolist()
+    # A start token that the tokenizer does not add stood between the documents of pretraining.
+    ids += [end_of_turn_id(tokenizer), None if boundaries.starts_windows else boundaries.start_id]
     rows = model.get_input_embeddings().num_embeddings
     return [i for i in dict.fromkeys(ids) if i is not None and i < rows]
 
@@ -168,21 +175,3 @@ def generation_config(
 def context_length(model: PreTrainedModel) -> int:
     """Return the most tokens that a model takes, or 1,024 for a recurrent one with no limit."""
     return int(getattr(model.config.get_text_config(), "max_position_embeddings", None) or 1024)
-
-
-def bos_and_eos_ids(model: PreTrainedModel, tokenizer: HFTokenizer) -> tuple[int, list[int]]:
-    """Return the id that a document starts after, and the ids that end one."""
-    config = model.config.get_text_config()
-
-    def valid(ids: int | list[int] | None) -> list[int]:
-        # A config often keeps GPT-2's 50256 beside a smaller vocabulary.
-        ids = [ids] if isinstance(ids, int) else ids or []
-        return [token_id for token_id in ids if 0 <= token_id < config.vocab_size]
-
-    bos_ids, eos_ids = (
-        valid(getattr(config, f"{role}_token_id", None)) or valid(tokenizer.role_id(role))
-        for role in ("bos", "eos")
-    )
-    if not bos_ids and not eos_ids:
-        raise UserError(f"{tokenizer.name} has neither a BOS nor an EOS token to start text after.")
-    return (bos_ids or eos_ids)[0], eos_ids

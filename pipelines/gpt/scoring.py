@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
+from pipelines.gpt.boundaries import find_boundaries
 from pipelines.gpt.decoding.prompts import unknown_id_error
 from pipelines.gpt.device import explain_out_of_memory
 from pipelines.gpt.losses import TextLoss
-from pipelines.gpt.model_files import bos_and_eos_ids
 from pipelines.gpt.training.windows import IGNORE_INDEX
 from tokenizer_training.analysis.parts import assign_parts
 from tokenizer_training.corpus.corpus import Corpus
@@ -32,19 +32,17 @@ def score_text(
     stride: int,
     count_eos: bool = False,
     progress: Progress = silent,
-    window_start_id: int | None = None,
 ) -> TextLoss:
-    """Return the model's loss. Each document, and each passage after a gap, starts after BOS.
-
-    With `window_start_id`, every later window also starts with that token, in place of its oldest.
-    """
-    if window_start_id is not None:
+    """Return the model's loss. Each passage after a gap starts as a document does."""
+    boundaries = find_boundaries(model, tokenizer)
+    if boundaries.starts_windows:  # BOS takes the place of one token of context.
         stride = max(1, min(stride, context - 1))
-    bos_id, eos_ids = bos_and_eos_ids(model, tokenizer)
+    start = [boundaries.start_id]
+    end = [boundaries.end_id] if count_eos and boundaries.end_id is not None else []
     task, total_bytes = f"Scoring {text.name}", text.bytes
     progress(Step(task, 0, total_bytes))
     nats, tokens, sizes = [], [], []
-    history, done_bytes, is_lossless = [bos_id], 0, not tokenizer.is_lossy_by_design
+    history, done_bytes, is_lossless = start, 0, not tokenizer.is_lossy_by_design
     for chunks in text.batches(characters=20_000):
         encodings = tokenizer.encode_chunks(chunks)
         is_lossless = is_lossless and all(encoded.is_exact for encoded in encodings)
@@ -53,13 +51,12 @@ def score_text(
             raise unknown_id_error(tokenizer, largest_id, vocab_size)
         windows: list[Window] = []
         for chunk, encoded in zip(chunks, encodings, strict=True):
-            end = eos_ids[:1] if count_eos and chunk.ends_document else []
-            history = history[-context:] if chunk.continues else [bos_id]
-            first_scored, history = len(history), history + encoded.ids + end
+            history = history[-context:] if chunk.continues else start
+            first_scored = len(history)
+            history = history + encoded.ids + (end if chunk.ends_document else [])
             windows += sliding_windows(history, first_scored, context, stride)
-        if window_start_id is not None:
-            windows = [([window_start_id, *ids[1:]], scored) for ids, scored in windows]
-        parts, part_bytes = assign_parts(chunks, encodings, with_eos=count_eos and bool(eos_ids))
+        windows = [(boundaries.window(ids), scored) for ids, scored in windows]
+        parts, part_bytes = assign_parts(chunks, encodings, with_eos=bool(end))
         losses: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * (len(windows) + 1)
         batch_bytes = int(part_bytes.sum())
         for finished, (index, token_losses) in enumerate(_window_losses(model, windows), 1):

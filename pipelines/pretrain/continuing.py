@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any, cast
 
 from pipelines.gpt.base_model import Base, read_license
+from pipelines.gpt.boundaries import find_boundaries
 from pipelines.gpt.device import explain_out_of_memory
-from pipelines.gpt.model_files import bos_and_eos_ids
 from pipelines.gpt.pretrained import frozen_dtype, load_base
 from pipelines.gpt.training.adapting import Adaptation, copy_before_training, weight_scales
 from pipelines.gpt.training.forgetting import (
@@ -202,7 +202,7 @@ class ContinuedPlanner(Planner):
     def _penalty(self, job: TrainingJob, plan: ContinuedPlan) -> KLPenalty:
         base_model = copy_before_training(self.model, plan.weights)
         vocab_size = min(self._new_ids.start, self.base.model.embedding_rows)
-        bos_id, _ = bos_and_eos_ids(self.model, job.tokenizer)
+        bos_id = find_boundaries(self.model, job.tokenizer).start_id
         pieces = zip(self._new_ids, self.base.new_pieces, strict=True)
         return KLPenalty(
             model=self.model,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from pipelines.gpt.boundaries import Boundaries
 from pipelines.gpt.chat import encode_user_turn
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
@@ -51,15 +52,20 @@ class LoadedModel:
     model: Any
     tokenizer: HFTokenizer
     context_length: int
-    bos_id: int
+    boundaries: Boundaries
     eos_ids: list[int]
     embedding_rows: int
     """The number of ids that the model knows. A published tokenizer may have a few more."""
 
+    @property
+    def bos_id(self) -> int:
+        """The token that a document starts after."""
+        return self.boundaries.start_id
+
     def encode(self, text: str, *, allow_special: bool = False) -> list[int]:
         """Return the ids of `text`, after BOS if there are none or the tokenizer adds BOS."""
         ids = self._require_known(self.tokenizer.encode([text], allow_special=allow_special)[0])
-        needs_bos = not ids or (self._adds_bos and ids[0] != self.bos_id)
+        needs_bos = not ids or (self.boundaries.starts_windows and ids[0] != self.bos_id)
         return [self.bos_id, *ids] if needs_bos else ids
 
     def prepare_chat(
@@ -136,10 +142,6 @@ class LoadedModel:
         spaced = [i for i, text in enumerate(texts) if text.startswith(" ")]
         # A tokenizer that drops spaces has none in its tokens, and marks continuations instead.
         return spaced or [i for i, text in enumerate(texts) if not text.startswith("##")]
-
-    @cached_property
-    def _adds_bos(self) -> bool:
-        return bool(self.tokenizer.backend.encode("").ids[:1] == [self.bos_id])
 
 
 def unknown_id_error(tokenizer: HFTokenizer, token_id: int, embedding_rows: int) -> UserError:

@@ -118,7 +118,9 @@ def _generate_window(
     for row in rows:  # Each row's window restarts where it would alone, whatever its batch.
         ids = row.prompt.ids + row.ids
         row.window_start = loaded.window_start(len(ids), row.window_start)
-        windows.append(ids[row.window_start :])
+        windows.append(
+            loaded.boundaries.window(ids[row.window_start :]) if row.window_start else ids
+        )
     inputs, mask = pad_left(windows, loaded.bos_id)
     width, device = inputs.size(1), loaded.model.device
     new_tokens = min(loaded.context_length - width, max_new_tokens)

@@ -21,7 +21,7 @@ from pipelines.gpt.training.signals import SavedInterrupt
 from pipelines.gpt.training.trainer import PlanTrainer
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import abbreviate
-from tokenizer_training.progress import Progress, Step
+from tokenizer_training.progress import Progress, Step, silent
 
 _SECONDS_BETWEEN_SAVES, _MAX_TIME_SHARE_FOR_SAVING = 5, 0.02
 _SECONDS_BETWEEN_REPORTS, _STEPS_BETWEEN_LOGS = 0.2, 10
@@ -63,6 +63,10 @@ class Monitor(TrainerCallback):
         self._last_step_time = self._last_report_time = time.perf_counter()
         self._next_save_time = self._last_step_time + _SECONDS_BETWEEN_SAVES / 2
 
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
+        """Make up for a validation that a signal cut short."""
+        self.validate_if_due()
+
     def on_step_end(self, *_: Any, **__: Any) -> None:
         """Record the step, and then do whatever is due."""
         record, loss = self.record, self.trainer.step_loss
@@ -70,22 +74,41 @@ class Monitor(TrainerCallback):
         record.summed_loss += loss
         self._recent_losses.append(loss)
         self._check_loss(loss)
-        is_last = record.step == record.schedule.steps
-        if is_last or (self.job.plan.steps - record.step) % self._steps_between_validations == 0:
-            self._validate()
-        now = time.perf_counter()
-        step_seconds, self._last_step_time = now - self._last_step_time, now
-        if self._replanner and record.step > 1:
-            step_seconds = without_pause(step_seconds, record.seconds / (record.step - 1))
-        record.seconds += step_seconds
+        self.validate_if_due()
+        now = self._count_time()
         if self._replanner:
             record.schedule = self._replanner.update(record.schedule, record.step, record.seconds)
-        every, must_stop = self.checkpoint_steps, self.interrupted.is_set()
+        self._stop_if_interrupted()
+        every = self.checkpoint_steps
         is_save_due = record.step % every == 0 if every else now > self._next_save_time
-        if (is_save_due or must_stop) and not is_last:
+        if is_save_due and record.step < record.schedule.steps:
             self._save_checkpoint()
         self._report_progress(now)
-        if must_stop and not is_last:
+
+    def validate_if_due(self) -> None:
+        """Validate, if this is one of the steps for that and it has not been done."""
+        record = self.record
+        is_due = (self.job.plan.steps - record.step) % self._steps_between_validations == 0
+        if (is_due or record.step == record.schedule.steps) and record.step > self._validated_step:
+            self._validate()
+
+    @property
+    def _validated_step(self) -> int:
+        return self.record.curve[-1].step if self.record.curve else 0
+
+    def _count_time(self) -> float:
+        """Add the time since the last call to the record, and return the present time."""
+        record, now = self.record, time.perf_counter()
+        seconds, self._last_step_time = now - self._last_step_time, now
+        if self._replanner and record.step > 1:
+            seconds = without_pause(seconds, record.seconds / (record.step - 1))
+        record.seconds += seconds
+        return now
+
+    def _stop_if_interrupted(self, _: object = None) -> None:
+        if self.interrupted.is_set():
+            self._count_time()
+            self._save_checkpoint()
             raise SavedInterrupt
 
     def restore_kept_weights(self) -> None:
@@ -136,7 +159,8 @@ class Monitor(TrainerCallback):
             raise self._divergence_error("some weights are no longer numbers")
         bits_per_byte = None
         if len(job.validation):
-            pooled = validation_loss(self.model.eval(), job)
+            # A large model may validate for longer than a scheduler waits after its SIGTERM.
+            pooled = validation_loss(self.model.eval(), job, self._stop_if_interrupted)
             loss = pooled.weighted(job.validation)
             if (bits_per_byte := loss.bits_per_byte) is not None:
                 self.trainer.track({"eval_bits_per_byte": bits_per_byte})
@@ -149,9 +173,7 @@ class Monitor(TrainerCallback):
                 self.checkpoint.kept_weights = {
                     n: w.to("cpu", copy=True) for n, w in weights.items()
                 }
-        mean_loss = record.summed_loss / (
-            record.step - (record.curve[-1].step if record.curve else 0)
-        )
+        mean_loss = record.summed_loss / (record.step - self._validated_step)
         point = CurvePoint(step=record.step, loss=mean_loss, validation_bits_per_byte=bits_per_byte)
         record.curve.append(point)
         record.summed_loss = 0.0
@@ -179,12 +201,12 @@ class Monitor(TrainerCallback):
             self._last_report_time = now
 
 
-def validation_loss(model: PreTrainedModel, job: TrainingJob) -> TextLoss:
+def validation_loss(
+    model: PreTrainedModel, job: TrainingJob, progress: Progress = silent
+) -> TextLoss:
     """Score a model on the job's validation text, in windows that do not overlap."""
-    context, start_id = job.plan.context, job.window_start_id
-    return score_text(
-        model, job.tokenizer, job.validation, context, context, window_start_id=start_id
-    )
+    context = job.plan.context
+    return score_text(model, job.tokenizer, job.validation, context, context, progress=progress)
 
 
 def _count_validations(job: TrainingJob) -> int:

@@ -13,26 +13,34 @@ STOP_SIGNALS: dict[int, Any] = {
 
 
 class SavedInterrupt(KeyboardInterrupt):
-    """This is raised between steps, once a checkpoint has been saved."""
+    """An interrupt between steps, from which the same command resumes."""
 
 
 @contextmanager
 def delayed_signals() -> Iterator[threading.Event]:
-    """Yield an event that the first signal sets. A second signal takes effect at once."""
+    """Yield an event that the first signal sets. A second signal takes effect at once.
+
+    If the block ends without acting on the event, `SavedInterrupt` is raised then.
+    """
     received, is_main = threading.Event(), threading.current_thread() is threading.main_thread()
     # A signal that the caller handles in its own way is left alone.
     numbers = [
         n for n, default in STOP_SIGNALS.items() if is_main and signal.getsignal(n) is default
     ]
 
-    def stop_delaying(*_: object) -> None:
-        received.set()
+    def stop_delaying() -> None:
         for number in numbers:
             signal.signal(number, STOP_SIGNALS[number])
 
+    def receive(*_: object) -> None:
+        received.set()
+        stop_delaying()
+
     for number in numbers:
-        signal.signal(number, stop_delaying)
+        signal.signal(number, receive)
     try:
         yield received
     finally:
         stop_delaying()
+    if received.is_set():
+        raise SavedInterrupt

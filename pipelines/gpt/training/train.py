@@ -5,6 +5,7 @@ from functools import partial
 
 from transformers import PreTrainedModel
 
+from pipelines.gpt.boundaries import find_boundaries
 from pipelines.gpt.device import explain_out_of_memory, training_environment
 from pipelines.gpt.training.checkpoints import Checkpoint, TrainingRecord
 from pipelines.gpt.training.distributed import ProcessGroup
@@ -21,7 +22,7 @@ from pipelines.gpt.training.trainer import (
     TrainerSetup,
     train_as_worker,
 )
-from pipelines.gpt.training.windows import Batch, starting_with
+from pipelines.gpt.training.windows import Batch, with_boundaries
 from tokenizer_training.progress import Note, Progress
 
 
@@ -39,16 +40,17 @@ def train_model(
     The model is left with the weights that are kept, even after a `DivergenceError` that says so.
     """
     plan, eos_id = job.plan, job.tokenizer.role_id("eos")
+    boundaries = find_boundaries(model, job.tokenizer)
     micro_batches, _ = plan.gradient_accumulation(job.tokenizer.vocab_size, job.machine)
     checkpoint = _load_checkpoint(job, progress)
     setup = TrainerSetup(model, plan, job.seed, micro_batches, checkpoint, penalty)
-    group.broadcast(partial(train_as_worker, setup))
+    if has_steps_left := checkpoint.record.step < checkpoint.record.schedule.steps:
+        group.broadcast(partial(train_as_worker, setup))
     sampler = batch_sampler(job.windows, plan.batch_size, job.seed)
 
     def get_batch(step: int) -> tuple[Batch, int]:
         batch = with_input_noise(sampler(step), plan.input_noise, eos_id, job.seed, step)
-        if job.window_start_id is not None:
-            batch = starting_with(batch, job.window_start_id, eos_id)
+        batch = with_boundaries(batch, eos_id, boundaries)
         group.broadcast(message := (batch, checkpoint.record.schedule.steps_at(step)))
         return message
 
@@ -58,7 +60,10 @@ def train_model(
             trainer, model, job, checkpoint, launch.checkpoint_steps, interrupted, progress
         )
         trainer.add_callback(monitor)
-        trainer.train()
+        if has_steps_left:
+            trainer.train()
+        else:
+            monitor.validate_if_due()
     monitor.restore_kept_weights()
     return checkpoint.record
 

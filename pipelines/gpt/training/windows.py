@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.gpt.boundaries import Boundaries
 from tokenizer_training.batching import batch_by_size
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -35,11 +36,18 @@ class Batch(NamedTuple):
     targets: Integers
 
 
-def starting_with(batch: Batch, bos_id: int, eos_id: int | None) -> Batch:
-    """Put BOS in place of each window's first input. Only a document's first token follows it."""
+def with_boundaries(batch: Batch, eos_id: int | None, boundaries: Boundaries) -> Batch:
+    """Give a model its own boundaries, where `eos_id` joins the documents of a batch.
+
+    As a target, that token ends one document. As an input, it starts the next.
+    """
     inputs, targets = batch.inputs.copy(), batch.targets.copy()
-    targets[inputs[:, 0] != eos_id, 0] = IGNORE_INDEX
-    inputs[:, 0] = bos_id
+    inputs[batch.inputs == eos_id] = boundaries.start_id
+    if boundaries.end_id is not None:
+        targets[batch.targets == eos_id] = boundaries.end_id
+    if boundaries.starts_windows:  # Only a document's first token is learned as following BOS.
+        targets[batch.inputs[:, 0] != eos_id, 0] = IGNORE_INDEX
+        inputs[:, 0] = boundaries.start_id
     return Batch(inputs, targets)
 
 

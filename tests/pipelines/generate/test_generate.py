@@ -8,6 +8,7 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, GenerationConfig
 
 import subwordlab
+from pipelines.gpt.boundaries import Boundaries
 from pipelines.gpt.decoding.prompts import LoadedModel
 from tests.support.models import always_predicting, save_untrained
 from tests.support.texts import modules, sentences
@@ -141,7 +142,7 @@ def test_only_a_space_that_a_word_would_take_is_healed(small_run, tmp_path):
     options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[400])
     subwordlab.train_tokenizers(modules(200), out=tmp_path, options=options)
     prose, code = (
-        LoadedModel(None, load_hf_tokenizer(folder), 64, 0, [0], 600)
+        LoadedModel(None, load_hf_tokenizer(folder), 64, Boundaries(0, 0), [0], 600)
         for folder in (small_run / "model", tmp_path)
     )
     indented = "if a:\n    "
