@@ -167,7 +167,10 @@ def greek_rows(base: str, corpora: Path, out: Path, minutes: float) -> Iterator[
         ).results
         for name, when in (("The base", "before"), ("`extend`", "after")):
             scores = (f"{getattr(text, f'bits_per_byte_{when}'):.3f}" for text in (domain, general))
-            yield [name, *scores, f"{getattr(domain, f'bytes_per_second_{when}'):.0f}"]
+            speed = f"{getattr(domain, f'bytes_per_second_{when}'):.0f}"
+            if when == "after" and (interval := domain.speed_change_interval):
+                speed += f" ({interval.low:+.0%} to {interval.high:+.0%})"
+            yield [name, *scores, speed]
     budget, continued = subwordlab.Budget(minutes=minutes), out / "continued"
     with show_progress() as progress:
         subwordlab.continue_pretraining(

@@ -1,17 +1,16 @@
 """This module says in a few sentences how an extension turned out, with bad news first."""
 
-import math
-
 from pipelines.extend.advice import MAX_UNKNOWN_SHARE
 from pipelines.extend.result import BeforeAfter, ExtendResult
 from pipelines.pretrain.result import PretrainResult
-from pipelines.reporting.text import format_duration
 from tokenizer_training.extension.extension import MIN_LEARNABLE_COUNT
 from tokenizer_training.formatting import join_names, pluralize
 
 # General text may lose this much before the first line reports it.
 _MAX_GENERAL_LOSS = 0.01
-_MIN_LEARNABLE_SHARE, _MAX_DOUBLINGS = 0.9, 6
+_MIN_LEARNABLE_SHARE = 0.9
+# A validation loss also wobbles, so it takes a clear rise on repeated text to show overfitting.
+_MIN_OVERFITTED_EPOCHS, _MIN_OVERFITTED_RISE = 2, 0.02
 
 
 def verdict(result: ExtendResult) -> list[str]:
@@ -72,24 +71,17 @@ def _more_or_fewer(change: float) -> str:
 
 def _describe_model(result: ExtendResult) -> str:
     (domain, general), training = result.results, result.training
-    gap, has_forgotten = domain.loss_change or 0, (general.loss_change or 0) > _MAX_GENERAL_LOSS
-    texts = [general, domain] if has_forgotten and gap <= 0 else [domain, general]
+    is_worse, has_forgotten = _is_worse(domain), _is_worse(general, _MAX_GENERAL_LOSS)
+    texts = [general, domain] if has_forgotten and not is_worse else [domain, general]
     scored = [text for text in texts if text.loss_change is not None]
     comparison = ", and ".join(map(_describe_loss, scored)).replace(" on ", " than its base on ", 1)
     sentences = [f"In bits per byte, the model is {comparison}."] if scored else []
     if not training:
         sentences.insert(0, "The new tokens are untrained, so give --minutes to train them.")
-    elif gap > 0:
-        sentences.append(_describe_outlook(training, gap))
-    if (
-        has_forgotten
-        and training
-        and training.continued
-        and training.continued.weights != "new-tokens"
-    ):
-        sentences.append(
-            "A higher --kl-weight would keep more of what it knew, and more training less."
-        )
+    elif is_worse:
+        sentences.append(_describe_outlook(training))
+    if has_forgotten and training and training.continued and training.continued.kl_weight:
+        sentences.append("A higher --kl-weight may keep more of what it knew.")
     if unscored := join_names(text.domain for text in texts if text not in scored):
         sentences.append(
             f"The base's tokenizer loses some of {unscored}, so there is no score for it."
@@ -97,31 +89,26 @@ def _describe_model(result: ExtendResult) -> str:
     return " ".join(sentences)
 
 
+def _is_worse(text: BeforeAfter, tolerance: float = 0) -> bool:
+    interval = text.change_interval
+    return (text.loss_change or 0) > tolerance and not (interval and interval.low <= 0)
+
+
 def _describe_loss(text: BeforeAfter) -> str:
-    change, interval = text.loss_change or 0, text.change_interval
-    noise = " (within noise)" if interval and interval.low <= 0 <= interval.high else ""
+    change, noise = text.loss_change or 0, " (too little text for an interval)"
+    if interval := text.change_interval:
+        noise = " (within noise)" if interval.low <= 0 <= interval.high else ""
     amount = "under 0.1%" if abs(change) < 0.0005 else f"{abs(change):.1%}"
     return f"{amount} {'worse' if change > 0 else 'better'} on {text.domain}{noise}"
 
 
-def _describe_outlook(training: PretrainResult, gap: float) -> str:
-    """Say what more training would do, from what the second half of this run did."""
-    points = [point for point in training.curve if point.validation_bits_per_byte]
-    if len(points) < 2:
-        return "More training would likely narrow the gap."
-    last = points[-1]
-    middle = min(points[:-1], key=lambda point: abs(point.step - last.step / 2))
-    gain = math.log((middle.validation_bits_per_byte or 1) / (last.validation_bits_per_byte or 1))
-    if gain <= 0 or training.kept_step < last.step:
+def _describe_outlook(training: PretrainResult) -> str:
+    """Say what to try. The learning rate decays, so any curve flattens, and forecasts nothing."""
+    best, last = training.validation_bits_per_byte, training.curve[-1].validation_bits_per_byte
+    has_risen = best and last and last / best - 1 > _MIN_OVERFITTED_RISE
+    if has_risen and training.epochs >= _MIN_OVERFITTED_EPOCHS:
         return (
-            "Its validation loss had stopped falling, so more training is unlikely to help. Give "
-            "more text, or add fewer tokens."
+            f"Its validation loss rose after step {training.kept_step:,} while training repeated "
+            "the text, so give more text, or add fewer tokens."
         )
-    # The learning rate's decay is part of the gain, and will not recur, so this is a lower bound.
-    doublings = math.log1p(gap) / gain * math.log2(last.step / middle.step)
-    if doublings > _MAX_DOUBLINGS:
-        return (
-            "It was still improving, but so slowly that only far more training would close the gap."
-        )
-    time = format_duration(training.seconds * 2 ** max(1, doublings))
-    return f"It was still improving, and would likely need {time} or more of training to catch up."
+    return f"Training for more than {pluralize(training.plan.steps, 'step')} may narrow the gap."

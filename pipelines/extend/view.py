@@ -23,8 +23,8 @@ _UNKNOWN = Term("Unknown tokens", "The tokens that stand for text that is lost."
 _CONTEXT = Term("Text in the context", "How much such text fits in the model's context.", "higher")
 _SPEED = Term(
     "Bytes generated/s",
-    "How fast the model continues a batch of prompts from that text. It is one short timing on the "
-    "machine that made this report, so a change of under 15% may be noise.",
+    "How fast the model continues a batch of prompts from that text, on the machine that made this "
+    "report. The two models were timed in turns, so its load affects both alike.",
     "higher",
 )
 
@@ -100,8 +100,11 @@ def _before_and_after_rows(text: BeforeAfter) -> list[list[Cell]]:
         _row(_TOKENS, text.tokens_before, text.tokens_after),
         _row(_UNKNOWN, text.unknown_before, text.unknown_after),
         _row(_CONTEXT, text.context_bytes_before, text.context_bytes_after, format_bytes),
-        _row(_SPEED, text.bytes_per_second_before, text.bytes_per_second_after),
     ]
+    if (interval := text.speed_change_interval) and not text.has_same_tokens:
+        *speeds, _ = _row(_SPEED, text.bytes_per_second_before, text.bytes_per_second_after)
+        cell = number_cell(text.speed_change or 0, _format_change, interval)
+        rows.append([*speeds, cell if text.speed_change else replace(cell, text="within noise")])
     if before := text.bits_per_byte_before:
         change = text.change_interval
         rows.insert(

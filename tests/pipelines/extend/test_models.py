@@ -1,7 +1,9 @@
 """These tests extend tiny random models with the shapes of Llama, Qwen, GPT-2, BERT and T5."""
 
 import json
+import os
 import re
+import signal
 import urllib.request
 from dataclasses import replace
 
@@ -13,12 +15,16 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import subwordlab
 from pipelines.extend.verdict import verdict
+from pipelines.extend.view import before_and_after_tables
 from pipelines.gpt import device
+from pipelines.gpt.decoding import speed
 from pipelines.gpt.training.monitor import Monitor
 from pipelines.gpt.training.plan import CurvePoint
 from pipelines.playground.api import serve
 from tests.support import bases
+from tests.support.commands import needs_unix_signals
 from tests.support.texts import INPUTS
+from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.progress import silent
 
@@ -47,13 +53,13 @@ def trained(extend):
     return extend("qwen", steps=20)
 
 
-@pytest.mark.parametrize(("family", "rows"), [("llama", 490), ("qwen", 512), ("gpt2", 473)])
+@pytest.mark.parametrize(("family", "rows"), [("llama", 491), ("qwen", 512), ("gpt2", 474)])
 def test_untrained_rows_are_the_mean_of_their_pieces(extend, base_of, family, rows):
     untouched = bases.contents(base_of[family])
     out, result = extend(family, minutes=0)
     before, after = map(AutoModelForCausalLM.from_pretrained, (base_of[family], out))
     old, new = map(AutoTokenizer.from_pretrained, (base_of[family], out))
-    last = len(new) - 1
+    last = len(old) + result.added - 1  # A pad token may follow it.
     pieces = [
         piece.id for piece in old.backend_tokenizer.model.tokenize(new.convert_ids_to_tokens(last))
     ]
@@ -88,7 +94,8 @@ def test_the_saved_model_is_the_one_that_was_trained(cli, extend, base_of, write
     assert training.validation_bits_per_byte < training.continued.validation_bits_per_byte_before
     (score,) = cli("score", out, validation, "--stride", 64, "--json").json["results"]
     assert score["bytes"] == training.validation_bytes
-    assert score["bits_per_byte"] == pytest.approx(training.validation_bits_per_byte, rel=1e-4)
+    # The pad token is added after training, and takes a little of the probability.
+    assert score["bits_per_byte"] == pytest.approx(training.validation_bits_per_byte, rel=1e-3)
     before, after = (load_file(folder / "model.safetensors") for folder in (base_of[family], out))
     assert before.keys() == after.keys()
     changed = {n for n, w in before.items() if not torch.equal(w, after[n][: len(w)])}
@@ -152,32 +159,110 @@ def test_an_interrupted_run_resumes_to_the_same_weights(
     first_line = verdict(trained[1])[0]
     assert " ".join(outcome.out.split()).startswith(first_line)
     assert first_line in (tmp_path / "report.html").read_text()
-    assert first_line in (tmp_path / "README.md").read_text()
+    assert first_line.partition(" on ")[0] in (tmp_path / "README.md").read_text()
+
+
+def between(low, high):
+    return Interval(low=low, high=high, level=0.95, method="")
 
 
 @pytest.mark.parametrize(
-    ("domain_after", "general_after", "curve", "expected"),
+    ("afters", "margin", "last", "epochs", "expected"),
     [
-        (1.1, 1.0, (1.21, 1.1), "10.0% worse than its base on greek.csv.*need 3.3 minutes or more"),
-        (1.1, 1.0, (1.05, 1.1), "10.0% worse than its base on greek.csv.*unlikely to help"),
-        (1.5, 1.0, (1.501, 1.5), "50.0% worse than its base on greek.csv.*far more training"),
-        (0.9, 1.05, (1.0, 0.9), "5.0% worse than its base on general.csv.*--kl-weight"),
-        (0.9, 1.002, (1.0, 0.9), r"10.0% better than its base on greek.csv, and 0.2% worse .*v\.$"),
+        ((1.1, 1), 0.01, 1.1, 0.01, "10.0% worse than its base on greek.csv.*than 3 steps may"),
+        ((1.1, 1), 0.01, 1.2, 0.01, "10.0% worse .* Training for more than 3 steps may narrow"),
+        ((1.1, 1), 0.01, 1.11, 4, "10.0% worse .* Training for more than 3 steps may narrow"),
+        ((1.1, 1), 0.01, 1.2, 4, "10.0% worse .* rose after step 2 .* give more text"),
+        ((0.9, 1.05), 0.01, 1, 1, "5.0% worse than its base on general.csv.*--kl-weight"),
+        ((0.9, 1.002), 0.001, 1, 1, r"10.0% better .* greek.csv, and 0.2% worse on general.csv\.$"),
+        ((1.1, 1.05), 0.2, 1, 1, r"10.0% worse .*\(within noise\), and .*\(within noise\)\.$"),
+        ((1.1, 1.05), None, 1, 1, r"10.0% worse .*\(too little text for an interval\), and"),
     ],
 )
-def test_the_first_line_says_if_it_is_worse(trained, domain_after, general_after, curve, expected):
+def test_the_first_line_says_what_its_evidence_supports(
+    trained, afters, margin, last, epochs, expected
+):
     result = trained[1]
     results = [
-        replace(text, bits_per_byte_before=1.0, bits_per_byte_after=after, change_interval=None)
-        for text, after in zip(result.results, (domain_after, general_after), strict=True)
+        replace(
+            text,
+            bits_per_byte_before=1.0,
+            bits_per_byte_after=after,
+            change_interval=margin and between(after - 1 - margin, after - 1 + margin),
+        )
+        for text, after in zip(result.results, afters, strict=True)
     ]
-    points = [
-        CurvePoint(step=step, loss=1, validation_bits_per_byte=bits)
-        for step, bits in zip((10, 20), curve, strict=True)
-    ]
-    training = replace(result.training, curve=points, seconds=100, kept_step=20)
+    training = replace(
+        result.training,
+        plan=replace(result.training.plan, steps=3),
+        curve=[CurvePoint(step=3, loss=1, validation_bits_per_byte=last)],
+        validation_bits_per_byte=1.1,
+        kept_step=2,
+        epochs=epochs,
+    )
     first_line = verdict(replace(result, results=results, training=training))[0]
     assert re.match(f"In bits per byte, the model is {expected}", first_line)
+
+
+@pytest.mark.parametrize(
+    ("tokens_after", "interval", "shown"),
+    [
+        (600, between(0.6, 1), [("+80.0%", "+60.0% to +100.0%")]),
+        (600, between(-0.1, 2), [("within noise", "-10.0% to +200.0%")]),
+        (998, between(0.6, 1), []),
+        (600, None, []),  # A stored result may have a speed without its spread.
+    ],
+)
+def test_a_speed_is_shown_only_with_its_spread(trained, tokens_after, interval, shown):
+    text = replace(
+        trained[1].results[0],
+        tokens_before=1000,
+        tokens_after=tokens_after,
+        bytes_per_second_before=100,
+        bytes_per_second_after=180,
+        speed_change_interval=interval,
+    )
+    table, _ = before_and_after_tables(replace(trained[1], results=[text, text]))
+    speeds = [row[3] for row in table.rows if "generated" in row[0].text]
+    assert [(cell.text, cell.interval) for cell in speeds] == shown
+
+
+def test_the_two_models_that_are_timed_share_all_but_their_embeddings(extend, monkeypatch):
+    time_steps, own = speed.time_steps, []
+
+    def compare(old, new):
+        shared = {weight.data_ptr() for weight in new.model.parameters()}
+        own.extend(len(w) for w in old.model.parameters() if w.data_ptr() not in shared)
+        return time_steps(old, new)
+
+    monkeypatch.setattr(speed, "time_steps", compare)
+    domain, general = extend("llama", minutes=0)[1].results
+    assert own == [420, 420]
+    speeds = domain.bytes_per_second_before, domain.bytes_per_second_after
+    interval = domain.speed_change_interval
+    assert interval.low < speeds[1] / speeds[0] - 1 < interval.high
+    assert (general.has_same_tokens, general.speed_change) == (True, None)
+
+
+@needs_unix_signals
+def test_sigterm_in_the_last_validation_stops_it_and_loses_no_step(
+    cli, trained, base_of, greek, general, tmp_path, monkeypatch
+):
+    options = "--add", 70, "--steps", 20, "--weights", "lora"
+    command = "extend", base_of["qwen"], greek, "--general", general, "--out", tmp_path, *options
+    validate = Monitor._validate
+
+    def validate_with_signal(monitor):
+        if monitor.record.step == 20:
+            os.kill(os.getpid(), signal.SIGTERM)
+        validate(monitor)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Monitor, "_validate", validate_with_signal)
+        assert cli(*command).status == 130
+    assert "Resuming from step 20 of 20" in cli(*command).err
+    weights = [(folder / "model.safetensors").read_bytes() for folder in (tmp_path, trained[0])]
+    assert weights[0] == weights[1]
 
 
 @pytest.mark.parametrize(
