@@ -48,7 +48,10 @@ def test_the_kl_penalty_prevents_forgetting(small_run, greek, tmp_path, weights)
             greek,
             out=tmp_path / str(kl_weight),
             budget=subwordlab.Budget(steps=48),
-            continuing=subwordlab.ContinueOptions(weights=weights, kl_weight=kl_weight),
+            # At the default rate, LoRA forgets too little in so few steps to compare.
+            continuing=subwordlab.ContinueOptions(
+                weights=weights, kl_weight=kl_weight, lora_learning_rate=0.005
+            ),
         )
     base, free, held = map(score, (small_run, tmp_path / "0", tmp_path / "10"))
     assert held - base < 0.6 * (free - base)
