@@ -144,7 +144,3 @@ def explain_full_disk(folder: Path, variable: str | None = None) -> Iterator[Non
         if number not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise FullDiskError(folder, number, variable) from None
-
-
-def write_error(path: Path, error: Exception) -> Exception:
-    return error

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
-from rich.console import Console
 from rich.text import Text
 
 from pipelines.explain import result as results
 from pipelines.generate.view import describe_settings
 from pipelines.reporting.tables import Table, number_cell, tokens_cell
 from pipelines.reporting.terminal import (
+    Console,
     print_aligned,
     print_cells,
     print_facts,

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rich import box
-from rich.console import Console
 from rich.style import Style
 from rich.table import Table
 from rich.text import Text
@@ -16,7 +15,7 @@ from pipelines.gpt.decoding.samples import Sample, Streamed
 from pipelines.reporting import tables
 from pipelines.reporting.glossary import Term
 from pipelines.reporting.report import Block, Quotation, Report
-from pipelines.reporting.terminal import print_cells, print_line
+from pipelines.reporting.terminal import Console, print_cells, print_line
 from pipelines.reporting.text import escape_controls, format_number, format_percent
 from tokenizer_training.formatting import join_names, pluralize
 

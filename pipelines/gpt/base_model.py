@@ -73,12 +73,6 @@ class Base:
             *map(file_fingerprint, [folder / MODEL_CONFIG_FILE, *weight_files(folder)])
         )
 
-    @property
-    def window_start_id(self) -> int | None:
-        """BOS, if the tokenizer puts it before every text. Such a model does badly without it."""
-        bos_id = self.tokenizer.role_id("bos")
-        return bos_id if self.tokenizer.backend.encode("").ids == [bos_id] else None
-
     def embedding_rows(self, added: int) -> int:
         """Return the rows that the model needs for more tokens. Spare ones are used first."""
         rows, vocab_size = self.model.embedding_rows, self.tokenizer.vocab_size + added
@@ -155,13 +149,3 @@ def copy_license_files(location: str | None, folder: Path) -> None:
     for name in LICENSE_FILES:
         if file := find_file(location, name):
             (folder / name).write_bytes(file.read_bytes())
-
-
-def refuse_to_replace(location: str | None, out: Path) -> None:
-    """Raise if writing to `out` would change the base, whatever `--overwrite` says."""
-    if location is None or not path_exists(location) or not out.exists():
-        return
-    folder = _folder(location).absolute()
-    # A run's folder stands for its model.
-    if out.samefile(folder) or (folder.name == "model" and out.samefile(folder.parent)):
-        raise UserError(f"{out} holds the base, which is never changed. Choose another --out.")

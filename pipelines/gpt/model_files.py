@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -24,7 +23,7 @@ from pipelines.gpt.decoding.presets import Settings, generation_fields, resolve_
 from pipelines.gpt.decoding.prompts import LoadedModel
 from pipelines.gpt.device import best_device, explain_out_of_memory, inference_dtype
 from pipelines.gpt.quiet import explain_loading_errors, quiet_transformers
-from tokenizer_training.errors import UserError, write_error
+from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.copies import roles_to_save, save_with_roles
 from tokenizer_training.loading.files import USUAL_NAMES
@@ -137,11 +136,8 @@ def save_presets(
 def save_weights(model: PreTrainedModel, folder: Path) -> None:
     """Save a model's configuration, and its weights in as many files as they need."""
     model.config.use_cache = True  # Trainer turns it off.
-    try:
-        with quiet_transformers():
-            model.eval().save_pretrained(folder)
-    except SafetensorError as error:
-        raise write_error(folder.parent.parent, error) from None
+    with quiet_transformers():
+        model.eval().save_pretrained(folder)
 
 
 def _stop_ids(model: Any, tokenizer: HFTokenizer, boundaries: Boundaries) -> list[int]:

@@ -1,6 +1,5 @@
 """This module inspects, loads and saves a trained model of any kind that `transformers` has."""
 
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +29,7 @@ from tokenizer_training.loading.hugging_face import HFTokenizer, load_bytes
 from tokenizer_training.loading.objects import load_object
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.progress import Note, Progress
+from tokenizer_training.store.folders import temporary_folder
 
 _CAUSAL_ENDINGS = "CausalLM", "LMHeadModel", "ConditionalGeneration"
 _TOKENIZER_ERRORS = OSError, ValueError, ImportError, TypeError, KeyError, UserError
@@ -126,12 +126,12 @@ def _as_in_transformers(location: str, tokenizer: HFTokenizer, is_imposed: bool)
 def _keeps_pre_tokenizer(config: Any) -> bool:
     """For some models, such as Qwen2, `AutoTokenizer` ignores the pre-tokenizer that is saved."""
     with (
-        tempfile.TemporaryDirectory() as folder,
+        temporary_folder() as folder,
         suppress(*_TOKENIZER_ERRORS),
         quiet_transformers(),
     ):
         config.save_pretrained(folder)
-        save_like_base(load_bytes("bytes"), Path(folder))
+        save_like_base(load_bytes("bytes"), folder)
         return (
             type(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
             is transformers.PreTrainedTokenizerFast

@@ -112,10 +112,7 @@ class Planner:
             or self.estimate.mean_epochs(plan) >= self.max_epochs
         ):
             return None
-        return (
-            f"Training took only {seconds:,.0f} s of the {allowed:,.0f} s allowed, because the "
-            "machine was far busier when its steps were timed."
-        )
+        return f"Training took only {seconds:,.0f} s of the {allowed:,.0f} s allowed."
 
 
 def plan_warnings(
@@ -130,7 +127,9 @@ def plan_warnings(
             "model. Use a smaller vocabulary, or a larger --size."
         )
     if budget.minutes and text.mean_epochs(plan) >= max_epochs:
-        warnings.append("Training ends before the time is up: more would only memorize this text.")
+        warnings.append(
+            f"Training ends at {max_epochs} epochs, before the time is up. --epochs trains longer."
+        )
     elif budget.minutes and plan.steps < _MIN_USEFUL_STEPS:
         warnings.append(
             f"The time allows only {pluralize(plan.steps, 'step')}, too few to learn much. Give "

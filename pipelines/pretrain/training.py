@@ -96,7 +96,6 @@ def prepare_job(
         seed=request.seed,
         machine=planner.machine,
         checkpoint_path=work / CHECKPOINT_FILE,
-        window_start_id=request.base.window_start_id if request.base else None,
         schedule=schedule,
         time_limit=None if schedule else planner.time_limit(plan),
     )

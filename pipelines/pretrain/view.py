@@ -92,10 +92,7 @@ def describe_validation(model: PretrainResult) -> list[str]:
         weighted = WEIGHTED if is_measured(model.mix) else ""
         score = f"On {size} of validation text{weighted}: {bits:.3f} bits per byte, at {step}."
         if before := model.continued and model.continued.validation_bits_per_byte_before:
-            verdict = "better" if bits <= before else "worse"
-            score += (
-                f" That is {abs(bits / before - 1):.1%} {verdict} than the base's {before:.3f}."
-            )
+            score += f" The base scored {before:.3f}."
         return [score, describe_compressor(bits, model.compressor)]
     reason = "There is no bits per byte, because the tokenizer can lose text."
     return [f"The weights of {step} validated best. {reason}"]

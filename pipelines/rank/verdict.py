@@ -88,7 +88,7 @@ def _compare_sizes(
     advice = _advise_budget(user_budget, _ADVISED_BUDGET_RATIO * budgets[-1].flops / current.flops)
     epochs = min(mean_epochs(row.mix) if row.mix else row.epochs for row in result.results)
     if _DISTINCT_BUDGET_RATIO * epochs > MAX_EPOCHS:
-        advice = "A longer run needs more text, since it would only memorize this."
+        advice = f"A longer run needs more text, since it would pass {MAX_EPOCHS} epochs of this."
     return False, f"The best size is not settled: {reason}. {advice}"
 
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,6 +21,7 @@ from tokenizer_training.parsing import parse_label, path_exists, unique_names
 from tokenizer_training.progress import Progress
 from tokenizer_training.store.file_hashes import FileStamp, hash_files
 from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.folders import temporary_folder
 
 if TYPE_CHECKING:
     import datasets
@@ -142,8 +142,8 @@ def _read_pipe(
     """Read a pipe (None for stdin) from a copy, since detection reads the start several times."""
     if pipe is None and sys.stdin.isatty():
         raise UserError("'-' reads standard input, but nothing is piped in.")
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / (pipe.name if pipe else "stdin")
+    with temporary_folder() as folder:
+        copy = folder / (pipe.name if pipe else "stdin")
         with pipe.open("rb") if pipe else sys.stdin.buffer as stream, copy.open("wb") as target:
             shutil.copyfileobj(stream, target)
         listing = Listing(copy.parent, [copy], file_argument=str(pipe or "standard input"))

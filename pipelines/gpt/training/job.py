@@ -34,8 +34,6 @@ class TrainingJob:
     seed: int
     machine: Machine
     checkpoint_path: Path
-    window_start_id: int | None = None
-    """A token to put first in every window, for a model that has never seen one without it."""
     keeps_best_weights: bool = True
     """Whether to keep the weights with the lowest validation loss, or else the last ones."""
     schedule: Schedule | None = None

@@ -60,7 +60,7 @@ def finish(cli, command, unbroken, tmp_path):
         assert outcome.json["tokens"] == result.tokens
         assert (tmp_path / "model/model.safetensors").read_bytes() == weights
         work_files = {path.name for path in (tmp_path / "model/.work").iterdir()}
-        assert work_files <= {"lock", "plan.json", "seen.npz"}
+        assert work_files <= {"lock", "plan.json", "result.json", "seen.npz"}
         return outcome.err
 
     return finish

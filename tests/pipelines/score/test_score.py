@@ -80,7 +80,9 @@ def test_another_architecture_with_an_older_tokenizer_format(small_run, tmp_path
         subwordlab.score(tmp_path, ["Ka lo mi."])
     tokenizer.model.save(str(tmp_path))
     (score,) = subwordlab.score(tmp_path, ["Ka lo mi."]).results
-    ids = torch.tensor([[config.bos_token_id, *tokenizer.encode("Ka lo mi.").ids]])
+    ids = torch.tensor(
+        [[tokenizer.token_to_id("<|endoftext|>"), *tokenizer.encode("Ka lo mi.").ids]]
+    )
     assert score.perplexity == pytest.approx(model(ids, labels=ids).loss.exp().item(), rel=1e-4)
 
 

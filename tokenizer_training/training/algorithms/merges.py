@@ -4,12 +4,11 @@ ffbpe learns the same ones as `tokenizers` in less time, since it takes counts i
 of text. It has no wheel for some platforms, so either may be used.
 """
 
-import tempfile
 from importlib.util import find_spec
-from pathlib import Path
 
 from tokenizers import models, trainers
 
+from tokenizer_training.store.folders import temporary_folder
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, run_trainer
 
 Merge = tuple[str, str]
@@ -41,8 +40,8 @@ def _learn_with_ffbpe(words: WordsByFrequency, alphabet: list[str], size: int) -
     )
     trainer.add_words([(word.translate(replacements), count) for word, count in words])
     trainer.train(trainer.vocab_size + size)
-    with tempfile.TemporaryDirectory() as folder:
-        trainer.validate_model().save_merges_txt(path := Path(folder) / "merges.txt")
+    with temporary_folder() as folder:
+        trainer.validate_model().save_merges_txt(path := folder / "merges.txt")
         lines = path.read_text(encoding="utf-8").splitlines()[: max(0, size - len(characters))]
     pairs = (line.split(" ")[:2] for line in lines)
     return [(left.translate(originals), right.translate(originals)) for left, right in pairs]
