@@ -14,8 +14,8 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from pipelines.gpt.training.plan import CHECKPOINT_FILE, PLAN_FILE
-from pipelines.reporting.redaction import LABELS_KEY, public_provenance
-from pipelines.reporting.report import is_report
+from pipelines.reporting.redaction import LABELS_KEY, public_provenance, rename_corpora
+from pipelines.reporting.report import is_report, keep_copy
 from tokenizer_training.errors import UserError, explain_full_disk
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.files import find_files
@@ -31,10 +31,11 @@ from tokenizer_training.store.results import load_result, save_result
 SCHEMA_VERSION = 1
 RESULTS_FILE, REPORT_FILE = "results.json", "report.html"
 TOKENIZERS_FOLDER, MODEL_FOLDER, RANKING_FOLDER = "tokenizers", "model", "ranking"
-_LOCK_FILE, _FULL_RESULT_FILE = "lock", "result.json"
+_LOCK_FILE, _FULL_FILE = "lock", "result.json"
 # A file manager drops these into any folder that it shows.
 _FILE_MANAGER_FILES = ".DS_Store", "Thumbs.db", "desktop.ini"
 Result = TypeVar("Result")
+MakeCard = Callable[[Provenance, Path], str]
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,6 @@ class OutputFolder:
                 with held:
                     folders.remove_unfinished(self.path)
                     self._mark_unfinished()
-                    if is_report(report := self.path / REPORT_FILE) and not has_checksum(report):
-                        self._back_up(report)
                     yield
             finally:
                 if (self.path / PROVENANCE_FILE).exists():
@@ -113,16 +112,27 @@ class OutputFolder:
                 elif self._contents() == found and not (was_begun and found):
                     self._remove_if_unused(created)
 
-    def reuse(self, expected: Provenance, result_type: type[Result]) -> Result | None:
-        """Return the finished result for `expected`, or None if the folder may be written."""
+    def reuse(
+        self, expected: Provenance, result_type: type[Result], make_card: MakeCard
+    ) -> Result | None:
+        """Return the finished result for `expected`, or None if the folder may be written.
+
+        The result and the card take the names that the corpora have now.
+        """
         stored = self.finished
         if not stored or stored.differences(expected) or not stored.is_intact(self.path):
             self.require_replaceable(expected)
             return None
         if (plan := read_provenance(self.work, PLAN_FILE)) and not plan.differences(expected):
             (self.work / CHECKPOINT_FILE).unlink(missing_ok=True)
-        full = load_result(self.work / _FULL_RESULT_FILE, fingerprint(stored.result), result_type)
-        return full or msgspec.convert(stored.result, result_type)
+        full = load_result(self.work / _FULL_FILE, fingerprint(stored.files), Provenance) or stored
+        pairs = zip(full.sources, expected.sources, strict=True)
+        full = rename_corpora(full, {old.name: new.name for old, new in pairs})
+        if (public := self._public(full)) != stored or not (self.path / CARD_FILE).exists():
+            save_result(self.work / _FULL_FILE, fingerprint(stored.files), full)
+            self._write_card(self.path, public, make_card)
+            folders.write_json(self.path / PROVENANCE_FILE, public)
+        return msgspec.convert(full.result, result_type)
 
     def require_replaceable(self, expected: Provenance) -> None:
         """Raise if the folder holds an edited file, or work from other text or settings."""
@@ -146,57 +156,50 @@ class OutputFolder:
         with folders.staging_folder(self.work) as staged:
             yield staged
 
-    def save(
-        self,
-        staged: Path,
-        provenance: Provenance,
-        make_card: Callable[[Provenance, Path], str] | None = None,
-    ) -> None:
+    def save(self, staged: Path, provenance: Provenance, make_card: MakeCard | None = None) -> None:
         """Move the staged files in. The provenance goes last, and marks the folder as finished.
 
-        A folder with a card may be published, so its whole result is kept only in `.work`.
+        A folder with a card may be published, so its whole provenance is kept only in `.work`.
         """
-        if make_card:
-            full = provenance.result | {LABELS_KEY: [*self.labels]}
-            provenance = public_provenance(replace(provenance, result=full))
-            key = fingerprint(provenance.result)
-            save_result(staged / WORK_FOLDER / _FULL_RESULT_FILE, key, full)
         files = {
             path.relative_to(staged).as_posix(): file_fingerprint(path)
             for path in sorted(staged.rglob("*"))
             if path.is_file()
         }
-        folders.write_json(staged / PROVENANCE_FILE, replace(provenance, files=files))
+        provenance = replace(provenance, files=files)
+        if make_card:
+            save_result(staged / WORK_FOLDER / _FULL_FILE, fingerprint(files), provenance)
+            provenance = self._public(provenance)
+            if not self._write_card(staged, provenance, make_card):
+                card = self.path / CARD_FILE
+                self.progress(Note(f"{card} is yours, so it was kept. Delete it for a new card."))
+        folders.write_json(staged / PROVENANCE_FILE, provenance)
         for name in files:  # safetensors makes a file that only its owner can read.
             shutil.copymode(staged / PROVENANCE_FILE, staged / name)
-        # Users may edit the card, so the provenance does not hash it.
-        if make_card and is_edited(card := self.path / CARD_FILE):
-            self.progress(Note(f"{card} is yours, so it was kept. Delete it for a new card."))
-        elif make_card:
-            folders.write_atomic(staged / CARD_FILE, make_card(provenance, staged).encode())
-        if self.path.exists():
-            self._replace_files(staged, files)
-        else:
+        if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             staged.rename(self.path)
+        elif make_card:  # A model or a tokenizer must not be mixed with one of any kind.
+            self._replace_files(staged, files, read_provenance(self.path))
+            self._remove_report()
+        else:
+            self._replace_files(staged, files, self.finished)
 
     def save_results(self, result: object, provenance: Provenance) -> None:
-        """Save `results.json`. If it changes, our report goes, which only a command rewrites."""
-        results, report = self.path / RESULTS_FILE, self.path / REPORT_FILE
-        content = folders.json_bytes(as_json_document(result))
-        is_changed = results.is_file() and results.read_bytes() != content
-        if is_changed and not ((stored := self.finished) and stored.files):
-            self._back_up(results)
+        """Save `results.json`."""
+        results, content = self.path / RESULTS_FILE, folders.json_bytes(as_json_document(result))
+        if results.is_file() and results.read_bytes() != content:
+            if not (self.overwrite or ((stored := self.finished) and stored.files)):
+                keep_copy(results, self.progress)
+            self._remove_report()
         with self.stage() as staged:
             (staged / RESULTS_FILE).write_bytes(content)
             self.save(staged, provenance)
-        if is_changed and is_report(report) and not (has_checksum(report) and is_edited(report)):
-            report.unlink()
 
-    def update_card(self, make_card: Callable[[Provenance, Path], str]) -> None:
+    def update_card(self, make_card: MakeCard) -> None:
         """Write the finished folder's card again, unless the user has edited it."""
-        if (stored := self.finished) and not is_edited(card := self.path / CARD_FILE):
-            folders.write_atomic(card, make_card(public_provenance(stored), self.path).encode())
+        if stored := self.finished:
+            self._write_card(self.path, stored, make_card)
 
     def remove(self) -> bool:
         """Remove the output unless it is edited, and return whether it was. Added files stay."""
@@ -210,8 +213,28 @@ class OutputFolder:
             self.path.rmdir()
         return True
 
-    def _replace_files(self, staged: Path, files: dict[str, str]) -> None:
-        earlier = self.finished or Provenance(kind=self.kind)
+    def _public(self, provenance: Provenance) -> Provenance:
+        result = provenance.result | {LABELS_KEY: [*self.labels]}
+        return public_provenance(replace(provenance, result=result))
+
+    def _write_card(self, folder: Path, provenance: Provenance, make_card: MakeCard) -> bool:
+        """Write a card unless the user has their own, which is why the provenance omits it."""
+        if is_new := not is_edited(self.path / CARD_FILE):
+            folders.write_atomic(folder / CARD_FILE, make_card(provenance, folder).encode())
+        return is_new
+
+    def _remove_report(self) -> None:
+        """Remove our report, which is now stale, unless it is edited. A command writes the next."""
+        if is_report(report := self.path / REPORT_FILE):
+            if not (has_checksum(report) or self.overwrite):
+                keep_copy(report, self.progress)
+            if not (has_checksum(report) and is_edited(report)):
+                report.unlink()
+
+    def _replace_files(
+        self, staged: Path, files: dict[str, str], earlier: Provenance | None
+    ) -> None:
+        earlier = earlier or Provenance(kind=self.kind)
         edited = earlier.edited_files(self.path)
         for name, new in files.items():
             # Results are only a view of finished stages, which have rules of their own.
@@ -224,19 +247,12 @@ class OutputFolder:
         # An earlier chat template or weight file would be loaded along with the new ones.
         for name in (*earlier.files.keys() - {*edited}, PROVENANCE_FILE):
             (self.path / name).unlink(missing_ok=True)
-        for name in (*files, CARD_FILE, PROVENANCE_FILE):
+        for name in (*files, f"{WORK_FOLDER}/{_FULL_FILE}", CARD_FILE, PROVENANCE_FILE):
             if (staged / name).exists():
                 (self.path / name).parent.mkdir(exist_ok=True)
                 (staged / name).replace(self.path / name)
         for name in (PROVENANCE_FILE, CHECKPOINT_FILE):
             (self.work / name).unlink(missing_ok=True)
-
-    def _back_up(self, path: Path) -> None:
-        """Keep a copy of a file that may be replaced, and has no checksum to show edits."""
-        copy = self.work / f"{file_fingerprint(path)[:8]}-{path.name}"
-        if not (self.overwrite or copy.exists()):
-            folders.write_atomic(copy, path.read_bytes())
-            self.progress(Note(f"In case you edited {path}, {copy} keeps a copy of it."))
 
     def _mark_unfinished(self) -> None:
         self.work.mkdir(exist_ok=True)

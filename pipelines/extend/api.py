@@ -113,7 +113,7 @@ def extend(
     settings = {"add": requested, "seed": seed, **(request.settings if request else {"minutes": 0})}
     provenance = _provenance(kind, source, texts, settings)
     with output.lock():
-        if finished := output.reuse(provenance, ExtendResult):
+        if finished := output.reuse(provenance, ExtendResult, extension_card):
             progress(Note(f"{folder} is already extended."))
             return _located_in(folder, finished)
         extension, result = assess(source, texts, requested, progress)

@@ -57,7 +57,7 @@ def pretrain_on_splits(
         libraries=library_versions("tokenizers", "torch", "transformers", "accelerate"),
     )
     with output.lock():
-        if result := output.reuse(provenance, PretrainResult):
+        if result := output.reuse(provenance, PretrainResult, model_card):
             progress(Note("The model is already trained."))
             warn_of_other_template(tokenizer, output.path, progress)
             if result.corpus.near_duplicate_bytes < split_sizes(splits).near_duplicate_bytes:

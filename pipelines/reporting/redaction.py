@@ -1,8 +1,9 @@
 """Take what quotes a corpus, or names its files, out of the results that may be published."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from itertools import chain, count
 from typing import Any, TypeVar
 
 import msgspec
@@ -34,26 +35,38 @@ def corpus_labels(*corpora: object) -> list[str]:
 
 def redact(result: T, labels: Collection[str]) -> T:
     """Return a result without text of the corpus. A local corpus keeps only a name in `labels`."""
-    aliases: dict[str, str] = {}
+    aliases = {label: label for label in labels}
+    unlabelled = chain([_UNLABELLED], (f"{_UNLABELLED} {number}" for number in count(2)))
 
-    def public(name: str) -> str:
-        if name in labels:
-            return name
-        if len(pooled := name.split(" + ")) > 1:
-            return " + ".join(map(public, pooled))
-        if name not in aliases and not _PUBLIC_NAME.fullmatch(name):
-            aliases[name] = f"{_UNLABELLED} {len(aliases) + 1}" if aliases else _UNLABELLED
-        return aliases.get(name, name)
+    def alias(name: str) -> str:
+        return name if _PUBLIC_NAME.fullmatch(name) else next(unlabelled)
+
+    return rename_corpora(result, aliases, alias, _PRIVATE_LISTS)
+
+
+def rename_corpora(
+    result: T,
+    names: dict[str, str],
+    name_other: Callable[[str], str] = str,
+    emptied: Collection[str] = (),
+) -> T:
+    """Return a result with new `names` for its corpora, and with some of its lists emptied."""
+
+    def rename(name: str) -> str:
+        if name not in names:
+            pooled = name.split(" + ")
+            names[name] = " + ".join(map(rename, pooled)) if pooled[1:] else name_other(name)
+        return names[name]
 
     def visit(value: Any, key: str = "", parent: str = "") -> Any:
-        if key in _PRIVATE_LISTS:
+        if key in emptied:
             return []
         if isinstance(value, dict):
             return {name: visit(item, name, key) for name, item in value.items()}
         if isinstance(value, list | tuple):
             return [visit(item, key, parent) for item in value]
         is_corpus_name = key == "domain" or (key == "name" and parent in _CORPUS_RECORDS)
-        return public(value) if is_corpus_name and isinstance(value, str) else value
+        return rename(value) if is_corpus_name and isinstance(value, str) else value
 
     return msgspec.convert(visit(msgspec.to_builtins(result)), type(result))
 

@@ -14,15 +14,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pipelines.reporting import charts, glossary, text, tokens
+from pipelines.reporting.progress import show_progress
 from pipelines.reporting.results import Result
 from pipelines.reporting.tables import Table, csv_text
 from pipelines.reporting.usage import loading_snippet
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, pluralize
+from tokenizer_training.progress import Note, Progress
+from tokenizer_training.store.cache import cached_entry, claim_entry, is_intact
 from tokenizer_training.store.card_checksum import has_checksum, is_edited, with_checksum
-from tokenizer_training.store.folders import write_atomic
+from tokenizer_training.store.fingerprints import file_fingerprint
+from tokenizer_training.store.folders import WORK_FOLDER, write_atomic
 
 REPORT_MARK = '<meta name="generator" content="subwordlab">'
+_SECTION = "file-hashes"
 _MARKDOWN_MARK = "<!-- Made by subwordlab. -->"
 # A file that starts with one of these is our own report, which a new one may replace.
 _MARKS = (
@@ -88,8 +93,10 @@ class Report:
                 content = self._page_html(result, file.parent)
         content = content.encode(errors="backslashreplace").decode()
         file.parent.mkdir(parents=True, exist_ok=True)
-        is_csv = file.suffix.lower() == ".csv"  # It has no place for a comment.
+        is_csv = file.suffix.lower() == ".csv"
         write_atomic(file, (content if is_csv else with_checksum(content)).encode())
+        if is_csv:  # It has no place for a checksum, so the cache remembers that we wrote it.
+            cached_entry(_SECTION, file_fingerprint(file), lambda entry: (entry / "csv").touch())
 
     def notebook_html(self, result: Result) -> str:
         """Return the summary as HTML that has no script, and styles nothing outside itself."""
@@ -155,6 +162,17 @@ def check_report_path(path: Path, *, overwrite: bool = False) -> None:
         raise UserError(f"{path} exists, and is not a report. {remedy}")
     if has_checksum(path) and is_edited(path):
         raise UserError(f"{path} has been edited. {remedy}")
+    if not (has_checksum(path) or is_intact(claim_entry(_SECTION, file_fingerprint(path)).folder)):
+        with show_progress() as progress:
+            keep_copy(path, progress)
+
+
+def keep_copy(path: Path, progress: Progress) -> None:
+    """Keep a copy of a file that is about to be replaced, and that may have been edited."""
+    folder = work if (work := path.parent / WORK_FOLDER).is_dir() else path.parent
+    if not (copy := folder / f"{file_fingerprint(path)[:8]}-{path.name}").exists():
+        write_atomic(copy, path.read_bytes())
+        progress(Note(f"In case you edited {path}, {copy} keeps a copy of it."))
 
 
 def is_report(path: Path) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from pipelines.outputs import TOKENIZERS_FOLDER
 from pipelines.run.candidates import RunSetup
 from pipelines.run.result import LargerModel
-from pipelines.train_tokenizers.api import train_drafts
+from pipelines.train_tokenizers.api import OUTPUT_KIND, train_drafts
 from tokenizer_training.analysis import scaling_law
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -39,7 +39,15 @@ def plan_larger_model(parameters: int, setup: RunSetup) -> LargerModel:
         style=None,
         standardize=False,
     )
-    (draft,) = train_drafts(splits, folder / TOKENIZERS_FOLDER, [request], (), seed, work, progress)
+    (draft,) = train_drafts(
+        splits,
+        setup.output.child(TOKENIZERS_FOLDER, OUTPUT_KIND),
+        [request],
+        (),
+        seed,
+        work,
+        progress,
+    )
     sample = splits.train.sample(int(options.sample_bytes), seed)
     filled = cached_result(
         work / "filled.json",

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from pipelines.outputs import OutputFolder
 from pipelines.reporting.redaction import corpus_labels
+from pipelines.train_tokenizers.card import tokenizer_card
 from pipelines.train_tokenizers.result import Draft, TokenizersResult, TrainedTokenizer
 from pipelines.train_tokenizers.sampling import draw_sample, measure_mix
 from pipelines.train_tokenizers.targets import (
@@ -84,11 +85,11 @@ def train_tokenizers_on_splits(
     A tokenizer that `train_drafts` has left in `drafts` is saved without being trained again.
     """
     sample, provenance = _training_text(splits, options, seed, progress)
-    targets = list_targets(options, sample, provenance, output.path, progress)
+    targets = list_targets(options, sample, provenance, output, progress)
     with output.lock():
         children = {name: output.child(name, provenance.kind) for name in targets}
         results = {
-            name: children[name].reuse(target.provenance, TrainedTokenizer)
+            name: children[name].reuse(target.provenance, TrainedTokenizer, tokenizer_card)
             for name, target in targets.items()
         }
         if finished := [name for name, result in results.items() if result]:
@@ -123,7 +124,7 @@ def train_tokenizers_on_splits(
 
 def train_drafts(
     splits: Splits,
-    folder: Path,
+    output: OutputFolder,
     requests: Sequence[TokenizerOptions],
     known: Container[str],
     seed: int,
@@ -132,14 +133,14 @@ def train_drafts(
 ) -> list[Draft]:
     """Train lossless tokenizers to try out, and cache them in `drafts`.
 
-    Each has the name that it would get in `folder`. The `known` names are left out, as are sizes
+    Each has the name that it would get in `output`. The `known` names are left out, as are sizes
     that are too small for an algorithm. All train on the sample that the first request asks for.
     """
     sample, provenance = _training_text(splits, requests[0], seed, silent)
     targets: dict[str, Target] = {}
     options_by_name = {}
     for options in requests:
-        for name, target in list_targets(options, sample, provenance, folder, silent).items():
+        for name, target in list_targets(options, sample, provenance, output, silent).items():
             algorithm, size = target.algorithm, target.size
             min_size = len(algorithm.alphabet([])) + len(algorithm.special_tokens)
             if name not in known and not 0 < size < min_size:

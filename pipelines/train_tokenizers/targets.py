@@ -47,17 +47,18 @@ class Target:
     chat_template: str | None
     allow_special: bool
     is_among_unpadded: bool
-    """Whether the output folder holds tokenizers, and none of them has `<|pad|>`."""
+    """Whether it goes on with stored tokenizers of which none has `<|pad|>`."""
+    was_saved: bool
 
 
 def list_targets(
     options: TokenizerOptions,
     sample: Corpus,
     provenance: Provenance,
-    folder: Path,
+    output: OutputFolder,
     progress: Progress,
 ) -> dict[str, Target]:
-    """Return each tokenizer that the options ask for, by the name of its folder in `folder`."""
+    """Return each tokenizer that the options ask for, by the name of its folder in `output`."""
     chat = None if options.chat_template is None else load_chat_format(options.chat_template)
     classes = [ALGORITHMS[name] for name in options.algorithm]
     styles = [options.style if options.style in cls.styles else cls.styles[0] for cls in classes]
@@ -74,8 +75,10 @@ def list_targets(
     }
     allow_special = bool(options.allow_special or options.special_token or chat)
     sizes, targets = _vocab_sizes(options, sample), {}
-    stored = [record.result for path in folder.glob("*") if (record := read_provenance(path))]
-    is_among_unpadded = {PAD in (row.get("special_tokens") or ()) for row in stored} == {False}
+    stored = {
+        p.name: record.result for p in output.path.glob("*") if (record := read_provenance(p))
+    }
+    has_pad = {PAD in (row.get("special_tokens") or ()) for row in stored.values()}
     for cls, style in zip(classes, styles, strict=True):
         _check_domain(cls, profile)
         chosen: dict[str, Any] = {
@@ -94,13 +97,15 @@ def list_targets(
             check_roles(chat, algorithm.roles, f"a {style} {cls.title} tokenizer")
         for size in sizes if cls.takes_vocab_size else [0]:
             settings = {"algorithm": cls.name, **chosen, "vocab_size": size or None}
-            targets[_folder_name(algorithm, size, options, folder)] = Target(
+            name = _folder_name(algorithm, size, options, output.path)
+            targets[name] = Target(
                 algorithm,
                 size,
                 replace(provenance, settings=settings | shared_settings),
                 chat.template if chat else None,
                 allow_special,
-                is_among_unpadded,
+                has_pad == {False} and not output.overwrite,
+                name in stored,
             )
     return targets
 
@@ -184,8 +189,8 @@ def train_targets(
     """Return the `tokenizer.json` of each target. Those in `cache` are not trained again."""
     algorithms, keys = {}, {}
     for name, target in targets.items():
-        # A stored search reaches the same choice only with the same candidates.
-        adds_pad = not (cache and target.is_among_unpadded)
+        # A stored tokenizer keeps its ids, and a stored search its candidates and so its choice.
+        adds_pad = not (target.is_among_unpadded and (cache or target.was_saved))
         algorithms[name] = replace(target.algorithm, adds_pad=adds_pad)
         keys[name] = fingerprint(target.provenance, *([PAD] if adds_pad else []))
     trained = {
@@ -217,8 +222,8 @@ def outdated_note(folder: Path, stored: TrainedTokenizer, target: Target) -> str
     if not faults:
         return None
     return (
-        f"{folder} is from an earlier version, and {join_names(faults)}. Delete it to train it "
-        "again."
+        f"{folder} is from an earlier version, and {join_names(faults)}. Train into another --out "
+        "for a new one."
     )
 
 
@@ -249,7 +254,8 @@ def save_target(
         mix=mix,
         cuts=sample.cuts,
     )
-    provenance = replace(target.provenance, result=msgspec.to_builtins(result))
+    saved = msgspec.to_builtins(result) | contamination.provenance_result
+    provenance = replace(target.provenance, result=saved)
     save_tokenizer(
         staged,
         tokenizer_json,

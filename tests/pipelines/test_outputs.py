@@ -29,15 +29,19 @@ def expected(seed=0, text="a", kind="model"):
 def make(folder, files, overwrite=False, **settings):
     """Do what a command does, and return whether it reused the folder."""
     output, provenance = OutputFolder(folder, "model", overwrite), expected(**settings)
+
+    def card(*_):
+        return with_checksum(f"Card of {files}")
+
     with output.lock():
-        if output.reuse(provenance, Made):
+        if output.reuse(provenance, Made, card):
             return True
         with output.stage() as staged:
             for name, content in files.items():
                 (staged / name).parent.mkdir(exist_ok=True)
                 (staged / name).write_text(content)
             provenance.result["files"] = list(files)
-            output.save(staged, provenance, lambda *_: with_checksum(f"Card of {files}"))
+            output.save(staged, provenance, card)
     return False
 
 
@@ -148,6 +152,30 @@ def test_an_output_is_finished_without_its_working_files(tmp_path):
     make(tmp_path, {"weights": "first", ".work/seen.npz": "hashes"})
     shutil.rmtree(tmp_path / ".work")
     assert make(tmp_path, {})
+
+
+def test_a_deleted_card_is_made_again(tmp_path):
+    make(tmp_path, {"weights": "first"})
+    (tmp_path / "README.md").unlink()
+    assert make(tmp_path, {}) and (tmp_path / "README.md").exists()
+
+
+def test_overwriting_another_kind_leaves_none_of_its_files(tmp_path):
+    make(tmp_path, {"template": "first"})
+    path = tmp_path / "provenance.json"
+    path.write_text(path.read_text().replace('"model"', '"tokenizer"'))
+    (tmp_path / "report.html").write_text(with_checksum(REPORT_MARK))
+    make(tmp_path, {"weights": "second"}, overwrite=True)
+    assert visible(tmp_path) == {"weights": "second"}
+
+
+def test_a_csv_report_is_copied_only_if_it_was_edited(cli, rows, tmp_path):
+    arguments = "compare", rows, "-t", "bytes", "--report", (report := tmp_path / "a.csv")
+    assert (cli(*arguments).status, cli(*arguments).status) == (0, 0)
+    assert [*tmp_path.iterdir()] == [report]
+    report.write_bytes(edited := report.read_bytes() + b"mine")
+    outcome, (copy,) = cli(*arguments), tmp_path.glob("*-a.csv")
+    assert copy.read_bytes() == edited and str(copy) in outcome.err
 
 
 def test_removing_keeps_the_users_files(tmp_path):

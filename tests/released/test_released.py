@@ -112,6 +112,31 @@ def test_a_stored_extension_is_reused(cli, searched, name):
     assert "is already extended" in extended.err and extended.json["added"] == 20
 
 
+def test_a_reused_extension_keeps_its_whole_result_and_its_label(cli, searched):
+    stored = json.loads(Path("extended/provenance.json").read_text())["result"]
+    for _ in range(2):
+        result = cli(*searched["commands"]["extended"].split(), "--json").json
+        assert [result[key] for key in ("findings", "corpus")] == [
+            stored["findings"],
+            stored["corpus"],
+        ]
+    card = Path("extended/README.md").read_text()
+    assert "extended for notes" in card and "merger" not in card
+
+
+def test_a_stored_tokenizer_that_lost_a_file_gets_the_same_ids_again(cli, searched):
+    stored = (path := Path("run/tokenizers/bpe-1024/tokenizer.json")).read_bytes()
+    path.unlink()
+    assert cli(*searched["commands"]["run"].split()).status == 0
+    assert path.read_bytes() == stored
+
+
+def test_a_search_that_overwrites_a_stored_one_trains_with_a_pad_token(cli, searched):
+    shutil.rmtree("run/tokenizers/bpe-384")
+    result = cli(*searched["commands"]["run"].split(), "--overwrite", "--json").json
+    assert "<|pad|>" in result["tokenizers"][-1]["special_tokens"]
+
+
 def test_a_stored_extended_model_generates(cli, searched):
     (sample,) = cli("generate", "extended", "ACME", "--json").json["samples"]
     assert sample["ids"]

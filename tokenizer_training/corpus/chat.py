@@ -14,7 +14,7 @@ from tokenizer_training.formatting import join_all, join_names, pluralize
 # The keys of a turn's role and content for OpenAI, ShareGPT, Gemini and OpenAssistant.
 _TURN_KEYS = ("role", "content"), ("from", "value"), ("role", "parts"), ("role", "text")
 _TOOL_CALL_KEYS = "tool_calls", "function_call", "function_calls"
-_REASONING_KEYS = "reasoning_content", "reasoning", "thinking", "thought"
+_REASONING_KEYS = "reasoning_content", "reasoning", "reasoning_details", "thinking", "thought"
 _SYSTEM_KEYS = (
     *("system", "system_prompt", "system_message", "instructions"),
     *("system_instruction", "systemInstruction"),
@@ -22,7 +22,7 @@ _SYSTEM_KEYS = (
 _TOOL_KEYS = "tools", "functions"
 CHAT_FIELDS = (*_SYSTEM_KEYS, *_TOOL_KEYS)
 """These fields stand beside a list of turns, and belong to the same chat."""
-TURN_FIELDS = ("role", "from", *_TOOL_CALL_KEYS, *_REASONING_KEYS)
+TURN_FIELDS = ("role", "from", "refusal", *_TOOL_CALL_KEYS, *_REASONING_KEYS)
 """These fields of a turn are needed besides its content."""
 # A part keeps its text under one of these keys, if its type is one of text.
 _TEXT_KEYS = (
@@ -32,6 +32,7 @@ _TEXT_KEYS = (
 _TEXT_TYPE = re.compile(r"(?:.*_)?text|reasoning.*|think(?:ing)?|thought|refusal|")
 _TOOL_CALL_ROLES = "function_call", "tool_call"
 _ROLE_SYNONYMS = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant"}
+_CHAT_ROLES = "system", "developer", "user", "assistant"
 _CHAT_START = re.compile(r"""\s*+[\[{].*?["'](?:role|from)["']\s*:""", re.DOTALL)
 _MAX_PART_DEPTH = 4
 _MAX_REPR_CHARACTERS = 1_000_000  # Python's parser needs far more memory than JSON's.
@@ -57,9 +58,17 @@ def parse_chat(cell: object) -> Chat | None:
         return None
     value = _parse_literal(cell.strip())
     fields = value if isinstance(value, dict) and not turn_keys(value) else {}
-    candidates = fields.values() if fields else [value if isinstance(value, list) else [value]]
-    chats = [turns for turns in candidates if isinstance(turns, list) and is_chat(turns)]
+    # A lone record with more than a role and its content is data, such as a line of a log.
+    turns = [value] if isinstance(value, dict) and len(value) == 2 else value
+    lists = [item for item in fields.values() or [turns] if isinstance(item, list)]
+    chats = [items for items in lists if is_chat(items) and any(map(has_chat_role, items))]
     return (chats[0], fields) if len(chats) == 1 else None
+
+
+def has_chat_role(record: Any) -> bool:
+    """Return whether the record is a turn by one of the usual parties to a chat."""
+    keys = turn_keys(record)
+    return keys is not None and _normalize_role(record[keys[0]]) in _CHAT_ROLES
 
 
 def is_chat(items: list[Any]) -> bool:
@@ -153,7 +162,7 @@ class TurnFilter:
             self.skipped_parts["tool call"] += 1
             return []
         texts, others = split_content(content)
-        texts = _texts_under(turn, _REASONING_KEYS) + texts
+        texts = _texts_under(turn, _REASONING_KEYS) + texts + _texts_under(turn, ["refusal"])
         self.skipped_parts.update(others)
         self._count_skipped("tool definition", turn, _TOOL_KEYS)
         calls = self._count_skipped("tool call", turn, _TOOL_CALL_KEYS)

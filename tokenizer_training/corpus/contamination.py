@@ -28,8 +28,6 @@ SPLITS = ("validation", "test", "train", "all")
 _PROVENANCE_KEY = "training_corpora"
 _LOSS = f"or what it was made from, is from the Hub or has lost its {CONTAMINATION_FILE}"
 _DOUBT = f"cannot be told from training text, as a candidate, {_LOSS}"
-# Fewer documents could be excerpts of a long one, whose splits follow other hashes.
-_MIN_DOCUMENTS = 24
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,7 @@ class TrainingCorpus:
     has_hashes: bool = True
     has_separate_validation: bool = False
     """If so, the passages of the validation split were trained on."""
+    has_long_documents: bool = True
 
     def outside_held_out(self, corpus: Corpus) -> Mask:
         """Return a mask of the passages that would have been trained on, had they been in it."""
@@ -74,9 +73,10 @@ class ContaminationIndex:
         # A near-duplicate then stays out of metrics in whatever file it comes back.
         for split in splits.near_duplicates.values():
             hashes = hashes.union(replace(TextHashes.empty(), passages=split.passage_hashes))
+        facts = splits.has_separate_validation, bool(trained.is_from_long_document.any())
         corpora = tuple(
-            TrainingCorpus(s.fingerprint, splits.holdout, True, splits.has_separate_validation)
-            for s in trained.sources
+            TrainingCorpus(source.fingerprint, splits.holdout, True, *facts)
+            for source in trained.sources
         )
         return cls(hashes, held_out, splits.holdout, corpora, splits.keeps_near_duplicates, texts)
 
@@ -114,7 +114,9 @@ class ContaminationIndex:
             return None
         separate = bool(provenance.settings.get("validation"))
         corpora = tuple(
-            TrainingCorpus(c.fingerprint, c.holdout, False, c.has_separate_validation or separate)
+            replace(
+                c, has_hashes=False, has_separate_validation=c.has_separate_validation or separate
+            )
             for c in corpora
         )
         keeps = bool(provenance.settings.get("keep_near_duplicates"))
@@ -169,8 +171,8 @@ class ContaminationIndex:
     def doubtful_passages(self, corpus: Corpus, *, allow_for_excerpts: bool = False) -> Mask:
         """Return a mask of the passages that may be from a changed corpus whose hashes are lost.
 
-        A passage stays in its split when its corpus changes. An excerpt of a long document is cut
-        into other passages, so `allow_for_excerpts` doubts those of all long documents.
+        A passage stays in its split when its corpus changes. A part of a long document is cut
+        into other passages, so `allow_for_excerpts` doubts all if either corpus has a long one.
         """
         lost, masks = self.corpora_without_hashes, []
         for source in corpus.by_source():
@@ -180,8 +182,8 @@ class ContaminationIndex:
             for known in lost:
                 if known.holdout or allow_for_excerpts:
                     doubtful |= known.outside_held_out(source)
-            if lost and allow_for_excerpts:
-                doubtful |= source.is_from_long_document | (source.documents < _MIN_DOCUMENTS)
+                if allow_for_excerpts:
+                    doubtful |= source.is_from_long_document | known.has_long_documents
         return np.concatenate(masks)
 
     def holdout_of(self, corpus: Corpus) -> float | None:

@@ -263,8 +263,8 @@ class InputFile:
                     raise self._joined_error(line, "utf-8", str(encoding))
                 raise UserError(
                     f"{self.name}: {self._first_undecodable('utf-8')}, though the file has UTF-8 "
-                    f"in line {line}, so it is damaged or joined from two encodings. Fix it. If it "
-                    "really is all in another encoding, name that with --encoding."
+                    f"in line {line}, so it seems damaged or joined from two encodings. Fix it. If "
+                    "it really is all in another encoding, name that with --encoding."
                 )
             offset += len(block)
         if encoding == "":

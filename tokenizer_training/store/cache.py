@@ -31,7 +31,7 @@ SECTIONS = {
     "tokens": "Token ids for training",
     "token-shards": "Token ids of unfinished encodings",
     "words": "Word counts",
-    "file-hashes": "Hashes of large files",
+    "file-hashes": "Hashes of files",
     "hub": "File lists of Hub data sets",
 }
 DEFAULT_LIMIT = "20GB"

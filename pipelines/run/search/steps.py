@@ -144,7 +144,7 @@ class Search:
         setup, sample_bytes = self.setup, int(self.setup.options.sample_bytes)
         drafts = train_drafts(
             setup.splits,
-            setup.output.path / TOKENIZERS_FOLDER,
+            setup.output.child(TOKENIZERS_FOLDER, OUTPUT_KIND),
             [replace(r, sample_bytes=min(sample_bytes, _MAX_DRAFT_SAMPLE_BYTES)) for r in requests],
             {candidate.name for candidate in tried},
             setup.request.seed,

@@ -70,6 +70,18 @@ def test_no_command_publishes_the_planted_strings(cli, write, tmp_path, monkeypa
     assert "already extended" in again.err and again.json == made.json and PHRASE in again.out
 
 
+def test_a_label_can_be_given_and_withdrawn_without_training_again(
+    cli, rows, tmp_path, monkeypatch
+):
+    options = "--out", tmp_path, "--algorithm", "bpe", "--vocab-size", 300
+    for number, label in enumerate(["", "Mine=", ""]):
+        assert ("Already" in cli("train-tokenizers", f"{label}{rows}", *options).err) == bool(
+            number
+        )
+        named = {name for name, _ in leaks(sent_files(tmp_path, monkeypatch), "Mine", rows.name)}
+        assert named == ({"README.md", "provenance.json"} if label else set())
+
+
 @pytest.fixture
 def stored(tmp_path):
     return shutil.copytree(INPUTS.parent / "released/format-1-searched", tmp_path / "stored")

@@ -240,6 +240,19 @@ def test_a_data_set_whose_turns_have_the_json_type(tmp_path, turn):
     assert list(subwordlab.read(dataset, tmp_path / "a.parquet")["text"]) == ["Hi", "Yes"] * 2
 
 
+def test_data_that_is_shaped_like_turns_is_no_rival_to_the_text(cli, write):
+    record = {"body": PROMPT, "history": [{"from": "open", "value": "closed"}]}
+    record["meta"] = '{"from": "web", "value": 3}'
+    assert cli("read", write("a.jsonl", json_lines([record] * 2))).documents == [PROMPT] * 2
+
+
+def test_reasoning_details_and_refusals_are_read(cli, write):
+    details = [{"type": "reasoning.text", "text": "Hm"}]
+    turn = {"role": "assistant", "content": None, "refusal": "No", "reasoning_details": details}
+    assert cli("read", write("a.jsonl", json_lines([chat(turn)]))).documents == ["Hi", "Hm", "No"]
+
+
 def test_other_json_in_a_cell_stays_text(cli, write):
     texts = ['[{"role": "admin", "user": "ann"}]', '{"from": "Rome", "to": "Oslo"}']
+    texts += ['{"from": "user", "value": 9, "memo": "Rent"}', '[{"role": "cook", "text": "Ann"}]']
     assert cli("read", write("a.jsonl", json_lines({"text": t} for t in texts))).documents == texts

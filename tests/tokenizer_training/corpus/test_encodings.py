@@ -32,6 +32,9 @@ SAMPLES = [
     ("utf-16-le", "我的银行卡昨天被拒绝了两次，\n请问应该怎么办？\n"),
     ("utf-32-le", GERMAN),
     ("cp1251", "Hello я am"),
+    ("cp1252", "Some plain words.\n" * 30 + "The last one costs more than that,£5"),
+    ("cp1252", "Ele disse: “ATÉ” e saiu. Não há mais ninguém na estação.\n" * 9),
+    ("cp1252", GERMAN * 9 + "Es misst 2×½ Zoll.\n"),
     ("cp1252", "BMI;Größe\n" + GERMAN),
     ("cp1252", "GIF89a wäre möglich. " + GERMAN),
     (

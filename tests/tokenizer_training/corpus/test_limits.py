@@ -61,6 +61,17 @@ def test_a_sparse_workbook_with_a_repeated_string_is_read(cli, tmp_path):
     assert cli("read", path).documents == ["one two"] * 3
 
 
+def test_a_formatted_last_row_and_a_chart_are_no_far_cells(cli, tmp_path):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in (["text"], ["one two", *range(9)]):
+        sheet.append(row)
+    sheet.row_dimensions[1_048_576].height = 30
+    book.save(path := tmp_path / "a.xlsx")
+    with zipfile.ZipFile(path, "a") as file:
+        file.writestr("xl/charts/chart1.xml", "<chart><v>1</v></chart>")
+    assert cli("read", path).documents == ["one two"]
+
+
 @pytest.mark.parametrize(("cell", "column"), [("Z1048576", "26"), ("XFD1048576", "16,384")])
 def test_a_far_cell_is_named(cli, tmp_path, cell, column):
     message = cli("read", workbook(tmp_path / "a.xlsx", ["A2", cell])).error

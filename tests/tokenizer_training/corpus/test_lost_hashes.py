@@ -78,7 +78,7 @@ def test_held_out_text_that_the_tokenizer_was_trained_on_is_not_cleared(tmp_path
 
 
 @pytest.mark.parametrize("holdout", [0.1, 0])
-def test_score_refuses_what_may_be_an_excerpt(cli, write, tmp_path, rows, holdout):
+def test_score_refuses_what_may_be_an_excerpt(cli, write, tmp_path, holdout):
     options = "-t", "bytes", "--out", (model := tmp_path / "model"), "--holdout", holdout, *TINY
     assert cli("pretrain", write("book.txt", BOOK), *options).status == 0
     pushed(model)
@@ -88,7 +88,7 @@ def test_score_refuses_what_may_be_an_excerpt(cli, write, tmp_path, rows, holdou
     assert (
         cli("score", model, part, "--split", "all", "--json").json["results"][0]["bytes"] == 59999
     )
-    assert cli("score", model, rows).status == (0 if holdout else 2)
+    assert "cannot be told" in cli("score", model, write("a.txt", BOOK), "--format", "lines").error
 
 
 def test_a_model_from_the_hub_is_scored_on_its_test_split(small_run, rows, hub, write):

@@ -8,6 +8,7 @@ from tokenizer_training.corpus.chat import (
     CHAT_FIELDS,
     Chat,
     TurnFilter,
+    has_chat_role,
     is_chat,
     parse_chat,
     split_content,
@@ -32,18 +33,20 @@ def choose_paths(records: Sequence[object], options: ReadOptions, location: str)
     requested = options.requested_columns
     samples: dict[FieldPath, list[str]] = {}
     first_spellings: dict[str, FieldPath] = {}
-    turn_paths = set()
+    turn_paths, chat_paths = set(), set()
     for record in records:
         leaves = list(_leaves(record, (), with_turn_fields=bool(requested)))
         record_paths = {path for path, _, _ in leaves}
-        for path, text, is_turn in leaves:
+        for path, text, turn in leaves:
             # `Text` in one record and `text` in the next are one field, unless a record has both.
             spelling = first_spellings.setdefault(str(path).casefold(), path)
             texts = samples.setdefault(path if spelling in record_paths else spelling, [])
             if len(texts) < SAMPLE_ROWS:
                 texts.append(text)
-            if is_turn:
+            if turn:
                 turn_paths.add(path)
+            if has_chat_role(turn):
+                chat_paths.add(path)
     if not (paths := [path for path in samples if path]):
         return [()]
     top_level = {columns.normalize_name(path[0]) for path in paths if len(path) == 1}
@@ -58,7 +61,7 @@ def choose_paths(records: Sequence[object], options: ReadOptions, location: str)
         if path not in samples and tuple(step for step in path if not step.isdecimal()) in paths:
             paths.append(path)
     fields = [
-        Column(".".join(path), number, samples.get(path, []), path in turn_paths and len(path) > 1)
+        Column(".".join(path), number, samples.get(path, []), path in chat_paths and len(path) > 1)
         for number, path in enumerate(paths, 1)
     ]
     return [paths[field.number - 1] for field in columns.choose_columns(fields, options, location)]
@@ -159,14 +162,14 @@ def _as_text(value: object) -> str:
 
 def _leaves(
     value: Any, path: FieldPath, *, with_turn_fields: bool
-) -> Iterator[tuple[FieldPath, str, bool]]:
-    """Yield the path and the text of each value, and whether it is the content of a turn."""
+) -> Iterator[tuple[FieldPath, str, object]]:
+    """Yield the path and the text of each value, and the turn whose content it is, if any."""
     if isinstance(value, dict):
         content = keys[1] if (keys := turn_keys(value)) else None
         for key, item in value.items():
             is_content = key == content and not isinstance(item, dict)
             if is_content:
-                yield from (((*path, key), str(text), True) for text in split_content(item)[0])
+                yield from (((*path, key), str(text), value) for text in split_content(item)[0])
             # The names, arguments and image addresses in a chat do not compete with its text.
             is_in_chat = is_content or (
                 path and content and not isinstance(value.get(content), dict)
@@ -179,6 +182,7 @@ def _leaves(
         for item in items if with_turn_fields else turns or items:
             yield from _leaves(item, path, with_turn_fields=with_turn_fields)
     elif isinstance(value, bytes):
-        yield path, "" if b"\0" in value else value[:1000].decode(errors="ignore"), False
+        yield path, "" if b"\0" in value else value[:1000].decode(errors="ignore"), None
     else:
-        yield path, "" if value is None else str(value), bool(parse_chat(value))
+        turns = chat[0] if (chat := parse_chat(value)) else []
+        yield path, "" if value is None else str(value), next(filter(has_chat_role, turns), None)

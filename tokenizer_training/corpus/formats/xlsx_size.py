@@ -30,7 +30,7 @@ def check_workbook_size(archive: zipfile.ZipFile, name: str) -> None:
     for part in sorted(parts, key=lambda part: "sharedstrings" not in part.filename.lower()):
         parser = expat.ParserCreate()
         parser.StartElementHandler, parser.CharacterDataHandler = size.start, size.characters
-        parser.buffer_text = True
+        parser.buffer_text, size.is_in_sheet = True, False
         with archive.open(part) as stream:
             while block := stream.read(1 << 16):
                 parser.Parse(block)
@@ -44,7 +44,7 @@ class _WorkbookSize:
         self._name, self._compressed_bytes = name, compressed_bytes
         self._string_bytes = array("q")
         self._tag = self._cell_type = ""
-        self._is_in_strings = False
+        self._is_in_strings = self.is_in_sheet = False
         self._row = self._column = self._height = self._width = self._earlier_area = 0
         self._far_cell, self._largest_step = (0, 0), 0
         self._filled = self._cell_bytes = self._shared_bytes = 0
@@ -60,16 +60,17 @@ class _WorkbookSize:
             self._column += 1
             if reference := _REFERENCE.fullmatch(attributes.get("r", "")):
                 self._row, self._column = int(reference[2]), _column_number(reference[1])
-        elif tag in ("v", "is"):
+        elif tag in ("v", "is") and self.is_in_sheet:  # A chart has values too.
             self._filled += 1
             if self._row > self._height or self._column > self._width:
                 self._grow()
-        elif tag == "row":
+        elif tag == "row" and self.is_in_sheet:
             self._row, self._column = int(attributes.get("r", self._row + 1)), 0
         elif tag == "si":
             self._string_bytes.append(0)
         elif tag in ("sst", "sheetData"):
             self._is_in_strings, self._earlier_area = tag == "sst", self._area
+            self.is_in_sheet = tag == "sheetData"
             self._row = self._height = self._width = 0
 
     def characters(self, text: str) -> None:
@@ -93,7 +94,7 @@ class _WorkbookSize:
             raise UserError(
                 f"{self._name} has a cell far from the others, in row {row:,} and column "
                 f"{column:,}, so it spans {empty:,} empty cells. The limit is "
-                f"{MAX_EMPTY_CELLS:,}. Delete that cell."
+                f"{MAX_EMPTY_CELLS:,}. Delete that cell, which may be in a hidden sheet."
             )
         cells = _BYTES_PER_CELL * (self._area + len(self._string_bytes))
         cells += _BYTES_PER_FILLED_CELL * self._filled
