@@ -30,9 +30,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# These need real corpora, a browser or a download.
+SLOW_FIXTURES = {"corpora", "browser", "gpt2", "distilgpt2", "hub_tokenizer"}
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "corpora" in item.fixturenames:
+        if SLOW_FIXTURES & {*item.fixturenames}:
             item.add_marker(pytest.mark.slow)
 
 

@@ -23,6 +23,7 @@ def name(page):
     return page.stem
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=name)
 def test_examples(cli, write, capsys, tmp_path, monkeypatch, smaller_builtins, page):
     monkeypatch.setenv("SUBWORDLAB_CACHE", str(tmp_path / "cache"))

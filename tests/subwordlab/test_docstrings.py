@@ -29,6 +29,7 @@ def test_every_argument_is_documented(name):
     assert documented == list(inspect.signature(function).parameters)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_example_runs(folder, name):
     examples = doctest.DocTestParser().get_examples(getattr(subwordlab, name).__doc__)
