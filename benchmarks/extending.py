@@ -17,8 +17,8 @@ import subwordlab
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
 from pipelines.reporting.progress import show_progress
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.split import read_splits
-from tokenizer_training.extension.extension import Extender
+from tokenizer_training.editing.extension import Extender
+from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import silent

@@ -11,9 +11,9 @@ from cyclopts import App
 import subwordlab
 from benchmarks.measuring import print_table
 from pipelines.generate.view import StreamPrinter
-from pipelines.gpt.arguments import load_for_generation
-from pipelines.gpt.decoding.presets import resolve_presets
-from pipelines.gpt.model_files import generation_config
+from pipelines.models.arguments import load_for_generation
+from pipelines.models.loading import generation_config
+from pipelines.models.presets import resolve_presets
 from tokenizer_training.progress import silent
 
 app = App(help=__doc__)

@@ -8,7 +8,7 @@ from pathlib import Path
 import subwordlab
 from benchmarks import peers
 from benchmarks.measuring import print_table, scratch_folder
-from tokenizer_training.corpus.split import Splits, read_splits
+from tokenizer_training.held_out.split import Splits, read_splits
 from tokenizer_training.progress import silent
 
 ALGORITHMS = ["bpe", "unigram"]

@@ -21,8 +21,8 @@ from benchmarks.measuring import (
     ratio_rows,
     scratch_folder,
 )
-from pipelines.gpt.training.plan import PLAN_FILE
 from tokenizer_training.formatting import pluralize
+from tokenizer_training.store.folders import PLAN_FILE
 
 _IMPORT = "from transformers import Trainer, GPT2LMHeadModel"
 _SPIN = "import sys, time; time.sleep(float(sys.argv[1]))\nwhile True: pass"

@@ -13,8 +13,8 @@ import torch
 import subwordlab
 from benchmarks import nanogpt
 from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
-from pipelines.gpt.device import best_device
-from pipelines.gpt.training.throughput import bare_step, matmul_flops_per_second
+from pipelines.models.device import best_device
+from pipelines.training.throughput import bare_step, matmul_flops_per_second
 
 # A time budget is met within a few percent, and leaves out the interpreter's start and end.
 _SHARE_OF_TIME_LEFT, _SECONDS_OUTSIDE_BUDGET = 0.98, 1.5

@@ -19,7 +19,7 @@ from benchmarks.measuring import (
     ratio_rows,
     scratch_folder,
 )
-from tokenizer_training.corpus.split import read_splits
+from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.progress import silent
 from tokenizer_training.training.options import DEFAULT_ALGORITHMS
 

@@ -11,12 +11,13 @@ from cyclopts import Group, Parameter
 from pipelines.app import new_app as new_app
 from pipelines.app import run_app as run_app
 from pipelines.app import run_as_module as run_as_module
-from pipelines.gpt.decoding.presets import SamplingOptions
-from pipelines.gpt.training.options import Budget, ContinueOptions, LaunchOptions, ModelOptions
+from pipelines.models.presets import SamplingOptions
 from pipelines.outputs import as_json_document
 from pipelines.reporting.terminal import print_reports
-from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
+from pipelines.training.options import Budget, ContinueOptions, LaunchOptions, ModelOptions
+from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
+from tokenizer_training.held_out.split import HoldoutOptions
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.training.options import TokenizerOptions
 

@@ -13,7 +13,6 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
-from pipelines.gpt.training.plan import CHECKPOINT_FILE, PLAN_FILE
 from pipelines.reporting.redaction import LABELS_KEY, public_provenance, rename_corpora
 from pipelines.reporting.report import is_report, keep_copy
 from tokenizer_training.errors import UserError, explain_full_disk
@@ -22,11 +21,23 @@ from tokenizer_training.loading.files import find_files
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store import folders
-from tokenizer_training.store.card_checksum import CARD_FILE, has_checksum, is_edited
-from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
-from tokenizer_training.store.folders import UNFINISHED_PREFIX, WORK_FOLDER
-from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, read_provenance
-from tokenizer_training.store.results import load_result, save_result
+from tokenizer_training.store.fingerprints import (
+    CARD_FILE,
+    file_fingerprint,
+    fingerprint,
+    has_checksum,
+    is_edited,
+)
+from tokenizer_training.store.folders import (
+    CHECKPOINT_FILE,
+    PLAN_FILE,
+    PROVENANCE_FILE,
+    UNFINISHED_PREFIX,
+    WORK_FOLDER,
+    load_result,
+    save_result,
+)
+from tokenizer_training.store.provenance import Provenance, read_provenance
 
 SCHEMA_VERSION = 1
 RESULTS_FILE, REPORT_FILE = "results.json", "report.html"

@@ -11,7 +11,7 @@ from pipelines.reporting.text import show_whitespace
 from tokenizer_training.errors import require_unicode
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
-from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ def show(text: str, *, tokenizers: TokenizersLike, allow_special: bool = False) 
 
 
 def tokenize_with_each(
-    text: str, tokenizers: Sequence[BaseTokenizer], *, allow_special: bool = False
+    text: str, tokenizers: Sequence[AbstractTokenizer], *, allow_special: bool = False
 ) -> ShowResult:
     """Tokenize a text with tokenizers that are already loaded."""
     results = []

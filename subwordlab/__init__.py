@@ -14,21 +14,17 @@ if TYPE_CHECKING:
     from pipelines.check.api import check as check
     from pipelines.compare.api import compare as compare
     from pipelines.compare.options import MetricOptions as MetricOptions
-    from pipelines.explain.api import explain_attention as explain_attention
-    from pipelines.explain.api import explain_distance as explain_distance
-    from pipelines.explain.api import explain_embeddings as explain_embeddings
-    from pipelines.explain.api import explain_merges as explain_merges
-    from pipelines.explain.api import explain_next as explain_next
-    from pipelines.explain.api import explain_windows as explain_windows
+    from pipelines.explain.distance import explain_distance as explain_distance
+    from pipelines.explain.merges import explain_merges as explain_merges
+    from pipelines.explain.model import explain_attention as explain_attention
+    from pipelines.explain.model import explain_embeddings as explain_embeddings
+    from pipelines.explain.model import explain_next as explain_next
+    from pipelines.explain.windows import explain_windows as explain_windows
     from pipelines.export.api import export as export
     from pipelines.extend.api import extend as extend
     from pipelines.generate.api import generate as generate
-    from pipelines.gpt.decoding.presets import SamplingOptions as SamplingOptions
-    from pipelines.gpt.decoding.samples import Streamed as Streamed
-    from pipelines.gpt.training.options import Budget as Budget
-    from pipelines.gpt.training.options import ContinueOptions as ContinueOptions
-    from pipelines.gpt.training.options import LaunchOptions as LaunchOptions
-    from pipelines.gpt.training.options import ModelOptions as ModelOptions
+    from pipelines.models.presets import SamplingOptions as SamplingOptions
+    from pipelines.models.prompts import Streamed as Streamed
     from pipelines.pretrain.api import continue_pretraining as continue_pretraining
     from pipelines.pretrain.api import plan_continued_pretraining as plan_continued_pretraining
     from pipelines.pretrain.api import plan_pretraining as plan_pretraining
@@ -39,15 +35,19 @@ if TYPE_CHECKING:
     from pipelines.rank.options import RankOptions as RankOptions
     from pipelines.read import read as read
     from pipelines.reporting.progress import show_progress as show_progress
+    from pipelines.reporting.results import write_report as write_report
     from pipelines.run.api import run as run
     from pipelines.score.api import score as score
     from pipelines.show import show as show
     from pipelines.stats.api import stats as stats
     from pipelines.train_tokenizers.api import train_tokenizers as train_tokenizers
-    from subwordlab.reports import write_report as write_report
-    from tokenizer_training.corpus.options import HoldoutOptions as HoldoutOptions
+    from pipelines.training.options import Budget as Budget
+    from pipelines.training.options import ContinueOptions as ContinueOptions
+    from pipelines.training.options import LaunchOptions as LaunchOptions
+    from pipelines.training.options import ModelOptions as ModelOptions
     from tokenizer_training.corpus.options import ReadOptions as ReadOptions
     from tokenizer_training.errors import UserError as UserError
+    from tokenizer_training.held_out.split import HoldoutOptions as HoldoutOptions
     from tokenizer_training.progress import Note as Note
     from tokenizer_training.progress import Step as Step
     from tokenizer_training.training.options import TokenizerOptions as TokenizerOptions

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.texts import molecules
-from tokenizer_training.corpus.builtin import BUILTIN_CORPORA
+from tokenizer_training.corpus.sources import BUILTIN_CORPORA
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -25,12 +25,12 @@ import psutil
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress, Step
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 _WORKER_BYTES, _CGROUP = 500_000_000, Path("/sys/fs/cgroup")
 _MAX_THREADS = 8  # More would only wait for the GIL.
 _worker_events: Any = None
 """In a worker, this is the queue that carries progress to the parent."""
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -185,3 +185,17 @@ def _exit_with_parent(parent: int) -> None:
 
 def _run_task(index: int, task: Callable[[Progress], Result]) -> Result:
     return task(lambda event: _worker_events.put((index, event)))
+
+
+def batch_by_size(
+    items: Iterable[Item], size_of: Callable[[Item], int], min_size: int
+) -> Iterator[list[Item]]:
+    """Group `items` into lists, each of which ends once its sizes add up to `min_size`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        if (size := size + size_of(item)) >= min_size:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB
 from benchmarks.regret.versions import code_environment
-from pipelines.gpt.training.planning import TokenEstimate, make_plan
-from tokenizer_training.corpus.split import read_splits
+from pipelines.training.plan import TokenEstimate
+from pipelines.training.planner import make_plan
+from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.progress import Progress
 
@@ -65,7 +66,7 @@ class Cell:
 
 def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
     """Train the cell's tokenizer and model, and return the bits per byte on the test split."""
-    from pipelines.gpt.device import detect_machine
+    from pipelines.training.hardware import detect_machine
 
     corpus = (corpora / CORPORA[cell.corpus].path).absolute()
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,7 +13,7 @@ import subwordlab
 from benchmarks.measuring import SUBWORDLAB, scratch_folder
 from benchmarks.regret.cells import CORPORA
 from benchmarks.regret.versions import code_environment
-from pipelines.gpt.training.plan import Plan
+from pipelines.training.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from pipelines.check.result import FAIL, WARN, Finding, passed, skipped
 from pipelines.check.subject import Subject, quote
-from pipelines.gpt.chat import find_markers, render_example
+from pipelines.models.chat import find_markers, render_example
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names, pluralize
 

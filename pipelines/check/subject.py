@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pipelines.gpt.base_model import read_model_config
+from pipelines.models.base_model import read_model_config
 from tokenizer_training.analysis.varied_text import EXAMPLES
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.formatting import join_names
@@ -14,7 +14,7 @@ from tokenizer_training.loading.copies import roles_to_save
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
 if TYPE_CHECKING:
-    from pipelines.gpt.inspecting import AutoLoaded, Embeddings
+    from pipelines.models.inspecting import AutoLoaded, Embeddings
 
 _MAX_QUOTED_CHARACTERS = 40
 
@@ -53,7 +53,7 @@ class Subject:
         """What `AutoTokenizer` makes of the folder, if there is one."""
         if self.folder is None or not self.uses_transformers:
             return None
-        from pipelines.gpt.inspecting import load_with_auto_tokenizer
+        from pipelines.models.inspecting import load_with_auto_tokenizer
 
         return load_with_auto_tokenizer(self.folder, [*EXAMPLES.values(), *self.texts[:100]])
 
@@ -75,7 +75,7 @@ class Subject:
         """The model's token embeddings, if its weights are safetensors with the usual names."""
         if not (self.folder and self.is_model and self.uses_transformers):
             return None
-        from pipelines.gpt.inspecting import load_embeddings
+        from pipelines.models.inspecting import load_embeddings
 
         return load_embeddings(self.folder)
 

@@ -13,17 +13,17 @@ from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import ComparedTokenizer, CompareResult, Measurement, Overlap
 from pipelines.compare.token_counts import TokenCounts, count_tokens
 from pipelines.reporting.results import locations_of
-from tokenizer_training.corpus.contamination import EvalText, select_eval_text
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import require_seed
+from tokenizer_training.held_out.contamination import EvalText, select_eval_text
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
-from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.folders import cached_result
 from tokenizer_training.store.provenance import library_versions
-from tokenizer_training.store.results import cached_result
 
 _METHOD_VERSION = 2  # Raise it when a value is corrected, so that no cached one is reused.
 _MAX_MERGES_SHOWN = 20
@@ -79,7 +79,7 @@ def compare_on_splits(
     validation: EvalText,
     profile: str | None,
     other_corpora: Sequence[Corpus],
-    candidates: Sequence[BaseTokenizer],
+    candidates: Sequence[AbstractTokenizer],
     cache_file: Path,
     seed: int,
     progress: Progress,
@@ -119,7 +119,7 @@ def compare_on_splits(
 
 def _select_domains(
     corpora: Sequence[Corpus],
-    candidates: Sequence[BaseTokenizer],
+    candidates: Sequence[AbstractTokenizer],
     split: str | None,
     progress: Progress,
     is_parallel: bool = False,
@@ -140,7 +140,7 @@ def _select_domains(
 
 def _compare_domains(
     domains: Sequence[Domain],
-    candidates: Sequence[BaseTokenizer],
+    candidates: Sequence[AbstractTokenizer],
     options: MetricOptions,
     seed: int,
     progress: Progress,
@@ -164,7 +164,7 @@ def _compare_domains(
     )
 
 
-def _summarize(tokenizer: BaseTokenizer, languages: Sequence[Measurement]) -> ComparedTokenizer:
+def _summarize(tokenizer: AbstractTokenizer, languages: Sequence[Measurement]) -> ComparedTokenizer:
     vocab = tokenizer if isinstance(tokenizer, VocabTokenizer) else None
     token_counts = [row.tokens for row in languages if row.tokenizer == tokenizer.name]
     return ComparedTokenizer(

@@ -12,17 +12,16 @@ from pipelines.compare.sample import TextSample, TokenizedSample
 from pipelines.compare.token_counts import TokenCounts
 from pipelines.reporting.text import describe_size_groups
 from pipelines.show import tokenize_with_each
-from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_bits_by_part
-from tokenizer_training.analysis.heaps import Heaps, fit_heaps
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
+from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
+from tokenizer_training.analysis.parts import weight_by_share
 from tokenizer_training.analysis.standings import SizeGroup, standings_by_size
-from tokenizer_training.analysis.weighting import weight_by_share
-from tokenizer_training.analysis.words import WordFinder, count_words
-from tokenizer_training.corpus.contamination import EvalText
+from tokenizer_training.analysis.words import Heaps, WordFinder, count_words, fit_heaps
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.overlap import find_near_duplicates
-from tokenizer_training.corpus.split import split_corpus
 from tokenizer_training.formatting import abbreviate, join_names
+from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.near_duplicates import find_near_duplicates
+from tokenizer_training.held_out.split import split_corpus
 from tokenizer_training.loading.base import VocabTokenizer
 from tokenizer_training.progress import Progress, Step
 

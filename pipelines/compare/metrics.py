@@ -1,6 +1,6 @@
 """This module has the table of metrics, which says how each is measured, defined and shown.
 
-To add a metric, add an entry to `_TABLE` with its `measure` function from `sample_metrics.py`, and
+To add a metric, add an entry to `_TABLE` with its `measure` function from `sample.py`, and
 a field of the same name to `Measurement`. Its confidence interval, its columns and its entry in the
 glossary follow. A metric of the whole text has no `measure`: compute it in `TokenCounts.metrics`.
 """
@@ -11,7 +11,7 @@ from functools import partial
 
 from rapidfuzz.distance import Levenshtein
 
-from pipelines.compare import sample_metrics
+from pipelines.compare import sample
 from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import Measurement
 from pipelines.compare.sample import IDENTIFIERS, WORDS, Ratio, TextSample, TokenizedSample
@@ -93,7 +93,7 @@ _TABLE = [
         "Size",
         three_decimals,
         "The mean number of tokens that overlap a word, also called fertility.",
-        measure=partial(sample_metrics.tokens_per_match, WORDS),
+        measure=partial(sample.tokens_per_match, WORDS),
         applies_to=lambda sample: sample.has_words,
         better="lower",
     ),
@@ -103,7 +103,7 @@ _TABLE = [
         "Size",
         format_percent,
         "The share of words that are split into several tokens.",
-        measure=sample_metrics.split_word_rate,
+        measure=sample.split_word_rate,
         applies_to=lambda sample: sample.has_words,
         better="lower",
     ),
@@ -172,7 +172,7 @@ _TABLE = [
         "Fidelity",
         format_percent,
         "The share of the text's characters that decoding drops or replaces.",
-        measure=partial(sample_metrics.distance_rate, sample_metrics.lost_characters),
+        measure=partial(sample.distance_rate, sample.lost_characters),
         better="lower",
     ),
     Metric(
@@ -191,7 +191,7 @@ _TABLE = [
         "The edit distance between the text and its decoding, divided by the text's length. It "
         "passes 100% if the decoding is longer than the text, as when <unk> stands for one "
         "character.",
-        measure=partial(sample_metrics.distance_rate, Levenshtein.distance),
+        measure=partial(sample.distance_rate, Levenshtein.distance),
         better="lower",
     ),
     Metric(
@@ -200,7 +200,7 @@ _TABLE = [
         "Fidelity",
         format_percent,
         "The share of characters whose bytes are split over several tokens.",
-        measure=sample_metrics.split_character_rate,
+        measure=sample.split_character_rate,
         better="lower",
     ),
     Metric(
@@ -210,7 +210,7 @@ _TABLE = [
         _two_decimals,
         "The edit distance, in tokens, between a word and the same word with one letter dropped, "
         "added or replaced.",
-        measure=sample_metrics.typo_distance,
+        measure=sample.typo_distance,
         applies_to=lambda sample: sample.has_words,
         better="lower",
     ),
@@ -220,7 +220,7 @@ _TABLE = [
         "Domain",
         format_percent,
         "The share of multi-character atoms, such as Cl and [N+], that stay in one token.",
-        measure=sample_metrics.whole_atom_rate,
+        measure=sample.whole_atom_rate,
         applies_to=lambda sample: sample.is_molecules,
         better="higher",
     ),
@@ -230,7 +230,7 @@ _TABLE = [
         "Domain",
         _two_decimals,
         "The mean number of digits in a token, within numbers of two or more digits.",
-        measure=sample_metrics.digits_per_token,
+        measure=sample.digits_per_token,
         applies_to=lambda sample: not sample.is_molecules,  # There, digits label rings.
     ),
     Metric(
@@ -239,7 +239,7 @@ _TABLE = [
         "Domain",
         format_percent,
         "The share of integers of four or more digits that are split at every thousands boundary.",
-        measure=sample_metrics.aligned_number_rate,
+        measure=sample.aligned_number_rate,
         applies_to=lambda sample: not sample.is_molecules,
         better="higher",
     ),
@@ -249,7 +249,7 @@ _TABLE = [
         "Domain",
         _two_decimals,
         "The mean number of tokens that overlap an identifier or keyword.",
-        measure=partial(sample_metrics.tokens_per_match, IDENTIFIERS),
+        measure=partial(sample.tokens_per_match, IDENTIFIERS),
         applies_to=lambda sample: sample.profile == "code",
         better="lower",
     ),
@@ -259,7 +259,7 @@ _TABLE = [
         "Domain",
         format_percent,
         "The share of splits inside identifiers that fall at an underscore, case change or digit.",
-        measure=sample_metrics.identifier_joint_rate,
+        measure=sample.identifier_joint_rate,
         applies_to=lambda sample: sample.profile == "code",
         better="higher",
     ),
@@ -269,7 +269,7 @@ _TABLE = [
         "Domain",
         _two_decimals,
         "The mean number of tokens that overlap a line's indentation.",
-        measure=partial(sample_metrics.tokens_per_match, sample_metrics.INDENTS),
+        measure=partial(sample.tokens_per_match, sample.INDENTS),
         applies_to=lambda sample: sample.profile == "code",
         better="lower",
     ),

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pipelines.compare.result import Measurement
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.prediction import NgramScores, predict_each, score_ngrams
-from tokenizer_training.analysis.recommendation import describe_alternatives, recommend
+from tokenizer_training.analysis.recommendation import recommend
 from tokenizer_training.analysis.standings import group_by_size
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.formatting import join_all
-from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 
 # GPT-2 has a layer for each 64 of its width, and so has the size `tiny`, whose width this is.
 _WIDTH_PER_LAYER, _SMALL_WIDTH = 64, 128
@@ -48,7 +48,7 @@ class _Training:
 
 def recommend_on_domain(
     rows: Sequence[Measurement],
-    tokenizers: Mapping[str, BaseTokenizer],
+    tokenizers: Mapping[str, AbstractTokenizer],
     bigrams: Mapping[str, Estimate],
     fit_chunks: Sequence[Chunk],
     scored_text: Corpus,
@@ -66,8 +66,7 @@ def recommend_on_domain(
 
     sizes, changes = {name: lossless[name].vocab_size or 0 for name in bigrams}, []
     if len(group_by_size(sizes)) == 1:
-        scores, best = bigrams, recommend(bigrams, tokenizers, bytes_per_token)
-        advice = f"Use {best.tokenizer}."
+        best, purpose = recommend(bigrams, tokenizers, bytes_per_token), ""
     else:  # The bigram score favours the larger vocabulary, so it cannot compare sizes.
         ngrams = {
             name: score_ngrams(tokenizer, fit_chunks, [scored_text])[0]
@@ -75,11 +74,10 @@ def recommend_on_domain(
             if name in bigrams and isinstance(tokenizer, VocabTokenizer)
         }
         usual = _Training(width, 1, text_bytes)
-        scores = usual.predict(ngrams)
-        best = recommend(scores, tokenizers, bytes_per_token)
-        advice = (
-            f"Use {best.tokenizer}: n-gram models predict that it suits a new model of width "
-            f"{width:,} that sees this text once."
+        best = recommend(usual.predict(ngrams), tokenizers, bytes_per_token)
+        purpose = (
+            f": n-gram models predict that it suits a new model of width {width:,} that sees this "
+            "text once"
         )
         conditions_by_name: dict[str, list[str]] = {}
         for condition, training in usual.variations().items():
@@ -91,8 +89,5 @@ def recommend_on_domain(
             if name != best.tokenizer
         ]
         changes.append("For a model that you already have, ask `extend --dry-run` instead.")
-    values = {name: score.value for name, score in scores.items()}
-    alternatives = describe_alternatives(best.tokenizer, values, tokenizers, bytes_per_token)
     check = "Training may reverse a lead of a few percent, which rank would show."
-    sentences = advice, best.tie, *changes, *alternatives, check
-    return best.tokenizer, " ".join(filter(None, sentences))
+    return best.tokenizer, f"{best.describe(purpose, *changes)} {check}"

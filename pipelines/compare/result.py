@@ -8,9 +8,9 @@ from pipelines.compare.options import MetricOptions
 from pipelines.reporting.results import TabularResult
 from pipelines.reporting.tables import interval_columns
 from pipelines.show import ShowResult
-from tokenizer_training.analysis.heaps import Heaps
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.standings import SizeGroup
+from tokenizer_training.analysis.words import Heaps
 from tokenizer_training.corpus.limit import CorpusCut
 
 
@@ -86,7 +86,6 @@ class Measurement:
     """The confidence interval of each metric that can have one, by the metric's field name."""
     worst_splits: list[WorstSplit]
     lost_rate: float | None = None
-    """This is None in results that release 1 stored."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,12 +152,10 @@ class CompareResult(TabularResult):
         """Return a flat row for each domain and tokenizer, as the CSV report has them."""
         ginis = {compared.tokenizer: compared.gini for compared in self.tokenizers}
         cuts = {domain.name: " ".join(map(str, domain.cuts)) for domain in self.domains}
-        rows = [
+        return [
             _flatten(row) | {"gini": ginis[row.tokenizer], "cuts": cuts[row.domain]}
             for row in self.results
         ]
-        # Columns that release 1 lacked go last, for programs that read them by position.
-        return [dict(sorted(row.items(), key=lambda item: "lost_rate" in item[0])) for row in rows]
 
 
 def _flatten(measurement: Measurement) -> dict[str, Any]:

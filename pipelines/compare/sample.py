@@ -1,5 +1,7 @@
 """This module holds a sample of a domain, and finds where a tokenizer's tokens fall in it."""
 
+import random
+from collections.abc import Callable
 from functools import cached_property
 from itertools import accumulate, chain
 from typing import Any
@@ -7,13 +9,14 @@ from typing import Any
 import numpy as np
 import regex
 from numpy.typing import NDArray
+from rapidfuzz.distance import LCSseq, Levenshtein
 
 from pipelines.compare.result import WorstSplit
 from tokenizer_training.analysis.parts import PART_CHARACTERS
 from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
 from tokenizer_training.analysis.words import MAX_MEAN_WORD_CHARACTERS, WORD_PATTERNS
-from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
+from tokenizer_training.corpus.corpus import Chunk, Corpus
+from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 from tokenizer_training.training.profiles import SMILES_ATOMS, detect_profile
 
 Integers = NDArray[np.int64]
@@ -35,6 +38,13 @@ _UNITS = {
 _MAX_WORST_SPLITS, _MAX_WORST_SPLIT_CHARACTERS = 8, 40
 # Edit distance takes time in proportion to the square of a chunk's length.
 _MAX_CHUNK_CHARACTERS = 4000
+# Beside an underscore, before a capital that starts a word, and between letters and digits.
+_JOINTS = r"(?<=_)|(?=_)|(?<=\p{Ll})(?=\p{Lu})|(?=\p{Lu}\p{Ll})|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
+INDENTS = r"(?m)^[ \t]+(?=\S)"
+_NUMBERS, _LONG_NUMBERS = r"\d{2,}", r"(?<![\d.])\d{4,}"
+_THOUSANDS = r"(?<=\d)(?=(?:\d{3}){1,10}(?!\d))"
+_TYPO_WORDS = r"\b\p{L}[\p{L}\p{M}]{3,29}\b"
+_MAX_TYPO_WORDS = 500
 
 
 class TextSample:
@@ -83,7 +93,7 @@ class TextSample:
 class TokenizedSample:
     """A `TokenizedSample` is a sample as one tokenizer encodes it, with each token's offsets."""
 
-    def __init__(self, sample: TextSample, tokenizer: BaseTokenizer) -> None:
+    def __init__(self, sample: TextSample, tokenizer: AbstractTokenizer) -> None:
         self.sample, self.tokenizer = sample, tokenizer
         self.encodings = tokenizer.encode_chunks(sample.chunks)
         self._ids = [token_id for encoding in self.encodings for token_id in encoding.ids]
@@ -151,3 +161,93 @@ class TokenizedSample:
     def _token_range(self, spans: Spans) -> tuple[Integers, Integers]:
         first = np.searchsorted(self.ends, spans[:, 0], side="right")
         return first, np.searchsorted(self.starts, spans[:, 1])
+
+
+def tokens_per_match(pattern: str, tokenized: TokenizedSample) -> Ratio:
+    """Count the tokens that overlap each match of the pattern, and the matches."""
+    matches = tokenized.sample.find(pattern)
+    return tokenized.ratio(matches, tokenized.tokens_in(matches))
+
+
+def split_word_rate(tokenized: TokenizedSample) -> Ratio:
+    """Count the words that are split into several tokens, out of all words."""
+    words = tokenized.sample.find(WORDS)
+    return tokenized.ratio(words, tokenized.tokens_in(words) > 1)
+
+
+def distance_rate(distance: Callable[[str, str], int], tokenized: TokenizedSample) -> Ratio:
+    """Sum the distance between each text and its decoding, and count the characters."""
+    texts = [chunk.text for chunk in tokenized.sample.chunks]
+    errors = [
+        0 if encoding.is_exact else distance(text, encoding.decoded)
+        for text, encoding in zip(texts, tokenized.encodings, strict=True)
+    ]
+    return np.array(errors), np.array([*map(len, texts)])
+
+
+def lost_characters(text: str, decoded: str) -> int:
+    """Return how many characters of the text its decoding drops or replaces."""
+    return len(text) - LCSseq.similarity(text, decoded)
+
+
+def split_character_rate(tokenized: TokenizedSample) -> Ratio:
+    """Count the characters that are split over several tokens, out of all characters."""
+    sample = tokenized.sample
+    # ASCII has one byte, yet it would seem split where a tokenizer adds a token for a space.
+    multibyte = sample.find(r"[^\x00-\x7f]")
+    is_split = tokenized.tokens_in(multibyte) > 1
+    characters = np.delete(np.arange(len(sample.text)), np.array(sample.offsets)[1:] - 1)
+    return sample.sum_by_part(multibyte[:, 0], is_split), sample.sum_by_part(characters)
+
+
+def whole_atom_rate(tokenized: TokenizedSample) -> Ratio:
+    """Count the multi-character atoms that stay in one token, out of all such atoms."""
+    atoms = tokenized.sample.find(SMILES_ATOMS)
+    return tokenized.ratio(atoms, tokenized.tokens_in(atoms) == 1)
+
+
+def digits_per_token(tokenized: TokenizedSample) -> Ratio:
+    """Count the digits and the tokens in numbers of two or more digits."""
+    numbers = tokenized.sample.find(_NUMBERS)
+    return tokenized.ratio(numbers, numbers[:, 1] - numbers[:, 0], tokenized.tokens_in(numbers))
+
+
+def aligned_number_rate(tokenized: TokenizedSample) -> Ratio:
+    """Count the long integers that are split at every thousands boundary, out of all of them."""
+    numbers, separators = tokenized.sample.find(_LONG_NUMBERS), tokenized.sample.find(_THOUSANDS)
+    expected_cuts = (numbers[:, 1] - numbers[:, 0] - 1) // 3
+    return tokenized.ratio(numbers, tokenized.cuts_in(numbers, separators[:, 0]) == expected_cuts)
+
+
+def identifier_joint_rate(tokenized: TokenizedSample) -> Ratio:
+    """Count the splits at the parts of an identifier, out of all splits inside identifiers."""
+    names, joints = tokenized.sample.find(IDENTIFIERS), tokenized.sample.find(_JOINTS)[:, 0]
+    return tokenized.ratio(names, tokenized.cuts_in(names, joints), tokenized.cuts_in(names))
+
+
+def typo_distance(tokenized: TokenizedSample) -> Ratio:
+    """Sum the edit distances, in tokens, between words and their typos, and count the words.
+
+    Words are drawn as often as they occur, and every tokenizer gets the same typos.
+    """
+    rng, spans = random.Random(tokenized.sample.seed), tokenized.sample.find(_TYPO_WORDS)
+    spans = spans[sorted(rng.sample(range(len(spans)), min(len(spans), _MAX_TYPO_WORDS)))]
+    words = [tokenized.sample.text[start:end] for start, end in spans]
+    letters = "".join(words).lower()
+    typos = [with_typo(word, letters, rng) for word in words]
+    # Each word follows a space, as it does in running text.
+    chunks = [Chunk(f" {word}", False, False, False) for word in words + typos]
+    ids = [encoding.ids for encoding in tokenized.tokenizer.encode_chunks(chunks, with_spans=False)]
+    edits = map(Levenshtein.distance, ids[: len(words)], ids[len(words) :])
+    # Leave out unknown words, which would be just as unknown with a typo.
+    distances = np.fromiter(edits, np.int64)[tokenized.is_intact(spans)]
+    return distances, np.ones_like(distances)
+
+
+def with_typo(word: str, letters: str, rng: random.Random) -> str:
+    """Drop one letter of the word, or replace or insert one that is drawn from `letters`."""
+    while True:
+        index, letter = rng.randrange(len(word)), rng.choice(letters)
+        typo = word[:index] + rng.choice(["", letter, letter + word[index]]) + word[index + 1 :]
+        if typo != word:
+            return typo

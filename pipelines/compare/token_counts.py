@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from pipelines.compare.options import MetricOptions
 from tokenizer_training.analysis.intervals import DEFAULT_BLOCKS, Interval, ratio_interval
-from tokenizer_training.analysis.parts import assign_parts
-from tokenizer_training.analysis.weighting import weight_by_share
+from tokenizer_training.analysis.parts import assign_parts, weight_by_share
 from tokenizer_training.corpus.corpus import Chunk, Corpus
-from tokenizer_training.loading.base import BaseTokenizer, VocabTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 from tokenizer_training.progress import Progress, Step
 
 RARE_BELOW_COUNT = 5
@@ -31,7 +30,7 @@ class TokenCounts:
     documents instead, so that they match the blocks of a translation.
     """
 
-    def __init__(self, tokenizer: BaseTokenizer, text: Corpus, *, by_document: bool) -> None:
+    def __init__(self, tokenizer: AbstractTokenizer, text: Corpus, *, by_document: bool) -> None:
         self.tokenizer, self._by_document = tokenizer, by_document
         self._total, self._done = max(1, text.documents if by_document else text.bytes), 0
         has_long_document = bool(text.is_from_long_document[text.selected].any())
@@ -120,7 +119,7 @@ class TokenCounts:
 
 
 def count_tokens(
-    text: Corpus, tokenizers: Sequence[BaseTokenizer], progress: Progress, *, by_document: bool
+    text: Corpus, tokenizers: Sequence[AbstractTokenizer], progress: Progress, *, by_document: bool
 ) -> list[TokenCounts]:
     """Encode the text with every tokenizer, in a single pass over it."""
     counts = [TokenCounts(tokenizer, text, by_document=by_document) for tokenizer in tokenizers]

@@ -7,7 +7,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from pipelines import cli
-from pipelines.explain import api, view
+from pipelines.explain import view
+from pipelines.explain.distance import explain_distance
+from pipelines.explain.merges import explain_merges
+from pipelines.explain.model import explain_attention, explain_embeddings, explain_next
+from pipelines.explain.windows import explain_windows
 from pipelines.reporting.progress import show_progress
 from tokenizer_training.errors import UserError
 
@@ -32,7 +36,7 @@ def merges(
         tokenizer: A BPE tokenizer whose merges are shown instead of newly learned ones.
     """
     with show_progress() as progress:
-        result = api.explain_merges(
+        result = explain_merges(
             *corpus,
             text=text,
             merges=merges,
@@ -65,7 +69,7 @@ def windows(
         start: The token to begin at, numbered from 0.
     """
     with show_progress() as progress:
-        result = api.explain_windows(
+        result = explain_windows(
             *corpus,
             tokenizer=tokenizer,
             length=length,
@@ -96,7 +100,7 @@ def embeddings(
         neighbours: The number of neighbours per token. Default: 5.
     """
     with show_progress() as progress:
-        result = api.explain_embeddings(
+        result = explain_embeddings(
             model, text, length=length, neighbours=neighbours, progress=progress
         )
     output.print(result, view.print_embeddings)
@@ -120,7 +124,7 @@ def attention(
         head: The head, numbered from 0. Default: 0.
     """
     with show_progress() as progress:
-        result = api.explain_attention(model, text, layer=layer, head=head, progress=progress)
+        result = explain_attention(model, text, layer=layer, head=head, progress=progress)
     output.print(result, view.print_attention)
 
 
@@ -151,7 +155,7 @@ def next_token(
     if force is not None and force_id is not None:
         raise UserError("Give --force or --force-id, not both.")
     with show_progress() as progress:
-        result = api.explain_next(
+        result = explain_next(
             model,
             prompt,
             top=top,
@@ -188,7 +192,7 @@ def distance(
         delete_cost: The cost of a deletion. Default: 1.
         substitute_cost: The cost of a substitution. Default: 2.
     """
-    result = api.explain_distance(
+    result = explain_distance(
         a,
         b,
         tokenizer=tokenizer,

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipelines.gpt.decoding.presets import Settings
-from pipelines.gpt.decoding.prompts import EncodedPrompt
+from pipelines.models.presets import Settings
+from pipelines.models.prompts import EncodedPrompt
 from pipelines.reporting.results import TabularResult
 
 MAX_ALIGNED_LENGTH = 500
@@ -144,8 +144,8 @@ class AttentionResult(TabularResult):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Candidate:
-    """A `Candidate` is a possible next token, with its probability before and after each preset."""
+class NextToken:
+    """A `NextToken` is a possible next token, with its probability before and after each preset."""
 
     id: int
     token: str
@@ -167,7 +167,7 @@ class Cut:
 class Forced:
     """This has the greedy `text` that begins with a forced token, and the `usual_text` without."""
 
-    token: Candidate
+    token: NextToken
     text: str
     usual_text: str
 
@@ -181,7 +181,7 @@ class NextResult(TabularResult):
     model: str
     prompt: EncodedPrompt
     vocab_size: int
-    tokens: list[Candidate]
+    tokens: list[NextToken]
     presets: list[Cut]
     forced: Forced | None
 

@@ -156,7 +156,7 @@ def next_title(result: results.NextResult) -> str:
     return f"After {result.prompt.text[-50:]!r}" if result.prompt.text else "The first token"
 
 
-def next_candidates(result: results.NextResult) -> list[results.Candidate]:
+def next_candidates(result: results.NextResult) -> list[results.NextToken]:
     """Return the likeliest tokens, and then a forced one that is not among them."""
     forced = [result.forced.token] if result.forced else []
     return [*result.tokens, *(token for token in forced if token not in result.tokens)]

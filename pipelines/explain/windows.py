@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipelines.explain.result import WindowsResult
-from pipelines.gpt.training.windows import TokenStream, Windows, encode_corpus
+from pipelines.training.data import TokenStream, Windows, encode_corpus
 from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike

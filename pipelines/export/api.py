@@ -6,11 +6,11 @@ from pathlib import Path
 
 from rapidfuzz.distance import Prefix
 
+from pipelines.export.format import ExportFormat
 from pipelines.export.result import ExportResult, Verification
-from pipelines.export.target import Target
 from pipelines.export.to_gguf import GGUF
 from pipelines.export.to_tiktoken import Tiktoken
-from pipelines.gpt.arguments import locate_tokenizer_or_model
+from pipelines.models.arguments import locate_tokenizer_or_model
 from pipelines.outputs import stage_beside
 from tokenizer_training.analysis.varied_text import varied_text
 from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
@@ -21,7 +21,7 @@ from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.runtimes.byte_level import UnsupportedError, normalizer_names
 
-TARGETS: dict[str, type[Target]] = {"gguf": GGUF, "tiktoken": Tiktoken}
+FORMATS: dict[str, type[ExportFormat]] = {"gguf": GGUF, "tiktoken": Tiktoken}
 _MAX_VERIFIED_BYTES = 2_000_000
 
 
@@ -53,10 +53,10 @@ def export(
     Example:
         >>> subwordlab.export("bytes", to="tiktoken", out="bytes.tiktoken").usage
     """
-    require_one_of("--to", to, TARGETS)
-    path, with_weights = Path(out).expanduser(), TARGETS[to].holds_models and not tokenizer_only
+    require_one_of("--to", to, FORMATS)
+    path, with_weights = Path(out).expanduser(), FORMATS[to].holds_models and not tokenizer_only
     location, tokenizer = locate_tokenizer_or_model(source, progress)
-    target = TARGETS[to](tokenizer, location if with_weights else None)
+    target = FORMATS[to](tokenizer, location if with_weights else None)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give --out the name of a file.")
     for file in target.files(path):
@@ -98,7 +98,7 @@ def export(
     )
 
 
-def _verify(target: Target, path: Path, text: str) -> Verification:
+def _verify(target: ExportFormat, path: Path, text: str) -> Verification:
     tokenizer = target.tokenizer
     if normalizer_names(tokenizer):
         text = unicodedata.normalize("NFC", text)
@@ -114,7 +114,7 @@ def _verify(target: Target, path: Path, text: str) -> Verification:
     )
 
 
-def _compare_ids(target: Target, path: Path, text: str, *, allow_special: bool) -> int:
+def _compare_ids(target: ExportFormat, path: Path, text: str, *, allow_special: bool) -> int:
     """Return the number of the text's tokens, or raise if the runtime gives other ids."""
     (ours,) = target.tokenizer.encode([text], allow_special=allow_special)
     theirs = target.encode(path, text, allow_special=allow_special)

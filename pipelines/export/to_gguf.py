@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipelines.export.target import Target
-from pipelines.gpt.base_model import read_model_config
-from pipelines.gpt.chat import end_of_turn_id, refuse_runaway_template
+from pipelines.export.format import ExportFormat
+from pipelines.models.base_model import read_model_config
+from pipelines.models.chat import end_of_turn_id, refuse_runaway_template
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.loading.copies import roles_to_save
 from tokenizer_training.runtimes.byte_level import UnsupportedError, list_steps
@@ -28,7 +28,7 @@ _PROMPT, _COMPARED_TOKENS = "The", 20
 
 
 @dataclass
-class GGUF(Target):
+class GGUF(ExportFormat):
     """This is the target `gguf`."""
 
     runtime, holds_models = LLAMA_CPP, True

@@ -4,7 +4,7 @@ import base64
 from importlib.util import find_spec
 from pathlib import Path
 
-from pipelines.export.target import Target
+from pipelines.export.format import ExportFormat
 from tokenizer_training.errors import missing_extra_error
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading import tiktoken_file
@@ -23,7 +23,7 @@ settings = json.loads(pathlib.Path({settings!r}).read_bytes())
 encoding = tiktoken.Encoding(mergeable_ranks=ranks, **settings)"""
 
 
-class Tiktoken(Target):
+class Tiktoken(ExportFormat):
     """This is the target `tiktoken`."""
 
     runtime = TIKTOKEN

@@ -82,7 +82,7 @@ def main(
         )
     for path in paths:
         REPORT.write(result, path)
-    output.print(result, lambda result: print_extension(result, out), paths)
+    output.print(result, print_extension, paths)
 
 
 if __name__ == "__main__":

@@ -9,25 +9,31 @@ import msgspec
 from pipelines.check.api import check_folder
 from pipelines.extend.assessing import assess
 from pipelines.extend.card import extension_card
-from pipelines.extend.inputs import Source, Texts, choose_texts, find_source
-from pipelines.extend.options import MODEL_KIND, TOKENIZER_KIND, parse_add, parse_budget
-from pipelines.extend.result import ExtendResult
-from pipelines.gpt.arguments import require_room
-from pipelines.gpt.base_model import copy_license_files, read_license
-from pipelines.gpt.training.options import (
+from pipelines.extend.inputs import (
+    Original,
+    Texts,
+    choose_texts,
+    find_source,
+    parse_add,
+    parse_budget,
+)
+from pipelines.extend.result import MODEL_KIND, TOKENIZER_KIND, ExtendResult
+from pipelines.models.base_model import copy_license_files, read_license
+from pipelines.outputs import OutputFolder, refuse_to_replace
+from pipelines.reporting.redaction import corpus_labels
+from pipelines.reporting.report import Location
+from pipelines.training.options import (
     ContinueOptions,
     LaunchOptions,
     ModelOptions,
+    TrainingConfig,
     refuse_launcher,
+    refuse_new_shape,
 )
-from pipelines.outputs import OutputFolder, refuse_to_replace
-from pipelines.pretrain.options import PretrainRequest, refuse_new_shape
-from pipelines.reporting.redaction import corpus_labels
-from pipelines.reporting.results import Location
-from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
+from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
-from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.errors import UserError, require_seed
+from tokenizer_training.held_out.split import HoldoutOptions, read_splits
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.loading.copies import save_like_base
 from tokenizer_training.progress import Note, Progress, silent
@@ -99,18 +105,20 @@ def extend(
         refuse_to_replace(source.location, folder)
         output = OutputFolder(folder, kind, overwrite, corpus_labels(*corpora, general), progress)
         if source.base:
+            from pipelines.training.continuing import require_room
+
             require_room(source.base, trains_all=bool(budget) and continuing.weights == "all")
     splits = read_splits(corpora, reading, holding, progress)
-    request = None
-    if budget and source.base and source.base.model.is_causal:
-        request = PretrainRequest(
-            model, budget, launch or LaunchOptions(), seed, base=source.base, continuing=continuing
+    config = None
+    if budget and source.base and source.base.summary.is_causal:
+        config = replace(
+            TrainingConfig.of(model, budget, launch, seed, continuing), base=source.base
         )
     texts = choose_texts(source, splits, general, reading, seed, progress)
     if dry_run:
         return assess(source, texts, requested, progress)[1]
 
-    settings = {"add": requested, "seed": seed, **(request.settings if request else {"minutes": 0})}
+    settings = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
     provenance = _provenance(kind, source, texts, settings)
     with output.lock():
         if finished := output.reuse(provenance, ExtendResult, extension_card):
@@ -125,10 +133,10 @@ def extend(
         result = replace(result, dry_run=False, license=read_license(source.location))
         with output.stage() as staging:
             if source.base:
-                from pipelines.extend.model import ModelBuilder
+                from pipelines.extend.model import build_model
 
-                builder = ModelBuilder(source.base, extension, texts, staging, progress)
-                result = builder.build(result, request, provenance)
+                inputs = source.base, extension, texts, config
+                result = build_model(result, *inputs, staging, provenance, progress)
             else:
                 save_like_base(extension.tokenizer, staging)
                 texts.contamination.save(staging)
@@ -144,11 +152,13 @@ def extend(
 
 def _located_in(folder: Path, result: ExtendResult) -> ExtendResult:
     if not result.model:
-        return result.located_at(Location(str(folder)))
-    return result.located_at(Location(str(folder), str(folder), result.model.loading_class))
+        return result.saved_in(folder, Location(str(folder)))
+    return result.saved_in(folder, Location(str(folder), str(folder), result.model.loading_class))
 
 
-def _provenance(kind: str, source: Source, texts: Texts, settings: dict[str, object]) -> Provenance:
+def _provenance(
+    kind: str, source: Original, texts: Texts, settings: dict[str, object]
+) -> Provenance:
     libraries = ("torch", "transformers", "accelerate") if source.base else ()
     return Provenance(
         kind=kind,

@@ -7,8 +7,7 @@ from itertools import chain
 
 from tokenizers import Tokenizer
 
-from pipelines.extend.advice import MAX_UNKNOWN_SHARE, advise
-from pipelines.extend.inputs import Source, Texts
+from pipelines.extend.inputs import Original, Texts
 from pipelines.extend.result import (
     BeforeAfter,
     ExtendResult,
@@ -16,13 +15,14 @@ from pipelines.extend.result import (
     SavingsPoint,
     UsefulToken,
 )
-from tokenizer_training.corpus.contamination import EvalText
+from pipelines.extend.verdict import MAX_UNKNOWN_SHARE, advise
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.corpus.split import split_sizes
+from tokenizer_training.editing.extension import Extender, Extension, count_learnable
+from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError
-from tokenizer_training.extension.extension import Extender, Extension, count_learnable
-from tokenizer_training.extension.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.formatting import pluralize
+from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.split import split_sizes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
 from tokenizer_training.training.algorithms.base import PAD
@@ -36,7 +36,7 @@ _MIN_FRESH_VOCAB_SIZE = 512
 
 
 def assess(
-    source: Source, inputs: Texts, requested: int | None, progress: Progress
+    source: Original, inputs: Texts, requested: int | None, progress: Progress
 ) -> tuple[Extension, ExtendResult]:
     """Extend the tokenizer, and return it with what a dry run reports."""
     tokenizer, base, splits, sample = source.tokenizer, source.base, inputs.splits, inputs.sample
@@ -73,7 +73,7 @@ def assess(
     ]
     progress(Step("Training a fresh tokenizer"))
     fresh = _fresh_tokenizer(sample, size, texts)
-    results = [_count(extension, text, base.model.context if base else None) for text in held_out]
+    results = [_count(extension, text, base.summary.context if base else None) for text in held_out]
     advice, reason = advise(results[0], added, curve, fresh)
     return extension, ExtendResult(
         base=tokenizer.name,
@@ -90,15 +90,15 @@ def assess(
         fresh=fresh,
         useful_tokens=_useful_tokens(extension, texts[0]),
         results=results,
-        model=base.model if base else None,
+        model=base.summary if base else None,
         base_hub_id=source.hub_id,
     )
 
 
-def _gets_pad_token(source: Source) -> bool:
+def _gets_pad_token(source: Original) -> bool:
     if source.base is None:
         return needs_pad_token(source.tokenizer)
-    from pipelines.gpt.pretrained import gets_pad_token
+    from pipelines.models.derived import gets_pad_token
 
     return gets_pad_token(source.base)
 

@@ -3,25 +3,28 @@
 import os
 from dataclasses import dataclass, replace
 
-from pipelines.gpt.arguments import is_model, locate_base, locate_model
-from pipelines.gpt.base_model import Base
-from tokenizer_training.corpus.contamination import (
+from pipelines.models.arguments import is_model, locate_base, locate_model
+from pipelines.models.base_model import BaseModel
+from pipelines.training.options import Budget
+from tokenizer_training.corpus.corpus import Corpus, read_corpora
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import format_bytes
+from tokenizer_training.held_out.contamination import (
     ContaminationIndex,
     EvalText,
     decontaminate,
     select_eval_text,
 )
-from tokenizer_training.corpus.corpus import Corpus, read_corpora
-from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.sources import CorpusLike
-from tokenizer_training.corpus.split import Splits, without_text_of
-from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import format_bytes
+from tokenizer_training.held_out.split import Splits, without_text_of
 from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id, load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import parse_label, path_exists
 from tokenizer_training.progress import Note, Progress, silent
 
+DEFAULT_MINUTES = 5
+_MAX_ADDED = 500_000
 _GENERAL_CORPUS = "builtin:python-docs"
 # Counts from more text than this hardly change which tokens are added.
 _SAMPLE_BYTES = 16_000_000
@@ -29,14 +32,33 @@ _SAMPLE_BYTES = 16_000_000
 _PARAMETER_BYTES, _MIN_MEASURED_BYTES, _MAX_MEASURED_BYTES = 4e12, 20_000, 200_000
 
 
+def parse_add(add: int | str) -> int | None:
+    """Return the number of tokens that `--add` asks for, or None for `auto`."""
+    text = str(add).strip().lower()
+    if text == "auto":
+        return None
+    if not (text.isascii() and text.isdigit() and 0 < int(text) <= _MAX_ADDED):
+        raise UserError(f"--add takes auto or a whole number from 1 to {_MAX_ADDED}, not {add!r}.")
+    return int(text)
+
+
+def parse_budget(minutes: float | None, steps: int | None, epochs: float | None) -> Budget | None:
+    """Return how long to train, or None for `--minutes 0`."""
+    if steps is None and epochs is None:
+        if minutes is not None and minutes < 0:
+            raise UserError(f"--minutes must be 0 or more, not {minutes:g}.")
+        return None if minutes == 0 else Budget(minutes=minutes or DEFAULT_MINUTES)
+    return Budget(minutes=minutes, steps=steps, epochs=epochs)
+
+
 @dataclass(frozen=True)
-class Source:
+class Original:
     """This is the BASE argument, once it has been found."""
 
     tokenizer: HFTokenizer
     location: str | None
     """Its file, folder or Hub id. A Python object or `bytes` has none."""
-    base: Base | None = None
+    base: BaseModel | None = None
     """Its model, if that is extended too."""
     may_widen: bool = True
     """Whether the user lets its pre-tokenizer be widened to keep combining marks."""
@@ -60,23 +82,23 @@ class Texts:
     """The domain's text and the general text, of which nothing was trained on."""
 
 
-def find_source(argument: TokenizerLike, tokenizer_only: bool, progress: Progress) -> Source:
+def find_source(argument: TokenizerLike, tokenizer_only: bool, progress: Progress) -> Original:
     """Load the base's tokenizer, and describe its model if it has one that is wanted."""
     if not isinstance(argument, str | os.PathLike):
-        return Source(load_hf_tokenizer(argument, progress), None)
+        return Original(load_hf_tokenizer(argument, progress), None)
     location = parse_label(argument)[1] if isinstance(argument, str) else os.fspath(argument)
     if not is_model(location):
         has_files = path_exists(location) or is_hub_id(location)
-        return Source(load_hf_tokenizer(argument, progress), location if has_files else None)
+        return Original(load_hf_tokenizer(argument, progress), location if has_files else None)
     if tokenizer_only:
         location, tokenizer = locate_model(location)
-        return Source(tokenizer, location)
+        return Original(tokenizer, location)
     base = locate_base(location, progress)
-    return Source(base.tokenizer, base.location, base)
+    return Original(base.tokenizer, base.location, base)
 
 
 def choose_texts(
-    source: Source,
+    source: Original,
     splits: Splits,
     general: CorpusLike | None,
     reading: ReadOptions | None,
@@ -102,7 +124,7 @@ def choose_texts(
         progress(Note(note))
     size = _MAX_MEASURED_BYTES
     if source.base:
-        affordable = round(_PARAMETER_BYTES / source.base.model.parameters)
+        affordable = round(_PARAMETER_BYTES / source.base.summary.parameters)
         size = min(max(affordable, _MIN_MEASURED_BYTES), size)
     domain, other = (replace(text, text=text.text.sample(size, 0)) for text in (domain, other))
     return Texts(splits, sample, index.union(earlier), (domain, other))

@@ -1,68 +1,144 @@
-"""This module trains, saves and measures an extended model. Importing it loads torch."""
+"""Train, save and measure an extended model. Importing this loads torch."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
+
+import numpy as np
 
 from pipelines.extend.inputs import Texts
-from pipelines.extend.measuring import measure_models
-from pipelines.extend.result import ExtendResult
-from pipelines.gpt.base_model import Base
-from pipelines.gpt.pretrained import load_base, save_derived
-from pipelines.pretrain.api import train_on_splits
-from pipelines.pretrain.options import PretrainRequest
-from pipelines.pretrain.result import PretrainResult
-from tokenizer_training.extension.extension import Extension, count_learnable
+from pipelines.extend.result import BeforeAfter, ExtendResult
+from pipelines.models import speed
+from pipelines.models.base_model import BaseModel
+from pipelines.models.derived import load_base, save_derived
+from pipelines.models.loading import load_with_tokenizer
+from pipelines.models.prompts import LoadedModel
+from pipelines.models.scoring import TextLoss, score_text
+from pipelines.training.options import TrainingConfig
+from pipelines.training.train import train
+from tokenizer_training.analysis.intervals import Estimate, ratio_interval
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.editing.extension import Extension, count_learnable
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 from tokenizer_training.store.provenance import Provenance
 
+_MAX_CONTEXT, _PROMPT_CHARACTERS = 1024, 80
 
-@dataclass(frozen=True)
-class ModelBuilder:
-    """This writes an extended model into `staging`, a folder inside the output's working folder."""
 
-    base: Base
-    extension: Extension
-    texts: Texts
-    staging: Path
-    progress: Progress
+def build_model(
+    result: ExtendResult,
+    base: BaseModel,
+    extension: Extension,
+    texts: Texts,
+    config: TrainingConfig | None,
+    staging: Path,
+    provenance: Provenance,
+    progress: Progress,
+) -> ExtendResult:
+    """Save the model in `staging`, trained if there is a config, and add its measurements."""
+    tokenizer, contamination = extension.tokenizer, texts.contamination
+    extended = replace(base, new_pieces=extension.base_pieces())
+    if config:
+        config = replace(config, base=extended)
+        trained = train(texts.splits, tokenizer, config, staging.parent, provenance, progress)
+        model, contamination = trained.model, trained.contamination.union(contamination)
+        result = replace(result, training=(training := trained.summarize()))
+        if (share := training.epochs * result.corpus.train_bytes / texts.sample.bytes) < 1:
+            result = replace(result, learnable=count_learnable(extension.tokens, share))
+        del trained
+    else:
+        progress(Step("Loading the model"))
+        model = load_base(extended, progress)
+    progress(Step("Saving"))
+    save_derived(model, tokenizer, extended, staging)
+    contamination.save(staging)
+    if not base.summary.is_causal:
+        return result
+    del model  # Measuring loads the base and the saved model.
+    held_out = [each.text for each in texts.held_out]
+    measured = measure_models(result.results, held_out, base, staging, tokenizer, progress)
+    return replace(result, results=measured)
 
-    def build(
-        self, result: ExtendResult, request: PretrainRequest | None, provenance: Provenance
-    ) -> ExtendResult:
-        """Save the model, trained if there is a request, and add its measurements to the result."""
-        result = replace(result, training=(training := self._save(request, provenance)))
-        if (
-            training
-            and (seen := training.epochs * result.corpus.train_bytes) < self.texts.sample.bytes
-        ):
-            share = seen / self.texts.sample.bytes
-            result = replace(result, learnable=count_learnable(self.extension.tokens, share))
-        if not self.base.model.is_causal:
-            return result
-        texts = [held_out.text for held_out in self.texts.held_out]
-        measured = measure_models(
-            result.results, texts, self.base, self.staging, self.extension.tokenizer, self.progress
-        )
-        return replace(result, results=measured)
 
-    def _save(
-        self, request: PretrainRequest | None, provenance: Provenance
-    ) -> PretrainResult | None:
-        base = replace(self.base, new_pieces=self.extension.base_pieces())
-        tokenizer, contamination, training = (
-            self.extension.tokenizer,
-            self.texts.contamination,
-            None,
-        )
-        if request:
-            where = self.texts.splits, tokenizer, self.staging.parent, provenance
-            trained = train_on_splits(*where, replace(request, base=base), self.progress)
-            model, training = trained.model, trained.result
-            contamination = trained.contamination.union(contamination)
-        else:
-            self.progress(Step("Loading the model"))
-            model = load_base(base, self.progress)
-        self.progress(Step("Saving"))
-        save_derived(model, tokenizer, base, self.staging)
-        contamination.save(self.staging)
-        return training
+class _Measured(NamedTuple):
+    loss: TextLoss
+    bytes_per_token: speed.Floats
+
+
+def measure_models(
+    counted: Sequence[BeforeAfter],
+    texts: Sequence[Corpus],
+    base: BaseModel,
+    folder: Path,
+    extended: HFTokenizer,
+    progress: Progress,
+) -> list[BeforeAfter]:
+    """Add each text's bits per byte and speed, with the base and with the model in `folder`."""
+    context = min(base.summary.context, _MAX_CONTEXT)
+
+    def measure(loaded: LoadedModel, text: Corpus, counts: BeforeAfter) -> _Measured:
+        tokenizer = loaded.tokenizer
+        loss = score_text(loaded.model, tokenizer, text, context, context, progress=progress)
+        loss = replace(loss, is_lossless=loss.is_lossless or _only_composes_marks(tokenizer, text))
+        if counts.has_same_tokens:  # Samples would differ only by chance.
+            return _Measured(loss, np.full(speed.BATCH_SIZE, counts.bytes / counts.tokens_before))
+        progress(Step("Sampling"))
+        return _Measured(loss, speed.sampled_bytes_per_token(loaded, _prompts(text)))
+
+    old = load_with_tokenizer(base.location, base.tokenizer)
+    before = [measure(old, *pair) for pair in zip(texts, counted, strict=True)]
+    # Two models may not fit in memory. A step's time depends on the weights' shapes and not their
+    # values, so the base keeps only its vocabulary's, and is timed with the new model's others.
+    rows = old.embedding_rows
+    shared = {name: w for name, w in old.model.named_parameters() if rows not in w.shape}
+    for weight in shared.values():
+        weight.data = weight.new_empty(0)
+    new = load_with_tokenizer(str(folder), extended)
+    for name, weight in shared.items():
+        weight.data = new.model.get_parameter(name).data.to(weight.dtype)
+    after = [measure(new, *pair) for pair in zip(texts, counted, strict=True)]
+    progress(Step("Timing generation"))
+    seconds = speed.time_steps(old, new)
+    return [_with_measurements(*row, seconds) for row in zip(counted, before, after, strict=True)]
+
+
+def _only_composes_marks(tokenizer: HFTokenizer, text: Corpus) -> bool:
+    """Qwen normalizes to NFC. That changes some bytes, but loses nothing that a reader sees."""
+    chunks = list(text.chunks())
+    return not tokenizer.is_lossy_by_design and all(
+        normalize("NFC", encoded.decoded) == normalize("NFC", chunk.text)
+        for chunk, encoded in zip(chunks, tokenizer.encode_chunks(chunks), strict=True)
+    )
+
+
+def _prompts(text: Corpus) -> list[str]:
+    """Return evenly spaced pieces of the text."""
+    joined = "\n".join(chunk.text for chunk in text.chunks())
+    starts = (index * len(joined) // speed.BATCH_SIZE for index in range(speed.BATCH_SIZE))
+    return [joined[start : start + _PROMPT_CHARACTERS].rstrip() for start in starts]
+
+
+def _with_measurements(
+    counted: BeforeAfter, before: _Measured, after: _Measured, seconds: speed.Floats
+) -> BeforeAfter:
+    old, new = before.loss, after.loss
+    intervals = [
+        ratio_interval(loss.part_bits, loss.part_bytes) if loss.is_lossless else None
+        for loss in (old, new)
+    ]
+    change = Estimate.of(new.part_bits, new.part_bytes) - Estimate.of(old.part_bits, old.part_bytes)
+    speeds = speed.compare_speeds(before.bytes_per_token, after.bytes_per_token, seconds)
+    return replace(
+        counted,
+        bits_per_byte_before=old.bits_per_byte,
+        bits_per_byte_after=new.bits_per_byte,
+        interval_before=intervals[0],
+        interval_after=intervals[1],
+        change_interval=change.interval if all(intervals) else None,
+        bytes_per_second_before=speeds.before if speeds else None,
+        bytes_per_second_after=speeds.after if speeds else None,
+        speed_change_interval=speeds.interval if speeds else None,
+    )

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
-from pipelines.gpt.base_model import BaseModel
-from pipelines.pretrain.result import PretrainResult
-from pipelines.reporting.results import TabularResult
+from pipelines.models.base_model import ModelSummary
+from pipelines.reporting.results import SavedResult
+from pipelines.training.result import PretrainResult
 from tokenizer_training.analysis.intervals import Interval
-from tokenizer_training.corpus.split import SplitSizes
+from tokenizer_training.held_out.split import SplitSizes
 
+EXTENDED_KINDS = MODEL_KIND, TOKENIZER_KIND = "extended model", "extended tokenizer"
 _MIN_TOKEN_CHANGE = 0.01
 
 
@@ -97,7 +98,7 @@ class UsefulToken:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ExtendResult(TabularResult):
+class ExtendResult(SavedResult):
     """This says what extending a tokenizer gains, whether to do it, and how it went."""
 
     _report = "pipelines.extend.view:REPORT"
@@ -121,7 +122,7 @@ class ExtendResult(TabularResult):
     useful_tokens: list[UsefulToken]
     results: list[BeforeAfter]
     """The domain's held-out text comes first, and then the general text."""
-    model: BaseModel | None
+    model: ModelSummary | None
     """The base model. It is None if only a tokenizer was extended."""
     license: dict[str, str] = field(default_factory=dict)
     """The licence fields of the base's card, which the new card repeats."""

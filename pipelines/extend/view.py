@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from pipelines.check import view as check_view
 from pipelines.extend.result import BeforeAfter, ExtendResult
@@ -29,7 +28,7 @@ _SPEED = Term(
 )
 
 
-def print_extension(result: ExtendResult, folder: Path | None) -> None:
+def print_extension(result: ExtendResult) -> None:
     """Print a dry run's savings and advice, or else the verdict and the before and after."""
     if not result.dry_run:
         _print_verdict(result)
@@ -50,10 +49,11 @@ def print_extension(result: ExtendResult, folder: Path | None) -> None:
         print_line(f"\n{describe_training(result.training)}")
     if result.advice != "extend":
         print_line(f"\n{describe_advice(result)}", "yellow")
-    check_view.print_problems(result.findings, str(folder))
-    steps = [["show", "Any text", "-t", str(folder)]]
+    folder = str(result.folder)
+    check_view.print_problems(result.findings, folder)
+    steps = [["show", "Any text", "-t", folder]]
     if result.model and result.model.is_causal:
-        steps = [["generate", str(folder)], ["score", str(folder), "CORPUS"]]
+        steps = [["generate", folder], ["score", folder, "CORPUS"]]
     print_next_steps(steps)
 
 

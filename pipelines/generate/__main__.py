@@ -7,7 +7,7 @@ from model_configs import DEFAULT_PRESET
 from pipelines import cli
 from pipelines.generate.api import generate, read_prompts
 from pipelines.generate.view import StreamPrinter, print_samples
-from pipelines.gpt.decoding.presets import resolve_presets
+from pipelines.models.presets import resolve_presets
 from pipelines.reporting.progress import show_progress
 from tokenizer_training.errors import UserError
 

@@ -6,14 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from model_configs import DEFAULT_PRESET
-from pipelines.generate.molecules import are_molecules, has_rdkit, holds_smiles, measure_molecules
+from pipelines.generate.metrics import (
+    are_molecules,
+    has_rdkit,
+    holds_smiles,
+    measure_molecules,
+    summarize_samples,
+)
 from pipelines.generate.result import GenerateResult, MoleculeMetrics
-from pipelines.generate.summary import summarize_samples
-from pipelines.gpt.arguments import ModelLike, load_for_generation
-from pipelines.gpt.chat import end_of_turn_id, text_after_reply
-from pipelines.gpt.decoding.presets import SamplingOptions, Settings, resolve_presets
-from pipelines.gpt.decoding.prompts import EncodedPrompt, LoadedModel, Prompt
-from pipelines.gpt.decoding.samples import Sample, Streamed
+from pipelines.models.arguments import ModelLike, load_for_generation
+from pipelines.models.chat import end_of_turn_id, text_after_reply
+from pipelines.models.presets import SamplingOptions, Settings, resolve_presets
+from pipelines.models.prompts import EncodedPrompt, LoadedModel, Prompt, Sample, Streamed
 from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -94,7 +98,7 @@ def generate(
     if not allow_special:
         _warn_of_spelled_tokens(loaded, texts, progress)
     warn_of_ignored_input(loaded, prompts, presets, sampling, progress)
-    from pipelines.gpt.decoding.sampling import draw_samples
+    from pipelines.models.sampling import draw_samples
 
     repeated = [prompt for prompt in prompts for _ in range(num_samples)]
     summaries, samples = [], list[Sample]()
@@ -131,7 +135,7 @@ def sample_molecules(
     if not holds_smiles(train) or not has_rdkit(progress):
         return {}
     loaded = load_for_generation(model, progress)
-    from pipelines.gpt.decoding.sampling import draw_samples
+    from pipelines.models.sampling import draw_samples
 
     prompts = [loaded.prepare_prompt("", None, allow_special=False)] * _MOLECULES_PER_PRESET
     groups = [

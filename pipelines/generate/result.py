@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipelines.gpt.decoding.presets import Settings
-from pipelines.gpt.decoding.prompts import EncodedPrompt
-from pipelines.gpt.decoding.samples import Sample
+from pipelines.models.presets import Settings
+from pipelines.models.prompts import EncodedPrompt, Sample
 from pipelines.reporting.results import TabularResult
 
 

@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from pipelines.generate.result import GenerateResult, MoleculeMetrics, PresetSummary
-from pipelines.gpt.decoding.presets import Settings
-from pipelines.gpt.decoding.samples import Sample, Streamed
+from pipelines.models.presets import Settings
+from pipelines.models.prompts import Sample, Streamed
 from pipelines.reporting import tables
 from pipelines.reporting.glossary import Term
 from pipelines.reporting.report import Block, Quotation, Report

@@ -1,5 +1,1 @@
-"""This package trains, scores and samples from language models. Nothing else imports torch.
-
-Importing torch takes seconds, so a command imports the modules that need it only when it gets to
-that step. A mistyped option or a finished step then has no wait.
-"""
+"""Our own GPT-2, and the `evaluate` metric for bits per byte."""

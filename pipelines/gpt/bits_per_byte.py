@@ -1,13 +1,13 @@
-"""This file offers bits per byte and perplexity as a metric that `evaluate.load` can load."""
+"""Bits per byte and perplexity, as a metric that `evaluate.load` can load.
 
+That function copies this file, so it imports nothing of subwordlab.
+"""
+
+import math
 from typing import Any
 
 import datasets
 import evaluate
-import numpy as np
-
-# `evaluate.load` copies a relative import along, so the metric works without subwordlab installed.
-from .losses import TextLoss
 
 
 class BitsPerByte(evaluate.Metric):  # type: ignore[misc]
@@ -30,5 +30,8 @@ class BitsPerByte(evaluate.Metric):  # type: ignore[misc]
         )
 
     def _compute(self, nats: list[float], tokens: list[int], bytes: list[int]) -> dict[str, Any]:
-        loss = TextLoss(np.array(nats), np.array(tokens), np.array(bytes))
-        return {"bits_per_byte": loss.bits_per_byte, "perplexity": loss.perplexity}
+        total = math.fsum(nats)
+        return {
+            "bits_per_byte": total / math.log(2) / sum(bytes),
+            "perplexity": math.exp(total / sum(tokens)),
+        }

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from transformers.pytorch_utils import Conv1D
 
-from pipelines.gpt.model_files import load_model
+from pipelines.models.loading import load_model
 from tokenizer_training.byte_alphabet import from_byte_level
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer

@@ -1,4 +1,4 @@
-"""This module builds the GPT-2 that we pretrain. It is the stock model, with our initialization."""
+"""Build the GPT-2 that we pretrain. It is the stock model, with our initialization."""
 
 import math
 from typing import Any
@@ -6,20 +6,15 @@ from typing import Any
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
-from pipelines.gpt.cpu import trains_in_cpu_bf16
-from pipelines.gpt.device import best_device
-from pipelines.gpt.training.plan import Plan
-
 # These are standard deviations, each times the square root of the weight's fan-in.
 _EMBEDDING_STD, _BLOCK_INPUT_STD, _BLOCK_OUTPUT_STD = 0.9, 0.25, 0.1
 _POSITION_TO_TOKEN_SCALE = 1.5
 # This is about the attention logit of a perfect match. With much more, heads cannot move elsewhere.
 _MATCH_LOGIT = 3.0
-_MAX_EAGER_CONTEXT = 512  # Its memory grows with the square of the context.
 
 
-def build_gpt2(plan: Plan, vocab_size: int, eos_id: int | None, seed: int = 0) -> GPT2LMHeadModel:
-    """Return an untrained GPT-2 of the plan's shape."""
+def build_gpt2(plan: Any, vocab_size: int, eos_id: int | None, seed: int = 0) -> GPT2LMHeadModel:
+    """Return an untrained GPT-2 with the `layers`, `heads`, `width` and `context` of a plan."""
     config = GPT2Config(
         n_layer=plan.layers,
         n_head=plan.heads,
@@ -38,9 +33,6 @@ def build_gpt2(plan: Plan, vocab_size: int, eos_id: int | None, seed: int = 0) -
     torch.manual_seed(seed)
     model = GPT2LMHeadModel(config)
     _initialize_weights(model)
-    # On a CPU, the backward pass of fused attention is several times slower in bf16 than this.
-    if trains_in_cpu_bf16(plan, best_device()) and plan.context <= _MAX_EAGER_CONTEXT:
-        model.set_attn_implementation("eager")
     return model
 
 

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from pipelines.gpt.arguments import is_model, load_for_generation
-from pipelines.gpt.decoding.prompts import LoadedModel
+from pipelines.models.arguments import is_model, load_for_generation
+from pipelines.models.prompts import LoadedModel
 from pipelines.outputs import TOKENIZERS_FOLDER
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.arguments import load_tokenizers
-from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.progress import Note, Progress
 
 
@@ -71,7 +71,7 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
 
 def _load(
     folder: str | None, extra_tokenizers: Sequence[str], progress: Progress
-) -> tuple[LoadedModel | None, list[BaseTokenizer]]:
+) -> tuple[LoadedModel | None, list[AbstractTokenizer]]:
     if folder is None:
         return None, load_tokenizers(extra_tokenizers, progress)
     path = Path(folder).expanduser()

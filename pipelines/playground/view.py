@@ -1,17 +1,30 @@
 """This module builds the playground's page, and its tab for the tokenizers."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from html import escape
 from importlib.resources import files
+from threading import Event, Lock
 from typing import Any
 
 import gradio as gr
 
-from pipelines.gpt.decoding.prompts import LoadedModel
-from pipelines.playground.model_tab import build_model_tab
-from pipelines.playground.rendering import render
-from pipelines.reporting.report import read_asset
+from model_configs import DEFAULT_PRESET, load_presets
+from pipelines.explain.model import explain_next
+from pipelines.explain.view import describe_cut
+from pipelines.generate.api import generate
+from pipelines.generate.result import GenerateResult
+from pipelines.generate.view import STOP_REASONS, describe_settings
+from pipelines.models.presets import SamplingOptions, resolve_presets
+from pipelines.models.prompts import LoadedModel, Streamed
+from pipelines.reporting.report import read_asset, template_environment
 from pipelines.show import tokenize_with_each
-from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import pluralize
+from tokenizer_training.loading.base import AbstractTokenizer
+from tokenizer_training.progress import Note, Step
 
 # Gradio's own themes fetch their fonts from Google, and their labels are too faint.
 _THEME = gr.themes.Base(
@@ -26,10 +39,24 @@ _THEME = gr.themes.Base(
 _CSS = read_asset("tokens.css") + (files("pipelines.playground") / "view.css").read_text("utf-8")
 STYLE_OPTIONS: dict[str, Any] = {"theme": _THEME, "css": _CSS, "footer_links": []}
 _EXAMPLE_TEXT = "Type here to see how each tokenizer splits it:\n1234567, naïve, 你好."
+_SLIDERS = {
+    "temperature": ("Temperature", 0, 2, 0.05, "0 is greedy"),
+    "top_k": ("Top-k", 0, 200, 1, "0 keeps all"),
+    "top_p": ("Top-p", 0.01, 1, 0.01, "1 keeps all"),
+    "min_p": ("Min-p", 0, 1, 0.01, "0 keeps all"),
+    "repetition_penalty": ("Repetition penalty", 1, 2, 0.05, "1 is none"),
+}
+_SELECT_TOKEN_JS = """element.addEventListener("click", (event) => {
+  const button = event.target.closest("button[data-id]");
+  if (button) trigger("select", { token: Number(button.dataset.id) });
+});"""
+_NEW_TOKENS, _SECONDS_PER_FRAME = (1, 500), 0.05
+_SliderValue = float | None
+"""A slider has no value, or one out of its range, while a number is being typed."""
 
 
 def build_page(
-    name: str, loaded: LoadedModel | None, tokenizers: Sequence[BaseTokenizer]
+    name: str, loaded: LoadedModel | None, tokenizers: Sequence[AbstractTokenizer]
 ) -> gr.Blocks:
     """Return the page, which has a tab for the tokenizers and, if there is one, for the model."""
 
@@ -47,3 +74,193 @@ def build_page(
             with gr.Tab("Model"):
                 build_model_tab(page, loaded)
     return page
+
+
+def render(macro: str, *values: object) -> str:
+    """Call a macro of `view.html`, and return its HTML."""
+    helpers = {"describe_cut": describe_cut, "shade": _shade}
+    macros = template_environment().get_template("playground/view.html").make_module(helpers)
+    return str(getattr(macros, macro)(*values))
+
+
+def _shade(probability: float) -> float:
+    """The shade runs from 0 for a certain token to 1 for one in a thousand."""
+    return round(abs(math.log10(max(probability, 0.001))) / 3, 2)
+
+
+def build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
+    """Add the controls that generate text, and the bars of the next token."""
+    handlers = _ModelHandlers(loaded)
+    placeholder = "Leave it empty to start a document."
+    prompt = gr.Textbox("", label="Prompt", lines=2, placeholder=placeholder)
+    with gr.Row():
+        preset = gr.Radio(list(load_presets()), value=DEFAULT_PRESET, label="Preset", scale=2)
+        length = gr.Slider(*_NEW_TOKENS, 100, step=1, label="New tokens")
+    with gr.Row():
+        defaults = zip(_SLIDERS.values(), _slider_values(DEFAULT_PRESET), strict=True)
+        sliders = [
+            gr.Slider(low, high, value, step=step, label=label, info=info, min_width=280)
+            for (label, low, high, step, info), value in defaults
+        ]
+    with gr.Row():
+        start = gr.Button("Generate", variant="primary", min_width=90)
+        stop, reuse = gr.Button("Stop", min_width=90), gr.Button("Use as the prompt")
+    with gr.Row():
+        with gr.Column(scale=3):
+            continuation = gr.HTML(render("continuation", "", [], "", []), elem_id="continuation")
+        with gr.Column(scale=2):
+            bars = gr.HTML(elem_id="bars", js_on_load=_SELECT_TOKEN_JS)
+    # The bars remember their prompt, since the text box may be edited before a token is chosen.
+    full_text, bars_prompt = gr.State(""), gr.State("")
+
+    # Gradio's preprocessing raises an error at the 0 on the way to 0.9.
+    quiet: dict[str, Any] = {
+        "show_progress": "hidden",
+        "api_visibility": "private",
+        "preprocess": False,
+    }
+    overlapping: dict[str, Any] = {**quiet, "trigger_mode": "multiple", "concurrency_limit": None}
+    debounced: dict[str, Any] = {**quiet, "trigger_mode": "always_last"}
+    outputs = [continuation, full_text]
+    start.click(handlers.stream, [prompt, length, *sliders], outputs, **overlapping)
+    bars.select(handlers.stream_from, [bars_prompt, length, *sliders], outputs, **overlapping)
+    stop.click(handlers.stop, **quiet)
+    page.unload(handlers.stop)
+    reuse.click(_extend_prompt, [full_text, prompt], prompt, **quiet)
+    preset.input(_slider_values, preset, sliders, **debounced)
+    moves = [slider.change for slider in sliders]
+    gr.on(moves, _matching_preset, sliders, preset, **debounced)
+    changes = [page.load, prompt.change, *moves]
+    gr.on(changes, handlers.next_tokens, [prompt, *sliders], [bars, bars_prompt], **debounced)
+
+
+class _ModelHandlers:
+    """These handlers use the model one at a time, since they share its hooks and torch's seed."""
+
+    def __init__(self, loaded: LoadedModel) -> None:
+        self._loaded, self._lock = loaded, Lock()
+        self._stream_by_tab: dict[str | None, object] = {}
+
+    def stop(self, tab: gr.Request) -> None:
+        """End a browser tab's stream. Gradio's `cancels` misses one that another replaced."""
+        self._stream_by_tab.pop(tab.session_hash, None)
+
+    def next_tokens(self, prompt: str, *sliders: _SliderValue) -> tuple[str, str]:
+        """Return the likeliest next tokens as HTML, and the prompt that they follow."""
+        notes, options = list[Note | Step](), _sampling_options(sliders)
+        with _errors_as_toasts(), self._lock:
+            result = explain_next(
+                self._loaded, prompt, preset=DEFAULT_PRESET, sampling=options, progress=notes.append
+            )
+        return render("next_tokens", result, _prompt_notes(notes)), prompt
+
+    def stream(
+        self,
+        tab: gr.Request,
+        prompt: str,
+        length: _SliderValue,
+        *sliders: _SliderValue,
+        first_id: int | None = None,
+    ) -> Iterator[tuple[str, str]]:
+        """End the tab's earlier stream, and yield the growing text as HTML and as plain text."""
+        stream = self._stream_by_tab[tab.session_hash] = object()
+        notes = list[Note | Step]()
+
+        def run(on_token: Callable[[Streamed], None]) -> GenerateResult:
+            with self._lock:
+                return generate(
+                    self._loaded,
+                    prompt,
+                    sampling=_sampling_options(sliders),
+                    max_new_tokens=round(_clamp(length, *_NEW_TOKENS)),
+                    force=first_id,
+                    on_token=on_token,
+                    progress=notes.append,
+                )
+
+        with _errors_as_toasts(), closing(_stream_frames(run)) as frames:
+            for tokens, result in frames:
+                current = self._stream_by_tab.get(tab.session_hash)
+                if current not in (stream, None):
+                    return
+                status = _describe_state(len(tokens), result, is_stopped=current is None)
+                html = render("continuation", prompt, tokens, status, _prompt_notes(notes))
+                yield html, prompt + "".join(token.text for token in tokens)
+                if current is None:
+                    return
+
+    def stream_from(
+        self, tab: gr.Request, selection: gr.EventData, *inputs: Any
+    ) -> Iterator[tuple[str, str]]:
+        """Stream a continuation that begins with the token that was clicked."""
+        yield from self.stream(tab, *inputs, first_id=int(selection.token))
+
+
+def _describe_state(token_count: int, result: GenerateResult | None, *, is_stopped: bool) -> str:
+    tokens = pluralize(token_count, "token")
+    if result is None:
+        return f"You stopped it after {tokens}." if is_stopped else ""
+    return (
+        f"Stopped at {STOP_REASONS[result.samples[0].stop_reason]}, after {tokens}: "
+        f"{describe_settings(result.presets[0].settings)}, seed {result.seed}. The text is "
+        "plausible at best, and nothing has checked it."
+    )
+
+
+def _prompt_notes(events: Sequence[Note | Step]) -> list[str]:
+    """Return the notes, without those that advise a flag, which this page does not have."""
+    return [event.text for event in events if isinstance(event, Note) and " --" not in event.text]
+
+
+def _stream_frames(
+    run: Callable[[Callable[[Streamed], None]], GenerateResult],
+) -> Generator[tuple[list[Streamed], GenerateResult | None], None, None]:
+    """Call `run` in a thread, and yield its tokens so far and finally its result, for Gradio."""
+    tokens, is_closed = list[Streamed](), Event()
+
+    def on_token(token: Streamed) -> None:
+        if is_closed.is_set():  # Nobody is reading any more, so stop the model.
+            raise CancelledError
+        tokens.append(token)
+
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(run, on_token)
+        try:
+            while not wait([future], _SECONDS_PER_FRAME).done:
+                yield tokens.copy(), None
+            yield tokens, future.result()
+        finally:
+            is_closed.set()
+
+
+def _extend_prompt(full_text: str, prompt: str) -> str:
+    return full_text if full_text.startswith(prompt) else prompt
+
+
+def _slider_values(preset: str) -> list[float]:
+    (settings,) = resolve_presets(preset)
+    return [getattr(settings, name) for name in _SLIDERS]
+
+
+def _matching_preset(*sliders: _SliderValue) -> str | None:
+    return next((name for name in load_presets() if _slider_values(name) == [*sliders]), None)
+
+
+def _sampling_options(sliders: Sequence[_SliderValue]) -> SamplingOptions:
+    values: dict[str, Any] = {
+        name: _clamp(value, low, high)
+        for (name, (_, low, high, _, _)), value in zip(_SLIDERS.items(), sliders, strict=True)
+    }
+    return SamplingOptions(**values | {"top_k": round(values["top_k"])})
+
+
+def _clamp(value: _SliderValue, low: float, high: float) -> float:
+    return min(max(value or 0, low), high)
+
+
+@contextmanager
+def _errors_as_toasts() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:  # Gradio renders the message as HTML.
+        raise gr.Error(escape(str(error)), print_exception=False) from None

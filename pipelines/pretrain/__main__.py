@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from pipelines import cli
-from pipelines.gpt.training.options import ContinueOptions, is_main_process
 from pipelines.pretrain.api import (
     continue_pretraining,
     plan_continued_pretraining,
@@ -16,6 +15,7 @@ from pipelines.pretrain.api import (
 )
 from pipelines.pretrain.view import print_plan, print_pretraining
 from pipelines.reporting.progress import show_progress
+from pipelines.training.options import ContinueOptions, is_main_process
 from tokenizer_training.errors import UserError
 
 
@@ -80,7 +80,7 @@ def main(
     with show_progress() as progress:
         result = train(**shared, out=out, seed=seed, overwrite=overwrite, progress=progress)
     if is_main_process():
-        output.print(result, lambda result: print_pretraining(result, out))
+        output.print(result, print_pretraining)
 
 
 if __name__ == "__main__":

@@ -1,41 +1,38 @@
-"""These functions pretrain a new GPT-2 or continue a trained model. Each has a dry run."""
+"""Pretrain a new GPT-2 or continue a trained model. Each has a dry run."""
 
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple, cast
 
-from pipelines.gpt.arguments import is_model, locate_base, require_room
-from pipelines.gpt.base_model import Base
-from pipelines.gpt.training.options import (
+from pipelines.models.arguments import is_model, locate_base
+from pipelines.models.base_model import BaseModel
+from pipelines.outputs import OutputFolder, refuse_to_replace
+from pipelines.pretrain.folder import OUTPUT_KIND, ModelFolder
+from pipelines.reporting.redaction import corpus_labels
+from pipelines.reporting.report import Location
+from pipelines.training.options import (
     Budget,
     ContinueOptions,
     LaunchOptions,
     ModelOptions,
+    TrainingConfig,
     launched_processes,
     refuse_launcher,
+    refuse_new_shape,
 )
-from pipelines.outputs import OutputFolder, refuse_to_replace
-from pipelines.pretrain.options import PretrainRequest, refuse_new_shape
-from pipelines.pretrain.result import PlanResult, PretrainResult
-from pipelines.pretrain.steps import OUTPUT_KIND, plan_on_splits
-from pipelines.pretrain.steps import pretrain_on_splits as pretrain_on_splits
-from pipelines.pretrain.steps import rough_plan as rough_plan
-from pipelines.pretrain.steps import train_on_splits as train_on_splits
-from pipelines.reporting.redaction import corpus_labels
-from pipelines.reporting.results import Location
-from tokenizer_training.corpus.mix import MixLike
-from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
+from pipelines.training.result import PlanResult, PretrainResult
+from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
-from tokenizer_training.corpus.split import read_splits
-from tokenizer_training.errors import UserError, require_seed
+from tokenizer_training.errors import UserError
+from tokenizer_training.held_out.mix import MixLike
+from tokenizer_training.held_out.split import HoldoutOptions, read_splits
 from tokenizer_training.loading.arguments import PathOrId, TokenizerLike, load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.progress import Note, Progress, silent
-
-if TYPE_CHECKING:
-    from pipelines.gpt.training.distributed import ProcessGroup
+from tokenizer_training.progress import Note, Progress, Step, silent
 
 
 def pretrain(
@@ -75,18 +72,9 @@ def pretrain(
         >>> budget = subwordlab.Budget(minutes=2)
         >>> subwordlab.pretrain("molecules.csv", tokenizer="bytes", out="model", budget=budget)
     """
-    request = PretrainRequest(
-        model or ModelOptions(), budget or Budget(), launch or LaunchOptions(), seed
-    )
-
-    def main_process(group: "ProcessGroup | None") -> PretrainResult:
-        folder, labels = Path(out).expanduser(), corpus_labels(*corpora)
-        output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
-        loaded = _load_tokenizer(tokenizer, progress)
-        splits = read_splits(corpora, reading, holding, progress, mix)
-        return pretrain_on_splits(splits, loaded, output, request, progress, group)
-
-    return _launch(main_process, request, out)
+    config = TrainingConfig.of(model, budget, launch, seed)
+    text = _Text(corpora, reading, holding, mix)
+    return cast(PretrainResult, _pretrain(text, tokenizer, None, config, out, overwrite, progress))
 
 
 def continue_pretraining(
@@ -129,24 +117,9 @@ def continue_pretraining(
         ...     "runs/molecules", "molecules.csv", out="continued", budget=budget
         ... )
     """
-    request = PretrainRequest(
-        model or ModelOptions(),
-        budget or Budget(),
-        launch or LaunchOptions(),
-        seed,
-        continuing=continuing or ContinueOptions(),
-    )
-
-    def main_process(group: "ProcessGroup | None") -> PretrainResult:
-        folder, labels = Path(out).expanduser(), corpus_labels(*corpora)
-        located = _locate_trainable(base, request, progress)
-        refuse_to_replace(located.location, folder)
-        output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
-        splits = read_splits(corpora, reading, holding, progress, mix)
-        with_base = replace(request, base=located)
-        return pretrain_on_splits(splits, located.tokenizer, output, with_base, progress, group)
-
-    return _launch(main_process, request, out)
+    config = TrainingConfig.of(model, budget, launch, seed, continuing)
+    text = _Text(corpora, reading, holding, mix)
+    return cast(PretrainResult, _pretrain(text, None, base, config, out, overwrite, progress))
 
 
 def plan_pretraining(
@@ -176,13 +149,8 @@ def plan_pretraining(
     Example:
         >>> subwordlab.plan_pretraining("molecules.csv", tokenizer="bytes").parameters
     """
-    refuse_launcher("--dry-run", "Give --processes instead.")
-    request = PretrainRequest(
-        model or ModelOptions(), budget or Budget(), launch or LaunchOptions(), 0
-    )
-    loaded = _load_tokenizer(tokenizer, progress)
-    splits = read_splits(corpora, reading, holding, progress, mix)
-    return plan_on_splits(splits, loaded, request, progress)
+    config, text = TrainingConfig.of(model, budget, launch), _Text(corpora, reading, holding, mix)
+    return cast(PlanResult, _pretrain(text, tokenizer, None, config, None, False, progress))
 
 
 def plan_continued_pretraining(
@@ -214,37 +182,74 @@ def plan_continued_pretraining(
     Example:
         >>> subwordlab.plan_continued_pretraining("runs/molecules", "molecules.csv").seconds
     """
-    refuse_launcher("--dry-run", "Give --processes instead.")
-    request = PretrainRequest(
-        model or ModelOptions(),
-        budget or Budget(),
-        launch or LaunchOptions(),
-        0,
-        continuing=continuing or ContinueOptions(),
-    )
-    located = _locate_trainable(base, request, progress)
-    splits = read_splits(corpora, reading, holding, progress, mix)
-    return plan_on_splits(splits, located.tokenizer, replace(request, base=located), progress)
+    config = TrainingConfig.of(model, budget, launch, continuing=continuing)
+    text = _Text(corpora, reading, holding, mix)
+    return cast(PlanResult, _pretrain(text, None, base, config, None, False, progress))
 
 
-def _launch(
-    main_process: Callable[["ProcessGroup | None"], PretrainResult],
-    request: PretrainRequest,
-    out: PathOrId,
-) -> PretrainResult:
-    """Call `main_process` here or, under a launcher, in its first process."""
-    require_seed(request.seed)
-    if request.launch.processes > 1:
+class _Text(NamedTuple):
+    corpora: Sequence[CorpusLike]
+    reading: ReadOptions | None
+    holding: HoldoutOptions | None
+    mix: MixLike | None
+
+
+def _pretrain(
+    text: _Text,
+    tokenizer: TokenizerLike | None,
+    base: PathOrId | None,
+    config: TrainingConfig,
+    out: PathOrId | None,
+    overwrite: bool,
+    progress: Progress,
+) -> PretrainResult | PlanResult:
+    """Train a new model on `tokenizer`, or else continue `base`. Without `out`, only plan."""
+    if out is None:
+        refuse_launcher("--dry-run", "Give --processes instead.")
+    elif config.launch.processes > 1:
         refuse_launcher("--processes", "Give its own --num_processes instead.")
-    folder = str(Path(out).expanduser())
-    if launched_processes() == 1:
-        return main_process(None).located_at(Location(folder, folder))
-    from pipelines.gpt.training.distributed import run_under_launcher
+    with ExitStack() as stack:
+        group, folder = None, Path(out or "").expanduser()
+        if launched_processes() > 1:
+            from pipelines.training.distributed import join_launched_group
 
-    return run_under_launcher(main_process)
+            if (group := stack.enter_context(join_launched_group())).rank:
+                return cast(PretrainResult, group.serve())
+
+        if base is None:
+            loaded = _load_tokenizer(tokenizer, progress).with_eos_token()
+        else:
+            located = _locate_trainable(base, config, progress)
+            loaded, config = located.tokenizer.with_eos_token(), replace(config, base=located)
+        if out is not None:
+            refuse_to_replace(config.base.location if config.base else None, folder)
+            labels = corpus_labels(*text.corpora)
+            output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
+        splits = read_splits(text.corpora, text.reading, text.holding, progress, text.mix)
+        config = replace(config, started=time.perf_counter())
+
+        if out is None:
+            progress(Step("Planning"))
+            from pipelines.training.continuing import new_planner
+
+            return new_planner(config, splits.train, loaded, progress).dry_run(splits)
+
+        with output.lock():
+            saved = ModelFolder(output, splits, loaded, config)
+            if not (result := saved.reuse()):
+                progress(Step("Planning"))
+                from pipelines.training.train import train
+
+                result = saved.save(
+                    train(splits, loaded, config, output.work, saved.provenance, progress, group)
+                )
+        result.saved_in(folder, Location(str(folder), str(folder)))
+        if group:
+            group.broadcast(result)
+        return result
 
 
-def _load_tokenizer(tokenizer: TokenizerLike, progress: Progress) -> HFTokenizer:
+def _load_tokenizer(tokenizer: Any, progress: Progress) -> HFTokenizer:
     loaded = load_hf_tokenizer(tokenizer, progress)
     if isinstance(tokenizer, str | os.PathLike) and is_model(argument := os.fspath(tokenizer)):
         message = (
@@ -255,15 +260,17 @@ def _load_tokenizer(tokenizer: TokenizerLike, progress: Progress) -> HFTokenizer
     return loaded
 
 
-def _locate_trainable(base: PathOrId, request: PretrainRequest, progress: Progress) -> Base:
-    refuse_new_shape(request.model)
-    if request.continuing.weights == "new-tokens":
+def _locate_trainable(base: PathOrId, config: TrainingConfig, progress: Progress) -> BaseModel:
+    refuse_new_shape(config.model)
+    if config.continuing.weights == "new-tokens":
         raise UserError("--weights new-tokens is for `extend`. Here, choose all or lora.")
     located = locate_base(base, progress)
-    if not located.model.is_causal:
+    if not located.summary.is_causal:
         raise UserError(
-            f"{located.model.name} is a {located.model.architecture}, and --from trains only "
+            f"{located.summary.name} is a {located.summary.architecture}, and --from trains only "
             "causal language models."
         )
-    require_room(located, trains_all=request.continuing.weights == "all")
+    from pipelines.training.continuing import require_room
+
+    require_room(located, trains_all=config.continuing.weights == "all")
     return located

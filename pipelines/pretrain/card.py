@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from model_configs import DEFAULT_PRESET, load_presets
-from pipelines.pretrain.result import PretrainResult
 from pipelines.pretrain.view import describe_device, describe_validation, plan_facts
 from pipelines.reporting.cards import (
     UNPUBLISHED_NAME,
@@ -26,6 +25,7 @@ from pipelines.reporting.tables import markdown_facts, markdown_paragraph
 from pipelines.reporting.text import escape_controls, format_duration
 from pipelines.score.result import Score
 from pipelines.score.view import describe_score
+from pipelines.training.result import PretrainResult
 from tokenizer_training.formatting import format_bytes, join_names
 from tokenizer_training.store.provenance import Provenance
 

@@ -1,10 +1,7 @@
 """This module shows a plan or a trained model."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from pipelines.gpt.training.plan import Plan
-from pipelines.pretrain.result import Continuation, PlanResult, PretrainResult
 from pipelines.reporting.charts import BLUE, new_axes, to_svg
 from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, scores_table
 from pipelines.reporting.report import Block, Figure, Report
@@ -17,6 +14,8 @@ from pipelines.reporting.terminal import (
     print_tables,
 )
 from pipelines.reporting.text import describe_compressor, format_duration
+from pipelines.training.plan import Plan
+from pipelines.training.result import Continuation, PlanResult, PretrainResult
 from tokenizer_training.formatting import format_bytes, join_names, pluralize
 
 
@@ -44,13 +43,13 @@ def _cost_facts(result: PlanResult) -> dict[str, str]:
     }
 
 
-def print_pretraining(result: PretrainResult, folder: Path) -> None:
+def print_pretraining(result: PretrainResult) -> None:
     """Print how the model was trained, its validation score, and the commands to try next."""
     print_model_summary(result)
     for sentence in describe_validation(result):
         print_line(sentence)
     print_tables(*_mix_tables(result))
-    print_next_steps([["score", str(folder), "CORPUS"], ["generate", str(folder)]])
+    print_next_steps([["score", str(result.folder), "CORPUS"], ["generate", str(result.folder)]])
 
 
 def _mix_tables(result: PretrainResult) -> list[Table]:

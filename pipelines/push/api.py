@@ -34,8 +34,7 @@ def push(
     """
     from huggingface_hub import get_token
 
-    from pipelines.push.repository import Repository, require_repo_id, validate_card
-    from pipelines.push.retries import with_retries
+    from pipelines.push.repository import Repository, require_repo_id, validate_card, with_retries
 
     options = options or PushOptions()
     require_repo_id(repo_id)
@@ -81,8 +80,7 @@ def push(
 
 def check_push(repo_id: str, options: PushOptions, progress: Progress) -> None:
     """Raise what pushing a model would raise, before hours of training and without writing."""
-    from pipelines.push.repository import Repository, require_repo_id, validate_card
-    from pipelines.push.retries import with_retries
+    from pipelines.push.repository import Repository, require_repo_id, validate_card, with_retries
 
     require_repo_id(repo_id)
     repository = Repository(repo_id)

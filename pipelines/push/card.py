@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from pipelines.gpt.base_model import LICENSE_KEYS
+from pipelines.models.base_model import LICENSE_KEYS
 from pipelines.push.options import PushOptions
 from pipelines.reporting.cards import UNPUBLISHED_NAME, yaml_front_matter
-from tokenizer_training.store.card_checksum import has_valid_checksum, with_checksum
+from tokenizer_training.store.fingerprints import has_valid_checksum, with_checksum
 
 # This also matches the name in a card that was downloaded from another repository.
 _NAME_LINE = re.compile(r'^name = "[^"\n]*".*(?=\ntokenizer = AutoTokenizer)', re.MULTILINE)

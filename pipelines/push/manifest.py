@@ -8,23 +8,23 @@ import msgspec
 
 from model_configs import load_presets
 from pipelines.check.api import require_loadable
+from pipelines.choosing.card import rebuild_card
 from pipelines.extend.card import extension_card
-from pipelines.extend.options import EXTENDED_KINDS, MODEL_KIND, TOKENIZER_KIND
-from pipelines.extend.result import ExtendResult
-from pipelines.gpt.base_model import LICENSE_FILES
+from pipelines.extend.result import EXTENDED_KINDS, MODEL_KIND, TOKENIZER_KIND, ExtendResult
+from pipelines.models.base_model import LICENSE_FILES
 from pipelines.outputs import REPORT_FILE, find_run
-from pipelines.pretrain.result import PretrainResult
 from pipelines.push.card import parse_card
-from pipelines.reporting.redaction import LABELS_KEY, public_provenance
-from pipelines.run.card import rebuild_card
+from pipelines.reporting.redaction import public_provenance
 from pipelines.train_tokenizers.result import TrainedTokenizer
+from pipelines.training.result import PretrainResult
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, join_names
 from tokenizer_training.parsing import missing_path_error, path_exists
 from tokenizer_training.progress import Note, Progress
-from tokenizer_training.store.card_checksum import CARD_FILE, has_checksum, is_edited
-from tokenizer_training.store.folders import WORK_FOLDER, json_bytes
-from tokenizer_training.store.provenance import PROVENANCE_FILE, Provenance, read_provenance
+from tokenizer_training.store.fingerprints import CARD_FILE, has_checksum, is_edited
+from tokenizer_training.store.folders import PROVENANCE_FILE, WORK_FOLDER, json_bytes
+from tokenizer_training.store.provenance import Provenance, read_provenance
+from tokenizer_training.store.upgrade import has_private_card, upgrade_edited_card
 from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
 WEIGHTS_FILE = "model.safetensors"
@@ -35,8 +35,6 @@ _PUSHED_AS = {
     **dict.fromkeys(("model", MODEL_KIND), "model"),
 }
 _HUB_TOKEN = re.compile(rb"\bhf_[A-Za-z0-9]{30,}")
-# A stored card may end a line with these names, and its user may have edited another part.
-_UNREAD_FILES = re.compile(r" That never reached (?![\d,]+ of its files\.).*")
 # A vocabulary entry this long, about seven English words, quotes the corpus.
 _MIN_QUOTATION_BYTES, _MAX_QUOTED_SHARE = 40, 0.05
 
@@ -166,8 +164,7 @@ def _refuse_corpus_as_vocabulary(folder: Path, provenance: Provenance) -> None:
 
 def _read_card(folder: Path, provenance: Provenance) -> str:
     path = folder / CARD_FILE
-    # Without a record of labels, the stored card may name the corpus's files.
-    if not is_edited(path) and not (path.exists() and LABELS_KEY in provenance.result):
+    if not is_edited(path) and (has_private_card(folder) or not path.exists()):
         make_card = extension_card if provenance.kind in EXTENDED_KINDS else rebuild_card
         return make_card(public_provenance(provenance), folder)
     try:
@@ -182,7 +179,7 @@ def _read_card(folder: Path, provenance: Provenance) -> str:
             f"{path} has no metadata, so it does not look like a card. Move it away, and push "
             "makes one."
         )
-    return _UNREAD_FILES.sub("", card)
+    return upgrade_edited_card(card)
 
 
 def _find_report(folder: Path) -> Path:

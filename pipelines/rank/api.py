@@ -5,30 +5,27 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipelines.gpt.training.options import ModelOptions, refuse_launcher
-from pipelines.gpt.training.plan import Plan
-from pipelines.gpt.training.planning import TokenEstimate, time_to_train
 from pipelines.outputs import OutputFolder
+from pipelines.rank.budget import EqualBudgetPlanner, time_steps
 from pipelines.rank.candidates import MAX_SCORED_BYTES, select_candidates
 from pipelines.rank.options import RankOptions, RankRequest
-from pipelines.rank.planning import EqualBudgetPlanner, time_steps
 from pipelines.rank.result import RankResult
 from pipelines.rank.summary import build_rank_result
-from pipelines.rank.training import train_candidates
+from pipelines.rank.trials import train_candidates
 from pipelines.reporting.results import locations_of
-from tokenizer_training.corpus.mix import MixLike
-from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
+from pipelines.training.options import ModelOptions, refuse_launcher
+from pipelines.training.plan import Plan, TokenEstimate
+from pipelines.training.planner import time_to_train
+from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
-from tokenizer_training.corpus.split import Splits, read_splits
 from tokenizer_training.errors import require_one_of, require_seed
+from tokenizer_training.held_out.mix import MixLike
+from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits
 from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
-from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
-from tokenizer_training.store.provenance import (
-    Provenance,
-    library_versions,
-)
+from tokenizer_training.store.provenance import Provenance, library_versions
 
 OUTPUT_KIND = "ranking"
 _WORKER_STARTUP_SECONDS, _ESTIMATE_TIMING_SECONDS = 15, 0.4
@@ -86,7 +83,7 @@ def rank(
 
 def rank_on_splits(
     splits: Splits,
-    tokenizers: Sequence[BaseTokenizer],
+    tokenizers: Sequence[AbstractTokenizer],
     output: OutputFolder,
     request: RankRequest,
     progress: Progress,
@@ -107,7 +104,7 @@ def estimate_plan(
     splits: Splits, tokenizers: Sequence[HFTokenizer], *, minutes: float = 0, flops: float = 0
 ) -> Plan:
     """Estimate the plan that a ranking would get from a budget in either minutes or FLOPs."""
-    from pipelines.gpt.device import detect_machine, worker_environments
+    from pipelines.training.hardware import detect_machine, worker_environments
 
     machine, options = detect_machine(1), RankOptions()
     workers = len(worker_environments(None, len(tokenizers) * options.seeds)) if minutes else 1

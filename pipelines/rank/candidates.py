@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pipelines.gpt.training.planning import TokenEstimate
 from pipelines.rank.options import RankRequest
-from tokenizer_training.corpus.contamination import EvalText, decontaminate
-from tokenizer_training.corpus.mix import sample_held_out
-from tokenizer_training.corpus.split import Splits
+from pipelines.training.plan import TokenEstimate
 from tokenizer_training.errors import UserError
+from tokenizer_training.held_out.contamination import EvalText, decontaminate
+from tokenizer_training.held_out.mix import sample_held_out
+from tokenizer_training.held_out.split import Splits
 from tokenizer_training.loading.arguments import to_hf_tokenizer
-from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
 
@@ -32,7 +32,10 @@ class Candidates:
 
 
 def select_candidates(
-    splits: Splits, tokenizers: Sequence[BaseTokenizer], request: RankRequest, progress: Progress
+    splits: Splits,
+    tokenizers: Sequence[AbstractTokenizer],
+    request: RankRequest,
+    progress: Progress,
 ) -> Candidates:
     """Keep the lossless tokenizers, and draw held-out text that none of them was trained on."""
     progress(Step("Checking the tokenizers"))

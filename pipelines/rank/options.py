@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from pipelines.gpt.training.options import Budget, ModelOptions
+from pipelines.training.options import Budget, ModelOptions
 from tokenizer_training.errors import require_at_least, require_one_of
 
 _DEFAULT_MINUTES, _DEFAULT_MODELS = 3.5, 9

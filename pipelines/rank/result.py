@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pipelines.gpt.training.plan import CurvePoint, Plan
 from pipelines.reporting.results import TabularResult
 from pipelines.reporting.tables import interval_columns
+from pipelines.training.plan import CurvePoint, Plan
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.standings import SizeGroup
-from tokenizer_training.corpus.mix import MixedCorpus
-from tokenizer_training.corpus.split import SplitSizes
+from tokenizer_training.held_out.mix import MixedCorpus
+from tokenizer_training.held_out.split import SplitSizes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,7 @@ class RankResult(TabularResult):
     """None if the ranking is preliminary, first place is shared, or other budgets disagree."""
     verdict: str = ""
     recommended: str | None = None
-    """The tokenizer to use, with or without a winner. Only release 1's results have None."""
+    """The tokenizer to use, with or without a winner."""
     recommendation: str = ""
     """Why it is recommended, and what would change that."""
 

@@ -6,22 +6,21 @@ import numpy as np
 
 from pipelines.rank.candidates import Candidates
 from pipelines.rank.options import RankRequest
-from pipelines.rank.recommendation import with_recommendation
 from pipelines.rank.result import BudgetResult, Excluded, Ranked, RankResult, SeedResult
-from pipelines.rank.training import RankingOutcomes
-from pipelines.rank.verdict import with_verdict
-from tokenizer_training.analysis.bigram import MAX_FITTED_BYTES, bigram_bits_by_part
+from pipelines.rank.trials import RankingOutcomes
+from pipelines.rank.verdict import with_recommendation, with_verdict
 from tokenizer_training.analysis.intervals import Estimate
-from tokenizer_training.analysis.standings import standings, standings_by_size
-from tokenizer_training.analysis.weighting import (
+from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
+from tokenizer_training.analysis.parts import (
     bytes_per_token_by_source,
     rates_by_source,
     weight_by_share,
 )
-from tokenizer_training.corpus.mix import list_mix, with_scores
-from tokenizer_training.corpus.split import split_sizes
+from tokenizer_training.analysis.standings import standings, standings_by_size
+from tokenizer_training.held_out.mix import list_mix, with_scores
+from tokenizer_training.held_out.split import split_sizes
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.results import load_result, save_result
+from tokenizer_training.store.folders import load_result, save_result
 
 # A model clearly beats its bigram if it is this share better, even at its interval's worse end.
 _CLEAR_GAIN = 0.01

@@ -1,14 +1,17 @@
 """This module says in words what a ranking shows, and claims no more than its scores allow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
-from pipelines.gpt.training.options import Budget
-from pipelines.gpt.training.planning import MAX_EPOCHS
 from pipelines.rank.result import BudgetResult, RankResult
 from pipelines.reporting.text import describe_size_groups
-from tokenizer_training.corpus.mix import mean_epochs
+from pipelines.training.options import Budget
+from pipelines.training.planner import MAX_EPOCHS
+from tokenizer_training.analysis.intervals import Estimate
+from tokenizer_training.analysis.recommendation import recommend
 from tokenizer_training.formatting import join_names
+from tokenizer_training.held_out.mix import mean_epochs
+from tokenizer_training.loading.base import AbstractTokenizer
 
 # Budgets closer than the first ratio count as one. We advise the second, since speeds vary.
 _DISTINCT_BUDGET_RATIO, _ADVISED_BUDGET_RATIO = 3, 4
@@ -106,3 +109,24 @@ def _describe_compression(result: RankResult, leaders: Sequence[str]) -> str:
         return f"Compression would have picked {result.best_compression} instead."
     picked = result.best_compression if len(leaders) > 1 else "the same"
     return f"Compression would have picked {picked}."
+
+
+def with_recommendation(
+    result: RankResult, scores: Mapping[str, Estimate], tokenizers: Mapping[str, AbstractTokenizer]
+) -> RankResult:
+    """Recommend one of the ranked tokenizers, even if the ranking has no clear winner."""
+    best = recommend(scores, tokenizers, {r.tokenizer: r.bytes_per_token for r in result.results})
+    # The groups run from the smallest size to the largest, each with its best tokenizer first.
+    index = next(i for i, group in enumerate(result.sizes) if best.tokenizer in group.tokenizers)
+    changes = []
+    for neighbour, cause in [
+        (index + 1, "A larger model with more text favours a larger vocabulary"),
+        (index - 1, "More epochs over this text favour a smaller vocabulary"),
+    ]:
+        if 0 <= neighbour < len(result.sizes):
+            rival = result.sizes[neighbour].tokenizers[0]
+            gap = scores[rival].value / scores[best.tokenizer].value - 1
+            side = "behind" if gap >= 0 else "ahead"
+            changes.append(f"{cause}: {rival} is {abs(gap):.1%} {side} here.")
+    advice = best.describe(" for a model of about this size and budget", *changes)
+    return replace(result, recommended=best.tokenizer, recommendation=advice)

@@ -10,7 +10,7 @@ from pipelines.reporting.tables import escape_markdown, markdown_paragraph
 from pipelines.reporting.text import format_percent
 from tokenizer_training.loading.files import load_json
 from tokenizer_training.runtimes.portability import TOKENIZERS_1, list_runtimes
-from tokenizer_training.store.card_checksum import with_checksum
+from tokenizer_training.store.fingerprints import with_checksum
 from tokenizer_training.store.provenance import Provenance
 from tokenizer_training.training.saving import TOKENIZER_FILE
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from pipelines.reporting.text import escape_controls
-from tokenizer_training.analysis.heaps import Heaps
+from tokenizer_training.analysis.words import Heaps
 from tokenizer_training.store.fingerprints import fingerprint
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pipelines.reporting.glossary import BITS_PER_BYTE, BYTES_PER_TOKEN
 from pipelines.reporting.tables import Cell, Table, markdown_table, number_cell
 from pipelines.reporting.text import format_percent, three_decimals
-from tokenizer_training.corpus.mix import MixedCorpus
 from tokenizer_training.formatting import format_bytes
+from tokenizer_training.held_out.mix import MixedCorpus
 
 Mix = Sequence[MixedCorpus]
 WEIGHTED = ", weighted by the mix"

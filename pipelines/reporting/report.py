@@ -1,9 +1,12 @@
 """This module writes a result as a report: an HTML page that needs no network, CSV or Markdown."""
 
 import base64
+import codecs
 import hashlib
+import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -13,17 +16,21 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pipelines.reporting import charts, glossary, text, tokens
+from pipelines.reporting import charts, glossary, text
 from pipelines.reporting.progress import show_progress
-from pipelines.reporting.results import Result
 from pipelines.reporting.tables import Table, csv_text
-from pipelines.reporting.usage import loading_snippet
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, pluralize
+from tokenizer_training.loading.base import readable_bytes
+from tokenizer_training.parsing import path_exists
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.cache import cached_entry, claim_entry, is_intact
-from tokenizer_training.store.card_checksum import has_checksum, is_edited, with_checksum
-from tokenizer_training.store.fingerprints import file_fingerprint
+from tokenizer_training.store.fingerprints import (
+    file_fingerprint,
+    has_checksum,
+    is_edited,
+    with_checksum,
+)
 from tokenizer_training.store.folders import WORK_FOLDER, write_atomic
 
 REPORT_MARK = '<meta name="generator" content="subwordlab">'
@@ -36,6 +43,9 @@ _MARKS = (
     "tokenizer,domain,split,vocab_size,lossy,",
     "tokenizer,vocab_size,bits_per_byte,bits_per_byte_low,",
 )
+# We write a stray byte as <e4>, and SentencePiece as <0xE4>.
+_BYTE = re.compile(r"<([89a-f][0-9a-f])>|<0x([0-9A-F]{2})>")
+_CONTINUATION = re.compile(rb"[\x80-\xbf]")
 
 
 class Figure(NamedTuple):
@@ -76,7 +86,7 @@ class Report:
         """Return a report without a template. `describe` yields its title and then its parts."""
         return cls("reporting/blocks.html", constants={"describe": describe})
 
-    def write(self, result: Result, path: str | os.PathLike[str]) -> None:
+    def write(self, result: Any, path: str | os.PathLike[str]) -> None:
         """Write the result in the format that the file's suffix names."""
         file = Path(path).expanduser()
         _require_known_suffix(file)
@@ -98,18 +108,18 @@ class Report:
         if is_csv:  # It has no place for a checksum, so the cache remembers that we wrote it.
             cached_entry(_SECTION, file_fingerprint(file), lambda entry: (entry / "csv").touch())
 
-    def notebook_html(self, result: Result) -> str:
+    def notebook_html(self, result: Any) -> str:
         """Return the summary as HTML that has no script, and styles nothing outside itself."""
         return self._render(result, "reporting/notebook.html", None)
 
-    def _page_html(self, result: Result, folder: Path) -> str:
+    def _page_html(self, result: Any, folder: Path) -> str:
         script = read_asset("page.js")
         # The page lets this one script run, and no other.
         digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
         layout = "reporting/page.html"
         return self._render(result, layout, folder, script=Markup(script), script_hash=digest)
 
-    def _render(self, result: Result, layout: str, folder: Path | None, **values: object) -> str:
+    def _render(self, result: Any, layout: str, folder: Path | None, **values: object) -> str:
         template = template_environment().get_template(self.template)
         return template.render(
             {**self.constants, **{function.__name__: function for function in self.functions}},
@@ -136,7 +146,7 @@ def template_environment() -> Environment:
     filters = (
         *(text.describe_compressor, text.format_duration, text.format_number, text.format_percent),
         *(text.show_whitespace, text.split_label, format_bytes, pluralize),
-        *(text.mark_code, tokens.join_split_characters, tokens.token_lines),
+        *(text.mark_code, join_split_characters, token_lines),
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests["term"] = lambda value: isinstance(value, glossary.Term)
@@ -189,3 +199,96 @@ def _require_known_suffix(path: Path) -> None:
         raise UserError(
             f"--report {path} must end in .html, .csv or .md. For JSON, use --json instead."
         )
+
+
+class Piece(NamedTuple):
+    """A `Piece` is one token, or several that make whole characters only together."""
+
+    text: str
+    tokens: Sequence[str]
+
+
+def join_split_characters(tokens: Sequence[str]) -> Iterator[Piece]:
+    """Yield the tokens as pieces: `<e4><bd>` and `<a0>` become the one piece `你`."""
+    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+    start, content = 0, b""
+    for index, token in enumerate(tokens):
+        token_bytes = _to_bytes(token.removeprefix("##") if index > start else token)
+        if index > start and not _CONTINUATION.match(token_bytes):  # The character is cut short.
+            yield Piece(readable_bytes(content), tokens[start:index])
+            start, content, token_bytes = index, b"", _to_bytes(token)
+        decoder.decode(token_bytes)
+        content += token_bytes
+        is_inside_character = bool(decoder.getstate()[0])
+        if not is_inside_character or index == len(tokens) - 1:
+            yield Piece(readable_bytes(content), tokens[start : index + 1])
+            start, content = index + 1, b""
+
+
+def token_lines(tokens: Sequence[str]) -> list[list[Piece]]:
+    """Return the pieces line by line. A line ends with the piece that holds its line break."""
+    lines = [list[Piece]()]
+    for piece in join_split_characters(tokens):
+        lines[-1].append(piece)
+        if "\n" in piece.text:
+            lines.append([])
+    return [line for line in lines if line]
+
+
+def _to_bytes(token: str) -> bytes:
+    def to_character(match: re.Match[str]) -> str:
+        return bytes.fromhex(match[1] or match[2]).decode(errors="surrogateescape")
+
+    return _BYTE.sub(to_character, token).encode(errors="surrogateescape")
+
+
+@dataclass(frozen=True)
+class Location:
+    """A `Location` has the folders or Hub ids from which `transformers` loads an answer."""
+
+    tokenizer: str
+    model: str | None = None
+    model_class: str = "AutoModelForCausalLM"
+
+
+class Snippet(NamedTuple):
+    """A `Snippet` is a sentence that says where something is, and the code that loads it."""
+
+    sentence: str
+    code: str
+
+
+def loading_snippet(location: Location, report_folder: Path | None) -> Snippet:
+    """Return the code that loads a location, for a report in that folder or else a notebook."""
+    tokenizer, model, where = location.tokenizer, location.model, ""
+    # A run's report may be published, so it does not say where on this machine the run is.
+    if report_folder and all(
+        _is_inside(path, report_folder) for path in (tokenizer, model) if path
+    ):
+        tokenizer = _relative(tokenizer, report_folder)
+        model = model and _relative(model, report_folder)
+        where = ", in the folder of this report"
+    if tokenizer.endswith(".json"):
+        classes, call = ["PreTrainedTokenizerFast"], f"(tokenizer_file={_quote(tokenizer)})"
+    else:
+        classes, call = ["AutoTokenizer"], f".from_pretrained({_quote(tokenizer)})"
+    lines = [f"tokenizer = {classes[0]}{call}"]
+    if model:
+        classes.insert(0, location.model_class)
+        lines.append(f"model = {location.model_class}.from_pretrained({_quote(model)})")
+    subject = "the tokenizer and its model" if model else "the tokenizer"
+    sentence = f"To load {subject}, run this{where}:"
+    return Snippet(sentence, "\n".join([f"from transformers import {', '.join(classes)}", *lines]))
+
+
+def _is_inside(path: str, folder: Path) -> bool:
+    is_hub_id = not (Path(path).is_absolute() or path_exists(path))
+    return not is_hub_id and Path(path).resolve().is_relative_to(folder.resolve())
+
+
+def _relative(path: str, folder: Path) -> str:
+    return f"./{Path(path).resolve().relative_to(folder.resolve()).as_posix()}".removesuffix(".")
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

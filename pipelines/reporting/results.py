@@ -1,35 +1,34 @@
-"""These base classes give each command's result a short `repr`, a notebook view and a DataFrame."""
+"""The base classes of results: a short `repr`, a notebook view, a DataFrame, and loading."""
 
+import os
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence, Sized
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
 
+from pipelines.reporting.report import (
+    Location,
+    Report,
+)
+from tokenizer_training.errors import UserError
+
 if TYPE_CHECKING:
     import pandas
+    import transformers
 
-    from pipelines.reporting.report import Report
-    from tokenizer_training.loading.base import BaseTokenizer
+    from tokenizer_training.loading.base import AbstractTokenizer
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = 50
 
 
-@dataclass(frozen=True)
-class Location:
-    """A `Location` has the folders or Hub ids from which `transformers` loads an answer."""
-
-    tokenizer: str
-    model: str | None = None
-    model_class: str = "AutoModelForCausalLM"
-
-
 def locations_of(
-    tokenizers: Iterable["BaseTokenizer"], names: Collection[str | None]
+    tokenizers: Iterable["AbstractTokenizer"], names: Collection[str | None]
 ) -> list[Location]:
     """Return the locations of the tokenizers of these names, if `transformers` can load them."""
     return [Location(t.location) for t in tokenizers if t.location and t.name in names]
@@ -71,7 +70,44 @@ class TabularResult(Result, ABC):
         return pandas.json_normalize(msgspec.to_builtins(self.records()), sep="_")
 
 
-def report_of(result: Result) -> "Report":
+class SavedResult(TabularResult):
+    """A result that is saved in a folder, and can load what it made."""
+
+    folder = Path()
+    """The `out` of the call that returned it."""
+    _directory = Path()
+
+    def saved_in(self, folder: Path, *locations: Location) -> Self:
+        """Note where the result is saved, and return it."""
+        vars(self).update(folder=folder, _directory=Path.cwd())
+        return self.located_at(*locations)
+
+    def load_tokenizer(self) -> "transformers.PreTrainedTokenizerBase":
+        """Load its tokenizer, as `AutoTokenizer` does."""
+        tokenizer: transformers.PreTrainedTokenizerBase = self._load(
+            "AutoTokenizer", self._location().tokenizer
+        )
+        return tokenizer
+
+    def load_model(self) -> "transformers.PreTrainedModel":
+        """Load its model, as `AutoModelForCausalLM` or the model's own class does."""
+        if not (location := self._location()).model:
+            raise UserError(f"{self.folder} holds no model. Call load_tokenizer instead.")
+        model: transformers.PreTrainedModel = self._load(location.model_class, location.model)
+        return model
+
+    def _location(self) -> Location:
+        if not self.locations:
+            raise UserError("This result saved no model or tokenizer of its own to load.")
+        return self.locations[0]
+
+    def _load(self, class_name: str, folder: str | Path) -> Any:
+        from pipelines.models.quiet import from_pretrained
+
+        return from_pretrained(class_name, str(self._directory / folder))
+
+
+def report_of(result: Result) -> Report:
     """Return the report that shows a result."""
     report: Report = resolve_name(result._report)
     return report
@@ -83,3 +119,21 @@ def _abridge(value: object) -> str:
     if isinstance(value, Sized) and not isinstance(value, str) and len(value):
         return f"<{len(value):,} item{'s' if len(value) > 1 else ''}>"
     return f"{value:.6g}" if isinstance(value, float) else _SHORT.repr(value)
+
+
+def write_report(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write a result as a report that needs no network.
+
+    Args:
+        result: What any function of subwordlab returned, except `read`.
+        path: An `.html` file. For `compare` and `rank`, it may be a `.csv` or `.md` file instead.
+
+    Example:
+        >>> subwordlab.write_report(subwordlab.stats("molecules.csv"), "stats.html")
+    """
+    if not isinstance(result, Result):
+        raise UserError(
+            f"A {type(result).__name__} has no report. Give the whole result of a function such "
+            "as compare. To describe a corpus, give the result of stats."
+        )
+    report_of(result).write(result, path)

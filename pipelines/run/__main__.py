@@ -81,10 +81,9 @@ def main(
             except UserError as error:
                 remedy = f"The run is finished in {out}, and the same command only pushes it."
                 raise UserError(f"{error} {remedy}") from None
-            result = PushedRun(
-                **{f.name: getattr(result, f.name) for f in fields(result)}, push=pushed
-            )
-    output.print(result, lambda result: print_run(result, out))
+            values = {field.name: getattr(result, field.name) for field in fields(result)}
+            result = PushedRun(**values, push=pushed).saved_in(result.folder, *result.locations)
+    output.print(result, print_run)
 
 
 if __name__ == "__main__":

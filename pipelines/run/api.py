@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,46 +10,44 @@ from typing import Any
 
 from model_configs import load_presets
 from pipelines.check.api import check_folder
+from pipelines.choosing.answer import compare_baselines, summarize_choice
+from pipelines.choosing.candidates import RunSetup
+from pipelines.choosing.card import folder_card
+from pipelines.choosing.choose import MEASURES, choose_tokenizer
 from pipelines.compare.api import compare_on_splits
 from pipelines.compare.result import CompareResult
 from pipelines.generate.api import generate, sample_molecules
 from pipelines.generate.result import GenerateResult
-from pipelines.gpt.arguments import locate_model
-from pipelines.gpt.training.options import Budget, LaunchOptions, ModelOptions, refuse_launcher
+from pipelines.models.arguments import locate_model
 from pipelines.outputs import MODEL_FOLDER, TOKENIZERS_FOLDER, OutputFolder
-from pipelines.pretrain.api import pretrain_on_splits
-from pipelines.pretrain.options import PretrainRequest
+from pipelines.pretrain.folder import ModelFolder
 from pipelines.reporting.redaction import corpus_labels, redact
-from pipelines.reporting.results import Location
-from pipelines.run.answer import summarize_choice
-from pipelines.run.baselines import compare_baselines
-from pipelines.run.candidates import RunSetup
-from pipelines.run.card import folder_card
-from pipelines.run.choice import CHOICE_METHODS
-from pipelines.run.larger_model import plan_larger_model
+from pipelines.reporting.report import Location
+from pipelines.run.larger_model import parse_parameters, plan_larger_model
 from pipelines.run.result import RunResult
-from pipelines.run.selection import select_tokenizer
 from pipelines.score.api import score_texts
 from pipelines.score.result import ScoreResult
-from tokenizer_training.analysis.scaling_law import parse_parameters
-from tokenizer_training.corpus.contamination import EvalText, decontaminate
-from tokenizer_training.corpus.corpus import Corpus, read_corpora
-from tokenizer_training.corpus.in_memory import is_table
-from tokenizer_training.corpus.mix import MixLike, sample_held_out
-from tokenizer_training.corpus.options import HoldoutOptions, ReadOptions
-from tokenizer_training.corpus.sources import CorpusLike, OneCorpus
-from tokenizer_training.corpus.split import Splits, read_splits, split_sizes
-from tokenizer_training.errors import UserError, require_one_of, require_seed
-from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
-from tokenizer_training.loading.base import BaseTokenizer
-from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.provenance import (
-    Provenance,
-    library_versions,
-    read_provenance,
+from pipelines.training.options import (
+    Budget,
+    LaunchOptions,
+    ModelOptions,
+    TrainingConfig,
+    refuse_launcher,
 )
-from tokenizer_training.store.results import cached_result
+from pipelines.training.result import PretrainResult
+from tokenizer_training.corpus.corpus import Corpus, read_corpora
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike, OneCorpus, is_table
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.held_out.contamination import EvalText, decontaminate
+from tokenizer_training.held_out.mix import MixLike, sample_held_out
+from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
+from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
+from tokenizer_training.loading.base import AbstractTokenizer
+from tokenizer_training.progress import Note, Progress, Step, silent
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.folders import cached_result
+from tokenizer_training.store.provenance import Provenance, library_versions, read_provenance
 from tokenizer_training.training.options import TokenizerOptions
 
 OUTPUT_KIND = "run"
@@ -105,8 +102,8 @@ def run(
     Example:
         >>> subwordlab.run("molecules.csv", out="runs/quick", budget=subwordlab.Budget(minutes=1))
     """
-    require_seed(seed)
-    require_one_of("--choose-by", choose_by, CHOICE_METHODS)
+    config = TrainingConfig.of(model, budget, launch, seed)
+    require_one_of("--choose-by", choose_by, MEASURES)
     parameters = None if plan_for is None else parse_parameters("--plan-for", plan_for)
     refuse_launcher("run", "Give --processes instead, or launch pretrain.")
     if holding and holding.holdout == 0 and holding.validation is None:
@@ -114,8 +111,6 @@ def run(
             "run compares tokenizers on held-out text, so --holdout 0 needs --validation CORPUS."
         )
     folder, options = Path(out).expanduser(), options or TokenizerOptions()
-    model, budget, launch = model or ModelOptions(), budget or Budget(), launch or LaunchOptions()
-    request = PretrainRequest(model, budget, launch, seed)
     other_corpora = _as_list(also)
     labels = corpus_labels(*corpora, *other_corpora)
     output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
@@ -128,7 +123,7 @@ def run(
     mixed = validation.text.by_source() if validation.text.shares else []
     domains = {text.name for text in (validation.text, *mixed)}
     others = [c.renamed(f"also/{c.name}") if c.name in domains else c for c in others]
-    settings = {**options.settings, **request.settings, **splits.settings}
+    settings = {**options.settings, **config.settings, **splits.settings}
     sources, libraries = splits.train.sources, library_versions(*_LIBRARIES)
     provenance = Provenance(
         kind=OUTPUT_KIND, settings=settings, sources=sources, libraries=libraries
@@ -138,20 +133,19 @@ def run(
         output.require_replaceable(provenance)
         model_output = output.child(MODEL_FOLDER, "model")
 
-        def compare(tokenizers: Sequence[BaseTokenizer]) -> CompareResult:
+        def compare(tokenizers: Sequence[AbstractTokenizer]) -> CompareResult:
             compared = [*tokenizers, *_renamed_apart(baseline_tokenizers, tokenizers)]
             cache = output.work / "comparison.json"
             return compare_on_splits(
                 splits.train, validation, options.profile, others, compared, cache, seed, progress
             )
 
-        setup = RunSetup(splits, options, request, output, progress)
-        selection = select_tokenizer(setup, choose_by, compare)
-        choice, chosen, model_folder = selection.choice, selection.chosen, model_output.path
-        # The search counts against the budget, and the comparison does not.
-        started = time.perf_counter() - choice.seconds
-        request = replace(request, budget=choice.budget or budget, started=started)
-        pretraining = pretrain_on_splits(splits, chosen, model_output, request, progress)
+        setup = RunSetup(splits, options, config, output, progress)
+        choice, tokenizers, comparison = choose_tokenizer(setup, choose_by, compare)
+        chosen, model_folder = choice.scores[choice.name].candidate.tokenizer, model_output.path
+        pretraining = _pretrain(
+            ModelFolder(model_output, splits, chosen.with_eos_token(), choice.config)
+        )
 
         held_out = splits.test.selection_fingerprint, splits.validation.selection_fingerprint
         text_key = fingerprint(sources, splits.settings, held_out, libraries)
@@ -160,20 +154,20 @@ def run(
             model_folder, splits, output.work, key, seed, progress
         )
         gaps = compare_baselines(
-            setup, selection, pretraining.plan, baseline_tokenizers, validation.text
+            setup, choice, comparison, pretraining.plan, baseline_tokenizers, validation.text
         )
         result = RunResult(
             corpus=split_sizes(splits),
-            tokenizers=selection.saved,
-            comparison=selection.comparison,
+            tokenizers=tokenizers,
+            comparison=comparison,
             ranking=choice.ranking,
-            chosen_tokenizer=choice.tokenizer,
-            chosen_by=choice.method,
+            chosen_tokenizer=choice.name,
+            chosen_by=choice.measure,
             chosen_because=choice.reason,
             pretraining=pretraining,
             score=score,
             generation=generation,
-            search=summarize_choice(selection, gaps, options),
+            search=summarize_choice(choice, comparison, gaps, options),
             plan_for=plan_larger_model(parameters, setup) if parameters else None,
             findings=check_folder(
                 model_folder, chosen.is_lossy_by_design, validation.text, progress
@@ -183,15 +177,27 @@ def run(
             ),
         )
 
-        names = [tokenizer.tokenizer for tokenizer in selection.saved]
+        names = [tokenizer.tokenizer for tokenizer in tokenizers]
         _remove_old_tokenizers(output, names)
         # The comparison and the score were not known when each folder's card was first written.
         card = partial(folder_card, run=redact(result, labels))
         for saved in (*(_tokenizer_output(output, name) for name in names), model_output):
             saved.update_card(card)
         output.save_results(result, replace(provenance, result={"tokenizers": names}))
-    tokenizer_folder = folder / TOKENIZERS_FOLDER / choice.tokenizer
-    return result.located_at(Location(str(tokenizer_folder), str(model_folder)))
+    tokenizer_folder = folder / TOKENIZERS_FOLDER / choice.name
+    return result.saved_in(folder, Location(str(tokenizer_folder), str(model_folder)))
+
+
+def _pretrain(saved: ModelFolder) -> PretrainResult:
+    output = saved.output
+    with output.lock():
+        if finished := saved.reuse():
+            return finished
+        output.progress(Step("Planning"))
+        from pipelines.training.train import train
+
+        inputs = saved.splits, saved.tokenizer, saved.config
+        return saved.save(train(*inputs, output.work, saved.provenance, output.progress))
 
 
 def _as_list(also: Any) -> list[CorpusLike]:
@@ -203,7 +209,7 @@ def _as_list(also: Any) -> list[CorpusLike]:
 
 
 def _validation_text(
-    splits: Splits, baselines: Sequence[BaseTokenizer], seed: int, progress: Progress
+    splits: Splits, baselines: Sequence[AbstractTokenizer], seed: int, progress: Progress
 ) -> EvalText:
     """Sample the validation split, without any text that a baseline was trained on."""
     indexes = {baseline.name: baseline.contamination for baseline in baselines}
@@ -214,8 +220,8 @@ def _validation_text(
 
 
 def _renamed_apart(
-    baselines: Sequence[BaseTokenizer], candidates: Sequence[BaseTokenizer]
-) -> list[BaseTokenizer]:
+    baselines: Sequence[AbstractTokenizer], candidates: Sequence[AbstractTokenizer]
+) -> list[AbstractTokenizer]:
     """Return the baselines, and rename any that has the name of a candidate."""
     names = {candidate.name for candidate in candidates}
     return [replace(b, name=f"baseline/{b.name}") if b.name in names else b for b in baselines]

@@ -1,37 +1,70 @@
 """This module answers `--plan-for`: a published vocabulary size, and what the corpus can fill."""
 
+import re
+from bisect import bisect_left
 from dataclasses import replace
 
 import numpy as np
 
-from pipelines.outputs import TOKENIZERS_FOLDER
-from pipelines.run.candidates import RunSetup
+from pipelines.choosing.candidates import RunSetup
 from pipelines.run.result import LargerModel
-from pipelines.train_tokenizers.api import OUTPUT_KIND, train_drafts
-from tokenizer_training.analysis import scaling_law
+from pipelines.train_tokenizers.api import train_unsaved
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 from tokenizer_training.store.fingerprints import fingerprint
-from tokenizer_training.store.folders import WORK_FOLDER
-from tokenizer_training.store.results import cached_result
+from tokenizer_training.store.folders import cached_result
 
+SOURCE = "Tao et al. 2024"
+FITTED_PARAMETERS = 33_000_000, 1_130_000_000
+"""The smallest and the largest model that the law was fitted on, without their embeddings."""
+_BEST_EMBEDDING_PARAMETERS, _EXPONENT = 3_145_728, 0.8354
+# The paper gives a model each width up to this many parameters.
+_WIDTHS = {
+    50e6: 512,
+    200e6: 768,
+    500e6: 1024,
+    1e9: 1536,
+    2e9: 2048,
+    5e9: 3200,
+    10e9: 4096,
+    20e9: 5120,
+    50e9: 6048,
+    100e9: 8192,
+    200e9: 12_288,
+    500e9: 16_384,
+    1e12: 20_480,
+}
+_UNITS = {"": 1, "m": 10**6, "b": 10**9, "t": 10**12}
 # Gowda and May (2020) found that translation models need about this many examples of a token.
 _MIN_COUNT = 100
 # This leaves room for the bytes and any special tokens, however small the model is.
 _MIN_TRAINED_SIZE = 1024
 
 
+def published_vocab_size(parameters: int) -> int:
+    """Return the compute-optimal size for a model of so many parameters, without its embeddings."""
+    scale = (parameters / FITTED_PARAMETERS[0]) ** _EXPONENT
+    width = [*_WIDTHS.values()][bisect_left([*_WIDTHS], parameters)]
+    return round(float(_BEST_EMBEDDING_PARAMETERS * scale) / width)
+
+
+def parse_parameters(option: str, value: int | str) -> int:
+    """Return a count of parameters: `parse_parameters("--plan-for", "1.5B")` is 1,500,000,000."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([mbt]?)", str(value).replace("_", "").lower())
+    if not match or not 1e6 <= (count := float(match[1]) * _UNITS[match[2]]) <= max(_WIDTHS):
+        raise UserError(
+            f"{option} must be a number of parameters from 1M to 1T, such as 125M or 7B, not "
+            f"{value!r}."
+        )
+    return round(count)
+
+
 def plan_larger_model(parameters: int, setup: RunSetup) -> LargerModel:
     """Look up the size for such a model, and count how much of a BPE of that size would be used."""
-    splits, options, folder, progress = (
-        setup.splits,
-        setup.options,
-        setup.output.path,
-        setup.progress,
-    )
-    seed = setup.request.seed
-    size, work = scaling_law.published_vocab_size(parameters), folder / WORK_FOLDER / "plan-for"
+    splits, options, seed, progress = setup.splits, setup.options, setup.config.seed, setup.progress
+    size, work = published_vocab_size(parameters), setup.output.work / "plan-for"
     request = replace(
         options,
         algorithm=["bpe"],
@@ -39,27 +72,21 @@ def plan_larger_model(parameters: int, setup: RunSetup) -> LargerModel:
         style=None,
         standardize=False,
     )
-    (draft,) = train_drafts(
-        splits,
-        setup.output.child(TOKENIZERS_FOLDER, OUTPUT_KIND),
-        [request],
-        (),
-        seed,
-        work,
-        progress,
-    )
+    (unsaved,) = train_unsaved(splits, setup.tokenizers_output, [request], (), seed, work, progress)
     sample = splits.train.sample(int(options.sample_bytes), seed)
     filled = cached_result(
         work / "filled.json",
-        fingerprint(draft.tokenizer.fingerprint, sample.selection_fingerprint, splits.train.bytes),
+        fingerprint(
+            unsaved.tokenizer.fingerprint, sample.selection_fingerprint, splits.train.bytes
+        ),
         int,
-        lambda: _count_filled(draft.tokenizer, sample, splits.train.bytes, progress),
+        lambda: _count_filled(unsaved.tokenizer, sample, splits.train.bytes, progress),
     )
-    smallest, largest = scaling_law.FITTED_PARAMETERS
+    smallest, largest = FITTED_PARAMETERS
     return LargerModel(
         parameters=parameters,
         published_vocab_size=size,
-        source=scaling_law.SOURCE,
+        source=SOURCE,
         is_extrapolated=not smallest <= parameters <= largest,
         filled_vocab_size=min(filled, size),
         min_count=_MIN_COUNT,

@@ -1,11 +1,10 @@
 """This module shows a run, in the terminal and as an HTML report."""
 
-from pathlib import Path
-
 from rich.table import Table
 from rich.text import Text
 
 from pipelines.check import view as check_view
+from pipelines.choosing.view import candidates_table, print_answer, size_chart
 from pipelines.compare import view as compare_view
 from pipelines.generate.view import MOLECULE_TERMS
 from pipelines.outputs import REPORT_FILE
@@ -24,15 +23,16 @@ from pipelines.reporting.terminal import (
     print_tables,
 )
 from pipelines.reporting.text import format_percent, on_one_line
-from pipelines.run import answer_view
-from pipelines.run.result import PushedRun, RunResult
+from pipelines.run.result import LargerModel, PushedRun, RunResult
 from pipelines.score.view import corpus_scores_table, describe_score
+from tokenizer_training.formatting import abbreviate
 
 NO_OTHER_DOMAIN = "No other domain was measured. To add one, use --also LABEL=CORPUS."
 
 
-def print_run(result: RunResult, folder: Path) -> None:
+def print_run(result: RunResult) -> None:
     """Print a summary of each stage, then the answer and the commands to try next."""
+    folder = result.folder
     compare_view.print_comparison(result.comparison)
     if len(result.comparison.domains) == 1:
         print_line(NO_OTHER_DOMAIN, "dim")
@@ -53,7 +53,10 @@ def print_run(result: RunResult, folder: Path) -> None:
     Console().print(grid)
     print_tables(*molecule_tables(result))
     check_view.print_problems(result.findings, str(folder))
-    answer_view.print_answer(result)
+    print_answer(result)
+    if result.plan_for:
+        print_heading("For a larger model")
+        print_line(describe_larger_model(result.plan_for))
     print_reports([folder / REPORT_FILE])
     if isinstance(result, PushedRun):
         print_push(result.push)
@@ -62,6 +65,26 @@ def print_run(result: RunResult, folder: Path) -> None:
     prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
     show = ["show", prompt, "-t", str(folder / "tokenizers")]
     print_next_steps([show, ["generate", str(folder / "model"), prompt, "--preset", "creative"]])
+
+
+def describe_larger_model(model: LargerModel) -> str:
+    """Say what the scaling law gives for `--plan-for`, and how much of that the corpus fills."""
+    parameters = abbreviate(model.parameters).replace("G", "B")
+    size = float(f"{model.published_vocab_size:.2g}")
+    sentences = [
+        f"For {parameters} parameters without embeddings, a scaling law ({model.source}) gives "
+        f"about {size:,.0f} tokens. That is published for English web text, and not measured here."
+    ]
+    if model.is_extrapolated:
+        sentences.append("The law was not fitted on models of this size.")
+    if model.filled_vocab_size >= model.published_vocab_size:
+        sentences.append("This corpus has enough text to fill that vocabulary.")
+    else:
+        sentences.append(
+            f"This corpus has enough text to fill about {model.filled_vocab_size:,}: past that, "
+            f"each new token occurs fewer than {model.min_count:,} times."
+        )
+    return " ".join(sentences)
 
 
 def molecule_tables(result: RunResult) -> list[tables.Table]:
@@ -92,7 +115,9 @@ REPORT = Report(
     [
         *compare_view.REPORT.functions,
         *rank_view.REPORT.functions,
-        *answer_view.FUNCTIONS,
+        candidates_table,
+        describe_larger_model,
+        size_chart,
         *check_view.FUNCTIONS,
         learning_curve,
         molecule_tables,

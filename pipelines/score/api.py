@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipelines.gpt.arguments import locate_model
-from pipelines.gpt.losses import TextLoss
+from pipelines.models.arguments import locate_model
+from pipelines.models.scoring import TextLoss
 from pipelines.score.result import Score, ScoreResult
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.analysis.intervals import ratio_interval
-from tokenizer_training.corpus.contamination import EvalText, select_eval_text
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least
+from tokenizer_training.held_out.contamination import EvalText, select_eval_text
 from tokenizer_training.loading.arguments import PathOrId
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent
@@ -84,8 +84,8 @@ def score_texts(
     The score on a mix is followed by the score on each of its corpora.
     """
     progress(Step("Loading the model"))
-    from pipelines.gpt.model_files import context_length, load_model
-    from pipelines.gpt.scoring import score_text
+    from pipelines.models.loading import context_length, load_model
+    from pipelines.models.scoring import score_text
 
     model = load_model(location)
     max_context = context_length(model)

@@ -5,13 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipelines.stats.result import DomainStats, StatsResult, WordCount
-from tokenizer_training.analysis.heaps import MIN_WORDS, fit_heaps
 from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
-from tokenizer_training.analysis.words import MAX_MEAN_WORD_CHARACTERS, WordFinder, count_words
+from tokenizer_training.analysis.words import (
+    MAX_MEAN_WORD_CHARACTERS,
+    MIN_WORDS,
+    WordFinder,
+    count_words,
+    fit_heaps,
+)
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.overlap import near_duplicate_share
 from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.held_out.near_duplicates import near_duplicate_share
 from tokenizer_training.progress import Progress, Step, silent
 
 _MAX_LISTED_WORDS, _MAX_WORD_CHARACTERS = 20, 100

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.reporting.results import TabularResult
-from tokenizer_training.analysis.heaps import Heaps
+from tokenizer_training.analysis.words import Heaps
 from tokenizer_training.corpus.limit import CorpusCut
 
 

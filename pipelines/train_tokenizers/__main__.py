@@ -36,7 +36,7 @@ def main(
             overwrite=overwrite,
             progress=progress,
         )
-    output.print(result, lambda result: print_tokenizers(result, out))
+    output.print(result, print_tokenizers)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from pipelines.reporting.results import TabularResult
+from pipelines.reporting.results import SavedResult
 from tokenizer_training.corpus.limit import CorpusCut
-from tokenizer_training.corpus.mix import MixedCorpus
-from tokenizer_training.corpus.split import SplitSizes
+from tokenizer_training.errors import require_one_of
+from tokenizer_training.held_out.mix import MixedCorpus
+from tokenizer_training.held_out.split import SplitSizes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.training.options import TokenizerOptions
 
@@ -28,7 +30,7 @@ class TrainedTokenizer:
     keeps_marks: bool = False
     """Whether GPT-2's pattern was widened, because the corpus has letters with combining marks."""
     special_tokens: list[str] | None = None
-    """All its special tokens. This is None for a folder that release 1 saved."""
+    """All its special tokens. This is None if its folder does not record them."""
     vocabulary_note: str | None = None
     """Why the vocabulary has this size, if the algorithm and not the corpus decides that."""
     mix: list[MixedCorpus] | None = None
@@ -37,7 +39,7 @@ class TrainedTokenizer:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class TokenizersResult(TabularResult):
+class TokenizersResult(SavedResult):
     """This lists the tokenizers that were trained on a corpus."""
 
     _report = "pipelines.train_tokenizers.view:REPORT"
@@ -49,10 +51,17 @@ class TokenizersResult(TabularResult):
         """Return a row for each tokenizer."""
         return self.tokenizers
 
+    def load_tokenizer(self, name: str | None = None) -> Any:
+        """Load a tokenizer, as `AutoTokenizer` does. If there are several, give its name."""
+        names = [row.tokenizer for row in self.tokenizers]
+        name = name or (names[0] if len(names) == 1 else "")
+        require_one_of("name", name, names)
+        return self._load("AutoTokenizer", self.folder / name)
+
 
 @dataclass(frozen=True)
-class Draft:
-    """A draft is a tokenizer that is being tried out. It is no part of any JSON."""
+class UnsavedTokenizer:
+    """A tokenizer that is being tried out. It is no part of any JSON."""
 
     tokenizer: HFTokenizer
     options: TokenizerOptions

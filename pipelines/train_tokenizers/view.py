@@ -1,7 +1,5 @@
 """This module shows the result of `train-tokenizers`."""
 
-from pathlib import Path
-
 from pipelines.reporting.glossary import VOCABULARY
 from pipelines.reporting.mix import mix_table, scores_table
 from pipelines.reporting.report import Report
@@ -11,11 +9,12 @@ from pipelines.train_tokenizers.result import TokenizersResult
 from tokenizer_training.formatting import format_bytes
 
 
-def print_tokenizers(result: TokenizersResult, folder: Path) -> None:
+def print_tokenizers(result: TokenizersResult) -> None:
     """Print a table of the tokenizers, and the commands to try next."""
     print_tables(*_tables(result))
+    folder = str(result.folder)
     print_next_steps(
-        [["show", "Any text you like", "-t", str(folder)], ["compare", "CORPUS", "-t", str(folder)]]
+        [["show", "Any text you like", "-t", folder], ["compare", "CORPUS", "-t", folder]]
     )
 
 

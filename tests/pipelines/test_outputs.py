@@ -12,7 +12,7 @@ from pipelines.outputs import OutputFolder, refuse_to_replace, stage_beside
 from pipelines.reporting.report import REPORT_MARK
 from subwordlab import UserError
 from tests.support.commands import needs_unix_signals, python
-from tokenizer_training.store.card_checksum import with_checksum
+from tokenizer_training.store.fingerprints import with_checksum
 from tokenizer_training.store.folders import write_json
 from tokenizer_training.store.provenance import Provenance, SourceRecord, read_provenance
 

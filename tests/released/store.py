@@ -6,10 +6,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import subwordlab
-from pipelines.gpt.training.monitor import Monitor
+from pipelines.training.monitor import Monitor
 from subwordlab.__main__ import main
 from tests.support.texts import sentences
-from tokenizer_training.store.provenance import FORMAT_VERSION
+from tokenizer_training.store.upgrade import FORMAT_VERSION
 
 TINY = "--layers 1 --width 8 --context 16 --batch-size 4 --steps 6"
 COMMANDS = {

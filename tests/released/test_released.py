@@ -6,7 +6,7 @@ import pytest
 
 from tests.released import interface
 from tests.released.store import TINY
-from tokenizer_training.store.provenance import FORMAT_VERSION
+from tokenizer_training.store.upgrade import FORMAT_VERSION
 
 
 def test_the_interface_only_grows_and_is_on_record():

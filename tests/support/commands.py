@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import psutil
 import pytest
 
-from pipelines.gpt.templates import stop_renderer
+from pipelines.models.templates import stop_renderer
 
 needs_unix_signals = pytest.mark.skipif(sys.platform == "win32", reason="it sends Unix signals")
 # Fails any look-up of, or connection to, a host other than this machine, before it is made.

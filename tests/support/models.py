@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from pipelines.gpt.gpt2 import build_gpt2
-from pipelines.gpt.model_files import save_model
+from pipelines.models.loading import save_model
 from tests.support.plans import plan_for
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 

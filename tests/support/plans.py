@@ -1,7 +1,7 @@
 """This module makes training plans without a corpus, for a machine whose speed is known."""
 
-from pipelines.gpt.training.plan import Machine
-from pipelines.gpt.training.planning import TokenEstimate, make_plan
+from pipelines.training.plan import Machine, TokenEstimate
+from pipelines.training.planner import make_plan
 from subwordlab import Budget, ModelOptions
 
 LAPTOP = Machine(device="cpu", total_bytes=16 << 30, free_bytes=8 << 30)

@@ -34,7 +34,7 @@ class Compressed:
 
     @property
     def is_sound(self) -> bool:
-        """False for a figure that is mostly noise, which only earlier versions stored."""
+        """False if the text is so short beside what was read first that the figure is noise."""
         return _is_sound(self.name, self.bytes, self.primed_bytes)
 
 

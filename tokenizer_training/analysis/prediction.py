@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.ngram import ngram_bits
-from tokenizer_training.analysis.parts import assign_parts
-from tokenizer_training.analysis.weighting import weight_by_share
+from tokenizer_training.analysis.parts import assign_parts, weight_by_share
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.loading.base import VocabTokenizer
 

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokenizer_training.batching import batch_by_size
 from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
 from tokenizer_training.corpus.storing import StoredSource, store_source
 from tokenizer_training.formatting import format_bytes, pluralize
+from tokenizer_training.processes import batch_by_size
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.cache import CacheEntry, cached_entry
 from tokenizer_training.store.fingerprints import fingerprint

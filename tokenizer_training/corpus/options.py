@@ -83,20 +83,3 @@ class ReadOptions:
     def first_bytes(self) -> int | None:
         """The amount of text after which reading stops, or None if all is read."""
         return None if self.max_bytes is None or self.spread else int(self.max_bytes)
-
-
-@dataclass(frozen=True, kw_only=True)
-class HoldoutOptions:
-    """These options say how much text to hold out for the validation and test splits."""
-
-    holdout: float | None = None
-    """The share to hold out, half for validation and half for test. 0 trains on everything.
-    Default: 0.1, or 0 with --validation."""
-    validation: str | None = None
-    """A corpus to validate on, in place of held-out text."""
-    keep_near_duplicates: bool = False
-    """Also measure on held-out text that nearly repeats training text. Scores will be too good."""
-
-    def __post_init__(self) -> None:
-        if self.holdout is not None and not 0 <= self.holdout < 1:
-            raise UserError(f"--holdout must be at least 0 and below 1, not {self.holdout}.")

@@ -1,25 +1,32 @@
 """This module turns each type of CORPUS argument into a `Source` of documents."""
 
+import ast
+import math
 import os
 import shutil
 import sys
+import sysconfig
+import tokenize
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
-from tokenizer_training.batching import batch_by_size
-from tokenizer_training.corpus.builtin import BUILTIN_CORPORA, STANDARD_LIBRARY
+import pyarrow as pa
+
 from tokenizer_training.corpus.files import Listing, list_files, read_files
+from tokenizer_training.corpus.formats.columnar import BATCH_ROWS, read_batches
+from tokenizer_training.corpus.formats.nested import BadField, texts_at
 from tokenizer_training.corpus.hub import HubDataset
-from tokenizer_training.corpus.in_memory import find_reader
 from tokenizer_training.corpus.input_file import Document, ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.parsing import parse_label, path_exists, unique_names
+from tokenizer_training.processes import batch_by_size
 from tokenizer_training.progress import Progress
-from tokenizer_training.store.file_hashes import FileStamp, hash_files
+from tokenizer_training.store.cache import FileStamp, hash_files
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import temporary_folder
 
@@ -35,6 +42,9 @@ OneCorpus: TypeAlias = Union[
 """An argument as on the command line, a path, a list of documents, a data set or a table."""
 CorpusLike: TypeAlias = Union[OneCorpus, Mapping[str, OneCorpus]]  # noqa: UP007
 """One corpus, or a mapping from labels to corpora."""
+STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+_ACCEPTED = "A corpus is a path, a list of strings, a Dataset, a DataFrame or an Arrow table"
+Reader = Callable[[ReadOptions, ReadNotes], Iterable[Iterable[str]]]
 
 
 @dataclass(frozen=True)
@@ -148,3 +158,97 @@ def _read_pipe(
             shutil.copyfileobj(stream, target)
         listing = Listing(copy.parent, [copy], file_argument=str(pipe or "standard input"))
         yield from read_files(listing, options, notes)
+
+
+def python_code() -> Iterator[str]:
+    """Yield the source of the standard library's top-level modules, one document each."""
+    for module in sorted(STANDARD_LIBRARY.glob("*.py")):
+        # These two describe the installation, paths included, and are no part of the library.
+        if not module.name.startswith(("_sysconfigdata", "sitecustomize")):
+            with tokenize.open(module) as source:
+                yield source.read()
+
+
+def python_docs() -> Iterator[str]:
+    """Yield each topic of the language reference, and each docstring of the standard library."""
+    from pydoc_data.topics import topics
+
+    seen: set[str] = set()
+    for text in [*(topics[name] for name in sorted(topics)), *_docstrings()]:
+        # The topics include one another, and a repeat could be both trained on and held out.
+        new_paragraphs = []
+        for paragraph in text.strip().split("\n\n"):
+            if paragraph.strip() not in seen:
+                seen.add(paragraph.strip())
+                new_paragraphs.append(paragraph)
+        if document := "\n\n".join(new_paragraphs).strip():
+            yield document.encode(errors="backslashreplace").decode()
+
+
+def _docstrings() -> Iterator[str]:
+    for source in python_code():
+        with warnings.catch_warnings(action="ignore"):
+            pending: list[ast.AST] = [ast.parse(source)]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+                yield ast.get_docstring(node) or ""
+                pending.extend(reversed(node.body))
+
+
+BUILTIN_CORPORA: dict[str, Callable[[], Iterator[str]]] = {
+    "builtin:python-docs": python_docs,
+    "builtin:python-code": python_code,
+}
+
+
+def is_table(corpus: object) -> bool:
+    """Return whether the object is a `Dataset`, a DataFrame or an Arrow table."""
+    if isinstance(corpus, type):
+        return False
+    is_arrow = hasattr(corpus, "__arrow_c_stream__") and hasattr(corpus, "schema")
+    is_pandas = hasattr(corpus, "iloc") and hasattr(corpus, "itertuples")
+    return is_arrow or is_pandas or hasattr(corpus, "with_format")
+
+
+def find_reader(corpus: Any) -> tuple[str, str, Reader]:
+    """Return the object's name as a domain, its name in messages, and a function that reads it."""
+    if is_table(corpus):
+        is_dataset = hasattr(corpus, "with_format")
+        name, noun = ("dataset", "the data set") if is_dataset else ("table", "the table")
+        return (
+            name,
+            noun,
+            lambda options, notes: [read_batches(_batches(corpus), options, noun, notes)],
+        )
+    is_iterable = isinstance(corpus, Iterable) and getattr(corpus, "ndim", None) != 0
+    if isinstance(corpus, bytes | bytearray | Mapping) or not is_iterable:
+        raise UserError(f"{_ACCEPTED}, not {type(corpus).__name__}.")
+    return "list", "the list", lambda options, notes: [_read_strings(corpus, options, notes)]
+
+
+def _batches(table: Any) -> Iterable[Any]:
+    if hasattr(table, "with_format"):
+        batches: Iterable[Any] = table.with_format("arrow").iter(BATCH_ROWS)
+    else:
+        batches = [table] if hasattr(table, "iloc") else pa.RecordBatchReader.from_stream(table)
+    return batches
+
+
+def _read_strings(items: Any, options: ReadOptions, notes: ReadNotes) -> Iterator[str]:
+    if hasattr(items, "isna"):
+        items = (None if gap else item for item, gap in zip(items, items.isna(), strict=True))
+    for number, item in enumerate(items, 1):
+        text = item.as_py() if isinstance(item, pa.Scalar) else item
+        if isinstance(text, float) and math.isnan(text):  # pandas writes a missing string so.
+            text = None
+        is_text = isinstance(text, str | None)
+        if not is_text and number == 1 and not options.skip_bad_records:
+            kind = f"{type(items).__name__} whose first item is {type(text).__name__}"
+            raise UserError(f"{_ACCEPTED}, not a {kind}.")
+        try:
+            if not is_text:
+                raise BadField(f"is {type(text).__name__}, not a string")
+            yield from texts_at(text, (), notes.turns)
+        except BadField as problem:
+            notes.bad_record("The list", f"item {number} {problem}")

@@ -11,9 +11,9 @@ from tokenizers import Tokenizer
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading import baselines, files, hugging_face
-from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer
+from tokenizer_training.loading.copies import TransformersTokenizer, load_object
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.loading.objects import TransformersTokenizer, load_object
 from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
 from tokenizer_training.loading.tiktoken_file import TiktokenFile
 from tokenizer_training.loading.vocab_files import VOCAB_JSON
@@ -33,7 +33,7 @@ _FILE_ENDINGS = ".json", ".model", ".tiktoken", ".txt"
 
 def load_tokenizers(
     arguments: TokenizersLike, progress: Progress = silent, *, hub_needs_json: bool = False
-) -> list[BaseTokenizer]:
+) -> list[AbstractTokenizer]:
     """Load every tokenizer that the arguments name, and give each a name of its own.
 
     Whatever had to be assumed about a tokenizer goes to `progress` as a note. With
@@ -60,7 +60,7 @@ def load_tokenizers(
 
 def load_tokenizer(
     argument: TokenizerLike, progress: Progress = silent, *, hub_needs_json: bool = False
-) -> BaseTokenizer:
+) -> AbstractTokenizer:
     """Load exactly one tokenizer."""
     tokenizer, *others = load_tokenizers(argument, progress, hub_needs_json=hub_needs_json)
     if others:
@@ -81,7 +81,7 @@ def load_hf_tokenizer(
     return to_hf_tokenizer(load_tokenizer(argument, progress, hub_needs_json=hub_needs_json))
 
 
-def to_hf_tokenizer(tokenizer: BaseTokenizer) -> HFTokenizer:
+def to_hf_tokenizer(tokenizer: AbstractTokenizer) -> HFTokenizer:
     """Return a tokenizer in the form that can be saved beside a model, or say why it has none."""
     if isinstance(tokenizer, SentencePieceTokenizer | TiktokenFile):
         return tokenizer.to_hf()
@@ -105,7 +105,7 @@ def _baseline_error(name: str) -> UserError:
 
 def _load(
     label: str | None, source: TokenizerLike, hub_needs_json: bool
-) -> list[tuple[BaseTokenizer, str]]:
+) -> list[tuple[AbstractTokenizer, str]]:
     """Return an argument's tokenizers, each with a longer name in case its own is taken."""
     if not isinstance(source, str | os.PathLike):
         copy = load_object(label, source)
@@ -134,7 +134,7 @@ def _load(
     return [(loaded[0][0], name)]
 
 
-def _load_path(label: str | None, argument: str) -> list[tuple[BaseTokenizer, str]]:
+def _load_path(label: str | None, argument: str) -> list[tuple[AbstractTokenizer, str]]:
     given = Path(os.path.abspath(os.path.expanduser(argument)))  # noqa: PTH100, PTH111
     if not (found := files.find_files(given) if given.is_dir() else [given]):
         raise UserError(

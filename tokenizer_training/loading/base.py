@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.corpus.corpus import Chunk
+from tokenizer_training.held_out.contamination import ContaminationIndex
 
 
 class Token(NamedTuple):
@@ -29,7 +29,7 @@ class Encoded(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False)
-class BaseTokenizer(ABC):
+class AbstractTokenizer(ABC):
     """Any tokenizer splits text into tokens. A rule-based one, such as spaCy's, has no ids."""
 
     name: str
@@ -61,7 +61,7 @@ class BaseTokenizer(ABC):
 
 
 @dataclass(kw_only=True, eq=False)
-class VocabTokenizer(BaseTokenizer):
+class VocabTokenizer(AbstractTokenizer):
     """A tokenizer with a vocabulary turns text into ids and back. It never adds special tokens."""
 
     vocab_size: int

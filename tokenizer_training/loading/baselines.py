@@ -10,7 +10,7 @@ import numpy as np
 from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.errors import UserError, missing_extra_error, require_one_of
 from tokenizer_training.loading.base import (
-    BaseTokenizer,
+    AbstractTokenizer,
     Encoded,
     Token,
     VocabTokenizer,
@@ -68,7 +68,7 @@ class TiktokenTokenizer(VocabTokenizer):
 
 
 @dataclass(kw_only=True, eq=False)
-class SpacyTokenizer(BaseTokenizer):
+class SpacyTokenizer(AbstractTokenizer):
     """This wraps spaCy's rule-based tokenizer for a language."""
 
     language: "spacy.language.Language"

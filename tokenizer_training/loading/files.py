@@ -6,14 +6,15 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from tokenizer_training.corpus.contamination import ContaminationIndex
 from tokenizer_training.errors import UserError, explain_hub_errors
+from tokenizer_training.held_out.contamination import ContaminationIndex
 from tokenizer_training.loading import sentencepiece_model, tiktoken_file, vocab_files
-from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.config import EXTRA_CONFIG_FILES, read_config
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.loading.vocab_files import MERGES_TXT, VOCAB_JSON, VOCAB_TXT
-from tokenizer_training.store.provenance import PROVENANCE_FILE, read_provenance
+from tokenizer_training.store.folders import PROVENANCE_FILE
+from tokenizer_training.store.provenance import read_provenance
 from tokenizer_training.training.saving import CHAT_TEMPLATE_FILE, CONFIG_FILE, TOKENIZER_FILE
 
 # Where a folder has a tokenizer in several formats, the first of these is loaded.
@@ -54,7 +55,7 @@ def _own_files(folder: Path) -> list[Path]:
     return next(filter(None, matches), [])
 
 
-def load_file(name: str, path: Path) -> BaseTokenizer:
+def load_file(name: str, path: Path) -> AbstractTokenizer:
     """Load the tokenizer in a file of any supported format, with the files that belong to it."""
     content = _read(path)
     # Llama 3 calls its tiktoken file tokenizer.model.

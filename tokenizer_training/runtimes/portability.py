@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from tokenizers.pre_tokenizers import PreTokenizer
 
-from tokenizer_training.loading.base import BaseTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.baselines import TiktokenTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
@@ -60,7 +60,7 @@ def _try_each_runtime(tokenizer: HFTokenizer) -> dict[str, str | None]:
     return obstacles
 
 
-def list_runtimes(tokenizer: BaseTokenizer) -> list[str]:
+def list_runtimes(tokenizer: AbstractTokenizer) -> list[str]:
     """Name the runtimes that are known to express a tokenizer."""
     if isinstance(tokenizer, TiktokenTokenizer):
         return ["transformers", TOKENIZERS_1, TIKTOKEN]

@@ -8,20 +8,22 @@ processes/ID/      that process's unfinished entries, and a claim on each entry 
 import atexit
 import os
 import shutil
+import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import msgspec
 from filelock import FileLock, Timeout
 
 from tokenizer_training.errors import UserError, explain_full_disk
 from tokenizer_training.parsing import parse_size
-from tokenizer_training.store.fingerprints import file_fingerprint
+from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
 from tokenizer_training.store.folders import staging_folder, write_json
 
 SECTIONS = {
@@ -40,6 +42,9 @@ _MANIFEST_FILE, _CLAIM_SUFFIX = "manifest.json", ".claim"
 _KEY_PATTERN = "[0-9a-f]" * 32
 _Manifest = dict[str, tuple[int, int, str]]
 """The size, the modification time and the fingerprint of each file."""
+_MIN_REMEMBERED_BYTES = 8_000_000
+# FAT counts time in steps of 2 seconds, so a second edit within those could leave the same stamp.
+_SETTLING_NANOSECONDS = 2 * 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +143,6 @@ def evict(limit: int) -> int:
         for entry in entries:
             if (freed < excess or not limit) and not entry.is_in_use:
                 shutil.rmtree(entry.folder, ignore_errors=True)
-                entry.folder.with_suffix(".lock").unlink(missing_ok=True)  # Release 1 left one.
                 freed += entry.bytes
     return freed
 
@@ -251,3 +255,34 @@ def _stamp(file: Path) -> tuple[int, int]:
 
 def _folder_bytes(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.glob("*"))
+
+
+class FileStamp(NamedTuple):
+    """A file's stamp changes when it is written, even if its modification time is put back."""
+
+    size: int
+    modified: int
+    changed: int
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        """Return the stamp that a file has now."""
+        status = path.stat()
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def hash_files(paths: Sequence[Path]) -> str:
+    """Return one hash of the files' contents."""
+
+    def hash_contents() -> str:
+        return fingerprint(*map(file_fingerprint, paths))
+
+    settled, stamps = time.time_ns() - _SETTLING_NANOSECONDS, [*map(FileStamp.of, paths)]
+    is_small = sum(stamp.size for stamp in stamps) < _MIN_REMEMBERED_BYTES
+    if is_small or any(max(stamp.modified, stamp.changed) > settled for stamp in stamps):
+        return hash_contents()
+    key = fingerprint([bytes(path.resolve()) for path in paths], stamps)
+    entry = cached_entry(
+        "file-hashes", key, lambda folder: (folder / "hash").write_text(hash_contents())
+    )
+    return (entry.folder / "hash").read_text()

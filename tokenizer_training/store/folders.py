@@ -3,16 +3,19 @@
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from tokenizer_training.errors import explain_full_disk
 
-WORK_FOLDER = ".work"
+WORK_FOLDER, PROVENANCE_FILE = ".work", "provenance.json"
 UNFINISHED_PREFIX = ".unfinished-"
+PLAN_FILE, CHECKPOINT_FILE = "plan.json", "checkpoint.safetensors"
+Result = TypeVar("Result")
 
 
 def write_atomic(path: Path, content: bytes) -> None:
@@ -63,3 +66,34 @@ def remove_unfinished(folder: Path) -> None:
     pattern = f"{UNFINISHED_PREFIX}*"
     for path in [*folder.glob(pattern), *(folder / WORK_FOLDER).rglob(pattern)]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def cached_result(
+    path: Path,
+    key: str,
+    result_type: type[Result],
+    compute: Callable[[], Result],
+    on_reuse: Callable[[], None] = lambda: None,
+) -> Result:
+    """Return the result that `path` holds for `key`, or else compute it and save it there."""
+    if (result := load_result(path, key, result_type)) is not None:
+        on_reuse()
+        return result
+    result = compute()
+    save_result(path, key, result)
+    return result
+
+
+def save_result(path: Path, key: str, result: object) -> None:
+    """Write a result as JSON, with the key of the inputs that gave it."""
+    path.parent.mkdir(exist_ok=True)
+    write_json(path, {"key": key, "result": result})
+
+
+def load_result(path: Path, key: str, result_type: type[Result]) -> Result | None:
+    """Return the saved result, or None if it is missing, damaged or for another key."""
+    with suppress(OSError, KeyError, TypeError, msgspec.DecodeError):
+        stored = msgspec.json.decode(path.read_bytes())
+        if stored["key"] == key:
+            return msgspec.convert(stored["result"], result_type)
+    return None

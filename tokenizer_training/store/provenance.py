@@ -10,10 +10,9 @@ import msgspec
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import as_flag
 from tokenizer_training.store.fingerprints import file_fingerprint
-from tokenizer_training.store.folders import WORK_FOLDER
+from tokenizer_training.store.folders import PROVENANCE_FILE, WORK_FOLDER
+from tokenizer_training.store.upgrade import FORMAT_VERSION, upgrade_provenance
 
-FORMAT_VERSION = 1
-PROVENANCE_FILE = "provenance.json"
 # These are recorded only if they are given, so leaving one out is a change too.
 _OPTIONAL_SETTINGS = dict.fromkeys(["mix", "from", "keep_near_duplicates"])
 
@@ -47,8 +46,7 @@ class Provenance:
         changes = [
             _describe_change(name, self.settings.get(name), value)
             for name, value in settings.items()
-            # A flag that was not recorded was off.
-            if self.settings.get(name, False if value is False else None) != value
+            if self.settings.get(name) != value
         ]
         if [s.fingerprint for s in self.sources] != [s.fingerprint for s in requested.sources]:
             changes.append("the corpus")
@@ -86,8 +84,8 @@ def read_provenance(folder: Path, name: str = PROVENANCE_FILE) -> Provenance | N
             return None
         if stored["format_version"] > FORMAT_VERSION:
             raise UserError(f"{folder} was written by a newer subwordlab. Upgrade to open it.")
-        return msgspec.convert(stored, Provenance)
-    except (OSError, KeyError, TypeError, msgspec.DecodeError):
+        return msgspec.convert(upgrade_provenance(stored), Provenance)
+    except (OSError, KeyError, TypeError, AttributeError, msgspec.DecodeError):
         return None
 
 

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import subwordlab
-from pipelines.check.checks import CHECKS
+from pipelines.check.api import CHECKS
 from tests.support import bases
 from tests.support.texts import sentences
 

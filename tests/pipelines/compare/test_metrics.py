@@ -11,7 +11,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 import subwordlab
 from pipelines.compare.metrics import METRICS
 from pipelines.compare.result import Measurement
-from pipelines.compare.sample_metrics import with_typo
+from pipelines.compare.sample import with_typo
 from tests.support import texts
 
 

@@ -9,9 +9,9 @@ from rapidfuzz.distance import Levenshtein
 from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
 
 import subwordlab
-from pipelines.gpt.arguments import load_for_generation
 from pipelines.gpt.gpt2 import build_gpt2
-from pipelines.gpt.model_files import save_model
+from pipelines.models.arguments import load_for_generation
+from pipelines.models.loading import save_model
 from tests.support.models import always_predicting
 from tests.support.plans import plan_for
 from tests.support.texts import sentences

@@ -16,16 +16,15 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import subwordlab
 from pipelines.extend.verdict import verdict
 from pipelines.extend.view import before_and_after_tables
-from pipelines.gpt import device
-from pipelines.gpt.decoding import speed
-from pipelines.gpt.training.monitor import Monitor
-from pipelines.gpt.training.plan import CurvePoint
+from pipelines.models import device, speed
 from pipelines.playground.api import serve
+from pipelines.training.monitor import Monitor
+from pipelines.training.plan import CurvePoint
 from tests.support import bases
 from tests.support.commands import needs_unix_signals
 from tests.support.texts import INPUTS
 from tokenizer_training.analysis.intervals import Interval
-from tokenizer_training.corpus.split import read_splits
+from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.progress import silent
 
 FAMILIES = "llama", "qwen", "gpt2"

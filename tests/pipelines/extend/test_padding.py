@@ -6,8 +6,8 @@ import transformers
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import subwordlab
-from pipelines.gpt.arguments import locate_base
-from pipelines.gpt.pretrained import gets_pad_token
+from pipelines.models.arguments import locate_base
+from pipelines.models.derived import gets_pad_token
 from tests.support import bases
 from tests.support.texts import sentences
 from tokenizer_training.progress import silent

@@ -1,4 +1,4 @@
-from pipelines.generate.summary import copied_bytes
+from pipelines.generate.metrics import copied_bytes
 from tests.support.texts import letters
 from tokenizer_training.corpus.corpus import read_corpora
 

@@ -8,8 +8,8 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, GenerationConfig
 
 import subwordlab
-from pipelines.gpt.boundaries import Boundaries
-from pipelines.gpt.decoding.prompts import LoadedModel
+from pipelines.models.boundaries import Boundaries
+from pipelines.models.prompts import LoadedModel
 from tests.support.models import always_predicting, save_untrained
 from tests.support.texts import modules, sentences
 from tokenizer_training.loading.arguments import load_hf_tokenizer

@@ -7,7 +7,7 @@ from tokenizers import processors
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import subwordlab
-from pipelines.gpt.chat import CHATML
+from pipelines.models.chat import CHATML
 from tests.support.models import always_predicting
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 import subwordlab
-from pipelines.generate import molecules
+from pipelines.generate import metrics as generate_metrics
 from pipelines.generate.result import MoleculeMetrics
 from tests.support import texts
 from tests.support.models import always_predicting
@@ -12,7 +12,7 @@ from tokenizer_training.corpus.corpus import read_corpora
 
 def measure(written, corpus, stop_reason="eos"):
     samples = [SimpleNamespace(prompt="", text=text, stop_reason=stop_reason) for text in written]
-    (metrics,) = molecules.measure_molecules([samples], corpus and read_corpora([corpus])[0])
+    (metrics,) = generate_metrics.measure_molecules([samples], corpus and read_corpora([corpus])[0])
     return metrics
 
 
@@ -54,7 +54,7 @@ def test_generate_reports_them_for_smiles_only(cli, write, model):
 
 
 def test_without_rdkit_it_says_what_to_install(cli, model, monkeypatch):
-    monkeypatch.setattr(molecules, "find_spec", lambda _: None)
+    monkeypatch.setattr(generate_metrics, "find_spec", lambda _: None)
     outcome = cli("generate", model, "CC", "--num-samples", 2)
     assert "[chemistry] extra" in outcome.err and "valid" not in outcome.err
 

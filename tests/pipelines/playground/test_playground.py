@@ -16,8 +16,8 @@ import pytest
 from playwright.sync_api import expect
 
 import subwordlab
-from pipelines.gpt.arguments import load_for_generation
-from pipelines.gpt.decoding.samples import Streamed
+from pipelines.models.arguments import load_for_generation
+from pipelines.models.prompts import Streamed
 from pipelines.playground import api
 from tests.support.commands import MAIN, restore_sigint
 from tests.support.models import always_predicting
@@ -184,7 +184,7 @@ def test_labels_have_enough_contrast(browser, server, scheme):
 def test_stop_says_so_and_spares_another_tab(browser, tmp_path):
     model = always_predicting({"a": 0.9, "b": 0.1}, tmp_path / "model")
     # Each token takes 20 ms more, so that both tabs are generating when one is stopped.
-    slow = "import time, pipelines.gpt.decoding.samples as s; step = s.StreamingDecoder.step\n"
+    slow = "import time, pipelines.models.prompts as s; step = s.StreamingDecoder.step\n"
     slow += "s.StreamingDecoder.step = lambda *a, **k: time.sleep(0.02) or step(*a, **k)\n"
     with serving(tmp_path, model, setup=slow) as server, browser.new_context() as context:
         first, second = context.new_page(), context.new_page()
@@ -206,7 +206,7 @@ def test_stop_says_so_and_spares_another_tab(browser, tmp_path):
 
 
 def test_a_new_text_ends_the_tabs_running_stream(tmp_path):
-    from pipelines.playground.model_tab import _ModelHandlers  # Gradio takes seconds to import.
+    from pipelines.playground.view import _ModelHandlers  # Gradio takes seconds to import.
 
     model = load_for_generation(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent)
     handlers, tab, greedy = (
@@ -240,7 +240,7 @@ def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
 
 
 def test_frames_come_before_the_end_and_closing_stops_the_model():
-    from pipelines.playground.model_tab import _stream_frames
+    from pipelines.playground.view import _stream_frames
 
     has_stopped = threading.Event()
 

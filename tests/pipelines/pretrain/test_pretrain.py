@@ -5,7 +5,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import subwordlab
-from pipelines.gpt.training import throughput, trainer
+from pipelines.training import throughput, trainer
 from subwordlab import Budget, HoldoutOptions, ModelOptions
 from tests.support.texts import sentences
 

@@ -16,10 +16,10 @@ from safetensors.torch import load_file
 
 import model_configs
 import subwordlab
-from pipelines.gpt.device import OutOfMemoryError, explain_out_of_memory
-from pipelines.gpt.training import distributed
-from pipelines.gpt.training.distributed import loopback_interface, start_process_group
-from pipelines.gpt.training.monitor import Monitor
+from pipelines.models.device import OutOfMemoryError, explain_out_of_memory
+from pipelines.training import distributed
+from pipelines.training.distributed import loopback_interface, start_process_group
+from pipelines.training.monitor import Monitor
 from tests.support.commands import in_new_process, pool_workers
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="these ranks are for the CPU")
@@ -153,7 +153,7 @@ def test_running_out_of_memory_under_a_launcher_waits_for_nobody(monkeypatch):
 
 WORKER_TASKS = """
 import pathlib, torch
-from pipelines.gpt.device import explain_out_of_memory
+from pipelines.models.device import explain_out_of_memory
 
 def note_leaving(group):
     destroy = torch.distributed.destroy_process_group

@@ -7,8 +7,8 @@ import signal
 import pytest
 
 import subwordlab
-from pipelines.gpt.training import planning
-from pipelines.gpt.training.monitor import Monitor
+from pipelines.training import plan
+from pipelines.training.monitor import Monitor
 from tests.support.commands import MAIN, needs_unix_signals, python
 from tests.support.texts import sentences
 
@@ -16,7 +16,7 @@ OPTIONS = "-t", "bytes", "--size", "nano", "--steps", 40, "--checkpoint-steps", 
 OPTIONS += "--dropout", 0.05, "--input-noise", 0.02, "--weight-decay", 0.01
 FAIL_AT_THE_THIRD_SAVE = """
 import os, resource, signal
-from pipelines.gpt.training import checkpoints
+from pipelines.training import checkpoints
 save_file, saves = checkpoints.save_file, []
 def failing_save(tensors, path, metadata):
     saves.append(path)
@@ -147,7 +147,7 @@ def test_a_share_of_an_epoch_resumes_on_the_same_sample(tmp_path, monkeypatch):
         if monitor.record.step == 5:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(planning, "_ESTIMATE_BYTES", 1000)
+    monkeypatch.setattr(plan, "_ESTIMATE_BYTES", 1000)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Monitor, "_report_progress", interrupt_at_step_5)
         pretrain("broken")

@@ -3,8 +3,8 @@
 import pytest
 
 import subwordlab
-from pipelines.push import retries
-from pipelines.push.retries import with_retries
+from pipelines.push import repository
+from pipelines.push.repository import with_retries
 from tests.support.hub import Answer
 
 
@@ -20,7 +20,7 @@ def test_the_errors_that_xet_raises(monkeypatch, error_type, message):
     def attempt():
         raise error_type("from the storage")
 
-    monkeypatch.setattr(retries, "_BACKOFF_SECONDS", (0,))
+    monkeypatch.setattr(repository, "_BACKOFF_SECONDS", (0,))
     with pytest.raises(subwordlab.UserError, match=message):
         with_retries(attempt, "user/m", lambda event: None)
 

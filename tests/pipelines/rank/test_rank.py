@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import subwordlab
-from pipelines.gpt.training.plan import Plan
-from pipelines.rank.training import Trial
+from pipelines.rank.trials import Trial
+from pipelines.training.plan import Plan
 from tests.support.commands import MAIN, needs_unix_signals, pool_workers
 from tests.support.texts import sentences
 

@@ -4,9 +4,9 @@ from dataclasses import fields
 
 import pytest
 
-from pipelines.gpt.training.options import Budget
 from pipelines.rank.result import BudgetResult, Ranked, RankResult
 from pipelines.rank.verdict import with_verdict
+from pipelines.training.options import Budget
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.standings import SizeGroup
 

@@ -13,7 +13,7 @@ import pytest
 
 import subwordlab as lab
 from pipelines.reporting.charts import series_style
-from pipelines.reporting.tokens import join_split_characters
+from pipelines.reporting.report import join_split_characters
 from tests.support.texts import sentences
 
 TEXT = "<b>Ka $1 and $2"

@@ -5,7 +5,7 @@ import pytest
 from tokenizers import Tokenizer
 
 import subwordlab
-from pipelines.run.search import steps
+from pipelines.choosing import choose
 from tests.support import texts
 
 NANO = subwordlab.ModelOptions(size="nano")
@@ -118,8 +118,8 @@ def test_numbers_get_the_digit_rules_and_special_tokens_keep_their_room(tmp_path
 
 @pytest.mark.slow
 def test_an_interrupted_search_goes_on_and_ends_as_an_unbroken_one(rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(steps, "MIN_TRIAL_STEPS", 2)
-    monkeypatch.setattr("pipelines.gpt.device.worker_environments", lambda *_: [{}])
+    monkeypatch.setattr(choose, "MIN_TRIAL_STEPS", 2)
+    monkeypatch.setattr("pipelines.models.device.worker_environments", lambda *_: [{}])
     unbroken = run(rows, tmp_path / "unbroken", 150, vocab_size=[600])
 
     def interrupt(event):

@@ -8,7 +8,7 @@ from transformers import OPTConfig, OPTForCausalLM
 
 import subwordlab
 from pipelines.gpt.gpt2 import build_gpt2
-from pipelines.gpt.model_files import save_model
+from pipelines.models.loading import save_model
 from tests.support.plans import plan_for
 from tests.support.texts import book
 from tokenizer_training.loading.arguments import load_hf_tokenizer

@@ -9,7 +9,7 @@ import pytest
 import subwordlab
 from tests.support.commands import MAIN, needs_unix_signals, pool_workers, restore_sigint
 from tests.support.texts import DOMAINS, letters
-from tokenizer_training.corpus.contamination import ContaminationIndex
+from tokenizer_training.held_out.contamination import ContaminationIndex
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokenizer_training.analysis.bigram import bigram_bits
+from tokenizer_training.analysis.ngram import bigram_bits
 
 sequences = st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=12), min_size=1, max_size=4)
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import texts
 from tokenizer_training.analysis.prediction import NgramScores, predict_each, score_ngrams
-from tokenizer_training.corpus.split import read_splits
+from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.loading.hugging_face import load_bytes
 from tokenizer_training.progress import silent
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tokenizer_training.analysis.intervals import Estimate
-from tokenizer_training.analysis.recommendation import describe_alternatives, recommend
+from tokenizer_training.analysis.recommendation import recommend
 from tokenizer_training.loading.arguments import load_tokenizers
 from tokenizer_training.progress import silent
 from tokenizer_training.runtimes.portability import list_runtimes
@@ -52,12 +52,14 @@ def test_a_noisy_third_makes_no_tie_of_a_clear_gap(tokenizers):
 
 
 def test_each_alternative_comes_with_its_cost(tokenizers):
-    values = {"unigram": 2.0, "bpe": 2.04, "wordpiece": 2.1}
-    tokens, runtime = describe_alternatives("unigram", values, tokenizers, EQUAL | {"wordpiece": 4})
+    def alternatives(bytes_per_token=EQUAL, **values):
+        return recommend(scores(0.001, **values), tokenizers, bytes_per_token).alternatives
+
+    tokens, runtime = alternatives(EQUAL | {"wordpiece": 4}, unigram=2.0, bpe=2.04, wordpiece=2.1)
     assert "wordpiece needs 25% fewer, for 5.0% more bits per byte" in tokens
     assert "load in tiktoken, use bpe, for 2.0% more" in runtime
-    assert describe_alternatives("unigram", values | {"bpe": 3.0}, tokenizers, EQUAL) == []
-    assert describe_alternatives("bpe", values, tokenizers, EQUAL) == []
+    assert alternatives(unigram=2.0, bpe=3.0, wordpiece=2.1) == []
+    assert alternatives(unigram=2.04, bpe=2.0, wordpiece=2.1) == []
 
 
 def test_runtimes_follow_the_algorithm(tokenizers):

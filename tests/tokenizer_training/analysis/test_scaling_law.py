@@ -1,7 +1,7 @@
 import pytest
 
+from pipelines.run.larger_model import parse_parameters, published_vocab_size
 from subwordlab import UserError
-from tokenizer_training.analysis.scaling_law import parse_parameters, published_vocab_size
 
 
 # These are from Table 1 of Tao et al. (2024), approach 2, which gives them in thousands.

@@ -8,16 +8,17 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipelines.gpt.training import windows
+from pipelines.training import data
 from tests.support.texts import book, sentences
 from tokenizer_training.corpus import sources, storing
 from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.split import read_splits
 from tokenizer_training.errors import UserError
+from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.progress import silent
-from tokenizer_training.store import file_hashes, shards
+from tokenizer_training.store import cache as cache_module
+from tokenizer_training.store import shards
 from tokenizer_training.store.cache import evict
 from tokenizer_training.training import counting
 from tokenizer_training.training.algorithms.bpe import BPE
@@ -52,14 +53,14 @@ def folder(write, tmp_path):
 def use_small_shards(monkeypatch, workers=1):
     monkeypatch.setattr(sources, "_SHARD_BYTES", 1)
     monkeypatch.setattr(counting, "_MAX_SHARD_BYTES", 9000)
-    monkeypatch.setattr(windows, "_SHARD_CHARACTERS", 3000)
+    monkeypatch.setattr(data, "_SHARD_CHARACTERS", 3000)
     monkeypatch.setattr(shards, "_MIN_BYTES_FOR_WORKERS", 0)
     monkeypatch.setattr(shards, "count_workers", lambda tasks: min(tasks, workers))
 
 
 def everything_about(folder):
     splits = read_splits([folder], READING, None, silent)
-    stream = windows.encode_corpus(splits.train, load_hf_tokenizer("bytes").with_eos_token())
+    stream = data.encode_corpus(splits.train, load_hf_tokenizer("bytes").with_eos_token())
     return (
         splits.train.stored[0].summary,
         [[*split.chunks()] for split in (splits.train, splits.validation, splits.test)],
@@ -100,7 +101,7 @@ def test_workers_report_the_first_fault_in_order(folder, monkeypatch):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(storing, "write_shard"), (counting, "_save_counts"), (windows, "_encode_shard")],
+    [(storing, "write_shard"), (counting, "_save_counts"), (data, "_encode_shard")],
 )
 def test_an_interrupted_job_goes_on_from_its_finished_shards(folder, monkeypatch, module, name):
     use_small_shards(monkeypatch)
@@ -125,14 +126,17 @@ def test_a_corpus_larger_than_the_cache_is_read_once(folder, monkeypatch):
 
 
 def test_an_unchanged_file_is_not_hashed_again_and_an_edit_is_noticed(write, monkeypatch):
-    monkeypatch.setattr(file_hashes, "_MIN_REMEMBERED_BYTES", 0)
-    hashed, path = record_calls(monkeypatch, file_hashes, "file_fingerprint"), write("a.txt", "old")
+    monkeypatch.setattr(cache_module, "_MIN_REMEMBERED_BYTES", 0)
+    hashed, path = (
+        record_calls(monkeypatch, cache_module, "file_fingerprint"),
+        write("a.txt", "old"),
+    )
 
     def read():
         return read_corpora([path])[0].passage_texts()
 
     assert (read(), read(), len(hashed)) == (["old"], ["old"], 2)  # It was only just written.
-    monkeypatch.setattr(file_hashes, "_SETTLING_NANOSECONDS", 0)
+    monkeypatch.setattr(cache_module, "_SETTLING_NANOSECONDS", 0)
     assert (read(), read(), len(hashed)) == (["old"], ["old"], 3)
     before = path.stat()
     time.sleep(0.02)

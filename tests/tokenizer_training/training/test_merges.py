@@ -7,7 +7,7 @@ from tokenizers import models, trainers
 
 import subwordlab
 from tests.support.texts import sentences
-from tokenizer_training.training.algorithms import merges, word_counts, wordpiece
+from tokenizer_training.training.algorithms import word_counts, wordpiece
 
 pytest.importorskip("ffbpe")
 # Few characters and small counts make many ties, which is where two trainers could differ.
@@ -18,8 +18,10 @@ WORDS = st.dictionaries(st.text("aab é日\n{#", min_size=1, max_size=12), st.in
 @given(WORDS, st.sampled_from([[], ["Z", "a"]]), st.integers(1, 60), st.sampled_from([2, 4096]))
 def test_both_trainers_learn_the_same_merges(words, alphabet, size, hot_pairs):
     arguments = [*words.items()], alphabet, size
-    with patch.object(merges, "_HOT_PAIRS", hot_pairs):
-        assert merges._learn_with_ffbpe(*arguments) == merges._learn_with_tokenizers(*arguments)
+    with patch.object(word_counts, "_HOT_PAIRS", hot_pairs):
+        assert word_counts._learn_with_ffbpe(*arguments) == word_counts._learn_with_tokenizers(
+            *arguments
+        )
 
 
 @settings(max_examples=200)
@@ -48,5 +50,5 @@ def test_a_platform_without_ffbpe_gets_the_same_file(tmp_path, monkeypatch, algo
         return (tmp_path / name / f"{algorithm}-500/tokenizer.json").read_bytes()
 
     with_ffbpe = train("with")
-    monkeypatch.setattr(merges, "find_spec", lambda name: None)
+    monkeypatch.setattr(word_counts, "find_spec", lambda name: None)
     assert train("without") == with_ffbpe

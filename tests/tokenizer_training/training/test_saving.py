@@ -6,7 +6,7 @@ import pytest
 from tokenizers import models
 from transformers import AutoTokenizer
 
-from pipelines.gpt.chat import CHATML
+from pipelines.models.chat import CHATML
 from pipelines.reporting.cards import special_tokens_section
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.training.algorithms import ALGORITHMS

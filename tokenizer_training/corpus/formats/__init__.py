@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from tokenizer_training.corpus.columns import TEXT_COLUMN_NAMES, normalize_name
 from tokenizer_training.corpus.formats import (
-    annotated,
     columnar,
     delimited,
     json_records,
@@ -52,9 +51,9 @@ FORMATS = {
     "fastq": Format(sequences.read_fastq, (".fastq", ".fq"), start=sequences.FASTQ_START),
     "genbank": Format(sequences.read_genbank, _GENBANK_SUFFIXES, start=sequences.GENBANK_START),
     "smi": Format(sequences.read_smiles, (".smi", ".smiles")),
-    "conllu": Format(annotated.read_conllu, (".conllu",), start=annotated.CONLLU_START),
+    "conllu": Format(plain.read_conllu, (".conllu",), start=plain.CONLLU_START),
     "warc": Format(warc.read, (".warc", ".wet"), signature=warc.SIGNATURE),
-    "wikiextractor": Format(annotated.read_wikiextractor, start=annotated.WIKIEXTRACTOR_START),
+    "wikiextractor": Format(plain.read_wikiextractor, start=plain.WIKIEXTRACTOR_START),
 }
 FORMAT_BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
 _SEPARATOR = re.compile(r"[,;\t|]")

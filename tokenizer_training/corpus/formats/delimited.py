@@ -1,14 +1,27 @@
 """This module reads CSV and TSV. Every cell stays text: none becomes a number or a null."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import dropwhile, islice
 
-from tokenizer_training.corpus.formats.csv_dialect import find_dialect
-from tokenizer_training.corpus.formats.csv_records import Dialect, parse_records, read_head
-from tokenizer_training.corpus.formats.tables import Row, is_blank
+from tokenizer_training.corpus.columns import SAMPLE_ROWS, is_non_text
+from tokenizer_training.corpus.formats.csv_records import (
+    EXCEL_SEPARATOR_LINE,
+    Dialect,
+    Record,
+    parse_records,
+    read_head,
+    table_lines,
+)
+from tokenizer_training.corpus.formats.tables import Row, TableHead, is_blank, usual_width
 from tokenizer_training.corpus.input_file import InputFile
 from tokenizer_training.formatting import pluralize
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+# This noncharacter serves for a table of one column, where commas are part of the text.
+_NO_SEPARATOR = "\uffff"
+_MAX_LINES_BEFORE_QUOTE = 20_000
 
 
 def read_csv(file: InputFile, separators: str = ",;\t|") -> Iterator[str]:
@@ -67,3 +80,118 @@ def _numbered_rows(file: InputFile, dialect: Dialect) -> Iterator[tuple[int, Row
             file.bad_record(record.line_number, problem)
         else:
             yield record.line_number, record.cells
+
+
+def find_dialect(file: InputFile, separators: str) -> Dialect:
+    """Return the file's dialect. `separators` has the one that its suffix suggests first."""
+    if declared := EXCEL_SEPARATOR_LINE.fullmatch(next(file.lines(), "")):
+        return _with_single_quotes(file, Dialect(declared[1])) or Dialect(declared[1])
+    tabs = Dialect("\t", '"' if _tsv_uses_quotes(file) else None)
+    dialects = [tabs if separator == "\t" else Dialect(separator) for separator in separators]
+    dialects = [_with_single_quotes(file, dialect) or dialect for dialect in dialects]
+    scores = {dialect: _score_dialect(file, dialect) for dialect in dialects}
+    # Text is full of commas, so of two equally regular readings the rarer separator is right.
+    best = max(dialects, key=lambda dialect: (scores[dialect], dialect.separator != ","))
+    has_named_header, regularity = scores[best]
+    # A TSV file without tabs may be misnamed, or have one column. Only a regular table overrules.
+    min_regularity = 0.9 if separators[0] == "\t" != best.separator else 0.5
+    if not has_named_header and regularity < min_regularity:
+        return Dialect(_NO_SEPARATOR, '"' if tabs.quote or _is_one_quoted_column(file) else None)
+    head = read_head(file, best)
+    header_index = head.named_header(file.options)
+    rows = [row for row in head.rows[header_index or 0 :] if len(row) > 1]
+    checked_rows = rows if header_index is None else rows[:1]
+    if best == tabs or not all(cell.startswith(" ") for row in checked_rows for cell in row[1:]):
+        return best
+    if header_index is None and _separator_is_punctuation(rows):
+        return Dialect(_NO_SEPARATOR, '"' if _is_one_quoted_column(file) else None)
+    return replace(best, has_space_after_separator=True)
+
+
+def _score_dialect(file: InputFile, dialect: Dialect) -> tuple[bool, float]:
+    """Return whether the dialect reveals a known header, and its share of rows of usual width."""
+    head = read_head(file, dialect)
+    header_index, rows = head.named_header(file.options), head.rows
+    if header_index is not None:
+        width, rows = len(rows[header_index]), rows[header_index:]
+    else:
+        width = usual_width(rows)
+        rows = list(dropwhile(lambda row: len(row) == 1, rows[:5])) + rows[5:]
+    if width < 2 or not rows:
+        return False, 0.0
+    return header_index is not None, sum(len(row) == width for row in rows) / len(rows)
+
+
+def _separator_is_punctuation(rows: list[Row]) -> bool:
+    """Tell sentences from a table with spaced separators: a table has numbers or a header."""
+    has_numbers = any(all(is_non_text(row[end]) for row in rows[1:] or rows) for end in (0, -1))
+    return not has_numbers and TableHead(rows).guess_header(must_exist=False) is None
+
+
+def _records_from_first_quote(file: InputFile, separator: str) -> list[Record]:
+    numbers = (number for number, line in enumerate(table_lines(file), 1) if '"' in line)
+    if not (first := next(numbers, None)):
+        return []
+    return list(islice(parse_records(file, Dialect(separator), first), SAMPLE_ROWS))
+
+
+def _with_single_quotes(file: InputFile, dialect: Dialect) -> Dialect | None:
+    """Return the dialect with `'` for its quote, if that is more than an apostrophe in the file."""
+    if dialect.separator not in file.start:
+        return None
+    opening, single = f"{dialect.separator}'", replace(dialect, quote="'")
+    lines = enumerate(islice(table_lines(file), _MAX_LINES_BEFORE_QUOTE), 1)
+    if not (first := next((n for n, line in lines if line[:1] == "'" or opening in line), None)):
+        return None
+    head = read_head(file, single).rows
+    width = usual_width(head)
+
+    def count_misfits(dialect: Dialect) -> int:
+        records = islice(parse_records(file, dialect, first), SAMPLE_ROWS)
+        return sum(bool(r.error) or len(r.cells) not in (0, width) for r in records)
+
+    misfits = count_misfits(single)
+    # A writer that quotes all text also quotes the header, where no apostrophe could be.
+    has_quoted_header = head and file.start.startswith(f"'{head[0][0]}'{opening}")
+    fits_better = 2 * misfits < count_misfits(dialect) or (has_quoted_header and not misfits)
+    return single if width > 1 and fits_better else None
+
+
+def _is_one_quoted_column(file: InputFile) -> bool:
+    """Tell a CSV writer's quotes from a hand-typed list in which some lines begin with a quote."""
+    records = _records_from_first_quote(file, _NO_SEPARATOR)
+    well_quoted = sum(not record.error and record.lines[0].startswith('"') for record in records)
+    malformed = sum(bool(record.error) for record in records)
+    return well_quoted >= malformed and file.suffix not in (".tsv", ".tab")
+
+
+def _tsv_uses_quotes(file: InputFile) -> bool:
+    """Return whether a spreadsheet or CSV writer quoted cells, although TSV has no quoting."""
+    records = _records_from_first_quote(file, "\t")
+    if malformed := sum(bool(record.error) or _has_bare_quote(record) for record in records):
+        # Only a writer doubles quotes. In a writer's file, a malformed record is damage, not text.
+        doubled = sum('"' in "".join(r.cells) and not _has_bare_quote(r) for r in records)
+        return doubled >= malformed
+    width = usual_width([record.cells for record in records])
+    quoted = [record for record in records if '"' in record.lines[0]]
+    if width > 1 and any(_is_two_stray_quotes(record, width) for record in quoted):
+        return False
+    needs_quotes = any(re.search('["\t\n,]', cell) for record in quoted for cell in record.cells)
+    first_line = next((line for line in table_lines(file) if line.strip()), "")
+    is_always_quoted = len(quoted) == sum(not is_blank(record.cells) for record in records)
+    return needs_quotes or (is_always_quoted and '"' in first_line)
+
+
+def _is_two_stray_quotes(record: Record, width: int) -> bool:
+    """Return whether a cell of several lines is really ordinary rows between two stray quotes."""
+    rows = [line.rstrip("\n").split("\t") for line in record.lines]
+    shapes = {(len(row), is_non_text(row[0]), bool(row[0].strip())) for row in rows}
+    has_doubled_quote = '"' in "".join(record.cells)
+    return len(rows) > 1 and len(shapes) == 1 and len(rows[0]) == width and not has_doubled_quote
+
+
+def _has_bare_quote(record: Record) -> bool:
+    """Return whether a cell holds a quote without itself being written in quotes."""
+    requoted = ('"' + cell.replace('"', '""') + '"' for cell in record.cells if '"' in cell)
+    raw = "".join(record.lines)
+    return any(cell not in raw for cell in requoted)

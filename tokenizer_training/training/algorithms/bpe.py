@@ -9,8 +9,7 @@ from tokenizers import models
 
 from tokenizer_training.byte_alphabet import to_byte_level
 from tokenizer_training.training.algorithms import base, word_counts
-from tokenizer_training.training.algorithms.merges import Merge, learn_merges
-from tokenizer_training.training.algorithms.placeholders import Placeholders
+from tokenizer_training.training.algorithms.word_counts import Merge, Placeholders, learn_merges
 from tokenizer_training.training.profiles import has_marks
 
 # A few quoted words of Hindi or Thai gain nothing from merging by characters, which is slower.

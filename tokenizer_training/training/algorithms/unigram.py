@@ -17,7 +17,7 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
 from tokenizer_training.byte_alphabet import from_byte_level
 from tokenizer_training.training.algorithms import base, word_counts
-from tokenizer_training.training.algorithms.placeholders import Placeholders
+from tokenizer_training.training.algorithms.word_counts import Placeholders
 
 # Every ASCII character has a token, so only the other half of the bytes can be needed.
 _ASCII = [chr(byte) for byte in range(0x80)]

@@ -2,22 +2,30 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from itertools import accumulate, chain, groupby
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from tokenizers.models import Model
 from tokenizers.trainers import Trainer
 
 from tokenizer_training.byte_alphabet import all_from_byte_level
+from tokenizer_training.store.folders import temporary_folder
+from tokenizer_training.training.profiles import Profile
 
 _DELIMITER = "\0"
 WordsByFrequency = list[tuple[str, int]]
 """Pre-tokenized words with their counts, the most frequent first."""
+Merge = tuple[str, str]
+_FIRST_CODE_POINT, _HOT_PAIRS = 0x20000, 4096
+_PRIVATE_USE_START = 0x100000
 
 
 def decode_words(words: WordsByFrequency) -> WordsByFrequency:
@@ -75,3 +83,67 @@ def count_occurrences(
         counts[left] += counts[left + right]
         counts[right] += counts[left + right]
     return counts
+
+
+def learn_merges(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
+    """Return the merges that bring the alphabet, with the words' own characters, to `size`."""
+    learn = _learn_with_ffbpe if find_spec("ffbpe") else _learn_with_tokenizers
+    return learn(words, alphabet, size)
+
+
+def _learn_with_tokenizers(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
+    trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
+    return [*map(tuple, run_trainer(models.BPE(), trainer, words)["merges"])]
+
+
+def _learn_with_ffbpe(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
+    import ffbpe
+
+    # ffbpe breaks ties differently for ASCII, and escapes some characters in its file. So each
+    # character is replaced by an ideograph, in the same order.
+    characters = sorted({*alphabet, *"".join(word for word, _ in words)})
+    replacements = {ord(c): _FIRST_CODE_POINT + rank for rank, c in enumerate(characters)}
+    originals = {replacement: code for code, replacement in replacements.items()}
+    # The window keeps positions for the most frequent pairs alone, which changes no merge.
+    trainer = ffbpe.BpeTrainer(
+        [], unit="unicode", tie_break="smallest_pair_id", hot_pair_window_size=_HOT_PAIRS
+    )
+    trainer.add_words([(word.translate(replacements), count) for word, count in words])
+    trainer.train(trainer.vocab_size + size)
+    with temporary_folder() as folder:
+        trainer.validate_model().save_merges_txt(path := folder / "merges.txt")
+        lines = path.read_text(encoding="utf-8").splitlines()[: max(0, size - len(characters))]
+    pairs = (line.split(" ")[:2] for line in lines)
+    return [(left.translate(originals), right.translate(originals)) for left, right in pairs]
+
+
+class Placeholders:
+    """`Placeholders` writes each of some atoms as one private-use character, and back again."""
+
+    def __init__(self, profile: Profile, atoms: Sequence[str]) -> None:
+        self._profile = profile
+        self._characters = {atom: chr(_PRIVATE_USE_START + i) for i, atom in enumerate(atoms)}
+        self._atoms = {ord(character): atom for atom, character in self._characters.items()}
+
+    @property
+    def characters(self) -> list[str]:
+        """The character that stands for each atom."""
+        return list(self._characters.values())
+
+    def substitute(self, words: WordsByFrequency) -> WordsByFrequency:
+        """Return the words with their atoms replaced. Where atoms merge, any other ends a word."""
+        if not self._profile.atoms:
+            return words
+        pattern, counts = regex.compile(self._profile.atoms), Counter[str]()
+
+        def replace(match: regex.Match[str]) -> str:
+            return self._characters.get(match[0], "\0" if self._profile.merges_atoms else match[0])
+
+        for word, count in words:
+            for piece in filter(None, pattern.sub(replace, word).split("\0")):
+                counts[piece] += count
+        return counts.most_common()
+
+    def restore(self, token: str) -> str:
+        """Return a token with its atoms spelled out."""
+        return token.translate(self._atoms)

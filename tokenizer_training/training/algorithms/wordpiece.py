@@ -11,9 +11,11 @@ from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers
 
 from tokenizer_training.byte_alphabet import CONTINUATION_BYTES, LEADING_BYTES, WORDPIECE_PREFIX
 from tokenizer_training.training.algorithms import base
-from tokenizer_training.training.algorithms.merges import learn_merges
-from tokenizer_training.training.algorithms.placeholders import Placeholders
-from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
+from tokenizer_training.training.algorithms.word_counts import (
+    Placeholders,
+    WordsByFrequency,
+    learn_merges,
+)
 
 _BERT_MAX_WORD_CHARACTERS = 100
 # Our vocabulary spells every word, but one from `train_new_from_iterator` does not. That one keeps

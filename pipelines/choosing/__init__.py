@@ -1,0 +1,1 @@
+"""Choose the tokenizer for the model of a run. Start with `choose.py`."""

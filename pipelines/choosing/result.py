@@ -1,0 +1,87 @@
+"""What a choice found. The field names are JSON keys of `run`."""
+
+from dataclasses import dataclass
+
+from pipelines.compare.result import CompareResult
+from pipelines.rank.result import RankResult
+from pipelines.score.result import ScoreResult
+from pipelines.train_tokenizers.result import TrainedTokenizer
+from pipelines.training.result import PretrainResult
+from tokenizer_training.analysis.intervals import Interval
+from tokenizer_training.held_out.split import SplitSizes
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchedTokenizer:
+    """This is one tokenizer that a run tried."""
+
+    tokenizer: str
+    algorithm: str
+    vocab_size: int
+    pre_tokenizer: str
+    """Its profile, or `pattern`, and any digit rule."""
+    bits_per_byte: float | None
+    """Its score by `measured_by`. Scores by different measures cannot be compared."""
+    measured_by: str | None
+    """`rank`, `ngram` or `bigram`. A lossy tokenizer has no score."""
+    behind: float | None
+    """The share by which the model would need more bits per byte with it than with the chosen one.
+    This is an estimate, and it can be compared across measures."""
+    bytes_per_token: float | None
+    runtimes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation:
+    """This measures a tokenizer against a rival, on seeds or text that did not select it."""
+
+    tokenizer: str
+    rival: str
+    behind: float
+    """The share by which the rival needs more bits per byte."""
+    interval: Interval | None
+    measured_by: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineGap:
+    """This compares a `--baseline` with the chosen tokenizer."""
+
+    tokenizer: str
+    behind: float | None
+    """The same estimate as a candidate's. It is None if the baseline is lossy or has no ids."""
+    bytes_per_token: float | None
+    lossy: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchResult:
+    """This lists the tokenizers that a run tried, and sums up what it found."""
+
+    candidates: list[SearchedTokenizer]
+    default: str
+    """The candidate that one would use without a search."""
+    gains: dict[str, float]
+    """The share of the default's bits per byte that each of the choices `vocab_size`,
+    `pre_tokenizer` and `algorithm` saved."""
+    confirmations: list[Confirmation]
+    baselines: list[BaselineGap]
+    answer: list[str]
+    """Three sentences: which tokenizer, how much better it is, and which choice mattered."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ChoiceResult:
+    """The part of a run's result that says how its tokenizer was chosen, and how that scored."""
+
+    corpus: SplitSizes
+    tokenizers: list[TrainedTokenizer]
+    comparison: CompareResult
+    ranking: RankResult | None
+    chosen_tokenizer: str
+    chosen_by: str
+    """`rank`, `ngram`, `bigram`, `round_trip_rate` or `only_candidate`."""
+    chosen_because: str
+    search: SearchResult
+    pretraining: PretrainResult
+    score: ScoreResult

@@ -1,1 +1,0 @@
-"""This package turns prompts into generated text."""

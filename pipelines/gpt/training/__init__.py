@@ -1,1 +1,0 @@
-"""This package plans and runs the training of a causal language model."""

@@ -1,0 +1,160 @@
+"""This module computes a model's loss on a text, in sliding windows that score each token once."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import PreTrainedModel
+
+from pipelines.models.boundaries import IGNORE_INDEX, find_boundaries
+from pipelines.models.device import explain_out_of_memory
+from pipelines.models.prompts import unknown_id_error
+from tokenizer_training.analysis.parts import assign_parts, parts_by_source, weight_by_share
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.errors import UserError
+from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.progress import Progress, Step, silent
+
+_LOGITS_PER_BATCH, _TOKENS_PER_BATCH = 1 << 22, 2048
+Window = tuple[list[int], int]
+"""The ids of a window, and how many of its last tokens it scores."""
+
+
+@dataclass(frozen=True)
+class TextLoss:
+    """This holds the loss on each part of a text. The parts are the same for every tokenizer."""
+
+    part_nats: NDArray[np.float64]
+    part_tokens: NDArray[np.int64]
+    part_bytes: NDArray[np.int64]
+    is_lossless: bool = True
+
+    @property
+    def part_bits(self) -> NDArray[np.float64]:
+        """The loss on each part in bits, from which confidence intervals are resampled."""
+        return self.part_nats / math.log(2)
+
+    @property
+    def nats_per_token(self) -> float:
+        """The mean cross-entropy loss."""
+        return math.fsum(self.part_nats) / float(self.part_tokens.sum())
+
+    @property
+    def perplexity(self) -> float:
+        """The exponential of the mean loss. It cannot compare different tokenizers."""
+        return math.exp(self.nats_per_token)
+
+    @property
+    def bits_per_byte(self) -> float | None:
+        """The loss per byte of text. A lossy tokenizer gets None, as lost text costs no bits."""
+        bits = math.fsum(self.part_nats) / math.log(2)
+        return bits / float(self.part_bytes.sum()) if self.is_lossless else None
+
+    def weighted(self, text: Corpus) -> "TextLoss":
+        """Return this loss on `text` with each corpus weighted by its share, if it is a mix."""
+        nats, sizes = weight_by_share(text, self.part_nats, self.part_bytes)
+        tokens, _ = weight_by_share(text, self.part_tokens, self.part_bytes)
+        return TextLoss(nats, tokens, sizes, self.is_lossless)
+
+    def by_source(self, text: Corpus) -> list["TextLoss | None"]:
+        """Return this loss on each source of `text`, or None for one without a token."""
+        nats, tokens, sizes = self.part_nats, self.part_tokens, self.part_bytes
+        return [
+            TextLoss(nats[parts], tokens[parts], sizes[parts], self.is_lossless)
+            if tokens[parts].any()
+            else None
+            for parts in parts_by_source(text, sizes)
+        ]
+
+
+@explain_out_of_memory("give a shorter --context")
+def score_text(
+    model: PreTrainedModel,
+    tokenizer: HFTokenizer,
+    text: Corpus,
+    context: int,
+    stride: int,
+    count_eos: bool = False,
+    progress: Progress = silent,
+) -> TextLoss:
+    """Return the model's loss. Each passage after a gap starts as a document does."""
+    boundaries = find_boundaries(model, tokenizer)
+    if boundaries.starts_windows:  # BOS takes the place of one token of context.
+        stride = max(1, min(stride, context - 1))
+    start = [boundaries.start_id]
+    end = [boundaries.end_id] if count_eos and boundaries.end_id is not None else []
+    task, total_bytes = f"Scoring {text.name}", text.bytes
+    progress(Step(task, 0, total_bytes))
+    nats, tokens, sizes = [], [], []
+    history, done_bytes, is_lossless = start, 0, not tokenizer.is_lossy_by_design
+    for chunks in text.batches(characters=20_000):
+        encodings = tokenizer.encode_chunks(chunks)
+        is_lossless = is_lossless and all(encoded.is_exact for encoded in encodings)
+        largest_id = max(max(encoded.ids, default=0) for encoded in encodings)
+        if largest_id >= (vocab_size := model.config.get_text_config().vocab_size):
+            raise unknown_id_error(tokenizer, largest_id, vocab_size)
+        windows: list[Window] = []
+        for chunk, encoded in zip(chunks, encodings, strict=True):
+            history = history[-context:] if chunk.continues else start
+            first_scored = len(history)
+            history = history + encoded.ids + (end if chunk.ends_document else [])
+            windows += sliding_windows(history, first_scored, context, stride)
+        windows = [(boundaries.window(ids), scored) for ids, scored in windows]
+        parts, part_bytes = assign_parts(chunks, encodings, with_eos=bool(end))
+        losses: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * (len(windows) + 1)
+        batch_bytes = int(part_bytes.sum())
+        for finished, (index, token_losses) in enumerate(_window_losses(model, windows), 1):
+            losses[index] = token_losses
+            progress(Step(task, done_bytes + batch_bytes * finished // len(windows), total_bytes))
+        nats.append(np.bincount(parts, np.concatenate(losses), len(part_bytes)))
+        tokens.append(np.bincount(parts, minlength=len(part_bytes)))
+        sizes.append(part_bytes)
+        done_bytes += batch_bytes
+    loss = TextLoss(
+        np.concatenate(nats), np.concatenate(tokens), np.concatenate(sizes), is_lossless
+    )
+    if not loss.part_tokens.any():
+        raise UserError(f"{tokenizer.name} drops all of {text.name}, so there is nothing to score.")
+    return loss
+
+
+def sliding_windows(ids: list[int], first: int, context: int, stride: int) -> Iterator[Window]:
+    """Yield the windows that score each token of `ids[first:]` exactly once.
+
+    With context 3 and stride 2, `[B, 1, 2, 3, 4, 5]` gives `([B, 1, 2, 3], 3), ([2, 3, 4, 5], 2)`.
+    """
+    while first < len(ids):
+        end = max(first + stride, context + 1)
+        yield ids[end - context - 1 : end], min(end, len(ids)) - first
+        first = end
+
+
+@torch.inference_mode()
+def _window_losses(
+    model: PreTrainedModel, windows: Sequence[Window]
+) -> Iterator[tuple[int, NDArray[np.float32]]]:
+    """Yield each window's index, with the nats of each token that it scores."""
+    # Sorting by length means that a batch of short documents is hardly padded.
+    waiting = sorted(range(len(windows)), key=lambda index: len(windows[index][0]))
+    max_tokens = min(
+        _LOGITS_PER_BATCH // model.config.get_text_config().vocab_size, _TOKENS_PER_BATCH
+    )
+    max_tokens *= 1 if model.device.type == "cpu" else 16
+    while waiting:
+        length = len(windows[waiting[-1]][0])
+        batch_size = max(1, max_tokens // (length - 1))
+        indices = waiting[-batch_size:]
+        del waiting[-batch_size:]
+        padded = [windows[i][0] + [IGNORE_INDEX] * (length - len(windows[i][0])) for i in indices]
+        ids = torch.tensor(padded, device=model.device)
+        inputs = ids[:, :-1].clamp(min=0)
+        logits = model(inputs, attention_mask=torch.ones_like(inputs), use_cache=False).logits
+        losses = torch.nn.functional.cross_entropy(
+            logits.flatten(0, 1).float(), ids[:, 1:].flatten(), reduction="none"
+        )
+        for index, row in zip(indices, losses.view_as(inputs).cpu().numpy(), strict=True):
+            window, scored = windows[index]
+            yield index, row[len(window) - 1 - scored : len(window) - 1]

@@ -1,0 +1,1 @@
+"""Train any causal language model. Start with `train.py`."""

@@ -1,0 +1,1 @@
+"""Keep held-out text apart from training text: splits, mixes, near-duplicates, contamination."""

@@ -1,0 +1,352 @@
+"""Record what a tokenizer or model was trained on, and keep it out of evaluation."""
+
+import zipfile
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenizer_training.corpus.corpus import Corpus, Mask
+from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.formatting import format_bytes, join_names, pluralize
+from tokenizer_training.held_out.near_duplicates import TextHashes
+from tokenizer_training.held_out.split import (
+    DEFAULT_HOLDOUT,
+    Splits,
+    split_corpus,
+    without_near_duplicates,
+)
+from tokenizer_training.store.folders import PROVENANCE_FILE, WORK_FOLDER
+from tokenizer_training.store.provenance import is_damaged, read_provenance
+
+CONTAMINATION_FILE = f"{WORK_FOLDER}/seen.npz"
+SPLITS = ("validation", "test", "train", "all")
+_PROVENANCE_KEY = "training_corpora"
+_LOSS = f"or what it was made from, is from the Hub or has lost its {CONTAMINATION_FILE}"
+_DOUBT = f"cannot be told from training text, as a candidate, {_LOSS}"
+
+
+@dataclass(frozen=True)
+class TrainingCorpus:
+    """This identifies a corpus that was trained on, for when the hashes of its text are lost."""
+
+    fingerprint: str
+    holdout: float
+    has_hashes: bool = True
+    has_separate_validation: bool = False
+    """If so, the passages of the validation split were trained on."""
+    has_long_documents: bool = True
+
+    def outside_held_out(self, corpus: Corpus) -> Mask:
+        """Return a mask of the passages that would have been trained on, had they been in it."""
+        splits = split_corpus(corpus, self.holdout)
+        return splits.train.selected | (splits.validation.selected & self.has_separate_validation)
+
+
+_Corpora = tuple[TrainingCorpus, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ContaminationIndex:
+    """A `ContaminationIndex` recognises the training text of a folder. It holds no text."""
+
+    trained: TextHashes
+    held_out: NDArray[np.uint64]
+    holdout: float
+    corpora: _Corpora
+    """The folder's own corpora, and those of the tokenizer or model that it was made from."""
+    keeps_near_duplicates: bool = False
+    held_out_text: tuple[Corpus, ...] = ()
+    """The passages of `held_out`, which only a new index has."""
+
+    @classmethod
+    def of(cls, trained: Corpus, splits: Splits) -> "ContaminationIndex":
+        """Index `trained`, which is the train split or the sample of it that was used."""
+        names = ["test"] if splits.has_separate_validation else ["test", "validation"]
+        texts = tuple(map(splits.as_assigned, names))
+        held_out = np.unique(np.concatenate([text.passage_hashes for text in texts]))
+        hashes = TextHashes.of(trained)
+        # A near-duplicate then stays out of metrics in whatever file it comes back.
+        for split in splits.near_duplicates.values():
+            hashes = hashes.union(replace(TextHashes.empty(), passages=split.passage_hashes))
+        facts = splits.has_separate_validation, bool(trained.is_from_long_document.any())
+        corpora = tuple(
+            TrainingCorpus(source.fingerprint, splits.holdout, True, *facts)
+            for source in trained.sources
+        )
+        return cls(hashes, held_out, splits.holdout, corpora, splits.keeps_near_duplicates, texts)
+
+    @classmethod
+    def load(cls, folder: Path) -> "ContaminationIndex | None":
+        """Load the index of an output folder, or return None if subwordlab did not make it."""
+        recorded = cls._from_provenance(folder)
+        try:
+            with np.load(folder / CONTAMINATION_FILE) as file:
+                # The provenance lists the folder's own corpora, and the file may list more.
+                corpora = (
+                    tuple(replace(c, has_hashes=True) for c in recorded.corpora) if recorded else ()
+                )
+                if "corpora" in file:
+                    corpora = msgspec.json.decode(file["corpora"].item(), type=_Corpora)
+                trained = TextHashes(file["trained"], file["anchors"], file["lines"])
+                keeps = bool(recorded and recorded.keeps_near_duplicates)
+                return cls(trained, file["held_out"], float(file["holdout"]), corpora, keeps)
+        except (FileNotFoundError, NotADirectoryError):
+            if recorded is None and is_damaged(folder):
+                raise _damage_error(folder / PROVENANCE_FILE) from None
+            return recorded
+        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+            raise _damage_error(folder / CONTAMINATION_FILE) from None
+
+    @classmethod
+    def _from_provenance(cls, folder: Path) -> "ContaminationIndex | None":
+        if (provenance := read_provenance(folder)) is None or not provenance.sources:
+            return None
+        holdout = provenance.settings.get("holdout", 0)
+        own = [{"fingerprint": s.fingerprint, "holdout": holdout} for s in provenance.sources]
+        try:
+            corpora = msgspec.convert(provenance.result.get(_PROVENANCE_KEY, own), _Corpora)
+        except msgspec.ValidationError:
+            return None
+        separate = bool(provenance.settings.get("validation"))
+        corpora = tuple(
+            replace(
+                c, has_hashes=False, has_separate_validation=c.has_separate_validation or separate
+            )
+            for c in corpora
+        )
+        keeps = bool(provenance.settings.get("keep_near_duplicates"))
+        return cls(TextHashes.empty(), np.empty(0, np.uint64), holdout, corpora, keeps)
+
+    def save(self, folder: Path) -> None:
+        """Write the index into an output folder."""
+        (folder / WORK_FOLDER).mkdir(exist_ok=True)
+        np.savez(
+            folder / CONTAMINATION_FILE,
+            trained=self.trained.passages,
+            anchors=self.trained.anchors,
+            lines=self.trained.lines,
+            held_out=self.held_out,
+            holdout=self.holdout,
+            corpora=msgspec.json.encode(self.corpora),
+        )
+
+    @property
+    def provenance_result(self) -> dict[str, Any]:
+        """What a folder's provenance must record, since a push leaves the hashes behind."""
+        corpora = dict.fromkeys(replace(corpus, has_hashes=False) for corpus in self.corpora)
+        return {_PROVENANCE_KEY: msgspec.to_builtins([*corpora])}
+
+    @property
+    def corpora_without_hashes(self) -> list[TrainingCorpus]:
+        """The corpora that are recognised only while they are unchanged."""
+        return [corpus for corpus in self.corpora if not corpus.has_hashes]
+
+    def union(self, other: "ContaminationIndex | None") -> "ContaminationIndex":
+        """Add the training text of `other`, as a model has also seen its tokenizer's."""
+        if other is None:
+            return self
+        held_out = self.held_out
+        for text in self.held_out_text:
+            seen = text.where(other.contaminated_passages(text))
+            held_out = held_out[~np.isin(held_out, seen.passage_hashes)]
+        corpora = tuple(dict.fromkeys([*self.corpora, *other.corpora]))
+        trained = self.trained.union(other.trained)
+        return replace(self, trained=trained, held_out=held_out, corpora=corpora)
+
+    def contaminated_passages(self, corpus: Corpus) -> Mask:
+        """Return a mask of the passages that repeat training text, exactly or nearly."""
+        # Our own held-out text shares lines and phrases with the train split, as fresh text would.
+        contaminated = self.trained.find_in(corpus, np.isin(corpus.index["hash"], self.held_out))
+        passage_counts = [source.passage_count for source in corpus.stored]
+        for known in self.corpora_without_hashes:
+            is_known = [source.fingerprint == known.fingerprint for source in corpus.sources]
+            contaminated |= known.outside_held_out(corpus) & np.repeat(is_known, passage_counts)
+        return contaminated
+
+    def doubtful_passages(self, corpus: Corpus, *, allow_for_excerpts: bool = False) -> Mask:
+        """Return a mask of the passages that may be from a changed corpus whose hashes are lost.
+
+        A passage stays in its split when its corpus changes. A part of a long document is cut
+        into other passages, so `allow_for_excerpts` doubts all if either corpus has a long one.
+        """
+        lost, masks = self.corpora_without_hashes, []
+        for source in corpus.by_source():
+            masks.append(doubtful := np.zeros_like(source.selected))
+            if source.sources[0].fingerprint in [known.fingerprint for known in lost]:
+                continue
+            for known in lost:
+                if known.holdout or allow_for_excerpts:
+                    doubtful |= known.outside_held_out(source)
+                if allow_for_excerpts:
+                    doubtful |= source.is_from_long_document | known.has_long_documents
+        return np.concatenate(masks)
+
+    def holdout_of(self, corpus: Corpus) -> float | None:
+        """Return the share that was held out of `corpus`, if it may be a training corpus."""
+        fingerprints = {source.fingerprint for source in corpus.sources}
+        holdouts = [c.holdout for c in self.corpora if c.fingerprint in fingerprints]
+        if self.doubtful_passages(corpus).any():
+            holdouts += [known.holdout for known in self.corpora_without_hashes]
+        splits = split_corpus(corpus, self.holdout)
+        hashes = np.concatenate([splits.validation.passage_hashes, splits.test.passage_hashes])
+        if len(hashes) and np.isin(hashes, self.held_out).mean() > 0.5:
+            holdouts.append(self.holdout)
+        return min(filter(None, holdouts), default=None)
+
+
+@dataclass(frozen=True)
+class EvalText:
+    """An `EvalText` is the text to evaluate on, with the name of the split that it came from."""
+
+    text: Corpus
+    split: str
+    left_out_passages: int = 0
+    """How many passages of that split were left out because they repeat training text."""
+    notes: Sequence[str] = ()
+    train_split: Corpus | None = None
+    """The train split of the same corpus, if the text is from a held-out split."""
+
+    def other_text(self, corpus: Corpus) -> Corpus:
+        """Return text to fit a bigram model or a compressor on. No held-out split is included."""
+        return (corpus if self.train_split is None else self.train_split).excluding(self.text)
+
+
+def select_eval_text(
+    corpus: Corpus,
+    indexes: Iterable[ContaminationIndex | None],
+    *,
+    default_split: str,
+    requested_split: str | None,
+    allow_for_excerpts: bool = False,
+) -> EvalText:
+    """Choose the text of `corpus` to evaluate on, without what any candidate was trained on.
+
+    That is `requested_split`, or else `default_split` of a training corpus, or else all the text.
+    """
+    if requested_split is not None:
+        require_one_of("--split", requested_split, SPLITS)
+    distinct = _distinct_indexes(indexes)
+    holdouts = {index: holdout for index in distinct if (holdout := index.holdout_of(corpus))}
+    splits = split_corpus(corpus, min(holdouts.values(), default=DEFAULT_HOLDOUT))
+    by_name = dict(zip(SPLITS, (splits.validation, splits.test, splits.train, corpus), strict=True))
+    name = requested_split or (default_split if holdouts and len(by_name[default_split]) else "all")
+    text, notes = by_name[name], []
+    is_doubtful = _doubtful_for_any(distinct, corpus, allow_for_excerpts and not requested_split)
+    if any(index.corpora_without_hashes for index in distinct) and not is_doubtful.any():
+        notes.append(f"A candidate, {_LOSS}, so its training text is known by {PROVENANCE_FILE}.")
+    if not requested_split and name != "all":
+        reason = _DOUBT if is_doubtful.any() else "was trained on"
+        notes.append(f"{corpus.name} {reason}, so only its {name} split is measured.")
+    is_held_out, is_seen = name in ("validation", "test"), _contaminated_for_any(distinct, text)
+    if is_held_out and not all(index.keeps_near_duplicates for index in holdouts):
+        is_seen |= without_near_duplicates(splits).near_duplicates[name].selected
+    contaminated, doubtful = text.where(is_seen), text.where(is_doubtful & ~is_seen)
+    if requested_split in ("train", "all"):
+        includes = f"{corpus.name}: --split {requested_split} includes"
+        if len(contaminated):
+            amount = _amount(contaminated)
+            notes.append(f"{includes} {amount} of training text, so the scores are too optimistic.")
+        if len(doubtful):
+            notes.append(f"{includes} {_amount(doubtful)} that {_DOUBT}.")
+    else:
+        text = text.where(~is_seen & ~is_doubtful)
+        notes += _describe_left_out(contaminated, doubtful)
+    left_out = len(by_name[name]) - len(text)
+    if not len(text):
+        reason = f"it has no {name} text"
+        if len(doubtful):
+            raise UserError(
+                f"{corpus.name} {_DOUBT}. Use the folder that has that file. Or add --split all if "
+                "this text is new to it, or --split test if it is the training corpus with edits."
+            )
+        if left_out:
+            reason = "a candidate was trained on all of it, or on near-duplicates"
+        raise UserError(
+            f"Nothing of {corpus.name} is left to measure: {reason}. Give other text. "
+            "With --split all, compare and score measure all of it regardless."
+        )
+    return EvalText(text, name, left_out, notes, splits.train if is_held_out else None)
+
+
+def decontaminate(
+    splits: Splits, name: str, indexes: Mapping[str, ContaminationIndex | None]
+) -> EvalText:
+    """Return a command's own held-out split, without what any candidate was trained on."""
+    held_out, assigned = splits.held_out(name), splits.as_assigned(name)
+    if not len(held_out):
+        raise UserError(
+            f"All the {name} text of {held_out.name} nearly repeats its training text, so any "
+            "score would be too good. Remove the near-duplicates, or give other text with "
+            "--validation CORPUS. To measure on them regardless, add --keep-near-duplicates."
+        )
+    text, notes = without_training_text(splits, name, indexes.values())
+    if not len(text):
+        names = [key for key in indexes if _contaminated_for_any([indexes[key]], held_out).any()]
+        if not names:
+            raise UserError(
+                f"The {name} text of {held_out.name} {_DOUBT}. Use the folder that has that file, "
+                "or give more text."
+            )
+        raise UserError(
+            f"All the {name} text of {held_out.name} went into training {join_names(names)}. "
+            "Train with text held out, or give --validation CORPUS."
+        )
+    return EvalText(text, name, len(assigned) - len(text), notes)
+
+
+def without_training_text(
+    splits: Splits, name: str, indexes: Collection[ContaminationIndex | None]
+) -> tuple[Corpus, list[str]]:
+    """Return what no candidate can have seen of a held-out split, with notes on the rest."""
+    text = splits.held_out(name)
+    is_seen = _contaminated_for_any(indexes, text)
+    is_doubtful = _doubtful_for_any(indexes, text)
+    notes = _describe_left_out(text.where(is_seen), text.where(is_doubtful & ~is_seen))
+    return text.where(~is_seen & ~is_doubtful), notes
+
+
+def _describe_left_out(contaminated: Corpus, doubtful: Corpus) -> list[str]:
+    reasons = (contaminated, "a candidate was trained on, or nearly"), (doubtful, _DOUBT)
+    return [f"{text.name}: left out {_amount(text)} that {why}." for text, why in reasons if text]
+
+
+def _amount(text: Corpus) -> str:
+    return f"{pluralize(len(text), 'passage')} ({format_bytes(text.bytes)})"
+
+
+def _damage_error(file: Path) -> UserError:
+    return UserError(
+        f"{file} is damaged, so the training text is not known. Restore it or train again, or "
+        "delete it to measure without leaving out training text."
+    )
+
+
+def _contaminated_for_any(indexes: Iterable[ContaminationIndex | None], corpus: Corpus) -> Mask:
+    contaminated = np.zeros_like(corpus.selected)
+    for index in _distinct_indexes(indexes):
+        contaminated |= index.contaminated_passages(corpus)
+    return contaminated
+
+
+def _doubtful_for_any(
+    indexes: Iterable[ContaminationIndex | None], corpus: Corpus, allow_for_excerpts: bool = False
+) -> Mask:
+    doubtful = np.zeros_like(corpus.selected)
+    for index in _distinct_indexes(indexes):
+        doubtful |= index.doubtful_passages(corpus, allow_for_excerpts=allow_for_excerpts)
+    return doubtful
+
+
+def _distinct_indexes(indexes: Iterable[ContaminationIndex | None]) -> list[ContaminationIndex]:
+    # Tokenizers that were trained together have identical indexes.
+    by_content = {
+        (i.trained.passages.tobytes(), i.held_out.tobytes(), i.corpora, i.holdout): i
+        for i in indexes
+        if i
+    }
+    return list(by_content.values())
