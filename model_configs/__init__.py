@@ -1,4 +1,4 @@
-"""This package holds the model sizes, generation presets and launch files, as data."""
+"""The model sizes, generation presets and launch files, as data."""
 
 import json
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""This module runs a command: it parses flags and `--config`, and turns errors into messages.
+"""Run a command: parse its flags and `--config`, and turn errors into messages.
 
 It imports little, since `subwordlab --help` needs nothing else.
 """
@@ -20,6 +20,7 @@ from cyclopts.config import Yaml
 
 from pipelines.reporting.text import escape_controls
 from tokenizer_training.errors import UserError
+from tokenizer_training.options import IS_COMMAND
 
 
 def new_app(name: str, summary: str | None = None) -> App:
@@ -57,6 +58,7 @@ def run_app(app: App, arguments: Sequence[str]) -> None:
         at = arguments.index("--separator")
         if re.match("---|-+$|--? ", arguments[at + 1]):  # Such a line would be taken for a flag.
             arguments[at : at + 2] = ["=".join(arguments[at : at + 2])]
+    was_command = IS_COMMAND.set(True)
     try:
         app.config = _load_config(arguments)
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
@@ -81,6 +83,8 @@ def run_app(app: App, arguments: Sequence[str]) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             _fail(f"{full} is full. Free some space there.", 2)
         _fail(f"{error.filename or 'A file'} cannot be read or written: {error.strerror}.", 2)
+    finally:
+        IS_COMMAND.reset(was_command)
 
 
 def _tune_process() -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pipelines import cli
+from pipelines.app import run_as_module
 from pipelines.reporting.report import Report
 from pipelines.reporting.results import TabularResult
 from pipelines.reporting.tables import Cell, Table, number_cell
@@ -15,7 +16,7 @@ from tokenizer_training.store.cache import SECTIONS, cache_limit, cache_root, ev
 
 @dataclass(frozen=True, kw_only=True)
 class CacheSection:
-    """This counts the cache's entries of one kind."""
+    """The cache's entries of one kind."""
 
     name: str
     entries: int
@@ -24,7 +25,7 @@ class CacheSection:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CacheResult(TabularResult):
-    """This says what the cache holds, after any clearing."""
+    """What the cache holds, after any clearing."""
 
     _report = "pipelines.cache:REPORT"
 
@@ -34,7 +35,7 @@ class CacheResult(TabularResult):
     in_use_bytes: int
     """The size of the entries that a running command or notebook is using."""
     freed_bytes: int | None
-    """This is None unless the cache was cleared."""
+    """None unless the cache was cleared."""
     sections: list[CacheSection]
 
     def records(self) -> Sequence[object]:
@@ -46,7 +47,7 @@ def cache(*, clear: bool = False) -> CacheResult:
     """Return the size of the cache and of each of its sections.
 
     Args:
-        clear: Whether to first delete every entry that is not in use.
+        clear: First delete every entry that no running command is using.
 
     Example:
         >>> subwordlab.cache().bytes
@@ -96,14 +97,11 @@ def _describe(result: CacheResult) -> Iterator[str | Table]:
 REPORT = Report.of_blocks(lambda result: [result.folder, *_describe(result)])
 
 
-def main(*, clear: bool = False, output: cli.OutputFlags = cli.DEFAULT_OUTPUT) -> None:
-    """Show what the cache holds, or empty it. This is safe while other commands run.
-
-    Args:
-        clear: Delete every entry that no running command is using.
-    """
-    output.print(cache(clear=clear), print_cache)
+@cli.command(cache)
+def main(call: cli.Call) -> None:
+    """Show what the cache holds, or empty it. This is safe while other commands run."""
+    call.run(print_cache)
 
 
 if __name__ == "__main__":
-    cli.run_as_module(main)
+    run_as_module(main)

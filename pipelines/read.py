@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from pipelines import cli
+from pipelines import cli, keywords
+from pipelines.app import run_as_module
 from pipelines.outputs import SCHEMA_VERSION
 from pipelines.reporting.progress import show_progress
 from pipelines.reporting.text import CONTROL_CHARACTERS
@@ -21,15 +22,19 @@ if TYPE_CHECKING:
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
+@keywords.public
 def read(
-    *corpora: CorpusLike, reading: ReadOptions | None = None, progress: Progress = silent
+    *corpora: CorpusLike,
+    reading: ReadOptions | None = None,
+    progress: Progress = silent,
+    **settings: Unpack[keywords.Reading],
 ) -> "datasets.Dataset":
     """Read the corpora, and return their documents as a `Dataset` with the one column `text`.
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        reading: How to read the corpora.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `reading`, such as `column="text"`.
 
     Example:
         >>> subwordlab.read("molecules.csv")["text"][0]
@@ -59,16 +64,13 @@ def _escape(text: str) -> str:
     return CONTROL_CHARACTERS.sub(lambda match: f"\\u{ord(match[0]):04x}", escaped)
 
 
-def main(
-    *corpus: cli.CorpusArgument,
-    reading: cli.ReadFlags = None,
-    output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
-) -> None:
+@cli.command(read)
+def main(call: cli.Call) -> None:
     """Print the documents as they were understood, one {"text": ...} per line."""
     with show_progress() as progress:
-        text = concat_corpora(read_corpora(corpus, reading, progress))
-    sys.stdout.buffer.writelines(_json_output(text, as_one_object=output.json))
+        text = concat_corpora(read_corpora(call.args, call.kwargs.get("reading"), progress))
+    sys.stdout.buffer.writelines(_json_output(text, as_one_object=call.json))
 
 
 if __name__ == "__main__":
-    cli.run_as_module(main)
+    run_as_module(main)

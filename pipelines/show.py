@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipelines import cli
+from pipelines import cli, keywords
+from pipelines.app import run_as_module
 from pipelines.reporting.report import Report
 from pipelines.reporting.results import TabularResult
 from pipelines.reporting.terminal import print_aligned, print_heading, print_line
@@ -16,7 +17,7 @@ from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 
 @dataclass(frozen=True, kw_only=True)
 class Tokenized:
-    """A `Tokenized` is the text as one tokenizer splits it. One without a vocabulary has no ids."""
+    """The text as one tokenizer splits it. One without a vocabulary has no ids."""
 
     tokenizer: str
     tokens: list[str]
@@ -29,7 +30,7 @@ class Tokenized:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ShowResult(TabularResult):
-    """A `ShowResult` has a text, and its tokens from each tokenizer."""
+    """A text, and its tokens from each tokenizer."""
 
     _report = "pipelines.show:REPORT"
 
@@ -50,13 +51,14 @@ class ShowResult(TabularResult):
         ]
 
 
+@keywords.public
 def show(text: str, *, tokenizers: TokenizersLike, allow_special: bool = False) -> ShowResult:
     """Tokenize one text with each tokenizer, and return the tokens and their ids.
 
     Args:
         text: The text to tokenize.
         tokenizers: Folders, files, Hub ids, tokenizer objects, or baselines such as `bytes`.
-        allow_special: Whether text that spells a special token becomes that token.
+        allow_special: Turn text that spells a special token into that token.
 
     Example:
         >>> subwordlab.show("CC(=O)Oc1ccccc1", tokenizers="runs/molecules/tokenizers")
@@ -102,22 +104,14 @@ def _print_tokens(result: ShowResult) -> None:
 REPORT = Report("show.html")
 
 
-def main(
-    text: str,
-    /,
-    *,
-    tokenizer: cli.Tokenizers,
-    allow_special: bool = False,
-    output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
-) -> None:
+@cli.command(show)
+def main(call: cli.Call) -> None:
     """Show how each tokenizer splits one text, and whether it decodes back exactly.
 
-    Args:
-        text: The text. If it begins with a hyphen, put it last, after --.
-        allow_special: Treat text that spells a special token as that token.
+    A TEXT that begins with a hyphen goes last, after --.
     """
-    output.print(show(text, tokenizers=tokenizer, allow_special=allow_special), _print_tokens)
+    call.run(_print_tokens)
 
 
 if __name__ == "__main__":
-    cli.run_as_module(main)
+    run_as_module(main)

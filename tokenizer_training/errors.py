@@ -1,4 +1,4 @@
-"""This module defines `UserError`, the exception that callers catch, and ways to raise it."""
+"""`UserError`, the exception that callers catch, and ways to raise it."""
 
 import errno
 import os
@@ -13,11 +13,11 @@ from pathlib import Path
 
 
 class UserError(Exception):
-    """A `UserError` is one the user can fix. It names the file, line or option, and a remedy."""
+    """An error that the user can fix. It names the file, line or option, and a remedy."""
 
 
 class HubUnreachableError(UserError):
-    """This error says that the Hub cannot be reached, or that offline mode forbids it."""
+    """The Hub cannot be reached, or offline mode forbids it."""
 
 
 class FullDiskError(UserError):

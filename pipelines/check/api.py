@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Unpack
 
+from pipelines import keywords
 from pipelines.check import files, model, special, text
 from pipelines.check.result import FAIL, SKIPPED, WARN, CheckResult, Finding, skipped
 from pipelines.check.subject import Subject, is_encoding_error
@@ -106,6 +108,7 @@ _TABLE = [
 CHECKS = {check.function.__name__: check for check in _TABLE}
 
 
+@keywords.public
 def check(
     source: TokenizerLike,
     *corpora: CorpusLike,
@@ -113,16 +116,17 @@ def check(
     skip: str | Sequence[str] = (),
     reading: ReadOptions | None = None,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Reading],
 ) -> CheckResult:
     """Run every check on a tokenizer or a model, and return a finding for each.
 
     Args:
-        source: A tokenizer, a model or a run, as a folder, a file, a Hub id or an object.
+        source: A tokenizer, a model or a run, as a folder, a file or a Hub id.
         corpora: Text to try it on, besides the built-in examples. Up to 500 kB of it is used.
-        tokenizer_only: Whether to leave out a model's checks, which download its embeddings.
-        skip: The names of checks to leave out.
-        reading: How to read the corpora.
+        tokenizer_only: Leave out a model's checks, which download its embeddings.
+        skip: Checks to leave out, such as `round_trip,numbers`.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `reading`, such as `column="text"`.
 
     Example:
         >>> subwordlab.check("runs/molecules", "molecules.csv").failures

@@ -1,12 +1,14 @@
-"""This module measures each tokenizer on each domain, on text that none of them was trained on."""
+"""Measure each tokenizer on each domain, on text that none of them was trained on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
+from typing import Unpack
 
 import regex
 
+from pipelines import keywords
 from pipelines.compare import parity
 from pipelines.compare.measuring import Domain, measure_domain
 from pipelines.compare.options import MetricOptions
@@ -30,6 +32,7 @@ _MAX_MERGES_SHOWN = 20
 _WORD_POSITION_PREFIX = regex.compile(r"\A(?:##|▁| )(?=.)", regex.DOTALL)
 
 
+@keywords.public
 def compare(
     *corpora: CorpusLike,
     tokenizers: TokenizersLike,
@@ -38,6 +41,7 @@ def compare(
     reading: ReadOptions | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Comparing],
 ) -> CompareResult:
     """Measure each tokenizer on each corpus, and return the metrics and a verdict per corpus.
 
@@ -46,10 +50,9 @@ def compare(
         tokenizers: Folders, files, Hub ids, tokenizer objects, or baselines such as `bytes`.
         split: The split to measure: `validation`, `test`, `train` or `all`. The default is
             `validation` for a corpus that a tokenizer was trained on, and `all` for any other.
-        options: How the metrics are computed.
-        reading: How to read the corpora. With `parallel`, each file is a language.
         seed: The random seed.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `options` and `reading`, such as `width=4096` or `parallel=True`.
 
     Example:
         >>> subwordlab.compare("molecules.csv", tokenizers=["runs/molecules/tokenizers", "bytes"])

@@ -1,16 +1,19 @@
-"""This module defines the options of `compare`."""
+"""The options of `compare`."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from tokenizer_training.errors import UserError, require_at_least, require_one_of
+from tokenizer_training.options import Options
 from tokenizer_training.parsing import parse_size
 from tokenizer_training.training.profiles import PROFILES
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetricOptions:
-    """These options set how the metrics are computed."""
+class MetricOptions(Options):
+    """How the metrics are computed."""
+
+    heading = "Metrics"
 
     renyi_order: float = 2.5
     """The order of Rényi efficiency. A higher one weighs frequent tokens more. Default: 2.5."""
@@ -26,7 +29,7 @@ class MetricOptions:
     sample_bytes: str | int = "300kB"
     """How much of each corpus to sample for the slower metrics. Default: 300kB."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         if not 0 <= self.renyi_order <= 1000:
             raise UserError(f"--renyi-order must be from 0 to 1000, not {self.renyi_order}.")
         require_one_of("--efficiency-over", self.efficiency_over, ("whole", "used"))

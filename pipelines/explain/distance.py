@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from pipelines import keywords
 from pipelines.explain.result import MAX_ALIGNED_LENGTH, DistanceResult, Edit
 from tokenizer_training.errors import UserError, require_unicode
 from tokenizer_training.loading.arguments import TokenizerLike, load_tokenizer
@@ -17,6 +18,7 @@ class _Costs(NamedTuple):
     substitute: int
 
 
+@keywords.public
 def explain_distance(
     source: str,
     target: str,

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from typing import Unpack
 
+from pipelines import keywords
 from pipelines.explain.result import Merge, MergesResult, MergeStep
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
@@ -25,6 +27,7 @@ _MAX_MERGES, _MAX_TEXT_CHARS, _DEFAULT_TEXT_CHARS = 1000, 500, 40
 Pair = tuple[str, str]
 
 
+@keywords.public
 def explain_merges(
     *corpora: CorpusLike,
     text: str | None = None,
@@ -32,6 +35,7 @@ def explain_merges(
     tokenizer: TokenizerLike | None = None,
     reading: ReadOptions | None = None,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Reading],
 ) -> MergesResult:
     """Return BPE's first merges with their counts, and the order in which they apply to a text.
 
@@ -40,8 +44,8 @@ def explain_merges(
         text: The text to apply the merges to. By default it is the start of the corpus.
         merges: The number of merges to list. They are counted on up to 2 MB of the corpora.
         tokenizer: A BPE tokenizer whose merges are shown instead of newly learned ones.
-        reading: How to read the corpora.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `reading`, such as `column="text"`.
 
     Example:
         >>> subwordlab.explain_merges("molecules.csv", text="c1ccccc1", merges=10).steps

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
 from model_configs import load_presets
+from pipelines import keywords
 from pipelines.explain.result import (
     AttentionResult,
     Cut,
@@ -30,6 +32,7 @@ _SHOWN_DIMS, _MAX_EMBEDDED_TOKENS = 4, 4096
 _MAX_ATTENDED_TOKENS = 256
 
 
+@keywords.public
 def explain_embeddings(
     model: ModelLike,
     text: str,
@@ -93,6 +96,7 @@ def explain_embeddings(
     )
 
 
+@keywords.public
 def explain_attention(
     model: ModelLike, text: str, *, layer: int = 0, head: int = 0, progress: Progress = silent
 ) -> AttentionResult:
@@ -129,6 +133,7 @@ def _require_at_most(tokens: int, max_tokens: int) -> None:
         raise UserError(f"The text has {pluralize(tokens, 'token')}. Shorten it to {max_tokens:,}.")
 
 
+@keywords.public
 def explain_next(
     model: ModelLike,
     prompt: str = "",
@@ -139,6 +144,7 @@ def explain_next(
     force: str | int | None = None,
     max_new_tokens: int = 30,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Sampling],
 ) -> NextResult:
     """Return the likeliest next tokens, with their probabilities before and after each preset.
 
@@ -147,10 +153,10 @@ def explain_next(
         prompt: The text so far. An empty prompt starts a new document.
         top: The number of tokens to list.
         preset: One or more preset names or JSON files. By default all the built-in ones are used.
-        sampling: Values that override those of every preset.
         force: A token's text or id. The result then compares greedy text with and without it.
         max_new_tokens: The length of those two continuations.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `sampling`, such as `temperature=0.5`.
 
     Example:
         >>> subwordlab.explain_next("runs/molecules", "CC(=O)", top=5).tokens

@@ -1,7 +1,10 @@
 """This module shows the input and target windows that training cuts from a corpus."""
 
+from typing import Unpack
+
 import numpy as np
 
+from pipelines import keywords
 from pipelines.explain.result import WindowsResult
 from pipelines.training.data import TokenStream, Windows, encode_corpus
 from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
@@ -16,6 +19,7 @@ from tokenizer_training.progress import Progress, silent
 _MAX_BYTES_PER_TOKEN = 200
 
 
+@keywords.public
 def explain_windows(
     *corpora: CorpusLike,
     tokenizer: TokenizerLike,
@@ -25,18 +29,19 @@ def explain_windows(
     start: int = 0,
     reading: ReadOptions | None = None,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Reading],
 ) -> WindowsResult:
     """Return the first windows of a corpus in order. Training shuffles the same windows.
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
+        tokenizer: A tokenizer's folder or file, a Hub id, `bytes`, or in Python its object.
         length: The number of tokens per window.
         stride: The number of tokens between the starts of two windows. The default is `length`.
         batch_size: The number of windows.
         start: The token to begin at, numbered from 0.
-        reading: How to read the corpora.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `reading`, such as `column="text"`.
 
     Example:
         >>> subwordlab.explain_windows("molecules.csv", tokenizer="runs/molecules/model").inputs

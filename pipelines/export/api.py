@@ -3,9 +3,11 @@
 import os
 import unicodedata
 from pathlib import Path
+from typing import Unpack
 
 from rapidfuzz.distance import Prefix
 
+from pipelines import keywords
 from pipelines.export.format import ExportFormat
 from pipelines.export.result import ExportResult, Verification
 from pipelines.export.to_gguf import GGUF
@@ -25,6 +27,7 @@ FORMATS: dict[str, type[ExportFormat]] = {"gguf": GGUF, "tiktoken": Tiktoken}
 _MAX_VERIFIED_BYTES = 2_000_000
 
 
+@keywords.public
 def export(
     source: TokenizerLike,
     *,
@@ -35,20 +38,21 @@ def export(
     reading: ReadOptions | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Reading],
 ) -> ExportResult:
     """Write a tokenizer or a GPT-2 model for llama.cpp or tiktoken, and verify it there.
 
     If the runtime cannot express the tokenizer, or gives other ids, nothing is written.
 
     Args:
-        source: A tokenizer, a model or a run, as a folder, a file, a Hub id or an object.
-        to: The format: `gguf` or `tiktoken`.
-        out: The file to write.
-        tokenizer_only: Whether to leave a model's weights out of a GGUF file.
+        source: A tokenizer, a model or a run, as a folder, a file or a Hub id.
+        to: The format: `gguf` for llama.cpp, or `tiktoken`.
+        out: The file to write. tiktoken also gets `FILE.json`, with its pattern and special tokens.
+        tokenizer_only: Leave a model's weights out of a GGUF file.
         verify_on: A corpus on which to compare the ids too. Up to 2 MB of it is used.
-        reading: How to read that corpus.
-        overwrite: Whether to replace an existing file.
+        overwrite: Replace an existing file.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `reading`, such as `column="text"`.
 
     Example:
         >>> subwordlab.export("bytes", to="tiktoken", out="bytes.tiktoken").usage

@@ -3,9 +3,11 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 import msgspec
 
+from pipelines import keywords
 from pipelines.check.api import check_folder
 from pipelines.extend.assessing import assess
 from pipelines.extend.card import extension_card
@@ -40,6 +42,7 @@ from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.provenance import Provenance, library_versions
 
 
+@keywords.public
 def extend(
     base: TokenizerLike,
     *corpora: CorpusLike,
@@ -60,6 +63,7 @@ def extend(
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Extending],
 ) -> ExtendResult:
     """Add tokens for the corpora to a tokenizer or a model, and measure it before and after.
 
@@ -72,22 +76,18 @@ def extend(
         out: The folder that becomes the extended tokenizer or model. A dry run needs none.
         add: How many tokens to add. `auto` adds those that are frequent enough to be learned.
         general: Text that the base should stay good at. It is only measured, and never trained on.
-            The default is Python's own documentation.
+            The default is `builtin:python-docs`.
         minutes: The time to train for. The default is 5, and 0 leaves the new tokens untrained.
         steps: A number of steps, in place of `minutes`.
         epochs: A number of epochs, in place of `minutes`.
-        tokenizer_only: Whether to extend only a model's tokenizer, and leave the weights out.
-        keep_pre_tokenizer: Whether to keep a pre-tokenizer that cuts letters from their marks.
+        tokenizer_only: Extend only a model's tokenizer, and leave the weights out.
+        keep_pre_tokenizer: Keep a pre-tokenizer that cuts letters from their marks.
             That saves fewer tokens, but llama.cpp still knows it.
-        dry_run: Whether only to count the tokens saved and give advice. It loads no weights.
-        model: The hyperparameters of training. The size is the base's.
-        continuing: Which weights to train, and how much the model may forget.
-        launch: The processes, experiment trackers and checkpoint interval.
-        reading: How to read the corpora.
-        holding: How much text to hold out for the validation and test splits.
+        dry_run: Only count the tokens saved and give advice. It loads no weights.
         seed: The random seed.
-        overwrite: Whether to write into a folder that holds something else.
+        overwrite: Write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of the option objects, such as `weights="lora"` or `column="text"`.
 
     Example:
         >>> subwordlab.extend("runs/molecules", "builtin:python-code", dry_run=True).advice
@@ -118,8 +118,8 @@ def extend(
     if dry_run:
         return assess(source, texts, requested, progress)[1]
 
-    settings = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
-    provenance = _provenance(kind, source, texts, settings)
+    stored = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
+    provenance = _provenance(kind, source, texts, stored)
     with output.lock():
         if finished := output.reuse(provenance, ExtendResult, extension_card):
             progress(Note(f"{folder} is already extended."))

@@ -1,11 +1,13 @@
-"""This module generates samples from a causal model with each preset, and summarizes them."""
+"""Generate samples from a causal model with each preset, and summarize them."""
 
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from model_configs import DEFAULT_PRESET
+from pipelines import keywords
 from pipelines.generate.metrics import (
     are_molecules,
     has_rdkit,
@@ -30,6 +32,7 @@ _RECORD_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".arrow", ".x
 _MOLECULES_PER_PRESET, _MAX_MOLECULE_TOKENS = 100, 100
 
 
+@keywords.public
 def generate(
     model: ModelLike,
     prompt: str | Sequence[str] = "",
@@ -47,25 +50,25 @@ def generate(
     seed: int | None = None,
     on_token: Callable[[Streamed], None] | None = None,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Generating],
 ) -> GenerateResult:
     """Continue each prompt with each preset, and return the samples and a summary per preset.
 
     Args:
         model: The folder of a model or a run, or a Hub id.
-        prompt: One prompt or several. An empty prompt starts a new document.
-        chat: Whether each prompt is a user's turn, to be rendered with the model's chat template.
-        allow_special: Whether text in a prompt that spells a special token becomes that token.
-        preset: One or more of `precise`, `balanced`, `creative` and JSON files.
-        sampling: Values that override those of every preset.
+        prompt: The text to continue, or in Python several. An empty one starts a new document.
+        chat: Send each prompt as a user's turn, in the model's chat template.
+        allow_special: Turn text in a prompt that spells a special token into that token.
+        preset: One or more of `precise`, `balanced`, `creative` and JSON files, to compare.
         num_samples: The number of samples per prompt and preset.
         max_new_tokens: The length at which a sample stops if it has not ended.
         stop: One or more strings that end a sample and are left out of it.
         force: The first new token, as its text or its id.
         against: A corpus in which to look for text that the samples copy.
-        reading: How to read that corpus.
-        seed: The random seed. Without it, a new seed is drawn and stored in the result.
+        seed: The random seed, which repeats a result. Without it, a new one is drawn.
         on_token: A callback that receives each token of a single sample as it is generated.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `sampling` and `reading`, such as `temperature=0.5`.
 
     Example:
         >>> subwordlab.generate("runs/molecules", "CC", num_samples=3, seed=0).samples[0].text
@@ -106,12 +109,12 @@ def generate(
     def report(tokens: int) -> None:
         progress(Step("Generating", len(samples) * max_new_tokens + tokens, total * max_new_tokens))
 
-    for settings in presets:
+    for chosen in presets:
         report(0)
         samples += draw_samples(
-            loaded, repeated, settings, max_new_tokens, stops, seed, on_token, report
+            loaded, repeated, chosen, max_new_tokens, stops, seed, on_token, report
         )
-        summaries.append(summarize_samples(settings, samples[-len(repeated) :], corpus))
+        summaries.append(summarize_samples(chosen, samples[-len(repeated) :], corpus))
     if are_molecules(samples, loaded.tokenizer, corpus) and has_rdkit(progress):
         groups = [samples[i : i + len(repeated)] for i in range(0, total, len(repeated))]
         metrics = measure_molecules(groups, corpus)

@@ -1,4 +1,4 @@
-"""This module loads decoding presets, checks them and translates them for `GenerationConfig`."""
+"""Load decoding presets, check them, and translate them for `GenerationConfig`."""
 
 import os
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from model_configs import load_presets
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.formatting import as_flag
 from tokenizer_training.loading.arguments import PathOrId
+from tokenizer_training.options import Options
 from tokenizer_training.parsing import missing_path_error, path_exists, split_commas, unique_names
 
 _RANGES = {
@@ -32,7 +33,7 @@ _IGNORED_KEYS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """These are a preset's values after any overrides. A temperature of 0 means greedy decoding."""
+    """A preset's values after any overrides. A temperature of 0 means greedy decoding."""
 
     preset: str
     temperature: float = 1.0
@@ -43,8 +44,10 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SamplingOptions:
-    """Each option that is set overrides the preset's value."""
+class SamplingOptions(Options):
+    """Values that override those of a preset."""
+
+    heading = "Sampling"
 
     temperature: float | None = None
     """Divide the logits by this. 0 is greedy, and 1 leaves them as they are."""
@@ -57,7 +60,7 @@ class SamplingOptions:
     repetition_penalty: float | None = None
     """Above 1, tokens that are already in the context window become less likely."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         for name, value in self.overrides.items():
             _require_in_range(as_flag(name), name, value)
 

@@ -1,4 +1,4 @@
-"""This module defines the flags of `subwordlab playground` and serves it until Ctrl-C."""
+"""The command `subwordlab playground`, which serves until Ctrl-C."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from pipelines import cli
+from pipelines.app import run_as_module
 from pipelines.playground.api import serve
 from pipelines.reporting.progress import show_progress
 
@@ -39,4 +39,4 @@ def main(
 
 
 if __name__ == "__main__":
-    cli.run_as_module(main)
+    run_as_module(main)

@@ -1,4 +1,4 @@
-"""This module serves the playground on loopback, without analytics, uploads or downloads."""
+"""Serve the playground on loopback, without analytics, uploads or downloads."""
 
 import logging
 import os

@@ -1,12 +1,12 @@
-"""This module defines the flags of `subwordlab pretrain`."""
+"""The command `subwordlab pretrain`."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from pipelines import cli
+from pipelines.app import run_as_module
 from pipelines.pretrain.api import (
     continue_pretraining,
     plan_continued_pretraining,
@@ -14,74 +14,56 @@ from pipelines.pretrain.api import (
     pretrain,
 )
 from pipelines.pretrain.view import print_plan, print_pretraining
-from pipelines.reporting.progress import show_progress
 from pipelines.training.options import ContinueOptions, is_main_process
 from tokenizer_training.errors import UserError
 
 
+@cli.command(pretrain)
 def main(
-    *corpus: cli.CorpusArgument,
-    tokenizer: Annotated[str | None, Parameter(alias="-t")] = None,
+    call: cli.Call,
+    *,
+    tokenizer: str | None = None,
     from_model: Annotated[str | None, Parameter(name="--from")] = None,
     out: Path | None = None,
     dry_run: bool = False,
-    mix: cli.Mix = None,
-    seed: cli.Seed = 0,
-    overwrite: cli.Overwrite = False,
-    budget: cli.BudgetFlags = None,
-    model: cli.ModelFlags = None,
-    continuing: cli.ContinueFlags = None,
-    launch: cli.LaunchFlags = None,
-    reading: cli.ReadFlags = None,
-    holding: cli.HoldoutFlags = None,
-    output: cli.OutputFlags = cli.DEFAULT_OUTPUT,
+    continuing: ContinueOptions | None = None,
 ) -> None:
     """Pretrain a small GPT-2 on one tokenizer, or continue training a model.
 
     Run again after an interruption, it resumes from the last checkpoint.
 
     Args:
-        tokenizer: A tokenizer.json, a SentencePiece .model, a .tiktoken file, a vocab.json, a
-            vocab.txt, a folder with one of those, a Hub id, or bytes. Of a model, it takes only
-            the tokenizer, and none of the weights.
+        tokenizer: A tokenizer's folder or file, a Hub id, or bytes. Of a model, it takes only the
+            tokenizer, and none of the weights.
         from_model: In place of -t, a trained causal model to continue: a model's folder, a run's
             folder, or a Hub id. It is not changed.
         out: The folder that becomes the model's. Needed unless --dry-run is given.
         dry_run: Only print the plan, with its parameters, FLOPs, memory and expected time.
     """
-    shared: dict[str, Any] = {
-        "model": model,
-        "budget": budget,
-        "launch": launch,
-        "reading": reading,
-        "holding": holding,
-        "mix": mix,
-    }
-    if tokenizer is not None and from_model is None:
-        if continuing not in (None, ContinueOptions()):
-            raise UserError("--weights, --lora-learning-rate and --kl-weight need --from MODEL.")
-        plan = partial(plan_pretraining, *corpus, tokenizer=tokenizer)
-        train = partial(pretrain, *corpus, tokenizer=tokenizer)
-    elif from_model is not None and tokenizer is None:
-        plan = partial(plan_continued_pretraining, from_model, *corpus, continuing=continuing)
-        train = partial(continue_pretraining, from_model, *corpus, continuing=continuing)
-    else:
+    if (tokenizer is None) == (from_model is None):
         raise UserError(
             "Give either --tokenizer (-t) for a new model, or --from to continue one with its own "
             "tokenizer. To add tokens to a model, use `extend`."
         )
+    if from_model is not None:
+        call.function = plan_continued_pretraining if dry_run else continue_pretraining
+        call.args, call.kwargs["continuing"] = (from_model, *call.args), continuing
+    elif continuing in (None, ContinueOptions()):
+        call.function = plan_pretraining if dry_run else pretrain
+        call.kwargs["tokenizer"] = tokenizer
+    else:
+        raise UserError("--weights, --lora-learning-rate and --kl-weight need --from MODEL.")
     if dry_run:
-        with show_progress() as progress:
-            planned = plan(**shared, progress=progress)
-        output.print(planned, print_plan)
+        call.kwargs.pop("seed", None)
+        call.run(print_plan)
         return
     if out is None:
         raise UserError("Give --out, the folder for the model, or add --dry-run.")
-    with show_progress() as progress:
-        result = train(**shared, out=out, seed=seed, overwrite=overwrite, progress=progress)
+    call.kwargs["out"] = out
+    result = call.result()
     if is_main_process():
-        output.print(result, print_pretraining)
+        call.print(result, print_pretraining)
 
 
 if __name__ == "__main__":
-    cli.run_as_module(main)
+    run_as_module(main)

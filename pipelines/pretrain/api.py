@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Unpack, cast
 
+from pipelines import keywords
 from pipelines.models.arguments import is_model, locate_base
 from pipelines.models.base_model import BaseModel
 from pipelines.outputs import OutputFolder, refuse_to_replace
@@ -35,12 +36,13 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent
 
 
+@keywords.public
 def pretrain(
     *corpora: CorpusLike,
     tokenizer: TokenizerLike,
     out: str | os.PathLike[str],
-    model: ModelOptions | None = None,
     budget: Budget | None = None,
+    model: ModelOptions | None = None,
     launch: LaunchOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
@@ -48,6 +50,7 @@ def pretrain(
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Pretraining],
 ) -> PretrainResult:
     """Pretrain a GPT-2 on all the corpora together, and save it as a Hugging Face model.
 
@@ -56,33 +59,29 @@ def pretrain(
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
+        tokenizer: A tokenizer's folder or file, a Hub id, `bytes`, or in Python its object.
         out: The folder to save the model in.
-        model: The model's size and hyperparameters.
-        budget: How long to train, in minutes, steps or epochs.
-        launch: The processes, experiment trackers and checkpoint interval.
-        reading: How to read the corpora.
-        holding: How much text to hold out for the validation and test splits.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed.
-        overwrite: Whether to write into a folder that holds something else.
+        overwrite: Write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of the option objects, such as `minutes=5` or `size="mini"`.
 
     Example:
-        >>> budget = subwordlab.Budget(minutes=2)
-        >>> subwordlab.pretrain("molecules.csv", tokenizer="bytes", out="model", budget=budget)
+        >>> subwordlab.pretrain("molecules.csv", tokenizer="bytes", out="model", minutes=2)
     """
     config = TrainingConfig.of(model, budget, launch, seed)
     text = _Text(corpora, reading, holding, mix)
     return cast(PretrainResult, _pretrain(text, tokenizer, None, config, out, overwrite, progress))
 
 
+@keywords.public
 def continue_pretraining(
     base: PathOrId,
     *corpora: CorpusLike,
     out: str | os.PathLike[str],
-    model: ModelOptions | None = None,
     budget: Budget | None = None,
+    model: ModelOptions | None = None,
     continuing: ContinueOptions | None = None,
     launch: LaunchOptions | None = None,
     reading: ReadOptions | None = None,
@@ -91,6 +90,7 @@ def continue_pretraining(
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Continuing],
 ) -> PretrainResult:
     """Continue training a causal model on all the corpora together, as `pretrain --from` does.
 
@@ -100,51 +100,41 @@ def continue_pretraining(
         base: A causal model's folder, a run's folder, or a Hub id. It is not changed.
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         out: The folder to save the model in.
-        model: The hyperparameters. The size is the base's.
-        budget: How long to train, in minutes, steps or epochs.
-        continuing: Which weights to train, and how much the model may forget.
-        launch: The processes, experiment trackers and checkpoint interval.
-        reading: How to read the corpora.
-        holding: How much text to hold out for the validation and test splits.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed.
-        overwrite: Whether to write into a folder that holds something else.
+        overwrite: Write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of the option objects, such as `minutes=5` or `weights="lora"`.
 
     Example:
-        >>> budget = subwordlab.Budget(minutes=2)
-        >>> subwordlab.continue_pretraining(
-        ...     "runs/molecules", "molecules.csv", out="continued", budget=budget
-        ... )
+        >>> subwordlab.continue_pretraining("runs/molecules", "molecules.csv", out="m", minutes=2)
     """
     config = TrainingConfig.of(model, budget, launch, seed, continuing)
     text = _Text(corpora, reading, holding, mix)
     return cast(PretrainResult, _pretrain(text, None, base, config, out, overwrite, progress))
 
 
+@keywords.public
 def plan_pretraining(
     *corpora: CorpusLike,
     tokenizer: TokenizerLike,
-    model: ModelOptions | None = None,
     budget: Budget | None = None,
+    model: ModelOptions | None = None,
     launch: LaunchOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
     mix: MixLike | None = None,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Pretraining],
 ) -> PlanResult:
     """Return the plan that `pretrain` would follow, and what it would cost, without training.
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        tokenizer: A tokenizer's folder or file, a Hub id, a tokenizer object, or `bytes`.
-        model: The model's size and hyperparameters.
-        budget: How long to train, in minutes, steps or epochs.
-        launch: The processes that would train.
-        reading: How to read the corpora.
-        holding: How much text to hold out for the validation and test splits.
+        tokenizer: A tokenizer's folder or file, a Hub id, `bytes`, or in Python its object.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of the option objects, such as `minutes=5` or `size="mini"`.
 
     Example:
         >>> subwordlab.plan_pretraining("molecules.csv", tokenizer="bytes").parameters
@@ -153,31 +143,28 @@ def plan_pretraining(
     return cast(PlanResult, _pretrain(text, tokenizer, None, config, None, False, progress))
 
 
+@keywords.public
 def plan_continued_pretraining(
     base: PathOrId,
     *corpora: CorpusLike,
-    model: ModelOptions | None = None,
     budget: Budget | None = None,
+    model: ModelOptions | None = None,
     continuing: ContinueOptions | None = None,
     launch: LaunchOptions | None = None,
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
     mix: MixLike | None = None,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Continuing],
 ) -> PlanResult:
     """Return the plan that `continue_pretraining` would follow, and what it would cost.
 
     Args:
         base: A causal model's folder, a run's folder, or a Hub id. It is not changed.
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        model: The hyperparameters. The size is the base's.
-        budget: How long to train, in minutes, steps or epochs.
-        continuing: Which weights to train, and how much the model may forget.
-        launch: The processes that would train.
-        reading: How to read the corpora.
-        holding: How much text to hold out for the validation and test splits.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of the option objects, such as `minutes=5` or `weights="lora"`.
 
     Example:
         >>> subwordlab.plan_continued_pretraining("runs/molecules", "molecules.csv").seconds

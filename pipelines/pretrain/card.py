@@ -1,4 +1,4 @@
-"""This module writes a model's card from its provenance. It never quotes the corpus."""
+"""Write a model's card from its provenance. It never quotes the corpus."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This module shows a plan or a trained model."""
+"""Show a plan or a trained model."""
 
 from collections.abc import Iterator
 

@@ -1,9 +1,11 @@
-"""This module publishes a tokenizer or a model to the Hub in one commit."""
+"""Publish a tokenizer or a model to the Hub in one commit."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
+from pipelines import keywords
 from pipelines.push.card import card_for_repository, card_to_send
 from pipelines.push.manifest import UploadManifest, build_manifest
 from pipelines.push.options import PushOptions
@@ -12,6 +14,7 @@ from tokenizer_training.formatting import join_names
 from tokenizer_training.progress import Note, Progress, Step, silent
 
 
+@keywords.public
 def push(
     folder: str | os.PathLike[str],
     repo_id: str,
@@ -19,15 +22,16 @@ def push(
     options: PushOptions | None = None,
     dry_run: bool = False,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Pushing],
 ) -> PushResult:
     """Publish a tokenizer or a model with its card, and return what was sent.
 
     Args:
         folder: The folder of a tokenizer, a model or a run. A run stands for its model.
         repo_id: `OWNER/NAME`, or just `NAME` for your own account.
-        options: Who may see the repository, and what goes with the files.
-        dry_run: Whether only to list the files and build the card, with no login or network.
+        dry_run: Only list the files and show the card. This needs no login and no network.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `options`, such as `public=True`.
 
     Example:
         >>> subwordlab.push("runs/molecules", "your-name/molecules", dry_run=True).files

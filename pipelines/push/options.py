@@ -1,13 +1,16 @@
-"""This module defines the options of `push`."""
+"""The options of `push`."""
 
 from dataclasses import dataclass
 
 from tokenizer_training.errors import UserError, require_one_of
+from tokenizer_training.options import Options
 
 
 @dataclass(frozen=True, kw_only=True)
-class PushOptions:
-    """These options decide who may see the repository, and what goes with the files."""
+class PushOptions(Options):
+    """Who may see the repository, and what goes with the files."""
+
+    heading = "Publishing"
 
     public: bool = False
     """Make a new repository public, or push to one that is."""
@@ -18,7 +21,7 @@ class PushOptions:
     card: str | None = None
     """Whether to keep or replace a card on the Hub. Default: stop if it has been edited."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         if self.card is not None:
             require_one_of("--card", self.card, ("keep", "replace"))
         if self.license is None:

@@ -4,7 +4,9 @@ import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
+from pipelines import keywords
 from pipelines.outputs import OutputFolder
 from pipelines.rank.budget import EqualBudgetPlanner, time_steps
 from pipelines.rank.candidates import MAX_SCORED_BYTES, select_candidates
@@ -31,6 +33,7 @@ OUTPUT_KIND = "ranking"
 _WORKER_STARTUP_SECONDS, _ESTIMATE_TIMING_SECONDS = 15, 0.4
 
 
+@keywords.public
 def rank(
     *corpora: CorpusLike,
     tokenizers: TokenizersLike,
@@ -44,6 +47,7 @@ def rank(
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Ranking],
 ) -> RankResult:
     """Pretrain the same small GPT on each tokenizer, and rank them by held-out bits per byte.
 
@@ -53,21 +57,17 @@ def rank(
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         tokenizers: Folders, files, Hub ids, tokenizer objects, or `bytes`.
-        out: The folder for `results.json`.
-        options: The budget, the number of seeds and the number of processes.
-        model: The model's size and hyperparameters.
+        out: The folder for the results.
         split: The split to score on, `validation` or `test`.
-        reading: How to read the corpora.
-        holding: How much text to hold out for the validation and test splits.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed, from which each model's seed follows.
-        overwrite: Whether to write into a folder that holds something else.
+        overwrite: Write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of the option objects, such as `minutes=5` or `seeds=2`.
 
     Example:
-        >>> options = subwordlab.RankOptions(minutes=2, seeds=2, processes=1)
         >>> folder = "runs/molecules/tokenizers"
-        >>> subwordlab.rank("molecules.csv", tokenizers=folder, out="ranking", options=options)
+        >>> subwordlab.rank("molecules.csv", tokenizers=folder, out="ranking", minutes=2, seeds=2)
     """
     started = time.perf_counter()
     require_seed(seed)

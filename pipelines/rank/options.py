@@ -1,17 +1,20 @@
-"""These are the options of `rank`."""
+"""The options of `rank`."""
 
 from dataclasses import asdict, dataclass
 from typing import Literal
 
 from pipelines.training.options import Budget, ModelOptions
 from tokenizer_training.errors import require_at_least, require_one_of
+from tokenizer_training.options import Options
 
 _DEFAULT_MINUTES, _DEFAULT_MODELS = 3.5, 9
 
 
 @dataclass(frozen=True, kw_only=True)
-class RankOptions:
-    """These options set the budget of a ranking, and how many models each tokenizer gets."""
+class RankOptions(Options):
+    """The budget of a ranking, and how many models each tokenizer gets."""
+
+    heading = "Budget"
 
     minutes: float | None = None
     """The time for all the models together, on this machine. Default: 3.5 for up to nine models,
@@ -26,7 +29,7 @@ class RankOptions:
     processes: int | None = None
     """The number of models that train at once. Default: one for each GPU, or for each core."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         Budget(minutes=self.minutes, steps=self.steps)  # This checks the two.
         require_at_least("--seeds", self.seeds, 1)
         require_one_of("--budget", self.budget, ("flops", "bytes"))
@@ -40,7 +43,7 @@ class RankOptions:
 
 @dataclass(frozen=True)
 class RankRequest:
-    """This holds all the settings of one ranking, with their defaults filled in."""
+    """All the settings of one ranking, with their defaults filled in."""
 
     options: RankOptions
     model: ModelOptions

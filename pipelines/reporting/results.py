@@ -35,13 +35,13 @@ def locations_of(
 
 
 class Result:
-    """A subclass is a dataclass with `repr=False`, which names its report in `_report`."""
+    """The base of all results. A subclass is a dataclass with `repr=False` and a `_report`."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     _report: ClassVar[str]
     """The `Report` as `MODULE:NAME`, since its module imports the result's."""
     locations: Sequence[Location] = ()
-    """These are no field, because JSON is stored and published, and must not hold local paths."""
+    """No field, because JSON is stored and published, and must not hold local paths."""
 
     def located_at(self, *locations: Location) -> Self:
         """Note where the answer can be loaded from, and return this result."""
@@ -57,17 +57,21 @@ class Result:
 
 
 class TabularResult(Result, ABC):
-    """This is a result whose main part is a table."""
+    """A result whose main part is a table."""
+
+    _main_columns: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def records(self) -> Sequence[object]:
         """Return the table's rows, as dataclasses or dicts."""
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """Return the main table as a DataFrame. Nested fields are flat: `interval_low`."""
+        """Return the main table, its main columns first. Nested fields are flat: `interval_low`."""
         import pandas
 
-        return pandas.json_normalize(msgspec.to_builtins(self.records()), sep="_")
+        table = pandas.json_normalize(msgspec.to_builtins(self.records()), sep="_")
+        first = [name for name in self._main_columns if name in table]
+        return table[[*first, *table.columns.drop(first)]]
 
 
 class SavedResult(TabularResult):

@@ -1,4 +1,4 @@
-"""This module runs every stage in turn, and skips those whose inputs and settings are unchanged."""
+"""Run every stage in turn, and skip those whose inputs and settings are unchanged."""
 
 import os
 import re
@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from model_configs import load_presets
+from pipelines import keywords
 from pipelines.check.api import check_folder
 from pipelines.choosing.answer import compare_baselines, summarize_choice
 from pipelines.choosing.candidates import RunSetup
@@ -59,6 +60,7 @@ _SCORE_VERSION = 2  # Raise it when a value is corrected, so that no cached one 
 _LIBRARIES = "tokenizers", "datasets", "torch", "transformers", "accelerate", "evaluate"
 
 
+@keywords.public
 def run(
     *corpora: CorpusLike,
     out: str | os.PathLike[str],
@@ -66,8 +68,8 @@ def run(
     also: Sequence[CorpusLike] | Mapping[str, OneCorpus] = (),
     choose_by: str = "auto",
     plan_for: int | str | None = None,
-    model: ModelOptions | None = None,
     budget: Budget | None = None,
+    model: ModelOptions | None = None,
     launch: LaunchOptions | None = None,
     options: TokenizerOptions | None = None,
     reading: ReadOptions | None = None,
@@ -76,31 +78,27 @@ def run(
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Running],
 ) -> RunResult:
     """Search for the best tokenizer, pretrain a model on it, and return each stage's result.
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        out: The folder for `tokenizers/`, `model/` and `results.json`.
-        baselines: More tokenizers to compare. A baseline is never chosen.
-        also: More corpora to compare on.
-        choose_by: `auto` searches whatever `options` leaves open. `rank` and `bigram` choose by
-            that measure, among only the tokenizers that `options` asks for.
+        out: The folder for the tokenizers, the model and the results.
+        baselines: More tokenizers to compare, written as for `compare`. None is ever chosen.
+        also: More corpora to compare on, each as `LABEL=CORPUS`.
+        choose_by: `auto` searches the vocabulary size, pre-tokenizer and algorithm, except for
+            those that you give. `rank` and `bigram` choose by that measure, with no search.
         plan_for: A larger model to suggest a vocabulary size for, by its parameters without the
-            embeddings, as in `"125M"`.
-        model: The size and settings of the model.
-        budget: How long to train the model.
-        launch: The processes to train with, and where to track the training.
-        options: Which tokenizers to train.
-        reading: How to read the corpora.
-        holding: How much text to hold out for the validation and test splits.
+            embeddings, such as `125M`.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed.
-        overwrite: Whether to write into a folder that holds something else.
+        overwrite: Write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of the option objects, such as `minutes=5` or `vocab_size=4096`.
 
     Example:
-        >>> subwordlab.run("molecules.csv", out="runs/quick", budget=subwordlab.Budget(minutes=1))
+        >>> subwordlab.run("molecules.csv", out="runs/quick", minutes=1)
     """
     config = TrainingConfig.of(model, budget, launch, seed)
     require_one_of("--choose-by", choose_by, MEASURES)
@@ -123,11 +121,9 @@ def run(
     mixed = validation.text.by_source() if validation.text.shares else []
     domains = {text.name for text in (validation.text, *mixed)}
     others = [c.renamed(f"also/{c.name}") if c.name in domains else c for c in others]
-    settings = {**options.settings, **config.settings, **splits.settings}
+    stored = {**options.settings, **config.settings, **splits.settings}
     sources, libraries = splits.train.sources, library_versions(*_LIBRARIES)
-    provenance = Provenance(
-        kind=OUTPUT_KIND, settings=settings, sources=sources, libraries=libraries
-    )
+    provenance = Provenance(kind=OUTPUT_KIND, settings=stored, sources=sources, libraries=libraries)
 
     with output.lock():
         output.require_replaceable(provenance)

@@ -1,4 +1,4 @@
-"""This module answers `--plan-for`: a published vocabulary size, and what the corpus can fill."""
+"""Answer `--plan-for`: a published vocabulary size, and what the corpus can fill."""
 
 import re
 from bisect import bisect_left

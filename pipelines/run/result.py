@@ -1,4 +1,4 @@
-"""This module defines what `run` returns. The field names are its JSON keys."""
+"""What `run` returns. The field names are its JSON keys."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from pipelines.reporting.results import SavedResult
 
 @dataclass(frozen=True, kw_only=True)
 class LargerModel:
-    """This is what `--plan-for` says about the vocabulary of a model that was not trained."""
+    """What `--plan-for` says about the vocabulary of a model that was not trained."""
 
     parameters: int
     """The model's parameters, without its embeddings."""
@@ -30,7 +30,7 @@ class LargerModel:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RunResult(ChoiceResult, SavedResult):
-    """A `RunResult` has the result of each stage of a run."""
+    """The result of each stage of a run."""
 
     _report = "pipelines.run.view:REPORT"
 
@@ -48,6 +48,6 @@ class RunResult(ChoiceResult, SavedResult):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PushedRun(RunResult):
-    """A `PushedRun` is what `run --push-to` prints: the run, and the upload of its model."""
+    """What `run --push-to` prints: the run, and the upload of its model."""
 
     push: PushResult

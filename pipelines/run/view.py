@@ -1,4 +1,4 @@
-"""This module shows a run, in the terminal and as an HTML report."""
+"""Show a run, in the terminal and as an HTML report."""
 
 from rich.table import Table
 from rich.text import Text

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
+from pipelines import keywords
 from pipelines.models.arguments import locate_model
 from pipelines.models.scoring import TextLoss
 from pipelines.score.result import Score, ScoreResult
@@ -25,6 +27,7 @@ _LOSSY_REASON = (
 )
 
 
+@keywords.public
 def score(
     model: PathOrId,
     *corpora: CorpusLike,
@@ -34,6 +37,7 @@ def score(
     split: str | None = None,
     reading: ReadOptions | None = None,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Reading],
 ) -> ScoreResult:
     """Score a causal language model on each corpus, in bits per byte and perplexity.
 
@@ -42,11 +46,11 @@ def score(
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         context: The tokens in a window. The default is the model's own, up to 2,048.
         stride: The tokens by which each window moves on. The default is half the context.
-        count_eos: Whether to also score the EOS token of each document.
+        count_eos: Also score the EOS token of each document.
         split: `test`, `validation`, `train` or `all`. The default is the test split of a corpus
             that the model was trained on, and all of any other.
-        reading: How to read the corpora.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `reading`, such as `column="text"`.
 
     Example:
         >>> subwordlab.score("runs/molecules", "molecules.csv").results[0].bits_per_byte

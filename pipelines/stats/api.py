@@ -1,9 +1,11 @@
-"""This module implements `stats`, which describes what each corpus is made of."""
+"""Describe what each corpus is made of."""
 
 from collections.abc import Iterator
+from typing import Unpack
 
 import numpy as np
 
+from pipelines import keywords
 from pipelines.stats.result import DomainStats, StatsResult, WordCount
 from tokenizer_training.analysis.scripts import CharacterCounts, unspaced_script
 from tokenizer_training.analysis.words import (
@@ -22,19 +24,21 @@ from tokenizer_training.progress import Progress, Step, silent
 _MAX_LISTED_WORDS, _MAX_WORD_CHARACTERS = 20, 100
 
 
+@keywords.public
 def stats(
     *corpora: CorpusLike,
     pattern: str = "unicode",
     reading: ReadOptions | None = None,
     progress: Progress = silent,
+    **settings: Unpack[keywords.Reading],
 ) -> StatsResult:
     """Return the size, scripts, word counts and Heaps' law fit of each corpus.
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         pattern: What counts as a word: `unicode`, `english`, `punctuation` or a regular expression.
-        reading: How to read the corpora.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of `reading`, such as `column="text"`.
 
     Example:
         >>> subwordlab.stats("molecules.csv").domains[0].documents

@@ -5,9 +5,11 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Unpack
 
 from tokenizers import Tokenizer
 
+from pipelines import keywords
 from pipelines.outputs import OutputFolder
 from pipelines.reporting.mix import repetition_warnings
 from pipelines.reporting.redaction import corpus_labels
@@ -45,6 +47,7 @@ OUTPUT_KIND = "tokenizers"
 _MAX_MEASURED_BYTES = 2_000_000
 
 
+@keywords.public
 def train_tokenizers(
     *corpora: CorpusLike,
     out: str | os.PathLike[str],
@@ -55,23 +58,21 @@ def train_tokenizers(
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
+    **settings: Unpack[keywords.TrainingTokenizers],
 ) -> TokenizersResult:
     """Train a tokenizer for each algorithm and vocabulary size, on all the corpora together.
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         out: The folder in which each tokenizer gets its own, such as `bpe-2048`.
-        options: The algorithms, vocabulary sizes and pre-tokenizer.
-        reading: How to read the corpora.
-        holding: How much text to hold out for the validation and test splits.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed, which matters only when a corpus is sampled.
-        overwrite: Whether to write into a folder that holds something else.
+        overwrite: Write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
+        settings: Fields of the option objects, such as `vocab_size=4096` or `algorithm="bpe"`.
 
     Example:
-        >>> options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[300, 500])
-        >>> subwordlab.train_tokenizers("molecules.csv", out="tokenizers", options=options)
+        >>> subwordlab.train_tokenizers("molecules.csv", out="t", algorithm="bpe", vocab_size=500)
     """
     require_seed(seed)
     folder, labels = Path(out).expanduser(), corpus_labels(*corpora)

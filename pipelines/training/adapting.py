@@ -1,4 +1,4 @@
-"""This module chooses which weights of a trained model learn, and merges in what they learned."""
+"""Choose which weights of a trained model learn, and merge in what they learned."""
 
 import copy
 import statistics
@@ -14,7 +14,7 @@ _LORA_RANK = 16
 
 
 class Adaptation:
-    """This prepares a model in place to train `all`, `lora` or `new-tokens` weights."""
+    """A model that is prepared in place to train `all`, `lora` or `new-tokens` weights."""
 
     def __init__(self, model: PreTrainedModel, weights: str, new_ids: range, seed: int) -> None:
         self._model, self._lora = model, None
@@ -80,7 +80,7 @@ def weight_scales(model: Any) -> tuple[float, float]:
 
 
 class NewRows(torch.nn.Module):
-    """This learns a change to some rows of a frozen model's input and output embeddings.
+    """A learned change to some rows of a frozen model's input and output embeddings.
 
     PEFT's trainable tokens copy the whole matrix and compute its whole gradient at every step.
     """

@@ -22,7 +22,7 @@ Tensors = dict[str, torch.Tensor]
 
 @dataclass(kw_only=True)
 class TrainingRecord:
-    """This records what a run has done so far. Checkpoints store these field names."""
+    """What a run has done so far. Checkpoints store these field names."""
 
     key: str
     """The fingerprint of the plan, text and tokenizer that the run belongs to."""
@@ -47,7 +47,7 @@ class TrainingRecord:
 
 @dataclass
 class Checkpoint:
-    """A checkpoint has everything that resuming needs."""
+    """Everything that resuming needs."""
 
     record: TrainingRecord
     tensors: Tensors = field(default_factory=dict)

@@ -55,7 +55,7 @@ _VALIDATED_TOKEN_SHARE, _MIN_VALIDATION_BYTES = 0.012, 4000
 
 
 class ContinuedPlanner(Planner):
-    """This planner suits the plan to a trained model, and times that model's own steps."""
+    """A planner that suits the plan to a trained model, and times that model's own steps."""
 
     # There is no input noise or dropout, so repeated text is soon memorized.
     max_epochs = 5

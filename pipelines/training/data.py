@@ -109,7 +109,7 @@ def _encode_shard(
 
 
 class Windows:
-    """These are a stream's training windows. None crosses from one segment into the next.
+    """A stream's training windows. None crosses from one segment into the next.
 
     The last window of a segment overlaps the one before it, so that it is full.
     """
@@ -178,7 +178,7 @@ class BatchSampler:
 
 @dataclass(frozen=True)
 class MixedWindows:
-    """These are the windows of each corpus of a mix.
+    """The windows of each corpus of a mix.
 
     Each corpus goes through epochs of its own, so none of it is repeated until all has been seen.
     """

@@ -41,7 +41,7 @@ STOP_SIGNALS: dict[int, Any] = {
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """These are the processes that train one model. By default there is only one."""
+    """The processes that train one model. By default there is only one."""
 
     rank: int = 0
     size: int = 1

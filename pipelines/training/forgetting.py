@@ -1,4 +1,4 @@
-"""This module keeps a trained model from forgetting, by holding it to its base's predictions.
+"""Keep a trained model from forgetting, by holding it to its base's predictions.
 
 The base writes the general text itself. So nobody needs its training data, and no text that the
 result is measured on was rehearsed.

@@ -1,4 +1,4 @@
-"""This module has the loss, and an optimizer that joins Muon and AdamW.
+"""The loss, and an optimizer that joins Muon and AdamW.
 
 `torch.optim.Muon` is not used, because it needs bf16, which many CPUs only emulate, and it
 scales GPT-2's transposed matrices the wrong way round.

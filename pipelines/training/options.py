@@ -14,14 +14,17 @@ from pipelines.training.plan import Plan
 from pipelines.training.schedule import Schedule
 from tokenizer_training.errors import UserError, require_at_least, require_one_of, require_seed
 from tokenizer_training.formatting import as_flag
+from tokenizer_training.options import Options
 from tokenizer_training.parsing import split_commas
 
 DEFAULT_MINUTES = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    """These set the model's size and hyperparameters. The rest follow from corpus and budget."""
+class ModelOptions(Options):
+    """The model's size and hyperparameters. The rest follow from the corpus and the budget."""
+
+    heading = "Model"
 
     size: str = "auto"
     """nano, tiny, mini, midi, small, gpt2, or a YAML file with any of the options below. auto is
@@ -49,7 +52,7 @@ class ModelOptions:
     input_noise: float | None = None
     """The share of input tokens that are swapped for others at random, from 0 to 0.9."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         names, size = ["auto", *load_sizes()], os.fspath(self.size)
         path = Path(size).expanduser()
         if size not in names and (path.is_file() or path.suffix.lower() in (".yaml", ".yml")):
@@ -79,8 +82,10 @@ class ModelOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ContinueOptions:
-    """These say how a model that is already trained goes on learning."""
+class ContinueOptions(Options):
+    """How a model that is already trained goes on learning."""
+
+    heading = "Continuing a trained model"
 
     weights: str = "auto"
     """Which weights to train: all, lora, or new-tokens for the new embeddings alone. auto is all
@@ -91,7 +96,7 @@ class ContinueOptions:
     """How strongly the model is held to its base's predictions, on text that the base writes. 0
     lets it forget. Default: 2, or 0 if the base was trained on this corpus."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         require_one_of("--weights", self.weights, ("auto", "all", "lora", "new-tokens"))
         _require_positive("lora_learning_rate", self.lora_learning_rate)
         if not 0 <= (self.kl_weight or 0) <= 100:
@@ -101,8 +106,10 @@ class ContinueOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Budget:
-    """This sets how long to train. Give minutes, steps or epochs."""
+class Budget(Options):
+    """How long to train. Give minutes, steps or epochs."""
+
+    heading = "Budget"
 
     minutes: float | None = None
     """The time to train on this machine. In run, the search may take 40% of it. Default: 1.5."""
@@ -114,7 +121,7 @@ class Budget:
     """How a run in minutes changed its length, as its plan.yaml records. It is ignored if
     another budget than its final length is given."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         require_at_least("--steps", self.steps, 1)
         budgets = [n for n in ("minutes", "steps", "epochs") if getattr(self, n) is not None]
         if self.schedule is not None:
@@ -134,8 +141,10 @@ class Budget:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LaunchOptions:
-    """These set how training is run. They may change when a run is resumed."""
+class LaunchOptions(Options):
+    """How training is run. These may change when a run is resumed."""
+
+    heading = "Processes and tracking"
 
     processes: int = 1
     """Train in this many processes: one for each GPU, or sharing the CPU's cores."""
@@ -144,7 +153,7 @@ class LaunchOptions:
     checkpoint_steps: int | None = None
     """Steps between checkpoints. Default: every 5 seconds, or less often if saving is slow."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         require_at_least("--processes", self.processes, 1)
         require_at_least("--checkpoint-steps", self.checkpoint_steps, 1)
         trackers = [name.lower() for name in split_commas(self.report_to)]

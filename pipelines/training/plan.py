@@ -17,13 +17,12 @@ NEWTON_SCHULZ_STEPS = 3
 # A CPU gains nothing from larger micro-batches, and a laptop has other uses for its memory.
 _MAX_CPU_ACTIVATION_BYTES = 1 << 29
 _ESTIMATE_BYTES = 300_000
-# The automatic context holds a few sentences, unless the budget is too short for that to pay.
-_MIN_AUTO_CONTEXT_BYTES, _MAX_AUTO_CONTEXT, _SHORT_BUDGET_MINUTES = 300, 512, 0.5
+MAX_AUTO_CONTEXT = 512
 
 
 @dataclass(frozen=True, kw_only=True)
 class Machine:
-    """This describes the device and the memory that training has."""
+    """The device and the memory that training has."""
 
     device: str
     total_bytes: int
@@ -35,10 +34,10 @@ class Machine:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """A plan and a seed repeat a training run. Its costs are those of a GPT-2 of its shape."""
+    """All that a run needs, apart from a seed. Its costs are those of a GPT-2 of its shape."""
 
     size: str
-    """This is `custom` if the layers, heads or width are not those of a named size."""
+    """`custom` if the layers, heads or width are not those of a named size."""
     layers: int
     heads: int
     width: int
@@ -112,11 +111,11 @@ class Plan:
 
 @dataclass(frozen=True, kw_only=True)
 class ContinuedPlan(Plan):
-    """This plan starts from trained weights of any architecture, whose costs it estimates."""
+    """A plan that starts from trained weights of any architecture, whose costs it estimates."""
 
     model_parameters: int
     weights: str
-    """This is `all`, `lora` or `new-tokens`."""
+    """`all`, `lora` or `new-tokens`."""
     lora_learning_rate: float
     kl_weight: float
 
@@ -144,7 +143,7 @@ def weight_bytes(parameters: int, trains_all: bool, machine: Machine) -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class CurvePoint:
-    """This is one point of a learning curve."""
+    """One point of a learning curve."""
 
     step: int
     loss: float
@@ -158,7 +157,7 @@ class TooLargeError(UserError):
 
 @dataclass(frozen=True, kw_only=True)
 class TokenEstimate:
-    """This estimates from a sample how long the train split is in one tokenizer's tokens."""
+    """The length of the train split in one tokenizer's tokens, estimated from a sample."""
 
     vocab_size: int
     tokens: int
@@ -197,9 +196,14 @@ class TokenEstimate:
             vocab_size=tokenizer.vocab_size,
             tokens=round(tokens_per_byte * text.bytes),
             tokens_per_byte=tokens_per_byte,
-            p99_document_tokens=max(map(_fitting_document_tokens, estimates)),
+            p99_document_tokens=max(estimate.fitting_document_tokens for estimate in estimates),
             repetition=fmean(repeats, shares),
         )
+
+    @property
+    def fitting_document_tokens(self) -> int:
+        """The length of the documents, or 0 if they are too long for an automatic context."""
+        return self.p99_document_tokens if self.p99_document_tokens <= MAX_AUTO_CONTEXT else 0
 
     @property
     def distinct_tokens(self) -> float:
@@ -244,8 +248,3 @@ def require_stride(plan: Plan) -> None:
         raise UserError(
             f"--train-stride {stride} would skip tokens: the context is {plan.context}."
         )
-
-
-def _fitting_document_tokens(text: TokenEstimate) -> int:
-    """Return the length of the documents, or 0 if they are too long for an automatic context."""
-    return text.p99_document_tokens if text.p99_document_tokens <= _MAX_AUTO_CONTEXT else 0

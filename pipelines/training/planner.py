@@ -11,14 +11,11 @@ from model_configs import Size, load_sizes
 from pipelines.reporting.mix import repetition_warnings
 from pipelines.training.options import Budget, ModelOptions, TrainingConfig
 from pipelines.training.plan import (
-    _MAX_AUTO_CONTEXT,
-    _MIN_AUTO_CONTEXT_BYTES,
-    _SHORT_BUDGET_MINUTES,
+    MAX_AUTO_CONTEXT,
     ContinuedPlan,
     Machine,
     Plan,
     TokenEstimate,
-    _fitting_document_tokens,
     require_memory,
     require_stride,
     sample_for_epochs,
@@ -46,10 +43,12 @@ _TIMING_SECONDS = 0.3
 _MAX_GROWTH = 4
 _MIN_USEFUL_STEPS = 50
 _VALIDATION_BYTES = 60_000
+# The automatic context holds a few sentences, unless the budget is too short for that to pay.
+_MIN_AUTO_CONTEXT_BYTES, _SHORT_BUDGET_MINUTES = 300, 0.5
 
 
 class Planner:
-    """The planner turns a budget into a plan. For a budget in minutes, it times steps here."""
+    """What turns a budget into a plan. For a budget in minutes, it times steps here."""
 
     max_epochs = MAX_EPOCHS
 
@@ -185,33 +184,33 @@ def make_plan(
     The two callbacks are used only for a budget in minutes, and only on sizes that might be chosen.
     """
 
-    def with_steps(draft: Plan) -> Plan:
-        steps = count_steps(draft, budget, text, seconds_per_step, seconds_left, MAX_EPOCHS)
-        return replace(draft, steps=steps)
+    def with_steps(candidate: Plan) -> Plan:
+        steps = count_steps(candidate, budget, text, seconds_per_step, seconds_left, MAX_EPOCHS)
+        return replace(candidate, steps=steps)
 
-    drafts = _draft_plans(model, budget, text)
-    smallest, _ = next(drafts)
+    by_size = _plans_by_size(model, budget, text)
+    smallest, _ = next(by_size)
     require_memory(smallest, text.vocab_size, machine)
     plan = with_steps(smallest)
-    for draft, min_steps in drafts:
+    for candidate, min_steps in by_size:
         # A larger model is no faster, so it cannot get through more tokens than this one.
         tokens = (
-            budget.steps * draft.tokens_per_step
+            budget.steps * candidate.tokens_per_step
             if budget.steps
             else plan.steps * plan.tokens_per_step
         )
-        has_enough_tokens = min_steps * draft.tokens_per_step <= min(
+        has_enough_tokens = min_steps * candidate.tokens_per_step <= min(
             tokens, MAX_EPOCHS * text.distinct_tokens
         )
-        fits = draft.peak_memory_bytes(text.vocab_size, machine) <= machine.free_bytes
-        if not (has_enough_tokens and fits) or (larger := with_steps(draft)).steps < min_steps:
+        fits = candidate.peak_memory_bytes(text.vocab_size, machine) <= machine.free_bytes
+        if not (has_enough_tokens and fits) or (larger := with_steps(candidate)).steps < min_steps:
             break
         plan = larger
     return with_regularization(plan, text, model)
 
 
 def count_steps(
-    draft: Plan,
+    candidate: Plan,
     budget: Budget,
     text: TokenEstimate,
     seconds_per_step: Callable[[Plan], float],
@@ -220,10 +219,10 @@ def count_steps(
 ) -> int:
     """Turn a budget into steps. One in minutes ends early at `max_epochs`."""
     if budget.minutes is None:
-        epoch_steps = text.tokens / draft.train_stride / draft.batch_size
+        epoch_steps = text.tokens / candidate.train_stride / candidate.batch_size
         return budget.steps or math.ceil((budget.epochs or 0) * epoch_steps)
-    seconds = seconds_per_step(draft)
-    max_steps = max_epochs * text.distinct_tokens / draft.tokens_per_step
+    seconds = seconds_per_step(candidate)
+    max_steps = max_epochs * text.distinct_tokens / candidate.tokens_per_step
     return math.ceil(min(seconds_left() / seconds, max_steps))
 
 
@@ -246,7 +245,7 @@ def time_to_train(budget_seconds: float, elapsed_seconds: float) -> float:
     return max(budget_seconds / 2, budget_seconds - elapsed_seconds)
 
 
-def _draft_plans(
+def _plans_by_size(
     model: ModelOptions, budget: Budget, text: TokenEstimate
 ) -> Iterator[tuple[Plan, int]]:
     """Yield the plans to choose from, smallest first, each with the fewest steps that suit it."""
@@ -257,10 +256,10 @@ def _draft_plans(
     is_short = budget.minutes is not None and budget.minutes < _SHORT_BUDGET_MINUTES
     min_context = _useful_context(text) if model.size == "auto" and not is_short else 0
     for name in names:
-        yield _draft_plan(name, sizes[name], model, min_context), sizes[name].fewest_steps
+        yield _plan_of_size(name, sizes[name], model, min_context), sizes[name].fewest_steps
 
 
-def _draft_plan(name: str, size: Size, model: ModelOptions, min_context: int) -> Plan:
+def _plan_of_size(name: str, size: Size, model: ModelOptions, min_context: int) -> Plan:
     heads, width = model.heads or 1, model.width or size.width
     if model.size == "auto" and not model.width:
         width = heads * math.ceil(width / heads)
@@ -294,8 +293,8 @@ def _shape_distance(size: Size, model: ModelOptions) -> float:
 
 def _useful_context(text: TokenEstimate) -> int:
     """Return room for a few sentences, and for a whole document where documents are short."""
-    tokens = max(_MIN_AUTO_CONTEXT_BYTES * text.tokens_per_byte, _fitting_document_tokens(text))
-    return min(_MAX_AUTO_CONTEXT, 64 * math.ceil(tokens / 64))
+    tokens = max(_MIN_AUTO_CONTEXT_BYTES * text.tokens_per_byte, text.fitting_document_tokens)
+    return min(MAX_AUTO_CONTEXT, 64 * math.ceil(tokens / 64))
 
 
 def plan_warnings(

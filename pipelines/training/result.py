@@ -13,7 +13,7 @@ from tokenizer_training.held_out.split import SplitSizes
 
 @dataclass(frozen=True, kw_only=True)
 class Continuation:
-    """This says which trained model was the start, and how it went on learning."""
+    """Which trained model was the start, and how it went on learning."""
 
     base: ModelSummary
     license: dict[str, str]
@@ -28,7 +28,7 @@ class Continuation:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PlanResult(Result):
-    """This is what `pretrain --dry-run` expects. Only the parameters and FLOPs are exact."""
+    """What `pretrain --dry-run` expects. Only the parameters and FLOPs are exact."""
 
     _report = "pipelines.pretrain.view:PLAN_REPORT"
 
@@ -55,7 +55,7 @@ class PlanResult(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PretrainResult(SavedResult):
-    """This describes a trained model, and how its training went."""
+    """A trained model, and how its training went."""
 
     _report = "pipelines.pretrain.view:REPORT"
 

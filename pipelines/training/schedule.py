@@ -28,7 +28,7 @@ def without_pause(step_seconds: float, mean_step_seconds: float) -> float:
 
 @dataclass(frozen=True)
 class Schedule:
-    """This says how long a run was planned to be at each step. Checkpoints store it."""
+    """How long a run was planned to be at each step. Checkpoints store it."""
 
     lengths: tuple[tuple[int, int], ...] = ()
     """Each pair is a step, and the total steps that were planned from it on."""

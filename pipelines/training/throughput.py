@@ -1,4 +1,4 @@
-"""This module measures how long a training step takes on this machine, right now."""
+"""Measure how long a training step takes on this machine, right now."""
 
 import statistics
 from collections.abc import Callable

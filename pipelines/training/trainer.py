@@ -1,4 +1,4 @@
-"""This module adapts `Trainer`, through its public hooks, to follow a plan for any causal model."""
+"""Adapt `Trainer`, through its public hooks, to follow a plan for any causal model."""
 
 import math
 import sys
@@ -41,7 +41,7 @@ _MASK_OFFSETS = 1 << 18
 
 @dataclass(frozen=True)
 class TrainerSetup:
-    """This is all that a process needs to take part in training."""
+    """All that a process needs to take part in training."""
 
     model: PreTrainedModel
     plan: Plan
@@ -50,7 +50,7 @@ class TrainerSetup:
     """The gradient accumulation steps of each process."""
     checkpoint: Checkpoint
     penalty: Callable[[int], None] | None = None
-    """This adds a second loss's gradients for a step. Every process adds the same ones."""
+    """A second loss, which adds its gradients to a step. Every process adds the same ones."""
 
 
 class _SingleDeviceArguments(TrainingArguments):
@@ -61,7 +61,7 @@ class _SingleDeviceArguments(TrainingArguments):
 
 
 class PlanTrainer(Trainer):
-    """This trains the model that it is handed, on the batch that `get_batch` gives for each step.
+    """A `Trainer` for any model, on the batch that `get_batch` gives for each step.
 
     With each batch come the total steps that are now planned, which set the learning rate and the
     end. Batches and dropout depend only on the step, so resuming gives the same weights.
@@ -201,7 +201,7 @@ def require_trackers(names: Sequence[str]) -> None:
 
 
 class PooledDropout:
-    """This applies dropout to the first block's input, and to the output of each attention and MLP.
+    """Dropout on the first block's input, and to the output of each attention and MLP.
 
     The masks are slices of one random pool, because drawing each anew is slow on a CPU.
     """

@@ -10,9 +10,10 @@ from tokenizer_training.store.upgrade import FORMAT_VERSION
 
 
 def test_the_interface_only_grows_and_is_on_record():
-    recorded, current = {*interface.RECORD.read_text().splitlines()}, interface.lines()
-    assert sorted(recorded - current) == [], "a program written for a release would break"
-    assert sorted(current - recorded) == [], "run: python -m tests.released.interface"
+    recorded = {*interface.RECORD.read_text().splitlines()}
+    lost, new = recorded - interface.lines().keys(), interface.documented_lines() - recorded
+    assert sorted(lost) == [], "a program written for a release would break"
+    assert sorted(new) == [], "run: python -m tests.released.interface"
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -68,7 +69,7 @@ def test_a_checkpoint_that_was_validated_on_near_duplicates_resumes(cli, tmp_pat
     command = f"pretrain tickets.csv -t bytes --out unfinished --checkpoint-steps 2 {TINY}"
     resumed = cli(*command.split())
     assert resumed.status == 0 and "Resuming from step 2 of 6" in resumed.err
-    assert "validation scores include the near-duplicates" in resumed.err
+    assert "validation scores include near-duplicates" in resumed.err
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from contextlib import chdir
 import pytest
 
 import subwordlab
+from pipelines.keywords import option_groups
 from tests.support.texts import molecules
 
 FUNCTIONS = [name for name in subwordlab.__all__ if inspect.isfunction(getattr(subwordlab, name))]
@@ -17,8 +18,7 @@ FUNCTIONS = [name for name in subwordlab.__all__ if inspect.isfunction(getattr(s
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     (folder / "molecules.csv").write_text("\n".join(["smiles", *molecules(1000)]))
-    budget = subwordlab.Budget(steps=3)
-    subwordlab.run(folder / "molecules.csv", out=folder / "runs/molecules", budget=budget)
+    subwordlab.run(folder / "molecules.csv", out=folder / "runs/molecules", steps=3)
     return folder
 
 
@@ -26,7 +26,8 @@ def folder(tmp_path_factory):
 def test_every_argument_is_documented(name):
     function = getattr(subwordlab, name)
     documented = re.findall(r"^    (\w+): ", inspect.getdoc(function), re.MULTILINE)
-    assert documented == list(inspect.signature(function).parameters)
+    parameters = inspect.signature(inspect.unwrap(function)).parameters
+    assert documented == [name for name in parameters if name not in option_groups(function)]
 
 
 @pytest.mark.slow

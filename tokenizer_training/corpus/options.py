@@ -1,4 +1,4 @@
-"""This module defines the options that are shared by every command that reads a corpus."""
+"""The options of every command that reads a corpus."""
 
 import codecs
 from collections.abc import Sequence
@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenizer_training.errors import UserError, require_one_of, require_unicode
+from tokenizer_training.options import Options
 from tokenizer_training.parsing import parse_size, split_commas
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """These options say how to read a corpus. Whatever is not given is detected and reported."""
+class ReadOptions(Options):
+    """How to read a corpus. Whatever is not given is detected and reported."""
+
+    heading = "Reading the corpus"
 
     column: Sequence[str] = ()
     """The column that holds the text: a name, a dotted path, or a number from 1. If several are
@@ -39,7 +42,7 @@ class ReadOptions:
     parallel: bool = False
     """Treat the files as line-by-line translations, and hold out the same lines of each."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         columns = [self.column] if isinstance(self.column, str | int) else self.column
         object.__setattr__(self, "column", tuple(map(str, columns)))
         object.__setattr__(self, "join", split_commas(self.join))

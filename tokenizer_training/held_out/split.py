@@ -17,6 +17,7 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, join_names, pluralize
 from tokenizer_training.held_out.mix import MixLike, parse_mix
 from tokenizer_training.held_out.near_duplicates import TextHashes, find_near_duplicates
+from tokenizer_training.options import Options
 from tokenizer_training.progress import Note, Progress, Step
 
 DEFAULT_HOLDOUT = 0.1
@@ -28,8 +29,10 @@ _MIN_MEASURED_BYTES = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class HoldoutOptions:
-    """These options say how much text to hold out for the validation and test splits."""
+class HoldoutOptions(Options):
+    """How much text to hold out for the validation and test splits."""
+
+    heading = "Held-out text"
 
     holdout: float | None = None
     """The share to hold out, half for validation and half for test. 0 trains on everything.
@@ -39,7 +42,7 @@ class HoldoutOptions:
     keep_near_duplicates: bool = False
     """Also measure on held-out text that nearly repeats training text. Scores will be too good."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         if self.holdout is not None and not 0 <= self.holdout < 1:
             raise UserError(f"--holdout must be at least 0 and below 1, not {self.holdout}.")
 

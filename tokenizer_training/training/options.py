@@ -1,4 +1,4 @@
-"""These are the options that say which tokenizers to train."""
+"""The options that say which tokenizers to train."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from tokenizers import Regex
 
 from tokenizer_training.errors import UserError, require_one_of, require_unicode
 from tokenizer_training.formatting import join_names
+from tokenizer_training.options import Options
 from tokenizer_training.parsing import parse_size, split_commas
 from tokenizer_training.runtimes.portability import RUNTIMES
 from tokenizer_training.training.algorithms import ALGORITHMS
@@ -25,8 +26,10 @@ DEFAULT_ALGORITHMS = _DefaultAlgorithms(["bpe", "wordpiece", "unigram"])
 
 
 @dataclass(frozen=True, kw_only=True)
-class TokenizerOptions:
-    """These options say which tokenizers to train."""
+class TokenizerOptions(Options):
+    """Which tokenizers to train."""
+
+    heading = "Tokenizers"
 
     algorithm: Sequence[str] = DEFAULT_ALGORITHMS
     """Any of bpe, wordpiece and unigram, separated by commas. The baselines are word, kmer (for DNA
@@ -59,7 +62,7 @@ class TokenizerOptions:
     sample_bytes: str | int = "64MB"
     """A larger corpus is trained on a random sample of this size, to bound the memory."""
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         specials = (
             [self.special_token] if isinstance(self.special_token, str) else self.special_token
         )
