@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from pipelines import keywords
 from pipelines.models.arguments import locate_model
-from pipelines.models.scoring import TextLoss
 from pipelines.score.result import Score, ScoreResult
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.analysis.intervals import ratio_interval
@@ -18,6 +17,9 @@ from tokenizer_training.held_out.contamination import EvalText, select_eval_text
 from tokenizer_training.loading.arguments import PathOrId
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent
+
+if TYPE_CHECKING:
+    from pipelines.models.scoring import TextLoss
 
 # The logits of one longer window would take gigabytes.
 _MAX_DEFAULT_CONTEXT = 2048
@@ -100,18 +102,18 @@ def score_texts(
     if stride > context:
         raise UserError(f"--stride {stride} would skip tokens: the context is {context}.")
     results = []
-    for eval_text, primer in texts:
+    for eval_text, similar in texts:
         text = eval_text.text
         loss = score_text(model, tokenizer, text, context, stride, count_eos, progress)
         if not (nats := loss.nats_per_token) < _MAX_LOSS:
             raise UserError(f"{tokenizer.name} gives a loss of {nats:.3g}: its weights are broken.")
         progress(Step(f"Compressing {text.name}"))
-        results.append(_summarize(loss, eval_text, primer))
+        results.append(_summarize(loss, eval_text, similar))
         if text.shares:
-            sources = loss.by_source(text), text.by_source(), primer.by_source()
+            sources = loss.by_source(text), text.by_source(), similar.by_source()
             results += [
-                _summarize(source_loss, replace(eval_text, text=source), source_primer)
-                for source_loss, source, source_primer in zip(*sources, strict=True)
+                _summarize(source_loss, replace(eval_text, text=source), source_similar)
+                for source_loss, source, source_similar in zip(*sources, strict=True)
                 if source_loss
             ]
     return ScoreResult(
@@ -119,7 +121,7 @@ def score_texts(
     )
 
 
-def _summarize(unweighted: TextLoss, eval_text: EvalText, primer: Corpus) -> Score:
+def _summarize(unweighted: "TextLoss", eval_text: EvalText, similar: Corpus) -> Score:
     text = eval_text.text
     loss = unweighted.weighted(text)
     return Score(
@@ -131,7 +133,7 @@ def _summarize(unweighted: TextLoss, eval_text: EvalText, primer: Corpus) -> Sco
         bits_per_byte=loss.bits_per_byte,
         interval=ratio_interval(loss.part_bits, loss.part_bytes) if loss.is_lossless else None,
         perplexity=loss.perplexity,
-        compressor=best_compressor(text, primer),
+        compressor=best_compressor(text, similar),
         reason=None if loss.is_lossless else _LOSSY_REASON,
         is_weighted=bool(text.shares),
         cuts=text.cuts,

@@ -149,7 +149,7 @@ def test_a_model_is_not_reused_after_its_template_changed(rows, tmp_path):
     pretrain = partial(subwordlab.pretrain, rows, tokenizer=source, out=out, budget=Budget(steps=1))
     assert pretrain() == pretrain()
     (source / "chat_template.jinja").write_text("Changed")
-    with pytest.raises(UserError, match="differs in --tokenizer"):
+    with pytest.raises(UserError, match="differs in `tokenizer`"):
         pretrain()
     # Release 1 recorded no configuration, and its models are still reused.
     for path in (out / "provenance.json", out / ".work" / PLAN_FILE):

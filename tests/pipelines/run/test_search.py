@@ -79,7 +79,7 @@ def test_the_winner_does_not_replace_a_tokenizer_of_the_users(genome, tmp_path):
     size = genome[1].tokenizers[-1].requested_vocab_size
     options = subwordlab.TokenizerOptions(algorithm="kmer", vocab_size=size, pad_token="<|mine|>")
     subwordlab.train_tokenizers(GENES, out=mine.parent, options=options)
-    with pytest.raises(subwordlab.UserError, match="differs in --pad-token"):
+    with pytest.raises(subwordlab.UserError, match="differs in `pad_token`"):
         run(GENES, folder)
     assert "<|mine|>" in (mine / "tokenizer.json").read_text()
 

@@ -120,7 +120,7 @@ def test_a_template_that_needs_a_token_which_one_algorithm_lacks_is_refused(tmp_
 
 def test_adding_a_template_to_a_finished_folder_names_the_option_and_no_hash(tmp_path):
     train(tmp_path, algorithm="bpe")
-    with pytest.raises(subwordlab.UserError, match=r"differs in --chat-template\."):
+    with pytest.raises(subwordlab.UserError, match=r"differs in `chat_template`\."):
         train(tmp_path, algorithm="bpe", chat_template="chatml")
 
 

@@ -41,7 +41,7 @@ def test_a_schedule_is_ignored_for_other_steps_than_its_own():
 
 @pytest.mark.parametrize("text", ["", "700", "5:700", "0:300,400:700", "0:900,800:700", "0:a"])
 def test_a_schedule_that_no_run_could_have_is_refused(text):
-    with pytest.raises(UserError, match="--schedule must be as in a plan"):
+    with pytest.raises(UserError, match="`schedule` must be as in a plan"):
         Budget(steps=700, schedule=text)
 
 
