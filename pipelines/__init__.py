@@ -1,1 +1,1 @@
-"""This package has a folder or a file for each command, and the code that the commands share."""
+"""A folder or a file for each command, and the code that the commands share."""

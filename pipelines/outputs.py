@@ -28,15 +28,7 @@ from tokenizer_training.store.fingerprints import (
     has_checksum,
     is_edited,
 )
-from tokenizer_training.store.folders import (
-    CHECKPOINT_FILE,
-    PLAN_FILE,
-    PROVENANCE_FILE,
-    UNFINISHED_PREFIX,
-    WORK_FOLDER,
-    load_result,
-    save_result,
-)
+from tokenizer_training.store.folders import PLAN_FILE, PROVENANCE_FILE, WORK_FOLDER
 from tokenizer_training.store.provenance import Provenance, read_provenance
 
 SCHEMA_VERSION = 1
@@ -45,7 +37,7 @@ TOKENIZERS_FOLDER, MODEL_FOLDER, RANKING_FOLDER = "tokenizers", "model", "rankin
 _LOCK_FILE, _FULL_FILE = "lock", "result.json"
 # A file manager drops these into any folder that it shows.
 _FILE_MANAGER_FILES = ".DS_Store", "Thumbs.db", "desktop.ini"
-Result = TypeVar("Result")
+T = TypeVar("T")
 MakeCard = Callable[[Provenance, Path], str]
 
 
@@ -123,9 +115,7 @@ class OutputFolder:
                 elif self._contents() == found and not (was_begun and found):
                     self._remove_if_unused(created)
 
-    def reuse(
-        self, expected: Provenance, result_type: type[Result], make_card: MakeCard
-    ) -> Result | None:
+    def reuse(self, expected: Provenance, result_type: type[T], make_card: MakeCard) -> T | None:
         """Return the finished result for `expected`, or None if the folder may be written.
 
         The result and the card take the names that the corpora have now.
@@ -135,12 +125,15 @@ class OutputFolder:
             self.require_replaceable(expected)
             return None
         if (plan := read_provenance(self.work, PLAN_FILE)) and not plan.differences(expected):
-            (self.work / CHECKPOINT_FILE).unlink(missing_ok=True)
-        full = load_result(self.work / _FULL_FILE, fingerprint(stored.files), Provenance) or stored
+            (self.work / folders.CHECKPOINT_FILE).unlink(missing_ok=True)
+        full = (
+            folders.load_result(self.work / _FULL_FILE, fingerprint(stored.files), Provenance)
+            or stored
+        )
         pairs = zip(full.sources, expected.sources, strict=True)
         full = rename_corpora(full, {old.name: new.name for old, new in pairs})
         if (public := self._public(full)) != stored or not (self.path / CARD_FILE).exists():
-            save_result(self.work / _FULL_FILE, fingerprint(stored.files), full)
+            folders.save_result(self.work / _FULL_FILE, fingerprint(stored.files), full)
             self._write_card(self.path, public, make_card)
             folders.write_json(self.path / PROVENANCE_FILE, public)
         return msgspec.convert(full.result, result_type)
@@ -179,7 +172,7 @@ class OutputFolder:
         }
         provenance = replace(provenance, files=files)
         if make_card:
-            save_result(staged / WORK_FOLDER / _FULL_FILE, fingerprint(files), provenance)
+            folders.save_result(staged / WORK_FOLDER / _FULL_FILE, fingerprint(files), provenance)
             provenance = self._public(provenance)
             if not self._write_card(staged, provenance, make_card):
                 card = self.path / CARD_FILE
@@ -262,7 +255,7 @@ class OutputFolder:
             if (staged / name).exists():
                 (self.path / name).parent.mkdir(exist_ok=True)
                 (staged / name).replace(self.path / name)
-        for name in (PROVENANCE_FILE, CHECKPOINT_FILE):
+        for name in (PROVENANCE_FILE, folders.CHECKPOINT_FILE):
             (self.work / name).unlink(missing_ok=True)
 
     def _mark_unfinished(self) -> None:
@@ -280,7 +273,9 @@ class OutputFolder:
         """List the folder, without working files and what a file manager has left."""
         ignored = *_FILE_MANAGER_FILES, WORK_FOLDER
         names = sorted(path.name for path in self.path.iterdir())
-        return [n for n in names if n not in ignored and not n.startswith(UNFINISHED_PREFIX)]
+        return [
+            n for n in names if n not in ignored and not n.startswith(folders.UNFINISHED_PREFIX)
+        ]
 
     def _refuse(self, problem: str) -> NoReturn:
         raise UserError(f"{problem}. Choose another --out, or add --overwrite to replace it.")
@@ -290,7 +285,9 @@ class OutputFolder:
 def stage_beside(file: Path) -> Iterator[Path]:
     """Yield a folder in which to write `file` before it is moved into place."""
     # The same name each time lets the next command clear what a killed one left.
-    holder = OutputFolder(file.with_name(UNFINISHED_PREFIX + fingerprint(file.name)), "file")
+    holder = OutputFolder(
+        file.with_name(folders.UNFINISHED_PREFIX + fingerprint(file.name)), "file"
+    )
     try:
         with explain_full_disk(file.parent), holder.lock(), holder.stage() as staged:
             yield staged

@@ -1,1 +1,1 @@
-"""This command finds what will go wrong with a tokenizer or a model."""
+"""`subwordlab check` finds what will go wrong with a tokenizer or a model."""

@@ -1,4 +1,4 @@
-"""These checks cover the vocabulary, the saved settings, and the libraries that load them."""
+"""Checks of the vocabulary, the saved settings, and the libraries that load them."""
 
 import json
 import re
@@ -21,11 +21,10 @@ def unreachable_tokens(subject: Subject) -> Finding:
     """Find the tokens that the encoding of no text contains."""
     tokenizer, backend = subject.tokenizer, subject.tokenizer.backend
     model: Any = backend.model
-    if tokenizer.algorithm == "bpe" and (
-        model.continuing_subword_prefix or model.end_of_word_suffix
-    ):
+    is_bpe = tokenizer.algorithm == "bpe"
+    if is_bpe and (model.continuing_subword_prefix or model.end_of_word_suffix):
         return skipped("This cannot be decided for a BPE that marks the edges of words.")
-    if backend.decoder is None and tokenizer.algorithm == "bpe":
+    if is_bpe and backend.decoder is None:
         return skipped("Without a decoder, the text of a token is not known.")
     exempt = {*backend.get_added_tokens_decoder(), *tokenizer.fallback_bytes, tokenizer.unknown_id}
     tokens = {
@@ -87,16 +86,15 @@ def auto_tokenizer(subject: Subject) -> Finding:
     if (loaded := subject.auto_loaded) is None:
         return skipped("This needs a folder with a tokenizer.json.")
     fix = 'Set "tokenizer_class" to "PreTrainedTokenizerFast" in tokenizer_config.json.'
-    if loaded.needs_remote_code:
+    if "trust_remote_code" in loaded.error:
         return skipped("Its class is code of its own, which check does not run.")
     tokenizer = subject.tokenizer
     ours = tokenizer.encode(loaded.texts, allow_special=not tokenizer.split_special_tokens)
     if loaded.error:
         message = "AutoTokenizer cannot load it."
         return Finding(status=FAIL, message=message, example=loaded.error, fix=fix)
-    differing = [
-        row for row in zip(loaded.texts, ours, loaded.ids, strict=True) if row[1] != row[2]
-    ]
+    rows = zip(loaded.texts, ours, loaded.ids, strict=True)
+    differing = [(text, expected, found) for text, expected, found in rows if expected != found]
     if not differing:
         return passed(f"AutoTokenizer loads it as {loaded.class_name}, with the same ids.")
     text, expected, found = min(differing, key=lambda row: len(row[0]))

@@ -1,4 +1,4 @@
-"""These checks compare a model's weights and configuration with its tokenizer."""
+"""Checks of a model's weights and configuration against its tokenizer."""
 
 import numpy as np
 
@@ -52,16 +52,12 @@ def special_ids(subject: Subject) -> Finding:
         for role in ("eos", "bos", "pad"):
             value, token = config.get(key := f"{role}_token_id"), subject.roles.get(role)
             listed = [i for i in (value if isinstance(value, list) else [value]) if i is not None]
+            own = backend.token_to_id(token) if token else None
             # Many models, ours among them, begin a document after EOS.
             is_eos_as_bos = role == "bos" and value == config.get("eos_token_id")
             if any(not isinstance(i, int) or not 0 <= i < rows for i in listed):
                 outside.append(f"{file} has {key} {value}, but there are {size:,} tokens.")
-            elif (
-                listed
-                and token
-                and not is_eos_as_bos
-                and (own := backend.token_to_id(token)) not in listed
-            ):
+            elif token and listed and own not in listed and not is_eos_as_bos:
                 differing.append(f"{file} has {key} {value}, but {token} has the id {own}.")
                 ids.add(own or 0)
     if not (outside or differing):

@@ -1,4 +1,4 @@
-"""These dataclasses are what `check` returns, and their fields are its JSON keys."""
+"""What `check` returns. The field names are its JSON keys."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +10,11 @@ PASS, WARN, FAIL, SKIPPED = "pass", "warn", "fail", "skipped"
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """A `Finding` is the outcome of one check."""
+    """The outcome of one check."""
 
     check: str = ""
     status: str
-    """This is `pass`, `warn`, `fail` or `skipped`."""
+    """`pass`, `warn`, `fail` or `skipped`."""
     message: str
     example: str = ""
     why: str = ""
@@ -26,13 +26,13 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CheckResult(TabularResult):
-    """A `CheckResult` has a finding for each check."""
+    """What was checked, with a finding for each check."""
 
     _report = "pipelines.check.view:REPORT"
 
     name: str
     kind: str
-    """This is `model` or `tokenizer`."""
+    """`model` or `tokenizer`."""
     vocab_size: int
     corpus: str | None
     corpus_bytes: int

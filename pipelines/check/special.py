@@ -1,4 +1,4 @@
-"""These checks cover special tokens, padding and chat templates."""
+"""Checks of special tokens, padding and chat templates."""
 
 from pipelines.check.result import FAIL, WARN, Finding, passed, skipped
 from pipelines.check.subject import Subject, quote
@@ -10,10 +10,8 @@ from tokenizer_training.formatting import join_names, pluralize
 def special_tokens(subject: Subject) -> Finding:
     """Find special tokens that cannot be produced, or that ordinary text can forge."""
     tokenizer, backend = subject.tokenizer, subject.tokenizer.backend
-    named = {**tokenizer.missing_roles, **tokenizer.named_tokens}
-    if missing := [
-        token for token in dict.fromkeys(named.values()) if backend.token_to_id(token) is None
-    ]:
+    named = dict.fromkeys({**tokenizer.missing_roles, **tokenizer.named_tokens}.values())
+    if missing := [token for token in named if backend.token_to_id(token) is None]:
         return Finding(
             status=FAIL,
             message=f"Its settings name {join_names(missing)}, which the vocabulary lacks.",
@@ -60,7 +58,6 @@ def padding(subject: Subject) -> Finding:
     pad, eos = subject.roles.get("pad"), subject.roles.get("eos")
     if pad not in (None, eos):
         return passed(f"It pads with {pad}.")
-    fix = "Train with --pad-token '<|pad|>', or mask the labels by the attention mask."
     if pad is None:
         return Finding(
             status=WARN,
@@ -73,7 +70,7 @@ def padding(subject: Subject) -> Finding:
         status=WARN,
         message=f"It pads with its EOS token, {pad}.",
         example="DataCollatorForLanguageModeling then gives every EOS the label -100.",
-        fix=fix,
+        fix="Train with --pad-token '<|pad|>', or mask the labels by the attention mask.",
         token_ids=[] if token_id is None else [token_id],
     )
 

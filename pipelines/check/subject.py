@@ -1,4 +1,4 @@
-"""A `Subject` is what is being checked, with the work that several checks share."""
+"""What is being checked, with the work that several checks share."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _MAX_QUOTED_CHARACTERS = 40
 
 @dataclass(frozen=True)
 class Subject:
-    """This is a tokenizer, with its model and a corpus if it has them."""
+    """A tokenizer, with its model and a corpus if it has them."""
 
     tokenizer: HFTokenizer
     folder: str | None

@@ -1,4 +1,4 @@
-"""These checks find text that a tokenizer loses, cuts badly, or spends many tokens on."""
+"""Checks for text that a tokenizer loses, cuts badly, or spends many tokens on."""
 
 import unicodedata
 from collections import Counter
@@ -188,7 +188,7 @@ def _token_scripts(subject: Subject) -> Iterator[str]:
 
 
 def _loss_status(subject: Subject) -> str:
-    """A user who asked for the classic style has accepted that it loses text."""
+    """Only warn a user who chose the classic style, and so accepted that it loses text."""
     return WARN if subject.tokenizer.is_lossy_by_design else FAIL
 
 

@@ -1,4 +1,4 @@
-"""This module shows findings, in the terminal and as an HTML report."""
+"""Show findings, in the terminal and as an HTML report."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,9 +23,8 @@ def print_check(result: CheckResult) -> None:
     for finding in problems(result.findings):
         status = Text(finding.status, _STYLES[finding.status])
         grid = _new_grid(2)
-        grid.add_row(
-            status, Text.assemble((f"{finding.check}: ", "bold"), on_one_line(finding.message))
-        )
+        message = Text.assemble((f"{finding.check}: ", "bold"), on_one_line(finding.message))
+        grid.add_row(status, message)
         for label, sentence in details(finding).items():
             grid.add_row("", Text.assemble((f"{label}: ", "dim"), on_one_line(sentence)))
         Console().print("", grid)
@@ -62,9 +61,8 @@ def details(finding: Finding) -> dict[str, str]:
 def _print_lines(findings: Sequence[Finding]) -> None:
     grid = _new_grid(3)
     for finding in findings:
-        status = Text(
-            "skip" if finding.status == SKIPPED else finding.status, _STYLES[finding.status]
-        )
+        label = "skip" if finding.status == SKIPPED else finding.status
+        status = Text(label, _STYLES[finding.status])
         grid.add_row(status, finding.check, Text(on_one_line(finding.message)))
     Console().print(grid)
 
@@ -74,6 +72,4 @@ def _new_grid(columns: int) -> Table:
     return Table.grid(*labels, Column(overflow="fold"), padding=(0, 2))
 
 
-FUNCTIONS = problems, details
-"""The functions that `sections.html` calls."""
-REPORT = Report("check/report.html", [*FUNCTIONS, describe_subject, summarize])
+REPORT = Report("check/report.html")

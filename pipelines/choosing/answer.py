@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pipelines.choosing.candidates import Candidate, RunSetup
 from pipelines.choosing.choose import Choice
 from pipelines.choosing.result import BaselineGap, SearchedTokenizer, SearchResult
-from pipelines.choosing.screening import NgramPredictor, TargetModel
+from pipelines.choosing.search import NgramPredictor, TargetModel
 from pipelines.compare.result import CompareResult
 from pipelines.training.plan import Plan
 from tokenizer_training.corpus.corpus import Corpus
@@ -16,7 +16,7 @@ from tokenizer_training.runtimes.portability import list_runtimes
 from tokenizer_training.training.options import TokenizerOptions
 
 CLOSE_GAP = 0.01
-"""A candidate within this share of the best bits per byte is nearly as good."""
+"""The share of the best bits per byte within which a candidate is nearly as good."""
 _AXES = {
     "vocab_size": "the vocabulary size",
     "pre_tokenizer": "the pre-tokenizer",
@@ -94,9 +94,8 @@ def compare_baselines(
         )
         work = setup.output.work / "baselines"
         predictor = NgramPredictor(target, train, [unseen_text], setup.config.seed, work)
-        ((scores, _),) = predictor.predict(
-            {chosen.name: chosen, **lossless}, setup.progress, most_epochs
-        )
+        tokenizers = {chosen.name: chosen, **lossless}
+        scores = predictor.predict(tokenizers, setup.progress, most_epochs)[0].scores
         gaps = {name: scores[name].value / scores[chosen.name].value - 1 for name in lossless}
     return [
         BaselineGap(

@@ -1,4 +1,4 @@
-"""This module adds a run's comparison and score to the cards of its tokenizers and its model."""
+"""Add a run's comparison and score to the cards of its tokenizers and its model."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,11 +37,9 @@ def rebuild_card(provenance: Provenance, folder: Path) -> str:
             run = msgspec.convert(upgrade_run_results(stored), ChoiceResult)
             run = redact(run, provenance.result[LABELS_KEY])
             result_type = PretrainResult if provenance.kind == "model" else TrainedTokenizer
+            saved = msgspec.convert(provenance.result, result_type)
             # The folder may have been trained again since the run.
-            if msgspec.convert(provenance.result, result_type) in (
-                run.pretraining,
-                *run.tokenizers,
-            ):
+            if saved in (run.pretraining, *run.tokenizers):
                 return folder_card(provenance, folder, run)
     return folder_card(provenance, folder, None)
 

@@ -13,7 +13,7 @@ from tokenizer_training.held_out.split import SplitSizes
 
 @dataclass(frozen=True, kw_only=True)
 class SearchedTokenizer:
-    """This is one tokenizer that a run tried."""
+    """One tokenizer that a run tried."""
 
     tokenizer: str
     algorithm: str
@@ -33,7 +33,7 @@ class SearchedTokenizer:
 
 @dataclass(frozen=True, kw_only=True)
 class Confirmation:
-    """This measures a tokenizer against a rival, on seeds or text that did not select it."""
+    """A tokenizer's lead over a rival, on seeds or text that did not select it."""
 
     tokenizer: str
     rival: str
@@ -45,7 +45,7 @@ class Confirmation:
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineGap:
-    """This compares a `--baseline` with the chosen tokenizer."""
+    """The gap between a `--baseline` and the chosen tokenizer."""
 
     tokenizer: str
     behind: float | None
@@ -56,7 +56,7 @@ class BaselineGap:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchResult:
-    """This lists the tokenizers that a run tried, and sums up what it found."""
+    """The tokenizers that a run tried, and a summary of what it found."""
 
     candidates: list[SearchedTokenizer]
     default: str

@@ -1,29 +1,139 @@
-"""Search the vocabulary size, the pre-tokenizer and the algorithm, one at a time, with n-grams."""
+"""Search the vocabulary size, the pre-tokenizer and the algorithm, one at a time.
 
-from collections.abc import Sequence
+N-gram models predict how the run's model would score with each tokenizer.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
-from pipelines.choosing.candidates import (
-    Candidate,
-    RunSetup,
-    default_candidate,
-    other_algorithms,
-    other_pre_tokenizers,
-    other_sizes,
-)
-from pipelines.choosing.screening import NgramPredictor, Predictions, TargetModel
+from pipelines.choosing.candidates import Candidate, RunSetup, default_candidate
 from pipelines.train_tokenizers.api import train_unsaved
-from pipelines.training.planner import Planner
+from pipelines.training.options import Budget
+from pipelines.training.plan import Plan
+from pipelines.training.planner import MAX_EPOCHS, Planner
+from tokenizer_training.analysis import prediction
+from tokenizer_training.analysis.intervals import Estimate
+from tokenizer_training.analysis.prediction import NgramScores
 from tokenizer_training.analysis.recommendation import Recommendation, recommend
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET
+from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.progress import Note, Step
+from tokenizer_training.held_out.mix import sample_held_out
+from tokenizer_training.loading.base import VocabTokenizer
+from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.runtimes.portability import RUNTIMES
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.folders import cached_result
+from tokenizer_training.training import profiles
+from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.options import TokenizerOptions
 
 # More text would take most of a short budget. The winner is then trained on the whole sample.
 _MAX_SAMPLE_BYTES = 10_000_000
 _MAX_FINALISTS, _MAX_PREDICTED_GAP = 4, 0.05
+# The first merges change the most, so the steps above the bytes are smaller than doublings.
+_SMALL_SIZES = 320, 384
+_MAX_MULTIPLE_OF_AUTO, _MAX_VOCAB_SIZE = 4, 65_536
+# Unigram is slow to train, and a change of size seldom reverses a wider gap than this.
+_MAX_ALGORITHM_GAP = 0.01
+# Each thread takes up to 300 MB.
+_MAX_THREADS = 4
+
+
+@dataclass(frozen=True)
+class TargetModel:
+    """The model that the run will train, as planned for one vocabulary size."""
+
+    plan: Plan
+    vocab_size: int
+    budget: Budget
+    train_bytes: int
+
+    def epochs(self, vocab_size: int, bytes_per_token: float) -> float:
+        """Return the epochs that the same budget buys with another tokenizer."""
+        if self.budget.epochs:
+            return self.budget.epochs
+        epochs = self.plan.steps * self.plan.tokens_per_step * bytes_per_token / self.train_bytes
+        if self.budget.steps:
+            return epochs
+        planned, other = map(self.plan.total_flops_per_step, (self.vocab_size, vocab_size))
+        return min(MAX_EPOCHS, epochs * planned / other)
+
+
+class Predictions(NamedTuple):
+    """The predictions for one text, by the tokenizer's name."""
+
+    scores: dict[str, Estimate]
+    bytes_per_token: dict[str, float]
+
+
+@dataclass(frozen=True)
+class NgramPredictor:
+    """A predictor of scores on each held-out text, which caches the n-grams' scores in `work`."""
+
+    target: TargetModel
+    train: Corpus
+    held_out: Sequence[Corpus]
+    seed: int
+    work: Path
+
+    def predict(
+        self,
+        tokenizers: Mapping[str, VocabTokenizer],
+        progress: Progress,
+        most_epochs: float | None = None,
+    ) -> list[Predictions]:
+        """Return the predictions on each held-out text. See `predict_each` for `most_epochs`."""
+        rows: dict[str, list[NgramScores]] = {}
+        progress(Step("Screening tokenizers", 0, len(tokenizers)))
+        # Both encoding and sorting release the GIL.
+        with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+            scored = pool.map(self._score, tokenizers.values())
+            for name, row in zip(tokenizers, scored, strict=True):
+                rows[name] = row
+                progress(Step("Screening tokenizers", len(rows), len(tokenizers)))
+        by_text = [{name: row[i] for name, row in rows.items()} for i in range(len(self.held_out))]
+        epochs = {
+            name: self.target.epochs(tokenizers[name].vocab_size, scores.bytes_per_token)
+            for name, scores in by_text[0].items()
+        }
+        return [
+            Predictions(
+                prediction.predict_each(scores, epochs, self.train.bytes, most_epochs),
+                {n: s.bytes_per_token for n, s in scores.items()},
+            )
+            for scores in by_text
+        ]
+
+    def _score(self, tokenizer: VocabTokenizer) -> list[NgramScores]:
+        texts = [text.selection_fingerprint for text in (self._fit_text, *self._scored_texts)]
+        key = fingerprint(tokenizer.fingerprint, texts)
+        return cached_result(
+            self.work / f"ngrams-{key}.json",
+            key,
+            list[NgramScores],
+            lambda: prediction.score_ngrams(tokenizer, self._fit_chunks, self._scored_texts),
+        )
+
+    @cached_property
+    def _fit_text(self) -> Corpus:
+        return self.train.sample(prediction.MAX_FITTED_BYTES, self.seed)
+
+    @cached_property
+    def _fit_chunks(self) -> list[Chunk]:
+        return list(self._fit_text.chunks())
+
+    @cached_property
+    def _scored_texts(self) -> list[Corpus]:
+        return [
+            sample_held_out(text, prediction.MAX_SCORED_BYTES, self.seed) for text in self.held_out
+        ]
 
 
 @dataclass(frozen=True)
@@ -87,17 +197,17 @@ def search(setup: RunSetup, requested: Sequence[Candidate]) -> Search:
         predictions = predictor.predict({c.name: c.tokenizer for c in candidates}, setup.progress)
         return Search(target, default, [*candidates], *predictions)
 
-    sizes = _train(setup, other_sizes(requested, default, setup.options), requested)
+    sizes = _train(setup, _other_sizes(requested, default, setup.options), requested)
     found = predict(*requested, *sizes)
     resized = found.resized
     try:
-        profiles = _train(setup, other_pre_tokenizers(resized, splits.train), found.candidates)
+        variants = _train(setup, _other_pre_tokenizers(resized, splits.train), found.candidates)
     except UserError as error:  # With another pre-tokenizer, a special token may be a word.
         setup.progress(Note(f"No other pre-tokenizer was tried. With one of them, {error}"))
-        profiles = []
-    found = predict(*found.candidates, *profiles)
-    best = min([resized, *profiles], key=found.score)
-    algorithms = other_algorithms(best, requested, found.validation.scores)
+        variants = []
+    found = predict(*found.candidates, *variants)
+    best = min([resized, *variants], key=found.score)
+    algorithms = _other_algorithms(best, requested, found.validation.scores)
     found = predict(*found.candidates, *_train(setup, algorithms, found.candidates))
     setup.progress(Note(f"Screened {pluralize(len(found.candidates), 'tokenizer')} with n-grams."))
     return found
@@ -127,3 +237,61 @@ def _train(
             options = replace(each.options, sample_bytes=sample_bytes)
             new.append(Candidate(each.tokenizer, options, each.profile))
     return new
+
+
+def _other_sizes(
+    requested: Sequence[Candidate], default: Candidate, options: TokenizerOptions
+) -> list[TokenizerOptions]:
+    """Return the default algorithm and the domain's baselines at each size from bytes upward."""
+    sizes = options.vocab_size
+    if sizes == ("auto",):
+        auto = max(
+            (c.requested_size for c in requested if isinstance(c.requested_size, int)), default=0
+        )
+        smallest = len(BYTE_ALPHABET) + len(default.tokenizer.special_tokens)
+        largest = min(_MAX_MULTIPLE_OF_AUTO * auto, _MAX_VOCAB_SIZE)
+        ladder = [*_SMALL_SIZES, *(2**power for power in range(9, largest.bit_length()))]
+        sizes = (smallest, *(size for size in ladder if size > smallest))
+    baselines = [
+        name
+        for name, algorithm in ALGORITHMS.items()
+        if default.profile in algorithm.domains
+        and (options.has_default_algorithms or name in options.algorithm)
+    ]
+    return [
+        replace(
+            default.options,
+            algorithm=[name],
+            vocab_size=sizes if ALGORITHMS[name].takes_vocab_size else ["auto"],
+        )
+        for name in dict.fromkeys([default.algorithm, *baselines])
+    ]
+
+
+def _other_pre_tokenizers(base: Candidate, train: Corpus) -> list[TokenizerOptions]:
+    """Return `base` with each other profile and digit rule that could suit the text."""
+    options = base.options
+    if base.is_domain_baseline or options.profile or options.split_pattern or options.digits:
+        return []
+    passages = train.sample(profiles.DETECTION_BYTES, 0).passage_texts()
+    names = profiles.suitable_profiles(passages)
+    digit_rules = profiles.DIGIT_RULES if profiles.has_many_digits(passages) else []
+    if options.runtime:
+        if digit_rules:  # Both runtimes have this profile, which keeps digits apart.
+            names, digit_rules = [*names, "qwen35"], []
+        choose, marks = RUNTIMES[options.runtime].choose_profile, profiles.has_marks(passages)
+        names = list(dict.fromkeys(choose(name, marks) for name in names))
+    return [
+        *(replace(options, profile=name) for name in names if name != base.profile),
+        *(replace(options, digits=rule) for rule in digit_rules),
+    ]
+
+
+def _other_algorithms(
+    base: Candidate, requested: Sequence[Candidate], predicted: Mapping[str, Estimate]
+) -> list[TokenizerOptions]:
+    """Return `base` with each other algorithm that came close to the best at the default size."""
+    learned = {c: predicted[c.name].value for c in requested if not c.is_domain_baseline}
+    limit = (1 + _MAX_ALGORITHM_GAP) * min(learned.values(), default=0)
+    names = dict.fromkeys(c.algorithm for c, score in learned.items() if score <= limit)
+    return [replace(base.options, algorithm=[name]) for name in names if name != base.algorithm]

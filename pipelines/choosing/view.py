@@ -1,4 +1,4 @@
-"""This module shows a run's answer: three sentences, a chart, and what each candidate costs."""
+"""Show a run's answer: three sentences, a chart, and what each candidate costs."""
 
 from pipelines.choosing.answer import CLOSE_GAP, close_sizes
 from pipelines.choosing.result import ChoiceResult, SearchedTokenizer
@@ -6,12 +6,12 @@ from pipelines.reporting.charts import AMBER, BLUE, GREY, new_axes, to_svg
 from pipelines.reporting.glossary import BITS_PER_BYTE, VOCABULARY, Term
 from pipelines.reporting.report import Figure
 from pipelines.reporting.tables import Cell, Table, number_cell
-from pipelines.reporting.terminal import print_heading, print_line, print_table
-from pipelines.reporting.text import format_number, three_decimals
+from pipelines.reporting.terminal import print_heading, print_line, print_table, print_verdict
+from pipelines.reporting.text import format_bar, format_number, three_decimals
 
 # Tokenizers that are far behind would flatten the differences that matter.
 _MAX_DRAWN_GAP = 0.15
-_BAR_WIDTH, _BAR_EIGHTHS = 12, " ▏▎▍▌▋▊▉"
+_BAR_WIDTH = 12
 _CANDIDATE_TERMS = (
     Term(
         "Behind",
@@ -50,11 +50,8 @@ def print_answer(result: ChoiceResult) -> None:
         ]
         print_table(["Tokenizer", "Vocab", "Bits/byte", "Behind", "", "Tokens/kB"], cells)
         print_line(f"●: within {CLOSE_GAP:.0%} of the best.", "dim")
-    first, *others = result.search.answer
     print_line("")
-    print_line(first, "bold")
-    for sentence in others:
-        print_line(sentence)
+    print_verdict(result.search.answer)
     print_line(result.chosen_because, "dim")
 
 
@@ -75,13 +72,7 @@ def candidates_table(result: ChoiceResult) -> Table:
         ]
         for row in result.search.candidates
     ]
-    headers: list[str | Term] = [
-        "Tokenizer",
-        VOCABULARY,
-        "Pre-tokenizer",
-        BITS_PER_BYTE,
-        *_CANDIDATE_TERMS,
-    ]
+    headers = "Tokenizer", VOCABULARY, "Pre-tokenizer", BITS_PER_BYTE, *_CANDIDATE_TERMS
     note = (
         "The model was trained only on the chosen tokenizer, so the other scores are estimates. "
         "A gap of over 10% is rough, and tends to be too large."
@@ -156,7 +147,5 @@ def _tokens_per_kilobyte(row: SearchedTokenizer) -> float | None:
 
 
 def _bar(gap: float) -> str:
-    if gap <= CLOSE_GAP:
-        return "●"
-    whole, eighths = divmod(round(8 * _BAR_WIDTH * min(1, gap / _MAX_DRAWN_GAP)), 8)
-    return ("█" * whole + _BAR_EIGHTHS[eighths]).rstrip()
+    eighths = round(8 * _BAR_WIDTH * min(1, gap / _MAX_DRAWN_GAP))
+    return "●" if gap <= CLOSE_GAP else format_bar(eighths)

@@ -1,4 +1,4 @@
-"""This module measures every tokenizer on one domain, and says which of them wins there."""
+"""Measure every tokenizer on one domain."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,19 +6,17 @@ from typing import Any
 
 from pipelines.compare.metrics import measure_sample
 from pipelines.compare.options import MetricOptions
-from pipelines.compare.recommendation import recommend_on_domain
 from pipelines.compare.result import ComparedDomain, Measurement
 from pipelines.compare.sample import TextSample, TokenizedSample
 from pipelines.compare.token_counts import TokenCounts
-from pipelines.reporting.text import describe_size_groups
+from pipelines.compare.verdict import recommend_on_domain, winner_and_verdict
 from pipelines.show import tokenize_with_each
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
 from tokenizer_training.analysis.parts import weight_by_share
-from tokenizer_training.analysis.standings import SizeGroup, standings_by_size
+from tokenizer_training.analysis.standings import standings_by_size
 from tokenizer_training.analysis.words import Heaps, WordFinder, count_words, fit_heaps
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.formatting import abbreviate, join_names
 from tokenizer_training.held_out.contamination import EvalText
 from tokenizer_training.held_out.near_duplicates import find_near_duplicates
 from tokenizer_training.held_out.split import split_corpus
@@ -31,7 +29,7 @@ _MAX_EXAMPLE_CHARACTERS = 240
 
 @dataclass(frozen=True)
 class Domain:
-    """A `Domain` is the text to measure, with more text like it to fit the bigram model on."""
+    """The text to measure, with more text like it to fit the bigram model on."""
 
     eval_text: EvalText
     bigram_text: Corpus
@@ -82,7 +80,7 @@ def measure_domain(
     rows = [
         replace(r, **vars(standings[r.tokenizer])) if r.tokenizer in placed else r for r in rows
     ]
-    winner, verdict = _winner_and_verdict(rows, sizes)
+    winner, verdict = winner_and_verdict(rows, sizes)
     recommended, recommendation = None, ""
     if domain.wants_recommendation:
         progress(Step(f"Choosing a tokenizer for {text.name}"))
@@ -126,44 +124,3 @@ def _bigram_texts(domain: Domain, seed: int) -> tuple[Corpus, Corpus]:
     if domain.eval_text.split not in ("validation", "test"):
         scored = scored.where(~find_near_duplicates(scored, fitted))
     return fitted.sample(MAX_FITTED_BYTES, seed), scored.sample(_MAX_BIGRAM_SCORED_BYTES, seed)
-
-
-def _winner_and_verdict(rows: list[Measurement], sizes: list[SizeGroup]) -> tuple[str | None, str]:
-    """Name the winner, if there is one, and say no more than the measurements support."""
-    lossless = {row.tokenizer: row for row in rows if not row.lossy and row.vocab_size}
-    if not lossless:
-        return None, "Each tokenizer can lose text or has no vocabulary, so none is recommended."
-    if len(lossless) == 1:
-        (name,) = lossless
-        reason = "measured" if len(rows) == 1 else "that has a vocabulary and loses no text"
-        return name, f"{name} is the only tokenizer {reason}."
-    most_bytes = max(row.bytes_per_token or 0 for row in lossless.values())
-    shortest = [name for name, row in lossless.items() if row.bytes_per_token == most_bytes]
-    compression = f"{join_names(shortest)} {'compress' if shortest[1:] else 'compresses'} best."
-    if not sizes:
-        return None, f"{compression} The text is too short to fit a bigram model."
-    if len(sizes) > 1:
-        return None, " ".join([*describe_size_groups(sizes), _describe_trade_off(lossless, sizes)])
-
-    best, second = (lossless[name] for name in sizes[0].tokenizers[:2])
-    claim = f"{best.tokenizer} is easiest for a bigram model to predict"
-    if second.p_value is None:
-        return None, f"{claim}, but on so little text that may be chance. {compression}"
-    if len(leaders := sizes[0].leaders) > 1:
-        tie = "share first place: their bigram scores are too close to tell apart"
-        return None, f"{join_names(leaders, 4)} {tie}. {compression}"
-    lead = (second.gap or 0) / (second.bigram_bits_per_byte or 1)
-    compression = "It also compresses best." if shortest == [best.tokenizer] else compression
-    return best.tokenizer, f"{claim}, {lead:.1%} ahead of {second.tokenizer}. {compression}"
-
-
-def _describe_trade_off(lossless: dict[str, Measurement], sizes: list[SizeGroup]) -> str:
-    small, large = (lossless[group.tokenizers[0]] for group in (sizes[0], sizes[-1]))
-    small_cost, large_cost = (abbreviate(row.embedding_parameters or 0) for row in (small, large))
-    lowest = min(lossless.values(), key=lambda row: row.bigram_bits_per_byte or 0)
-    return (
-        f"{lowest.tokenizer} has the lowest bigram score, but that favours a large vocabulary. "
-        f"{large.tokenizer} gives {large.bytes_per_token:.2f} bytes per token for "
-        f"{large_cost} embedding parameters, and {small.tokenizer} gives "
-        f"{small.bytes_per_token:.2f} for {small_cost}."
-    )

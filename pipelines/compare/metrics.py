@@ -1,6 +1,6 @@
-"""This module has the table of metrics, which says how each is measured, defined and shown.
+"""The metrics of `compare`: how each is measured, defined and shown.
 
-To add a metric, add an entry to `_TABLE` with its `measure` function from `sample.py`, and
+To add a metric, add an entry to one of the `GROUPS` with its `measure` from `sample.py`, and
 a field of the same name to `Measurement`. Its confidence interval, its columns and its entry in the
 glossary follow. A metric of the whole text has no `measure`: compute it in `TokenCounts.metrics`.
 """
@@ -25,12 +25,10 @@ _two_decimals = partial(format_number, digits=2)
 
 @dataclass(frozen=True)
 class Metric:
-    """A `Metric` says how one field of `Measurement` is measured and shown."""
+    """How one field of `Measurement` is measured and shown."""
 
     key: str
     title: str
-    group: str
-    """The title of the report's table that shows it."""
     format: Callable[[float], str]
     definition: str
     """Its entry in the report's glossary, which may name a field of `MetricOptions` in braces."""
@@ -53,20 +51,20 @@ def measure_sample(tokenized: TokenizedSample) -> dict[str, Ratio | None]:
     }
 
 
-_TABLE = [
+_LEARNABILITY = [
     Metric(
         "bigram_bits_per_byte",
         "Bigram bits per byte",
-        "Learnability",
         three_decimals,
         "The loss of a bigram model, which predicts each token from the one before it and is "
         "fitted on other text of the domain. A lossy tokenizer gets no score.",
         better="lower",
     ),
+]
+_SIZE = [
     Metric(
         "bytes_per_token",
         BYTES_PER_TOKEN.title,
-        "Size",
         three_decimals,
         BYTES_PER_TOKEN.definition,
         better="higher",
@@ -74,7 +72,6 @@ _TABLE = [
     Metric(
         "characters_per_token",
         "Characters per token",
-        "Size",
         three_decimals,
         "The Unicode code points of the text, divided by its tokens.",
         better="higher",
@@ -82,7 +79,6 @@ _TABLE = [
     Metric(
         "context_characters",
         "Characters in a context",
-        "Size",
         format_number,
         "How much text fits in a context of {context:,} tokens.",
         better="higher",
@@ -90,7 +86,6 @@ _TABLE = [
     Metric(
         "fertility",
         "Tokens per word",
-        "Size",
         three_decimals,
         "The mean number of tokens that overlap a word, also called fertility.",
         measure=partial(sample.tokens_per_match, WORDS),
@@ -100,7 +95,6 @@ _TABLE = [
     Metric(
         "split_word_rate",
         "Words split",
-        "Size",
         format_percent,
         "The share of words that are split into several tokens.",
         measure=sample.split_word_rate,
@@ -110,16 +104,16 @@ _TABLE = [
     Metric(
         "parity",
         "Parity",
-        "Size",
         _two_decimals,
         "The tokens of this language, divided by those of the same lines in the first language.",
         better="lower",
     ),
-    Metric("vocab_size", VOCABULARY.title, "Vocabulary", format_number, VOCABULARY.definition),
+]
+_VOCABULARY = [
+    Metric("vocab_size", VOCABULARY.title, format_number, VOCABULARY.definition),
     Metric(
         "embedding_parameters",
         "Embedding parameters",
-        "Vocabulary",
         abbreviate,
         "The vocabulary size times a model width of {width:,}.",
         better="lower",
@@ -127,7 +121,6 @@ _TABLE = [
     Metric(
         "used_rate",
         "Used",
-        "Vocabulary",
         format_percent,
         "The share of the vocabulary that occurs.",
         better="higher",
@@ -135,7 +128,6 @@ _TABLE = [
     Metric(
         "rare_rate",
         "Rare",
-        "Vocabulary",
         format_percent,
         f"The share of the used tokens that occur fewer than {RARE_BELOW_COUNT} times. Both Used "
         "and Rare depend on the size of the text.",
@@ -144,7 +136,6 @@ _TABLE = [
     Metric(
         "shannon_efficiency",
         "Shannon efficiency",
-        "Vocabulary",
         three_decimals,
         "The entropy of the token counts, divided by the maximum for the {efficiency_over} "
         "vocabulary. It is 1 if all tokens are equally frequent.",
@@ -153,15 +144,15 @@ _TABLE = [
     Metric(
         "renyi_efficiency",
         "Rényi efficiency",
-        "Vocabulary",
         three_decimals,
         "The same ratio, with Rényi entropy of order {renyi_order:g}.",
         better="higher",
     ),
+]
+_FIDELITY = [
     Metric(
         "round_trip_rate",
         "Round trips",
-        "Fidelity",
         format_percent,
         "The share of texts that are unchanged after encoding and decoding.",
         better="higher",
@@ -169,7 +160,6 @@ _TABLE = [
     Metric(
         "lost_rate",
         "Text lost",
-        "Fidelity",
         format_percent,
         "The share of the text's characters that decoding drops or replaces.",
         measure=partial(sample.distance_rate, sample.lost_characters),
@@ -178,7 +168,6 @@ _TABLE = [
     Metric(
         "unknown_rate",
         "Unknown",
-        "Fidelity",
         format_percent,
         "The share of tokens that are unknown.",
         better="lower",
@@ -186,7 +175,6 @@ _TABLE = [
     Metric(
         "character_error_rate",
         "Character errors",
-        "Fidelity",
         format_percent,
         "The edit distance between the text and its decoding, divided by the text's length. It "
         "passes 100% if the decoding is longer than the text, as when <unk> stands for one "
@@ -197,7 +185,6 @@ _TABLE = [
     Metric(
         "split_character_rate",
         "Characters split",
-        "Fidelity",
         format_percent,
         "The share of characters whose bytes are split over several tokens.",
         measure=sample.split_character_rate,
@@ -206,7 +193,6 @@ _TABLE = [
     Metric(
         "typo_distance",
         "Typo distance",
-        "Fidelity",
         _two_decimals,
         "The edit distance, in tokens, between a word and the same word with one letter dropped, "
         "added or replaced.",
@@ -214,10 +200,11 @@ _TABLE = [
         applies_to=lambda sample: sample.has_words,
         better="lower",
     ),
+]
+_DOMAIN = [
     Metric(
         "whole_atom_rate",
         "Atoms whole",
-        "Domain",
         format_percent,
         "The share of multi-character atoms, such as Cl and [N+], that stay in one token.",
         measure=sample.whole_atom_rate,
@@ -227,7 +214,6 @@ _TABLE = [
     Metric(
         "digits_per_token",
         "Digits per token",
-        "Domain",
         _two_decimals,
         "The mean number of digits in a token, within numbers of two or more digits.",
         measure=sample.digits_per_token,
@@ -236,7 +222,6 @@ _TABLE = [
     Metric(
         "aligned_number_rate",
         "Thousands aligned",
-        "Domain",
         format_percent,
         "The share of integers of four or more digits that are split at every thousands boundary.",
         measure=sample.aligned_number_rate,
@@ -246,7 +231,6 @@ _TABLE = [
     Metric(
         "tokens_per_identifier",
         "Tokens per identifier",
-        "Domain",
         _two_decimals,
         "The mean number of tokens that overlap an identifier or keyword.",
         measure=partial(sample.tokens_per_match, IDENTIFIERS),
@@ -256,7 +240,6 @@ _TABLE = [
     Metric(
         "identifier_joint_rate",
         "Splits at word parts",
-        "Domain",
         format_percent,
         "The share of splits inside identifiers that fall at an underscore, case change or digit.",
         measure=sample.identifier_joint_rate,
@@ -266,7 +249,6 @@ _TABLE = [
     Metric(
         "tokens_per_indent",
         "Tokens per indent",
-        "Domain",
         _two_decimals,
         "The mean number of tokens that overlap a line's indentation.",
         measure=partial(sample.tokens_per_match, sample.INDENTS),
@@ -274,4 +256,12 @@ _TABLE = [
         better="lower",
     ),
 ]
-METRICS = {metric.key: metric for metric in _TABLE}
+GROUPS = {
+    "Learnability": _LEARNABILITY,
+    "Size": _SIZE,
+    "Vocabulary": _VOCABULARY,
+    "Fidelity": _FIDELITY,
+    "Domain": _DOMAIN,
+}
+"""The metrics, by the title of the report's table that shows them."""
+METRICS = {metric.key: metric for group in GROUPS.values() for metric in group}

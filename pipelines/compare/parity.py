@@ -1,4 +1,4 @@
-"""This module serves `--parallel`: it compares the token counts of translations of one text."""
+"""Compare the token counts of translations of one text, for `--parallel`."""
 
 from collections.abc import Sequence
 from dataclasses import replace

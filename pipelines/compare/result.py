@@ -1,4 +1,4 @@
-"""This module defines what `compare` returns. The field names are its JSON keys."""
+"""What `compare` returns. The field names are its JSON keys."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from tokenizer_training.corpus.limit import CorpusCut
 
 @dataclass(frozen=True, kw_only=True)
 class WorstSplit:
-    """A `WorstSplit` is a frequent string on which a tokenizer spends many tokens."""
+    """A frequent string on which a tokenizer spends many tokens."""
 
     text: str
     count: int
@@ -27,7 +27,7 @@ class WorstSplit:
 
 @dataclass(frozen=True, kw_only=True)
 class Overlap:
-    """An `Overlap` counts the strings that two vocabularies share, ignoring `##` and the like."""
+    """The count of the strings that two vocabularies share, ignoring `##` and the like."""
 
     tokenizers: tuple[str, str]
     shared: int
@@ -36,7 +36,7 @@ class Overlap:
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
-    """A `Measurement` has one tokenizer's metrics on one domain. `metrics.py` defines them."""
+    """One tokenizer's metrics on one domain. `metrics.py` defines them."""
 
     tokenizer: str
     domain: str
@@ -90,7 +90,7 @@ class Measurement:
 
 @dataclass(frozen=True, kw_only=True)
 class ComparedDomain:
-    """A `ComparedDomain` says which text of one corpus was measured, and which tokenizer won."""
+    """The text of one corpus that was measured, and the tokenizer that won there."""
 
     name: str
     split: str
@@ -119,7 +119,7 @@ class ComparedDomain:
 
 @dataclass(frozen=True, kw_only=True)
 class ComparedTokenizer:
-    """A `ComparedTokenizer` has the facts about a tokenizer that belong to no single domain."""
+    """The facts about a tokenizer that belong to no single domain."""
 
     tokenizer: str
     algorithm: str | None
@@ -133,7 +133,7 @@ class ComparedTokenizer:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CompareResult(TabularResult):
-    """A `CompareResult` has a row in `results` for each domain and tokenizer, in that order."""
+    """A comparison, with a row in `results` for each domain and tokenizer, in that order."""
 
     _report = "pipelines.compare.view:REPORT"
 

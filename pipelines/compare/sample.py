@@ -1,4 +1,4 @@
-"""This module holds a sample of a domain, and finds where a tokenizer's tokens fall in it."""
+"""Measure the slower metrics, from where a tokenizer's tokens fall in a sample of the text."""
 
 import random
 from collections.abc import Callable
@@ -27,6 +27,7 @@ Ratio = tuple[NDArray[Any], NDArray[Any]]
 
 WORDS = WORD_PATTERNS["unicode"]
 IDENTIFIERS = r"\b[\p{L}_][\p{L}\p{M}\p{N}_]*"
+INDENTS = r"(?m)^[ \t]+(?=\S)"
 _LETTER_PAIRS = r"(?:\p{L}\p{M}*){2}"
 _UNITS = {
     "smiles": SMILES_ATOMS,
@@ -40,7 +41,6 @@ _MAX_WORST_SPLITS, _MAX_WORST_SPLIT_CHARACTERS = 8, 40
 _MAX_CHUNK_CHARACTERS = 4000
 # Beside an underscore, before a capital that starts a word, and between letters and digits.
 _JOINTS = r"(?<=_)|(?=_)|(?<=\p{Ll})(?=\p{Lu})|(?=\p{Lu}\p{Ll})|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
-INDENTS = r"(?m)^[ \t]+(?=\S)"
 _NUMBERS, _LONG_NUMBERS = r"\d{2,}", r"(?<![\d.])\d{4,}"
 _THOUSANDS = r"(?<=\d)(?=(?:\d{3}){1,10}(?!\d))"
 _TYPO_WORDS = r"\b\p{L}[\p{L}\p{M}]{3,29}\b"
@@ -48,7 +48,7 @@ _MAX_TYPO_WORDS = 500
 
 
 class TextSample:
-    """A `TextSample` joins the chunks of a small corpus into one string, to search by pattern."""
+    """The chunks of a small corpus, joined into one string to search by pattern."""
 
     def __init__(self, corpus: Corpus, profile: str | None, seed: int) -> None:
         self.profile = profile or detect_profile([t for _, ts in corpus.passages() for t in ts])
@@ -64,7 +64,7 @@ class TextSample:
 
     @cached_property
     def has_words(self) -> bool:
-        """Tell whether spaces separate the text into words."""
+        """Whether spaces separate the text into words."""
         if self.profile not in ("text", "code", "chemistry") or " " not in self.text:
             return False
         characters = CharacterCounts()
@@ -74,7 +74,7 @@ class TextSample:
 
     @property
     def is_molecules(self) -> bool:
-        """Tell whether the text is SMILES or SELFIES."""
+        """Whether the text is SMILES or SELFIES."""
         return self.profile in ("smiles", "selfies")
 
     def find(self, pattern: str) -> Spans:
@@ -91,7 +91,7 @@ class TextSample:
 
 
 class TokenizedSample:
-    """A `TokenizedSample` is a sample as one tokenizer encodes it, with each token's offsets."""
+    """A sample as one tokenizer encodes it, with each token's offsets."""
 
     def __init__(self, sample: TextSample, tokenizer: AbstractTokenizer) -> None:
         self.sample, self.tokenizer = sample, tokenizer
@@ -127,9 +127,8 @@ class TokenizedSample:
     def worst_splits(self) -> list[WorstSplit]:
         """Return the repeated strings that cost the most tokens in all, beyond one token each."""
         sample = self.sample
-        spans = sample.find(
-            _UNITS.get(sample.profile, WORDS if sample.has_words else _LETTER_PAIRS)
-        )
+        unit = _UNITS.get(sample.profile, WORDS if sample.has_words else _LETTER_PAIRS)
+        spans = sample.find(unit)
         spans = spans[spans[:, 1] - spans[:, 0] <= _MAX_WORST_SPLIT_CHARACTERS]
         strings, index = [sample.text[start:end] for start, end in spans.tolist()], dict[str, int]()
         string_ids = np.array([index.setdefault(string, len(index)) for string in strings], int)
@@ -145,7 +144,7 @@ class TokenizedSample:
 
     @cached_property
     def _lost_before(self) -> Integers:
-        """Count the characters before each offset that no known token covers."""
+        """The number of characters before each offset that no known token covers."""
         unknown = self.tokenizer.unknown_id if isinstance(self.tokenizer, VocabTokenizer) else None
         is_known = np.array([token_id != unknown for token_id in self._ids], bool)
         begun = np.bincount(self.starts[is_known], minlength=len(self.sample.text) + 1)

@@ -1,4 +1,4 @@
-"""This module computes the metrics that cover a whole text, in constant memory."""
+"""Compute the metrics that cover a whole text, in constant memory."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _BATCH_CHARACTERS = 1_500_000
 
 
 class TokenCounts:
-    """`TokenCounts` adds up one tokenizer's output on a text, in contiguous blocks for intervals.
+    """Running totals of one tokenizer's output on a text, in contiguous blocks for intervals.
 
     The blocks have equal numbers of bytes. With `by_document` they have equal numbers of
     documents instead, so that they match the blocks of a translation.

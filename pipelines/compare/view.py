@@ -1,30 +1,21 @@
-"""This module shows a comparison: in the terminal, and as an HTML, Markdown or CSV report."""
+"""Show a comparison in the terminal, and as an HTML, Markdown or CSV report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from markupsafe import Markup
 
+from pipelines.compare.metrics import GROUPS, METRICS, Metric
 from pipelines.compare.parity import even_first
 from pipelines.compare.result import ComparedDomain, CompareResult, Measurement
-from pipelines.compare.tables import (
-    describe_loss,
-    domain_tables,
-    heat_maps,
-    label_of,
-    leaders_of,
-    overlap_table,
-    parity_table,
-    worst_splits_table,
-)
-from pipelines.compare.tables import summary_table as summary_table
 from pipelines.reporting import tables
 from pipelines.reporting.charts import new_axes, series_style, to_svg
+from pipelines.reporting.glossary import Term
 from pipelines.reporting.mix import WEIGHTED
 from pipelines.reporting.report import Figure, Report
-from pipelines.reporting.tables import markdown_section
+from pipelines.reporting.tables import Cell, Table, markdown_section, number_cell
 from pipelines.reporting.terminal import print_cells, print_heading, print_line, print_table
-from pipelines.reporting.text import format_number, format_percent, split_label
+from pipelines.reporting.text import format_number, format_percent, show_whitespace, split_label
 from tokenizer_training.formatting import abbreviate, format_bytes, join_names, pluralize
 
 MAX_OPEN_DOMAINS = 3
@@ -32,6 +23,15 @@ MAX_OPEN_DOMAINS = 3
 _MAX_PARITY_COLUMNS = 3
 # The bytes per token of a tokenizer that loses more would dwarf the honest values in a chart.
 _MAX_DRAWN_LOSS = 0.2
+_GINI = Term(
+    "Gini",
+    "The Gini coefficient of the languages' token counts. It is 0 if every language takes the same "
+    "number of tokens.",
+    "lower",
+)
+_JACCARD = Term("Jaccard index", "The tokens in both vocabularies, divided by those in either.")
+_SUMMARY_KEYS = "vocab_size", "bytes_per_token", "round_trip_rate", "bigram_bits_per_byte"
+_SHADING = "A stronger blue is better. A lossy tokenizer is not shaded, since it is never the best."
 
 
 def print_comparison(result: CompareResult) -> None:
@@ -45,7 +45,7 @@ def print_comparison(result: CompareResult) -> None:
     if any(row.lossy for row in result.results):
         print_line("Lost: the share of the characters that decoding drops or replaces.", "dim")
     print_line("Bigram: the bits per byte of a bigram model of the tokens. Lower is better.", "dim")
-    if any(map(leaders_of, result.domains)):
+    if any(map(_leaders_of, result.domains)):
         print_line("Behind: the gap to the leader, with its 95% confidence interval.", "dim")
         print_line("Place: shared if the gap is not significant after Holm's correction.", "dim")
     _warn_if_lossy(result)
@@ -59,7 +59,7 @@ def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
     text = f"{format_bytes(rows[0].bytes)} of {split_label(domain.split)}"
     print_heading(f"Tokenizers on {domain.name}", text + (WEIGHTED if domain.is_weighted else ""))
     columns = {
-        "Tokenizer": [label_of(row) for row in rows],
+        "Tokenizer": [_label_of(row) for row in rows],
         "Vocab": [format_number(row.vocab_size) for row in rows],
         "Bytes/token": [format_number(row.bytes_per_token, 3) for row in rows],
         "Exact": [format_percent(row.round_trip_rate) for row in rows],
@@ -67,7 +67,7 @@ def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
     }
     if any(row.lossy for row in rows):
         columns["Lost"] = [format_percent(row.lost_rate) for row in rows]
-    if leaders_of(domain):
+    if _leaders_of(domain):
         columns["Behind"] = [tables.format_gap(row) for row in rows]
         columns["Place"] = [str(row.place or "") for row in rows]
     print_table(list(columns), list(zip(*columns.values(), strict=True)))
@@ -78,7 +78,7 @@ def _print_parity(result: CompareResult, verdict: str) -> None:
     reference = result.domains[0]
     text = f"the same lines of {split_label(reference.split)}"
     print_heading(f"Tokens as a multiple of those for {reference.name}", text)
-    print_cells(parity_table(result), _MAX_PARITY_COLUMNS)
+    print_cells(_parity_table(result), _MAX_PARITY_COLUMNS)
     print_line(f"\n{verdict}")
     _warn_if_lossy(result)
     print_line("--json and --report have every metric for each language.", "dim")
@@ -96,7 +96,7 @@ def describe_lossy(result: CompareResult) -> str:
     worst = max(lossy, key=lambda row: (row.lost_rate or 0, -row.round_trip_rate))
     warning = (
         "A lossy tokenizer can look cheap, since the text that it loses takes few tokens. It "
-        f"never counts as the best. On {worst.domain}, {worst.tokenizer} {describe_loss(worst)}"
+        f"never counts as the best. On {worst.domain}, {worst.tokenizer} {_describe_loss(worst)}"
     )
     if worst.unknown_rate:
         warning += f", and {format_percent(worst.unknown_rate)} of its tokens are unknown"
@@ -114,8 +114,8 @@ def size_figure(result: CompareResult, domain: ComparedDomain) -> Figure | None:
     if any(row.lossy for row in rows):
         caption += " A hollow mark is a lossy tokenizer."
     for row in left_out:
-        caption += f" {row.tokenizer} is not drawn, because it {describe_loss(row)}."
-    return Figure(_size_plot(rows, result.options.width), caption, [*map(label_of, rows)])
+        caption += f" {row.tokenizer} is not drawn, because it {_describe_loss(row)}."
+    return Figure(_size_plot(rows, result.options.width), caption, [*map(_label_of, rows)])
 
 
 def _size_plot(rows: Sequence[Measurement], width: int) -> Markup:
@@ -163,7 +163,8 @@ def describe_answer(result: CompareResult) -> list[str]:
         return [*filter(None, [first, result.parity_verdict])]
     if len(result.domains) == 1:
         (domain,) = result.domains
-        return [*filter(None, [_advice(result), domain.verdict, _reasons(domain)])]
+        reasons = domain.recommendation.removeprefix(f"Use {domain.recommended}.").strip()
+        return [*filter(None, [_advice(result), domain.verdict, reasons])]
     verdicts = [f"{domain.name}: {domain.verdict}" for domain in result.domains]
     verdicts = verdicts if len(verdicts) <= MAX_OPEN_DOMAINS else []
     return [_advice(result) or "No tokenizer is recommended.", *verdicts]
@@ -178,8 +179,140 @@ def _advice(result: CompareResult) -> str:
     return f"Use {'; '.join(uses)}." if uses else ""
 
 
-def _reasons(domain: ComparedDomain) -> str:
-    return domain.recommendation.removeprefix(f"Use {domain.recommended}.").strip()
+def _describe_loss(row: Measurement) -> str:
+    """Say in a few words what a tokenizer does to the text. A lossless one gets an empty string."""
+    if row.lost_rate:
+        return f"loses {format_percent(row.lost_rate)} of the text"
+    if row.round_trip_rate < 1:
+        return f"alters {format_percent(1 - row.round_trip_rate)} of the texts"
+    return "can lose text" if row.lossy else ""
+
+
+def _label_of(row: Measurement) -> str:
+    """Return the name of a row's tokenizer, flagged if it is lossy."""
+    return f"{row.tokenizer} (lossy)" if row.lossy else row.tokenizer
+
+
+def _leaders_of(domain: ComparedDomain) -> list[str]:
+    """Return the leaders of each vocabulary size that has more than one tokenizer."""
+    return [name for group in domain.sizes if len(group.tokenizers) > 1 for name in group.leaders]
+
+
+def summary_table(result: CompareResult, domain: ComparedDomain) -> Table:
+    """Return a table of the few metrics that decide the verdict."""
+    metrics = [METRICS[key] for key in _SUMMARY_KEYS]
+    table = _metric_table(result, domain, domain.name, metrics)
+    return replace(table, bold_rows=[domain.recommended]) if domain.recommended else table
+
+
+def domain_tables(result: CompareResult, domain: ComparedDomain) -> Iterator[Table]:
+    """Yield a table for each group of metrics, without the columns that apply to no tokenizer."""
+    rows = result.rows_of(domain)
+    for group, listed in GROUPS.items():
+        metrics = [m for m in listed if any(getattr(row, m.key) is not None for row in rows)]
+        if not metrics:
+            continue
+        table = _metric_table(result, domain, group, metrics)
+        if group == "Fidelity" and any((row.character_error_rate or 0) > 1 for row in rows):
+            note = "Character errors pass 100% where the decoding is longer than the text."
+            table = replace(table, note=note)
+        yield table
+
+
+def worst_splits_table(row: Measurement) -> Table:
+    """Return a table of the frequent strings on which a tokenizer spends the most extra tokens."""
+    rows = [
+        [
+            Cell(show_whitespace(split.text)),
+            tables.tokens_cell(split.tokens),
+            number_cell(split.count),
+        ]
+        for split in row.worst_splits
+    ]
+    return Table("", ["Text", "Its tokens", "Occurs"], rows, is_sortable=False)
+
+
+def heat_maps(result: CompareResult) -> list[Table]:
+    """Return shaded tables of domain by tokenizer, if there are several domains."""
+    if len(result.domains) < 2:
+        return []
+    note = f"Each cell is compared with the best of its row. {_SHADING}"
+    maps = [
+        _heat_map(result, "bytes_per_token", note, lambda value, row: (value / max(row)) ** 2),
+        _heat_map(result, "bigram_bits_per_byte", note, lambda value, row: (min(row) / value) ** 6),
+    ]
+    return [_parity_table(result), *maps] if result.parity_verdict else maps
+
+
+def _parity_table(result: CompareResult) -> Table:
+    """Return the heat map of each language's tokens as a multiple of the first language's."""
+    note = f"Tokens as a multiple of those for {result.domains[0].name}. {_SHADING}"
+    table = _heat_map(result, "parity", note, lambda value, _: min(1, 1 / value))
+    lossy = {row.tokenizer for row in result.results if row.lossy}
+    ginis = [
+        Cell(format_number(t.gini, 3), t.gini, loss="lossy" if t.tokenizer in lossy else "")
+        for t in result.tokenizers
+    ]
+    return replace(table, footer=[Cell(_GINI.title, term=_GINI), *ginis])
+
+
+def overlap_table(result: CompareResult) -> Table:
+    """Return a table of the tokens that each pair of vocabularies shares."""
+    rows = [
+        [
+            Cell(" and ".join(overlap.tokenizers)),
+            number_cell(overlap.shared),
+            number_cell(overlap.jaccard, format_percent),
+        ]
+        for overlap in result.overlaps
+    ]
+    note = "Tokens are compared as strings, whether they start a word or continue one."
+    return Table("Overlap of vocabularies", ["Pair", "Shared tokens", _JACCARD], rows, note)
+
+
+def _metric_table(
+    result: CompareResult, domain: ComparedDomain, title: str, metrics: Sequence[Metric]
+) -> Table:
+    """Tabulate the metrics. Places follow the bigram score, if any size has several tokenizers."""
+    leaders = _leaders_of(domain) if METRICS["bigram_bits_per_byte"] in metrics else []
+    headers = [metric.term(result.options) for metric in metrics]
+    lines = []
+    for row in sorted(result.rows_of(domain), key=lambda row: row.lossy):
+        cells = [Cell(_label_of(row))]
+        for metric in metrics:
+            key = metric.key
+            cell = number_cell(getattr(row, key), metric.format, row.intervals.get(key))
+            is_flattered = key == "bytes_per_token"
+            cells.append(replace(cell, loss=_describe_loss(row)) if is_flattered else cell)
+        lines.append(cells + tables.standing_cells(row) if leaders else cells)
+    headers += tables.STANDING_HEADERS if leaders else ()
+    return Table(title, ["Tokenizer", *headers], lines, bold_rows=leaders)
+
+
+def _short_loss(row: Measurement) -> str:
+    if row.lost_rate:
+        return f"loses {format_percent(row.lost_rate)}"
+    return "lossy" if row.lossy else ""
+
+
+def _heat_map(
+    result: CompareResult, key: str, note: str, shade: Callable[[float, list[float]], float]
+) -> Table:
+    metric, lines = METRICS[key], []
+    for domain in result.domains:
+        values = [(getattr(row, key), row) for row in result.rows_of(domain)]
+        lossless = [value for value, row in values if value and not row.lossy]
+        cells = [
+            replace(
+                number_cell(value, metric.format),
+                shade=shade(value, lossless) if value and not row.lossy else None,
+                loss=_short_loss(row),
+            )
+            for value, row in values
+        ]
+        lines.append([Cell(domain.name), *cells])
+    headers = ["Domain", *(compared.tokenizer for compared in result.tokenizers)]
+    return Table(metric.term(result.options), headers, lines, note, is_heat_map=True)
 
 
 def _markdown_blocks(result: CompareResult) -> Iterator[str]:
@@ -204,20 +337,4 @@ def _markdown_blocks(result: CompareResult) -> Iterator[str]:
         yield from markdown_section(overlap_table(result), "##")
 
 
-REPORT = Report(
-    "compare/report.html",
-    [
-        describe_answer,
-        describe_eval_text,
-        describe_lossy,
-        domain_tables,
-        heat_maps,
-        overlap_table,
-        size_figure,
-        summary_table,
-        worst_splits_table,
-    ],
-    {"max_open_domains": MAX_OPEN_DOMAINS},
-    csv_rows=CompareResult.records,
-    markdown_blocks=_markdown_blocks,
-)
+REPORT = Report("compare/report.html", CompareResult.records, _markdown_blocks)

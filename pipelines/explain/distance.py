@@ -1,4 +1,4 @@
-"""This module finds the minimum edit distance between two texts, with its table and alignment."""
+"""Find the minimum edit distance between two texts, with its table and alignment."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""This module shows the merges that BPE learns, and the order in which they apply to a text."""
+"""Show the merges that BPE learns, and the order in which they apply to a text."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -105,13 +105,7 @@ def _count_merges(
         for word in [word for word in tokenized if joined in word]:
             count += words[word] * list(pairwise(tokenized[word])).count((left, right))
             tokenized[word] = _merge_pair(tokenized[word], (left, right))
-        yield Merge(
-            rank=rank,
-            left=readable(left),
-            right=readable(right),
-            count=count,
-            token=readable(joined),
-        )
+        yield Merge(rank, readable(left), readable(right), count, readable(joined))
 
 
 def _apply_merges(

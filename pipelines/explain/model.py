@@ -1,7 +1,8 @@
-"""This module shows a model's embeddings and attention weights on a text."""
+"""Explain a model on a text: its embeddings, its attention weights and its next token."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -128,11 +129,6 @@ def explain_attention(
     )
 
 
-def _require_at_most(tokens: int, max_tokens: int) -> None:
-    if tokens > max_tokens:
-        raise UserError(f"The text has {pluralize(tokens, 'token')}. Shorten it to {max_tokens:,}.")
-
-
 @keywords.public
 def explain_next(
     model: ModelLike,
@@ -170,12 +166,9 @@ def explain_next(
     distribution = _Distribution(loaded, prepared, presets)
     forced = None
     if force is not None:
-        (sample,), (usual,) = (
-            generate(
-                loaded, prompt, preset="precise", force=first, max_new_tokens=max_new_tokens
-            ).samples
-            for first in (force, None)
-        )
+        greedy = partial(generate, loaded, prompt, preset="precise", max_new_tokens=max_new_tokens)
+        (sample,) = greedy(force=force).samples
+        (usual,) = greedy().samples
         # A forced token without a space follows the prompt as typed, not the healed prompt.
         context = replace(loaded.prepare_prompt(prompt, force), forced_id=None)
         token = _Distribution(loaded, context, presets).candidate(sample.ids[0])
@@ -192,7 +185,7 @@ def explain_next(
 
 
 class _Distribution:
-    """This holds the model's raw next-token probabilities, and those after each preset."""
+    """The model's raw next-token probabilities, and those after each preset."""
 
     def __init__(self, loaded: LoadedModel, prompt: Prompt, presets: Sequence[Settings]) -> None:
         from pipelines.models.sampling import next_probabilities
@@ -218,3 +211,8 @@ class _Distribution:
         is_kept = self._by_preset[settings.preset] != 0
         kept_tokens, cut_probability = int(is_kept.sum()), float(self.raw[~is_kept].sum())
         return Cut(settings=settings, kept_tokens=kept_tokens, cut_probability=cut_probability)
+
+
+def _require_at_most(tokens: int, max_tokens: int) -> None:
+    if tokens > max_tokens:
+        raise UserError(f"The text has {pluralize(tokens, 'token')}. Shorten it to {max_tokens:,}.")

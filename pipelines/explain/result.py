@@ -1,4 +1,4 @@
-"""This module defines the results of the six `explain` functions."""
+"""The results of the six `explain` functions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,21 +10,21 @@ from pipelines.reporting.results import TabularResult
 MAX_ALIGNED_LENGTH = 500
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Merge:
-    """A `Merge` is a BPE merge, ranked from 1, with its pair's count after the earlier merges."""
+    """A BPE merge, ranked from 1, with its pair's count after the earlier merges."""
 
     rank: int
     left: str
     right: str
     count: int
-    token: str = ""
+    token: str
     """The two joined. Bytes that together make a character are shown as that character."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MergeStep:
-    """A `MergeStep` is a merge that applies to the text, with all the text's tokens after it."""
+    """A merge that applies to the text, with all the text's tokens after it."""
 
     rank: int
     left: str
@@ -34,9 +34,9 @@ class MergeStep:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MergesResult(TabularResult):
-    """This lists merges, and the `steps` from a text's `start` to the tokenizer's own `tokens`."""
+    """A list of merges, and the `steps` from a text's `start` to the tokenizer's own `tokens`."""
 
-    _report = "pipelines.explain.report:MERGES"
+    _report = "pipelines.explain.view:MERGES"
 
     corpus: str
     counted_bytes: int
@@ -55,9 +55,9 @@ class MergesResult(TabularResult):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class WindowsResult(TabularResult):
-    """A `WindowsResult` is one batch of inputs and targets, as ids and as tokens."""
+    """One batch of inputs and targets, as ids and as tokens."""
 
-    _report = "pipelines.explain.report:WINDOWS"
+    _report = "pipelines.explain.view:WINDOWS"
 
     tokenizer: str
     length: int
@@ -75,7 +75,7 @@ class WindowsResult(TabularResult):
 
 @dataclass(frozen=True)
 class Neighbour:
-    """A `Neighbour` is a token whose embedding is close to another's, by cosine similarity."""
+    """A token whose embedding is close to another's, by cosine similarity."""
 
     id: int
     token: str
@@ -84,7 +84,7 @@ class Neighbour:
 
 @dataclass(frozen=True, kw_only=True)
 class Embedded:
-    """This holds the first few values of a token's embedding, its position's and their sum."""
+    """The first few values of a token's embedding, its position's and their sum."""
 
     id: int
     token: str
@@ -97,9 +97,9 @@ class Embedded:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class EmbeddingsResult(TabularResult):
-    """An `EmbeddingsResult` has the shapes of a batch's embeddings and its first row's tokens."""
+    """The shapes of a batch's embeddings and its first row's tokens."""
 
-    _report = "pipelines.explain.report:EMBEDDINGS"
+    _report = "pipelines.explain.view:EMBEDDINGS"
 
     model: str
     table_shape: list[int]
@@ -117,9 +117,9 @@ class EmbeddingsResult(TabularResult):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class AttentionResult(TabularResult):
-    """This is one head's attention. `weights[i][j]` is how much token i attends to token j."""
+    """One head's attention. `weights[i][j]` is how much token i attends to token j."""
 
-    _report = "pipelines.explain.report:ATTENTION"
+    _report = "pipelines.explain.view:ATTENTION"
 
     model: str
     layer: int
@@ -145,7 +145,7 @@ class AttentionResult(TabularResult):
 
 @dataclass(frozen=True, kw_only=True)
 class NextToken:
-    """A `NextToken` is a possible next token, with its probability before and after each preset."""
+    """A possible next token, with its probability before and after each preset."""
 
     id: int
     token: str
@@ -156,7 +156,7 @@ class NextToken:
 
 @dataclass(frozen=True, kw_only=True)
 class Cut:
-    """A `Cut` says how many tokens a preset keeps, and what probability the model gave the rest."""
+    """How many tokens a preset keeps, and what probability the model gave the rest."""
 
     settings: Settings
     kept_tokens: int
@@ -165,7 +165,7 @@ class Cut:
 
 @dataclass(frozen=True, kw_only=True)
 class Forced:
-    """This has the greedy `text` that begins with a forced token, and the `usual_text` without."""
+    """The greedy `text` that begins with a forced token, and the `usual_text` without."""
 
     token: NextToken
     text: str
@@ -174,9 +174,9 @@ class Forced:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class NextResult(TabularResult):
-    """A `NextResult` lists the likeliest tokens after a prompt, and what each preset cuts."""
+    """The likeliest tokens after a prompt, and what each preset cuts."""
 
-    _report = "pipelines.explain.report:NEXT"
+    _report = "pipelines.explain.view:NEXT"
 
     model: str
     prompt: EncodedPrompt
@@ -192,7 +192,7 @@ class NextResult(TabularResult):
 
 @dataclass(frozen=True)
 class Edit:
-    """An `Edit` is one step of an alignment: `keep`, `substitute`, `delete` or `insert`."""
+    """One step of an alignment: `keep`, `substitute`, `delete` or `insert`."""
 
     operation: str
     source: str | None
@@ -202,9 +202,9 @@ class Edit:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DistanceResult(TabularResult):
-    """This is an edit distance over characters or tokens. Long texts get no `steps` or `table`."""
+    """An edit distance over characters or tokens. Long texts get no `steps` or `table`."""
 
-    _report = "pipelines.explain.report:DISTANCE"
+    _report = "pipelines.explain.view:DISTANCE"
 
     distance: int
     tokenizer: str | None

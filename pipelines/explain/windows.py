@@ -1,4 +1,4 @@
-"""This module shows the input and target windows that training cuts from a corpus."""
+"""Show the input and target windows that training cuts from a corpus."""
 
 from typing import Unpack
 

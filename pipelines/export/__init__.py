@@ -1,1 +1,1 @@
-"""This command writes a tokenizer or a model for llama.cpp or tiktoken, and verifies it."""
+"""`subwordlab export` writes a tokenizer or a model for llama.cpp or tiktoken, and verifies it."""

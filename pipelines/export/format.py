@@ -1,4 +1,4 @@
-"""`ExportFormat` is the base class of the formats that `export` writes."""
+"""The base class of the formats that `export` writes."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 
 @dataclass
 class ExportFormat(ABC):
-    """A target writes one tokenizer or model, and then asks the runtime what it makes of that."""
+    """A writer of one tokenizer or model, which then asks the runtime what it makes of that."""
 
     runtime: ClassVar[str]
     """What `--runtime` calls it."""

@@ -1,4 +1,4 @@
-"""This module defines the result of `export`."""
+"""The result of `export`."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from pipelines.reporting.results import Result
 
 @dataclass(frozen=True, kw_only=True)
 class Verification:
-    """This says how an export was compared with the original, by the target's own library."""
+    """How an export was compared with the original, by the runtime's own library."""
 
     bytes: int
     tokens: int
@@ -20,17 +20,17 @@ class Verification:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ExportResult(Result):
-    """An `ExportResult` lists the files that were written, and says how to use them."""
+    """The files that were written, and how to use them."""
 
     _report = "pipelines.export.view:REPORT"
 
     name: str
     to: str
     kind: str
-    """This is `model` or `tokenizer`."""
+    """`model` or `tokenizer`."""
     files: list[str]
     verification: Verification | None
-    """This is None if the target's library is not installed."""
+    """None if the runtime's library is not installed."""
     usage: str
     """The lines that load the export: a shell command for GGUF, and Python for tiktoken."""
     caveats: list[str]

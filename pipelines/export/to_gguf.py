@@ -1,4 +1,4 @@
-"""This module writes a GGUF file for llama.cpp: a tokenizer, alone or with its GPT-2."""
+"""Write a GGUF file for llama.cpp: a tokenizer, alone or with its GPT-2."""
 
 import json
 import shlex
@@ -29,7 +29,7 @@ _PROMPT, _COMPARED_TOKENS = "The", 20
 
 @dataclass
 class GGUF(ExportFormat):
-    """This is the target `gguf`."""
+    """The format `gguf`, for llama.cpp."""
 
     runtime, holds_models = LLAMA_CPP, True
     _model: "ExportedGPT2 | None" = None
@@ -117,12 +117,8 @@ class GGUF(ExportFormat):
         return f"That needs llama.cpp's {_TOKENIZE} on the PATH."
 
     def encode(self, path: Path, text: str, *, allow_special: bool) -> list[int]:
-        flags = [
-            "--stdin",
-            "--ids",
-            "--log-disable",
-            *([] if allow_special else ["--no-parse-special"]),
-        ]
+        special = [] if allow_special else ["--no-parse-special"]
+        flags = ["--stdin", "--ids", "--log-disable", *special]
         ids: list[int] = json.loads(_run(_TOKENIZE, path, flags, text))
         before, after = self.tokenizer.added_around_text
         text_ids = ids[len(before) : len(ids) - len(after)]

@@ -1,4 +1,4 @@
-"""This module writes a tiktoken file of ranks, with its pattern and special tokens beside it."""
+"""Write a tiktoken file of ranks, with its pattern and special tokens beside it."""
 
 import base64
 from importlib.util import find_spec
@@ -24,7 +24,7 @@ encoding = tiktoken.Encoding(mergeable_ranks=ranks, **settings)"""
 
 
 class Tiktoken(ExportFormat):
-    """This is the target `tiktoken`."""
+    """The format `tiktoken`."""
 
     runtime = TIKTOKEN
 

@@ -1,4 +1,4 @@
-"""This module shows the result of `export`."""
+"""Show the result of `export`."""
 
 from collections.abc import Iterator
 

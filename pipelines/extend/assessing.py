@@ -1,4 +1,4 @@
-"""This module chooses the new tokens, and counts what they and a fresh tokenizer would save."""
+"""Choose the new tokens, and count what they and a fresh tokenizer would save."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -67,10 +67,11 @@ def assess(
         return base.added_parameters(tokens and tokens + pad_rows) if base else None
 
     progress(Step("Counting the tokens saved"))
-    curve = [
-        _savings(extension if count == added else extender.extend(count), texts, parameters(count))
-        for count in _curve_sizes(added, min(len(extender.candidates), max(size, added)))
-    ]
+    curve = []
+    for count in _curve_sizes(added, min(len(extender.candidates), max(size, added))):
+        tried = extension if count == added else extender.extend(count)
+        tokens, general_tokens = (len(_encode(tried.tokenizer, text)) for text in texts)
+        curve.append(SavingsPoint(len(tried.tokens), tokens, general_tokens, parameters(count)))
     progress(Step("Training a fresh tokenizer"))
     fresh = _fresh_tokenizer(sample, size, texts)
     results = [_count(extension, text, base.summary.context if base else None) for text in held_out]
@@ -127,16 +128,6 @@ def _count(extension: Extension, held_out: EvalText, context: int | None) -> Bef
         unknown_after=unknown_after,
         context_bytes_before=context and round(context * text.bytes / len(before)),
         context_bytes_after=context and round(context * text.bytes / len(after)),
-    )
-
-
-def _savings(extension: Extension, texts: Sequence[Corpus], parameters: int | None) -> SavingsPoint:
-    tokens, general_tokens = (len(_encode(extension.tokenizer, text)) for text in texts)
-    return SavingsPoint(
-        added=len(extension.tokens),
-        tokens=tokens,
-        general_tokens=general_tokens,
-        parameters=parameters,
     )
 
 

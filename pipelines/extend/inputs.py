@@ -1,4 +1,4 @@
-"""This module finds what `extend` starts from, and the text that it learns from and measures on."""
+"""Resolve the inputs of `extend`: its base, its budget, and the text to learn from and measure."""
 
 import os
 from dataclasses import dataclass, replace
@@ -32,28 +32,9 @@ _SAMPLE_BYTES = 16_000_000
 _PARAMETER_BYTES, _MIN_MEASURED_BYTES, _MAX_MEASURED_BYTES = 4e12, 20_000, 200_000
 
 
-def parse_add(add: int | str) -> int | None:
-    """Return the number of tokens that `--add` asks for, or None for `auto`."""
-    text = str(add).strip().lower()
-    if text == "auto":
-        return None
-    if not (text.isascii() and text.isdigit() and 0 < int(text) <= _MAX_ADDED):
-        raise UserError(f"--add takes auto or a whole number from 1 to {_MAX_ADDED}, not {add!r}.")
-    return int(text)
-
-
-def parse_budget(minutes: float | None, steps: int | None, epochs: float | None) -> Budget | None:
-    """Return how long to train, or None for `--minutes 0`."""
-    if steps is None and epochs is None:
-        if minutes is not None and minutes < 0:
-            raise UserError(f"--minutes must be 0 or more, not {minutes:g}.")
-        return None if minutes == 0 else Budget(minutes=minutes or DEFAULT_MINUTES)
-    return Budget(minutes=minutes, steps=steps, epochs=epochs)
-
-
 @dataclass(frozen=True)
 class Original:
-    """This is the BASE argument, once it has been found."""
+    """The BASE argument, once it has been found."""
 
     tokenizer: HFTokenizer
     location: str | None
@@ -71,7 +52,7 @@ class Original:
 
 @dataclass(frozen=True)
 class Texts:
-    """These are the corpus's splits, and the parts of them that `extend` uses."""
+    """The corpus's splits, and the parts of them that `extend` uses."""
 
     splits: Splits
     sample: Corpus
@@ -80,6 +61,25 @@ class Texts:
     """The record of that sample, and of what the base was trained on."""
     held_out: tuple[EvalText, EvalText]
     """The domain's text and the general text, of which nothing was trained on."""
+
+
+def parse_add(add: int | str) -> int | None:
+    """Return the number of tokens that `--add` asks for, or None for `auto`."""
+    text = str(add).strip().lower()
+    if text == "auto":
+        return None
+    if not (text.isascii() and text.isdigit() and 0 < int(text) <= _MAX_ADDED):
+        raise UserError(f"--add takes auto or a whole number from 1 to {_MAX_ADDED}, not {add!r}.")
+    return int(text)
+
+
+def parse_budget(minutes: float | None, steps: int | None, epochs: float | None) -> Budget | None:
+    """Return how long to train, or None for `--minutes 0`."""
+    if steps is None and epochs is None:
+        if minutes is not None and minutes < 0:
+            raise UserError(f"--minutes must be 0 or more, not {minutes:g}.")
+        return None if minutes == 0 else Budget(minutes=minutes or DEFAULT_MINUTES)
+    return Budget(minutes=minutes, steps=steps, epochs=epochs)
 
 
 def find_source(argument: TokenizerLike, tokenizer_only: bool, progress: Progress) -> Original:

@@ -28,6 +28,11 @@ from tokenizer_training.store.provenance import Provenance
 _MAX_CONTEXT, _PROMPT_CHARACTERS = 1024, 80
 
 
+class _TextScores(NamedTuple):
+    loss: TextLoss
+    bytes_per_token: speed.Floats
+
+
 def build_model(
     result: ExtendResult,
     base: BaseModel,
@@ -59,16 +64,11 @@ def build_model(
         return result
     del model  # Measuring loads the base and the saved model.
     held_out = [each.text for each in texts.held_out]
-    measured = measure_models(result.results, held_out, base, staging, tokenizer, progress)
+    measured = _measure_models(result.results, held_out, base, staging, tokenizer, progress)
     return replace(result, results=measured)
 
 
-class _Measured(NamedTuple):
-    loss: TextLoss
-    bytes_per_token: speed.Floats
-
-
-def measure_models(
+def _measure_models(
     counted: Sequence[BeforeAfter],
     texts: Sequence[Corpus],
     base: BaseModel,
@@ -79,14 +79,14 @@ def measure_models(
     """Add each text's bits per byte and speed, with the base and with the model in `folder`."""
     context = min(base.summary.context, _MAX_CONTEXT)
 
-    def measure(loaded: LoadedModel, text: Corpus, counts: BeforeAfter) -> _Measured:
+    def measure(loaded: LoadedModel, text: Corpus, counts: BeforeAfter) -> _TextScores:
         tokenizer = loaded.tokenizer
         loss = score_text(loaded.model, tokenizer, text, context, context, progress=progress)
         loss = replace(loss, is_lossless=loss.is_lossless or _only_composes_marks(tokenizer, text))
         if counts.has_same_tokens:  # Samples would differ only by chance.
-            return _Measured(loss, np.full(speed.BATCH_SIZE, counts.bytes / counts.tokens_before))
+            return _TextScores(loss, np.full(speed.BATCH_SIZE, counts.bytes / counts.tokens_before))
         progress(Step("Sampling"))
-        return _Measured(loss, speed.sampled_bytes_per_token(loaded, _prompts(text)))
+        return _TextScores(loss, speed.sampled_bytes_per_token(loaded, _prompts(text)))
 
     old = load_with_tokenizer(base.location, base.tokenizer)
     before = [measure(old, *pair) for pair in zip(texts, counted, strict=True)]
@@ -106,7 +106,7 @@ def measure_models(
 
 
 def _only_composes_marks(tokenizer: HFTokenizer, text: Corpus) -> bool:
-    """Qwen normalizes to NFC. That changes some bytes, but loses nothing that a reader sees."""
+    """Tell whether decoding only normalizes to NFC, as Qwen's does, which no reader can see."""
     chunks = list(text.chunks())
     return not tokenizer.is_lossy_by_design and all(
         normalize("NFC", encoded.decoded) == normalize("NFC", chunk.text)
@@ -122,7 +122,7 @@ def _prompts(text: Corpus) -> list[str]:
 
 
 def _with_measurements(
-    counted: BeforeAfter, before: _Measured, after: _Measured, seconds: speed.Floats
+    counted: BeforeAfter, before: _TextScores, after: _TextScores, seconds: speed.Floats
 ) -> BeforeAfter:
     old, new = before.loss, after.loss
     intervals = [

@@ -1,4 +1,4 @@
-"""These dataclasses are what `extend` returns, and their fields are its JSON keys."""
+"""What `extend` returns. The field names are its JSON keys."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ _MIN_TOKEN_CHANGE = 0.01
 
 @dataclass(frozen=True, kw_only=True)
 class BeforeAfter:
-    """This compares the base with its extension on one held-out text."""
+    """A comparison of the base with its extension on one held-out text."""
 
     domain: str
     split: str
@@ -30,7 +30,7 @@ class BeforeAfter:
     """How much of such text fits in the model's context."""
     context_bytes_after: int | None = None
     bits_per_byte_before: float | None = None
-    """This is None without a causal model, in a dry run, and if the tokenizer loses text."""
+    """None without a causal model, in a dry run, and if the tokenizer loses text."""
     bits_per_byte_after: float | None = None
     interval_before: Interval | None = None
     interval_after: Interval | None = None
@@ -68,9 +68,9 @@ class BeforeAfter:
         return after / before - 1 if before and after else None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class SavingsPoint:
-    """This is what one number of new tokens would do to the held-out texts."""
+    """What one number of new tokens would do to the held-out texts."""
 
     added: int
     tokens: int
@@ -81,7 +81,7 @@ class SavingsPoint:
 
 @dataclass(frozen=True, kw_only=True)
 class FreshTokenizer:
-    """This is a new BPE for the corpus. It has the base's size, if the text is enough for that."""
+    """A new BPE for the corpus. It has the base's size, if the text is enough for that."""
 
     vocab_size: int
     tokens: int
@@ -90,7 +90,7 @@ class FreshTokenizer:
 
 @dataclass(frozen=True, kw_only=True)
 class UsefulToken:
-    """This is a new token, with how many tokens it saves on the held-out text."""
+    """A new token, with how many tokens it saves on the held-out text."""
 
     token: str
     id: int
@@ -99,7 +99,7 @@ class UsefulToken:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ExtendResult(SavedResult):
-    """This says what extending a tokenizer gains, whether to do it, and how it went."""
+    """What extending a tokenizer gains, whether to do it, and how it went."""
 
     _report = "pipelines.extend.view:REPORT"
 
@@ -115,7 +115,7 @@ class ExtendResult(SavedResult):
     keeps_marks: bool
     """Whether the pre-tokenizer was widened to keep combining marks with their letters."""
     advice: str
-    """This is `keep`, `extend` or `replace`."""
+    """`keep`, `extend` or `replace`."""
     reason: str
     curve: list[SavingsPoint]
     fresh: FreshTokenizer
@@ -127,7 +127,7 @@ class ExtendResult(SavedResult):
     license: dict[str, str] = field(default_factory=dict)
     """The licence fields of the base's card, which the new card repeats."""
     training: PretrainResult | None = None
-    """This is None if the new embeddings were only initialized."""
+    """None if the new embeddings were only initialized."""
     findings: list[Finding] = field(default_factory=list)
     """What `check` says of the result, on the domain's held-out text. A dry run has none."""
 

@@ -1,4 +1,4 @@
-"""This module says in a few sentences how an extension turned out, with bad news first."""
+"""Advise whether to extend, and say in a few sentences how it turned out, with bad news first."""
 
 from collections.abc import Sequence
 
@@ -80,9 +80,8 @@ def verdict(result: ExtendResult) -> list[str]:
             "to keep them with their letters. Text without marks is cut as before."
         )
     if result.learnable < _MIN_LEARNABLE_SHARE * result.added:
-        few, rest = (
-            (f"Only {result.learnable:,}", "the others") if result.learnable else ("None", "them")
-        )
+        few = f"Only {result.learnable:,}" if result.learnable else "None"
+        rest = "the others" if result.learnable else "them"
         sentences.append(
             f"{few} of the new tokens occur {MIN_LEARNABLE_COUNT} times in the text that is "
             f"trained on, so a model may learn {rest} poorly."

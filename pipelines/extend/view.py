@@ -1,4 +1,4 @@
-"""This module shows the result of `extend` in the terminal and in an HTML report."""
+"""Show the result of `extend` in the terminal and in an HTML report."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,14 +6,14 @@ from dataclasses import replace
 from pipelines.check import view as check_view
 from pipelines.extend.result import BeforeAfter, ExtendResult
 from pipelines.extend.verdict import describe_advice, verdict
-from pipelines.pretrain.view import describe_training, plan_facts
+from pipelines.pretrain.view import describe_training
+from pipelines.reporting import terminal
 from pipelines.reporting.charts import AMBER, BLUE, GREY, new_axes, to_svg
 from pipelines.reporting.glossary import BITS_PER_BYTE, Term
 from pipelines.reporting.report import Figure, Report
 from pipelines.reporting.tables import Cell, Table, number_cell
-from pipelines.reporting.terminal import print_heading, print_line, print_next_steps, print_table
+from pipelines.reporting.terminal import print_heading, print_line, print_table, print_verdict
 from pipelines.reporting.text import format_number, show_whitespace, split_label, three_decimals
-from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.formatting import abbreviate, format_bytes
 
 _BAR_WIDTH, _PRINTED_TOKENS = 24, 12
@@ -31,7 +31,7 @@ _SPEED = Term(
 def print_extension(result: ExtendResult) -> None:
     """Print a dry run's savings and advice, or else the verdict and the before and after."""
     if not result.dry_run:
-        _print_verdict(result)
+        print_verdict(verdict(result))
     for table in before_and_after_tables(result):
         print_heading(str(table.title), table.note)
         rows = []
@@ -43,7 +43,7 @@ def print_extension(result: ExtendResult) -> None:
     if result.dry_run:
         _print_savings(result)
         print_line("")
-        _print_verdict(result)
+        print_verdict(verdict(result))
         return
     if result.training:
         print_line(f"\n{describe_training(result.training)}")
@@ -54,14 +54,7 @@ def print_extension(result: ExtendResult) -> None:
     steps = [["show", "Any text", "-t", folder]]
     if result.model and result.model.is_causal:
         steps = [["generate", folder], ["score", folder, "CORPUS"]]
-    print_next_steps(steps)
-
-
-def _print_verdict(result: ExtendResult) -> None:
-    first, *others = verdict(result)
-    print_line(first, "bold")
-    for sentence in others:
-        print_line(sentence)
+    terminal.print_next_steps(steps)
 
 
 def _print_savings(result: ExtendResult) -> None:
@@ -107,15 +100,14 @@ def _before_and_after_rows(text: BeforeAfter) -> list[list[Cell]]:
         rows.append([*speeds, cell if text.speed_change else replace(cell, text="within noise")])
     if before := text.bits_per_byte_before:
         change = text.change_interval
-        rows.insert(
-            2,
-            [
-                Cell(BITS_PER_BYTE.title, term=BITS_PER_BYTE),
-                number_cell(before, three_decimals, text.interval_before),
-                number_cell(text.bits_per_byte_after, three_decimals, text.interval_after),
-                number_cell(text.loss_change, _format_change, change and _divided(change, before)),
-            ],
-        )
+        share = change and replace(change, low=change.low / before, high=change.high / before)
+        loss = [
+            Cell(BITS_PER_BYTE.title, term=BITS_PER_BYTE),
+            number_cell(before, three_decimals, text.interval_before),
+            number_cell(text.bits_per_byte_after, three_decimals, text.interval_after),
+            number_cell(text.loss_change, _format_change, share),
+        ]
+        rows.insert(2, loss)
     return [row for row in rows if row[1].value or row[2].value]
 
 
@@ -128,10 +120,6 @@ def _row(
     change = after / before - 1 if before and after is not None else None
     values = (number_cell(value, formatter) for value in (before, after))
     return [Cell(term.title, term=term), *values, number_cell(change, _format_change)]
-
-
-def _divided(interval: Interval, divisor: float) -> Interval:
-    return replace(interval, low=interval.low / divisor, high=interval.high / divisor)
 
 
 def _format_change(change: float) -> str:
@@ -182,16 +170,4 @@ def savings_chart(result: ExtendResult) -> Figure | None:
     return Figure(to_svg(axes), f"The share of tokens saved on held-out text.{star}")
 
 
-REPORT = Report(
-    "extend/report.html",
-    [
-        *check_view.FUNCTIONS,
-        before_and_after_tables,
-        describe_advice,
-        describe_training,
-        plan_facts,
-        savings_chart,
-        savings_table,
-        verdict,
-    ],
-)
+REPORT = Report("extend/report.html")

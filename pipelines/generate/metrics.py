@@ -1,6 +1,6 @@
-"""This module measures how much samples repeat themselves, and how much they copy a corpus."""
+"""Measure samples: how much they repeat, how much they copy a corpus, and any molecules."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 
 import numpy as np
@@ -144,11 +144,8 @@ def _canonical(smiles: str) -> str | None:
 def _find_in(corpus: Corpus, molecules: Iterable[str]) -> set[str | None]:
     """Return the canonical SMILES of the corpus's molecules that have the atoms of one of these."""
     wanted = {*map(_atoms, molecules)}
-    return {_canonical(smiles) for smiles in _words(corpus) if _atoms(smiles) in wanted}
-
-
-def _words(corpus: Corpus) -> Iterator[str]:
-    return (word for chunk in corpus.chunks() for word in chunk.text.split())
+    words = (word for chunk in corpus.chunks() for word in chunk.text.split())
+    return {_canonical(smiles) for smiles in words if _atoms(smiles) in wanted}
 
 
 def _atoms(smiles: str) -> bytes:

@@ -1,4 +1,4 @@
-"""This module defines the result of `generate`."""
+"""The result of `generate`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from pipelines.reporting.results import TabularResult
 
 @dataclass(frozen=True, kw_only=True)
 class MoleculeMetrics:
-    """These are the usual metrics of generated molecules, by RDKit's canonical SMILES."""
+    """The usual metrics of generated molecules, by RDKit's canonical SMILES."""
 
     molecules: int
     validity: float
@@ -23,7 +23,7 @@ class MoleculeMetrics:
 
 @dataclass(frozen=True, kw_only=True)
 class PresetSummary:
-    """A `PresetSummary` says how varied and how original the samples of one preset are."""
+    """How varied and how original the samples of one preset are."""
 
     settings: Settings
     repetition: float | None
@@ -38,12 +38,12 @@ class PresetSummary:
     copied_sample_rate: float | None
     """The share of samples that, with their prompt, are a whole document of that corpus."""
     molecules: MoleculeMetrics | None = None
-    """This is None unless the text is SMILES, and RDKit is installed."""
+    """None unless the text is SMILES, and RDKit is installed."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class GenerateResult(TabularResult):
-    """A `GenerateResult` holds the samples, ordered by preset and then by prompt."""
+    """The samples, ordered by preset and then by prompt."""
 
     _report = "pipelines.generate.view:REPORT"
 

@@ -1,4 +1,4 @@
-"""This module prints samples. With one preset, stdout has only the text, so it can be piped."""
+"""Print samples. With one preset, stdout has only the text, so it can be piped."""
 
 import sys
 from collections import Counter
@@ -9,7 +9,7 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from pipelines.generate.result import GenerateResult, MoleculeMetrics, PresetSummary
+from pipelines.generate.result import GenerateResult, PresetSummary
 from pipelines.models.presets import Settings
 from pipelines.models.prompts import Sample, Streamed
 from pipelines.reporting import tables
@@ -32,7 +32,7 @@ _TERMS = {term.title: term for term in (_REPETITION, _DIVERSITY, *MOLECULE_TERMS
 
 
 class StreamPrinter:
-    """A `StreamPrinter` is an `on_token` callback that prints one sample as it is generated."""
+    """An `on_token` callback that prints one sample as it is generated."""
 
     def __init__(self, prompt: str) -> None:
         # The prompt waits for the first token, so that an error leaves stdout empty.
@@ -74,7 +74,7 @@ def describe_settings(settings: Settings) -> str:
 
 
 def _shown_prompt(result: GenerateResult, sample: Sample) -> str:
-    """A reply does not continue its prompt, so that is shown only to tell several apart."""
+    """Return the prompt to show. A reply does not continue it, so it only tells replies apart."""
     if not result.chat:
         return sample.prompt
     return f"{sample.prompt}\n" if len(result.prompts) > 1 else ""
@@ -94,11 +94,8 @@ def _print_footer(result: GenerateResult) -> None:
         footer = _describe_stops(samples)
     if len(samples) > 1 or summary.copied_sample_rate is not None or summary.molecules:
         metrics = _format_metrics(summary, len(samples)).items()
-        footer += (
-            " "
-            + ", ".join(f"{name} {value}" for name, value in metrics if value != "–").capitalize()
-            + "."
-        )
+        listing = ", ".join(f"{name} {value}" for name, value in metrics if value != "–")
+        footer += f" {listing.capitalize()}."
     settings = summary.settings
     footer += f"\n{settings.preset}: {describe_settings(settings)}. Seed {result.seed}."
     Console(stderr=True).print(Text(escape_controls(footer), "dim"), soft_wrap=True)
@@ -146,14 +143,10 @@ def _format_metrics(summary: PresetSummary, sample_count: int) -> dict[str, str]
     if summary.copied_sample_rate is not None:
         metrics["Text copied"] = format_percent(summary.copied_rate)
         metrics["Whole samples copied"] = format_percent(summary.copied_sample_rate)
-    return metrics | (_format_molecules(summary.molecules) if summary.molecules else {})
-
-
-def _format_molecules(metrics: MoleculeMetrics) -> dict[str, str]:
-    """Return the shares of valid, unique and novel molecules as text, by their labels."""
-    return {
-        term.title: format_percent(getattr(metrics, key)) for key, term in MOLECULE_TERMS.items()
-    }
+    if summary.molecules:
+        for key, term in MOLECULE_TERMS.items():
+            metrics[term.title] = format_percent(getattr(summary.molecules, key))
+    return metrics
 
 
 def _describe_stops(samples: Sequence[Sample]) -> str:

@@ -11,7 +11,7 @@ import evaluate
 
 
 class BitsPerByte(evaluate.Metric):  # type: ignore[misc]
-    """This sums over all texts before it divides. A mean of ratios would overweight short texts."""
+    """A ratio of sums over all texts, since a mean of ratios would overweight short texts."""
 
     def _info(self) -> Any:
         return evaluate.MetricInfo(

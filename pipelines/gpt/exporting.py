@@ -1,4 +1,4 @@
-"""This module gives a GPT-2's weights as llama.cpp stores them, and checks what that generates."""
+"""Give a GPT-2's weights as llama.cpp stores them, and check what that generates."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +19,7 @@ _GELUS = "gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"
 
 
 class ExportedGPT2:
-    """This is a GPT-2 that llama.cpp can run."""
+    """A GPT-2 that llama.cpp can run."""
 
     def __init__(self, location: str, tokenizer: HFTokenizer) -> None:
         self._model: Any = load_model(location, torch.float32).cpu()
@@ -58,9 +58,8 @@ class ExportedGPT2:
             logits[self.hidden_ids] = -torch.inf
             values, choices = logits.sort(descending=True)
             for rank, choice in enumerate(choices[values > values[0] - _NEAR_TIE].tolist()):
-                if text.startswith(
-                    token := from_byte_level(self._backend.id_to_token(choice) or "")
-                ):
+                token = from_byte_level(self._backend.id_to_token(choice) or "")
+                if text.startswith(token):
                     ids, text, same = [*ids, choice], text.removeprefix(token), same + (rank == 0)
                     break
             else:

@@ -1,4 +1,4 @@
-"""This module reads embeddings and attention weights from a model's own forward pass."""
+"""Read embeddings and attention weights from a model's own forward pass."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""This module finds the model that a MODEL argument names. It imports torch only to load it."""
+"""Find the model that a MODEL argument names. It imports torch only to load it."""
 
 import os
 from pathlib import Path

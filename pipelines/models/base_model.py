@@ -1,4 +1,4 @@
-"""This module describes a trained model that others are made from, without importing torch."""
+"""Describe a base model, and read its configuration and licence. This imports no torch."""
 
 import json
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _ROW_MULTIPLE = 64
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSummary:
-    """This is what a trained model's configuration says. It names no path, so it can be stored."""
+    """What a trained model's configuration says. It names no path, so it can be stored."""
 
     name: str
     hub_id: str | None
@@ -38,7 +38,7 @@ class ModelSummary:
     width: int
     context: int
     embedding_rows: int
-    """This may be more than its tokenizer has tokens."""
+    """Possibly more than its tokenizer has tokens."""
     parameters_per_row: int
     """What one more token costs. It is twice as much if input and output are not tied."""
     dtype: str
@@ -51,7 +51,7 @@ class ModelSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class BaseModel:
-    """This is a trained model to start from, and where to load it."""
+    """A trained model to start from, and where to load it."""
 
     location: str
     summary: ModelSummary
@@ -68,9 +68,8 @@ class BaseModel:
             config = find_file(self.location, MODEL_CONFIG_FILE)
             return fingerprint(self.location, config and config.parent.name)  # That is the commit.
         folder = Path(self.location)
-        return fingerprint(
-            *map(file_fingerprint, [folder / MODEL_CONFIG_FILE, *weight_files(folder)])
-        )
+        files = [folder / MODEL_CONFIG_FILE, *weight_files(folder)]
+        return fingerprint(*map(file_fingerprint, files))
 
     def embedding_rows(self, added: int) -> int:
         """Return the rows that the model needs for more tokens. Spare ones are used first."""
@@ -91,19 +90,15 @@ def weight_files(folder: Path) -> list[Path]:
     return sorted([*folder.glob("*.safetensors"), *folder.glob("pytorch_model*.bin")])
 
 
-def _folder(location: str) -> Path:
-    path = Path(location).expanduser()
-    return path.parent if path.is_file() else path
-
-
 def find_file(location: str | None, name: str) -> Path | None:
     """Return a file of a folder or of a repository on the Hub, if it has one of that name."""
     if location is None:
         return None
     if path_exists(location):
+        given = Path(location).expanduser()
         # A file of another name may lie beside some unrelated project's README and licence.
-        is_loose = Path(location).expanduser().is_file() and Path(location).name not in USUAL_NAMES
-        path = _folder(location) / name
+        is_loose = given.is_file() and given.name not in USUAL_NAMES
+        path = (given.parent if given.is_file() else given) / name
         return path if path.is_file() and not is_loose else None
     from huggingface_hub import errors, hf_hub_download
 

@@ -1,4 +1,4 @@
-"""This module loads, checks and renders chat templates. It does not import torch."""
+"""Load, check and render chat templates, without importing torch."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from tokenizer_training.parsing import missing_path_error, path_exists
 
 @dataclass(frozen=True)
 class ChatFormat:
-    """A `ChatFormat` is a Jinja chat template, with the markers that it needs as special tokens."""
+    """A Jinja chat template, with the markers that it needs as special tokens."""
 
     template: str
     markers: tuple[str, ...]
@@ -130,9 +130,8 @@ def text_after_reply(tokenizer: HFTokenizer) -> str:
     """Return what the template writes between a reply and the next message, if it renders."""
     reply, question = (message["content"] for message in _CONVERSATION[1:])
     with suppress(UserError):
-        if match := re.search(
-            f"(?is){reply}(.*){question}", _render_with(tokenizer, _CONVERSATION)
-        ):
+        chat = _render_with(tokenizer, _CONVERSATION)
+        if match := re.search(f"(?is){reply}(.*){question}", chat):
             return match[1].rstrip()
     return ""
 

@@ -1,4 +1,4 @@
-"""This module inspects, loads and saves a trained model of any kind that `transformers` has."""
+"""Derive a model from a trained one of any kind: inspect, load, add embeddings and save."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,16 +10,9 @@ import torch
 import transformers
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 
+from pipelines.models import loading
 from pipelines.models.base_model import BaseModel, ModelSummary
 from pipelines.models.device import explain_out_of_memory, inference_dtype, uses_bf16
-from pipelines.models.loading import (
-    context_length,
-    load_config,
-    load_model,
-    load_weights,
-    save_presets,
-    save_weights,
-)
 from pipelines.models.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError
@@ -37,7 +30,7 @@ _TOKENIZER_ERRORS = OSError, ValueError, ImportError, TypeError, KeyError, UserE
 def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> BaseModel:
     """Describe a model from its configuration alone, without loading or downloading its weights."""
     with explain_loading_errors(location, "a model"):
-        config = load_config(location)
+        config = loading.load_config(location)
         dtype = str(config.dtype or torch.float32).removeprefix("torch.")
         (architecture, *_), text_config = config.architectures or [""], config.get_text_config()
         is_causal = (
@@ -48,7 +41,8 @@ def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> B
         model = _without_weights(config, architecture, is_causal)
     keeps_pre_tokenizer = _keeps_pre_tokenizer(config)
     tokenizer = _as_in_transformers(location, tokenizer, not keeps_pre_tokenizer)
-    description = ModelSummary(
+    max_length = None if is_causal else tokenizer.max_length
+    summary = ModelSummary(
         name=tokenizer.name,
         hub_id=None if path_exists(location) else location,
         architecture=type(model).__name__,
@@ -57,22 +51,20 @@ def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> B
         layers=getattr(text_config, "num_hidden_layers", 1),
         heads=getattr(text_config, "num_attention_heads", 1),
         width=model.get_input_embeddings().weight.size(1),
-        context=context_length(model)
-        if is_causal
-        else tokenizer.max_length or context_length(model),
+        context=max_length or loading.context_length(model),
         embedding_rows=len(model.get_input_embeddings().weight),
-        parameters_per_row=parameters_per_row(model),
+        parameters_per_row=sum(table[0].numel() for table in _tables(model)),
         dtype=dtype,
     )
     if is_causal and architecture.endswith("ConditionalGeneration"):
         message = (
-            f"{tokenizer.name} takes more than text. It is saved as a {description.architecture}, "
+            f"{tokenizer.name} takes more than text. It is saved as a {summary.architecture}, "
             "without its processor, and without any weights that this class does not use."
         )
         progress(Note(message))
     return BaseModel(
         location=location,
-        summary=description,
+        summary=summary,
         tokenizer=_with_eos_of_model(tokenizer, text_config) if is_causal else tokenizer,
         keeps_pre_tokenizer=keeps_pre_tokenizer,
     )
@@ -90,7 +82,7 @@ def gets_pad_token(base: BaseModel) -> bool:
     if not needs_pad_token(base.tokenizer):
         return False
     with explain_loading_errors(base.location, "a model"):
-        config = load_config(base.location)
+        config = loading.load_config(base.location)
         if not base.summary.is_causal:  # It may pool by the pad id, or start its decoder with it.
             return getattr(config.get_text_config(), "pad_token_id", None) is None
         model = _without_weights(config, base.summary.architecture, is_causal=True)
@@ -123,23 +115,17 @@ def _as_in_transformers(location: str, tokenizer: HFTokenizer, is_imposed: bool)
 
 
 def _keeps_pre_tokenizer(config: Any) -> bool:
-    """For some models, such as Qwen2, `AutoTokenizer` ignores the pre-tokenizer that is saved."""
-    with (
-        temporary_folder() as folder,
-        suppress(*_TOKENIZER_ERRORS),
-        quiet_transformers(),
-    ):
+    """Tell whether `AutoTokenizer` uses a saved pre-tokenizer. For Qwen2, say, it does not."""
+    with temporary_folder() as folder, suppress(*_TOKENIZER_ERRORS), quiet_transformers():
         config.save_pretrained(folder)
         save_like_base(load_bytes("bytes"), folder)
-        return (
-            type(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
-            is transformers.PreTrainedTokenizerFast
-        )
+        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        return type(loaded) is transformers.PreTrainedTokenizerFast
     return False
 
 
 def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
-    """Training joins documents with EOS, which some models name only in their own configuration."""
+    """Give the tokenizer the EOS that joins documents, which some models name only in a config."""
     eos_id = getattr(config, "eos_token_id", None)
     eos_id = eos_id[0] if eos_id and isinstance(eos_id, list) else eos_id
     token = tokenizer.backend.id_to_token(eos_id) if isinstance(eos_id, int) else None
@@ -158,16 +144,16 @@ def frozen_dtype(base: BaseModel) -> torch.dtype:
 def load_base(base: BaseModel, progress: Progress) -> PreTrainedModel:
     """Load the model, and give it embeddings for the new tokens, if there are any."""
     if base.summary.is_causal:
-        model = load_model(base.location, frozen_dtype(base))
+        model = loading.load_model(base.location, frozen_dtype(base))
     else:
         architecture = base.summary.architecture
         model_class = getattr(transformers, architecture)
-        model, unused = load_weights(base.location, model_class, "a model", torch.float32)
+        model, unused = loading.load_weights(base.location, model_class, "a model", torch.float32)
         if unused:
             progress(Note(f"{architecture} has no use for {join_names(unused, 2)}, so they go."))
     if base.new_pieces:
         rows = base.embedding_rows(len(base.new_pieces))
-        add_embeddings(model, rows, base.tokenizer.vocab_size, base.new_pieces)
+        _add_embeddings(model, rows, base.tokenizer.vocab_size, base.new_pieces)
     return model
 
 
@@ -176,8 +162,8 @@ def save_derived(model: Any, tokenizer: HFTokenizer, base: BaseModel, folder: Pa
     if base.new_pieces and gets_pad_token(base):  # No text has it, so training had no use for it.
         tokenizer = _pad_with_own_token(model, tokenizer, base)
     if base.summary.is_causal:
-        save_presets(model, tokenizer, folder, tokenizer.role_id("pad"))
-    save_weights(model.to(getattr(torch, base.summary.dtype)), folder)
+        loading.save_presets(model, tokenizer, folder, tokenizer.role_id("pad"))
+    loading.save_weights(model.to(getattr(torch, base.summary.dtype)), folder)
     save_like_base(tokenizer, folder)
 
 
@@ -185,26 +171,20 @@ def _pad_with_own_token(model: Any, tokenizer: HFTokenizer, base: BaseModel) -> 
     padded = add_pad_token(tokenizer)
     if padded.vocab_size > tokenizer.vocab_size:
         rows = base.embedding_rows(padded.vocab_size - base.tokenizer.vocab_size)
-        add_embeddings(model, rows, tokenizer.vocab_size, [[]])
-    configs = (
-        model.config,
-        model.config.get_text_config(),
-        getattr(model, "generation_config", None),
-    )
-    for config in filter(None, configs):
+        _add_embeddings(model, rows, tokenizer.vocab_size, [[]])
+    generation = getattr(model, "generation_config", None)
+    for config in filter(None, (model.config, model.config.get_text_config(), generation)):
         config.pad_token_id = padded.role_id("pad")
     return padded
 
 
 @torch.no_grad()
-def add_embeddings(model: Any, rows: int, first_id: int, pieces: Sequence[Sequence[int]]) -> None:
+def _add_embeddings(model: Any, rows: int, first_id: int, pieces: Sequence[Sequence[int]]) -> None:
     """Start each new token's rows as the mean of its pieces' rows, or of all if it has none."""
     old_rows = len(model.get_input_embeddings().weight)
     config = model.config
-    says_tied, outputs = (
-        getattr(config, "tie_word_embeddings", False),
-        model.get_output_embeddings(),
-    )
+    says_tied = getattr(config, "tie_word_embeddings", False)
+    outputs = model.get_output_embeddings()
     if says_tied and outputs and outputs.weight is not model.get_input_embeddings().weight:
         config.tie_word_embeddings = False  # Flan-T5's is wrong, and resizing would tie the two.
     model.resize_token_embeddings(rows, mean_resizing=False)
@@ -221,8 +201,3 @@ def _tables(model: Any) -> list[torch.Tensor]:
     """Return each distinct tensor with a row for every token. Tied ones count once."""
     layers = [model.get_input_embeddings(), model.get_output_embeddings()]
     return list(dict.fromkeys(p for layer in layers if layer for p in layer.parameters()))
-
-
-def parameters_per_row(model: Any) -> int:
-    """Count the parameters that belong to one token."""
-    return sum(table[0].numel() for table in _tables(model))

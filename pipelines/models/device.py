@@ -1,4 +1,4 @@
-"""This module finds the device and its memory, and applies the settings that training needs."""
+"""Choose the device, the dtype and the threads, and explain running out of memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

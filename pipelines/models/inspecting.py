@@ -1,4 +1,4 @@
-"""This module shows what `transformers` makes of a folder, without building its model."""
+"""Show what `transformers` makes of a folder, without building its model."""
 
 import re
 from collections.abc import Sequence
@@ -24,18 +24,13 @@ _OUTPUT = re.compile(r"(?:^|\.)(?:lm_head|embed_out)\.weight$")
 
 @dataclass(frozen=True)
 class AutoLoaded:
-    """This is how a tokenizer behaves when `AutoTokenizer` loads it."""
+    """How a tokenizer behaves when `AutoTokenizer` loads it."""
 
     texts: Sequence[str]
     ids: Sequence[list[int]] = ()
     roles: dict[str, str] = field(default_factory=dict)
     class_name: str = ""
     error: str = ""
-
-    @property
-    def needs_remote_code(self) -> bool:
-        """Whether it failed to load only because its class is code of the repository's own."""
-        return "trust_remote_code" in self.error
 
 
 def load_with_auto_tokenizer(location: str, texts: Sequence[str]) -> AutoLoaded:
@@ -52,7 +47,7 @@ def load_with_auto_tokenizer(location: str, texts: Sequence[str]) -> AutoLoaded:
 
 @dataclass(frozen=True)
 class Embeddings:
-    """These are a model's token embeddings. A tied model has no separate output ones."""
+    """A model's token embeddings. A tied model has no separate output ones."""
 
     input: torch.Tensor
     output: torch.Tensor | None

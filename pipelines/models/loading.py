@@ -1,4 +1,4 @@
-"""This module loads and saves any causal language model, as plain Hugging Face files."""
+"""Load and save any causal language model, as plain Hugging Face files."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This module encodes prompts for a loaded model, with token healing and forced first tokens."""
+"""Encode prompts for a loaded model, and decode the samples that continue them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ _PARTIAL_CHARACTER = "\ufffd"
 
 @dataclass(frozen=True, kw_only=True)
 class EncodedPrompt:
-    """An `EncodedPrompt` is a prompt's text and the ids that the model was given for it."""
+    """A prompt's text and the ids that the model was given for it."""
 
     text: str
     ids: list[int]
@@ -28,7 +28,7 @@ class EncodedPrompt:
 
 @dataclass(frozen=True)
 class Prompt:
-    """A `Prompt` is an encoded prompt with any constraints on the first new token."""
+    """An encoded prompt with any constraints on the first new token."""
 
     text: str
     ids: list[int]
@@ -40,18 +40,18 @@ class Prompt:
 
     @property
     def healed_text(self) -> str:
-        """Return the end of the prompt that the first new token will repeat."""
+        """The end of the prompt that the first new token will repeat."""
         return " " if self.healing_ids else ""
 
     @property
     def allowed_first_ids(self) -> list[int] | None:
-        """Return the ids that may come first, or None if any may."""
+        """The ids that may come first, or None if any may."""
         return self.healing_ids if self.forced_id is None else [self.forced_id]
 
 
 @dataclass(eq=False)
 class LoadedModel:
-    """A `LoadedModel` is a causal model with its tokenizer and its special ids."""
+    """A causal model with its tokenizer and its special ids."""
 
     model: Any
     tokenizer: HFTokenizer
@@ -78,9 +78,8 @@ class LoadedModel:
         """Encode a prompt as a user's turn. The template alone decides on BOS and white space."""
         ids = encode_user_turn(self.tokenizer, text, allow_special=allow_special)
         forced = None if first_token is None else self._find_token_id(first_token, "")
-        return Prompt(
-            text, self._require_known(ids or [self.bos_id]), forced_id=forced, is_chat=True
-        )
+        ids = self._require_known(ids or [self.bos_id])
+        return Prompt(text, ids, forced_id=forced, is_chat=True)
 
     def prepare_prompt(
         self, text: str, first_token: str | int | None = None, *, allow_special: bool = False
@@ -130,9 +129,8 @@ class LoadedModel:
     @cached_property
     def _token_texts(self) -> list[str]:
         tokenizer = self.tokenizer
-        texts = [
-            tokenizer.token_text(i) for i in range(min(tokenizer.vocab_size, self.embedding_rows))
-        ]
+        size = min(tokenizer.vocab_size, self.embedding_rows)
+        texts = [tokenizer.token_text(i) for i in range(size)]
         if any("▁" in token.text for token in tokenizer.tokenize("a b")):
             texts = [text.replace("▁", " ") for text in texts]
         # A byte token is never used for a character that has a token of its own.
@@ -158,7 +156,7 @@ def unknown_id_error(tokenizer: HFTokenizer, token_id: int, embedding_rows: int)
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
-    """A `Sample` is one continuation of one prompt."""
+    """One continuation of one prompt."""
 
     preset: str
     prompt: str
@@ -174,7 +172,7 @@ class Sample:
 
 @dataclass(frozen=True, kw_only=True)
 class Streamed:
-    """This is a token that has just been generated. The tokens' texts add up to the sample's."""
+    """A token that has just been generated. The tokens' texts add up to the sample's."""
 
     id: int
     text: str
@@ -183,7 +181,7 @@ class Streamed:
 
 
 class StreamingDecoder:
-    """This decodes new ids as they arrive, in whole characters and up to a stop string.
+    """A decoder of new ids as they arrive, in whole characters and up to a stop string.
 
     `tokenizers.decoders.DecodeStream` does not fit: it cannot flush its last text, it repeats a
     prompt that ends in U+FFFD, and it raises when byte-fallback tokens are invalid UTF-8.

@@ -1,4 +1,4 @@
-"""This module silences transformers. It imports none of its slow modelling code."""
+"""Silence transformers, and explain its errors. This imports none of its slow modelling code."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from tokenizer_training.errors import UserError, explain_hub_errors
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """The API prints nothing, and our own error replaces the report on missing weights."""
+    """Silence transformers: the API prints nothing, and has its own error for missing weights."""
     had_progress_bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
     logging.disable_progress_bar()
     logging.set_verbosity_error()

@@ -1,4 +1,4 @@
-"""This module continues prompts with `model.generate`, in batches and past the context window."""
+"""Continue prompts with `model.generate`, in batches and past the context window."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ _PREFILL_SPEEDUP = 3
 
 
 class _Row:
-    """A `_Row` is the state of one sample while it is being generated."""
+    """The state of one sample while it is being generated."""
 
     def __init__(self, loaded: LoadedModel, prompt: Prompt, stops: Sequence[str] = ()) -> None:
         # After BOS alone or in a reply, a decoder would put a space before the first word.
@@ -117,9 +117,8 @@ def _generate_window(
     for row in rows:  # Each row's window restarts where it would alone, whatever its batch.
         ids = row.prompt.ids + row.ids
         row.window_start = loaded.window_start(len(ids), row.window_start)
-        windows.append(
-            loaded.boundaries.window(ids[row.window_start :]) if row.window_start else ids
-        )
+        start = row.window_start
+        windows.append(loaded.boundaries.window(ids[start:]) if start else ids)
     inputs, mask = pad_left(windows, loaded.bos_id)
     width, device = inputs.size(1), loaded.model.device
     new_tokens = min(loaded.context_length - width, max_new_tokens)
@@ -148,7 +147,7 @@ def _generate_window(
 
 @dataclass(eq=False)
 class _TokenRecorder(StoppingCriteria):
-    """This adds each new token to its row. Unlike a streamer, it has no thread that could hang."""
+    """A criterion that adds each token to its row. Unlike a streamer, it has no thread to hang."""
 
     rows: Sequence[_Row]
     eos_ids: list[int]

@@ -1,4 +1,4 @@
-"""This module computes a model's loss on a text, in sliding windows that score each token once."""
+"""Compute a model's loss on a text, in sliding windows that score each token once."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ Window = tuple[list[int], int]
 
 @dataclass(frozen=True)
 class TextLoss:
-    """This holds the loss on each part of a text. The parts are the same for every tokenizer."""
+    """The loss on each part of a text. The parts are the same for every tokenizer."""
 
     part_nats: NDArray[np.float64]
     part_tokens: NDArray[np.int64]
@@ -139,9 +139,8 @@ def _window_losses(
     """Yield each window's index, with the nats of each token that it scores."""
     # Sorting by length means that a batch of short documents is hardly padded.
     waiting = sorted(range(len(windows)), key=lambda index: len(windows[index][0]))
-    max_tokens = min(
-        _LOGITS_PER_BATCH // model.config.get_text_config().vocab_size, _TOKENS_PER_BATCH
-    )
+    vocab_size = model.config.get_text_config().vocab_size
+    max_tokens = min(_LOGITS_PER_BATCH // vocab_size, _TOKENS_PER_BATCH)
     max_tokens *= 1 if model.device.type == "cpu" else 16
     while waiting:
         length = len(windows[waiting[-1]][0])

@@ -1,4 +1,4 @@
-"""This module builds the playground's page, and its tab for the tokenizers."""
+"""Build the playground's page, with a tab for the tokenizers and one for the model."""
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -13,7 +13,6 @@ import gradio as gr
 
 from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.explain.model import explain_next
-from pipelines.explain.view import describe_cut
 from pipelines.generate.api import generate
 from pipelines.generate.result import GenerateResult
 from pipelines.generate.view import STOP_REASONS, describe_settings
@@ -61,34 +60,33 @@ def build_page(
     """Return the page, which has a tab for the tokenizers and, if there is one, for the model."""
 
     def tokenize(text: str) -> str:
-        return render("tokenized", tokenize_with_each(text, tokenizers))
+        return _render("tokenized", tokenize_with_each(text, tokenizers))
 
     page = gr.Blocks(title="subwordlab playground", analytics_enabled=False)
     with page:
-        gr.HTML(render("title", name))
+        gr.HTML(_render("title", name))
         with gr.Tab("Tokenizers"):
             text = gr.Textbox(_EXAMPLE_TEXT, label="Text", lines=3, max_lines=10)
             tokens = gr.HTML(tokenize(_EXAMPLE_TEXT), elem_id="tokens")
             text.change(tokenize, text, tokens, trigger_mode="always_last", show_progress="hidden")
         if loaded:
             with gr.Tab("Model"):
-                build_model_tab(page, loaded)
+                _build_model_tab(page, loaded)
     return page
 
 
-def render(macro: str, *values: object) -> str:
+def _render(macro: str, *values: object) -> str:
     """Call a macro of `view.html`, and return its HTML."""
-    helpers = {"describe_cut": describe_cut, "shade": _shade}
-    macros = template_environment().get_template("playground/view.html").make_module(helpers)
-    return str(getattr(macros, macro)(*values))
+    template = template_environment().get_template("playground/view.html")
+    return str(getattr(template.make_module({"shade": _shade}), macro)(*values))
 
 
 def _shade(probability: float) -> float:
-    """The shade runs from 0 for a certain token to 1 for one in a thousand."""
+    """Return a shade, from 0 for a certain token to 1 for one in a thousand."""
     return round(abs(math.log10(max(probability, 0.001))) / 3, 2)
 
 
-def build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
+def _build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
     """Add the controls that generate text, and the bars of the next token."""
     handlers = _ModelHandlers(loaded)
     placeholder = "Leave it empty to start a document."
@@ -107,7 +105,7 @@ def build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
         stop, reuse = gr.Button("Stop", min_width=90), gr.Button("Use as the prompt")
     with gr.Row():
         with gr.Column(scale=3):
-            continuation = gr.HTML(render("continuation", "", [], "", []), elem_id="continuation")
+            continuation = gr.HTML(_render("continuation", "", [], "", []), elem_id="continuation")
         with gr.Column(scale=2):
             bars = gr.HTML(elem_id="bars", js_on_load=_SELECT_TOKEN_JS)
     # The bars remember their prompt, since the text box may be edited before a token is chosen.
@@ -135,7 +133,7 @@ def build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
 
 
 class _ModelHandlers:
-    """These handlers use the model one at a time, since they share its hooks and torch's seed."""
+    """Handlers that use the model one at a time, since they share its hooks and torch's seed."""
 
     def __init__(self, loaded: LoadedModel) -> None:
         self._loaded, self._lock = loaded, Lock()
@@ -152,7 +150,7 @@ class _ModelHandlers:
             result = explain_next(
                 self._loaded, prompt, preset=DEFAULT_PRESET, sampling=options, progress=notes.append
             )
-        return render("next_tokens", result, _prompt_notes(notes)), prompt
+        return _render("next_tokens", result, _prompt_notes(notes)), prompt
 
     def stream(
         self,
@@ -184,7 +182,7 @@ class _ModelHandlers:
                 if current not in (stream, None):
                     return
                 status = _describe_state(len(tokens), result, is_stopped=current is None)
-                html = render("continuation", prompt, tokens, status, _prompt_notes(notes))
+                html = _render("continuation", prompt, tokens, status, _prompt_notes(notes))
                 yield html, prompt + "".join(token.text for token in tokens)
                 if current is None:
                     return

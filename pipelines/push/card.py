@@ -1,4 +1,4 @@
-"""This module adapts a card to its repository: the name in its snippet, and its YAML metadata."""
+"""Adapt a card to its repository: the name in its snippet, and its YAML metadata."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""This module lists and checks the files to upload. It reads only files with known names."""
+"""List and check the files to upload. Only files with known names are read."""
 
 import re
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ _MIN_QUOTATION_BYTES, _MAX_QUOTED_SHARE = 40, 0.05
 
 @dataclass(frozen=True)
 class UploadManifest:
-    """An `UploadManifest` holds a card and the files to send, keyed by their names on the Hub."""
+    """A card and the files to send, keyed by their names on the Hub."""
 
     kind: str
     files: dict[str, Path | bytes]
@@ -118,12 +118,8 @@ def _known_files(provenance: Provenance) -> list[str]:
     weights = list(filter(WEIGHTS_PATTERN.fullmatch, provenance.files)) or [WEIGHTS_FILE]
     # An encoder has none of these, and a model from before a preset was added has no file for it.
     configs = [f"{name}.json" for name in ("generation_config", *load_presets())]
-    return [
-        *weights,
-        "config.json",
-        *(name for name in configs if name in provenance.files),
-        *names,
-    ]
+    saved = [name for name in configs if name in provenance.files]
+    return [*weights, "config.json", *saved, *names]
 
 
 def _require_harmless_edits(folder: Path, edited: list[str]) -> None:

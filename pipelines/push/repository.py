@@ -1,4 +1,4 @@
-"""This module reads, checks and commits to one model repository on the Hub."""
+"""Read, check and commit to one model repository on the Hub, and retry transient failures."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import huggingface_hub as hub
 import msgspec
-from huggingface_hub import constants, get_session, utils
+from huggingface_hub import constants, utils
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, validate_repo_id
 
@@ -29,14 +29,13 @@ from tokenizer_training.store.folders import PROVENANCE_FILE
 from tokenizer_training.store.provenance import Provenance
 from tokenizer_training.training.saving import TOKENIZER_FILE
 
+T = TypeVar("T")
 # These suffixes mark weights, and the files through which `AutoTokenizer` would add tokens to ours.
 _CONFLICTING_SUFFIXES = (
     *(".safetensors", ".bin", ".pt", ".pth", ".h5", ".msgpack", ".onnx", ".gguf"),
     *(".safetensors.index.json", "added_tokens.json", "special_tokens_map.json"),
 )
-Result = TypeVar("Result")
-
-TIMEOUT_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 _BACKOFF_SECONDS, _MAX_WAIT_SECONDS = (1, 2, 4), 60
 # 412 means that someone else has committed since we looked, which the next attempt will see.
 _TRANSIENT_STATUSES = (408, 412, 429, 500, 502, 503, 504)
@@ -44,7 +43,7 @@ _TRANSIENT_STATUSES = (408, 412, 429, 500, 502, 503, 504)
 
 @dataclass(frozen=True)
 class RepositoryState:
-    """A `RepositoryState` is what a repository holds at one commit."""
+    """What a repository holds at one commit."""
 
     is_private: bool
     commit: str | None
@@ -55,7 +54,7 @@ class RepositoryState:
 
 
 class Repository:
-    """This is a client for one repository. `identify_user` completes a name that has no owner."""
+    """A client for one repository. `identify_user` completes a name that has no owner."""
 
     def __init__(self, repo_id: str) -> None:
         if hub.is_offline_mode():
@@ -70,7 +69,7 @@ class Repository:
 
     @property
     def url(self) -> str:
-        """Return the address of the repository's page."""
+        """The address of the repository's page."""
         return f"{self._api.endpoint}/{self.repo_id}"
 
     def identify_user(self) -> dict[str, Any]:
@@ -86,17 +85,17 @@ class Repository:
         organizations = [org for org in user.get("orgs", []) if org.get("roleInOrg") != "read"]
         owners = [account["name"].lower() for account in (user, *organizations)]
         if role == "read":
-            raise permission_error(self.repo_id, " (your token is read-only)")
+            raise _permission_error(self.repo_id, " (your token is read-only)")
         if exists:
             self._api.auth_check(self.repo_id, write=True)
         # A fine-grained token need not list the organizations that it may write to.
         elif role != "fineGrained" and self.repo_id.partition("/")[0].lower() not in owners:
-            raise permission_error(self.repo_id, f" (you are logged in as {user['name']})")
+            raise _permission_error(self.repo_id, f" (you are logged in as {user['name']})")
 
     def read_state(self) -> RepositoryState | None:
         """Return the repository's state, or None if it is missing or hidden from this user."""
         try:
-            info = self._api.model_info(self.repo_id, timeout=TIMEOUT_SECONDS)
+            info = self._api.model_info(self.repo_id, timeout=_TIMEOUT_SECONDS)
         except RepositoryNotFoundError:
             return None
         files, pushed = [sibling.rfilename for sibling in info.siblings or ()], set()
@@ -113,7 +112,7 @@ class Repository:
         self._api.create_repo(self.repo_id, private=is_private, exist_ok=True)
         if state := self.read_state():
             return state
-        raise permission_error(self.repo_id, " (it exists, but is hidden from you)")
+        raise _permission_error(self.repo_id, " (it exists, but is hidden from you)")
 
     def require_replaceable(
         self, state: RepositoryState, kind: str, options: PushOptions, card: str | None
@@ -191,13 +190,13 @@ def validate_card(card: str) -> None:
     try:
         hub.RepoCard(card).validate()
     except ValueError as error:
-        reason = shorten_message(str(error))
+        reason = _shorten_message(str(error))
         raise UserError(
             f"The Hub refuses the card's metadata: {reason}. Check --license and {CARD_FILE}."
         ) from None
 
 
-def with_retries(attempt: Callable[[], Result], repo_id: str, progress: Progress) -> Result:
+def with_retries(attempt: Callable[[], T], repo_id: str, progress: Progress) -> T:
     """Call `attempt` until it succeeds. It must be safe to repeat, as a response may be lost."""
     backoffs = iter(_BACKOFF_SECONDS)
     while True:
@@ -228,14 +227,16 @@ def _diagnose(error: Exception, repo_id: str) -> tuple[str, int]:
         # Xet raises subclasses of OSError, which have no errno, unlike those of local files.
         is_xet = isinstance(error, OSError) and error.errno is None
         if is_xet and isinstance(error, PermissionError):
-            raise permission_error(repo_id, "") from None
+            raise _permission_error(repo_id, "") from None
         if is_xet or isinstance(error, RuntimeError | ValueError):
-            reason = shorten_message(str(error))
+            reason = _shorten_message(str(error))
             raise UserError(f"{repo_id}: the upload failed: {reason}.") from None
         raise error
     status, headers = error.response.status_code, error.response.headers
     if status not in _TRANSIENT_STATUSES:
-        raise _refusal_error(repo_id, status, shorten_message(error.server_message or "")) from None
+        raise _refusal_error(
+            repo_id, status, _shorten_message(error.server_message or "")
+        ) from None
     if status != 429:
         return f"the Hub answered with status {status}", 0
     limit, header = utils.parse_ratelimit_headers(headers), headers.get("Retry-After", "")
@@ -251,11 +252,11 @@ def _refusal_error(repo_id: str, status: int, reason: str) -> UserError:
             "set HF_TOKEN, which takes precedence."
         )
     if status in (403, 404):
-        return permission_error(repo_id, detail)
+        return _permission_error(repo_id, detail)
     return UserError(f"{repo_id}: the Hub refused the push with status {status}{detail}.")
 
 
-def permission_error(repo_id: str, detail: str) -> UserError:
+def _permission_error(repo_id: str, detail: str) -> UserError:
     """Return the error for a repository that the user may not write to."""
     return UserError(
         f"You have no permission to write to {repo_id}{detail}. Check the name before the slash, "
@@ -263,7 +264,7 @@ def permission_error(repo_id: str, detail: str) -> UserError:
     )
 
 
-def shorten_message(message: str) -> str:
+def _shorten_message(message: str) -> str:
     """Return a library's or a server's message as one short line, without a final full stop."""
     return " ".join(message.split())[:300].rstrip(".")
 
@@ -277,14 +278,16 @@ def _configure_hub_client(progress: Progress) -> Iterator[None]:
             if "[Retry" in record.getMessage():
                 progress(Note(record.getMessage()))
 
-    logger, session = logging.getLogger("huggingface_hub"), get_session()
+    logger, session = logging.getLogger("huggingface_hub"), hub.get_session()
     original = logger.handlers, logger.propagate, session.timeout
     logger.handlers, logger.propagate = [RetriesAsNotes(logging.WARNING)], False
-    session.timeout = TIMEOUT_SECONDS
+    session.timeout = _TIMEOUT_SECONDS
     no_bars = nullcontext if utils.are_progress_bars_disabled() else utils.disable_progress_bars
     try:
         with no_bars(), warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_, **__: progress(Note(shorten_message(str(text))))
+            warnings.showwarning = lambda text, *_, **__: progress(
+                Note(_shorten_message(str(text)))
+            )
             yield
     finally:
         logger.handlers, logger.propagate, session.timeout = original

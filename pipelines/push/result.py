@@ -1,4 +1,4 @@
-"""This module defines the result of `push`."""
+"""The result of `push`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from pipelines.reporting.results import TabularResult
 
 @dataclass(frozen=True, kw_only=True)
 class PushedFile:
-    """A `PushedFile` is a file's name on the Hub and its size."""
+    """A file's name on the Hub and its size."""
 
     name: str
     bytes: int
@@ -16,7 +16,7 @@ class PushedFile:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PushResult(TabularResult):
-    """This says what was sent, or would be. A dry run has no `url` or `commit`."""
+    """What was sent, or would be. A dry run has no `url` or `commit`."""
 
     _report = "pipelines.push.view:REPORT"
 

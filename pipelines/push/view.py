@@ -1,4 +1,4 @@
-"""This module shows the result of `push`."""
+"""Show the result of `push`."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""This module plans a model for each tokenizer. Only their steps differ, to equalize the budget."""
+"""Plan and time a model for each tokenizer. Only their steps differ, to equalize the budget."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +23,7 @@ _OVERHEAD_SECONDS_PER_MODEL, _MIN_TRAINING_SHARE = 1.0, 0.25
 
 @dataclass(frozen=True)
 class EqualBudgetPlans:
-    """These are the plans by tokenizer. A ranking's folder stores these field names."""
+    """The plans by tokenizer. A ranking's folder stores these field names."""
 
     plans: dict[str, Plan]
     excluded: dict[str, str]
@@ -34,7 +34,7 @@ class EqualBudgetPlans:
 
 @dataclass(frozen=True)
 class EqualBudgetPlanner:
-    """The planner divides a ranking's budget among its models."""
+    """The planner that divides a ranking's budget among its models."""
 
     model: ModelOptions
     options: RankOptions
@@ -42,9 +42,9 @@ class EqualBudgetPlanner:
     workers: int
     scored_bytes: int
     step_costs: Callable[[Plan, Sequence[int]], Sequence[float]]
-    """This returns the cost of a step with each vocabulary size, in seconds or in FLOPs."""
+    """The cost of a step with each vocabulary size, in seconds or in FLOPs."""
     budget_left: Callable[[float], float]
-    """This returns what is left of a budget of so many minutes, in the same unit."""
+    """What is left of a budget of so many minutes, in the same unit."""
 
     def plan(self, estimates: Mapping[str, TokenEstimate]) -> EqualBudgetPlans:
         """Plan for each tokenizer, leaving out those too large for the budget or the memory."""
@@ -77,15 +77,15 @@ class EqualBudgetPlanner:
         rounds = math.ceil(len(estimates) * self.options.seeds / self.workers)
         budget_left = partial(self.budget_left, budget.minutes or 0)
 
-        def ranking_cost_per_step(draft: Plan) -> float:
+        def ranking_cost_per_step(plan: Plan) -> float:
             """Return the whole ranking's cost, with scoring, per step of the largest vocabulary."""
-            cost_by_size = dict(zip(sizes, self.step_costs(draft, sizes), strict=True))
+            cost_by_size = dict(zip(sizes, self.step_costs(plan, sizes), strict=True))
             training = scoring = 0.0
             for estimate in estimates:
                 cost = cost_by_size[estimate.vocab_size] * rounds / len(estimates)
                 scored_tokens = (self.scored_bytes + 2 * CURVE_BYTES) * estimate.tokens_per_byte
-                training += cost * self._step_ratio(draft, largest, estimate)
-                scoring += cost * _SCORING_COST * scored_tokens / draft.tokens_per_step
+                training += cost * self._step_ratio(plan, largest, estimate)
+                scoring += cost * _SCORING_COST * scored_tokens / plan.tokens_per_step
             overhead_share = (scoring + rounds * _OVERHEAD_SECONDS_PER_MODEL) / budget_left()
             return training / max(1 - overhead_share, _MIN_TRAINING_SHARE)
 

@@ -1,4 +1,4 @@
-"""This module selects the tokenizers that can be ranked fairly, and the text to score them on."""
+"""Select the tokenizers that can be ranked fairly, and the text to score them on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,8 +20,8 @@ _ROUND_TRIP_BYTES = 200_000
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """These are the tokenizers in a ranking, by name, and the text that they share."""
+class RankingInputs:
+    """The tokenizers in a ranking, by name, and the text that they share."""
 
     splits: Splits
     eval_text: EvalText
@@ -36,7 +36,7 @@ def select_candidates(
     tokenizers: Sequence[AbstractTokenizer],
     request: RankRequest,
     progress: Progress,
-) -> Candidates:
+) -> RankingInputs:
     """Keep the lossless tokenizers, and draw held-out text that none of them was trained on."""
     progress(Step("Checking the tokenizers"))
     if not len(splits.as_assigned(request.split)):
@@ -66,7 +66,5 @@ def select_candidates(
     if not kept:
         reasons = " ".join(f"{name}: {reason}" for name, reason in excluded.items())
         raise UserError(f"No tokenizer can be ranked. {reasons} Give a lossless one with -t.")
-    estimates = {
-        name: TokenEstimate.of(splits.train, tokenizer) for name, tokenizer in kept.items()
-    }
-    return Candidates(splits, eval_text, kept, estimates, excluded)
+    estimates = {name: TokenEstimate.of(splits.train, each) for name, each in kept.items()}
+    return RankingInputs(splits, eval_text, kept, estimates, excluded)

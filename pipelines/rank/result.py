@@ -1,4 +1,4 @@
-"""These dataclasses are what `rank` returns, and their fields are its JSON keys."""
+"""What `rank` returns. The field names are its JSON keys."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from tokenizer_training.held_out.split import SplitSizes
 
 @dataclass(frozen=True, kw_only=True)
 class SeedResult:
-    """This is the score of one model."""
+    """The score of one model."""
 
     seed: int
     bits_per_byte: float
@@ -25,7 +25,7 @@ class SeedResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Ranked:
-    """This is one tokenizer's row in a ranking."""
+    """One tokenizer's row in a ranking."""
 
     tokenizer: str
     vocab_size: int
@@ -44,7 +44,7 @@ class Ranked:
     bytes_per_token: float
     steps: int
     trained_bytes: int
-    """This, the tokens, the epochs and the FLOPs are those of one model. Repeated text counts."""
+    """The bytes, tokens, epochs and FLOPs are those of one model. Repeated text counts."""
     trained_tokens: int
     epochs: float
     flops: int
@@ -59,7 +59,7 @@ class Ranked:
 
 @dataclass(frozen=True, kw_only=True)
 class Excluded:
-    """This says why a tokenizer could not be ranked."""
+    """Why a tokenizer could not be ranked."""
 
     tokenizer: str
     reason: str
@@ -67,7 +67,7 @@ class Excluded:
 
 @dataclass(frozen=True, kw_only=True)
 class BudgetResult:
-    """This records which tokenizers came first at one budget."""
+    """The tokenizers that came first at one budget."""
 
     flops: int
     """The FLOPs of one model, as the mean over the tokenizers."""
@@ -77,7 +77,7 @@ class BudgetResult:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RankResult(TabularResult):
-    """This is a ranking, with the best tokenizer first."""
+    """A ranking, with the best tokenizer first."""
 
     _report = "pipelines.rank.view:REPORT"
 

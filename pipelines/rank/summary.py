@@ -1,21 +1,17 @@
-"""This module turns each model's held-out loss into places, with confidence intervals."""
+"""Turn each model's held-out loss into places, with confidence intervals."""
 
 from pathlib import Path
 
 import numpy as np
 
-from pipelines.rank.candidates import Candidates
+from pipelines.rank.candidates import RankingInputs
 from pipelines.rank.options import RankRequest
 from pipelines.rank.result import BudgetResult, Excluded, Ranked, RankResult, SeedResult
 from pipelines.rank.trials import RankingOutcomes
 from pipelines.rank.verdict import with_recommendation, with_verdict
+from tokenizer_training.analysis import parts
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
-from tokenizer_training.analysis.parts import (
-    bytes_per_token_by_source,
-    rates_by_source,
-    weight_by_share,
-)
 from tokenizer_training.analysis.standings import standings, standings_by_size
 from tokenizer_training.held_out.mix import list_mix, with_scores
 from tokenizer_training.held_out.split import split_sizes
@@ -29,7 +25,7 @@ _SHAPE_OPTIONS = "layers", "heads", "width", "context"
 
 
 def build_rank_result(
-    candidates: Candidates, outcomes: RankingOutcomes, request: RankRequest, work: Path
+    candidates: RankingInputs, outcomes: RankingOutcomes, request: RankRequest, work: Path
 ) -> RankResult:
     """Compare the models with one another and with bigrams, and add this budget to `work`'s log."""
     plans, train, eval_text = outcomes.planned.plans, candidates.splits.train, candidates.eval_text
@@ -39,13 +35,12 @@ def build_rank_result(
     text, models, bigrams, seed_results, bits_by_corpus = eval_text.text, {}, {}, {}, {}
     for name, by_seed in outcomes.by_tokenizer.items():
         tokenizer = candidates.tokenizers[name]
-        bits, sizes = bigram_bits_by_part(
-            tokenizer, fit_chunks, eval_chunks, tokenizer.role_id("eos")
-        )
-        bigrams[name] = Estimate.of(*weight_by_share(text, bits, sizes))
+        eos_id = tokenizer.role_id("eos")
+        bits, sizes = bigram_bits_by_part(tokenizer, fit_chunks, eval_chunks, eos_id)
+        bigrams[name] = Estimate.of(*parts.weight_by_share(text, bits, sizes))
         model_bits = np.array([outcome.part_bits for outcome in by_seed.values()])
-        bits_by_corpus[name] = rates_by_source(text, model_bits.mean(0), sizes)
-        model_bits, sizes = weight_by_share(text, model_bits, sizes)
+        bits_by_corpus[name] = parts.rates_by_source(text, model_bits.mean(0), sizes)
+        model_bits, sizes = parts.weight_by_share(text, model_bits, sizes)
         models[name] = Estimate.over_seeds(model_bits, sizes)
         seed_results[name] = [
             SeedResult(seed=seed, bits_per_byte=Estimate.of(row, sizes).value, curve=outcome.curve)
@@ -63,6 +58,7 @@ def build_rank_result(
             bytes_per_token = sum(trials[0].bytes_by_corpus) / tokens
         encodings = tokenizer.encode_chunks(eval_chunks, with_spans=False)
         lengths = np.array([len(encoded.ids) for encoded in encodings])
+        eval_tokens = parts.weight_by_share(text, lengths, chunk_bytes)[0].sum()
         least_gain = gain.interval.low if gain.interval else gain.value
         row = Ranked(
             tokenizer=name,
@@ -72,9 +68,7 @@ def build_rank_result(
             **vars(standing),
             bigram_bits_per_byte=bigrams[name].value,
             beats_bigram=least_gain > _CLEAR_GAIN * bigrams[name].value,
-            bytes_per_token=float(
-                text.bytes / weight_by_share(text, lengths, chunk_bytes)[0].sum()
-            ),
+            bytes_per_token=float(text.bytes / eval_tokens),
             steps=plan.steps,
             trained_bytes=round(tokens * bytes_per_token),
             trained_tokens=tokens,
@@ -84,7 +78,7 @@ def build_rank_result(
             context_bytes=plan.context * bytes_per_token,
             runs=seed_results[name],
             mix=with_scores(
-                mix, text, bytes_per_token_by_source(text, tokenizer), bits_by_corpus[name]
+                mix, text, parts.bytes_per_token_by_source(text, tokenizer), bits_by_corpus[name]
             ),
             note=tokenizer.note,
         )
@@ -117,22 +111,18 @@ def build_rank_result(
         best_compression=max(rows, key=lambda row: row.bytes_per_token).tokenizer,
     )
     result = with_recommendation(result, models, candidates.tokenizers)
-    return with_verdict(
-        result, budget, request.run_budget or request.options.budget_for(len(plans))
-    )
+    user_budget = request.run_budget or request.options.budget_for(len(plans))
+    return with_verdict(result, budget, user_budget)
 
 
-def _key_without_budget(candidates: Candidates, names: list[str], request: RankRequest) -> str:
+def _key_without_budget(candidates: RankingInputs, names: list[str], request: RankRequest) -> str:
     """Return a fingerprint that is equal for rankings that differ only in their budget."""
+    overrides = request.model.overrides
     return fingerprint(
         sorted((name, candidates.tokenizers[name].fingerprint) for name in names),
         candidates.splits.train.sources,
         candidates.splits.settings,
         request.options.budget,
         request.split,
-        {
-            name: value
-            for name, value in request.model.overrides.items()
-            if name not in _SHAPE_OPTIONS
-        },
+        {name: value for name, value in overrides.items() if name not in _SHAPE_OPTIONS},
     )

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.rank.budget import CURVE_BYTES, EqualBudgetPlanner, EqualBudgetPlans, time_steps
-from pipelines.rank.candidates import Candidates
+from pipelines.rank.candidates import RankingInputs
 from pipelines.rank.options import RankRequest
 from pipelines.reporting.mix import repetition_warnings
 from pipelines.training.data import bytes_by_corpus
@@ -32,14 +32,14 @@ from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import cached_result, load_result, save_result
 from tokenizer_training.store.provenance import library_versions
 
-_TIMING_SHARE, _MIN_TIMING_SECONDS, _MAX_TIMING_SECONDS = 0.012, 0.3, 8
+_TIMING_SHARE, _TIMING_SECONDS = 0.012, (0.3, 8)
 _SEED_SPACING = 1000  # With this, --seed 1 shares no model with --seed 0.
 _REMEDY = "The same command resumes from what was saved, and fewer --processes need less."
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrialOutcome:
-    """These are the scores of one model. A ranking's folder stores these field names."""
+    """The scores of one model. A ranking's folder stores these field names."""
 
     part_bits: list[float]
     tokens: int
@@ -53,7 +53,7 @@ class TrialOutcome:
 
 @dataclass(frozen=True)
 class RankingOutcomes:
-    """These are the plans of a ranking, and the outcome of each model."""
+    """The plans of a ranking, and the outcome of each model."""
 
     planned: EqualBudgetPlans
     train_text: Corpus
@@ -64,7 +64,7 @@ class RankingOutcomes:
 
 @dataclass(frozen=True)
 class Trial:
-    """A trial trains and scores one model, with one tokenizer and seed. It keeps no weights."""
+    """The training and scoring of one model, with one tokenizer and seed. It keeps no weights."""
 
     key: str
     plan: Plan
@@ -99,33 +99,29 @@ class Trial:
 
 
 def train_candidates(
-    candidates: Candidates, request: RankRequest, work: Path, progress: Progress
+    candidates: RankingInputs, request: RankRequest, work: Path, progress: Progress
 ) -> RankingOutcomes:
     """Plan a ranking, train its models in parallel, and store each outcome in `work`."""
     progress(Step("Planning"))
     from pipelines.training.hardware import detect_machine, worker_environments
 
     machine, splits, options = detect_machine(1), candidates.splits, request.options
-    environments = worker_environments(
-        options.processes, len(candidates.tokenizers) * options.seeds
-    )
-    tokenizers = [
-        (name, tokenizer.fingerprint) for name, tokenizer in candidates.tokenizers.items()
-    ]
+    models = len(candidates.tokenizers) * options.seeds
+    environments = worker_environments(options.processes, models)
+    tokenizers = [(name, each.fingerprint) for name, each in candidates.tokenizers.items()]
     key = fingerprint(request.settings, tokenizers, splits.train.sources, splits.settings)
     with process_pool(environments, _REMEDY) if len(environments) > 1 else nullcontext() as pool:
         make_plans = partial(_make_plans, candidates, request, machine, pool)
         planned = cached_result(work / f"plan-{key}.json", key, EqualBudgetPlans, make_plans)
-        epochs = max(
-            candidates.estimates[name].epochs(plan) for name, plan in planned.plans.items()
-        )
+        estimates = candidates.estimates
+        epochs = max(estimates[name].epochs(plan) for name, plan in planned.plans.items())
         train_text = sample_for_epochs(epochs, splits.train, request.seed)
         trials = list(_trials(candidates, planned, train_text, request, machine, work))
         progress(Note(_describe_plans(planned, len(trials))))
         mix = expected_mix(splits.train, epochs)
         for warning in repetition_warnings(mix, "the models may memorize it"):
             progress(Note(warning))
-        outcomes = _run_trials(trials, work, pool, progress)
+        outcomes = _run_trials(trials, pool, progress)
     by_tokenizer: dict[str, dict[int, TrialOutcome]] = {name: {} for name in planned.plans}
     for trial in trials:
         by_tokenizer[trial.tokenizer.name][trial.seed] = outcomes[trial.key]
@@ -133,13 +129,11 @@ def train_candidates(
 
 
 def _make_plans(
-    candidates: Candidates, request: RankRequest, machine: Machine, pool: ProcessPool | None
+    candidates: RankingInputs, request: RankRequest, machine: Machine, pool: ProcessPool | None
 ) -> EqualBudgetPlans:
     workers = pool.size if pool else 1
     minutes = request.options.budget_for(len(candidates.tokenizers)).minutes or 0
-    timing_seconds = min(
-        max(_TIMING_SHARE * 60 * minutes, _MIN_TIMING_SECONDS), _MAX_TIMING_SECONDS
-    )
+    timing_seconds = float(np.clip(_TIMING_SHARE * 60 * minutes, *_TIMING_SECONDS))
 
     def seconds_per_step(plan: Plan, vocab_sizes: Sequence[int]) -> list[float]:
         task = partial(time_steps, plan, vocab_sizes, machine, timing_seconds, 1)
@@ -151,21 +145,19 @@ def _make_plans(
         return time_to_train(60 * minutes, time.perf_counter() - request.started)
 
     free_bytes = machine.free_bytes // workers if machine.device == "cpu" else machine.free_bytes
-    per_worker = replace(machine, free_bytes=free_bytes)
-    scored_bytes = candidates.eval_text.text.bytes
     return EqualBudgetPlanner(
-        request.model,
-        request.options,
-        per_worker,
-        workers,
-        scored_bytes,
-        seconds_per_step,
-        seconds_left,
+        model=request.model,
+        options=request.options,
+        machine=replace(machine, free_bytes=free_bytes),
+        workers=workers,
+        scored_bytes=candidates.eval_text.text.bytes,
+        step_costs=seconds_per_step,
+        budget_left=seconds_left,
     ).plan(candidates.estimates)
 
 
 def _trials(
-    candidates: Candidates,
+    candidates: RankingInputs,
     planned: EqualBudgetPlans,
     train_text: Corpus,
     request: RankRequest,
@@ -187,9 +179,9 @@ def _trials(
 
 
 def _run_trials(
-    trials: Sequence[Trial], work: Path, pool: ProcessPool | None, progress: Progress
+    trials: Sequence[Trial], pool: ProcessPool | None, progress: Progress
 ) -> dict[str, TrialOutcome]:
-    paths = {trial.key: work / f"scores-{trial.key}.json" for trial in trials}
+    paths = {trial.key: trial.work / f"scores-{trial.key}.json" for trial in trials}
     stored = {key: load_result(path, key, TrialOutcome) for key, path in paths.items()}
     if outcomes := {key: outcome for key, outcome in stored.items() if outcome}:
         progress(Note(f"Already trained: {len(outcomes)} of the {len(trials)} models."))

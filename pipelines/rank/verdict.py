@@ -1,4 +1,4 @@
-"""This module says in words what a ranking shows, and claims no more than its scores allow."""
+"""Say what a ranking shows and which tokenizer to use, and claim no more than its scores allow."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -42,6 +42,27 @@ def with_verdict(result: RankResult, current: BudgetResult, user_budget: Budget)
     ]
     winner = current.leaders[0] if is_settled and len(current.leaders) == 1 else None
     return replace(result, winner=winner, verdict=" ".join(filter(None, sentences)))
+
+
+def with_recommendation(
+    result: RankResult, scores: Mapping[str, Estimate], tokenizers: Mapping[str, AbstractTokenizer]
+) -> RankResult:
+    """Recommend one of the ranked tokenizers, even if the ranking has no clear winner."""
+    best = recommend(scores, tokenizers, {r.tokenizer: r.bytes_per_token for r in result.results})
+    # The groups run from the smallest size to the largest, each with its best tokenizer first.
+    index = next(i for i, group in enumerate(result.sizes) if best.tokenizer in group.tokenizers)
+    changes = []
+    for neighbour, cause in [
+        (index + 1, "A larger model with more text favours a larger vocabulary"),
+        (index - 1, "More epochs over this text favour a smaller vocabulary"),
+    ]:
+        if 0 <= neighbour < len(result.sizes):
+            rival = result.sizes[neighbour].tokenizers[0]
+            gap = scores[rival].value / scores[best.tokenizer].value - 1
+            side = "behind" if gap >= 0 else "ahead"
+            changes.append(f"{cause}: {rival} is {abs(gap):.1%} {side} here.")
+    advice = best.describe(" for a model of about this size and budget", *changes)
+    return replace(result, recommended=best.tokenizer, recommendation=advice)
 
 
 def _describe_undertraining(result: RankResult) -> str:
@@ -109,24 +130,3 @@ def _describe_compression(result: RankResult, leaders: Sequence[str]) -> str:
         return f"Compression would have picked {result.best_compression} instead."
     picked = result.best_compression if len(leaders) > 1 else "the same"
     return f"Compression would have picked {picked}."
-
-
-def with_recommendation(
-    result: RankResult, scores: Mapping[str, Estimate], tokenizers: Mapping[str, AbstractTokenizer]
-) -> RankResult:
-    """Recommend one of the ranked tokenizers, even if the ranking has no clear winner."""
-    best = recommend(scores, tokenizers, {r.tokenizer: r.bytes_per_token for r in result.results})
-    # The groups run from the smallest size to the largest, each with its best tokenizer first.
-    index = next(i for i, group in enumerate(result.sizes) if best.tokenizer in group.tokenizers)
-    changes = []
-    for neighbour, cause in [
-        (index + 1, "A larger model with more text favours a larger vocabulary"),
-        (index - 1, "More epochs over this text favour a smaller vocabulary"),
-    ]:
-        if 0 <= neighbour < len(result.sizes):
-            rival = result.sizes[neighbour].tokenizers[0]
-            gap = scores[rival].value / scores[best.tokenizer].value - 1
-            side = "behind" if gap >= 0 else "ahead"
-            changes.append(f"{cause}: {rival} is {abs(gap):.1%} {side} here.")
-    advice = best.describe(" for a model of about this size and budget", *changes)
-    return replace(result, recommended=best.tokenizer, recommendation=advice)

@@ -1,4 +1,4 @@
-"""This module shows a ranking in the terminal, and in HTML, Markdown and CSV reports."""
+"""Show a ranking in the terminal, and in HTML, Markdown and CSV reports."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,24 +7,14 @@ import numpy as np
 from markupsafe import Markup
 
 from pipelines.rank.result import Ranked, RankResult
+from pipelines.reporting import tables
 from pipelines.reporting.charts import new_axes, series_style, to_svg
 from pipelines.reporting.glossary import BITS_PER_BYTE, BYTES_PER_TOKEN, Term
 from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, scores_table
 from pipelines.reporting.report import Report
-from pipelines.reporting.tables import (
-    STANDING_HEADERS,
-    Cell,
-    Table,
-    escape_markdown,
-    format_gap,
-    format_margin,
-    markdown_paragraph,
-    markdown_section,
-    number_cell,
-    standing_cells,
-)
+from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.terminal import print_heading, print_line, print_table, print_tables
-from pipelines.reporting.text import format_number, split_label, three_decimals
+from pipelines.reporting.text import split_label, three_decimals
 from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
 
 _BIGRAM = Term(
@@ -50,28 +40,22 @@ def print_places(result: RankResult) -> None:
     weighted = WEIGHTED if is_measured(result.results[0].mix) else ""
     print_heading(f"Ranking on {result.corpus.name}", text + weighted)
     print_line(describe_setup(result), "dim")
-    print_table(
-        ["Tokenizer", "Place", "Bits/byte", "Behind", "Bigram", "Bytes/token"],
+    places = [
         [
-            [
-                ranked.tokenizer,
-                str(ranked.place),
-                f"{ranked.bits_per_byte:.3f}{format_margin(ranked.interval)}",
-                format_gap(ranked),
-                format_number(ranked.bigram_bits_per_byte, 3),
-                format_number(ranked.bytes_per_token, 3),
-            ]
-            for ranked in result.results
-        ],
-    )
+            ranked.tokenizer,
+            str(ranked.place),
+            f"{ranked.bits_per_byte:.3f}{tables.format_margin(ranked.interval)}",
+            tables.format_gap(ranked),
+            three_decimals(ranked.bigram_bits_per_byte),
+            three_decimals(ranked.bytes_per_token),
+        ]
+        for ranked in result.results
+    ]
+    print_table(["Tokenizer", "Place", "Bits/byte", "Behind", "Bigram", "Bytes/token"], places)
     print_line("")
-    print_table(
-        ["Each model", "Steps", "Text", "Tokens", "Epochs", "FLOPs", "Params", "Context"],
-        [
-            [*(cell.text for cell in row[:-1]), f"{row[-1].text} B"]
-            for row in costs_table(result).rows
-        ],
-    )
+    costs = [[cell.text for cell in row] for row in costs_table(result).rows]
+    headers = "Each model", "Steps", "Text", "Tokens", "Epochs", "FLOPs", "Params", "Context"
+    print_table(headers, [[*others, f"{context} B"] for *others, context in costs])
     print_tables(*mix_tables(result))
     for excluded in result.excluded:
         print_line(f"Excluded: {excluded.tokenizer}. {excluded.reason}", "yellow")
@@ -82,9 +66,8 @@ def ranking_curves(results: Sequence[Ranked]) -> Markup:
     axes = new_axes("Share of the budget", "Bits per byte")
     for index, ranked in enumerate(results):
         shares = [point.step / ranked.steps for point in ranked.runs[0].curve]
-        values = [
-            [point.validation_bits_per_byte or 0 for point in run.curve] for run in ranked.runs
-        ]
+        curves = [run.curve for run in ranked.runs]
+        values = [[point.validation_bits_per_byte or 0 for point in curve] for curve in curves]
         axes.plot(shares, np.mean(values, axis=0), linewidth=1, markersize=4, **series_style(index))
     axes.xaxis.set_major_formatter("{x:.0%}")
     return to_svg(axes)
@@ -115,13 +98,13 @@ def places_table(result: RankResult) -> Table:
         [
             Cell(ranked.tokenizer),
             number_cell(ranked.bits_per_byte, three_decimals, ranked.interval),
-            *standing_cells(ranked),
+            *tables.standing_cells(ranked),
             number_cell(ranked.bigram_bits_per_byte, three_decimals),
             number_cell(ranked.bytes_per_token, three_decimals),
         ]
         for ranked in result.results
     ]
-    headers = [BITS_PER_BYTE, *STANDING_HEADERS, _BIGRAM, BYTES_PER_TOKEN]
+    headers = [BITS_PER_BYTE, *tables.STANDING_HEADERS, _BIGRAM, BYTES_PER_TOKEN]
     leaders = [ranked.tokenizer for ranked in result.results if ranked.place == 1]
     note = (
         "A score is the mean over the seeds, and the ends of documents count. Its interval covers "
@@ -155,32 +138,25 @@ def mix_tables(result: RankResult) -> list[Table]:
     if not mixes:
         return []
     (leader, mix), *_ = mixes.items()
-    tables = [mix_table(mix, f"Training mix of each model on {leader}")]
-    if scores := scores_table(mixes, "bits_per_byte", result.split):
-        tables.append(
-            replace(scores, note="The places follow the mean of these, weighted by share.")
-        )
-    return tables
+    trained = mix_table(mix, f"Training mix of each model on {leader}")
+    scores = scores_table(mixes, "bits_per_byte", result.split)
+    note = "The places follow the mean of these, weighted by share."
+    return [trained, replace(scores, note=note)] if scores else [trained]
 
 
-def _markdown(result: RankResult) -> Iterator[str]:
-    yield f"# Tokenizers ranked on {escape_markdown(result.corpus.name)}"
-    yield markdown_paragraph(result.verdict)
-    yield markdown_paragraph(result.recommendation)
-    yield from map(markdown_paragraph, result.corpus.caveats())
+def _markdown_blocks(result: RankResult) -> Iterator[str]:
+    yield f"# Tokenizers ranked on {tables.escape_markdown(result.corpus.name)}"
+    yield tables.markdown_paragraph(result.verdict)
+    yield tables.markdown_paragraph(result.recommendation)
+    yield from map(tables.markdown_paragraph, result.corpus.caveats())
     yield describe_setup(result)
     for table in (places_table(result), costs_table(result), *mix_tables(result)):
-        yield from markdown_section(table, "##")
+        yield from tables.markdown_section(table, "##")
     for excluded in result.excluded:
-        yield escape_markdown(f"Excluded: {excluded.tokenizer}. {excluded.reason}")
+        yield tables.escape_markdown(f"Excluded: {excluded.tokenizer}. {excluded.reason}")
     for ranked in result.results:
         if ranked.note:
-            yield escape_markdown(f"{ranked.tokenizer}: {ranked.note}")
+            yield tables.escape_markdown(f"{ranked.tokenizer}: {ranked.note}")
 
 
-REPORT = Report(
-    "rank/report.html",
-    [describe_setup, ranking_curves, places_table, costs_table, mix_tables, seeds_plot],
-    csv_rows=RankResult.records,
-    markdown_blocks=_markdown,
-)
+REPORT = Report("rank/report.html", RankResult.records, _markdown_blocks)

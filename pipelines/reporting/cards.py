@@ -1,4 +1,4 @@
-"""This module has the parts that tokenizer and model cards share. No card quotes the corpus."""
+"""The parts that tokenizer and model cards share. No card quotes the corpus."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path

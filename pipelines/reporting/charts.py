@@ -1,4 +1,4 @@
-"""This module draws charts as inline SVG."""
+"""Draw charts as inline SVG."""
 
 import colorsys
 import io
@@ -79,8 +79,7 @@ def to_svg(axes: "Axes") -> Markup:
         figure.savefig(file, format="svg", metadata=no_metadata, transparent=True)
     svg = file.getvalue()
     # Black follows the colour of the page's text, and a notebook keeps its own styles.
-    svg = re.sub("<style.*?</style>", "", svg[svg.index("<svg") :]).replace(
-        "#000000", "currentColor"
-    )
+    svg = re.sub("<style.*?</style>", "", svg[svg.index("<svg") :])
+    svg = svg.replace("#000000", "currentColor")
     # Charts on one page must not share ids, or one would depend on another in a closed section.
     return Markup(re.sub(r' id="|href="#|url\(#', rf"\g<0>c{fingerprint(svg)[:6]}", svg))

@@ -1,4 +1,4 @@
-"""This module defines the terms that several reports share, and links each use to its meaning."""
+"""The terms that several reports share, and links from each use to its meaning."""
 
 import re
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ from typing import Literal
 from markupsafe import Markup
 
 Better = Literal["higher", "lower"] | None
+_LINK, _TOOLTIP = '<a href="#{0}" title="{1}">{2}</a>', '<abbr title="{1}">{2}</abbr>'
 
 
 @dataclass(frozen=True)
 class Term:
-    """A `Term` is the name of a metric, with its definition and the direction that is better."""
+    """The name of a metric, with its definition and the direction that is better."""
 
     title: str
     definition: str
@@ -27,7 +28,7 @@ class Term:
 
 
 class Glossary:
-    """A `Glossary` collects the terms that one page uses, so that the page can define them all."""
+    """The terms that one page uses, collected so that the page can define them all."""
 
     def __init__(self, *, has_links: bool) -> None:
         self.terms, self._has_links = dict[str, Term](), has_links
@@ -35,11 +36,9 @@ class Glossary:
     def link(self, term: Term, text: str = "") -> Markup:
         """Return the term as a link. A notebook has no page to link to, and gets only a tooltip."""
         self.terms.setdefault(term.anchor, term)
-        link = '<a href="#{0}" title="{1}">{2}</a>' if self._has_links else _TOOLTIP
+        link = _LINK if self._has_links else _TOOLTIP
         return Markup(link).format(term.anchor, term.definition, text or term.title)
 
-
-_TOOLTIP = '<abbr title="{1}">{2}</abbr>'
 
 BITS_PER_BYTE = Term(
     "Bits per byte",

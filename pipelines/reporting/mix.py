@@ -1,4 +1,4 @@
-"""This module words what `--mix` did, for the terminal, the cards and the reports."""
+"""Describe what `--mix` did, for the terminal, the cards and the reports."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""This module shows progress: a live bar in a terminal or a notebook, or a few lines in a log."""
+"""Show progress: a live bar in a terminal or a notebook, or a few lines in a log."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -43,7 +43,7 @@ def show_progress(*, with_bar: bool = True) -> Iterator[Progress]:
 
 
 class _Timer:
-    """A `_Timer` estimates how long each task has left, from its steps so far."""
+    """An estimate of how long each task has left, from its steps so far."""
 
     def __init__(self) -> None:
         self._first_steps: dict[str, tuple[float, int]] = {}

@@ -1,4 +1,4 @@
-"""This module writes a result as a report: an HTML page that needs no network, CSV or Markdown."""
+"""Write a result as a report: an HTML page that needs no network, CSV or Markdown."""
 
 import base64
 import codecs
@@ -6,9 +6,10 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,13 +25,8 @@ from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.loading.base import readable_bytes
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.progress import Note, Progress
+from tokenizer_training.store import fingerprints
 from tokenizer_training.store.cache import cached_entry, claim_entry, is_intact
-from tokenizer_training.store.fingerprints import (
-    file_fingerprint,
-    has_checksum,
-    is_edited,
-    with_checksum,
-)
 from tokenizer_training.store.folders import WORK_FOLDER, write_atomic
 
 REPORT_MARK = '<meta name="generator" content="subwordlab">'
@@ -49,7 +45,7 @@ _CONTINUATION = re.compile(rb"[\x80-\xbf]")
 
 
 class Figure(NamedTuple):
-    """A `Figure` is a chart with its caption."""
+    """A chart with its caption."""
 
     svg: Markup
     caption: str
@@ -58,7 +54,7 @@ class Figure(NamedTuple):
 
 
 class Quotation(NamedTuple):
-    """A `Quotation` is text that is shown as it is, after a prompt in bold."""
+    """Text that is shown as it is, after a prompt in bold."""
 
     title: str
     prompt: str
@@ -70,21 +66,31 @@ Block = str | dict[str, str] | Table | Figure | Quotation
 
 
 @dataclass(frozen=True)
+class Location:
+    """The folders or Hub ids from which `transformers` loads an answer."""
+
+    tokenizer: str
+    model: str | None = None
+    model_class: str = "AutoModelForCausalLM"
+
+
+@dataclass(frozen=True)
 class Report:
-    """A command's view defines one of these, to show its result in a file or a notebook."""
+    """How a command's result is shown in a file or a notebook.
+
+    A template gets the module `pipelines.NAME.view`, whose functions it calls, as `view("NAME")`.
+    """
 
     template: str
     """A Jinja template inside `pipelines`. A notebook shows its `summary`, without `details`."""
-    functions: Sequence[Callable[..., object]] = ()
-    """The template may call each of these by its name."""
-    constants: Mapping[str, object] = field(default_factory=dict)
     csv_rows: Callable[[Any], Iterable[dict[str, Any]]] | None = None
     markdown_blocks: Callable[[Any], Iterable[str]] | None = None
+    describe: Callable[[Any], Iterable[Block]] | None = None
 
     @classmethod
     def of_blocks(cls, describe: Callable[[Any], Iterable[Block]]) -> "Report":
         """Return a report without a template. `describe` yields its title and then its parts."""
-        return cls("reporting/blocks.html", constants={"describe": describe})
+        return cls("reporting/blocks.html", describe=describe)
 
     def write(self, result: Any, path: str | os.PathLike[str]) -> None:
         """Write the result in the format that the file's suffix names."""
@@ -104,9 +110,11 @@ class Report:
         content = content.encode(errors="backslashreplace").decode()
         file.parent.mkdir(parents=True, exist_ok=True)
         is_csv = file.suffix.lower() == ".csv"
-        write_atomic(file, (content if is_csv else with_checksum(content)).encode())
+        write_atomic(file, (content if is_csv else fingerprints.with_checksum(content)).encode())
         if is_csv:  # It has no place for a checksum, so the cache remembers that we wrote it.
-            cached_entry(_SECTION, file_fingerprint(file), lambda entry: (entry / "csv").touch())
+            cached_entry(
+                _SECTION, fingerprints.file_fingerprint(file), lambda entry: (entry / "csv").touch()
+            )
 
     def notebook_html(self, result: Any) -> str:
         """Return the summary as HTML that has no script, and styles nothing outside itself."""
@@ -122,7 +130,7 @@ class Report:
     def _render(self, result: Any, layout: str, folder: Path | None, **values: object) -> str:
         template = template_environment().get_template(self.template)
         return template.render(
-            {**self.constants, **{function.__name__: function for function in self.functions}},
+            describe=self.describe,
             result=result,
             layout=layout,
             style=Markup(f".subwordlab {{\n{read_asset('style.css')}{read_asset('tokens.css')}}}"),
@@ -151,6 +159,7 @@ def template_environment() -> Environment:
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests["term"] = lambda value: isinstance(value, glossary.Term)
     environment.globals |= {"charts": charts, "report_mark": REPORT_MARK, "terms": glossary}
+    environment.globals["view"] = lambda command: import_module(f"pipelines.{command}.view")
     return environment
 
 
@@ -170,9 +179,12 @@ def check_report_path(path: Path, *, overwrite: bool = False) -> None:
     remedy = "Move it, or add --overwrite to replace it."
     if not is_report(path):
         raise UserError(f"{path} exists, and is not a report. {remedy}")
-    if has_checksum(path) and is_edited(path):
+    if fingerprints.has_checksum(path) and fingerprints.is_edited(path):
         raise UserError(f"{path} has been edited. {remedy}")
-    if not (has_checksum(path) or is_intact(claim_entry(_SECTION, file_fingerprint(path)).folder)):
+    if not (
+        fingerprints.has_checksum(path)
+        or is_intact(claim_entry(_SECTION, fingerprints.file_fingerprint(path)).folder)
+    ):
         with show_progress() as progress:
             keep_copy(path, progress)
 
@@ -180,7 +192,7 @@ def check_report_path(path: Path, *, overwrite: bool = False) -> None:
 def keep_copy(path: Path, progress: Progress) -> None:
     """Keep a copy of a file that is about to be replaced, and that may have been edited."""
     folder = work if (work := path.parent / WORK_FOLDER).is_dir() else path.parent
-    if not (copy := folder / f"{file_fingerprint(path)[:8]}-{path.name}").exists():
+    if not (copy := folder / f"{fingerprints.file_fingerprint(path)[:8]}-{path.name}").exists():
         write_atomic(copy, path.read_bytes())
         progress(Note(f"In case you edited {path}, {copy} keeps a copy of it."))
 
@@ -201,8 +213,43 @@ def _require_known_suffix(path: Path) -> None:
         )
 
 
+def loading_snippet(location: Location, report_folder: Path | None) -> tuple[str, str]:
+    """Return a sentence and the code that loads a location, for a report or else a notebook."""
+    tokenizer, model, where = location.tokenizer, location.model, ""
+    paths = filter(None, (tokenizer, model))
+    # A run's report may be published, so it does not say where on this machine the run is.
+    if report_folder and all(_is_inside(path, report_folder) for path in paths):
+        tokenizer = _relative(tokenizer, report_folder)
+        model = model and _relative(model, report_folder)
+        where = ", in the folder of this report"
+    if tokenizer.endswith(".json"):
+        classes, call = ["PreTrainedTokenizerFast"], f"(tokenizer_file={_quote(tokenizer)})"
+    else:
+        classes, call = ["AutoTokenizer"], f".from_pretrained({_quote(tokenizer)})"
+    lines = [f"tokenizer = {classes[0]}{call}"]
+    if model:
+        classes.insert(0, location.model_class)
+        lines.append(f"model = {location.model_class}.from_pretrained({_quote(model)})")
+    subject = "the tokenizer and its model" if model else "the tokenizer"
+    sentence = f"To load {subject}, run this{where}:"
+    return sentence, "\n".join([f"from transformers import {', '.join(classes)}", *lines])
+
+
+def _is_inside(path: str, folder: Path) -> bool:
+    is_hub_id = not (Path(path).is_absolute() or path_exists(path))
+    return not is_hub_id and Path(path).resolve().is_relative_to(folder.resolve())
+
+
+def _relative(path: str, folder: Path) -> str:
+    return f"./{Path(path).resolve().relative_to(folder.resolve()).as_posix()}".removesuffix(".")
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
 class Piece(NamedTuple):
-    """A `Piece` is one token, or several that make whole characters only together."""
+    """One token, or several that make whole characters only together."""
 
     text: str
     tokens: Sequence[str]
@@ -240,55 +287,3 @@ def _to_bytes(token: str) -> bytes:
         return bytes.fromhex(match[1] or match[2]).decode(errors="surrogateescape")
 
     return _BYTE.sub(to_character, token).encode(errors="surrogateescape")
-
-
-@dataclass(frozen=True)
-class Location:
-    """A `Location` has the folders or Hub ids from which `transformers` loads an answer."""
-
-    tokenizer: str
-    model: str | None = None
-    model_class: str = "AutoModelForCausalLM"
-
-
-class Snippet(NamedTuple):
-    """A `Snippet` is a sentence that says where something is, and the code that loads it."""
-
-    sentence: str
-    code: str
-
-
-def loading_snippet(location: Location, report_folder: Path | None) -> Snippet:
-    """Return the code that loads a location, for a report in that folder or else a notebook."""
-    tokenizer, model, where = location.tokenizer, location.model, ""
-    # A run's report may be published, so it does not say where on this machine the run is.
-    if report_folder and all(
-        _is_inside(path, report_folder) for path in (tokenizer, model) if path
-    ):
-        tokenizer = _relative(tokenizer, report_folder)
-        model = model and _relative(model, report_folder)
-        where = ", in the folder of this report"
-    if tokenizer.endswith(".json"):
-        classes, call = ["PreTrainedTokenizerFast"], f"(tokenizer_file={_quote(tokenizer)})"
-    else:
-        classes, call = ["AutoTokenizer"], f".from_pretrained({_quote(tokenizer)})"
-    lines = [f"tokenizer = {classes[0]}{call}"]
-    if model:
-        classes.insert(0, location.model_class)
-        lines.append(f"model = {location.model_class}.from_pretrained({_quote(model)})")
-    subject = "the tokenizer and its model" if model else "the tokenizer"
-    sentence = f"To load {subject}, run this{where}:"
-    return Snippet(sentence, "\n".join([f"from transformers import {', '.join(classes)}", *lines]))
-
-
-def _is_inside(path: str, folder: Path) -> bool:
-    is_hub_id = not (Path(path).is_absolute() or path_exists(path))
-    return not is_hub_id and Path(path).resolve().is_relative_to(folder.resolve())
-
-
-def _relative(path: str, folder: Path) -> str:
-    return f"./{Path(path).resolve().relative_to(folder.resolve()).as_posix()}".removesuffix(".")
-
-
-def _quote(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

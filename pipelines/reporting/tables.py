@@ -1,4 +1,4 @@
-"""This module builds tables, and writes them as Markdown or CSV with all text escaped."""
+"""Build tables, and write them as Markdown or CSV with all text escaped."""
 
 import csv
 import io
@@ -20,7 +20,7 @@ STANDING_HEADERS = PLACE, BEHIND_THE_LEADER, P_VALUE
 
 @dataclass(frozen=True)
 class Cell:
-    """A `Cell` has the text to show, and the value by which its column is sorted."""
+    """The text to show, and the value by which its column is sorted."""
 
     text: str
     value: float | None = None
@@ -37,7 +37,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """A `Table` can be rendered as HTML or as Markdown."""
+    """A table for the terminal, HTML or Markdown."""
 
     title: str | Term
     headers: Sequence[str | Term]
@@ -70,7 +70,7 @@ class Table:
 
 
 class Placed(Protocol):
-    """A `Placed` is a row of `compare` or `rank`, which has the fields of a `Standing`."""
+    """A row of `compare` or `rank`, which has the fields of a `Standing`."""
 
     @property
     def place(self) -> int | None: ...
@@ -110,6 +110,16 @@ def standing_cells(row: Placed) -> list[Cell]:
     ]
 
 
+def format_gap(row: Placed) -> str:
+    """Format a row's gap to the leader, as in `+0.012 ±0.004`."""
+    return "" if row.gap is None else f"{row.gap:+.3f}{format_margin(row.gap_interval)}"
+
+
+def format_margin(interval: Interval | None) -> str:
+    """Format half the width of a confidence interval, as in ` ±0.004`."""
+    return f" ±{(interval.high - interval.low) / 2:.3f}" if interval else ""
+
+
 def escape_markdown(text: str) -> str:
     """Escape text so that Markdown shows it literally, on one line."""
     return _MARKUP.sub(r"\\\g<0>", on_one_line(text))
@@ -125,6 +135,11 @@ def markdown_table(table: Table) -> str:
     headers = [*map(str, table.headers)]
     rows = [[_with_remarks(cell) for cell in row] for row in table.all_rows]
     return _markdown_rows([headers, ["---", *["---:"] * (len(headers) - 1)], *rows])
+
+
+def markdown_section(table: Table, level: str) -> list[str]:
+    """Return a heading at a level such as `##`, and the table under it."""
+    return [f"{level} {escape_markdown(str(table.title))}", markdown_table(table)]
 
 
 def _with_remarks(cell: Cell) -> str:
@@ -162,18 +177,3 @@ def _escape_formula(value: object) -> object:
     if not isinstance(value, str):
         return value
     return escape_controls(f"'{value}" if _FORMULA.match(value) else value)
-
-
-def markdown_section(table: Table, level: str) -> list[str]:
-    """Return a heading at a level such as `##`, and the table under it."""
-    return [f"{level} {escape_markdown(str(table.title))}", markdown_table(table)]
-
-
-def format_gap(row: Placed) -> str:
-    """Format a row's gap to the leader, as in `+0.012 ±0.004`."""
-    return "" if row.gap is None else f"{row.gap:+.3f}{format_margin(row.gap_interval)}"
-
-
-def format_margin(interval: Interval | None) -> str:
-    """Format half the width of a confidence interval, as in ` ±0.004`."""
-    return f" ±{(interval.high - interval.low) / 2:.3f}" if interval else ""

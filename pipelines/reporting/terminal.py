@@ -62,6 +62,12 @@ def print_line(sentence: str, style: str = "", *, wrap: bool = True) -> None:
     Console().print(Text(escape_controls(sentence), style), soft_wrap=not wrap)
 
 
+def print_verdict(sentences: Sequence[str]) -> None:
+    """Print each sentence on a line of its own, and the first in bold."""
+    for index, sentence in enumerate(sentences):
+        print_line(sentence, "" if index else "bold")
+
+
 def print_table(headers: Sequence[object], rows: Sequence[Sequence[str]]) -> None:
     """Print a table with names in its first column, and right-aligned values under each header."""
     table = Table(

@@ -1,4 +1,4 @@
-"""This module formats corpus text and numbers for a terminal or a page."""
+"""Format corpus text and numbers for a terminal or a page."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ CONTROL_CHARACTERS = regex.compile(
 )
 _WHITE_SPACE = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
 _OTHER_INVISIBLE = regex.compile(r"[\p{Z}\p{Cf}]")
+_EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def escape_controls(text: str) -> str:
@@ -28,6 +29,10 @@ def escape_controls(text: str) -> str:
 def show_whitespace(token: str) -> str:
     """Make a token's whitespace visible: a space is `·`, a newline `↵` and a tab `→`."""
     return _OTHER_INVISIBLE.sub(_escape_match, escape_controls(token).translate(_WHITE_SPACE))
+
+
+def _escape_match(match: regex.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()
 
 
 def on_one_line(text: str) -> str:
@@ -66,6 +71,12 @@ def format_duration(seconds: float) -> str:
     return f"{max(1, seconds):.0f} s"
 
 
+def format_bar(eighths: int) -> str:
+    """Draw a horizontal bar, whose length is given in eighths of a character."""
+    whole, rest = divmod(eighths, 8)
+    return ("█" * whole + _EIGHTHS[rest]).rstrip()
+
+
 def describe_compressor(bits_per_byte: float, compressor: "Compressed") -> str:
     """Say how a model's bits per byte compare with a compressor's on the same text."""
     if compressor.bytes < 2000 or not compressor.is_sound:  # Its figure would be noise.
@@ -78,10 +89,6 @@ def describe_compressor(bits_per_byte: float, compressor: "Compressed") -> str:
 def split_label(split: str) -> str:
     """Name a split's text for use in a sentence, as in `validation text`."""
     return {"all": "text", "train": "training text"}.get(split, f"{split} text")
-
-
-def _escape_match(match: regex.Match[str]) -> str:
-    return match[0].encode("unicode_escape").decode()
 
 
 def describe_size_groups(groups: Sequence["SizeGroup"]) -> list[str]:

@@ -4,11 +4,11 @@ from rich.table import Table
 from rich.text import Text
 
 from pipelines.check import view as check_view
-from pipelines.choosing.view import candidates_table, print_answer, size_chart
+from pipelines.choosing.view import print_answer
 from pipelines.compare import view as compare_view
 from pipelines.generate.view import MOLECULE_TERMS
 from pipelines.outputs import REPORT_FILE
-from pipelines.pretrain.view import learning_curve, print_model_summary
+from pipelines.pretrain.view import print_model_summary
 from pipelines.push.view import print_push
 from pipelines.rank import view as rank_view
 from pipelines.reporting import tables
@@ -110,18 +110,4 @@ def run_mix_tables(result: RunResult) -> list[tables.Table]:
     return [*shown, corpus_scores_table(by_corpus)] if by_corpus else shown
 
 
-REPORT = Report(
-    "run/report.html",
-    [
-        *compare_view.REPORT.functions,
-        *rank_view.REPORT.functions,
-        candidates_table,
-        describe_larger_model,
-        size_chart,
-        *check_view.FUNCTIONS,
-        learning_curve,
-        molecule_tables,
-        run_mix_tables,
-    ],
-    {**compare_view.REPORT.constants, "no_other_domain": NO_OTHER_DOMAIN},
-)
+REPORT = Report("run/report.html")

@@ -1,4 +1,4 @@
-"""These dataclasses are what `score` returns, and their fields are its JSON keys."""
+"""What `score` returns. The field names are its JSON keys."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from tokenizer_training.corpus.limit import CorpusCut
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    """This is a model's score on one corpus."""
+    """A model's score on one corpus."""
 
     domain: str
     split: str
@@ -32,7 +32,7 @@ class Score:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ScoreResult(TabularResult):
-    """This holds a model's scores, with the settings that they were measured with."""
+    """A model's scores, with the settings that they were measured with."""
 
     _report = "pipelines.score.view:REPORT"
 

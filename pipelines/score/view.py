@@ -1,4 +1,4 @@
-"""This module shows a model's scores."""
+"""Show a model's scores."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""This module defines the result of `stats`."""
+"""The result of `stats`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from tokenizer_training.corpus.limit import CorpusCut
 
 @dataclass(frozen=True, kw_only=True)
 class WordCount:
-    """A `WordCount` is a word and the number of times that it occurs."""
+    """A word and the number of times that it occurs."""
 
     word: str
     count: int
@@ -18,7 +18,7 @@ class WordCount:
 
 @dataclass(frozen=True, kw_only=True)
 class DomainStats:
-    """`DomainStats` describes one corpus. Its `types` are its distinct words."""
+    """The statistics of one corpus. Its `types` are its distinct words."""
 
     name: str
     documents: int
@@ -47,7 +47,7 @@ class DomainStats:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class StatsResult(TabularResult):
-    """A `StatsResult` holds the word pattern, and the statistics of each corpus."""
+    """The word pattern, and the statistics of each corpus."""
 
     _report = "pipelines.stats.view:REPORT"
 

@@ -1,4 +1,4 @@
-"""This module shows the result of `stats` in the terminal and in an HTML report."""
+"""Show the result of `stats` in the terminal and in an HTML report."""
 
 from markupsafe import Markup
 
@@ -81,4 +81,4 @@ def describe_scripts(shares: dict[str, float]) -> str:
     return ", ".join(shown) or "none"
 
 
-REPORT = Report("stats/report.html", [describe_scripts, sizes_table, zipf_plot])
+REPORT = Report("stats/report.html")

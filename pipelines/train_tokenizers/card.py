@@ -1,20 +1,11 @@
-"""This module writes a tokenizer's card from its provenance. It never quotes the corpus."""
+"""Write a tokenizer's card from its provenance. It never quotes the corpus."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 
-from pipelines.reporting.cards import (
-    card_metadata,
-    choice_section,
-    describe_holdout,
-    finish_card,
-    limits_section,
-    special_tokens_section,
-    usage_snippet,
-    version_caveat,
-)
+from pipelines.reporting import cards
 from pipelines.reporting.mix import mix_section
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
 from pipelines.train_tokenizers.result import TrainedTokenizer
@@ -34,7 +25,7 @@ _EXAMPLES = {
 
 def tokenizer_card(provenance: Provenance, folder: Path, choice: Sequence[str] = ()) -> str:
     """Return the card of the tokenizer in `folder`. A run adds how it made its `choice`."""
-    return finish_card(_blocks(folder, provenance, choice), provenance)
+    return cards.finish_card(_blocks(folder, provenance, choice), provenance)
 
 
 def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iterator[str]:
@@ -42,7 +33,7 @@ def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iter
     corpus, settings = " + ".join(source.name for source in provenance.sources), provenance.settings
     algorithm = ALGORITHMS[tokenizer.algorithm]
     article = "an" if algorithm.title[0] in "aeio" else "a"
-    yield card_metadata(provenance, tags=["tokenizer", tokenizer.algorithm])
+    yield cards.card_metadata(provenance, tags=["tokenizer", tokenizer.algorithm])
     yield f"# {markdown_paragraph(f'A tokenizer for {corpus}')}"
     yield markdown_paragraph(
         f"{tokenizer.tokenizer} is {article} {algorithm.title} tokenizer "
@@ -50,18 +41,18 @@ def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iter
         + ("It can lose text." if tokenizer.lossy else "It decodes any text back exactly.")
     )
     yield "## Use"
-    yield usage_snippet(
+    yield cards.usage_snippet(
         "AutoTokenizer",
         f'ids = tokenizer("{_EXAMPLES.get(tokenizer.profile or "", "Hello, world!")}").input_ids',
         "print(ids, tokenizer.decode(ids))",
     )
-    yield from version_caveat(folder)
-    yield from special_tokens_section(folder)
-    yield from choice_section(choice)
+    yield from cards.version_caveat(folder)
+    yield from cards.special_tokens_section(folder)
+    yield from cards.choice_section(choice)
     yield "## Training"
     rows = {
         "Text": f"{format_bytes(tokenizer.trained_bytes)} of {corpus}",
-        "Held out": describe_holdout(provenance),
+        "Held out": cards.describe_holdout(provenance),
         "Algorithm": algorithm.title,
         "Style": tokenizer.style,
         "Profile": tokenizer.profile,
@@ -75,4 +66,6 @@ def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iter
     yield markdown_facts({name: value for name, value in rows.items() if value})
     yield from (markdown_paragraph(str(cut)) for cut in tokenizer.cuts)
     yield from mix_section(tokenizer.mix, tokenizer.tokenizer, "bytes_per_token")
-    yield from limits_section(f"Its tokens are {algorithm.token_source} of the training text.")
+    yield from cards.limits_section(
+        f"Its tokens are {algorithm.token_source} of the training text."
+    )

@@ -1,4 +1,4 @@
-"""These dataclasses are what `train_tokenizers` returns, and their fields are its JSON keys."""
+"""What `train_tokenizers` returns. The field names are its JSON keys."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from tokenizer_training.training.options import TokenizerOptions
 
 @dataclass(frozen=True, kw_only=True)
 class TrainedTokenizer:
-    """This describes one saved tokenizer."""
+    """The description of one saved tokenizer."""
 
     tokenizer: str
     """Its name, which is also the name of its folder."""
@@ -26,7 +26,7 @@ class TrainedTokenizer:
     vocab_size: int
     lossy: bool
     trained_bytes: int
-    """This is less than the train split if a sample was taken."""
+    """Less than the train split if a sample was taken."""
     keeps_marks: bool = False
     """Whether GPT-2's pattern was widened, because the corpus has letters with combining marks."""
     special_tokens: list[str] | None = None
@@ -40,7 +40,7 @@ class TrainedTokenizer:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class TokenizersResult(SavedResult):
-    """This lists the tokenizers that were trained on a corpus."""
+    """The tokenizers that were trained on a corpus."""
 
     _report = "pipelines.train_tokenizers.view:REPORT"
 

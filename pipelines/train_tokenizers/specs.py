@@ -1,4 +1,4 @@
-"""This module turns the options into the tokenizers to train, trains them and saves each one."""
+"""List the tokenizers that the options request, train them, and save each in its folder."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -24,22 +24,17 @@ from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import load_result, save_result
 from tokenizer_training.store.provenance import Provenance, read_provenance
 from tokenizer_training.store.upgrade import lacks_pad_tokens, tokenizer_name
+from tokenizer_training.training import profiles
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import PAD, Algorithm
 from tokenizer_training.training.options import TokenizerOptions
-from tokenizer_training.training.profiles import (
-    DETECTION_BYTES,
-    detect_profile,
-    has_marks,
-    shared_profile,
-)
 from tokenizer_training.training.saving import save_tokenizer
 from tokenizer_training.training.train import automatic_size, train_all
 
 
 @dataclass(frozen=True)
 class TokenizerSpec:
-    """This is one tokenizer that the options ask for."""
+    """One tokenizer that the options request."""
 
     algorithm: Algorithm
     size: int
@@ -59,14 +54,14 @@ def list_specs(
     output: OutputFolder,
     progress: Progress,
 ) -> dict[str, TokenizerSpec]:
-    """Return each tokenizer that the options ask for, by the name of its folder in `output`."""
+    """Return each tokenizer that the options request, by the name of its folder in `output`."""
     chat = None if options.chat_template is None else load_chat_format(options.chat_template)
     classes = [ALGORITHMS[name] for name in options.algorithm]
     styles = [options.style if options.style in cls.styles else cls.styles[0] for cls in classes]
     profile = options.profile
     if "lossless" in styles and not (profile or options.split_pattern):
         profile = _detect_profile(sample, bool(provenance.settings.get("mix")), progress)
-    marks = has_marks(text for _, texts in sample.passages() for text in texts)
+    marks = profiles.has_marks(text for _, texts in sample.passages() for text in texts)
     if options.runtime and profile and not options.profile:
         profile = _profile_for_runtime(profile, marks, options.runtime, progress)
     shared_settings = {
@@ -111,11 +106,10 @@ def list_specs(
 def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
     """Detect the profile of the sample, or one that suits each corpus of a mix."""
     corpora = [corpus for corpus in sample.by_source() if len(corpus)] if is_mix else [sample]
-    profiles = []
-    for corpus in corpora:
-        # The seed is fixed, so that the profile does not depend on the user's.
-        profiles.append(detect_profile(corpus.sample(DETECTION_BYTES, 0).passage_texts()))
-    profile, distinct = shared_profile(profiles), list(dict.fromkeys(profiles))
+    # The seed is fixed, so that the profile does not depend on the user's.
+    samples = (corpus.sample(profiles.DETECTION_BYTES, 0) for corpus in corpora)
+    found = [profiles.detect_profile(text.passage_texts()) for text in samples]
+    profile, distinct = profiles.shared_profile(found), list(dict.fromkeys(found))
     reason = f"which suits a mix of {join_names(distinct)}" if len(distinct) > 1 else "detected"
     progress(Note(f"Profile: {profile}, {reason} (--profile overrides this)."))
     return profile

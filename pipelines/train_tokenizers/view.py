@@ -1,4 +1,4 @@
-"""This module shows the result of `train-tokenizers`."""
+"""Show the result of `train-tokenizers`."""
 
 from pipelines.reporting.glossary import VOCABULARY
 from pipelines.reporting.mix import mix_table, scores_table
