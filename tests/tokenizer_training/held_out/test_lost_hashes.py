@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-from tests.tokenizer_training.corpus.test_near_duplicates import TINY
 
 import subwordlab
 from subwordlab import UserError
@@ -9,6 +8,7 @@ from tests.support.commands import MAIN, python
 from tests.support.hub import USER
 from tests.support.texts import book, sentences
 from tests.tokenizer_training.held_out.test_held_out import measured, split, texts_of, trained
+from tests.tokenizer_training.held_out.test_near_duplicates import TINY
 from tokenizer_training.held_out.contamination import ContaminationIndex, decontaminate
 
 ROWS, BOOK = sentences(1000), book(1500, seed=1)

@@ -2,16 +2,18 @@ import json
 import random
 import shutil
 import textwrap
-from functools import partial
 
 import pytest
+from safetensors import safe_open
+from safetensors.torch import load, save
 
 import subwordlab
 from pipelines.training.monitor import Monitor
 from tests.support.texts import book, clauses, letters, modules, molecules, selfies, sentences
 from tests.tokenizer_training.held_out.test_held_out import measured, split, texts_of, trained
+from tokenizer_training.held_out import near_duplicates
 from tokenizer_training.held_out.contamination import ContaminationIndex
-from tokenizer_training.held_out.split import split_corpus, split_sizes, without_near_duplicates
+from tokenizer_training.held_out.split import split_corpus, split_sizes
 
 TINY = "--steps", 2, "--size", "nano"
 
@@ -107,10 +109,14 @@ def test_a_checkpoint_that_was_validated_on_copies_of_records_resumes(cli, write
     out = corpus.with_name("model")
     command = "pretrain", corpus, "-t", "bytes", "--out", out, "--size", "nano", "--steps", 4
     with monkeypatch.context() as patch:
-        earlier = partial(without_near_duplicates, only_words=True)
-        patch.setattr("tokenizer_training.held_out.split.without_near_duplicates", earlier)
+        # Format 1 did not look for copies of short records.
+        patch.setattr(near_duplicates, "_MAX_RECORD_BYTES", 0)
+        patch.setenv("SUBWORDLAB_CACHE", str(corpus.with_name("cache")))
         patch.setattr(Monitor, "_report_progress", interrupt)
         assert "Interrupted" in cli(*command, "--checkpoint-steps", 2).err
+    with safe_open(checkpoint := out / ".work/checkpoint.safetensors", "pt") as file:
+        record = file.metadata()["record"]
+    checkpoint.write_bytes(save(load(checkpoint.read_bytes()), {"record": record}))
     resumed = cli(*command, "--json")
     assert "Resuming from step 2" in resumed.err
     assert resumed.json["validation_bits_per_byte"] is None

@@ -127,17 +127,15 @@ def test_a_corpus_larger_than_the_cache_is_read_once(folder, monkeypatch):
 
 def test_an_unchanged_file_is_not_hashed_again_and_an_edit_is_noticed(write, monkeypatch):
     monkeypatch.setattr(cache_module, "_MIN_REMEMBERED_BYTES", 0)
-    hashed, path = (
-        record_calls(monkeypatch, cache_module, "file_fingerprint"),
-        write("a.txt", "old"),
-    )
+    hashed = record_calls(monkeypatch, cache_module, "file_fingerprint")
+    path = write("a.txt", "old")
 
     def read():
         return read_corpora([path])[0].passage_texts()
 
-    assert (read(), read(), len(hashed)) == (["old"], ["old"], 2)  # It was only just written.
+    assert (read(), read(), hashed.count((path,))) == (["old"], ["old"], 2)  # It is too new.
     monkeypatch.setattr(cache_module, "_SETTLING_NANOSECONDS", 0)
-    assert (read(), read(), len(hashed)) == (["old"], ["old"], 3)
+    assert (read(), read(), hashed.count((path,))) == (["old"], ["old"], 3)
     before = path.stat()
     time.sleep(0.02)
     os.utime(write("a.txt", "new"), ns=(before.st_atime_ns, before.st_mtime_ns))
