@@ -1,4 +1,4 @@
-"""This module keeps corpora and token ids in a cache of limited size, which commands share.
+"""Keep corpora, counts, token ids and file hashes in a shared cache of limited size.
 
 SECTION/KEY/       an entry, whose manifest lists its files and is touched on each use
 processes/ID.lock  locked for as long as a process that uses the cache is alive
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import msgspec
+import platformdirs
 from filelock import FileLock, Timeout
 
 from tokenizer_training.errors import UserError, explain_full_disk
@@ -49,14 +50,14 @@ _SETTLING_NANOSECONDS = 2 * 10**9
 
 @dataclass(frozen=True, eq=False)
 class CacheEntry:
-    """A `CacheEntry` is a folder in the cache. No process evicts it while this object exists."""
+    """A folder in the cache. No process evicts it while this object exists."""
 
     folder: Path
 
 
 @dataclass(frozen=True)
 class EntryUsage:
-    """An `EntryUsage` says how large an entry is, when it was last used, and if it still is."""
+    """An entry's size, when it was last used, and whether it still is."""
 
     folder: Path
     bytes: int
@@ -64,10 +65,24 @@ class EntryUsage:
     is_in_use: bool
 
 
+class FileStamp(NamedTuple):
+    """A stamp that changes when a file is written, even if its modification time is put back."""
+
+    size: int
+    modified: int
+    changed: int
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        """Return the stamp that a file has now."""
+        status = path.stat()
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
 def cache_root() -> Path:
     """Return the cache's folder, which may not exist yet."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "subwordlab"
-    return Path(os.environ.get("SUBWORDLAB_CACHE") or default).expanduser().absolute()
+    folder = os.environ.get("SUBWORDLAB_CACHE") or platformdirs.user_cache_path("subwordlab")
+    return Path(folder).expanduser().absolute()
 
 
 def cache_limit() -> int:
@@ -147,8 +162,37 @@ def evict(limit: int) -> int:
     return freed
 
 
+def is_intact(folder: Path) -> bool:
+    """Check an entry against its manifest. As in git, a file is hashed only if it was touched."""
+    try:
+        manifest = msgspec.json.decode((folder / _MANIFEST_FILE).read_bytes(), type=_Manifest)
+        return bool(manifest) and all(
+            _stamp(folder / name) == (size, time) or file_fingerprint(folder / name) == expected
+            for name, (size, time, expected) in manifest.items()
+        )
+    except (OSError, msgspec.DecodeError):
+        return False
+
+
+def hash_files(paths: Sequence[Path]) -> str:
+    """Return one hash of the files' contents."""
+
+    def hash_contents() -> str:
+        return fingerprint(*map(file_fingerprint, paths))
+
+    settled, stamps = time.time_ns() - _SETTLING_NANOSECONDS, [*map(FileStamp.of, paths)]
+    is_small = sum(stamp.size for stamp in stamps) < _MIN_REMEMBERED_BYTES
+    if is_small or any(max(stamp.modified, stamp.changed) > settled for stamp in stamps):
+        return hash_contents()
+    key = fingerprint([bytes(path.resolve()) for path in paths], stamps)
+    entry = cached_entry(
+        "file-hashes", key, lambda folder: (folder / "hash").write_text(hash_contents())
+    )
+    return (entry.folder / "hash").read_text()
+
+
 class _Process:
-    """This marks the current process as alive, and keeps its claims on entries."""
+    """The current process's mark that it is alive, and its claims on entries."""
 
     def __init__(self, root: Path) -> None:
         self.root, self.folder = root, root / "processes" / uuid.uuid4().hex
@@ -236,18 +280,6 @@ def _remove_ended_processes(root: Path) -> None:
             lock.unlink(missing_ok=True)
 
 
-def is_intact(folder: Path) -> bool:
-    """Check an entry against its manifest. As in git, a file is hashed only if it was touched."""
-    try:
-        manifest = msgspec.json.decode((folder / _MANIFEST_FILE).read_bytes(), type=_Manifest)
-        return bool(manifest) and all(
-            _stamp(folder / name) == (size, time) or file_fingerprint(folder / name) == expected
-            for name, (size, time, expected) in manifest.items()
-        )
-    except (OSError, msgspec.DecodeError):
-        return False
-
-
 def _stamp(file: Path) -> tuple[int, int]:
     status = file.stat()
     return status.st_size, status.st_mtime_ns
@@ -255,34 +287,3 @@ def _stamp(file: Path) -> tuple[int, int]:
 
 def _folder_bytes(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.glob("*"))
-
-
-class FileStamp(NamedTuple):
-    """A file's stamp changes when it is written, even if its modification time is put back."""
-
-    size: int
-    modified: int
-    changed: int
-
-    @classmethod
-    def of(cls, path: Path) -> Self:
-        """Return the stamp that a file has now."""
-        status = path.stat()
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-def hash_files(paths: Sequence[Path]) -> str:
-    """Return one hash of the files' contents."""
-
-    def hash_contents() -> str:
-        return fingerprint(*map(file_fingerprint, paths))
-
-    settled, stamps = time.time_ns() - _SETTLING_NANOSECONDS, [*map(FileStamp.of, paths)]
-    is_small = sum(stamp.size for stamp in stamps) < _MIN_REMEMBERED_BYTES
-    if is_small or any(max(stamp.modified, stamp.changed) > settled for stamp in stamps):
-        return hash_contents()
-    key = fingerprint([bytes(path.resolve()) for path in paths], stamps)
-    entry = cached_entry(
-        "file-hashes", key, lambda folder: (folder / "hash").write_text(hash_contents())
-    )
-    return (entry.folder / "hash").read_text()

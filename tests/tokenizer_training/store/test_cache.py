@@ -3,13 +3,14 @@ import shutil
 import subprocess
 import sys
 
+import platformdirs
 import pytest
 
 import subwordlab
 from tests.support.texts import book
 from tokenizer_training.corpus import storing
 from tokenizer_training.corpus.corpus import read_corpora
-from tokenizer_training.store.cache import cached_entry, list_entries
+from tokenizer_training.store.cache import cache_root, cached_entry, list_entries
 from tokenizer_training.store.fingerprints import fingerprint
 
 TEXT = book(300)
@@ -30,6 +31,12 @@ def put(name, size=10_000):
 
 def held():
     return {file.name for entry in list_entries() for file in entry.folder.glob("?")}
+
+
+def test_the_cache_is_in_the_platforms_place_unless_a_variable_moves_it(cache, monkeypatch):
+    assert cache_root() == cache
+    monkeypatch.delenv("SUBWORDLAB_CACHE")
+    assert cache_root() == platformdirs.user_cache_path("subwordlab")
 
 
 def test_a_failed_entry_is_built_again():
