@@ -22,6 +22,7 @@ from tokenizer_training.held_out.split import (
 )
 from tokenizer_training.store.folders import PROVENANCE_FILE, WORK_FOLDER
 from tokenizer_training.store.provenance import is_damaged, read_provenance
+from tokenizer_training.store.upgrade import indexed_corpora
 
 CONTAMINATION_FILE = f"{WORK_FOLDER}/seen.npz"
 SPLITS = ("validation", "test", "train", "all")
@@ -32,7 +33,7 @@ _DOUBT = f"cannot be told from training text, as a candidate, {_LOSS}"
 
 @dataclass(frozen=True)
 class TrainingCorpus:
-    """This identifies a corpus that was trained on, for when the hashes of its text are lost."""
+    """The identity of a corpus that was trained on, for when the hashes of its text are lost."""
 
     fingerprint: str
     holdout: float
@@ -52,7 +53,7 @@ _Corpora = tuple[TrainingCorpus, ...]
 
 @dataclass(frozen=True, eq=False)
 class ContaminationIndex:
-    """A `ContaminationIndex` recognises the training text of a folder. It holds no text."""
+    """An index that recognises the training text of a folder. It holds no text."""
 
     trained: TextHashes
     held_out: NDArray[np.uint64]
@@ -86,12 +87,8 @@ class ContaminationIndex:
         recorded = cls._from_provenance(folder)
         try:
             with np.load(folder / CONTAMINATION_FILE) as file:
-                # The provenance lists the folder's own corpora, and the file may list more.
-                corpora = (
-                    tuple(replace(c, has_hashes=True) for c in recorded.corpora) if recorded else ()
-                )
-                if "corpora" in file:
-                    corpora = msgspec.json.decode(file["corpora"].item(), type=_Corpora)
+                own = msgspec.to_builtins(recorded.corpora if recorded else ())
+                corpora = msgspec.convert(indexed_corpora(file, own), _Corpora)
                 trained = TextHashes(file["trained"], file["anchors"], file["lines"])
                 keeps = bool(recorded and recorded.keeps_near_duplicates)
                 return cls(trained, file["held_out"], float(file["holdout"]), corpora, keeps)
@@ -112,13 +109,9 @@ class ContaminationIndex:
             corpora = msgspec.convert(provenance.result.get(_PROVENANCE_KEY, own), _Corpora)
         except msgspec.ValidationError:
             return None
-        separate = bool(provenance.settings.get("validation"))
-        corpora = tuple(
-            replace(
-                c, has_hashes=False, has_separate_validation=c.has_separate_validation or separate
-            )
-            for c in corpora
-        )
+        corpora = tuple(replace(corpus, has_hashes=False) for corpus in corpora)
+        if provenance.settings.get("validation"):
+            corpora = tuple(replace(corpus, has_separate_validation=True) for corpus in corpora)
         keeps = bool(provenance.settings.get("keep_near_duplicates"))
         return cls(TextHashes.empty(), np.empty(0, np.uint64), holdout, corpora, keeps)
 
@@ -201,7 +194,7 @@ class ContaminationIndex:
 
 @dataclass(frozen=True)
 class EvalText:
-    """An `EvalText` is the text to evaluate on, with the name of the split that it came from."""
+    """The text to evaluate on, with the name of the split that it came from."""
 
     text: Corpus
     split: str

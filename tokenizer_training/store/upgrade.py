@@ -11,6 +11,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from tokenizer_training.formatting import join_names
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.folders import PLAN_FILE, PROVENANCE_FILE, WORK_FOLDER
@@ -62,6 +64,13 @@ def upgrade_checkpoint(
         record["summed_loss"] += point["loss"] * (point["step"] - previous_step)
         previous_step = point["step"]
     return record | {"key": key, "curve": [], "best_step": None, "best_loss": None}
+
+
+def indexed_corpora(index: Mapping[str, Any], in_provenance: Collection[Json]) -> list[Json]:
+    """Return the corpora of a `seen.npz`. The first release listed them only in the provenance."""
+    if "corpora" in index:
+        return msgspec.json.decode(index["corpora"].item(), type=list[Json])
+    return [corpus | {"has_hashes": True} for corpus in in_provenance]
 
 
 def has_private_card(folder: Path) -> bool:
