@@ -1,1 +1,1 @@
-"""This package reads text and makes tokenizers. It imports neither torch nor transformers."""
+"""Read text and make tokenizers, without importing torch or transformers."""

@@ -1,4 +1,4 @@
-"""Byte-level tokenizers write each byte as one of 256 printable characters, as GPT-2's does."""
+"""Write each byte as one of 256 printable characters, as GPT-2's tokenizer does."""
 
 import codecs
 from collections.abc import Collection

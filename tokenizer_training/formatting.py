@@ -1,4 +1,4 @@
-"""This module formats numbers, lists and option names for messages."""
+"""Format numbers, lists and option names for messages."""
 
 from collections.abc import Iterable, Sequence
 

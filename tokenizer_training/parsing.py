@@ -1,4 +1,4 @@
-"""This module parses what users type: paths, labels, sizes and comma-separated lists."""
+"""Parse what users type: paths, labels, sizes and comma-separated lists."""
 
 import os
 import re

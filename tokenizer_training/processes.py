@@ -1,7 +1,7 @@
-"""This module runs tasks in worker processes, which report progress and never outlive the parent.
+"""Divide work into batches, and run it in threads or in worker processes.
 
-The pool is loky's. Unlike `multiprocessing`, it does not run the user's script again in each
-worker, and it can kill a worker that is busy.
+Workers report progress and never outlive the parent. The pool is loky's: unlike `multiprocessing`,
+it does not run the user's script again in each worker, and it can kill a worker that is busy.
 """
 
 import gc
@@ -25,17 +25,65 @@ import psutil
 from tokenizer_training.errors import UserError
 from tokenizer_training.progress import Note, Progress, Step
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 _WORKER_BYTES, _CGROUP = 500_000_000, Path("/sys/fs/cgroup")
 _MAX_THREADS = 8  # More would only wait for the GIL.
 _worker_events: Any = None
-"""In a worker, this is the queue that carries progress to the parent."""
-Item = TypeVar("Item")
+"""In a worker, the queue that carries progress to the parent."""
+
+
+def count_cores() -> int:
+    """Return the cores that this process may use, within its affinity and a container's quota."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+def count_workers(tasks: int) -> int:
+    """Return how many processes should share these tasks on text: one per core, memory allowing."""
+    if tasks < 2:
+        return 1
+    return max(1, min(tasks, count_cores(), free_memory_bytes() // _WORKER_BYTES))
+
+
+def free_memory_bytes() -> int:
+    """Return the memory that is free, within a container's limit."""
+    free = int(psutil.virtual_memory().available)
+    with suppress(OSError, ValueError, KeyError):  # Not in a container, or it has no limit.
+        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
+        free = min(free, int((_CGROUP / "memory.max").read_text()) - int(used["anon"]))
+    return free
+
+
+def batch_by_size(
+    items: Iterable[Item], size_of: Callable[[Item], int], min_size: int
+) -> Iterator[list[Item]]:
+    """Group `items` into lists, each of which ends once its sizes add up to `min_size`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        if (size := size + size_of(item)) >= min_size:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Do what `map` does, in a few threads. Unlike an executor's, it reads only a little ahead."""
+    threads, pending = min(count_cores(), _MAX_THREADS), deque[Future[Result]]()
+    with ThreadPoolExecutor(threads) as executor:
+        for item in items:
+            pending.append(executor.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 @dataclass(frozen=True)
 class ProcessPool:
-    """A pool runs tasks, which are functions that take a `Progress`. `process_pool` makes one."""
+    """A pool for tasks, which are functions that take a `Progress`. `process_pool` makes one."""
 
     size: int
     executor: Any
@@ -72,40 +120,6 @@ class ProcessPool:
             raise UserError(
                 f"A worker process has stopped, most likely for lack of memory. {self.remedy}"
             ) from None
-
-
-def count_cores() -> int:
-    """Return the cores that this process may use, within its affinity and a container's quota."""
-    import loky
-
-    return int(loky.cpu_count())
-
-
-def count_workers(tasks: int) -> int:
-    """Return how many processes should share these tasks on text: one per core, memory allowing."""
-    if tasks < 2:
-        return 1
-    return max(1, min(tasks, count_cores(), free_memory_bytes() // _WORKER_BYTES))
-
-
-def free_memory_bytes() -> int:
-    """Return the memory that is free, within a container's limit."""
-    free = int(psutil.virtual_memory().available)
-    with suppress(OSError, ValueError, KeyError):  # Not in a container, or it has no limit.
-        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
-        free = min(free, int((_CGROUP / "memory.max").read_text()) - int(used["anon"]))
-    return free
-
-
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Do what `map` does, in a few threads. Unlike an executor's, it reads only a little ahead."""
-    threads, pending = min(count_cores(), _MAX_THREADS), deque[Future[Result]]()
-    with ThreadPoolExecutor(threads) as executor:
-        for item in items:
-            pending.append(executor.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
 
 
 @contextmanager
@@ -152,9 +166,8 @@ def _starting_processes() -> Iterator[None]:
         if (process := multiprocessing.current_process()).daemon:
             undo.callback(setattr, process, "daemon", True)
             process.daemon = False
-        if (
-            sys.platform != "win32"
-        ):  # Ctrl-C would make a worker that is starting print a traceback.
+        # Ctrl-C would make a worker that is starting print a traceback.
+        if sys.platform != "win32":
             resource_tracker.ensure_running()  # Starting it later would unblock the signal.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
             undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
@@ -172,7 +185,7 @@ def _start_worker(parent: int, environments: Any, events: Any) -> None:
 
 
 def _exit_with_parent(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers, so they watch for that.
+    """Exit when the parent does, since one that is killed outright cannot stop its workers.
 
     `os.getppid` would not do: in a virtual environment on Windows, it names a launcher.
     """
@@ -185,17 +198,3 @@ def _exit_with_parent(parent: int) -> None:
 
 def _run_task(index: int, task: Callable[[Progress], Result]) -> Result:
     return task(lambda event: _worker_events.put((index, event)))
-
-
-def batch_by_size(
-    items: Iterable[Item], size_of: Callable[[Item], int], min_size: int
-) -> Iterator[list[Item]]:
-    """Group `items` into lists, each of which ends once its sizes add up to `min_size`."""
-    batch, size = [], 0
-    for item in items:
-        batch.append(item)
-        if (size := size + size_of(item)) >= min_size:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

@@ -1,4 +1,4 @@
-"""This module defines the events by which long work reports progress without printing."""
+"""The events by which long work reports progress without printing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Note:
-    """A `Note` is something that the user should know, such as a detected encoding."""
+    """Something that the user should know, such as a detected encoding."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Step:
-    """A `Step` says how far a task has come. `total` is None if the end is not known."""
+    """A report of how far a task has come. `total` is None if the end is not known."""
 
     task: str
     done: int = 0

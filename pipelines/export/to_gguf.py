@@ -14,8 +14,7 @@ from pipelines.models.chat import end_of_turn_id, refuse_runaway_template
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.loading.copies import roles_to_save
 from tokenizer_training.runtimes.byte_level import UnsupportedError, list_steps
-from tokenizer_training.runtimes.llama_cpp import find_name
-from tokenizer_training.runtimes.portability import LLAMA_CPP
+from tokenizer_training.runtimes.portability import LLAMA_CPP, find_name
 from tokenizer_training.training.profiles import MARKS
 
 if TYPE_CHECKING:

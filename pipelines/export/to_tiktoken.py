@@ -9,8 +9,7 @@ from tokenizer_training.errors import missing_extra_error
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading import tiktoken_file
 from tokenizer_training.runtimes.byte_level import UnsupportedError
-from tokenizer_training.runtimes.portability import TIKTOKEN
-from tokenizer_training.runtimes.tiktoken_encoding import to_encoding
+from tokenizer_training.runtimes.portability import TIKTOKEN, to_encoding
 from tokenizer_training.store.folders import write_json
 
 # tiktoken's own `load_tiktoken_bpe` caches a file by its path, and so would miss a new export.
@@ -35,7 +34,9 @@ class Tiktoken(ExportFormat):
         encoding = to_encoding(self.tokenizer)
         ranks = encoding.mergeable_ranks.items()
         path.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(t), rank) for t, rank in ranks))
-        settings = tiktoken_file.Settings(path.stem, encoding.pat_str, encoding.special_tokens)
+        settings = tiktoken_file.TiktokenSettings(
+            path.stem, encoding.pat_str, encoding.special_tokens
+        )
         write_json(tiktoken_file.settings_file(path), settings)
 
     def missing_library(self) -> str | None:

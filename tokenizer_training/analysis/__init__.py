@@ -1,1 +1,1 @@
-"""This package measures text and tokenizers, and gives the confidence intervals."""
+"""Measures of text and tokenizers, with their confidence intervals."""

@@ -12,10 +12,10 @@ from typing import Any
 from tokenizer_training.corpus.corpus import Corpus
 
 # bzip2 forgets everything after 900 kB, and the measured text needs some of that.
-_MAX_PRIMER_BYTES = 700_000
+_MAX_PREFIX_BYTES = 700_000
 # The text's cost is the difference of two sizes. xz codes text in order, so that is exact. bzip2
-# sorts the text into the primer, which moves the size by up to hundreds of bytes either way.
-_MAX_BZIP2_PRIMER_RATIO = 10
+# sorts the text into the prefix, which moves the size by up to hundreds of bytes either way.
+_MAX_BZIP2_PREFIX_RATIO = 10
 _COMPRESSORS: dict[str, Callable[[], Any]] = {
     "bzip2": bz2.BZ2Compressor,
     "xz": partial(lzma.LZMACompressor, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2}]),
@@ -24,7 +24,7 @@ _COMPRESSORS: dict[str, Callable[[], Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Compressed:
-    """`Compressed` gives the best compressor's name, the text's size and its bits per byte."""
+    """The best compressor's name, the text's size and its bits per byte."""
 
     name: str
     bytes: int
@@ -47,32 +47,32 @@ def best_compressor(text: Corpus, other_text: Corpus) -> Compressed:
     if text.shares:
         texts, others = text.by_source(), other_text.by_source()
     parts = [
-        (part, other.sample(_MAX_PRIMER_BYTES, 0), share)
+        (part, other.sample(_MAX_PREFIX_BYTES, 0), share)
         for part, other, share in zip(texts, others, text.shares or [1], strict=True)
         if len(part)
     ]
 
     def bits_per_byte(name: str) -> float:
-        rates = [8 * _added_size(name, part, primer) / part.bytes for part, primer, _ in parts]
+        rates = [8 * _added_size(name, part, prefix) / part.bytes for part, prefix, _ in parts]
         return fmean(rates, [share for _, _, share in parts])
 
     rate, name = min(
         (bits_per_byte(name), name)
         for name in _COMPRESSORS
-        if all(_is_sound(name, part.bytes, primer.bytes) for part, primer, _ in parts)
+        if all(_is_sound(name, part.bytes, prefix.bytes) for part, prefix, _ in parts)
     )
     # Rounding to bytes could make a very short text cost more than its size, or nothing.
     rate = min(max(8 / text.bytes, rate), 8.0)
-    primed_bytes = sum(primer.bytes for _, primer, _ in parts)
+    primed_bytes = sum(prefix.bytes for _, prefix, _ in parts)
     return Compressed(name=name, bytes=text.bytes, bits_per_byte=rate, primed_bytes=primed_bytes)
 
 
 def _is_sound(name: str, text_bytes: int, primed_bytes: int) -> bool:
-    return name != "bzip2" or primed_bytes <= _MAX_BZIP2_PRIMER_RATIO * text_bytes
+    return name != "bzip2" or primed_bytes <= _MAX_BZIP2_PREFIX_RATIO * text_bytes
 
 
-def _added_size(name: str, text: Corpus, primer: Corpus) -> int:
-    blocks = list(_as_bytes(primer))
+def _added_size(name: str, text: Corpus, prefix: Corpus) -> int:
+    blocks = list(_as_bytes(prefix))
     return _output_size(name, chain(blocks, _as_bytes(text))) - _output_size(name, blocks)
 
 

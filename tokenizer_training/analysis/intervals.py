@@ -1,4 +1,4 @@
-"""This module estimates confidence intervals for ratios, such as bits per byte, by bootstrap.
+"""Estimate confidence intervals for ratios, such as bits per byte, by bootstrap.
 
 An interval says how far a value would move on other text of the same type, and with other seeds.
 """
@@ -22,7 +22,7 @@ _MAX_WIDE_DENSITY_DOF = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Interval:
-    """An `Interval` is a confidence interval, with its level and the method that gave it."""
+    """A confidence interval, with its level and the method that gave it."""
 
     low: float
     high: float
@@ -37,7 +37,7 @@ class _Variance(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """An `Estimate` is a bootstrapped ratio of sums. Subtracting two gives a paired difference."""
+    """A bootstrapped ratio of sums. Subtracting two gives a paired difference."""
 
     value: float
     resampled: NDArray[np.float64]

@@ -1,6 +1,7 @@
-"""This module scores token ids with n-gram models, each order building on the one before.
+"""Score token ids with n-gram models: a bigram model, or every order in turn.
 
-The models are interpolated modified Kneser-Ney (Chen and Goodman, 1998), down to a uniform model.
+All are interpolated Kneser-Ney, down to a uniform model. The bigram model has one fixed discount,
+and the others have the modified discounts of Chen and Goodman (1998).
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,14 +12,14 @@ from numpy.typing import NDArray
 
 from tokenizer_training.analysis.parts import assign_parts
 from tokenizer_training.corpus.corpus import Chunk
-from tokenizer_training.loading.base import Encoded, VocabTokenizer
+from tokenizer_training.loading.base import VocabTokenizer
 
 DISCOUNT = 0.75
 MAX_FITTED_BYTES = 2_000_000
+_MIN_DISCOUNT = 0.1
 _TokenIds = Sequence[Sequence[int]]
 _Integers = NDArray[np.int64]
 _Floats = NDArray[np.float64]
-_MIN_DISCOUNT = 0.1
 
 
 def bigram_bits_by_part(
@@ -26,26 +27,28 @@ def bigram_bits_by_part(
     train: Sequence[Chunk],
     test: Sequence[Chunk],
     eos_id: int | None = None,
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+) -> tuple[_Floats, _Integers]:
     """Fit a bigram model on `train`, and return the bits and bytes of each part of `test`.
 
     With `eos_id`, each document ends in that token.
     """
-
-    def token_ids(chunks: Sequence[Chunk], encodings: Sequence[Encoded]) -> _TokenIds:
-        return [
-            [*encoded.ids, eos_id] if chunk.ends_document and eos_id is not None else encoded.ids
-            for chunk, encoded in zip(chunks, encodings, strict=True)
-        ]
-
-    train_ids = token_ids(train, tokenizer.encode_chunks(train, with_spans=False))
+    train_ids = [encoded.ids for encoded in tokenizer.encode_chunks(train, with_spans=False)]
     encodings = tokenizer.encode_chunks(test)
-    bits = bigram_bits(train_ids, token_ids(test, encodings), tokenizer.vocab_size)
+    test_ids = append_eos(test, [encoded.ids for encoded in encodings], eos_id)
+    bits = bigram_bits(append_eos(train, train_ids, eos_id), test_ids, tokenizer.vocab_size)
     parts, part_bytes = assign_parts(test, encodings, with_eos=eos_id is not None)
     return np.bincount(parts, bits, len(part_bytes)).astype(np.float64), part_bytes
 
 
-def bigram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> NDArray[np.float64]:
+def append_eos(chunks: Sequence[Chunk], rows: _TokenIds, eos_id: int | None) -> _TokenIds:
+    """Return each chunk's ids, with `eos_id` after those that end a document."""
+    return [
+        [*ids, eos_id] if chunk.ends_document and eos_id is not None else ids
+        for chunk, ids in zip(chunks, rows, strict=True)
+    ]
+
+
+def bigram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> _Floats:
     """Return the bits of each token of `test`, by interpolated Kneser-Ney down to a uniform model.
 
     The first token of each sequence follows a start symbol, whose id is `vocab_size`.
@@ -68,8 +71,8 @@ def bigram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> NDArray[n
     return np.asarray(-np.log2(probabilities))
 
 
-def _bigrams(sequences: _TokenIds, start_id: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    stream = np.fromiter(chain.from_iterable((start_id, *ids) for ids in sequences), np.int64)
+def _bigrams(sequences: _TokenIds, start_id: int) -> tuple[_Integers, _Integers]:
+    stream = _concatenate(sequences, start_id)
     is_token = stream[1:] != start_id
     return stream[:-1][is_token], stream[1:][is_token]
 
@@ -79,9 +82,7 @@ def ngram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> Iterator[_
 
     Each sequence follows as many start symbols as an order needs.
     """
-    stream = np.fromiter(
-        chain.from_iterable((vocab_size, *ids) for ids in chain(train, test)), np.int64
-    )
+    stream = _concatenate([*train, *test], vocab_size)
     positions = np.flatnonzero(stream != vocab_size)
     tokens, fitted = stream[positions], sum(map(len, train))
     # An n-gram's id at one position is the next order's context at the next. 0 is the start.
@@ -89,9 +90,8 @@ def ngram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> Iterator[_
     backoff = np.full(len(tokens) - fitted, 1 / vocab_size)
     shorter: tuple[_Integers, _Integers] | None = None
     while True:
-        keys, grams = np.unique(
-            context_at[positions - 1] * vocab_size + tokens, return_inverse=True
-        )
+        key_at = context_at[positions - 1] * vocab_size + tokens
+        keys, grams = np.unique(key_at, return_inverse=True)
         contexts, counts = keys // vocab_size, np.bincount(grams[:fitted], minlength=len(keys))
         if shorter:
             # Below the top order, an n-gram counts once for each distinct token before it.
@@ -102,6 +102,10 @@ def ngram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> Iterator[_
             backoff = _interpolate(continued, shorter_contexts, shorter_grams[fitted:], backoff)
         yield -np.log2(_interpolate(counts, contexts, grams[fitted:], backoff))
         context_at[positions], shorter = grams + 1, (grams, contexts)
+
+
+def _concatenate(sequences: _TokenIds, start_id: int) -> _Integers:
+    return np.fromiter(chain.from_iterable((start_id, *ids) for ids in sequences), np.int64)
 
 
 def _interpolate(

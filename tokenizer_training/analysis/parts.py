@@ -1,4 +1,4 @@
-"""This module cuts text into fixed parts, so that two tokenizers can be compared part by part."""
+"""Cut text into fixed parts to compare tokenizers on, and sum their scores by source."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -49,6 +49,16 @@ def rates_by_source(
     ]
 
 
+def bytes_per_token_by_source(text: Corpus, tokenizer: AbstractTokenizer) -> list[float | None]:
+    """Return the tokenizer's bytes per token on each source, or None where it has no token."""
+    results = []
+    for source in text.by_source():
+        encodings = tokenizer.encode_chunks(list(source.chunks()), with_spans=False)
+        tokens = sum(len(encoded.ids) for encoded in encodings)
+        results.append(source.bytes / tokens if tokens else None)
+    return results
+
+
 def weight_by_share(
     text: Corpus, values: NDArray[Any], part_bytes: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -70,13 +80,3 @@ def weight_by_share(
     # The shares are fixed, so the gaps between corpora must not widen a bootstrap's interval.
     # Each part therefore keeps only its deviation from its own corpus.
     return weights * values + (mean - expected) * sizes, sizes
-
-
-def bytes_per_token_by_source(text: Corpus, tokenizer: AbstractTokenizer) -> list[float | None]:
-    """Return the tokenizer's bytes per token on each source, or None where it has no token."""
-    results = []
-    for source in text.by_source():
-        encodings = tokenizer.encode_chunks(list(source.chunks()), with_spans=False)
-        tokens = sum(len(encoded.ids) for encoded in encodings)
-        results.append(source.bytes / tokens if tokens else None)
-    return results

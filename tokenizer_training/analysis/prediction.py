@@ -1,4 +1,4 @@
-"""This module predicts how well a small language model would do with each of several tokenizers.
+"""Predict how well a small language model would do with each of several tokenizers.
 
 Two n-gram models frame the prediction. The best order stands for a model that has learned all that
 the text can teach, and it favours small vocabularies. A unigram model stands for one that has only
@@ -15,12 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenizer_training.analysis.intervals import Estimate
-from tokenizer_training.analysis.ngram import ngram_bits
+from tokenizer_training.analysis.ngram import append_eos, ngram_bits
 from tokenizer_training.analysis.parts import assign_parts, weight_by_share
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.loading.base import VocabTokenizer
 
 _Floats = NDArray[np.float64]
+_Integers = NDArray[np.int64]
 MAX_FITTED_BYTES, MAX_SCORED_BYTES = 2_000_000, 200_000
 _MAX_ORDER, _MIN_ORDER_GAIN = 8, 0.003
 # These were fitted on the four development corpora of docs/results.md.
@@ -29,7 +30,7 @@ _BASE_UNIGRAM_WEIGHT, _UNDERTRAINING_WEIGHT, _RARE_TOKEN_COST = 0.05, 0.05, 0.5
 
 @dataclass(frozen=True, kw_only=True)
 class NgramScores:
-    """These are one tokenizer's scores on each part of a text. A mix is weighted by its shares."""
+    """One tokenizer's scores on each part of a text. A mix is weighted by its shares."""
 
     unigram_bits: list[float]
     best_order_bits: list[float]
@@ -42,20 +43,15 @@ def score_ngrams(
     tokenizer: VocabTokenizer, fit_chunks: Sequence[Chunk], texts: Sequence[Corpus]
 ) -> list[NgramScores]:
     """Fit n-gram models of the tokens once, and score each text. The first text picks the order."""
-    end_id = tokenizer.vocab_size
-
-    def with_ends(chunks: Sequence[Chunk], rows: Sequence[list[int]]) -> list[list[int]]:
-        pairs = zip(chunks, rows, strict=True)
-        return [[*ids, end_id] if chunk.ends_document else ids for chunk, ids in pairs]
-
-    scored, parts_by_text = [], []
+    eos_id = tokenizer.vocab_size
+    scored, parts_by_text = list[Sequence[int]](), []
     for chunks in (list(text.chunks()) for text in texts):
         encodings = tokenizer.encode_chunks(chunks)
-        scored += with_ends(chunks, [encoded.ids for encoded in encodings])
+        scored += append_eos(chunks, [encoded.ids for encoded in encodings], eos_id)
         parts_by_text.append(assign_parts(chunks, encodings, with_eos=True))
-    fitted = with_ends(fit_chunks, tokenizer.encode([chunk.text for chunk in fit_chunks]))
+    fitted = append_eos(fit_chunks, tokenizer.encode([chunk.text for chunk in fit_chunks]), eos_id)
     text_ends = np.cumsum([len(parts) for parts, _ in parts_by_text])
-    bits = _unigram_and_best_order(ngram_bits(fitted, scored, end_id + 1), text_ends[0])
+    bits = _unigram_and_best_order(ngram_bits(fitted, scored, eos_id + 1), text_ends[0])
     bits_by_text = np.split(bits, text_ends[:-1], axis=1)
     return [
         _sum_by_part(text, text_bits, *parts, tokenizer.vocab_size)
@@ -75,11 +71,7 @@ def _unigram_and_best_order(orders: Iterator[_Floats], judged_tokens: int) -> _F
 
 
 def _sum_by_part(
-    text: Corpus,
-    bits: _Floats,
-    parts: NDArray[np.int64],
-    part_bytes: NDArray[np.int64],
-    vocab_size: int,
+    text: Corpus, bits: _Floats, parts: _Integers, part_bytes: _Integers, vocab_size: int
 ) -> NgramScores:
     per_token = *bits, np.ones(len(parts))
     sums = np.array([np.bincount(parts, values, len(part_bytes)) for values in per_token])

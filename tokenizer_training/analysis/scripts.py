@@ -1,4 +1,4 @@
-"""This module finds which writing systems (scripts) a text uses."""
+"""Find which writing systems (scripts) a text uses."""
 
 from collections import Counter
 from functools import cache
@@ -23,7 +23,7 @@ def script_of(character: str) -> str | None:
 
 
 class CharacterCounts:
-    """`CharacterCounts` counts how often each Unicode code point occurs."""
+    """The number of times that each Unicode code point occurs."""
 
     def __init__(self) -> None:
         self._counts = np.zeros(0x110000, np.int64)

@@ -1,4 +1,4 @@
-"""This module ranks estimates, lowest first. Those that do not differ significantly are tied."""
+"""Rank estimates, lowest first. Those that do not differ significantly are tied."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from itertools import combinations
 
 from tokenizer_training.analysis.intervals import CONFIDENCE_LEVEL, Estimate, Interval
 
-# A trainer may stop a little short of the size asked for, or add a few special tokens.
+# A trainer may stop a little short of the requested size, or add a few special tokens.
 _MAX_SAME_SIZE_RATIO = 1.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
-    """A `Standing` is a place in a ranking, and the gap to the leader (None for the leader)."""
+    """A place in a ranking, and the gap to the leader (None for the leader)."""
 
     place: int
     """Ties share a place, as in 1, 1, 3."""
@@ -24,7 +24,7 @@ class Standing:
 
 @dataclass(frozen=True, kw_only=True)
 class SizeGroup:
-    """A `SizeGroup` holds tokenizers whose vocabulary sizes are within a tenth of one another."""
+    """Tokenizers whose vocabulary sizes are within a tenth of one another."""
 
     vocab_size: int
     """The largest size in the group."""
@@ -84,9 +84,8 @@ def standings_by_size(
     """Rank each tokenizer among those of its size. `jointly` corrects for pairs of all sizes."""
     groups, all_standings = [], dict[str, Standing]()
     for names in group_by_size({name: vocab_sizes[name] for name in estimates}):
-        ranked = standings(
-            estimates if jointly else {name: estimates[name] for name in names}, names
-        )
+        compared = estimates if jointly else {name: estimates[name] for name in names}
+        ranked = standings(compared, among=names)
         leaders = [name for name, standing in ranked.items() if standing.place == 1]
         largest = vocab_sizes[names[-1]]
         groups.append(SizeGroup(vocab_size=largest, tokenizers=list(ranked), leaders=leaders))

@@ -1,4 +1,4 @@
-"""This module has short texts of many kinds, with which to try a tokenizer that has no corpus."""
+"""Short texts of many kinds, with which to try a tokenizer that has no corpus."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""This module finds the words of a text by a regular expression, and counts them."""
+"""Find and count the words of a text, and fit Heaps' law to their growth."""
 
 import math
 import re
@@ -33,8 +33,8 @@ _ASCII_PATTERNS = {
 MAX_PATTERN_SECONDS = 3.0
 # No spaced language has words this long on average.
 MAX_MEAN_WORD_CHARACTERS = 30
-_POINTS = 50
-# The law fails over the first words, where nearly each one is new.
+_HEAPS_POINTS = 50
+# Heaps' law fails over the first words, where nearly each one is new.
 _FIRST_POINT_WORDS = 1000
 MIN_WORDS = 2 * _FIRST_POINT_WORDS
 # These were chosen on real text of several kinds. The exponent keeps falling as a text grows.
@@ -43,7 +43,7 @@ _BURST_SHARE, _BURST_WEIGHT = 0.05, 2
 
 
 class WordFinder:
-    """A `WordFinder` applies a named pattern, or the user's own under a time limit."""
+    """A named pattern for words, or the user's own under a time limit."""
 
     def __init__(self, pattern: str) -> None:
         pattern = pattern.lower() if pattern.lower() in WORD_PATTERNS else pattern
@@ -79,7 +79,7 @@ class WordFinder:
 
 @dataclass
 class WordCounts:
-    """`WordCounts` holds the count of each word, and where each first and last occurred."""
+    """The count of each word, and where each first and last occurred."""
 
     counts: Counter[str] = field(default_factory=Counter)
     total: int = 0
@@ -111,7 +111,7 @@ def count_words(texts: Iterable[str], finder: WordFinder) -> WordCounts:
 
 @dataclass(frozen=True)
 class Heaps:
-    """`Heaps` is a fit of Heaps' law. Every value is None for a text of under 2,000 words."""
+    """A fit of Heaps' law. Every value is None for a text of under 2,000 words."""
 
     k: float | None = None
     beta: float | None = None
@@ -127,7 +127,7 @@ def fit_heaps(text: WordCounts) -> Heaps:
     """Fit by least squares on log-log axes, and predict the types of ten times the text."""
     if (words := text.total) < MIN_WORDS:
         return Heaps()
-    counts = np.unique(np.geomspace(_FIRST_POINT_WORDS, words, _POINTS).round().astype(np.int64))
+    counts = np.unique(np.geomspace(_FIRST_POINT_WORDS, words, _HEAPS_POINTS).round().astype(int))
     types = np.searchsorted(text.first_positions, counts, side="right")
     x, y = np.log(counts), np.log(types)
     grows = types[-1] > types[0]

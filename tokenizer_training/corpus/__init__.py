@@ -1,1 +1,1 @@
-"""This package reads a CORPUS argument, stores it as passages, and splits it for training."""
+"""Read a CORPUS argument, whatever its source and format, and store it as passages."""

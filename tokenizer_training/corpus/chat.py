@@ -21,9 +21,9 @@ _SYSTEM_KEYS = (
 )
 _TOOL_KEYS = "tools", "functions"
 CHAT_FIELDS = (*_SYSTEM_KEYS, *_TOOL_KEYS)
-"""These fields stand beside a list of turns, and belong to the same chat."""
+"""The fields that stand beside a list of turns, and belong to the same chat."""
 TURN_FIELDS = ("role", "from", "refusal", *_TOOL_CALL_KEYS, *_REASONING_KEYS)
-"""These fields of a turn are needed besides its content."""
+"""The fields of a turn that are needed besides its content."""
 # A part keeps its text under one of these keys, if its type is one of text.
 _TEXT_KEYS = (
     *("summary", *_REASONING_KEYS, "reasoningContent", "reasoningText"),
@@ -132,7 +132,7 @@ def _count_items(value: object) -> int:
 
 
 class TurnFilter:
-    """A `TurnFilter` applies --role, and counts what it meets in one corpus's turns."""
+    """The filter of --role, with counts of what it has met in one corpus's turns."""
 
     def __init__(self, roles: Sequence[str]) -> None:
         self._wanted = [*dict.fromkeys(map(_normalize_role, roles))]

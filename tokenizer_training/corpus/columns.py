@@ -1,4 +1,4 @@
-"""This module chooses the column of a table, or the field of a record, that holds the text."""
+"""Choose the column of a table, or the field of a record, that holds the text."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -23,12 +23,12 @@ _NON_TEXT = regex.compile(r"[^\p{L}]*|[-+\d.,]+e[-+]?\d+|[-\d]+t[\d:.+-]+z?|true
 
 
 class NoTextColumn(UserError):
-    """This error says that the text column is missing or ambiguous."""
+    """The error for a text column that is missing or ambiguous."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """A `Column` has a name (empty without a header), a number from 1, and its first cells."""
+    """A column's name (empty without a header), its number from 1, and its first cells."""
 
     name: str
     number: int

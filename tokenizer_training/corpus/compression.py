@@ -1,4 +1,4 @@
-"""This module opens gzip, bzip2, xz and zstd files, which it recognises by their first bytes."""
+"""Open gzip, bzip2, xz and zstd files, which are recognised by their first bytes."""
 
 import bz2
 import gzip
@@ -54,7 +54,7 @@ def check_expansion(
 
 
 class _Decompressor(io.RawIOBase):
-    """This stream enforces the expansion limit, and turns the libraries' many errors into one."""
+    """A stream that enforces the expansion limit, and turns the libraries' many errors into one."""
 
     def __init__(self, file: io.BufferedReader, name: str, compression: str) -> None:
         self._file, self._name, self._compression = file, name, compression

@@ -1,4 +1,4 @@
-"""This module defines `Corpus`, a selection of stored passages, and reads corpora into it."""
+"""Define `Corpus`, a selection of stored passages, and read corpora into it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ _entries_of_datasets: dict[str, CacheEntry] = {}
 
 
 class Chunk(NamedTuple):
-    """A `Chunk` is the joined text of selected passages that follow one another in a document."""
+    """The joined text of selected passages that follow one another in a document."""
 
     text: str
     starts_document: bool
@@ -42,11 +42,11 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """A `Corpus` is a selection of passages. Their text stays on disk until it is iterated."""
+    """A selection of passages. Their text stays on disk until it is iterated."""
 
     stored: tuple[StoredSource, ...]
     index: NDArray[Any]
-    """A row for every stored passage, with the fields of `shard.INDEX_DTYPE`."""
+    """A row for every stored passage, with the fields of `storing.INDEX_DTYPE`."""
     selected: Mask
     shares: tuple[float, ...] | None = None
     """With `--mix`, each source's share of the training bytes, and its weight in a score."""
@@ -198,9 +198,8 @@ class Corpus:
             flags = self.index["is_first"][rows].tolist(), self.index["is_last"][rows].tolist()
             for row, text, is_first, is_last in zip(rows.tolist(), texts, *flags, strict=True):
                 is_adjacent = row == previous_row + 1 and not is_first
-                if pending and not (
-                    is_adjacent and (max_characters is None or characters < max_characters)
-                ):
+                is_full = max_characters is not None and characters >= max_characters
+                if pending and (is_full or not is_adjacent):
                     yield Chunk("".join(pending), starts_document, False, continues)
                     pending, characters = [], 0
                 if not pending:
@@ -217,9 +216,8 @@ class Corpus:
         self, characters: int = 500_000, max_characters: int | None = _MAX_CHUNK_CHARACTERS
     ) -> Iterator[list[Chunk]]:
         """Yield the chunks in lists of about `characters`, for a tokenizer's batch methods."""
-        return batch_by_size(
-            self.chunks(max_characters), lambda chunk: len(chunk.text) + 20, characters
-        )
+        chunks = self.chunks(max_characters)
+        return batch_by_size(chunks, lambda chunk: len(chunk.text) + 20, characters)
 
 
 def read_corpora(

@@ -70,9 +70,8 @@ def find_utf8(block: bytes, encoding: str) -> int | None:
     for run in _UTF8_RUN.finditer(block):
         meant = run[0].decode(errors="replace")
         is_long = len(run[0]) - len(meant) >= _MIN_CONTINUATION_BYTES
-        text = (
-            "" if is_wide else block[max(0, run.start() - 2) : run.end()].decode(encoding, "ignore")
-        )
+        with_context = block[max(0, run.start() - 2) : run.end()]
+        text = "" if is_wide else with_context.decode(encoding, "ignore")
         # In Mac Roman, each accented letter of UTF-8 begins with a root sign. ftfy knows only some.
         is_garbled = is_bad(text) or (encoding == "mac-roman" and "√" in text)
         # A capital with an accent before a quotation mark is UTF-8 too, but for some rare letter.

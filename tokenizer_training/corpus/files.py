@@ -1,4 +1,4 @@
-"""This module lists the files that a path, folder or glob names, and reads their documents."""
+"""List the files that a path, folder or glob names, and read their documents."""
 
 import glob
 import json
@@ -25,7 +25,7 @@ _CODE_SUFFIXES = {
 
 @dataclass
 class Listing:
-    """A `Listing` is the files that one CORPUS argument names."""
+    """The files that one CORPUS argument names."""
 
     root: Path
     files: list[Path] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Listing:
     """The argument, if it names a single file. A binary file is then an error, and not skipped."""
     has_code: bool = False
     is_mostly_code: bool = False
-    """These two decide how JSON files are read. A shard has those of its whole listing."""
+    """With `has_code`, it decides how JSON is read. A shard has both from its whole listing."""
 
     def short_name(self, path: Path) -> str:
         """Return the path relative to the root, as valid Unicode."""

@@ -1,4 +1,4 @@
-"""This module reads data sets on the Hugging Face Hub, named `hf:ORG/NAME[:CONFIG[:SPLIT]]`."""
+"""Read a Hub data set, `hf:ORG/NAME[:CONFIG[:SPLIT]]`, by downloading or streaming its files."""
 
 import io
 import re
@@ -22,15 +22,15 @@ from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import write_json
 
 # `datasets` would turn 007 into 7 and NA into None, and has no limits, so we parse these formats.
-_OWN_FORMATS = "csv", "tsv", "json", "jsonl", "text", "parquet"
+_OWN_FORMATS = {"csv", "tsv", "json", "jsonl", "text", "parquet"}
 _SYNTAX = "hf:ORG/NAME[:CONFIG[:SPLIT]]"
 _CONTENTS_FILE = "contents.json"
-FILE_URL = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")
+_FILE_URL = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")
 
 
 @dataclass(frozen=True)
 class _Contents:
-    """This is what the card and the file list of one commit say about a split."""
+    """The files and settings of a split, as the card and the file list of one commit give them."""
 
     split: str
     splits: list[str]
@@ -40,7 +40,7 @@ class _Contents:
 
 
 class HubDataset:
-    """A `HubDataset` is the repository, config and split that an `hf:` argument names."""
+    """The repository, config and split that an `hf:` argument names."""
 
     def __init__(self, argument: str) -> None:
         self.argument = argument
@@ -94,7 +94,7 @@ class HubDataset:
         files = [InputFile(path, f"{name}, {path.name}", name, options, notes) for path in paths]
         formats = [FORMAT_BY_SUFFIX.get(file.suffix, "") for file in files]
         is_filtered = "parquet" in formats and settings
-        if not files or is_filtered or not {*formats} <= {*_OWN_FORMATS}:
+        if not files or is_filtered or not {*formats} <= _OWN_FORMATS:
             yield read_batches(self._batches(contents.split, streaming), options, name, notes)
             return
         notes.unread_files.extend(path.name for path in paths)
@@ -104,16 +104,12 @@ class HubDataset:
 
     def _load_builder(self) -> Any:
         import datasets
+        from datasets.exceptions import DatasetsError
 
         with explain_hub_errors(self.argument, "data set"):
             try:
                 return datasets.load_dataset_builder(self.repo_id, self.config or None)
-            except (
-                ValueError,
-                TypeError,
-                FileNotFoundError,
-                datasets.exceptions.DatasetsError,
-            ) as error:
+            except (ValueError, TypeError, FileNotFoundError, DatasetsError) as error:
                 cause = str(error).splitlines()[0].rstrip(".")
                 raise UserError(f"{self.argument}: {cause}. The form is {_SYNTAX}.") from None
             except RuntimeError as error:
@@ -141,7 +137,7 @@ class HubDataset:
             and (value := getattr(builder.config, field.name)) != field.default
         }
         files = [*urls.get(split, [])]
-        return _Contents(split, splits, files if all(map(FILE_URL.match, files)) else [], settings)
+        return _Contents(split, splits, files if all(map(_FILE_URL.match, files)) else [], settings)
 
     def _batches(self, split: str, streaming: bool) -> Iterator[Any]:
         import datasets
@@ -189,7 +185,7 @@ def _csv_frames(file: InputFile, settings: dict[str, Any]) -> Iterator[Any]:
 
 
 class HubFile:
-    """This file is downloaded whole or, when streaming, fetched block by block as it is read."""
+    """A file that is downloaded whole or, when streaming, fetched block by block as it is read."""
 
     def __init__(self, url: str, *, streaming: bool, offline: bool) -> None:
         self.name, self._url = Path(url).name, url
@@ -208,7 +204,7 @@ class HubFile:
                 )
                 return io.BufferedReader(_SharedFileCursor(self._remote_file, self._url))
             if not self._local_path:
-                repo_id, revision, filename = FILE_URL.findall(self._url)[0]
+                repo_id, revision, filename = _FILE_URL.findall(self._url)[0]
                 self._local_path = hf_hub_download(
                     repo_id,
                     filename,
@@ -220,7 +216,7 @@ class HubFile:
 
 
 class _SharedFileCursor(io.RawIOBase):
-    """This reads a shared remote file at its own position, so reopening it fetches nothing."""
+    """A position of its own in a shared remote file, so that reopening that fetches nothing."""
 
     def __init__(self, file: Any, url: str) -> None:
         self._file, self._url, self._position = file, url, 0

@@ -33,7 +33,7 @@ _BOM = "\ufeff"
 
 @dataclass(frozen=True)
 class StoredNotes:
-    """These are the `ReadNotes` of one shard, in a form that can be stored."""
+    """The `ReadNotes` of one shard, in a form that can be stored."""
 
     names_by_note: dict[str, list[str]]
     first_problem: str
@@ -44,7 +44,7 @@ class StoredNotes:
 
 
 class ReadNotes:
-    """`ReadNotes` gathers what the readers detected and skipped, so that each note is given once.
+    """A record of what the readers detected and skipped, which gives each note once.
 
     Notes are stored with the corpus and quoted in reports, so they name files without paths.
     """
@@ -98,7 +98,7 @@ class ReadNotes:
 
 
 class Openable(Protocol):
-    """An `Openable` is a `Path` or a file on the Hub."""
+    """Anything that opens as bytes: a `Path` or a file on the Hub."""
 
     @property
     def name(self) -> str: ...
@@ -108,10 +108,10 @@ class Openable(Protocol):
 
 @dataclass
 class InputFile:
-    """An `InputFile` is a file to read, with the reading options and a place for notes on it."""
+    """A file to read, with the reading options and a place for notes on it."""
 
     MAX_RECORD_CHARACTERS: ClassVar[int] = 128_000_000
-    """This stops a damaged file from filling the memory. Plain text and FASTA have no limit."""
+    """A limit that stops a damaged file from filling the memory. Plain text and FASTA have none."""
 
     path: Openable
     name: str

@@ -1,4 +1,4 @@
-"""This module applies --max-bytes, to the start of a corpus or to a sample from all of it."""
+"""Apply --max-bytes, to the start of a corpus or to a sample from all of it."""
 
 import heapq
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ MAX_LISTED_FILES = 100
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusCut:
-    """A `CorpusCut` says how --max-bytes shortened one corpus."""
+    """A record of how --max-bytes shortened one corpus."""
 
     name: str
     bytes: int
@@ -39,7 +39,7 @@ class CorpusCut:
 
 
 class Passage(NamedTuple):
-    """A `Passage` is a piece of a document, on its way from a reader into the cache."""
+    """A piece of a document, on its way from a reader into the cache."""
 
     text: bytes
     is_first: bool
@@ -51,7 +51,7 @@ class Passage(NamedTuple):
 
 @dataclass
 class ByteQuota:
-    """This ends the reading at a limit. A long document is cut short, and a short one left out."""
+    """A limit that ends the reading. A long document is cut short, and a short one left out."""
 
     limit: float
     used: int = 0

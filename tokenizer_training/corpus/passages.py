@@ -1,4 +1,4 @@
-"""This module cuts long documents into passages, the unit that is trained on or held out."""
+"""Cut long documents into passages, the unit that is trained on or held out."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -71,9 +71,8 @@ def _best_boundary(text: bytes, start: int, count: int) -> int:
     Among equally natural positions, it takes the one whose surroundings hash lowest. After an edit
     the cuts therefore soon fall where they fell before, and later passages stay in their splits.
     """
-    offsets = np.flatnonzero(
-        next(mask for mask in _boundary_masks(text, start, count) if mask.any())
-    )
+    most_natural = next(mask for mask in _boundary_masks(text, start, count) if mask.any())
+    offsets = np.flatnonzero(most_natural)
     hashes = window_hashes(text, start - 8, count + 8)
     cut = start + int(offsets[np.argmin(hashes[offsets] ^ (hashes[offsets + 8] >> np.uint64(1)))])
     # Tokenizers attach white space to what follows, so cutting before it changes no token.

@@ -1,4 +1,4 @@
-"""This module turns each type of CORPUS argument into a `Source` of documents."""
+"""Turn a CORPUS argument into a `Source`: files, a pipe, the Hub, a built-in or an object."""
 
 import ast
 import math
@@ -33,31 +33,29 @@ from tokenizer_training.store.folders import temporary_folder
 if TYPE_CHECKING:
     import datasets
     import pandas
-    import pyarrow
 
-_SHARD_BYTES = 16_000_000
 OneCorpus: TypeAlias = Union[
-    str, os.PathLike[str], Sequence[str], "datasets.Dataset", "pandas.DataFrame", "pyarrow.Table"
+    str, os.PathLike[str], Sequence[str], "datasets.Dataset", "pandas.DataFrame", "pa.Table"
 ]
 """An argument as on the command line, a path, a list of documents, a data set or a table."""
 CorpusLike: TypeAlias = Union[OneCorpus, Mapping[str, OneCorpus]]  # noqa: UP007
 """One corpus, or a mapping from labels to corpora."""
-STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+_SHARD_BYTES = 16_000_000
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 _ACCEPTED = "A corpus is a path, a list of strings, a Dataset, a DataFrame or an Arrow table"
-Reader = Callable[[ReadOptions, ReadNotes], Iterable[Iterable[str]]]
 
 
 @dataclass(frozen=True)
 class Source:
-    """A `Source` is a corpus that has been located but not yet read."""
+    """A corpus that has been located but not yet read."""
 
     name: str
     """A label, or a short name that holds no path."""
     argument: str
     read: Callable[[ReadOptions, ReadNotes], Iterable[Iterable[Document]]]
-    """This yields the documents of each file."""
+    """A function that yields the documents of each file."""
     cache_key: Callable[[ReadOptions, Progress], str | None] = lambda *_: None
-    """This returns a key that changes with the content, or None if only reading it can tell."""
+    """A function for a key that changes with the content, or None if only reading can tell."""
     listing: Listing | None = None
     hub_id: str | None = None
 
@@ -100,9 +98,18 @@ def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -
     return [replace(source, name=name) for source, name in zip(sources, names, strict=True)]
 
 
+def is_table(corpus: object) -> bool:
+    """Return whether the object is a `Dataset`, a DataFrame or an Arrow table."""
+    if isinstance(corpus, type):
+        return False
+    is_arrow = hasattr(corpus, "__arrow_c_stream__") and hasattr(corpus, "schema")
+    is_pandas = hasattr(corpus, "iloc") and hasattr(corpus, "itertuples")
+    return is_arrow or is_pandas or hasattr(corpus, "with_format")
+
+
 def _resolve(corpus: OneCorpus) -> Source:
     if not isinstance(corpus, str | os.PathLike):
-        return Source(*find_reader(corpus))
+        return _object_source(corpus)
     argument = os.fspath(corpus)
     if not argument:
         raise UserError("A corpus argument is empty. Give a file or a folder.")
@@ -114,7 +121,7 @@ def _resolve(corpus: OneCorpus) -> Source:
             return Source(path.name, argument, partial(_read_pipe, path))
     elif argument.startswith("builtin:"):
         require_one_of("A built-in corpus", argument, BUILTIN_CORPORA)
-        key = fingerprint(argument, sys.version, str(STANDARD_LIBRARY))
+        key = fingerprint(argument, sys.version, str(_STANDARD_LIBRARY))
         return Source(argument, argument, lambda *_: [BUILTIN_CORPORA[argument]()], lambda *_: key)
     elif argument.startswith("hf:"):
         hub = HubDataset(argument)
@@ -160,9 +167,49 @@ def _read_pipe(
         yield from read_files(listing, options, notes)
 
 
+def _object_source(corpus: Any) -> Source:
+    if is_table(corpus):
+        is_dataset = hasattr(corpus, "with_format")
+        name, noun = ("dataset", "the data set") if is_dataset else ("table", "the table")
+        return Source(name, noun, partial(_read_table, corpus, noun))
+    is_iterable = isinstance(corpus, Iterable) and getattr(corpus, "ndim", None) != 0
+    if isinstance(corpus, bytes | bytearray | Mapping) or not is_iterable:
+        raise UserError(f"{_ACCEPTED}, not {type(corpus).__name__}.")
+    return Source("list", "the list", lambda *arguments: [_read_strings(corpus, *arguments)])
+
+
+def _read_table(
+    table: Any, noun: str, options: ReadOptions, notes: ReadNotes
+) -> Iterator[Iterable[Document]]:
+    if hasattr(table, "with_format"):
+        batches = table.with_format("arrow").iter(BATCH_ROWS)
+    else:
+        batches = [table] if hasattr(table, "iloc") else pa.RecordBatchReader.from_stream(table)
+    yield read_batches(batches, options, noun, notes)
+
+
+def _read_strings(items: Any, options: ReadOptions, notes: ReadNotes) -> Iterator[str]:
+    if hasattr(items, "isna"):
+        items = (None if gap else item for item, gap in zip(items, items.isna(), strict=True))
+    for number, item in enumerate(items, 1):
+        text = item.as_py() if isinstance(item, pa.Scalar) else item
+        if isinstance(text, float) and math.isnan(text):  # pandas writes a missing string so.
+            text = None
+        is_text = isinstance(text, str | None)
+        if not is_text and number == 1 and not options.skip_bad_records:
+            kind = f"{type(items).__name__} whose first item is {type(text).__name__}"
+            raise UserError(f"{_ACCEPTED}, not a {kind}.")
+        try:
+            if not is_text:
+                raise BadField(f"is {type(text).__name__}, not a string")
+            yield from texts_at(text, (), notes.turns)
+        except BadField as problem:
+            notes.bad_record("The list", f"item {number} {problem}")
+
+
 def python_code() -> Iterator[str]:
     """Yield the source of the standard library's top-level modules, one document each."""
-    for module in sorted(STANDARD_LIBRARY.glob("*.py")):
+    for module in sorted(_STANDARD_LIBRARY.glob("*.py")):
         # These two describe the installation, paths included, and are no part of the library.
         if not module.name.startswith(("_sysconfigdata", "sitecustomize")):
             with tokenize.open(module) as source:
@@ -200,55 +247,3 @@ BUILTIN_CORPORA: dict[str, Callable[[], Iterator[str]]] = {
     "builtin:python-docs": python_docs,
     "builtin:python-code": python_code,
 }
-
-
-def is_table(corpus: object) -> bool:
-    """Return whether the object is a `Dataset`, a DataFrame or an Arrow table."""
-    if isinstance(corpus, type):
-        return False
-    is_arrow = hasattr(corpus, "__arrow_c_stream__") and hasattr(corpus, "schema")
-    is_pandas = hasattr(corpus, "iloc") and hasattr(corpus, "itertuples")
-    return is_arrow or is_pandas or hasattr(corpus, "with_format")
-
-
-def find_reader(corpus: Any) -> tuple[str, str, Reader]:
-    """Return the object's name as a domain, its name in messages, and a function that reads it."""
-    if is_table(corpus):
-        is_dataset = hasattr(corpus, "with_format")
-        name, noun = ("dataset", "the data set") if is_dataset else ("table", "the table")
-        return (
-            name,
-            noun,
-            lambda options, notes: [read_batches(_batches(corpus), options, noun, notes)],
-        )
-    is_iterable = isinstance(corpus, Iterable) and getattr(corpus, "ndim", None) != 0
-    if isinstance(corpus, bytes | bytearray | Mapping) or not is_iterable:
-        raise UserError(f"{_ACCEPTED}, not {type(corpus).__name__}.")
-    return "list", "the list", lambda options, notes: [_read_strings(corpus, options, notes)]
-
-
-def _batches(table: Any) -> Iterable[Any]:
-    if hasattr(table, "with_format"):
-        batches: Iterable[Any] = table.with_format("arrow").iter(BATCH_ROWS)
-    else:
-        batches = [table] if hasattr(table, "iloc") else pa.RecordBatchReader.from_stream(table)
-    return batches
-
-
-def _read_strings(items: Any, options: ReadOptions, notes: ReadNotes) -> Iterator[str]:
-    if hasattr(items, "isna"):
-        items = (None if gap else item for item, gap in zip(items, items.isna(), strict=True))
-    for number, item in enumerate(items, 1):
-        text = item.as_py() if isinstance(item, pa.Scalar) else item
-        if isinstance(text, float) and math.isnan(text):  # pandas writes a missing string so.
-            text = None
-        is_text = isinstance(text, str | None)
-        if not is_text and number == 1 and not options.skip_bad_records:
-            kind = f"{type(items).__name__} whose first item is {type(text).__name__}"
-            raise UserError(f"{_ACCEPTED}, not a {kind}.")
-        try:
-            if not is_text:
-                raise BadField(f"is {type(text).__name__}, not a string")
-            yield from texts_at(text, (), notes.turns)
-        except BadField as problem:
-            notes.bad_record("The list", f"item {number} {problem}")

@@ -1,1 +1,1 @@
-"""This package adds tokens for a domain to an existing tokenizer. Start with `extension.py`."""
+"""Add tokens for a domain to an existing tokenizer. Start with `extension.py`."""

@@ -1,25 +1,37 @@
-"""This module learns which tokens a corpus would add to a tokenizer, and adds them."""
+"""Learn which tokens a corpus would add to a tokenizer, and add them.
 
+Candidates come from continuing BPE on the base's own tokens. Each is written as one code point, so
+the stock trainer merges whole tokens. A merge therefore joins two tokens that really stand side by
+side, which makes it reachable. A pre-tokenizer that cuts letters from their marks is widened first.
+"""
+
+import heapq
 import json
 import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 import regex
-from tokenizers import pre_tokenizers
+from tokenizers import models, pre_tokenizers, trainers
 from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.editing.candidates import find_candidates
 from tokenizer_training.editing.vocabulary import NewToken, add_to_vocabulary, only_for_words
 from tokenizer_training.errors import UserError, explain_regex_errors
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import silent
-from tokenizer_training.training.algorithms.word_counts import WordsByFrequency, count_uses
+from tokenizer_training.training.algorithms.base import isolate
+from tokenizer_training.training.algorithms.word_counts import (
+    WordsByFrequency,
+    count_occurrences,
+    count_uses,
+    run_trainer,
+)
 from tokenizer_training.training.counting import count_in_shards, sort_by_frequency
 from tokenizer_training.training.profiles import GPT2_PATTERN_WITH_MARKS, MARKS, has_marks
 
@@ -31,11 +43,15 @@ _SPARE_CANDIDATES = 1.25
 # Other runtimes know a pre-tokenizer by its pattern, so a few stray marks do not justify a change.
 _MIN_JOINED_SHARE = 0.01
 _RUN_OF_LETTERS = regex.compile(r"\\p\{L\}\+")
+_FIRST_CODE_POINT = 0x10000  # This is past the surrogates, which are not characters.
+# The trainer's time grows with the square of a word's length. Here, that is in tokens.
+_UNCUT_RUN = regex.compile(r"[^\0]{1,128}")
+_MIN_COUNT = 2
 
 
 @dataclass(frozen=True)
 class Extension:
-    """An extension is a tokenizer with tokens added after those of its base."""
+    """A tokenizer with tokens added after those of its base."""
 
     base: HFTokenizer
     tokenizer: HFTokenizer
@@ -56,7 +72,7 @@ class Extension:
 
 @dataclass(frozen=True)
 class Extender:
-    """An extender knows the tokens that a corpus could add to a base, the most needed first."""
+    """The tokens that a corpus could add to a base, the most needed first."""
 
     base: HFTokenizer
     cuts_marks: bool
@@ -76,11 +92,13 @@ class Extender:
             )
         with explain_regex_errors(f"The pattern of {base.name}"):
             sample = text.sample(_MARKS_SAMPLE_BYTES, 0)
-            with_marks = keeping_marks(base, [chunk.text for chunk in sample.chunks()])
+            with_marks = _keeping_marks(base, [chunk.text for chunk in sample.chunks()])
             widened = with_marks if may_widen else None
-            words = _count_words(base, widened, text)
+            rules = base.fingerprint, widened and widened.__getstate__()
+            count = partial(_count_pre_tokens, base, widened)
+            words = sort_by_frequency(count_in_shards(text, count, rules, silent))
         # Unigram and WordPiece will drop some, and may need many to replace them.
-        candidates = find_candidates(base, words, limit if base.algorithm == "bpe" else 3 * limit)
+        candidates = _find_candidates(base, words, limit if base.algorithm == "bpe" else 3 * limit)
         return cls(base, with_marks is not None, widened, words, candidates)
 
     def extend(self, count: int) -> Extension:
@@ -92,7 +110,7 @@ class Extender:
         return Extension(self.base, tokenizer, tokens)
 
     def _choose(self, count: int) -> list[NewToken]:
-        """Without merges, a token that is only a step toward a longer one need not be kept."""
+        """Drop each token that is only a step toward a longer one, which only merges need."""
         tried = math.ceil(_SPARE_CANDIDATES * count)
         while len(used := self._most_used(self.candidates[:tried], count)) < count:
             if tried >= len(self.candidates):
@@ -123,29 +141,7 @@ def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
     return max((rank for rank, frequent in enumerate(is_frequent, 1) if frequent), default=0)
 
 
-def _count_words(
-    tokenizer: HFTokenizer, widened: PreTokenizer | None, text: Corpus
-) -> WordsByFrequency:
-    rules = tokenizer.fingerprint, widened and widened.__getstate__()
-    count = partial(_count_pre_tokens, tokenizer, widened)
-    return sort_by_frequency(count_in_shards(text, count, rules, silent))
-
-
-def _count_pre_tokens(
-    tokenizer: HFTokenizer, widened: PreTokenizer | None, text: Corpus
-) -> Counter[str]:
-    """Count what the pre-tokenizer cuts out. As in encoding, added tokens are taken out first."""
-    added = tokenizer.backend.get_added_tokens_decoder().values()
-    separators = regex.compile(r"\0|\L<added>", added=[token.content for token in added] or ["\0"])
-    words = Counter[str]()
-    for chunk in text.chunks(max_characters=4000):
-        for piece in separators.split(chunk.text):
-            words.update(tokenizer.pre_tokenize(piece, widened))
-    del words[""]
-    return words
-
-
-def keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer | None:
+def _keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer | None:
     """Return a pre-tokenizer that keeps marks with their letters, if the text needs one.
 
     It cuts text without combining marks exactly as the base's does.
@@ -171,20 +167,11 @@ def _widen(step: Any) -> Any:
             return step | {"pattern": {"Regex": widened}}
         case {"type": "ByteLevel", "use_regex": True, "add_prefix_space": has_prefix_space}:
             # After the split, ByteLevel would put its space before every word.
-            prefix_space = {
-                "type": "Metaspace",
-                "replacement": " ",
-                "prepend_scheme": "always",
-                "split": False,
-            }
-            split = {
-                "type": "Split",
-                "pattern": {"Regex": GPT2_PATTERN_WITH_MARKS},
-                "behavior": "Isolated",
-                "invert": False,
-            }
+            space = pre_tokenizers.Metaspace(" ", "always", split=False)
+            split = isolate(GPT2_PATTERN_WITH_MARKS)
+            before = pre_tokenizers.Sequence([space, *split] if has_prefix_space else split)
             byte_level = step | {"use_regex": False, "add_prefix_space": False}
-            return _sequence(*([prefix_space] if has_prefix_space else []), split, byte_level)
+            return _sequence(json.loads(before.__getstate__()), byte_level)
     return step
 
 
@@ -192,3 +179,104 @@ def _sequence(*steps: Any) -> dict[str, Any]:
     """Return the steps as one flat sequence."""
     flat = [inner for step in steps for inner in step.get("pretokenizers", [step])]
     return {"type": "Sequence", "pretokenizers": flat}
+
+
+def _count_pre_tokens(
+    tokenizer: HFTokenizer, widened: PreTokenizer | None, text: Corpus
+) -> Counter[str]:
+    """Count what the pre-tokenizer cuts out. As in encoding, added tokens are taken out first."""
+    added = tokenizer.backend.get_added_tokens_decoder().values()
+    separators = regex.compile(r"\0|\L<added>", added=[token.content for token in added] or ["\0"])
+    words = Counter[str]()
+    for chunk in text.chunks(max_characters=4000):
+        for piece in separators.split(chunk.text):
+            words.update(tokenizer.pre_tokenize(piece, widened))
+    del words[""]
+    return words
+
+
+def _find_candidates(base: HFTokenizer, words: WordsByFrequency, limit: int) -> list[NewToken]:
+    """Return the characters that `base` lacks and up to `limit` merges, the most needed first.
+
+    A token comes after those that it is made of, so any prefix of the list can be added.
+    """
+    characters = _missing_characters(base, words)
+    complete = add_to_vocabulary(base, characters) if characters else base
+    merged = _learn_merges(complete, _as_code_points(complete, words), limit)
+    if not base.fallback_bytes:  # These characters are lost, which is worse than being costly.
+        return [*characters, *merged]
+    return list(heapq.merge(characters, merged, key=attrgetter("count"), reverse=True))
+
+
+def _affixes(tokenizer: HFTokenizer) -> tuple[str, str]:
+    """Return what marks a token that continues a word, such as `##`, and one that ends a word."""
+    model = tokenizer.backend.model
+    names = "continuing_subword_prefix", "end_of_word_suffix"
+    prefix, suffix = (getattr(model, name, None) or "" for name in names)
+    return prefix, suffix
+
+
+def _missing_characters(base: HFTokenizer, words: WordsByFrequency) -> list[NewToken]:
+    prefix, suffix = _affixes(base)
+    counts = Counter[str]()
+    for word, count in words:
+        characters = [word[0], *(prefix + character for character in word[1:])]
+        characters[-1] += suffix
+        for character in characters:
+            counts[character] += count
+    # A line end that falls back to one byte has its token already.
+    return [
+        NewToken(text, count, (text,))
+        for text, count in counts.most_common()
+        if base.backend.token_to_id(text) is None
+        and not (base.fallback_bytes and len(text.encode()) == 1)
+    ]
+
+
+def _as_code_points(tokenizer: HFTokenizer, words: WordsByFrequency) -> WordsByFrequency:
+    """Tokenize the words, and cut them where the base itself would never have merged.
+
+    A SentencePiece-style tokenizer has no pre-tokenizer to say so, only merges that never cross a
+    space, and often none that join digits.
+    """
+    model = tokenizer.backend.model
+    has_words = all(" " not in word[1:] and "▁" not in word[1:] for word, _ in words)
+    keeps_digits_apart = not has_words and not any(
+        model.token_to_id(str(number)) for number in range(10, 100)
+    )
+
+    def spell(token: str, token_id: int) -> str:
+        is_apart = token_id == tokenizer.unknown_id or token_id in tokenizer.fallback_bytes
+        if is_apart or (keeps_digits_apart and token.isdigit()) or "\n" in token:
+            return "\0"
+        starts_word = not has_words and token.startswith(("▁", " "))
+        return ("\0" if starts_word else "") + chr(_FIRST_CODE_POINT + token_id)
+
+    runs = Counter[str]()
+    for word, count in words:
+        spelled = "".join(spell(token.value, token.id) for token in model.tokenize(word))
+        for run in _UNCUT_RUN.findall(spelled):
+            runs[run] += count
+    return runs.most_common()
+
+
+def _learn_merges(tokenizer: HFTokenizer, runs: WordsByFrequency, limit: int) -> list[NewToken]:
+    alphabet = sorted({*"".join(run for run, _ in runs)})
+    trainer = trainers.BpeTrainer(
+        vocab_size=len(alphabet) + limit, min_frequency=_MIN_COUNT, show_progress=False
+    )
+    trained = run_trainer(models.BPE(), trainer, runs)
+    merges = [*map(tuple, trained["merges"])]
+    counts = count_occurrences(trained["vocab"], merges, runs)
+    texts = {c: str(tokenizer.backend.id_to_token(ord(c) - _FIRST_CODE_POINT)) for c in alphabet}
+    prefix, taken, tokens = _affixes(tokenizer)[0], set[str](), []
+    for left, right in merges:
+        if left not in texts or right not in texts:
+            continue
+        text = texts[left] + texts[right].removeprefix(prefix)
+        # It may spell a special token, or one that the base cannot reach.
+        if text not in taken and tokenizer.backend.token_to_id(text) is None:
+            taken.add(texts.setdefault(left + right, text))
+            parts, count = tuple(map(texts.__getitem__, left + right)), counts[left + right]
+            tokens.append(NewToken(text, count, parts, (texts[left], texts[right])))
+    return tokens

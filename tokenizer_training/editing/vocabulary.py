@@ -1,4 +1,4 @@
-"""This module writes new tokens into a tokenizer's vocabulary, and keeps every old id."""
+"""Write new tokens into a tokenizer's vocabulary, and keep every old id."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ _COMPARED_CHARACTERS = 4
 
 @dataclass(frozen=True)
 class NewToken:
-    """This is a token that could be added, as the vocabulary would store it."""
+    """A token that could be added, as the vocabulary would store it."""
 
     text: str
     count: float

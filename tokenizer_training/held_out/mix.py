@@ -1,4 +1,4 @@
-"""This module gives each corpus its share of the training bytes, as `--mix` asks."""
+"""Give each corpus its share of the training bytes, as `--mix` sets it."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -19,17 +19,17 @@ _MIN_SHARE = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class MixedCorpus:
-    """This says how much of one corpus of a mix was trained on, and how the result does on it."""
+    """One corpus of a mix: how much of it was trained on, and how the result does on it."""
 
     name: str
     share: float
-    """The share of the training bytes that was asked for."""
+    """The requested share of the training bytes."""
     train_bytes: int
     """The size of its train split."""
     trained_bytes: int
     """The bytes of it that were trained on. Repeated text counts each time."""
     epochs: float
-    """This is below 1 if the corpus was sampled, and above 1 if it was repeated."""
+    """Below 1 if the corpus was sampled, and above 1 if it was repeated."""
     held_out_bytes: int = 0
     """The size of the text that it was measured on."""
     bytes_per_token: float | None = None
@@ -78,12 +78,9 @@ def sample_with_repeats(train: Corpus, max_bytes: int, seed: int) -> Corpus:
     if not train.shares:
         return train.sample(max_bytes, seed)
     total = min(max_bytes, train.bytes)
-    copies = np.concatenate(
-        [
-            _count_copies(source, round(share * total), seed)
-            for source, share in zip(train.by_source(), train.shares, strict=True)
-        ]
-    )
+    pairs = zip(train.by_source(), train.shares, strict=True)
+    by_source = [_count_copies(source, round(share * total), seed) for source, share in pairs]
+    copies = np.concatenate(by_source)
     return replace(train.where(copies > 0), copies=copies)
 
 

@@ -42,25 +42,9 @@ _SEQUENCE = re.compile(
 _Spans = tuple[NDArray[np.uint64], NDArray[np.intp]]
 
 
-def _has_words(text: str) -> bool:
-    return bool(_WORDS.search(text))
-
-
-def _is_not_sequence(text: str) -> bool:
-    """Rule out molecules and sequences, since related ones share spans without being copies."""
-    return _has_words(text) or not _SEQUENCE.fullmatch(text)
-
-
-def _is_record(text: str) -> bool:
-    """Rule out sequences, sentences and code, which share short spans without being copies."""
-    if _has_words(text):
-        return bool(_DIGIT.search(text)) and "\n" not in text.strip()
-    return not _SEQUENCE.fullmatch(text)
-
-
 @dataclass(frozen=True, eq=False)
 class TextHashes:
-    """`TextHashes` recognise a text, even edited or in another format. They hold none of it."""
+    """Hashes that recognise a text, even edited or in another format. They hold none of it."""
 
     passages: NDArray[np.uint64]
     anchors: NDArray[np.uint32]
@@ -175,7 +159,7 @@ def _repeated_records(query: Corpus, other: Corpus, only_earlier: bool) -> NDArr
 
 
 class _FoundSpans(NamedTuple):
-    """What was found of some passages. Each field after `rows` has an entry for every span."""
+    """The matches of some passages. Each field after `rows` has an entry for every span."""
 
     rows: NDArray[np.intp]
     text_ids: NDArray[np.intp]
@@ -220,6 +204,22 @@ def _look_up_spans(
         is_found = first_rows[places] < rows if only_earlier else counts > 0
         distinct_rows, text_ids = np.unique(rows, return_inverse=True)
         yield _FoundSpans(distinct_rows, text_ids, is_found, counts, first_rows[places])
+
+
+def _has_words(text: str) -> bool:
+    return bool(_WORDS.search(text))
+
+
+def _is_not_sequence(text: str) -> bool:
+    """Rule out molecules and sequences, since related ones share spans without being copies."""
+    return _has_words(text) or not _SEQUENCE.fullmatch(text)
+
+
+def _is_record(text: str) -> bool:
+    """Rule out sequences, sentences and code, which share short spans without being copies."""
+    if _has_words(text):
+        return bool(_DIGIT.search(text)) and "\n" not in text.strip()
+    return not _SEQUENCE.fullmatch(text)
 
 
 def _has_share(

@@ -1,4 +1,4 @@
-"""This module divides a corpus into train, validation and test splits.
+"""Divide a corpus into train, validation and test splits, and check that they are fit to use.
 
 A passage's split follows from its own hash, so neither a seed nor another file changes it.
 """
@@ -49,7 +49,7 @@ class HoldoutOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class SplitSizes:
-    """`SplitSizes` gives a corpus's name, its held-out share and the size of each split."""
+    """A corpus's name, its held-out share and the size of each split."""
 
     name: str
     holdout: float
@@ -82,7 +82,7 @@ class SplitSizes:
 
 @dataclass(frozen=True)
 class Splits:
-    """`Splits` holds the train, validation and test passages of a corpus.
+    """The train, validation and test passages of a corpus.
 
     The held-out splits that `read_splits` returns are fit to measure on.
     """
@@ -120,15 +120,6 @@ class Splits:
         return {"holdout": self.holdout, "validation": corpus, **given}
 
 
-def split_corpus(corpus: Corpus, holdout: float) -> Splits:
-    """Hold out the share `holdout` of the passages, half for validation and half for test."""
-    # The two take opposite ends of the range, so that a wider holdout only adds to each.
-    keys = corpus.index["split_key"] / 2**32
-    is_validation, is_test = keys < holdout / 2, keys >= 1 - holdout / 2
-    train = corpus.where(~is_validation & ~is_test)
-    return Splits(train, corpus.where(is_validation), corpus.where(is_test), holdout)
-
-
 def read_splits(
     corpora: Sequence[CorpusLike],
     reading: ReadOptions | None,
@@ -150,6 +141,15 @@ def read_splits(
     return splits
 
 
+def split_corpus(corpus: Corpus, holdout: float) -> Splits:
+    """Hold out the share `holdout` of the passages, half for validation and half for test."""
+    # The two take opposite ends of the range, so that a wider holdout only adds to each.
+    keys = corpus.index["split_key"] / 2**32
+    is_validation, is_test = keys < holdout / 2, keys >= 1 - holdout / 2
+    train = corpus.where(~is_validation & ~is_test)
+    return Splits(train, corpus.where(is_validation), corpus.where(is_test), holdout)
+
+
 def without_near_duplicates(splits: Splits) -> Splits:
     """Leave the passages that nearly repeat the train split out of the held-out splits."""
     validation, test = splits.as_assigned("validation"), splits.as_assigned("test")
@@ -162,15 +162,9 @@ def without_near_duplicates(splits: Splits) -> Splits:
         in_validation = in_test = find(replace(test, selected=validation.selected | test.selected))
     if splits.has_separate_validation:  # As in `score`, no option lets training text count.
         in_validation |= TextHashes.of(splits.train).find_in(validation)
-    return replace(
-        splits,
-        validation=validation.where(~in_validation),
-        test=test.where(~in_test),
-        near_duplicates={
-            "validation": validation.where(in_validation),
-            "test": test.where(in_test),
-        },
-    )
+    left_out = {"validation": validation.where(in_validation), "test": test.where(in_test)}
+    validation, test = validation.where(~in_validation), test.where(~in_test)
+    return replace(splits, validation=validation, test=test, near_duplicates=left_out)
 
 
 def without_text_of(corpus: Corpus, train: Corpus) -> Corpus:
@@ -179,18 +173,18 @@ def without_text_of(corpus: Corpus, train: Corpus) -> Corpus:
     return unseen.where(~find_near_duplicates(unseen, train))
 
 
-def _check_what_is_left(splits: Splits, progress: Progress) -> None:
-    if splits.has_separate_validation and not len(splits.validation):
-        raise UserError(
-            f"All of --validation {splits.validation.name} is training text, or nearly repeats it. "
-            "Give other text."
-        )
-    if sentence := split_sizes(splits).describe_near_duplicates():
-        progress(Note(sentence))
-    for name, left_out in splits.near_duplicates.items():
-        if len(left_out) and 0 < (size := splits.held_out(name).bytes) < _MIN_MEASURED_BYTES:
-            amount = f"Only {format_bytes(size)} of {name} text is left"
-            progress(Note(f"{amount}, so {name} scores are less certain than they look."))
+def split_sizes(splits: Splits) -> SplitSizes:
+    """Return the size of each split, for a result."""
+    return SplitSizes(
+        name=splits.train.name,
+        holdout=splits.holdout,
+        train_bytes=splits.train.bytes,
+        validation_bytes=splits.as_assigned("validation").bytes,
+        test_bytes=splits.as_assigned("test").bytes,
+        near_duplicate_bytes=sum(split.bytes for split in splits.near_duplicates.values()),
+        keeps_near_duplicates=splits.keeps_near_duplicates,
+        cuts=splits.train.cuts + (splits.validation.cuts if splits.has_separate_validation else ()),
+    )
 
 
 def _shares_of(corpora: Sequence[CorpusLike], mix: MixLike) -> tuple[float, ...]:
@@ -202,23 +196,6 @@ def _shares_of(corpora: Sequence[CorpusLike], mix: MixLike) -> tuple[float, ...]
             "one share for each CORPUS, in order. A folder or a quoted glob is one corpus."
         )
     return shares
-
-
-def _check_each_source(splits: Splits, progress: Progress) -> None:
-    for source in splits.train.by_source():
-        if not len(source):
-            raise UserError(
-                f"{source.name} has no training text to fill its share of --mix, because all of it "
-                "is held out. Add text to it, or lower --holdout."
-            )
-    for name, split in {"validation": splits.validation, "test": splits.test}.items():
-        sources = split.by_source() if split.shares and len(split) else []
-        if missing := join_names(source.name for source in sources if not len(source)):
-            effect = f"so {name} scores cover only the other corpora"
-            progress(Note(f"No {name} text comes from {missing}, {effect}."))
-        if scarce := join_names(s.name for s in sources if 0 < s.bytes < _MIN_MEASURED_BYTES):
-            amount = f"Under {format_bytes(_MIN_MEASURED_BYTES)} of {name} text comes from {scarce}"
-            progress(Note(f"{amount}, so {name} scores are less certain than they look."))
 
 
 def _hold_out(
@@ -255,15 +232,32 @@ def _hold_out(
     )
 
 
-def split_sizes(splits: Splits) -> SplitSizes:
-    """Return the size of each split, for a result."""
-    return SplitSizes(
-        name=splits.train.name,
-        holdout=splits.holdout,
-        train_bytes=splits.train.bytes,
-        validation_bytes=splits.as_assigned("validation").bytes,
-        test_bytes=splits.as_assigned("test").bytes,
-        near_duplicate_bytes=sum(split.bytes for split in splits.near_duplicates.values()),
-        keeps_near_duplicates=splits.keeps_near_duplicates,
-        cuts=splits.train.cuts + (splits.validation.cuts if splits.has_separate_validation else ()),
-    )
+def _check_what_is_left(splits: Splits, progress: Progress) -> None:
+    if splits.has_separate_validation and not len(splits.validation):
+        raise UserError(
+            f"All of --validation {splits.validation.name} is training text, or nearly repeats it. "
+            "Give other text."
+        )
+    if sentence := split_sizes(splits).describe_near_duplicates():
+        progress(Note(sentence))
+    for name, left_out in splits.near_duplicates.items():
+        if len(left_out) and 0 < (size := splits.held_out(name).bytes) < _MIN_MEASURED_BYTES:
+            amount = f"Only {format_bytes(size)} of {name} text is left"
+            progress(Note(f"{amount}, so {name} scores are less certain than they look."))
+
+
+def _check_each_source(splits: Splits, progress: Progress) -> None:
+    for source in splits.train.by_source():
+        if not len(source):
+            raise UserError(
+                f"{source.name} has no training text to fill its share of --mix, because all of it "
+                "is held out. Add text to it, or lower --holdout."
+            )
+    for name, split in {"validation": splits.validation, "test": splits.test}.items():
+        sources = split.by_source() if split.shares and len(split) else []
+        if missing := join_names(source.name for source in sources if not len(source)):
+            effect = f"so {name} scores cover only the other corpora"
+            progress(Note(f"No {name} text comes from {missing}, {effect}."))
+        if scarce := join_names(s.name for s in sources if 0 < s.bytes < _MIN_MEASURED_BYTES):
+            amount = f"Under {format_bytes(_MIN_MEASURED_BYTES)} of {name} text comes from {scarce}"
+            progress(Note(f"{amount}, so {name} scores are less certain than they look."))

@@ -1,1 +1,1 @@
-"""This package loads the tokenizers that `-t` names, and gives them all one interface."""
+"""Load the tokenizers that `-t` names, and give them all one interface."""

@@ -1,4 +1,4 @@
-"""This module loads a TOKENIZER argument: a path, a Hub id, a baseline, or a Python object."""
+"""Load a TOKENIZER argument: a path, a Hub id, a baseline, or a Python object."""
 
 import os
 import re

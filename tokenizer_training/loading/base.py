@@ -1,4 +1,4 @@
-"""These base classes are the interface to a tokenizer, whichever library it comes from."""
+"""The interface to a tokenizer, whichever library it comes from."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,21 +8,23 @@ from typing import NamedTuple
 from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.held_out.contamination import ContaminationIndex
 
+_RoundTrip = Callable[[list[str]], list["Encoded"]]
+
 
 class Token(NamedTuple):
-    """A token as people see it has `##` for a continuation, and `<e4>` for part of a character."""
+    """A token for display, with `##` for a continuation and `<e4>` for part of a character."""
 
     text: str
     id: int | None = None
 
 
 class Encoded(NamedTuple):
-    """This is the encoding of one chunk of text, with what it decodes back to."""
+    """The encoding of one chunk of text, with what it decodes back to."""
 
     ids: list[int]
     """A tokenizer without a vocabulary gives any numbers that tell its tokens apart."""
     spans: list[tuple[int, int]]
-    """The character offsets of each token. It may be empty if they were not asked for."""
+    """The character offsets of each token. It may be empty if they were not requested."""
     decoded: str
     is_exact: bool
     """Whether `decoded` equals the original text."""
@@ -30,7 +32,7 @@ class Encoded(NamedTuple):
 
 @dataclass(kw_only=True, eq=False)
 class AbstractTokenizer(ABC):
-    """Any tokenizer splits text into tokens. A rule-based one, such as spaCy's, has no ids."""
+    """Anything that splits text into tokens. A rule-based tokenizer, as spaCy's, has no ids."""
 
     name: str
     is_lossy_by_design: bool = False
@@ -62,7 +64,7 @@ class AbstractTokenizer(ABC):
 
 @dataclass(kw_only=True, eq=False)
 class VocabTokenizer(AbstractTokenizer):
-    """A tokenizer with a vocabulary turns text into ids and back. It never adds special tokens."""
+    """A tokenizer that turns text into ids and back. It never adds special tokens."""
 
     vocab_size: int
     algorithm: str
@@ -97,9 +99,6 @@ def readable_bytes(token: bytes) -> str:
     """Decode a token's bytes, and write any that are only part of a character as `<e4>`."""
     text = token.decode(errors="surrogateescape")
     return "".join(f"<{ord(c) - 0xDC00:02x}>" if "\udc80" <= c <= "\udcff" else c for c in text)
-
-
-_RoundTrip = Callable[[list[str]], list[Encoded]]
 
 
 def encode_with_prefix_space(

@@ -1,4 +1,4 @@
-"""This module wraps the tokenizers of tiktoken and spaCy, which serve as baselines."""
+"""Wrap the tokenizers of tiktoken and spaCy, which serve as baselines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, eq=False)
 class TiktokenTokenizer(VocabTokenizer):
-    """This wraps one of tiktoken's encodings."""
+    """One of tiktoken's encodings."""
 
     encoding: "tiktoken.Encoding"
 
@@ -58,18 +58,13 @@ class TiktokenTokenizer(VocabTokenizer):
         sizes = np.fromiter(map(len, self.encoding.decode_tokens_bytes(ids)), np.int64)
         characters_so_far = np.cumsum(np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80)
         ends = np.cumsum(sizes)
-        return list(
-            zip(
-                (characters_so_far[ends - sizes] - 1).tolist(),
-                characters_so_far[ends - 1].tolist(),
-                strict=True,
-            )
-        )
+        first, last = characters_so_far[ends - sizes] - 1, characters_so_far[ends - 1]
+        return list(zip(first.tolist(), last.tolist(), strict=True))
 
 
 @dataclass(kw_only=True, eq=False)
 class SpacyTokenizer(AbstractTokenizer):
-    """This wraps spaCy's rule-based tokenizer for a language."""
+    """A rule-based tokenizer of spaCy, for one language."""
 
     language: "spacy.language.Language"
 

@@ -1,4 +1,4 @@
-"""This module reads `tokenizer_config.json` and the files beside it, such as chat templates."""
+"""Read `tokenizer_config.json` and the files beside it, such as chat templates."""
 
 import json
 from pathlib import Path

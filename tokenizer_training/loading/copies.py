@@ -1,4 +1,4 @@
-"""This module saves a loaded tokenizer again, with what its class in transformers would imply."""
+"""Copy a tokenizer from an object or to a folder, with what its class in transformers implies."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,7 +23,7 @@ _USUAL_ROLES = {
 
 
 class TransformersTokenizer(Protocol):
-    """This stands for a tokenizer of `transformers`, which this package does not import."""
+    """A tokenizer of `transformers`, which this package does not import."""
 
     name_or_path: str
 
@@ -54,6 +54,16 @@ def load_object(label: str | None, source: Any) -> HFTokenizer:
     return HFTokenizer.wrap(name, backend, **fields)
 
 
+def implied_roles(tokenizer: HFTokenizer) -> dict[str, str]:
+    """Return a pretrained tokenizer's roles, with those that its class would name."""
+    defaults = {}
+    if tokenizer.roles == {"eos": END_OF_TEXT}:  # GPT-2's configuration names no token at all.
+        defaults = {"bos": END_OF_TEXT, "unk": END_OF_TEXT}
+    if len(frame := tokenizer.backend.encode("").tokens) == 2:
+        defaults = {"cls": frame[0], "sep": frame[1]}
+    return roles_to_save(tokenizer, defaults)
+
+
 def roles_to_save(tokenizer: HFTokenizer, defaults: Mapping[str, str]) -> dict[str, str]:
     """Return the special tokens by their roles, with `defaults` for those that it does not name."""
     usual = {_USUAL_ROLES[t]: t for t in tokenizer.special_tokens if t in _USUAL_ROLES}
@@ -67,6 +77,15 @@ def roles_to_save(tokenizer: HFTokenizer, defaults: Mapping[str, str]) -> dict[s
         if tokenizer.backend.token_to_id(token) is not None
     }
     return implied | named | tokenizer.roles
+
+
+def save_like_base(tokenizer: HFTokenizer, folder: Path) -> None:
+    """Save a pretrained model's tokenizer, so that it goes on giving that model the same inputs."""
+    backend, roles, settings = tokenizer.backend, implied_roles(tokenizer), dict(tokenizer.settings)
+    # BERT is told which text is the second.
+    if len(backend.encode("").ids) == 2 and any(backend.encode("", "").type_ids):
+        settings["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
+    save_with_roles(replace(tokenizer, settings=settings), folder, roles, tokenizer.max_length)
 
 
 def save_with_roles(
@@ -83,22 +102,3 @@ def save_with_roles(
         allow_special=not tokenizer.split_special_tokens,
         settings=tokenizer.settings,
     )
-
-
-def implied_roles(tokenizer: HFTokenizer) -> dict[str, str]:
-    """Return a pretrained tokenizer's roles, with those that its class would name."""
-    defaults = {}
-    if tokenizer.roles == {"eos": END_OF_TEXT}:  # GPT-2's configuration names no token at all.
-        defaults = {"bos": END_OF_TEXT, "unk": END_OF_TEXT}
-    if len(frame := tokenizer.backend.encode("").tokens) == 2:
-        defaults = {"cls": frame[0], "sep": frame[1]}
-    return roles_to_save(tokenizer, defaults)
-
-
-def save_like_base(tokenizer: HFTokenizer, folder: Path) -> None:
-    """Save a pretrained model's tokenizer, so that it goes on giving that model the same inputs."""
-    backend, roles, settings = tokenizer.backend, implied_roles(tokenizer), dict(tokenizer.settings)
-    # BERT is told which text is the second.
-    if len(backend.encode("").ids) == 2 and any(backend.encode("", "").type_ids):
-        settings["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
-    save_with_roles(replace(tokenizer, settings=settings), folder, roles, tokenizer.max_length)

@@ -1,4 +1,4 @@
-"""This module finds a tokenizer's files, on disk or on the Hub, and picks the loader for them."""
+"""Find a tokenizer's files, on disk or on the Hub, and pick the loader for them."""
 
 import re
 from contextlib import nullcontext, suppress
@@ -23,7 +23,7 @@ USUAL_NAMES = (
     *(TOKENIZER_FILE, VOCAB_JSON, MERGES_TXT, VOCAB_TXT, "tokenizer.model", "spiece.model"),
     *("spm.model", "sentencepiece.model", "sentencepiece.bpe.model"),
 )
-"""These names say nothing about a tokenizer, so it is named after its folder."""
+"""Names that say nothing about a tokenizer, which is then named after its folder."""
 FORMATS = (
     f"{TOKENIZER_FILE}, SentencePiece .model, .tiktoken file, {VOCAB_JSON} with {MERGES_TXT}, "
     f"or {VOCAB_TXT}"
@@ -33,7 +33,7 @@ _GIT_LFS_POINTER = b"version https://git-lfs"
 
 
 class NoTokenizerFileError(UserError):
-    """The repository exists, but has no tokenizer file of the kind that was asked for."""
+    """The error for a repository that exists, but has no tokenizer file of the requested kind."""
 
 
 def find_files(folder: Path) -> list[Path]:

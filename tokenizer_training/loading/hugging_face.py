@@ -1,4 +1,4 @@
-"""This module wraps tokenizers in the format of the `tokenizers` library."""
+"""Wrap tokenizers in the format of the `tokenizers` library."""
 
 import json
 import re
@@ -39,7 +39,7 @@ _NO_PREFIX_SPACE: dict[str, dict[str, object]] = {
 
 @dataclass(kw_only=True, eq=False)
 class HFTokenizer(VocabTokenizer):
-    """This wraps a `tokenizers.Tokenizer`, with what its `tokenizer_config.json` says of it."""
+    """A `tokenizers.Tokenizer`, with what its `tokenizer_config.json` says of it."""
 
     backend: Tokenizer
     roles: dict[str, str]
@@ -193,9 +193,9 @@ class HFTokenizer(VocabTokenizer):
         normalizer = self.backend.normalizer
         pre_tokenizer = self.backend.pre_tokenizer if other is None else other
         text = normalizer.normalize_str(text) if normalizer else text
-        return (
-            [word for word, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
-        )
+        if not pre_tokenizer:
+            return [text]
+        return [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
 
     def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]:
         self.backend.encode_special_tokens = not allow_special
@@ -281,9 +281,9 @@ def _narrow_byte_spans(
     ids: list[int], spans: list[tuple[int, int]], fallback_bytes: dict[int, int]
 ) -> list[tuple[int, int]]:
     """Give each byte token its own character. Unigram gives it a whole run of unknown ones."""
-    positions = (
-        [i for i, token in enumerate(ids) if token in fallback_bytes] if fallback_bytes else []
-    )
+    if not fallback_bytes:
+        return spans
+    positions = [i for i, token in enumerate(ids) if token in fallback_bytes]
     for (start, end), group in groupby(positions, spans.copy().__getitem__):
         run = list(group)
         # In UTF-8, each byte that does not have the form 10xxxxxx starts a character.

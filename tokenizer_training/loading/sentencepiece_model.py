@@ -1,4 +1,4 @@
-"""This module loads a SentencePiece `.model` file, with the `sentencepiece` library."""
+"""Load a SentencePiece `.model` file, and convert it to the `tokenizers` format."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _SPACE = "▁"
 
 @dataclass(kw_only=True, eq=False)
 class SentencePieceTokenizer(VocabTokenizer):
-    """This wraps a SentencePiece model. Its control symbols are its special tokens."""
+    """A SentencePiece model. Its control symbols are its special tokens."""
 
     processor: "SentencePieceProcessor"
     proto: Any

@@ -1,4 +1,4 @@
-"""This module loads a `.tiktoken` file, which has ranks but no split pattern or special tokens.
+"""Load a `.tiktoken` file, which has ranks but no split pattern or special tokens.
 
 `export` writes those into a JSON file beside it.
 """
@@ -12,13 +12,15 @@ from pathlib import Path
 
 import msgspec
 import regex
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Tokenizer, decoders, models
 
 from tokenizer_training.byte_alphabet import bytes_to_byte_level
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.loading.baselines import TiktokenTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer, merges_by_rank
 from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.training.algorithms.base import isolate, then_bytes
+from tokenizer_training.training.profiles import GPT2_PATTERN
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
@@ -34,29 +36,24 @@ PATTERNS = {
         rf"{_LEADING}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEADING}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
         r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
-    "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    "gpt2": GPT2_PATTERN,
 }
 _LINE = re.compile(rb"([A-Za-z0-9+/]*=*) (\d{1,7})\r?$", re.MULTILINE)
 _TOKENS_TO_FIT = 30_000
 
 
 @dataclass(frozen=True)
-class Settings:
-    """These are the arguments of `tiktoken.Encoding` besides the ranks."""
+class TiktokenSettings:
+    """The arguments of `tiktoken.Encoding` besides the ranks."""
 
     name: str
     pat_str: str
     special_tokens: dict[str, int]
 
 
-def settings_file(path: Path) -> Path:
-    """Return the file in which `export` keeps the settings of a file of ranks."""
-    return path.with_name(f"{path.name}.json")
-
-
 @dataclass(kw_only=True, eq=False)
 class TiktokenFile(TiktokenTokenizer):
-    """This wraps the encoding that is made of a file's ranks and a pattern."""
+    """An encoding that is made of a file's ranks and a pattern."""
 
     ranks: dict[bytes, int]
     pattern: str
@@ -70,18 +67,17 @@ class TiktokenFile(TiktokenTokenizer):
         """Convert it to the `tokenizers` format, in which a model's tokenizer is saved."""
         vocabulary = {bytes_to_byte_level(token): rank for token, rank in self.ranks.items()}
         merges = merges_by_rank(vocabulary)
-        backend = Tokenizer(
-            models.BPE(vocabulary | self.special_tokens, merges, ignore_merges=True)
-        )
+        model = models.BPE(vocabulary | self.special_tokens, merges, ignore_merges=True)
+        backend = Tokenizer(model)
         backend.add_special_tokens(list(self.special_tokens))
-        backend.pre_tokenizer = pre_tokenizers.Sequence(
-            [
-                pre_tokenizers.Split(Regex(self.pattern), "isolated"),
-                pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
-            ]
-        )
+        backend.pre_tokenizer = then_bytes(isolate(self.pattern))
         backend.decoder = decoders.ByteLevel()
         return HFTokenizer.wrap(self.name, backend, {}, note=self.note)
+
+
+def settings_file(path: Path) -> Path:
+    """Return the file in which `export` keeps the settings of a file of ranks."""
+    return path.with_name(f"{path.name}.json")
 
 
 def looks_like_ranks(content: bytes) -> bool:
@@ -98,11 +94,11 @@ def load(name: str, path: Path, content: bytes) -> TiktokenFile:
     ranks, note = _parse(path, content), None
     if (file := settings_file(path)).is_file():
         try:
-            settings = msgspec.json.decode(file.read_bytes(), type=Settings)
+            settings = msgspec.json.decode(file.read_bytes(), type=TiktokenSettings)
         except msgspec.DecodeError as error:
             raise UserError(f"{file} is damaged: {error}. Export it again, or delete it.") from None
     else:
-        settings = Settings(name, PATTERNS[known := _best_pattern(list(ranks))], {})
+        settings = TiktokenSettings(name, PATTERNS[known := _best_pattern(list(ranks))], {})
         note = f"Its file has no split pattern, so that of {known} is assumed: {settings.pat_str}"
     return TiktokenFile(
         name=name,
@@ -141,7 +137,7 @@ def _parse(path: Path, content: bytes) -> dict[bytes, int]:
 
 
 def _best_pattern(tokens: list[bytes]) -> str:
-    """No token crosses a boundary of its own pattern, so choose the one that cuts the fewest."""
+    """Choose the pattern that cuts the fewest tokens, since a token's own never cuts it."""
     sample = tokens[:: 1 + len(tokens) // _TOKENS_TO_FIT]
     texts = [text for token in sample if "\ufffd" not in (text := token.decode(errors="replace"))]
 

@@ -1,4 +1,4 @@
-"""This module loads the vocabulary files of GPT-2's and BERT's tokenizers, and of their kin.
+"""Load the vocabulary files of GPT-2's and BERT's tokenizers, and of their kin.
 
 These files do not say how text is normalized and pre-tokenized. In `transformers` the tokenizer's
 class does, so a class that is not known to do as GPT-2's or BERT's does is refused.
@@ -105,10 +105,6 @@ def _named_roles(config: dict[str, Any]) -> dict[str, str]:
     return dict(config["named_tokens"] | config["roles"])
 
 
-def _present(roles: dict[str, str], backend: Tokenizer) -> dict[str, str]:
-    return {role: token for role, token in roles.items() if backend.token_to_id(token) is not None}
-
-
 def _wrap(
     name: str, backend: Tokenizer, path: Path, usual_roles: dict[str, str], note: str | None
 ) -> HFTokenizer:
@@ -121,13 +117,12 @@ def _wrap(
                 f"{token_id}. Save or download them all again."
             )
     config = read_config(path.parent)
-    roles = config["roles"] = _present(usual_roles, backend) | _present(
-        _named_roles(config), backend
-    )
+    # A named token replaces the usual one only if the vocabulary has it.
+    listed = [*usual_roles.items(), *_named_roles(config).items()]
+    roles = {role: token for role, token in listed if backend.token_to_id(token) is not None}
     others = read_settings(path.parent).get("additional_special_tokens") or []
-    marked = {
-        token.content for token in backend.get_added_tokens_decoder().values() if token.special
-    }
+    added = backend.get_added_tokens_decoder().values()
+    marked = {token.content for token in added if token.special}
     special = dict.fromkeys([*roles.values(), *(t for t in others if isinstance(t, str))])
     backend.add_special_tokens([token for token in special if token not in marked])
-    return HFTokenizer.wrap(name, backend, **config, note=note)
+    return HFTokenizer.wrap(name, backend, **config | {"roles": roles}, note=note)

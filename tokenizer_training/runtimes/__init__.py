@@ -1,1 +1,1 @@
-"""This package knows which other runtimes can express a tokenizer, and in what form."""
+"""Find which other runtimes can express a tokenizer, and in what form."""

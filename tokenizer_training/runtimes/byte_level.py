@@ -1,4 +1,4 @@
-"""This module takes apart a byte-level BPE, which llama.cpp and tiktoken can both express."""
+"""Take apart a byte-level BPE, which llama.cpp and tiktoken can both express."""
 
 import json
 from typing import Any
@@ -10,7 +10,7 @@ from tokenizer_training.training.profiles import GPT2_PATTERN
 
 
 class UnsupportedError(Exception):
-    """A runtime cannot express a tokenizer. The message is a clause that says why."""
+    """The error of a runtime that cannot express a tokenizer. Its message is a clause on why."""
 
 
 def require_byte_level_bpe(tokenizer: HFTokenizer) -> None:

@@ -1,43 +1,63 @@
-"""This is the table of runtimes, which says which of them can use a tokenizer and why not."""
+"""Express a tokenizer as llama.cpp or tiktoken takes it, or say why a runtime cannot use it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from tokenizers.pre_tokenizers import PreTokenizer
 
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET, from_byte_level
 from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.baselines import TiktokenTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
-from tokenizer_training.runtimes import llama_cpp, tiktoken_encoding
-from tokenizer_training.runtimes.byte_level import UnsupportedError, list_steps
+from tokenizer_training.runtimes.byte_level import (
+    UnsupportedError,
+    list_steps,
+    require_byte_level_bpe,
+    split_patterns,
+    tokens_without_merges,
+)
+from tokenizer_training.training.profiles import (
+    BLOOM_PATTERN,
+    GPT2_PATTERN,
+    GPT2_PATTERN_WITH_MARKS,
+    PROFILES,
+    QWEN35_PATTERN,
+)
 
 TOKENIZERS_1, TIKTOKEN, LLAMA_CPP = "tokenizers 1.0", "tiktoken", "llama.cpp"
+_QWEN2_PATTERN = QWEN35_PATTERN.replace(r"[\p{L}\p{M}]", r"\p{L}").replace(r"\p{M}", "")
+_LLAMA3_PATTERN = _QWEN2_PATTERN.replace(r"|\p{N}|", r"|\p{N}{1,3}|")
+# A GGUF file holds no pattern, but only one of these names.
+_GGUF_NAMES = {
+    (GPT2_PATTERN,): "gpt-2",
+    (r"\p{N}", GPT2_PATTERN): "smollm",
+    (_QWEN2_PATTERN,): "qwen2",
+    (QWEN35_PATTERN,): "qwen35",
+    (_LLAMA3_PATTERN,): "dbrx",
+    (BLOOM_PATTERN,): "bloom",
+}
+_NAMES_THAT_IGNORE_MERGES = {"dbrx": "llama-bpe"}
+_PATTERNS_THAT_MATCH_ALL_TEXT = {
+    GPT2_PATTERN_WITH_MARKS,
+    *(pattern for patterns in _GGUF_NAMES for pattern in patterns),
+    *(profile.pattern for profile in PROFILES.values()),
+} - {BLOOM_PATTERN, r"\p{N}"}
+# A recommendation asks about each tokenizer several times, and an answer reads all its merges.
+_known_obstacles = WeakKeyDictionary[HFTokenizer, dict[str, str | None]]()
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """This is a runtime that `--runtime` takes. A function raises `UnsupportedError` to refuse."""
+    """A runtime that `--runtime` takes. Its functions raise `UnsupportedError` to refuse."""
 
     express: Callable[[HFTokenizer], object]
     express_pre_tokenizer: Callable[[PreTokenizer], object]
     choose_profile: Callable[[str, bool], str]
-    """It takes a profile and whether the text has marks, and gives the nearest that it has."""
-
-
-RUNTIMES = {
-    TIKTOKEN: Runtime(
-        tiktoken_encoding.to_encoding,
-        tiktoken_encoding.single_pattern,
-        tiktoken_encoding.choose_profile,
-    ),
-    LLAMA_CPP: Runtime(llama_cpp.find_name, llama_cpp.pre_tokenizer_name, llama_cpp.choose_profile),
-}
-
-
-# A recommendation asks about each tokenizer several times, and an answer reads all its merges.
-_known_obstacles = WeakKeyDictionary[HFTokenizer, dict[str, str | None]]()
+    """A function from a profile, and whether the text has marks, to the nearest that it has."""
 
 
 def find_obstacles(tokenizer: HFTokenizer) -> dict[str, str | None]:
@@ -69,3 +89,85 @@ def list_runtimes(tokenizer: AbstractTokenizer) -> list[str]:
     if not isinstance(tokenizer, HFTokenizer):
         return []
     return ["transformers", *(name for name, why in find_obstacles(tokenizer).items() if not why)]
+
+
+def find_name(tokenizer: HFTokenizer) -> str:
+    """Return the tokenizer's `tokenizer.ggml.pre`, or raise `UnsupportedError`."""
+    require_byte_level_bpe(tokenizer)
+    name = _gguf_pre_tokenizer(tokenizer.backend.pre_tokenizer)
+    if not tokenizer.merges:
+        raise UnsupportedError("it has no merges, and llama.cpp needs at least one")
+    before, after = tokenizer.added_around_text
+    if len(before) > 1 or after not in ([], [tokenizer.role_id("eos")]):
+        raise UnsupportedError("it adds more to a text than BOS and EOS")
+    model: Any = tokenizer.backend.model
+    if not model.ignore_merges:
+        return name
+    if name not in _NAMES_THAT_IGNORE_MERGES and tokens_without_merges(tokenizer):
+        raise UnsupportedError("it has tokens that no merge makes")
+    return _NAMES_THAT_IGNORE_MERGES.get(name, name)
+
+
+def _gguf_pre_tokenizer(pre_tokenizer: PreTokenizer | None) -> str:
+    """Return llama.cpp's name for a pre-tokenizer, or raise `UnsupportedError`."""
+    if (name := _GGUF_NAMES.get(split_patterns(pre_tokenizer))) is None:
+        raise UnsupportedError("its pre-tokenizer is not one that llama.cpp is known to have")
+    return name
+
+
+def _llama_cpp_profile(profile: str, has_marks: bool) -> str:
+    """Return the profile that llama.cpp has and that best suits text of the given profile."""
+    if profile in ("smiles", "selfies", "chemistry", "bloom"):
+        return "bloom"
+    return "qwen35" if has_marks or profile in ("code", "qwen35") else "text"
+
+
+@dataclass(frozen=True)
+class TiktokenEncoding:
+    """The arguments of `tiktoken.Encoding`."""
+
+    pat_str: str
+    mergeable_ranks: dict[bytes, int]
+    special_tokens: dict[str, int]
+
+
+def to_encoding(tokenizer: HFTokenizer) -> TiktokenEncoding:
+    """Return the tokenizer as tiktoken takes it, or raise `UnsupportedError`."""
+    require_byte_level_bpe(tokenizer)
+    pattern = _single_pattern(tokenizer.backend.pre_tokenizer)
+    added, vocabulary = tokenizer.backend.get_added_tokens_decoder(), tokenizer.backend.get_vocab()
+    if plain := [token.content for token in added.values() if not token.special]:
+        raise UnsupportedError(f"{plain[0]!r} is an added token, but not a special one")
+    if missing := sum(byte not in vocabulary for byte in BYTE_ALPHABET):
+        raise UnsupportedError(f"it has no token for {missing} of the 256 bytes")
+    merged = dict.fromkeys(vocabulary[left + right] for left, right in tokenizer.merges)
+    if any(earlier > later for earlier, later in pairwise(merged)):
+        raise UnsupportedError("its ids are not in the order of its merges, and ranks must be")
+    ids = sorted((token_id, token) for token, token_id in vocabulary.items())
+    return TiktokenEncoding(
+        pattern,
+        {from_byte_level(token): token_id for token_id, token in ids if token_id not in added},
+        {token.content: token_id for token_id, token in added.items()},
+    )
+
+
+def _single_pattern(pre_tokenizer: PreTokenizer | None) -> str:
+    """Return the one pattern that cuts text as the pre-tokenizer does, or raise."""
+    pattern, *others = split_patterns(pre_tokenizer) or [r"[\s\S]+"]
+    if others:
+        raise UnsupportedError("its pre-tokenizer applies several patterns, and tiktoken only one")
+    if pattern in _PATTERNS_THAT_MATCH_ALL_TEXT:
+        return pattern
+    # tiktoken drops the text between matches, where `tokenizers` makes a word of it.
+    return rf"(?:{pattern})|(?:(?!{pattern})[\s\S])+"
+
+
+def _tiktoken_profile(profile: str, has_marks: bool) -> str:
+    """Return the profile with one pattern that best suits text of the given profile."""
+    return "chemistry" if profile == "smiles" else profile
+
+
+RUNTIMES = {
+    TIKTOKEN: Runtime(to_encoding, _single_pattern, _tiktoken_profile),
+    LLAMA_CPP: Runtime(find_name, _gguf_pre_tokenizer, _llama_cpp_profile),
+}

@@ -1,1 +1,1 @@
-"""This package handles what goes to disk: fingerprints, provenance, outputs and the cache."""
+"""Handle what goes to disk: fingerprints, provenance, atomic writes, the cache and upgrades."""

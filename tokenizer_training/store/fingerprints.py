@@ -1,4 +1,7 @@
-"""This module hashes content. Its fingerprints guard against staleness, not against tampering."""
+"""Hash values and files, and sign a card with its hash to show whether it has been edited.
+
+Fingerprints guard against staleness, not against tampering.
+"""
 
 import hashlib
 import re
@@ -22,11 +25,6 @@ def file_fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
-def _without_checksum(card: str) -> str:
-    """Return the text to hash. Line ends are normalised, since Git and editors change them."""
-    return _CHECKSUM.sub("\n", card.replace("\r\n", "\n")).rstrip() + "\n"
-
-
 def with_checksum(card: str) -> str:
     """Return the card with an up-to-date checksum comment at its end."""
     text = _without_checksum(card)
@@ -46,3 +44,8 @@ def has_checksum(path: Path) -> bool:
 def is_edited(path: Path) -> bool:
     """Return whether the file exists, and the user wrote or edited it."""
     return path.exists() and not has_valid_checksum(path.read_bytes().decode(errors="replace"))
+
+
+def _without_checksum(card: str) -> str:
+    """Return the text to hash. Line ends are normalised, since Git and editors change them."""
+    return _CHECKSUM.sub("\n", card.replace("\r\n", "\n")).rstrip() + "\n"

@@ -1,4 +1,4 @@
-"""Write files and folders atomically, and say which folder is full if that fails."""
+"""Write files, folders and saved results atomically, and say which folder is full if any is."""
 
 import shutil
 import tempfile

@@ -1,4 +1,4 @@
-"""This module defines `provenance.json`, which says what a folder holds and how it was made."""
+"""Define `provenance.json`, which says what a folder holds and how it was made."""
 
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -19,7 +19,7 @@ _OPTIONAL_SETTINGS = dict.fromkeys(["mix", "from", "keep_near_duplicates"])
 
 @dataclass(frozen=True)
 class SourceRecord:
-    """A `SourceRecord` gives a corpus's short name (never its path) and its text's fingerprint."""
+    """A corpus's short name (never its path) and its text's fingerprint."""
 
     name: str
     fingerprint: str
@@ -29,7 +29,7 @@ class SourceRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
-    """A `Provenance` records an output's settings, sources, result and file fingerprints."""
+    """An output's settings, sources, result and file fingerprints."""
 
     generator: str = "subwordlab"
     format_version: int = FORMAT_VERSION

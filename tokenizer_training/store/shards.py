@@ -1,4 +1,4 @@
-"""This module builds a large job's shards on all cores. Each is cached, so a job can resume."""
+"""Build a large job's shards on all cores. Each is cached, so a job can resume."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -16,7 +16,7 @@ _REMEDY = "The same command goes on from the shards that are finished."
 
 
 class Shard(NamedTuple):
-    """A `Shard` is a part of a job, which `build` does into a folder. It must pickle."""
+    """A part of a job, which `build` does into a folder. It must pickle."""
 
     key: str
     bytes: int

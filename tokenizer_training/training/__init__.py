@@ -1,1 +1,1 @@
-"""This package counts the words of a corpus, trains tokenizers on them, and saves those."""
+"""Count the words of a corpus, train tokenizers on them, and save those."""

@@ -1,4 +1,4 @@
-"""This module counts the words that a pre-tokenizer finds, faster than running it on all text."""
+"""Count a corpus's words in cached shards, pre-tokenizing each distinct fragment only once."""
 
 import math
 import unicodedata
@@ -59,15 +59,6 @@ def count_in_shards(
     return words
 
 
-def _save_counts(count: Callable[[Corpus], Counter[str]], corpus: Corpus, folder: Path) -> None:
-    (folder / _COUNTS_FILE).write_bytes(msgspec.msgpack.encode(dict(count(corpus))))
-
-
-def _count_passages(algorithm: Algorithm, corpus: Corpus) -> Counter[str]:
-    texts = (text for _, batch in corpus.passages(with_copies=True) for text in batch)
-    return count_pre_tokens(texts, algorithm)
-
-
 def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]:
     """Count the words that the algorithm's normalizer and pre-tokenizer make of the texts."""
     normalizer, pre_tokenizer = algorithm.normalizer(), algorithm.pre_tokenizer(for_training=True)
@@ -83,7 +74,7 @@ def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]
         # `regex` finds the same words four times as fast, since it does not track their offsets.
         # It knows a later Unicode than Oniguruma, so the newest characters take the slow way.
         too_new: WordsByFrequency = []
-        fragments = _divert_unassigned(count_fragments(texts), too_new)
+        fragments = _divert_unassigned(_count_fragments(texts), too_new)
         matches = _count_words(fragments, regex.compile(algorithm.word_pattern).findall)
         long = [(w, matches.pop(w)) for w in [*matches] if len(w) > rules.max_word_characters]
         matches.update(_count_words(long, regex.compile(rules.capped_word).findall))
@@ -94,7 +85,7 @@ def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]
     needs_whole_texts = (
         algorithm.split_pattern or rules.is_published or (normalizer and rules.pattern)
     )
-    counted = ((text, 1) for text in texts) if needs_whole_texts else count_fragments(texts)
+    counted = ((text, 1) for text in texts) if needs_whole_texts else _count_fragments(texts)
     with explain_regex_errors(f"The pattern {algorithm.split_pattern!r}"):
         return _count_words(counted, pre_tokenize)
 
@@ -110,6 +101,15 @@ def sort_by_frequency(words: Counter[str]) -> WordsByFrequency:
     hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, words)), np.uint64)
     order, items = np.lexsort([hashes, -np.fromiter(words.values(), np.int64)]), [*words.items()]
     return [items[place] for place in order.tolist()]
+
+
+def _save_counts(count: Callable[[Corpus], Counter[str]], corpus: Corpus, folder: Path) -> None:
+    (folder / _COUNTS_FILE).write_bytes(msgspec.msgpack.encode(dict(count(corpus))))
+
+
+def _count_passages(algorithm: Algorithm, corpus: Corpus) -> Counter[str]:
+    texts = (text for _, batch in corpus.passages(with_copies=True) for text in batch)
+    return count_pre_tokens(texts, algorithm)
 
 
 def _count_words(
@@ -139,7 +139,7 @@ def _divert_unassigned(
             too_new.append((text, count))
 
 
-def count_fragments(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
+def _count_fragments(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
     """Yield texts with counts, which together have the same words as `texts`."""
     from pyarrow import compute
 

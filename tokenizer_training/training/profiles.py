@@ -1,4 +1,4 @@
-"""A profile holds the pre-tokenization rules for a domain, such as code, DNA or SMILES.
+"""Detect a text's domain, such as code, DNA or SMILES, and give its pre-tokenization rules.
 
 Patterns are in the syntax of Oniguruma, which `tokenizers` uses. Ours must split wherever white
 space follows other text, because words are counted on that assumption. None may split a letter
@@ -14,7 +14,7 @@ import regex
 
 @dataclass(frozen=True)
 class Profile:
-    """A profile says how to recognize the text of a domain, and how to pre-tokenize it."""
+    """The rules by which to recognize the text of a domain, and to pre-tokenize it."""
 
     matches: Callable[[str], bool]
     """Whether a passage looks like this domain."""

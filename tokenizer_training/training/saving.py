@@ -1,4 +1,4 @@
-"""This module writes the files from which `AutoTokenizer` loads a tokenizer as it was trained."""
+"""Write the files from which `AutoTokenizer` loads a tokenizer as it was trained."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,8 +1,8 @@
-"""This module trains tokenizers: it counts words, checks the settings, and runs each algorithm."""
+"""Train tokenizers: count words, check the settings, and run each algorithm."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import regex
@@ -52,11 +52,10 @@ def train_all(
 
     If the trainers run in other processes, this one calls `meanwhile` while it waits for them.
     """
-    words = _count_words(list(sizes), corpus, progress)
+    words = _count_words(sizes, corpus, progress)
     # The largest alphabet is checked first, so that an error names a size that suits them all.
-    for algorithm in sorted(
-        sizes, key=lambda algorithm: -len(algorithm.alphabet(words[algorithm]))
-    ):
+    alphabet_sizes = {algorithm: len(algorithm.alphabet(words[algorithm])) for algorithm in sizes}
+    for algorithm in sorted(sizes, key=alphabet_sizes.__getitem__, reverse=True):
         _check_settings(algorithm, words[algorithm], sizes[algorithm])
     # Training each size is the slowest work, so it starts first.
     tasks = (
@@ -81,14 +80,35 @@ def train_all(
     return trained
 
 
-def _import_trainers(_: Progress) -> None:
-    """Do nothing. To unpickle this function, a worker imports this module."""
-
-
 def train_here(algorithm: Algorithm, size: int, corpus: Corpus) -> str:
     """Train one tokenizer in this process, which is quicker for a small corpus."""
     (data,) = training_data(algorithm, count_corpus(corpus, algorithm, silent), [size])
     return _train(algorithm, data, silent)[algorithm, size]
+
+
+def training_data(
+    algorithm: Algorithm, words: Counter[str], sizes: Sequence[int]
+) -> list[TrainingData]:
+    """Return the input of each training that the sizes need. Those can run in parallel."""
+    alphabet = algorithm.alphabet(words)
+    if not algorithm.takes_vocab_size:
+        return [TrainingData(sort_by_frequency(words), alphabet, {0: []})]
+    atom_counts = _count_atoms(algorithm, words)
+    atoms = _rank_atoms(algorithm, atom_counts)
+    reserved = len(alphabet) + len(algorithm.special_tokens)
+    required = {size: atoms[: int(_REQUIRED_SHARE * (size - reserved))] for size in sizes}
+    # Atoms are added whole. Learning them too would spend tokens on halves such as `[C@`.
+    others = sort_by_frequency(words)
+    if atom_counts:
+        others = [(word, count) for word, count in others if word not in atom_counts]
+    others = most_frequent(others, _MAX_CHARACTERS)
+    if _trains_each_size(algorithm):
+        return [TrainingData(others, alphabet, {size: required[size]}) for size in sizes]
+    return [TrainingData(others, alphabet, required)]
+
+
+def _import_trainers(_: Progress) -> None:
+    """Do nothing. To unpickle this function, a worker imports this module."""
 
 
 def _train(
@@ -101,7 +121,7 @@ def _train(
 
 
 def _count_words(
-    algorithms: Sequence[Algorithm], corpus: Corpus, progress: Progress
+    algorithms: Iterable[Algorithm], corpus: Corpus, progress: Progress
 ) -> dict[Algorithm, Counter[str]]:
     """Count only once for algorithms that normalize and pre-tokenize in the same way."""
     words, counts_by_steps = {}, {}
@@ -114,7 +134,7 @@ def _count_words(
 
 
 def _check_settings(algorithm: Algorithm, words: Counter[str], sizes: Sequence[int]) -> None:
-    """The stock trainers silently exceed too small a size, and save nonsense for no words."""
+    """Raise for no words or too small a size, which the stock trainers silently accept."""
     if not words:
         raise UserError(f"No word is left for {algorithm.name} to train on. Try --style lossless.")
     for token in algorithm.special_token:
@@ -149,27 +169,6 @@ def _check_special_token(
         raise UserError(
             f"{option} {token!r} could also be an ordinary token. Try a form such as <|name|>."
         )
-
-
-def training_data(
-    algorithm: Algorithm, words: Counter[str], sizes: Sequence[int]
-) -> list[TrainingData]:
-    """Return the input of each training that the sizes need. Those can run in parallel."""
-    alphabet = algorithm.alphabet(words)
-    if not algorithm.takes_vocab_size:
-        return [TrainingData(sort_by_frequency(words), alphabet, {0: []})]
-    atom_counts = _count_atoms(algorithm, words)
-    atoms = _rank_atoms(algorithm, atom_counts)
-    reserved = len(alphabet) + len(algorithm.special_tokens)
-    required = {size: atoms[: int(_REQUIRED_SHARE * (size - reserved))] for size in sizes}
-    # Atoms are added whole. Learning them too would spend tokens on halves such as `[C@`.
-    others = sort_by_frequency(words)
-    if atom_counts:
-        others = [(word, count) for word, count in others if word not in atom_counts]
-    others = most_frequent(others, _MAX_CHARACTERS)
-    if _trains_each_size(algorithm):
-        return [TrainingData(others, alphabet, {size: required[size]}) for size in sizes]
-    return [TrainingData(others, alphabet, required)]
 
 
 def _trains_each_size(algorithm: Algorithm) -> bool:

@@ -16,10 +16,10 @@ def test_random_letters_cost_their_entropy_unless_the_compressor_was_primed_with
 
 
 @pytest.mark.parametrize("size", [1000, 4000])
-def test_little_text_after_a_large_primer_costs_its_entropy(size):
-    (primer,) = read_corpora([[letters("ACGT", 200_000, seed=99)]])
+def test_little_text_after_a_large_prefix_costs_its_entropy(size):
+    (prefix,) = read_corpora([[letters("ACGT", 200_000, seed=99)]])
     for text in read_corpora([[letters("ACGT", size, seed)] for seed in range(4)]):
-        compressed = best_compressor(text, primer)
+        compressed = best_compressor(text, prefix)
         assert 2 < compressed.bits_per_byte < 2.3 and compressed.is_sound
 
 

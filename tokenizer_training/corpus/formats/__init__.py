@@ -1,4 +1,4 @@
-"""This package holds the table of file formats. A new format is a reader and one entry here."""
+"""The table of file formats. A new format is a reader and one entry here."""
 
 import json
 import re
@@ -21,7 +21,7 @@ from tokenizer_training.corpus.input_file import START_CHARACTERS, Document, Inp
 
 @dataclass(frozen=True)
 class Format:
-    """A `Format` says how to recognise one type of file, and how to read its documents."""
+    """The marks by which to recognise one type of file, and the reader of its documents."""
 
     read: Callable[[InputFile], Iterable[Document]]
     suffixes: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""This module reads tables that have typed columns: Parquet, Arrow, data sets and DataFrames."""
+"""Read tables that have typed columns: Parquet, Arrow, data sets and DataFrames."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -72,13 +72,11 @@ def read_batches(
     needed = {*CHAT_FIELDS, *TURN_FIELDS, *(path[0] for path in paths)}
     names = [name for name in sample[0] if name in needed]
     records = (row for batch in chain(first_batches, remaining) for row in _rows(batch, names))
-    yield from read_records(
-        enumerate(records, 1),
-        paths,
-        options,
-        notes.turns,
-        lambda number, problem: notes.bad_record(name, f"row {number} {problem}"),
-    )
+
+    def on_bad_record(number: int, problem: str) -> None:
+        notes.bad_record(name, f"row {number} {problem}")
+
+    yield from read_records(enumerate(records, 1), paths, options, notes.turns, on_bad_record)
 
 
 def _extend_sample(sample: list[dict[str, object]], batch: Any, name: str) -> bool:
@@ -213,9 +211,8 @@ def _safe_batch_rows(strings: Iterable[Any]) -> int:
     for chunk in strings:
         size = max(1, chunk.total_uncompressed_size)
         is_ordinary = size < _MAX_ORDINARY_RATIO * chunk.total_compressed_size
-        rows = min(
-            rows, max(_MAX_BATCH_BYTES // size, _MIN_ORDINARY_BATCH_ROWS if is_ordinary else 1)
-        )
+        least = _MIN_ORDINARY_BATCH_ROWS if is_ordinary else 1
+        rows = min(rows, max(_MAX_BATCH_BYTES // size, least))
     return rows
 
 

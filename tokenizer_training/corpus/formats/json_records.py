@@ -1,4 +1,4 @@
-"""This module reads JSON and JSON Lines. A number keeps the digits that it was written with."""
+"""Read JSON and JSON Lines. A number keeps the digits that it was written with."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -54,10 +54,8 @@ def read_json(file: InputFile, field: str | None = None) -> Iterator[str]:
 def _parse_lines(file: InputFile) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(file.lines(), 1):
         try:
-            yield (
-                number,
-                None if line.isspace() else decode_json(line, f"{file.name}: line {number}"),
-            )
+            record = None if line.isspace() else decode_json(line, f"{file.name}: line {number}")
+            yield number, record
         except json.JSONDecodeError as error:
             file.bad_record(number, f"is not JSON ({_describe_error(error)})")
 

@@ -1,4 +1,4 @@
-"""This module finds the text in nested JSON and Arrow records, by paths of field names."""
+"""Find the text in nested JSON and Arrow records, by paths of field names."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -21,7 +21,7 @@ FieldPath = tuple[str, ...]
 
 
 class BadField(Exception):
-    """This error says that a record has no usable text. Its message completes "line 3 ..."."""
+    """The error for a record without usable text. Its message completes "line 3 ..."."""
 
 
 class _MissingField(BadField):
@@ -171,10 +171,8 @@ def _leaves(
             if is_content:
                 yield from (((*path, key), str(text), value) for text in split_content(item)[0])
             # The names, arguments and image addresses in a chat do not compete with its text.
-            is_in_chat = is_content or (
-                path and content and not isinstance(value.get(content), dict)
-            )
-            if with_turn_fields or not is_in_chat:
+            is_in_turn = path and content and not isinstance(value.get(content), dict)
+            if with_turn_fields or not (is_content or is_in_turn):
                 yield from _leaves(item, (*path, str(key)), with_turn_fields=with_turn_fields)
     elif isinstance(value, list):
         items = value[:SAMPLE_ROWS] or [None]

@@ -1,4 +1,4 @@
-"""This module reads plain text: as one document, as documents between separators, or by line."""
+"""Read running text: plain files, whole or by line, CoNLL-U, and WikiExtractor's output."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ from xml.sax.saxutils import unescape
 from tokenizer_training.corpus.input_file import START_CHARACTERS, Document, InputFile
 from tokenizer_training.corpus.options import ReadOptions
 
+CONLLU_START = r"(?:#.*\n|\s*\n)*1(?:-\d+)?(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}(?:\n|\Z)"
+WIKIEXTRACTOR_START = r'\s*<doc id="[^"\n]*".* title=".*>[ \t]*\n'
 _MAX_INDENT = 100
 _MARKUP_SUFFIXES = {
     **dict.fromkeys((".sdf", ".sd", ".mol", ".mol2", ".pdb", ".cif"), "a structure file"),
@@ -29,8 +31,6 @@ _MARKUP_STARTS = {
 }
 _CONLLU_COLUMNS = 10
 _WORD_ID = re.compile(r"(\d+)(?:([-.])(\d+))?")
-CONLLU_START = r"(?:#.*\n|\s*\n)*1(?:-\d+)?(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}(?:\n|\Z)"
-WIKIEXTRACTOR_START = r'\s*<doc id="[^"\n]*".* title=".*>[ \t]*\n'
 
 
 def read_text(file: InputFile) -> Iterator[Document]:
@@ -40,22 +40,6 @@ def read_text(file: InputFile) -> Iterator[Document]:
         return
     for _, group in groupby(_numbered_blocks(file, file.options.separator_line), itemgetter(0)):
         yield (block for _, block in group)
-
-
-def read_lines(file: InputFile) -> Iterator[str]:
-    """Yield each line. A separator line is empty, so that later lines keep their numbers."""
-    separator = file.options.separator_line
-    with file.text(newline="") as text:
-        start = text.read(START_CHARACTERS)
-    # A stray carriage return is no line end, or else translations would fall out of step.
-    lines = file.lines("\n" if start.count("\r") <= 3 * start.count("\n") else None)
-    return ("" if line.strip() == separator else line.rstrip("\r\n") for line in lines)
-
-
-def find_markup(file: InputFile) -> str | None:
-    """Return the kind of structured file that this is, such as "HTML", or None if it is plain."""
-    by_content = (kind for kind, start in _MARKUP_STARTS.items() if re.match(start, file.start))
-    return _MARKUP_SUFFIXES.get(file.suffix) or next(by_content, None)
 
 
 def _numbered_blocks(file: InputFile, separator: str) -> Iterator[tuple[int, str]]:
@@ -87,6 +71,22 @@ def _numbered_blocks(file: InputFile, separator: str) -> Iterator[tuple[int, str
     elif separator != ReadOptions.separator:
         file.note(f"no line is {separator or 'empty'}, so --separator has no effect")
     yield 0, ""  # An empty file counts as an empty record.
+
+
+def read_lines(file: InputFile) -> Iterator[str]:
+    """Yield each line. A separator line is empty, so that later lines keep their numbers."""
+    separator = file.options.separator_line
+    with file.text(newline="") as text:
+        start = text.read(START_CHARACTERS)
+    # A stray carriage return is no line end, or else translations would fall out of step.
+    lines = file.lines("\n" if start.count("\r") <= 3 * start.count("\n") else None)
+    return ("" if line.strip() == separator else line.rstrip("\r\n") for line in lines)
+
+
+def find_markup(file: InputFile) -> str | None:
+    """Return the kind of structured file that this is, such as "HTML", or None if it is plain."""
+    by_content = (kind for kind, start in _MARKUP_STARTS.items() if re.match(start, file.start))
+    return _MARKUP_SUFFIXES.get(file.suffix) or next(by_content, None)
 
 
 def read_conllu(file: InputFile) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""This module reads the sequences of FASTA, FASTQ, GenBank and SMILES files, and nothing else."""
+"""Read the sequences of FASTA, FASTQ, GenBank and SMILES files, and nothing else."""
 
 import io
 import re

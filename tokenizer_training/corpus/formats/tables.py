@@ -1,4 +1,4 @@
-"""This module finds a table's title rows, header and text column, from its first rows."""
+"""Find a table's title rows, header and text column, from its first rows."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ _HEADER_WORDS = {
 
 @dataclass(frozen=True)
 class Layout:
-    """A `Layout` says where a table's data begins, and which columns hold the text."""
+    """The row at which a table's data begins, and the columns that hold the text."""
 
     title_rows: int
     """Blank rows are not counted."""
@@ -75,7 +75,7 @@ class Layout:
 
 
 class TableHead:
-    """A `TableHead` is the first rows of a table. Its `rows` leave out the blank ones."""
+    """The first rows of a table. Its `rows` leave out the blank ones."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = [row for row in rows if not is_blank(row)]

@@ -33,10 +33,9 @@ def read(file: InputFile) -> Iterator[str]:
             if record.raw_stream.limit:
                 file.bad_record(number, "is cut short", "record")
                 continue
+            encoding = "utf-8" if record.rec_type == "conversion" else _encoding(content)
             try:
-                text = content.decode(
-                    "utf-8" if record.rec_type == "conversion" else _encoding(content)
-                )
+                text = content.decode(encoding)
             except UnicodeDecodeError as error:
                 file.bad_record(number, f"is not valid {error.encoding}", "record")
                 continue

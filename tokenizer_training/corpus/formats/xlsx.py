@@ -1,4 +1,4 @@
-"""Read Excel workbooks."""
+"""Read Excel workbooks, after checking that their cells will fit in memory."""
 
 import datetime
 import re
@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import dropwhile
 from xml.parsers import expat
-from xml.parsers.expat import ExpatError
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -56,9 +55,7 @@ def _find_layouts(sheets: dict[str, list[Row]], file: InputFile) -> dict[str, La
     largest = max(sheets, key=lambda name: sum(len(cell) for row in sheets[name] for cell in row))
     if largest in errors:
         raise errors[largest]
-    columns = {
-        name: normalize_name(layout.text_columns[0].name) for name, layout in layouts.items()
-    }
+    columns = {name: normalize_name(layouts[name].text_columns[0].name) for name in layouts}
     return {name: layout for name, layout in layouts.items() if columns[name] == columns[largest]}
 
 
@@ -66,7 +63,7 @@ def _load_sheets(file: InputFile) -> dict[str, list[Row]]:
     sheets: dict[str, list[Row]] = {}
     try:
         with file.path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
-            check_workbook_size(archive, file.name)
+            _check_workbook_size(archive, file.name)
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             for sheet in workbook.sheets_metadata:
                 if sheet.visible != SheetVisibleEnum.Visible:
@@ -78,7 +75,7 @@ def _load_sheets(file: InputFile) -> dict[str, list[Row]]:
         raise UserError(
             f"{file.name} does not fit in memory, as a workbook must. Save the sheet as CSV."
         ) from None
-    except (*_ZIP_ERRORS, ExpatError, ValueError, CalamineError) as error:
+    except (*_ZIP_ERRORS, expat.ExpatError, ValueError, CalamineError) as error:
         raise UserError(
             f"{file.name} is damaged, compressed, locked by a password or not a workbook "
             f"({error}). Save it again as xlsx or CSV."
@@ -101,7 +98,7 @@ def _cell_text(cell: object) -> str:
     return str(cell)
 
 
-def check_workbook_size(archive: zipfile.ZipFile, name: str) -> None:
+def _check_workbook_size(archive: zipfile.ZipFile, name: str) -> None:
     """Raise if the workbook is past a limit, and `MemoryError` if it would not fit in memory."""
     members = archive.infolist()
     compressed_bytes = sum(member.compress_size for member in members)
@@ -119,7 +116,7 @@ def check_workbook_size(archive: zipfile.ZipFile, name: str) -> None:
 
 
 class _WorkbookSize:
-    """A `_WorkbookSize` adds up the cells and the text that an XML parser meets."""
+    """A running total of the cells and the text that an XML parser meets."""
 
     def __init__(self, name: str, compressed_bytes: int) -> None:
         self._name, self._compressed_bytes = name, compressed_bytes

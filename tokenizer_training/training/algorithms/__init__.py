@@ -1,4 +1,4 @@
-"""This is the table of algorithms. To add one, subclass `Algorithm` in a file and list it here."""
+"""The table of algorithms. To add one, subclass `Algorithm` in a file and list it here."""
 
 from tokenizer_training.training.algorithms.atom import AtomLevel
 from tokenizer_training.training.algorithms.base import Algorithm

@@ -1,4 +1,4 @@
-"""The atom-level baseline of chemistry has a token for each atom, bond and ring label."""
+"""The atom-level baseline of chemistry, with a token for each atom, bond and ring label."""
 
 import regex
 from tokenizers import models
@@ -9,7 +9,7 @@ from tokenizer_training.training.algorithms import base
 
 
 class AtomLevel(base.Algorithm):
-    """The atom-level tokenizer never merges atoms. It spells one that it has not seen in bytes."""
+    """A tokenizer that never merges atoms, and spells one that it has not seen in bytes."""
 
     name, title, token_source = "atom", "atom-level", "the atoms"
     styles, domains = ("lossless",), ("smiles", "selfies", "chemistry")

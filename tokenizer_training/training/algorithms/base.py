@@ -1,4 +1,4 @@
-"""`Algorithm` is the base class of all algorithms, and holds the defaults that they share."""
+"""The base class of all algorithms, with the defaults that they share."""
 
 import re
 from abc import ABC, abstractmethod
@@ -21,7 +21,7 @@ END_OF_TEXT, PAD = "<|endoftext|>", "<|pad|>"
 
 @dataclass(frozen=True)
 class TrainingData:
-    """This is all that an algorithm is trained on."""
+    """All that an algorithm is trained on."""
 
     words: WordsByFrequency
     alphabet: list[str]
@@ -37,7 +37,7 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Algorithm(ABC):
-    """An algorithm owns its special tokens, normalizer, pre-tokenizer, decoder and training.
+    """The special tokens, normalizer, pre-tokenizer, decoder and training of one algorithm.
 
     A subclass needs a `name`, a `title` and `train`, and overrides whatever else is different.
     The `lossless` style works on bytes, and decodes to exactly the text that was encoded. The
@@ -56,7 +56,7 @@ class Algorithm(ABC):
     domains: ClassVar[tuple[str, ...]] = ()
     """The only profiles that it supports, if it is not for every text."""
     takes_vocab_size: ClassVar[bool] = True
-    """If False, `train` is asked for the single size 0, which means no limit."""
+    """If False, `train` is given the single size 0, which means no limit."""
     can_standardize: ClassVar[bool] = False
     """Whether `--standardize` applies to it."""
     trains_each_size: ClassVar[bool] = False
@@ -158,8 +158,7 @@ class Algorithm(ABC):
             return pre_tokenizers.Sequence([*self.classic_steps(), *isolate("|".join(cuts)), *cap])
         if not (self.pattern or self.has_marks or self.digits or cap):
             return pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=True)
-        byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-        return pre_tokenizers.Sequence([*self.pattern_steps(), *cap, byte_level])
+        return then_bytes([*self.pattern_steps(), *cap])
 
     def caps_word_length(self, for_training: bool) -> bool:
         """Return whether to cut long words. Training time grows with a word's length squared."""
@@ -225,6 +224,12 @@ class Algorithm(ABC):
 def isolate(*patterns: str) -> list[PreTokenizer]:
     """Return steps that split at the edges of each pattern's matches, and drop no text."""
     return [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in patterns]
+
+
+def then_bytes(steps: Iterable[PreTokenizer]) -> PreTokenizer:
+    """Return a pre-tokenizer that applies the steps, and then writes each word as bytes."""
+    byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    return pre_tokenizers.Sequence([*steps, byte_level])
 
 
 def strip_white_space() -> PreTokenizer:

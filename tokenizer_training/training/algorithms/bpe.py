@@ -1,4 +1,4 @@
-"""Byte-pair encoding builds its vocabulary by merging the most frequent pair of tokens."""
+"""Byte-pair encoding, which builds its vocabulary by merging the most frequent pair of tokens."""
 
 import heapq
 import re
@@ -18,7 +18,7 @@ _BEYOND_ASCII = re.compile("[Â-ô]")  # These are the bytes that start a charac
 
 
 class BPE(base.Algorithm):
-    """BPE encodes by applying its merges in the order in which it learned them."""
+    """A tokenizer that applies its merges in the order in which it learned them."""
 
     name, title = "bpe", "BPE"
     classic_roles = {role: f"[{role.upper()}]" for role in ("unk", "pad", "bos", "eos", "mask")}

@@ -1,9 +1,9 @@
-"""The k-mer baseline of genomics cuts a sequence into pieces of k residues, with no overlap."""
+"""The k-mer baseline of genomics, which cuts a sequence into k residues at a time."""
 
 from collections import Counter
 from itertools import product
 
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.training.algorithms import base, word_counts
@@ -13,7 +13,7 @@ _MIN_ALPHABET_SHARE = 0.01
 
 
 class Kmer(base.Algorithm):
-    """The k-mer tokenizer has every k-mer of the largest k that fits in the vocabulary size."""
+    """A tokenizer with every k-mer of the largest k that fits in the vocabulary size."""
 
     name, title, token_source = "kmer", "k-mer", "all possible k-mers in the alphabet"
     styles, domains = ("lossless",), ("dna", "protein")
@@ -37,10 +37,7 @@ class Kmer(base.Algorithm):
         tokenizer = super().build_tokenizer(model)
         k = _kmer_length(tokenizer)
         kmers = "|".join(f"[{alphabet}]{{{k}}}" for alphabet in self.profile_rules.residues)
-        byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-        tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-            [*base.isolate(rf"{kmers}|[\s\S]"), byte_level]
-        )
+        tokenizer.pre_tokenizer = base.then_bytes(base.isolate(rf"{kmers}|[\s\S]"))
         return tokenizer
 
     def describe_vocabulary(self, tokenizer: Tokenizer) -> str:

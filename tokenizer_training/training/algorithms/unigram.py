@@ -1,4 +1,4 @@
-"""The Unigram language model encodes a word as its likeliest sequence of tokens.
+"""The Unigram language model, which encodes a word as its likeliest sequence of tokens.
 
 The stock trainer misses frequent whole words, and gives different scores on each run. This module
 works around both faults. It also prunes a large vocabulary itself, which the trainer does slowly.
@@ -15,9 +15,9 @@ from functools import partial
 import numpy as np
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
-from tokenizer_training.byte_alphabet import from_byte_level
+from tokenizer_training.byte_alphabet import all_from_byte_level
 from tokenizer_training.training.algorithms import base, word_counts
-from tokenizer_training.training.algorithms.word_counts import Placeholders
+from tokenizer_training.training.algorithms.word_counts import Placeholders, WordsByFrequency
 
 # Every ASCII character has a token, so only the other half of the bytes can be needed.
 _ASCII = [chr(byte) for byte in range(0x80)]
@@ -39,7 +39,7 @@ _RARE_TOKEN_COST, _TOKEN_PENALTY = 10.0, 2.0
 
 
 class Unigram(base.Algorithm):
-    """Unigram gives each token a probability. Its classic style is T5's."""
+    """A tokenizer that gives each token a probability. Its classic style is T5's."""
 
     name, title = "unigram", "Unigram"
     trains_each_size = True
@@ -103,9 +103,8 @@ class Unigram(base.Algorithm):
 
         candidates = list(scores)
         for limit in _pruning_sizes(len(data.alphabet) + len(candidates), size):
-            tokens = list(
-                self.vocabulary(replace(data, required_tokens={limit: required}), candidates, limit)
-            )
+            at_limit = replace(data, required_tokens={limit: required})
+            tokens = list(self.vocabulary(at_limit, candidates, limit))
             uses = word_counts.count_uses(build_model(tokens), len(tokens), words)
             # Adding half a use keeps an unused token possible.
             uses += 0.5
@@ -115,14 +114,11 @@ class Unigram(base.Algorithm):
         return build_model(tokens)
 
     def _propose_tokens(
-        self,
-        words: word_counts.WordsByFrequency,
-        data: base.TrainingData,
-        size: int,
-        *,
-        trainer_prunes: bool,
+        self, words: WordsByFrequency, data: base.TrainingData, size: int, *, trainer_prunes: bool
     ) -> dict[str, float]:
         """Return the stock trainer's tokens with their scores, the likeliest first."""
+        if not words:
+            return {}
         alphabet = _ASCII if self.is_lossless else data.alphabet
         # The trainer keeps every character, so those outside our alphabet come on top of the size.
         characters = {*alphabet, *"".join(word for word, _ in words)}
@@ -139,11 +135,7 @@ class Unigram(base.Algorithm):
         # The trainer considers only substrings that distinct words share, and so never " hello"
         # itself. A copy with an ending makes each frequent word such a substring.
         copies = [(word + _WORD_END, 1) for word, count in words[:size] if count > 1]
-        learned = (
-            word_counts.run_trainer(models.Unigram(), trainer, words + copies)["vocab"]
-            if words
-            else []
-        )
+        learned = word_counts.run_trainer(models.Unigram(), trainer, words + copies)["vocab"]
         # Unused characters come back in hash order, 0.0001 apart, from the lowest score upward.
         unused = min((score for _, score in learned), default=0.0) + 1e-4 * len(characters) + 0.01
         scores = {
@@ -157,13 +149,10 @@ class Unigram(base.Algorithm):
 
 
 def _as_characters(data: base.TrainingData) -> base.TrainingData:
-    def decode(word: str) -> str:
-        return from_byte_level(word).decode()
-
     return base.TrainingData(
         word_counts.decode_words(data.words),
         [*_ASCII, *_BYTE_TOKENS],
-        {size: [*map(decode, tokens)] for size, tokens in data.required_tokens.items()},
+        {size: all_from_byte_level(tokens) for size, tokens in data.required_tokens.items()},
     )
 
 

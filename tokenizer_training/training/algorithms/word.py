@@ -1,4 +1,4 @@
-"""The word-level baseline has a token for every word of the corpus."""
+"""The word-level baseline, with a token for every word of the corpus."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from tokenizer_training.training.algorithms import base
 
 
 class WordLevel(base.Algorithm):
-    """The word-level tokenizer encodes any word that it has not seen as the unknown token."""
+    """A tokenizer that encodes any word that it has not seen as the unknown token."""
 
     name, title, token_source = "word", "word", "all the words"
     styles = ("classic",)
@@ -20,11 +20,8 @@ class WordLevel(base.Algorithm):
 
     def normalizer(self) -> normalizers.Normalizer | None:
         punctuation = normalizers.Replace(Regex(r"[\p{P}$+<=>^`|~]"), "")
-        return (
-            normalizers.Sequence([normalizers.Lowercase(), punctuation])
-            if self.standardize
-            else None
-        )
+        steps = [normalizers.Lowercase(), punctuation]
+        return normalizers.Sequence(steps) if self.standardize else None
 
     def caps_word_length(self, for_training: bool) -> bool:
         return False

@@ -1,4 +1,4 @@
-"""This module runs the trainers and models of `tokenizers` on word counts, in place of text."""
+"""Work on word counts in place of text: run trainers, learn merges, and count tokens' uses."""
 
 import json
 from bisect import bisect_right
@@ -20,10 +20,10 @@ from tokenizer_training.byte_alphabet import all_from_byte_level
 from tokenizer_training.store.folders import temporary_folder
 from tokenizer_training.training.profiles import Profile
 
-_DELIMITER = "\0"
 WordsByFrequency = list[tuple[str, int]]
 """Pre-tokenized words with their counts, the most frequent first."""
 Merge = tuple[str, str]
+_DELIMITER = "\0"
 _FIRST_CODE_POINT, _HOT_PAIRS = 0x20000, 4096
 _PRIVATE_USE_START = 0x100000
 
@@ -37,13 +37,6 @@ def decode_words(words: WordsByFrequency) -> WordsByFrequency:
 def most_frequent(words: WordsByFrequency, max_characters: int) -> WordsByFrequency:
     """Return as many of the first words as fit in `max_characters`."""
     return words[: bisect_right(list(accumulate(len(word) for word, _ in words)), max_characters)]
-
-
-def _delimited_tokenizer(model: Model) -> Tokenizer:
-    """Return a tokenizer for text that is pre-tokenized already, and joined by _DELIMITER."""
-    tokenizer = Tokenizer(model)
-    tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(_DELIMITER)
-    return tokenizer
 
 
 def run_trainer(model: Model, trainer: Trainer, words: WordsByFrequency) -> dict[str, Any]:
@@ -74,7 +67,7 @@ def count_uses(model: Model, size: int, words: WordsByFrequency) -> NDArray[np.f
 
 
 def count_occurrences(
-    ids: dict[str, int], merges: list[tuple[str, str]], words: WordsByFrequency
+    ids: dict[str, int], merges: list[Merge], words: WordsByFrequency
 ) -> dict[str, int]:
     """Count how often each token of a BPE occurs in the words, even inside longer tokens."""
     uses = count_uses(models.BPE(ids, merges), len(ids), words)
@@ -83,6 +76,13 @@ def count_occurrences(
         counts[left] += counts[left + right]
         counts[right] += counts[left + right]
     return counts
+
+
+def _delimited_tokenizer(model: Model) -> Tokenizer:
+    """Return a tokenizer for text that is pre-tokenized already, and joined by _DELIMITER."""
+    tokenizer = Tokenizer(model)
+    tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(_DELIMITER)
+    return tokenizer
 
 
 def learn_merges(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
@@ -118,7 +118,7 @@ def _learn_with_ffbpe(words: WordsByFrequency, alphabet: list[str], size: int) -
 
 
 class Placeholders:
-    """`Placeholders` writes each of some atoms as one private-use character, and back again."""
+    """A private-use character for each of some atoms, so that a trainer keeps them whole."""
 
     def __init__(self, profile: Profile, atoms: Sequence[str]) -> None:
         self._profile = profile

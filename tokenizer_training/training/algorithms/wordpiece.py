@@ -1,4 +1,4 @@
-"""WordPiece is trained as BPE is, but it encodes by taking the longest match first.
+"""WordPiece, which is trained as BPE is, but encodes by taking the longest match first.
 
 tokenizers 1.0 refuses the lossless style. WordPiece has no byte fallback, and 1.0 maps text to
 bytes only for BPE, or else in a normalizer, after which no pattern can tell letters from signs.
@@ -27,7 +27,7 @@ _FIRST_SYMBOL = 0x20000  # Any long range of code points without white space wou
 
 
 class WordPiece(base.Algorithm):
-    """WordPiece gives a prefix to each token that continues a word. Its classic style is BERT's."""
+    """A tokenizer that prefixes each token that continues a word. Its classic style is BERT's."""
 
     name, title = "wordpiece", "WordPiece"
     classic_roles = {role: f"[{role.upper()}]" for role in ("pad", "unk", "cls", "sep", "mask")}
@@ -71,14 +71,13 @@ class WordPiece(base.Algorithm):
         learned = self._learn_tokens(data, max(data.vocab_sizes))
         # No lossless word is longer than this, since a character is at most 4 bytes.
         max_bytes = 4 * self.profile_rules.max_word_characters
+        max_length = max_bytes if self.is_lossless else _BERT_MAX_WORD_CHARACTERS
         return {
             size: models.WordPiece(
                 self.vocabulary(data, learned, size),
                 unk_token=self.roles.get("unk", _UNKNOWN_BYTE),
                 continuing_subword_prefix=self.prefix,
-                max_input_chars_per_word=max_bytes
-                if self.is_lossless
-                else _BERT_MAX_WORD_CHARACTERS,
+                max_input_chars_per_word=max_length,
             )
             for size in data.vocab_sizes
         }
