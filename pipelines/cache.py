@@ -1,7 +1,7 @@
 """`subwordlab cache` says what the cache holds, and can empty it."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pipelines import cli
@@ -28,6 +28,7 @@ class CacheResult(TabularResult):
     """What the cache holds, after any clearing."""
 
     _report = "pipelines.cache:REPORT"
+    _rows = "sections"
 
     folder: str
     bytes: int
@@ -37,10 +38,6 @@ class CacheResult(TabularResult):
     freed_bytes: int | None
     """None unless the cache was cleared."""
     sections: list[CacheSection]
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each section."""
-        return self.sections
 
 
 def cache(*, clear: bool = False) -> CacheResult:

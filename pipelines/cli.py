@@ -60,8 +60,8 @@ _SHARED_FLAGS: dict[str, Any] = {
         ),
     ],
     "baselines": Annotated[list[str], Parameter(name="--baseline")],
-    "preset": list[str],
-    "out": Path,
+    "preset": list[str] | None,
+    "out": Path | None,
     "mix": Annotated[
         list[str] | None,
         Parameter(
@@ -166,7 +166,9 @@ def _flags(function: Function, omit: Collection[str]) -> Iterator[inspect.Parame
             annotation = Annotated[annotation, Parameter(help=text)]
         is_positional = parameter.kind == parameter.POSITIONAL_OR_KEYWORD
         kind = parameter.POSITIONAL_ONLY if is_positional else parameter.kind
-        yield parameter.replace(kind=kind, annotation=annotation)
+        # Cyclopts checks a default against the flag's type, though only typed flags are passed on.
+        default = None if name == "preset" else default
+        yield parameter.replace(kind=kind, annotation=annotation, default=default)
 
     is_public = hasattr(function, "__wrapped__")  # It lists the fields that apply to it.
     for order, options_class in enumerate(groups.values(), start=2 if is_public else 50):
@@ -184,7 +186,7 @@ def _flag_type(parameter: inspect.Parameter) -> Any:
     members = {*get_args(annotation)} or {annotation}
     if hasattr(annotation, "__metadata__") or members <= {bool, int, float, Path, NoneType}:
         return annotation
-    return list[str] if parameter.default == () else str
+    return list[str] if parameter.default == () else str | None
 
 
 def _helps(docstring: docstring_parser.Docstring, names: Collection[str]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """What `check` returns. The field names are its JSON keys."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pipelines.reporting.results import TabularResult
@@ -29,6 +29,7 @@ class CheckResult(TabularResult):
     """What was checked, with a finding for each check."""
 
     _report = "pipelines.check.view:REPORT"
+    _rows = "findings"
 
     name: str
     kind: str
@@ -43,10 +44,6 @@ class CheckResult(TabularResult):
     def failures(self) -> list[Finding]:
         """The findings whose status is `fail`."""
         return [finding for finding in self.findings if finding.status == FAIL]
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each check."""
-        return self.findings
 
 
 def problems(findings: Iterable[Finding]) -> list[Finding]:

@@ -136,6 +136,7 @@ class CompareResult(TabularResult):
     """A comparison, with a row in `results` for each domain and tokenizer, in that order."""
 
     _report = "pipelines.compare.view:REPORT"
+    _main_columns = "tokenizer domain vocab_size bytes_per_token bigram_bits_per_byte place lossy"
 
     options: MetricOptions
     tokenizers: list[ComparedTokenizer]

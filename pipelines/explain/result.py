@@ -37,6 +37,7 @@ class MergesResult(TabularResult):
     """A list of merges, and the `steps` from a text's `start` to the tokenizer's own `tokens`."""
 
     _report = "pipelines.explain.view:MERGES"
+    _rows = "merges"
 
     corpus: str
     counted_bytes: int
@@ -47,10 +48,6 @@ class MergesResult(TabularResult):
     start: list[str]
     steps: list[MergeStep]
     tokens: list[str]
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each merge."""
-        return self.merges
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -100,6 +97,7 @@ class EmbeddingsResult(TabularResult):
     """The shapes of a batch's embeddings and its first row's tokens."""
 
     _report = "pipelines.explain.view:EMBEDDINGS"
+    _rows = "tokens"
 
     model: str
     table_shape: list[int]
@@ -109,10 +107,6 @@ class EmbeddingsResult(TabularResult):
     """None for a model that adds no position embeddings to its input."""
     input_shape: list[int]
     tokens: list[Embedded]
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each token."""
-        return self.tokens
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -177,6 +171,7 @@ class NextResult(TabularResult):
     """The likeliest tokens after a prompt, and what each preset cuts."""
 
     _report = "pipelines.explain.view:NEXT"
+    _rows = "tokens"
 
     model: str
     prompt: EncodedPrompt
@@ -184,10 +179,6 @@ class NextResult(TabularResult):
     tokens: list[NextToken]
     presets: list[Cut]
     forced: Forced | None
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each candidate."""
-        return self.tokens
 
 
 @dataclass(frozen=True)
@@ -205,6 +196,7 @@ class DistanceResult(TabularResult):
     """An edit distance over characters or tokens. Long texts get no `steps` or `table`."""
 
     _report = "pipelines.explain.view:DISTANCE"
+    _rows = "steps"
 
     distance: int
     tokenizer: str | None
@@ -217,7 +209,3 @@ class DistanceResult(TabularResult):
     """`table[i][j]` is the distance from `source[:i]` to `target[:j]`."""
     note: str | None = None
     """What had to be assumed because the tokenizer's files do not say."""
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each step of the alignment."""
-        return self.steps or []

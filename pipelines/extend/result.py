@@ -1,6 +1,5 @@
 """What `extend` returns. The field names are its JSON keys."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
@@ -102,6 +101,7 @@ class ExtendResult(SavedResult):
     """What extending a tokenizer gains, whether to do it, and how it went."""
 
     _report = "pipelines.extend.view:REPORT"
+    _main_columns = "domain tokens_before tokens_after bits_per_byte_before bits_per_byte_after"
 
     base: str
     base_hub_id: str | None
@@ -130,7 +130,3 @@ class ExtendResult(SavedResult):
     """None if the new embeddings were only initialized."""
     findings: list[Finding] = field(default_factory=list)
     """What `check` says of the result, on the domain's held-out text. A dry run has none."""
-
-    def records(self) -> Sequence[object]:
-        """Return a row for the domain's text, and one for the general text."""
-        return self.results

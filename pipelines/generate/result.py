@@ -1,6 +1,5 @@
 """The result of `generate`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.models.presets import Settings
@@ -46,6 +45,8 @@ class GenerateResult(TabularResult):
     """The samples, ordered by preset and then by prompt."""
 
     _report = "pipelines.generate.view:REPORT"
+    _main_columns = "preset prompt text stop_reason"
+    _rows = "samples"
 
     model: str
     prompts: list[EncodedPrompt]
@@ -56,7 +57,3 @@ class GenerateResult(TabularResult):
     """Whether each prompt was a user's turn, and each sample is a reply."""
     allow_special: bool = False
     """Whether text in a prompt that spells a special token became that token."""
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each sample."""
-        return self.samples

@@ -1,6 +1,5 @@
 """The result of `push`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.reporting.results import TabularResult
@@ -19,6 +18,7 @@ class PushResult(TabularResult):
     """What was sent, or would be. A dry run has no `url` or `commit`."""
 
     _report = "pipelines.push.view:REPORT"
+    _rows = "files"
 
     repo_id: str
     kind: str
@@ -32,7 +32,3 @@ class PushResult(TabularResult):
     url: str | None = None
     commit: str | None = None
     """The new commit, or None if the Hub already had the same files."""
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each file."""
-        return self.files

@@ -80,6 +80,7 @@ class RankResult(TabularResult):
     """A ranking, with the best tokenizer first."""
 
     _report = "pipelines.rank.view:REPORT"
+    _main_columns = "tokenizer vocab_size place bits_per_byte gap bytes_per_token"
 
     corpus: SplitSizes
     split: str

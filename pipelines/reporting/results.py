@@ -2,9 +2,9 @@
 
 import os
 import reprlib
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence, Sized
 from dataclasses import fields, is_dataclass
+from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -56,21 +56,23 @@ class Result:
         return report_of(self).notebook_html(self)
 
 
-class TabularResult(Result, ABC):
+class TabularResult(Result):
     """A result whose main part is a table."""
 
-    _main_columns: ClassVar[tuple[str, ...]] = ()
+    _rows: ClassVar[str] = "results"
+    """The field that holds the table's rows."""
+    _main_columns: ClassVar[str] = ""
 
-    @abstractmethod
     def records(self) -> Sequence[object]:
         """Return the table's rows, as dataclasses or dicts."""
+        return attrgetter(self._rows)(self) or []
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return the main table, its main columns first. Nested fields are flat: `interval_low`."""
         import pandas
 
         table = pandas.json_normalize(msgspec.to_builtins(self.records()), sep="_")
-        first = [name for name in self._main_columns if name in table]
+        first = [name for name in self._main_columns.split() if name in table]
         return table[[*first, *table.columns.drop(first)]]
 
 

@@ -1,6 +1,5 @@
 """What `run` returns. The field names are its JSON keys."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
@@ -33,6 +32,8 @@ class RunResult(ChoiceResult, SavedResult):
     """The result of each stage of a run."""
 
     _report = "pipelines.run.view:REPORT"
+    _main_columns = "tokenizer algorithm vocab_size pre_tokenizer behind bytes_per_token"
+    _rows = "search.candidates"
 
     generation: GenerateResult
     plan_for: LargerModel | None = None
@@ -40,10 +41,6 @@ class RunResult(ChoiceResult, SavedResult):
     """What `check` says of the model and its tokenizer, on the validation text."""
     molecules: dict[str, MoleculeMetrics] = field(default_factory=dict)
     """For a corpus of SMILES, how good each preset's molecules are. This needs RDKit."""
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each tokenizer that was tried."""
-        return self.search.candidates
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,6 +1,5 @@
 """What `score` returns. The field names are its JSON keys."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.reporting.results import TabularResult
@@ -35,13 +34,10 @@ class ScoreResult(TabularResult):
     """A model's scores, with the settings that they were measured with."""
 
     _report = "pipelines.score.view:REPORT"
+    _main_columns = "domain split bits_per_byte perplexity bytes tokens"
 
     model: str
     context: int
     stride: int
     count_eos: bool
     results: list[Score]
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each corpus."""
-        return self.results

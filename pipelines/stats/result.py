@@ -1,6 +1,5 @@
 """The result of `stats`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.reporting.results import TabularResult
@@ -50,10 +49,8 @@ class StatsResult(TabularResult):
     """The word pattern, and the statistics of each corpus."""
 
     _report = "pipelines.stats.view:REPORT"
+    _main_columns = "name documents bytes characters words types"
+    _rows = "domains"
 
     pattern: str
     domains: list[DomainStats]
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each corpus."""
-        return self.domains

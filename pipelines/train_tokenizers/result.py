@@ -1,6 +1,5 @@
 """What `train_tokenizers` returns. The field names are its JSON keys."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,13 +42,10 @@ class TokenizersResult(SavedResult):
     """The tokenizers that were trained on a corpus."""
 
     _report = "pipelines.train_tokenizers.view:REPORT"
+    _rows = "tokenizers"
 
     corpus: SplitSizes
     tokenizers: list[TrainedTokenizer]
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each tokenizer."""
-        return self.tokenizers
 
     def load_tokenizer(self, name: str | None = None) -> Any:
         """Load a tokenizer, as `AutoTokenizer` does. If there are several, give its name."""

@@ -1,6 +1,5 @@
 """What training and its dry run return. The fields are the JSON keys."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.models.base_model import ModelSummary
@@ -58,6 +57,7 @@ class PretrainResult(SavedResult):
     """A trained model, and how its training went."""
 
     _report = "pipelines.pretrain.view:REPORT"
+    _rows = "curve"
 
     corpus: SplitSizes
     tokenizer: str
@@ -84,7 +84,3 @@ class PretrainResult(SavedResult):
     """What had to be assumed because the tokenizer's files do not say."""
     continued: Continuation | None = None
     """With `--from`, what it started from."""
-
-    def records(self) -> Sequence[object]:
-        """Return a row for each point of the learning curve."""
-        return self.curve

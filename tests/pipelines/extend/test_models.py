@@ -16,8 +16,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import subwordlab
 from pipelines.extend.verdict import verdict
 from pipelines.extend.view import before_and_after_tables
-from pipelines.models import device, speed
+from pipelines.models import speed
 from pipelines.playground.api import serve
+from pipelines.training import hardware
 from pipelines.training.monitor import Monitor
 from pipelines.training.plan import CurvePoint
 from tests.support import bases
@@ -345,7 +346,7 @@ def test_a_model_that_expects_bos_gets_it_in_every_window(extend, monkeypatch):
 def test_a_model_that_will_not_fit_is_refused_before_any_work(
     cli, base_of, greek, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(device, "free_memory_bytes", lambda: 100_000)
+    monkeypatch.setattr(hardware, "free_memory_bytes", lambda: 100_000)
     outcome = cli("extend", base_of["llama"], greek, "--out", tmp_path / "out")
     assert ("100 kB is free" in outcome.error, "Read" in outcome.err) == (True, False)
     assert cli("extend", base_of["llama"], greek, "--dry-run", "--json").json["added_parameters"]

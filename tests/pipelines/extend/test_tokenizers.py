@@ -101,7 +101,7 @@ def test_general_text_that_was_trained_on_is_not_measured(base, greek):
         (["--minutes", "-1"], "--minutes must be 0 or more"),
         (["--minutes", "1", "--steps", "3"], "Give one of them"),
         (["--holdout", "0"], "measures on held-out text"),
-        (["--layers", "3"], "keeps its size"),
+        (["--layers", "3"], "Unknown option: --layers"),
     ],
 )
 def test_bad_options(cli, base, greek, tmp_path, options, message):

@@ -103,11 +103,11 @@ def test_a_tokenizer_file_of_any_name_gets_its_loading_lines(small_run, rows, tm
     (file := tmp_path / "mine.json").write_bytes((small_run / "model/tokenizer.json").read_bytes())
     result = lab.compare(rows, tokenizers=file)
     assert "tokenizer_file=" in result._repr_html_()
-    assert [*result.records()[0]][-4:] == ["cuts", "lost_rate_low", "lost_rate_high", "lost_rate"]
 
 
 def test_a_data_frame_has_numbers_and_flat_intervals(small_run, rows):
     compared, scored = CALLS["compare"](small_run, rows), CALLS["score"](small_run, rows)
+    assert [*compared.to_pandas()][:4] == ["tokenizer", "domain", "vocab_size", "bytes_per_token"]
     frame = compared.to_pandas().set_index("tokenizer")
     assert frame.loc["bytes", "bytes_per_token"] == 1
     assert [*frame["fertility_low"]] == [row.intervals["fertility"].low for row in compared.results]
