@@ -1,13 +1,12 @@
 """Measure regret. Each command goes on from what `grid.csv` and `runs.csv` already hold.
 
 python -m benchmarks.regret grid CORPORA
-python -m benchmarks.regret runs CORPORA [--minutes 5] [--release-1] [--choice-only]
+python -m benchmarks.regret runs CORPORA [--minutes 5] [--choice-only]
 python -m benchmarks.regret tables
 """
 
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import psutil
@@ -39,28 +38,25 @@ def grid(corpora: Path) -> None:
 
 
 @app.command
-def runs(
-    corpora: Path, *, minutes: float = 5, release_1: bool = False, choice_only: bool = False
-) -> None:
+def runs(corpora: Path, *, minutes: float = 5, choice_only: bool = False) -> None:
     """Run `subwordlab run` on each corpus. Nothing else may use the machine meanwhile.
 
     Args:
         minutes: The budget of each run.
-        release_1: Follow each run with one of release 1's code, from git.
         choice_only: Stop each run when it has chosen its tokenizer.
     """
-    records = {(r.corpus, r.minutes, r.release_1): r for r in load_records(RUNS_FILE, Run)}
-    for corpus, is_release_1 in product(CORPORA, [False, True] if release_1 else [False]):
-        stored = records.get(key := (corpus, minutes, is_release_1))
+    records = {(r.corpus, r.minutes): r for r in load_records(RUNS_FILE, Run)}
+    for corpus in CORPORA:
+        stored = records.get(key := (corpus, minutes))
         if stored is None or not (choice_only or stored.bits_per_byte):
-            records[key] = measure_run(corpora, corpus, minutes, is_release_1, choice_only)
+            records[key] = measure_run(corpora, corpus, minutes, choice_only)
             save_records(RUNS_FILE, list(records.values()))
             print(records[key], flush=True)
 
 
 @app.command
 def tables() -> None:
-    """Print the tables of docs/results.md, and add a cell for each choice that the grid lacks."""
+    """Print the tables of docs/searching.md, and add a cell for each choice that the grid lacks."""
     cells = load_records(GRID_FILE, Cell)
     if missing := print_tables(cells, load_records(RUNS_FILE, Run)):
         save_records(GRID_FILE, [*cells, *missing])

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB
-from benchmarks.regret.versions import code_environment
 from pipelines.training.plan import TokenEstimate
 from pipelines.training.planner import make_plan
 from tokenizer_training.held_out.split import read_splits
@@ -48,8 +47,6 @@ class Cell:
     vocab_size: int
     profile: str
     digits: str = ""
-    release_1: bool = False
-    """Whether release 1 trains the tokenizer. Today's code trains every model."""
     bits_per_byte: float | None = None
 
     @property
@@ -74,8 +71,7 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
         command = [*SUBWORDLAB, "train-tokenizers", corpus, "--out", tokenizers]
         command += ["--algorithm", cell.algorithm, "--vocab-size", str(cell.vocab_size or "auto")]
         command += ["--profile", cell.profile, *(["--digits", cell.digits] if cell.digits else [])]
-        environment = code_environment(cell.release_1, Path(scratch))
-        subprocess.run(command, env=environment, capture_output=True, check=True)
+        subprocess.run(command, capture_output=True, check=True)
         train = read_splits([corpus], None, None, progress, None).train
         estimate = TokenEstimate.of(train, load_hf_tokenizer(tokenizers))
         # This is the plan of a budget in minutes, with FLOPs in place of the clock.

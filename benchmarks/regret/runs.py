@@ -12,7 +12,6 @@ from pathlib import Path
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB, scratch_folder
 from benchmarks.regret.cells import CORPORA
-from benchmarks.regret.versions import code_environment
 from pipelines.training.plan import Plan
 
 
@@ -22,7 +21,6 @@ class Run:
 
     corpus: str
     minutes: float
-    release_1: bool
     algorithm: str
     vocab_size: int
     profile: str
@@ -37,14 +35,11 @@ class Run:
     bits_per_byte: float | None = None
 
 
-def measure_run(
-    corpora: Path, corpus: str, minutes: float, release_1: bool, choice_only: bool
-) -> Run:
+def measure_run(corpora: Path, corpus: str, minutes: float, choice_only: bool) -> Run:
     """Run the command with an empty cache. The model's score counts the ends of documents."""
     with scratch_folder() as scratch:
         out, text = scratch / "run", (corpora / CORPORA[corpus].path).absolute()
-        environment = code_environment(release_1, scratch)
-        name, seconds = _run_until_done(text, out, minutes, environment, choice_only)
+        name, seconds = _run_until_done(text, out, minutes, choice_only)
         settings = _read_json(out / "tokenizers" / name / "provenance.json")["settings"]
         measured = {}
         if (ranking_file := out / "ranking/results.json").exists():
@@ -59,7 +54,6 @@ def measure_run(
     return Run(
         corpus=corpus,
         minutes=minutes,
-        release_1=release_1,
         algorithm=settings["algorithm"],
         vocab_size=settings["vocab_size"] or 0,
         profile=settings["profile"],
@@ -69,13 +63,11 @@ def measure_run(
     )
 
 
-def _run_until_done(
-    text: Path, out: Path, minutes: float, environment: dict[str, str], choice_only: bool
-) -> tuple[str, float]:
+def _run_until_done(text: Path, out: Path, minutes: float, choice_only: bool) -> tuple[str, float]:
     """Return the chosen tokenizer, and the time from the first tokenizers to the model's plan."""
     command = [*SUBWORDLAB, "run", text, "--out", out, "--minutes", str(minutes)]
     with subprocess.Popen(
-        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
         name, seconds, lines = None, 0.0, []
         for line in process.stderr:
