@@ -32,7 +32,7 @@ def test_examples(cli, write, capsys, tmp_path, monkeypatch, smaller_builtins, p
     write("molecules.csv", "\n".join(["smiles", *molecules(1000)]))
     monkeypatch.chdir(tmp_path)
     for language, code in EXAMPLE.findall(page.read_text()):
-        code = re.sub(r"minutes([ =])[\d.]+", r"steps\g<1>3", code).replace("\\\n", "")
+        code = re.sub(r"(?:minutes|steps)([ =])[\d.]+", r"steps\g<1>3", code).replace("\\\n", "")
         for line in code.splitlines():
             assert "push" not in line or re.search("dry.run", line), "it would reach the Hub"
         if language == "python":
