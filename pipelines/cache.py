@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from pipelines import cli
 from pipelines.app import run_as_module
-from pipelines.reporting.report import Report
+from pipelines.reporting.blocks import Block, Heading
 from pipelines.reporting.results import TabularResult
 from pipelines.reporting.tables import Cell, Table, number_cell
-from pipelines.reporting.terminal import print_cells, print_heading, print_line
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.store.cache import SECTIONS, cache_limit, cache_root, evict, list_entries
 
@@ -27,7 +26,7 @@ class CacheSection:
 class CacheResult(TabularResult):
     """What the cache holds, after any clearing."""
 
-    _report = "pipelines.cache:REPORT"
+    _report = "pipelines.cache:describe_cache"
     _rows = "sections"
 
     folder: str
@@ -64,17 +63,9 @@ def cache(*, clear: bool = False) -> CacheResult:
     )
 
 
-def print_cache(result: CacheResult) -> None:
-    """Print the cache's size, and a row for each section that holds something."""
-    print_heading(result.folder)
-    for block in _describe(result):
-        if isinstance(block, Table):
-            print_cells(block)
-        else:
-            print_line(block)
-
-
-def _describe(result: CacheResult) -> Iterator[str | Table]:
+def describe_cache(result: CacheResult) -> Iterator[Block]:
+    """Yield the cache's size, and a row for each section that holds something."""
+    yield Heading(result.folder)
     if result.freed_bytes is not None:
         yield f"Freed {format_bytes(result.freed_bytes)}."
     if rows := [
@@ -91,13 +82,10 @@ def _describe(result: CacheResult) -> Iterator[str | Table]:
         yield f"Running commands are using {format_bytes(result.in_use_bytes)}, which stays."
 
 
-REPORT = Report.of_blocks(lambda result: [result.folder, *_describe(result)])
-
-
 @cli.command(cache)
 def main(call: cli.Call) -> None:
     """Show what the cache holds, or empty it. This is safe while other commands run."""
-    call.run(print_cache)
+    call.run()
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from cyclopts import Group, Parameter
 
 from pipelines.keywords import gather_options, option_groups
 from pipelines.outputs import as_json_document
+from pipelines.reporting.blocks import print_blocks
 from pipelines.reporting.progress import show_progress
 from pipelines.reporting.report import check_report_path
 from pipelines.reporting.results import report_of
@@ -23,6 +24,7 @@ from tokenizer_training.formatting import as_flag
 from tokenizer_training.parsing import path_exists
 
 Function = Callable[..., Any]
+View = Callable[[Any], None]
 Report = Annotated[Path | None, Parameter(help="Also write an HTML report to this file.")]
 Reports = Annotated[
     Sequence[Path],
@@ -83,6 +85,11 @@ _SHARED_FLAGS: dict[str, Any] = {
 }
 
 
+def print_result(result: Any) -> None:
+    """Print the blocks that describe a result."""
+    print_blocks(report_of(result).describe(result))
+
+
 @dataclass
 class Call:
     """A call of a public function, with the arguments and flags that were typed."""
@@ -93,7 +100,7 @@ class Call:
     overwrite: bool
     json: bool
 
-    def run(self, view: Callable[[Any], None], *reports: Path | None) -> Any:
+    def run(self, view: View = print_result, *reports: Path | None) -> Any:
         """Make the call, write its reports, print its result, and return that."""
         paths = [path for path in reports if path]
         result = self.result(paths)
@@ -112,7 +119,7 @@ class Call:
             report_of(result).write(result, path)
         return result
 
-    def print(self, result: Any, view: Callable[[Any], None], reports: Sequence[Path] = ()) -> None:
+    def print(self, result: Any, view: View = print_result, reports: Sequence[Path] = ()) -> None:
         """Print the result as JSON, or else through its view, followed by the reports' paths."""
         if self.json:
             print(json.dumps(as_json_document(result), indent=2))

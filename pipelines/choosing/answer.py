@@ -3,17 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from pipelines.choosing.candidates import Candidate, RunSetup
+from pipelines.choosing.candidates import Candidate
 from pipelines.choosing.choose import Choice
 from pipelines.choosing.result import BaselineGap, SearchedTokenizer, SearchResult
 from pipelines.choosing.search import NgramPredictor, TargetModel
-from pipelines.compare.result import CompareResult
 from pipelines.training.plan import Plan
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.formatting import join_all
 from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 from tokenizer_training.runtimes.portability import list_runtimes
-from tokenizer_training.training.options import TokenizerOptions
 
 CLOSE_GAP = 0.01
 """The share of the best bits per byte within which a candidate is nearly as good."""
@@ -29,13 +27,10 @@ _ROUGH_GAP = 0.15
 
 
 def summarize_choice(
-    choice: Choice,
-    comparison: CompareResult,
-    baselines: list[BaselineGap],
-    options: TokenizerOptions,
+    choice: Choice, plan: Plan, others: Sequence[AbstractTokenizer], unseen_text: Corpus
 ) -> SearchResult:
-    """Return each candidate's gap to the chosen one, what each axis gained, and the answer."""
-    default = choice.default
+    """Return the gaps of the candidates and the `others`, what each axis gained, and the answer."""
+    default, baselines = choice.default, _compare_baselines(choice, plan, others, unseen_text)
     chosen_score = choice.scores[choice.name].relative
     rows = {
         name: SearchedTokenizer(
@@ -52,8 +47,8 @@ def summarize_choice(
         for name, entry in choice.scores.items()
     }
     candidates = sorted(rows.values(), key=lambda row: (row.vocab_size, row.behind or 0))
-    gains = _gains_by_axis(choice, default)
-    is_usual = default.algorithm == "bpe" and options.vocab_size == ("auto",)
+    gains = _gains_by_axis(choice)
+    is_usual = default.algorithm == "bpe" and choice.setup.options.vocab_size == ("auto",)
     return SearchResult(
         candidates=candidates,
         default=default.name,
@@ -61,23 +56,19 @@ def summarize_choice(
         confirmations=list(choice.confirmations),
         baselines=baselines,
         answer=[
-            _describe_chosen(choice.scores[choice.name].candidate),
-            _describe_savings(choice, comparison, rows, baselines, is_usual),
+            _describe_chosen(choice.chosen),
+            _describe_savings(choice, rows, baselines, is_usual),
             _describe_gains(gains, candidates),
         ],
     )
 
 
-def compare_baselines(
-    setup: RunSetup,
-    choice: Choice,
-    comparison: CompareResult,
-    plan: Plan,
-    baselines: Sequence[AbstractTokenizer],
-    unseen_text: Corpus,
+def _compare_baselines(
+    choice: Choice, plan: Plan, baselines: Sequence[AbstractTokenizer], unseen_text: Corpus
 ) -> list[BaselineGap]:
     """Compare each baseline with the chosen tokenizer, on text that none of them was trained on."""
-    chosen, train = choice.scores[choice.name].candidate.tokenizer, setup.splits.train
+    setup, comparison = choice.setup, choice.comparison
+    chosen, train = choice.chosen.tokenizer, setup.splits.train
     rows = comparison.rows_of(comparison.domains[0])[-len(baselines) :] if baselines else []
     lossless = {
         row.tokenizer: baseline
@@ -120,10 +111,10 @@ def _ratio_minus_one(value: float | None, reference: float | None) -> float | No
     return value / reference - 1 if value and reference else None
 
 
-def _gains_by_axis(choice: Choice, default: Candidate) -> dict[str, float]:
+def _gains_by_axis(choice: Choice) -> dict[str, float]:
     """Go from the default to the chosen tokenizer one axis at a time, and note what each saves."""
     scores = {e.candidate: e.relative for e in choice.scores.values() if e.relative}
-    chosen = choice.scores[choice.name].candidate
+    chosen, default = choice.chosen, choice.default
     if chosen not in scores or default not in scores:
         return {}
     sizes = [c for c in scores if c.differs_only_in_size(default)]
@@ -150,7 +141,6 @@ def _describe_chosen(chosen: Candidate) -> str:
 
 def _describe_savings(
     choice: Choice,
-    comparison: CompareResult,
     rows: Mapping[str, SearchedTokenizer],
     baselines: Sequence[BaselineGap],
     has_usual_default: bool,
@@ -167,7 +157,7 @@ def _describe_savings(
         next_best = min(others, key=lambda row: row.behind or 0)
         needs.append(f"{_describe_needs(next_best, chosen.bytes_per_token)}, the next best")
     # The baselines were measured on the comparison's text.
-    compared = next(r for r in comparison.results if r.tokenizer == chosen.tokenizer)
+    compared = next(r for r in choice.comparison.results if r.tokenizer == chosen.tokenizer)
     needs += [_describe_needs(baseline, compared.bytes_per_token) for baseline in baselines]
     if not needs:
         return "To compare it with a tokenizer that you have, add --baseline."

@@ -38,7 +38,7 @@ _CONFIRMING_MODELS = 2 * RankOptions().seeds
 _MAX_OVERRUN = 1.1
 
 
-@dataclass(frozen=True)
+@dataclass
 class CandidateScore:
     """What is known of one candidate. A lossy one has no score."""
 
@@ -54,34 +54,43 @@ class CandidateScore:
 class Choice:
     """The chosen tokenizer, with each candidate's score. Each measure refines it in turn."""
 
+    setup: RunSetup
+    saved: list[TrainedTokenizer]
     scores: dict[str, CandidateScore]
     default: Candidate
     config: TrainingConfig
     """The settings of the run's model, with what choosing has left of the budget."""
+    comparison: CompareResult = field(init=False)
     name: str = ""
     measure: str = "only_candidate"
     reason: str = ""
     ranking: RankResult | None = None
     confirmations: list[Confirmation] = field(default_factory=list)
 
+    @property
+    def chosen(self) -> Candidate:
+        """The candidate that is chosen so far."""
+        return self.scores[self.name].candidate
+
 
 def choose_tokenizer(
     setup: RunSetup, measure: str, compare: Callable[[Sequence[HFTokenizer]], CompareResult]
-) -> tuple[Choice, list[TrainedTokenizer], CompareResult]:
-    """Return the choice, the tokenizers that are saved, and their comparison.
+) -> Choice:
+    """Choose a tokenizer, and compare all those that are saved.
 
     Only `auto` also tries other tokenizers, since only its n-grams can compare vocabulary sizes.
     """
     splits, output, seed = setup.splits, setup.tokenizers_output, setup.config.seed
     trained = train_tokenizers_on_splits(splits, output, setup.options, seed, setup.progress)
-    saved = trained.tokenizers
 
     def load(row: TrainedTokenizer, options: TokenizerOptions) -> Candidate:
         return Candidate.of(load_hf_tokenizer(output.path / row.tokenizer), row, options)
 
-    requested = [load(row, setup.options) for row in saved]
+    requested = [load(row, setup.options) for row in trained.tokenizers]
     scores = {candidate.name: CandidateScore(candidate) for candidate in requested}
-    choice = Choice(scores, default_candidate(requested), setup.config)
+    choice = Choice(
+        setup, [*trained.tokenizers], scores, default_candidate(requested), setup.config
+    )
     lossless = [candidate for candidate in requested if not candidate.tokenizer.is_lossy_by_design]
     if measure == "auto" and not output.overwrite:
         keys = [candidate.tokenizer.fingerprint for candidate in lossless]
@@ -96,18 +105,18 @@ def choose_tokenizer(
         _choose_by_ngrams(choice, found)
         _rank_finalists(choice, found, setup, started)
         _warn_if_slow(setup, seconds := time.perf_counter() - started)
-        if (winner := scores[choice.name].candidate) not in requested:
-            saved = [*saved, _save(winner, setup)]
-            requested.append(winner := load(saved[-1], winner.options))
-            scores[choice.name] = replace(scores[choice.name], candidate=winner)
-    comparison = compare([candidate.tokenizer for candidate in requested])
+        if (winner := choice.chosen) not in requested:
+            choice.saved.append(_save(winner, setup))
+            scores[choice.name].candidate = load(choice.saved[-1], winner.options)
+            requested.append(choice.chosen)
+    choice.comparison = comparison = compare([candidate.tokenizer for candidate in requested])
     if not choice.name:
         rankable = _choose_by_bigram(choice, comparison.rows_of(comparison.domains[0]))
         if measure == "rank" and len(rankable) > 1:
             _rank_all(choice, rankable, setup)
     # The search counts against the budget, and the comparison does not.
     choice.config = replace(choice.config, started=time.perf_counter() - seconds)
-    return choice, saved, comparison
+    return choice
 
 
 def _choose_by_bigram(choice: Choice, rows: Sequence[Measurement]) -> list[str]:
@@ -185,7 +194,7 @@ def _rank_all(choice: Choice, rankable: Sequence[str], setup: RunSetup) -> None:
         model = ModelOptions(size=plan.size, context=plan.context)
     choice.scores.update({name: replace(s, relative=None) for name, s in choice.scores.items()})
     request = RankRequest(options, model, "validation", config.seed, started, config.budget)
-    choice.ranking = ranking = _rank(choice, [*choice.scores], request, setup)
+    choice.ranking = ranking = _rank(choice, [*choice.scores], request)
     _add_ranking(choice, ranking)
     choice.name, choice.measure = ranking.results[0].tokenizer, "rank"
     choice.reason = "It won the ranking by small models."
@@ -216,10 +225,10 @@ def _rank_finalists(choice: Choice, found: Search, setup: RunSetup, started: flo
     if len(finalists) > 2:
         scratch = OutputFolder(setup.search_folder / "finalists", OUTPUT_KIND, overwrite=True)
         one_seed = request(RankOptions(steps=plan.steps, seeds=1), seed)
-        first = _rank(choice, pair, one_seed, setup, scratch)
+        first = _rank(choice, pair, one_seed, scratch)
         leader, runner_up, *_ = (row.tokenizer for row in first.results)
         pair = [pair[0], runner_up if leader == pair[0] else leader]
-    choice.ranking = _rank(choice, pair, request(RankOptions(steps=plan.steps), seed + 1), setup)
+    choice.ranking = _rank(choice, pair, request(RankOptions(steps=plan.steps), seed + 1))
     _add_ranking(choice, choice.ranking, anchor=pair[0])
     if first:  # The second round's scores stand, since they selected nothing.
         _add_ranking(choice, first, anchor=first.results[0].tokenizer)
@@ -254,13 +263,9 @@ def _plan_trials(found: Search, setup: RunSetup, started: float) -> Plan:
 
 
 def _rank(
-    choice: Choice,
-    names: Sequence[str],
-    request: RankRequest,
-    setup: RunSetup,
-    output: OutputFolder | None = None,
+    choice: Choice, names: Sequence[str], request: RankRequest, output: OutputFolder | None = None
 ) -> RankResult:
-    tokenizers = [choice.scores[name].candidate.tokenizer for name in names]
+    setup, tokenizers = choice.setup, [choice.scores[name].candidate.tokenizer for name in names]
     output = output or setup.output.child(RANKING_FOLDER, OUTPUT_KIND)
     return rank_on_splits(setup.splits, tokenizers, output, request, setup.progress)
 
@@ -270,10 +275,8 @@ def _add_ranking(choice: Choice, ranking: RankResult, anchor: str | None = None)
     scores, bits = choice.scores, {row.tokenizer: row.bits_per_byte for row in ranking.results}
     scale = (scores[anchor].relative or 0) / bits[anchor] if anchor else 1
     for name, value in bits.items():
-        if scores[name].measured_by != "rank":
-            scores[name] = replace(
-                scores[name], measured_by="rank", bits_per_byte=value, relative=scale * value
-            )
+        if (score := scores[name]).measured_by != "rank":
+            score.measured_by, score.bits_per_byte, score.relative = "rank", value, scale * value
 
 
 def _save(winner: Candidate, setup: RunSetup) -> TrainedTokenizer:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pipelines.compare.metrics import measure_sample
 from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import ComparedDomain, Measurement
 from pipelines.compare.sample import TextSample, TokenizedSample
@@ -57,7 +56,7 @@ def measure_domain(
     for done, counts in enumerate(counts_by_tokenizer):
         progress(Step(f"Measuring on {text.name}", done, len(counts_by_tokenizer)))
         tokenizer, tokenized = counts.tokenizer, TokenizedSample(sample, counts.tokenizer)
-        ratios = measure_sample(tokenized) | {"bigram_bits_per_byte": None}
+        ratios = tokenized.measure() | {"bigram_bits_per_byte": None}
         # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
         if has_bigram and isinstance(tokenizer, VocabTokenizer) and not counts.is_lossy:
             bits_and_bytes = bigram_bits_by_part(tokenizer, fit_chunks, score_chunks)

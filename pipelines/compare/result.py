@@ -1,17 +1,31 @@
 """What `compare` returns. The field names are its JSON keys."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pipelines.compare.options import MetricOptions
+from pipelines.reporting.glossary import Better
 from pipelines.reporting.results import TabularResult
 from pipelines.reporting.tables import interval_columns
+from pipelines.reporting.text import format_number, format_percent, three_decimals, two_decimals
 from pipelines.show import ShowResult
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.standings import SizeGroup
 from tokenizer_training.analysis.words import Heaps
 from tokenizer_training.corpus.limit import CorpusCut
+from tokenizer_training.formatting import abbreviate
+
+
+def _metric(group: str, title: str, format: Callable[[float], str], better: Better = None) -> Any:
+    """Declare a field as a metric that reports show. Its docstring is its entry in the glossary."""
+    shown = {"group": group, "title": title, "format": format, "better": better}
+    return field(default=None, metadata=shown)
+
+
+_size, _vocabulary = partial(_metric, "Size"), partial(_metric, "Vocabulary")
+_fidelity, _domain = partial(_metric, "Fidelity"), partial(_metric, "Domain")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,56 +50,88 @@ class Overlap:
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
-    """One tokenizer's metrics on one domain. `metrics.py` defines them."""
+    """One tokenizer's metrics on one domain. A metric that does not apply is None."""
 
     tokenizer: str
     domain: str
     split: str
-    vocab_size: int | None = None
+    vocab_size: int | None = _vocabulary("Vocabulary", format_number)
+    """The number of tokens, special ones too."""
     lossy: bool
 
     bytes: int
     characters: int
     tokens: int
-    bytes_per_token: float | None = None
-    characters_per_token: float | None = None
-    context_characters: float | None = None
-    fertility: float | None = None
-    split_word_rate: float | None = None
+    bytes_per_token: float | None = _size("Bytes per token", three_decimals, "higher")
+    """The UTF-8 bytes of the text, divided by its tokens. More means shorter sequences."""
+    characters_per_token: float | None = _size("Characters per token", three_decimals, "higher")
+    """The Unicode code points of the text, divided by its tokens."""
+    context_characters: float | None = _size("Characters in a context", format_number, "higher")
+    """How much text fits in a context of {context:,} tokens."""
+    fertility: float | None = _size("Tokens per word", three_decimals, "lower")
+    """The mean number of tokens that overlap a word, also called fertility."""
+    split_word_rate: float | None = _size("Words split", format_percent, "lower")
+    """The share of words that are split into several tokens."""
 
-    bigram_bits_per_byte: float | None = None
+    bigram_bits_per_byte: float | None = _metric(
+        "Learnability", "Bigram bits per byte", three_decimals, "lower"
+    )
+    """The loss of a bigram model, which predicts each token from the one before it and is fitted on
+    other text of the domain. A lossy tokenizer gets no score."""
     place: int | None = None
     """Its rank by bigram score within its vocabulary size. The gap is to the leader there."""
     gap: float | None = None
     gap_interval: Interval | None = None
     p_value: float | None = None
 
-    used_rate: float | None = None
-    rare_rate: float | None = None
+    used_rate: float | None = _vocabulary("Used", format_percent, "higher")
+    """The share of the vocabulary that occurs."""
+    rare_rate: float | None = _vocabulary("Rare", format_percent, "lower")
+    """The share of the used tokens that occur fewer than {rare_below} times. Both Used and Rare
+    depend on the size of the text."""
     entropy_bits: float | None = None
-    shannon_efficiency: float | None = None
-    renyi_efficiency: float | None = None
+    shannon_efficiency: float | None = _vocabulary("Shannon efficiency", three_decimals, "higher")
+    """The entropy of the token counts, divided by the maximum for the {efficiency_over} vocabulary.
+    It is 1 if all tokens are equally frequent."""
+    renyi_efficiency: float | None = _vocabulary("Rényi efficiency", three_decimals, "higher")
+    """The same ratio, with Rényi entropy of order {renyi_order:g}."""
     efficiency_vocab_size: int | None = None
-    embedding_parameters: int | None = None
+    embedding_parameters: int | None = _vocabulary("Embedding parameters", abbreviate, "lower")
+    """The vocabulary size times a model width of {width:,}."""
 
-    round_trip_rate: float
-    unknown_rate: float | None = None
-    character_error_rate: float | None = None
-    split_character_rate: float | None = None
+    round_trip_rate: float = _fidelity("Round trips", format_percent, "higher")
+    """The share of texts that are unchanged after encoding and decoding."""
+    unknown_rate: float | None = _fidelity("Unknown", format_percent, "lower")
+    """The share of tokens that are unknown."""
+    character_error_rate: float | None = _fidelity("Character errors", format_percent, "lower")
+    """The edit distance between the text and its decoding, divided by the text's length. It passes
+    100% if the decoding is longer than the text, as when <unk> stands for one character."""
+    split_character_rate: float | None = _fidelity("Characters split", format_percent, "lower")
+    """The share of characters whose bytes are split over several tokens."""
 
-    whole_atom_rate: float | None = None
-    digits_per_token: float | None = None
-    aligned_number_rate: float | None = None
-    tokens_per_identifier: float | None = None
-    identifier_joint_rate: float | None = None
-    tokens_per_indent: float | None = None
-    parity: float | None = None
-    typo_distance: float | None = None
+    whole_atom_rate: float | None = _domain("Atoms whole", format_percent, "higher")
+    """The share of multi-character atoms, such as Cl and [N+], that stay in one token."""
+    digits_per_token: float | None = _domain("Digits per token", two_decimals)
+    """The mean number of digits in a token, within numbers of two or more digits."""
+    aligned_number_rate: float | None = _domain("Thousands aligned", format_percent, "higher")
+    """The share of integers of four or more digits that are split at every thousands boundary."""
+    tokens_per_identifier: float | None = _domain("Tokens per identifier", two_decimals, "lower")
+    """The mean number of tokens that overlap an identifier or keyword."""
+    identifier_joint_rate: float | None = _domain("Splits at word parts", format_percent, "higher")
+    """The share of splits inside identifiers that fall at an underscore, case change or digit."""
+    tokens_per_indent: float | None = _domain("Tokens per indent", two_decimals, "lower")
+    """The mean number of tokens that overlap a line's indentation."""
+    parity: float | None = _size("Parity", two_decimals, "lower")
+    """The tokens of this language, divided by those of the same lines in the first language."""
+    typo_distance: float | None = _fidelity("Typo distance", two_decimals, "lower")
+    """The edit distance, in tokens, between a word and the same word with one letter dropped, added
+    or replaced."""
 
     intervals: dict[str, Interval | None]
     """The confidence interval of each metric that can have one, by the metric's field name."""
     worst_splits: list[WorstSplit]
-    lost_rate: float | None = None
+    lost_rate: float | None = _fidelity("Text lost", format_percent, "lower")
+    """The share of the text's characters that decoding drops or replaces."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -72,11 +72,6 @@ class TextSample:
         is_sparse = len(self.text) > MAX_MEAN_WORD_CHARACTERS * len(self.find(WORDS))
         return not is_sparse and not unspaced_script(characters.script_shares())
 
-    @property
-    def is_molecules(self) -> bool:
-        """Whether the text is SMILES or SELFIES."""
-        return self.profile in ("smiles", "selfies")
-
     def find(self, pattern: str) -> Spans:
         """Return the spans that match a regular expression, which are cached."""
         if pattern not in self._matches:
@@ -101,6 +96,25 @@ class TokenizedSample:
         shifts = np.repeat(sample.offsets, [len(encoding.ids) for encoding in self.encodings])
         # A normalizer that reorders combining marks can leave the spans a little out of order.
         self.starts, self.ends = np.maximum.accumulate(spans.reshape(-1, 2) + shifts[:, None]).T
+
+    def measure(self) -> dict[str, Ratio | None]:
+        """Return each metric by its field in `Measurement`. One that does not apply is None."""
+        has_words, is_code = self.sample.has_words, self.sample.profile == "code"
+        is_molecules = self.sample.profile in ("smiles", "selfies")  # There, digits label rings.
+        return {
+            "fertility": self._tokens_per_match(WORDS) if has_words else None,
+            "split_word_rate": self._split_word_rate() if has_words else None,
+            "character_error_rate": self._distance_rate(Levenshtein.distance),
+            "split_character_rate": self._split_character_rate(),
+            "whole_atom_rate": self._whole_atom_rate() if is_molecules else None,
+            "digits_per_token": None if is_molecules else self._digits_per_token(),
+            "aligned_number_rate": None if is_molecules else self._aligned_number_rate(),
+            "tokens_per_identifier": self._tokens_per_match(IDENTIFIERS) if is_code else None,
+            "identifier_joint_rate": self._identifier_joint_rate() if is_code else None,
+            "tokens_per_indent": self._tokens_per_match(INDENTS) if is_code else None,
+            "typo_distance": self._typo_distance() if has_words else None,
+            "lost_rate": self._distance_rate(lost_characters),
+        }
 
     def tokens_in(self, spans: Spans) -> Integers:
         """Count the tokens that overlap each span."""
@@ -142,6 +156,73 @@ class TokenizedSample:
             worst.append(WorstSplit(text=strings[median], count=count, tokens=pieces))
         return worst
 
+    def _tokens_per_match(self, pattern: str) -> Ratio:
+        """Count the tokens that overlap each match of the pattern, and the matches."""
+        matches = self.sample.find(pattern)
+        return self.ratio(matches, self.tokens_in(matches))
+
+    def _split_word_rate(self) -> Ratio:
+        """Count the words that are split into several tokens, out of all words."""
+        words = self.sample.find(WORDS)
+        return self.ratio(words, self.tokens_in(words) > 1)
+
+    def _distance_rate(self, distance: Callable[[str, str], int]) -> Ratio:
+        """Sum the distance between each text and its decoding, and count the characters."""
+        texts = [chunk.text for chunk in self.sample.chunks]
+        errors = [
+            0 if encoding.is_exact else distance(text, encoding.decoded)
+            for text, encoding in zip(texts, self.encodings, strict=True)
+        ]
+        return np.array(errors), np.array([*map(len, texts)])
+
+    def _split_character_rate(self) -> Ratio:
+        """Count the characters that are split over several tokens, out of all characters."""
+        sample = self.sample
+        # ASCII has one byte, yet it would seem split where a tokenizer adds a token for a space.
+        multibyte = sample.find(r"[^\x00-\x7f]")
+        is_split = self.tokens_in(multibyte) > 1
+        characters = np.delete(np.arange(len(sample.text)), np.array(sample.offsets)[1:] - 1)
+        return sample.sum_by_part(multibyte[:, 0], is_split), sample.sum_by_part(characters)
+
+    def _whole_atom_rate(self) -> Ratio:
+        """Count the multi-character atoms that stay in one token, out of all such atoms."""
+        atoms = self.sample.find(SMILES_ATOMS)
+        return self.ratio(atoms, self.tokens_in(atoms) == 1)
+
+    def _digits_per_token(self) -> Ratio:
+        """Count the digits and the tokens in numbers of two or more digits."""
+        numbers = self.sample.find(_NUMBERS)
+        return self.ratio(numbers, numbers[:, 1] - numbers[:, 0], self.tokens_in(numbers))
+
+    def _aligned_number_rate(self) -> Ratio:
+        """Count the long integers that are split at every thousands boundary, out of all."""
+        numbers, separators = self.sample.find(_LONG_NUMBERS), self.sample.find(_THOUSANDS)
+        expected_cuts = (numbers[:, 1] - numbers[:, 0] - 1) // 3
+        return self.ratio(numbers, self.cuts_in(numbers, separators[:, 0]) == expected_cuts)
+
+    def _identifier_joint_rate(self) -> Ratio:
+        """Count the splits at the parts of an identifier, out of all splits inside identifiers."""
+        names, joints = self.sample.find(IDENTIFIERS), self.sample.find(_JOINTS)[:, 0]
+        return self.ratio(names, self.cuts_in(names, joints), self.cuts_in(names))
+
+    def _typo_distance(self) -> Ratio:
+        """Sum the edit distances, in tokens, between words and their typos, and count the words.
+
+        Words are drawn as often as they occur, and every tokenizer gets the same typos.
+        """
+        rng, spans = random.Random(self.sample.seed), self.sample.find(_TYPO_WORDS)
+        spans = spans[sorted(rng.sample(range(len(spans)), min(len(spans), _MAX_TYPO_WORDS)))]
+        words = [self.sample.text[start:end] for start, end in spans]
+        letters = "".join(words).lower()
+        typos = [with_typo(word, letters, rng) for word in words]
+        # Each word follows a space, as it does in running text.
+        chunks = [Chunk(f" {word}", False, False, False) for word in words + typos]
+        ids = [encoding.ids for encoding in self.tokenizer.encode_chunks(chunks, with_spans=False)]
+        edits = map(Levenshtein.distance, ids[: len(words)], ids[len(words) :])
+        # Leave out unknown words, which would be just as unknown with a typo.
+        distances = np.fromiter(edits, np.int64)[self.is_intact(spans)]
+        return distances, np.ones_like(distances)
+
     @cached_property
     def _lost_before(self) -> Integers:
         """The number of characters before each offset that no known token covers."""
@@ -162,85 +243,9 @@ class TokenizedSample:
         return first, np.searchsorted(self.starts, spans[:, 1])
 
 
-def tokens_per_match(pattern: str, tokenized: TokenizedSample) -> Ratio:
-    """Count the tokens that overlap each match of the pattern, and the matches."""
-    matches = tokenized.sample.find(pattern)
-    return tokenized.ratio(matches, tokenized.tokens_in(matches))
-
-
-def split_word_rate(tokenized: TokenizedSample) -> Ratio:
-    """Count the words that are split into several tokens, out of all words."""
-    words = tokenized.sample.find(WORDS)
-    return tokenized.ratio(words, tokenized.tokens_in(words) > 1)
-
-
-def distance_rate(distance: Callable[[str, str], int], tokenized: TokenizedSample) -> Ratio:
-    """Sum the distance between each text and its decoding, and count the characters."""
-    texts = [chunk.text for chunk in tokenized.sample.chunks]
-    errors = [
-        0 if encoding.is_exact else distance(text, encoding.decoded)
-        for text, encoding in zip(texts, tokenized.encodings, strict=True)
-    ]
-    return np.array(errors), np.array([*map(len, texts)])
-
-
 def lost_characters(text: str, decoded: str) -> int:
     """Return how many characters of the text its decoding drops or replaces."""
     return len(text) - LCSseq.similarity(text, decoded)
-
-
-def split_character_rate(tokenized: TokenizedSample) -> Ratio:
-    """Count the characters that are split over several tokens, out of all characters."""
-    sample = tokenized.sample
-    # ASCII has one byte, yet it would seem split where a tokenizer adds a token for a space.
-    multibyte = sample.find(r"[^\x00-\x7f]")
-    is_split = tokenized.tokens_in(multibyte) > 1
-    characters = np.delete(np.arange(len(sample.text)), np.array(sample.offsets)[1:] - 1)
-    return sample.sum_by_part(multibyte[:, 0], is_split), sample.sum_by_part(characters)
-
-
-def whole_atom_rate(tokenized: TokenizedSample) -> Ratio:
-    """Count the multi-character atoms that stay in one token, out of all such atoms."""
-    atoms = tokenized.sample.find(SMILES_ATOMS)
-    return tokenized.ratio(atoms, tokenized.tokens_in(atoms) == 1)
-
-
-def digits_per_token(tokenized: TokenizedSample) -> Ratio:
-    """Count the digits and the tokens in numbers of two or more digits."""
-    numbers = tokenized.sample.find(_NUMBERS)
-    return tokenized.ratio(numbers, numbers[:, 1] - numbers[:, 0], tokenized.tokens_in(numbers))
-
-
-def aligned_number_rate(tokenized: TokenizedSample) -> Ratio:
-    """Count the long integers that are split at every thousands boundary, out of all of them."""
-    numbers, separators = tokenized.sample.find(_LONG_NUMBERS), tokenized.sample.find(_THOUSANDS)
-    expected_cuts = (numbers[:, 1] - numbers[:, 0] - 1) // 3
-    return tokenized.ratio(numbers, tokenized.cuts_in(numbers, separators[:, 0]) == expected_cuts)
-
-
-def identifier_joint_rate(tokenized: TokenizedSample) -> Ratio:
-    """Count the splits at the parts of an identifier, out of all splits inside identifiers."""
-    names, joints = tokenized.sample.find(IDENTIFIERS), tokenized.sample.find(_JOINTS)[:, 0]
-    return tokenized.ratio(names, tokenized.cuts_in(names, joints), tokenized.cuts_in(names))
-
-
-def typo_distance(tokenized: TokenizedSample) -> Ratio:
-    """Sum the edit distances, in tokens, between words and their typos, and count the words.
-
-    Words are drawn as often as they occur, and every tokenizer gets the same typos.
-    """
-    rng, spans = random.Random(tokenized.sample.seed), tokenized.sample.find(_TYPO_WORDS)
-    spans = spans[sorted(rng.sample(range(len(spans)), min(len(spans), _MAX_TYPO_WORDS)))]
-    words = [tokenized.sample.text[start:end] for start, end in spans]
-    letters = "".join(words).lower()
-    typos = [with_typo(word, letters, rng) for word in words]
-    # Each word follows a space, as it does in running text.
-    chunks = [Chunk(f" {word}", False, False, False) for word in words + typos]
-    ids = [encoding.ids for encoding in tokenized.tokenizer.encode_chunks(chunks, with_spans=False)]
-    edits = map(Levenshtein.distance, ids[: len(words)], ids[len(words) :])
-    # Leave out unknown words, which would be just as unknown with a typo.
-    distances = np.fromiter(edits, np.int64)[tokenized.is_intact(spans)]
-    return distances, np.ones_like(distances)
 
 
 def with_typo(word: str, letters: str, rng: random.Random) -> str:

@@ -14,7 +14,7 @@ from pipelines.reporting.glossary import Term
 from pipelines.reporting.mix import WEIGHTED
 from pipelines.reporting.report import Figure, Report
 from pipelines.reporting.tables import Cell, Table, markdown_section, number_cell
-from pipelines.reporting.terminal import print_cells, print_heading, print_line, print_table
+from pipelines.reporting.terminal import print_heading, print_line, print_table, print_tables
 from pipelines.reporting.text import format_number, format_percent, show_whitespace, split_label
 from tokenizer_training.formatting import abbreviate, format_bytes, join_names, pluralize
 
@@ -78,7 +78,8 @@ def _print_parity(result: CompareResult, verdict: str) -> None:
     reference = result.domains[0]
     text = f"the same lines of {split_label(reference.split)}"
     print_heading(f"Tokens as a multiple of those for {reference.name}", text)
-    print_cells(_parity_table(result), _MAX_PARITY_COLUMNS)
+    table = _parity_table(result)
+    print_tables(replace(table, title="", note="", terminal_columns=_MAX_PARITY_COLUMNS))
     print_line(f"\n{verdict}")
     _warn_if_lossy(result)
     print_line("--json and --report have every metric for each language.", "dim")
@@ -208,9 +209,9 @@ def summary_table(result: CompareResult, domain: ComparedDomain) -> Table:
 def domain_tables(result: CompareResult, domain: ComparedDomain) -> Iterator[Table]:
     """Yield a table for each group of metrics, without the columns that apply to no tokenizer."""
     rows = result.rows_of(domain)
-    for group, listed in GROUPS.items():
-        metrics = [m for m in listed if any(getattr(row, m.key) is not None for row in rows)]
-        if not metrics:
+    measured = [m for m in METRICS.values() if any(getattr(r, m.key) is not None for r in rows)]
+    for group in GROUPS:
+        if not (metrics := [metric for metric in measured if metric.group == group]):
             continue
         table = _metric_table(result, domain, group, metrics)
         if group == "Fidelity" and any((row.character_error_rate or 0) > 1 for row in rows):

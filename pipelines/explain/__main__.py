@@ -18,21 +18,21 @@ main = new_app("explain", "Show how one step works. Each step takes --json and -
 @cli.command(explain_merges)
 def merges(call: cli.Call) -> None:
     """Show BPE's first merges with their counts, and the order in which they apply to a text."""
-    call.run(view.print_merges)
+    call.run()
 
 
 @main.command(name="windows", sort_key=1)
 @cli.command(explain_windows)
 def windows(call: cli.Call) -> None:
     """Show the input and target rows that training cuts from a corpus."""
-    call.run(view.print_windows)
+    call.run()
 
 
 @main.command(name="embeddings", sort_key=2)
 @cli.command(explain_embeddings)
 def embeddings(call: cli.Call) -> None:
     """Show the token and position embeddings of a text, and each token's nearest neighbours."""
-    call.run(view.print_embeddings)
+    call.run()
 
 
 @main.command(name="attention", sort_key=3)
@@ -54,7 +54,7 @@ def next_token(call: cli.Call, *, force: str | None = None, force_id: int | None
     if force is not None and force_id is not None:
         raise UserError("Give --force or --force-id, not both.")
     call.kwargs["force"] = force_id if force is None else force
-    call.run(view.print_next)
+    call.run()
 
 
 @main.command(name="distance", sort_key=5)

@@ -36,7 +36,7 @@ class MergeStep:
 class MergesResult(TabularResult):
     """A list of merges, and the `steps` from a text's `start` to the tokenizer's own `tokens`."""
 
-    _report = "pipelines.explain.view:MERGES"
+    _report = "pipelines.explain.view:describe_merges"
     _rows = "merges"
 
     corpus: str
@@ -54,7 +54,7 @@ class MergesResult(TabularResult):
 class WindowsResult(TabularResult):
     """One batch of inputs and targets, as ids and as tokens."""
 
-    _report = "pipelines.explain.view:WINDOWS"
+    _report = "pipelines.explain.view:describe_windows"
 
     tokenizer: str
     length: int
@@ -96,7 +96,7 @@ class Embedded:
 class EmbeddingsResult(TabularResult):
     """The shapes of a batch's embeddings and its first row's tokens."""
 
-    _report = "pipelines.explain.view:EMBEDDINGS"
+    _report = "pipelines.explain.view:describe_embeddings"
     _rows = "tokens"
 
     model: str
@@ -113,7 +113,7 @@ class EmbeddingsResult(TabularResult):
 class AttentionResult(TabularResult):
     """One head's attention. `weights[i][j]` is how much token i attends to token j."""
 
-    _report = "pipelines.explain.view:ATTENTION"
+    _report = "pipelines.explain.view:describe_attention"
 
     model: str
     layer: int
@@ -170,7 +170,7 @@ class Forced:
 class NextResult(TabularResult):
     """The likeliest tokens after a prompt, and what each preset cuts."""
 
-    _report = "pipelines.explain.view:NEXT"
+    _report = "pipelines.explain.view:describe_next"
     _rows = "tokens"
 
     model: str
@@ -195,7 +195,7 @@ class Edit:
 class DistanceResult(TabularResult):
     """An edit distance over characters or tokens. Long texts get no `steps` or `table`."""
 
-    _report = "pipelines.explain.view:DISTANCE"
+    _report = "pipelines.explain.view:describe_distance"
     _rows = "steps"
 
     distance: int

@@ -3,13 +3,12 @@
 from pipelines import cli
 from pipelines.app import run_as_module
 from pipelines.export.api import export
-from pipelines.export.view import print_export
 
 
 @cli.command(export)
 def main(call: cli.Call) -> None:
     """Write a tokenizer or a GPT-2 model for llama.cpp or tiktoken, and verify it there."""
-    call.run(print_export)
+    call.run()
 
 
 if __name__ == "__main__":

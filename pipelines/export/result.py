@@ -22,7 +22,7 @@ class Verification:
 class ExportResult(Result):
     """The files that were written, and how to use them."""
 
-    _report = "pipelines.export.view:REPORT"
+    _report = "pipelines.export.view:describe_export"
 
     name: str
     to: str

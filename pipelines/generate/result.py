@@ -44,7 +44,7 @@ class PresetSummary:
 class GenerateResult(TabularResult):
     """The samples, ordered by preset and then by prompt."""
 
-    _report = "pipelines.generate.view:REPORT"
+    _report = "pipelines.generate.view:describe_samples"
     _main_columns = "preset prompt text stop_reason"
     _rows = "samples"
 

@@ -13,9 +13,9 @@ from pipelines.generate.result import GenerateResult, PresetSummary
 from pipelines.models.presets import Settings
 from pipelines.models.prompts import Sample, Streamed
 from pipelines.reporting import tables
+from pipelines.reporting.blocks import Block, Heading, Quotation
 from pipelines.reporting.glossary import Term
-from pipelines.reporting.report import Block, Quotation, Report
-from pipelines.reporting.terminal import Console, print_cells, print_line
+from pipelines.reporting.terminal import Console, print_line, print_tables
 from pipelines.reporting.text import escape_controls, format_number, format_percent
 from tokenizer_training.formatting import join_names, pluralize
 
@@ -113,7 +113,7 @@ def _print_side_by_side(result: GenerateResult) -> None:
     if (count := len(columns[0])) > _MAX_GRID_ROWS:
         print_line(f"These are the first {_MAX_GRID_ROWS} of {count:,}; --json has all.", "dim")
     print_line("")
-    print_cells(_metrics_table(result))
+    print_tables(_metrics_table(result))
     print_line("")
     for name, summary, samples in zip(names, result.presets, columns, strict=True):
         settings = describe_settings(summary.settings)
@@ -158,8 +158,9 @@ def _format_cell(prompt: str, sample: Sample) -> Text:
     return Text.assemble((escape_controls(prompt), "bold"), escape_controls(sample.text))
 
 
-def _blocks(result: GenerateResult) -> Iterator[Block]:
-    yield f"Samples of {result.model}"
+def describe_samples(result: GenerateResult) -> Iterator[Block]:
+    """Yield the samples for a page. The terminal gets them as text that can be piped."""
+    yield Heading(f"Samples of {result.model}")
     for summary in result.presets:
         name = summary.settings.preset
         samples = [sample for sample in result.samples if sample.preset == name]
@@ -170,6 +171,3 @@ def _blocks(result: GenerateResult) -> Iterator[Block]:
             yield f"These are the first {_MAX_GRID_ROWS} of {len(samples):,} samples."
     yield _metrics_table(result)
     yield f"The seed was {result.seed}."
-
-
-REPORT = Report.of_blocks(_blocks)

@@ -13,7 +13,6 @@ from pipelines.pretrain.api import (
     plan_pretraining,
     pretrain,
 )
-from pipelines.pretrain.view import print_plan, print_pretraining
 from pipelines.training.options import ContinueOptions, is_main_process
 from tokenizer_training.errors import UserError
 
@@ -55,14 +54,14 @@ def main(
         raise UserError("--weights, --lora-learning-rate and --kl-weight need --from MODEL.")
     if dry_run:
         call.kwargs.pop("seed", None)
-        call.run(print_plan)
+        call.run()
         return
     if out is None:
         raise UserError("Give --out, the folder for the model, or add --dry-run.")
     call.kwargs["out"] = out
     result = call.result()
     if is_main_process():
-        call.print(result, print_pretraining)
+        call.print(result)
 
 
 if __name__ == "__main__":

@@ -8,18 +8,7 @@ import msgspec
 
 from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.pretrain.view import describe_device, describe_validation, plan_facts
-from pipelines.reporting.cards import (
-    UNPUBLISHED_NAME,
-    card_metadata,
-    choice_section,
-    describe_holdout,
-    describe_license,
-    finish_card,
-    limits_section,
-    special_tokens_section,
-    usage_snippet,
-    version_caveat,
-)
+from pipelines.reporting import cards
 from pipelines.reporting.mix import mix_section
 from pipelines.reporting.tables import markdown_facts, markdown_paragraph
 from pipelines.reporting.text import escape_controls, format_duration
@@ -39,7 +28,7 @@ def model_card(
     provenance: Provenance, folder: Path, score: Score | None = None, choice: Sequence[str] = ()
 ) -> str:
     """Return the card of the model in `folder`. A run adds a `score` and a tokenizer `choice`."""
-    return finish_card(_blocks(provenance, folder, score, choice), provenance)
+    return cards.finish_card(_blocks(provenance, folder, score, choice), provenance)
 
 
 def _metadata(provenance: Provenance, model: PretrainResult, score: Score | None) -> str:
@@ -68,7 +57,7 @@ def _metadata(provenance: Provenance, model: PretrainResult, score: Score | None
         for name, value in metrics.items()
         if value is not None
     ]
-    index = {"model_name": UNPUBLISHED_NAME, "eval_results": results} if results else {}
+    index = {"model_name": cards.UNPUBLISHED_NAME, "eval_results": results} if results else {}
     fields: dict[str, Any] = {"tags": ["gpt2"], "pipeline_tag": "text-generation", **index}
     if start := model.continued:
         fields |= {
@@ -76,7 +65,7 @@ def _metadata(provenance: Provenance, model: PretrainResult, score: Score | None
             "base_model": start.base.hub_id,
             **start.license,
         }
-    return card_metadata(provenance, **fields)
+    return cards.card_metadata(provenance, **fields)
 
 
 def _blocks(
@@ -89,13 +78,14 @@ def _blocks(
     origin = f"from random weights with the tokenizer {model.tokenizer}, which is included."
     if start := model.continued:
         name, context = start.base.name, start.base.context
-        origin = f"further from {name}, whose tokenizer it keeps. {describe_license(start.license)}"
+        license = cards.describe_license(start.license)
+        origin = f"further from {name}, whose tokenizer it keeps. {license}"
     yield f"# {markdown_paragraph(f'{name} for {corpus.name}')}"
     yield markdown_paragraph(f"It has {model.parameters:,} parameters, and was pretrained {origin}")
     if model.tokenizer_note:
         yield markdown_paragraph(f"{model.tokenizer}: {model.tokenizer_note}")
     yield "## Use"
-    yield usage_snippet(
+    yield cards.usage_snippet(
         "AutoModelForCausalLM, AutoTokenizer, GenerationConfig",
         "model = AutoModelForCausalLM.from_pretrained(name)",
         f'preset = GenerationConfig.from_pretrained(name, "{DEFAULT_PRESET}.json")',
@@ -109,14 +99,14 @@ def _blocks(
         f"The prompt and the new tokens must fit in {context:,} tokens together. The "
         f"presets are {join_names((f'`{name}.json`' for name in load_presets()), 9)}."
     )
-    yield from version_caveat(folder)
-    yield from special_tokens_section(folder)
+    yield from cards.version_caveat(folder)
+    yield from cards.special_tokens_section(folder)
     yield "## Results"
     yield markdown_paragraph(" ".join(_describe_results(model, score)))
-    yield from [] if model.continued else choice_section(choice)
+    yield from [] if model.continued else cards.choice_section(choice)
     yield from training_section(provenance, model)
     lossy = ["Its tokenizer can lose text."] if provenance.result.get("lossy") else []
-    yield from limits_section(*MODEL_LIMITS, *lossy)
+    yield from cards.limits_section(*MODEL_LIMITS, *lossy)
 
 
 def training_section(provenance: Provenance, model: PretrainResult) -> Iterator[str]:
@@ -126,7 +116,7 @@ def training_section(provenance: Provenance, model: PretrainResult) -> Iterator[
     yield markdown_facts(
         {
             "Text": f"{format_bytes(model.corpus.train_bytes)} of {model.corpus.name}",
-            "Held out": describe_holdout(provenance),
+            "Held out": cards.describe_holdout(provenance),
             **plan_facts(model.plan, model.tokens, model.epochs, model.continued),
             "Weights kept": f"those of step {model.kept_step:,}",
             "Seed": str(provenance.settings["seed"]),

@@ -2,37 +2,22 @@
 
 from collections.abc import Iterator
 
+from pipelines.reporting.blocks import Block, Heading, Line, NextSteps, PageOnly
 from pipelines.reporting.charts import BLUE, new_axes, to_svg
 from pipelines.reporting.mix import WEIGHTED, is_measured, mix_table, scores_table
-from pipelines.reporting.report import Block, Figure, Report
-from pipelines.reporting.tables import Table
-from pipelines.reporting.terminal import (
-    print_facts,
-    print_heading,
-    print_line,
-    print_next_steps,
-    print_tables,
-)
+from pipelines.reporting.report import Figure
 from pipelines.reporting.text import describe_compressor, format_duration
 from pipelines.training.plan import Plan
 from pipelines.training.result import Continuation, PlanResult, PretrainResult
 from tokenizer_training.formatting import format_bytes, join_names, pluralize
 
 
-def print_plan(result: PlanResult) -> None:
-    """Print a dry run's plan, with its parameters, FLOPs, memory and time."""
-    print_heading(_title(result), "a dry run: nothing was trained")
-    print_facts(_cost_facts(result))
-    if result.mix:
-        print_tables(mix_table(result.mix))
-    for warning in result.warnings:
-        print_line(warning, "yellow")
-
-
-def _cost_facts(result: PlanResult) -> dict[str, str]:
+def describe_plan(result: PlanResult) -> Iterator[Block]:
+    """Yield a dry run's plan, with its parameters, FLOPs, memory and time."""
+    yield Heading(_title(result), "a dry run: nothing was trained")
     device = describe_device(result.device, result.processes)
     each = " for each process" if result.processes > 1 else ""
-    return {
+    yield {
         **plan_facts(result.plan, result.tokens, result.epochs, result.continued),
         "Parameters": f"{result.parameters:,}, with {result.embedding_share:.0%} in the "
         "embedding table",
@@ -41,29 +26,27 @@ def _cost_facts(result: PlanResult) -> dict[str, str]:
         f"{format_bytes(result.free_memory_bytes)} that is free{each}",
         "Time": f"about {format_duration(result.seconds)} {device}",
     }
+    if result.mix:
+        yield mix_table(result.mix)
+    yield from (Line(warning, "yellow") for warning in result.warnings)
 
 
-def print_pretraining(result: PretrainResult) -> None:
-    """Print how the model was trained, its validation score, and the commands to try next."""
-    print_model_summary(result)
-    for sentence in describe_validation(result):
-        print_line(sentence)
-    print_tables(*_mix_tables(result))
-    print_next_steps([["score", str(result.folder), "CORPUS"], ["generate", str(result.folder)]])
+def describe_model(result: PretrainResult) -> Iterator[Block]:
+    """Yield how the model was trained, its validation score, and the commands to try next."""
+    yield from model_summary(result)
+    yield from describe_validation(result)
+    facts = plan_facts(result.plan, result.tokens, result.epochs, result.continued)
+    yield PageOnly(lambda model: [learning_curve(model), facts], result)
+    if mix := result.mix:
+        yield from filter(None, [mix_table(mix), scores_table({"Bits/byte": mix}, "bits_per_byte")])
+    yield NextSteps([["score", str(result.folder), "CORPUS"], ["generate", str(result.folder)]])
 
 
-def _mix_tables(result: PretrainResult) -> list[Table]:
-    if not result.mix:
-        return []
-    scores = scores_table({"Bits/byte": result.mix}, "bits_per_byte")
-    return [*filter(None, [mix_table(result.mix), scores])]
-
-
-def print_model_summary(result: PretrainResult) -> None:
-    """Print the model's size, and how long it was trained."""
+def model_summary(result: PretrainResult) -> Iterator[Block]:
+    """Yield the model's size, and how long it was trained."""
     size = result.continued.base.architecture if result.continued else f"size {result.plan.size}"
-    print_heading(_title(result), f"{size}, {result.parameters:,} parameters")
-    print_line(describe_training(result))
+    yield Heading(_title(result), f"{size}, {result.parameters:,} parameters")
+    yield describe_training(result)
 
 
 def describe_training(result: PretrainResult) -> str:
@@ -145,23 +128,3 @@ def learning_curve(result: PretrainResult) -> Figure:
     values = [(p.validation_bits_per_byte or 0) if has_validation else p.loss for p in curve]
     axes.plot([point.step for point in curve], values, "o-", color=BLUE, markersize=4)
     return Figure(to_svg(axes), f"The weights of step {result.kept_step:,} were kept.")
-
-
-def _model_blocks(result: PretrainResult) -> Iterator[Block]:
-    yield _title(result)
-    yield " ".join([describe_training(result), *describe_validation(result)])
-    yield learning_curve(result)
-    facts = plan_facts(result.plan, result.tokens, result.epochs, result.continued)
-    yield facts | {"Parameters": f"{result.parameters:,}"}
-    yield from _mix_tables(result)
-
-
-def _plan_blocks(result: PlanResult) -> Iterator[Block]:
-    yield f"{_title(result)} (a dry run)"
-    yield _cost_facts(result)
-    if result.mix:
-        yield mix_table(result.mix)
-    yield from result.warnings
-
-
-REPORT, PLAN_REPORT = Report.of_blocks(_model_blocks), Report.of_blocks(_plan_blocks)

@@ -3,7 +3,6 @@
 from pipelines import cli
 from pipelines.app import run_as_module
 from pipelines.push.api import push
-from pipelines.push.view import print_push
 
 
 @cli.command(push)
@@ -12,7 +11,7 @@ def main(call: cli.Call) -> None:
 
     It uses the login of `hf auth login`, or HF_TOKEN. A new repository is private.
     """
-    call.run(print_push)
+    call.run()
 
 
 if __name__ == "__main__":

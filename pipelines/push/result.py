@@ -17,7 +17,7 @@ class PushedFile:
 class PushResult(TabularResult):
     """What was sent, or would be. A dry run has no `url` or `commit`."""
 
-    _report = "pipelines.push.view:REPORT"
+    _report = "pipelines.push.view:describe_push"
     _rows = "files"
 
     repo_id: str

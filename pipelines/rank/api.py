@@ -9,11 +9,10 @@ from typing import Unpack
 from pipelines import keywords
 from pipelines.outputs import OutputFolder
 from pipelines.rank.budget import EqualBudgetPlanner, time_steps
-from pipelines.rank.candidates import MAX_SCORED_BYTES, select_candidates
 from pipelines.rank.options import RankOptions, RankRequest
 from pipelines.rank.result import RankResult
 from pipelines.rank.summary import build_rank_result
-from pipelines.rank.trials import train_candidates
+from pipelines.rank.trials import MAX_SCORED_BYTES, Ranking
 from pipelines.reporting.results import locations_of
 from pipelines.training.options import ModelOptions, refuse_launcher
 from pipelines.training.plan import Plan, TokenEstimate
@@ -89,13 +88,14 @@ def rank_on_splits(
     progress: Progress,
 ) -> RankResult:
     """Rank on a corpus that is already split."""
-    candidates = select_candidates(splits, tokenizers, request, progress)
+    ranking = Ranking(splits, request, output.work, progress)
+    ranking.select(tokenizers)
     with output.lock():
         # Another budget loses nothing, since every model's scores stay in the working folder.
         output.require_replaceable(_provenance(splits, {}))
-        outcomes = train_candidates(candidates, request, output.work, progress)
+        ranking.train()
         progress(Step("Fitting the bigrams"))
-        result = build_rank_result(candidates, outcomes, request, output.work)
+        result = build_rank_result(ranking)
         output.save_results(result, _provenance(splits, request.settings))
     return result
 

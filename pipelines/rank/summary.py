@@ -1,18 +1,16 @@
 """Turn each model's held-out loss into places, with confidence intervals."""
 
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
-from pipelines.rank.candidates import RankingInputs
-from pipelines.rank.options import RankRequest
 from pipelines.rank.result import BudgetResult, Excluded, Ranked, RankResult, SeedResult
-from pipelines.rank.trials import RankingOutcomes
+from pipelines.rank.trials import Ranking
 from pipelines.rank.verdict import with_recommendation, with_verdict
 from tokenizer_training.analysis import parts
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
-from tokenizer_training.analysis.standings import standings, standings_by_size
+from tokenizer_training.analysis.standings import Standing, standings, standings_by_size
 from tokenizer_training.held_out.mix import list_mix, with_scores
 from tokenizer_training.held_out.split import split_sizes
 from tokenizer_training.store.fingerprints import fingerprint
@@ -24,50 +22,44 @@ _CLEAR_GAIN = 0.01
 _SHAPE_OPTIONS = "layers", "heads", "width", "context"
 
 
-def build_rank_result(
-    candidates: RankingInputs, outcomes: RankingOutcomes, request: RankRequest, work: Path
-) -> RankResult:
-    """Compare the models with one another and with bigrams, and add this budget to `work`'s log."""
-    plans, train, eval_text = outcomes.planned.plans, candidates.splits.train, candidates.eval_text
+def build_rank_result(ranking: Ranking) -> RankResult:
+    """Compare the models with one another and with bigrams, and add this budget to the log."""
+    request, plans, train = ranking.request, ranking.planned.plans, ranking.splits.train
+    text = ranking.eval_text.text
     fit_chunks = list(train.sample(MAX_FITTED_BYTES, request.seed).chunks())
-    eval_chunks = list(eval_text.text.chunks())
+    eval_chunks = list(text.chunks())
     chunk_bytes = np.array([len(chunk.text.encode()) for chunk in eval_chunks])
-    text, models, bigrams, seed_results, bits_by_corpus = eval_text.text, {}, {}, {}, {}
-    for name, by_seed in outcomes.by_tokenizer.items():
-        tokenizer = candidates.tokenizers[name]
+    models, unplaced = {}, {}
+    for name, by_seed in ranking.outcomes.items():
+        tokenizer, plan, trials = ranking.tokenizers[name], plans[name], list(by_seed.values())
         eos_id = tokenizer.role_id("eos")
         bits, sizes = bigram_bits_by_part(tokenizer, fit_chunks, eval_chunks, eos_id)
-        bigrams[name] = Estimate.of(*parts.weight_by_share(text, bits, sizes))
-        model_bits = np.array([outcome.part_bits for outcome in by_seed.values()])
-        bits_by_corpus[name] = parts.rates_by_source(text, model_bits.mean(0), sizes)
+        bigram = Estimate.of(*parts.weight_by_share(text, bits, sizes))
+        model_bits = np.array([trial.part_bits for trial in trials])
+        bits_by_corpus = parts.rates_by_source(text, model_bits.mean(0), sizes)
         model_bits, sizes = parts.weight_by_share(text, model_bits, sizes)
         models[name] = Estimate.over_seeds(model_bits, sizes)
-        seed_results[name] = [
-            SeedResult(seed=seed, bits_per_byte=Estimate.of(row, sizes).value, curve=outcome.curve)
-            for (seed, outcome), row in zip(by_seed.items(), model_bits, strict=True)
+        runs = [
+            SeedResult(seed=seed, bits_per_byte=Estimate.of(row, sizes).value, curve=trial.curve)
+            for (seed, trial), row in zip(by_seed.items(), model_bits, strict=True)
         ]
-    rows = []
-    for name, standing in standings(models).items():
-        tokenizer = candidates.tokenizers[name]
-        plan = plans[name]
-        gain = bigrams[name] - models[name]
-        trials = list(outcomes.by_tokenizer[name].values())
+        gain = bigram - models[name]
         tokens = round(np.mean([trial.tokens for trial in trials]))
-        bytes_per_token = outcomes.train_text.bytes / trials[0].text_tokens
+        bytes_per_token = ranking.train_text.bytes / trials[0].text_tokens
         if mix := list_mix(train, trials[0].bytes_by_corpus):
             bytes_per_token = sum(trials[0].bytes_by_corpus) / tokens
         encodings = tokenizer.encode_chunks(eval_chunks, with_spans=False)
         lengths = np.array([len(encoded.ids) for encoded in encodings])
         eval_tokens = parts.weight_by_share(text, lengths, chunk_bytes)[0].sum()
         least_gain = gain.interval.low if gain.interval else gain.value
-        row = Ranked(
+        unplaced[name] = Ranked(
             tokenizer=name,
             vocab_size=tokenizer.vocab_size,
             bits_per_byte=models[name].value,
             interval=models[name].interval,
-            **vars(standing),
-            bigram_bits_per_byte=bigrams[name].value,
-            beats_bigram=least_gain > _CLEAR_GAIN * bigrams[name].value,
+            **vars(Standing(place=1)),
+            bigram_bits_per_byte=bigram.value,
+            beats_bigram=least_gain > _CLEAR_GAIN * bigram.value,
             bytes_per_token=float(text.bytes / eval_tokens),
             steps=plan.steps,
             trained_bytes=round(tokens * bytes_per_token),
@@ -76,33 +68,34 @@ def build_rank_result(
             flops=plan.steps * plan.flops_per_step(tokenizer.vocab_size),
             parameters=plan.parameters(tokenizer.vocab_size),
             context_bytes=plan.context * bytes_per_token,
-            runs=seed_results[name],
+            runs=runs,
             mix=with_scores(
-                mix, text, parts.bytes_per_token_by_source(text, tokenizer), bits_by_corpus[name]
+                mix, text, parts.bytes_per_token_by_source(text, tokenizer), bits_by_corpus
             ),
             note=tokenizer.note,
         )
-        rows.append(row)
+    rows = [replace(unplaced[name], **vars(place)) for name, place in standings(models).items()]
     budget = BudgetResult(
         flops=round(np.mean([row.flops for row in rows])),
         leaders=[row.tokenizer for row in rows if row.place == 1],
         is_screen=not all(row.beats_bigram for row in rows),
     )
-    key = _key_without_budget(candidates, list(plans), request)
-    history = load_result(path := work / f"budgets-{key}.json", key, list[BudgetResult]) or []
+    key = _key_without_budget(ranking)
+    path = ranking.work / f"budgets-{key}.json"
+    history = load_result(path, key, list[BudgetResult]) or []
     other_budgets = [other for other in history if other.flops != budget.flops]
     if rows[0].interval is not None:  # Without intervals all share first place, which says nothing.
         save_result(path, key, sorted([*other_budgets, budget], key=lambda other: other.flops))
-    excluded = candidates.excluded | outcomes.planned.excluded
+    excluded = ranking.excluded | ranking.planned.excluded
     vocab_sizes = {row.tokenizer: row.vocab_size for row in rows}
     result = RankResult(
-        corpus=split_sizes(candidates.splits),
-        split=eval_text.split,
-        scored_bytes=eval_text.text.bytes,
-        left_out_passages=eval_text.left_out_passages,
+        corpus=split_sizes(ranking.splits),
+        split=ranking.eval_text.split,
+        scored_bytes=text.bytes,
+        left_out_passages=ranking.eval_text.left_out_passages,
         equal=request.options.budget,
-        plan=outcomes.planned.leading,
-        device=outcomes.device,
+        plan=ranking.planned.leading,
+        device=ranking.machine.device,
         results=rows,
         excluded=[Excluded(tokenizer=name, reason=reason) for name, reason in excluded.items()],
         sizes=standings_by_size(models, vocab_sizes, jointly=True)[0],
@@ -110,18 +103,19 @@ def build_rank_result(
         other_budgets=other_budgets,
         best_compression=max(rows, key=lambda row: row.bytes_per_token).tokenizer,
     )
-    result = with_recommendation(result, models, candidates.tokenizers)
+    result = with_recommendation(result, models, ranking.tokenizers)
     user_budget = request.run_budget or request.options.budget_for(len(plans))
     return with_verdict(result, budget, user_budget)
 
 
-def _key_without_budget(candidates: RankingInputs, names: list[str], request: RankRequest) -> str:
+def _key_without_budget(ranking: Ranking) -> str:
     """Return a fingerprint that is equal for rankings that differ only in their budget."""
+    request = ranking.request
     overrides = request.model.overrides
     return fingerprint(
-        sorted((name, candidates.tokenizers[name].fingerprint) for name in names),
-        candidates.splits.train.sources,
-        candidates.splits.settings,
+        sorted((name, ranking.tokenizers[name].fingerprint) for name in ranking.outcomes),
+        ranking.splits.train.sources,
+        ranking.splits.settings,
         request.options.budget,
         request.split,
         {name: value for name, value in overrides.items() if name not in _SHAPE_OPTIONS},

@@ -19,7 +19,7 @@ from markupsafe import Markup
 
 from pipelines.reporting import charts, glossary, text
 from pipelines.reporting.progress import show_progress
-from pipelines.reporting.tables import Table, csv_text
+from pipelines.reporting.tables import csv_text
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.loading.base import readable_bytes
@@ -53,18 +53,6 @@ class Figure(NamedTuple):
     """The names of its series, in order."""
 
 
-class Quotation(NamedTuple):
-    """Text that is shown as it is, after a prompt in bold."""
-
-    title: str
-    prompt: str
-    text: str
-
-
-Block = str | dict[str, str] | Table | Figure | Quotation
-"""A part of a simple report. A string is a paragraph, and a dict is a list of facts."""
-
-
 @dataclass(frozen=True)
 class Location:
     """The folders or Hub ids from which `transformers` loads an answer."""
@@ -81,16 +69,14 @@ class Report:
     A template gets the module `pipelines.NAME.view`, whose functions it calls, as `view("NAME")`.
     """
 
-    template: str
+    template: str = "reporting/blocks.html"
     """A Jinja template inside `pipelines`. A notebook shows its `summary`, without `details`."""
     csv_rows: Callable[[Any], Iterable[dict[str, Any]]] | None = None
     markdown_blocks: Callable[[Any], Iterable[str]] | None = None
-    describe: Callable[[Any], Iterable[Block]] | None = None
-
-    @classmethod
-    def of_blocks(cls, describe: Callable[[Any], Iterable[Block]]) -> "Report":
-        """Return a report without a template. `describe` yields its title and then its parts."""
-        return cls("reporting/blocks.html", describe=describe)
+    describe: Callable[[Any], Iterable[Any]] = lambda _: ()
+    """What yields a result's blocks, which the terminal and the default template both show."""
+    title: str = ""
+    """The title of a page of blocks. Default: the heading that they begin with."""
 
     def write(self, result: Any, path: str | os.PathLike[str]) -> None:
         """Write the result in the format that the file's suffix names."""
@@ -130,7 +116,7 @@ class Report:
     def _render(self, result: Any, layout: str, folder: Path | None, **values: object) -> str:
         template = template_environment().get_template(self.template)
         return template.render(
-            describe=self.describe,
+            report=self,
             result=result,
             layout=layout,
             style=Markup(f".subwordlab {{\n{read_asset('style.css')}{read_asset('tokens.css')}}}"),
@@ -157,7 +143,7 @@ def template_environment() -> Environment:
         *(text.mark_code, join_split_characters, token_lines),
     )
     environment.filters |= {function.__name__: function for function in filters}
-    environment.tests["term"] = lambda value: isinstance(value, glossary.Term)
+    environment.tests["a"] = lambda value, kind: type(value).__name__ == kind
     environment.globals |= {"charts": charts, "report_mark": REPORT_MARK, "terms": glossary}
     environment.globals["view"] = lambda command: import_module(f"pipelines.{command}.view")
     return environment

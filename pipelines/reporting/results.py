@@ -11,10 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
 
-from pipelines.reporting.report import (
-    Location,
-    Report,
-)
+from pipelines.reporting.report import Location, Report
 from tokenizer_training.errors import UserError
 
 if TYPE_CHECKING:
@@ -39,7 +36,8 @@ class Result:
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     _report: ClassVar[str]
-    """The `Report` as `MODULE:NAME`, since its module imports the result's."""
+    """Its `Report`, or the function that yields its blocks. That module imports the result's, so
+    this is `MODULE:NAME`."""
     locations: Sequence[Location] = ()
     """No field, because JSON is stored and published, and must not hold local paths."""
 
@@ -115,8 +113,8 @@ class SavedResult(TabularResult):
 
 def report_of(result: Result) -> Report:
     """Return the report that shows a result."""
-    report: Report = resolve_name(result._report)
-    return report
+    view = resolve_name(result._report)
+    return view if isinstance(view, Report) else Report(describe=view)
 
 
 def _abridge(value: object) -> str:

@@ -34,6 +34,9 @@ class Cell:
     tokens: Sequence[str] = ()
     """The tokens that a page draws in place of the text."""
 
+    def __str__(self) -> str:
+        return f"{self.text} ({self.loss})" if self.loss else self.text
+
 
 @dataclass(frozen=True)
 class Table:
@@ -49,6 +52,8 @@ class Table:
     """A last row, which stays last when the others are sorted."""
     is_heat_map: bool = False
     is_sortable: bool = True
+    terminal_columns: int = 5
+    """With more columns of values than this, the terminal continues the table below."""
 
     @property
     def all_rows(self) -> Sequence[Sequence[Cell]]:
@@ -94,9 +99,9 @@ def number_cell(
     return Cell(formatter(value), value, f"{low} to {high}" if low != high else "")
 
 
-def tokens_cell(tokens: Sequence[str]) -> Cell:
-    """Return a cell that a page draws as coloured tokens. Elsewhere, bars separate them."""
-    return Cell("|".join(map(show_whitespace, tokens)), tokens=tokens)
+def tokens_cell(tokens: Sequence[str], separator: str = "|") -> Cell:
+    """Return a cell that a page draws as coloured tokens. Elsewhere, they are separated text."""
+    return Cell(separator.join(map(show_whitespace, tokens)), tokens=tokens)
 
 
 def standing_cells(row: Placed) -> list[Cell]:

@@ -85,18 +85,13 @@ def print_table(headers: Sequence[object], rows: Sequence[Sequence[str]]) -> Non
     Console().print(table)
 
 
-def print_cells(table: tables.Table, max_columns: int = 5) -> None:
-    """Print a table without its title. A wide one is continued below."""
-    for part in table.split(max_columns):
-        rows = [[f"{c.text} ({c.loss})" if c.loss else c.text for c in r] for r in part.all_rows]
-        print_table(part.headers, rows)
-
-
-def print_tables(*shown: tables.Table | None) -> None:
-    """Print each table that there is, under its title."""
-    for table in filter(None, shown):
-        print_heading(str(table.title))
-        print_cells(table)
+def print_tables(*shown: tables.Table) -> None:
+    """Print each table under its title, if it has one. A wide one is continued below."""
+    for table in shown:
+        if table.title:
+            print_heading(str(table.title))
+        for part in table.split(table.terminal_columns):
+            print_table(part.headers, [[*map(str, row)] for row in part.all_rows])
         if table.note:
             print_line(table.note, "dim")
 

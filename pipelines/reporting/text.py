@@ -51,6 +51,11 @@ def format_number(value: float | None, digits: int = 0) -> str:
     return "–" if value is None else f"{value:,.{digits}f}"
 
 
+def two_decimals(value: float) -> str:
+    """Format a number to two decimal places."""
+    return format_number(value, 2)
+
+
 def three_decimals(value: float) -> str:
     """Format a number to three decimal places."""
     return format_number(value, 3)

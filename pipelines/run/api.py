@@ -11,7 +11,7 @@ from typing import Any, Unpack
 from model_configs import load_presets
 from pipelines import keywords
 from pipelines.check.api import check_folder
-from pipelines.choosing.answer import compare_baselines, summarize_choice
+from pipelines.choosing.answer import summarize_choice
 from pipelines.choosing.candidates import RunSetup
 from pipelines.choosing.card import folder_card
 from pipelines.choosing.choose import MEASURES, choose_tokenizer
@@ -137,8 +137,8 @@ def run(
             )
 
         setup = RunSetup(splits, options, config, output, progress)
-        choice, tokenizers, comparison = choose_tokenizer(setup, choose_by, compare)
-        chosen, model_folder = choice.scores[choice.name].candidate.tokenizer, model_output.path
+        choice = choose_tokenizer(setup, choose_by, compare)
+        chosen, model_folder = choice.chosen.tokenizer, model_output.path
         pretraining = _pretrain(
             ModelFolder(model_output, splits, chosen.with_eos_token(), choice.config)
         )
@@ -149,13 +149,10 @@ def run(
         score, generation = _score_and_generate(
             model_folder, splits, output.work, key, seed, progress
         )
-        gaps = compare_baselines(
-            setup, choice, comparison, pretraining.plan, baseline_tokenizers, validation.text
-        )
         result = RunResult(
             corpus=split_sizes(splits),
-            tokenizers=tokenizers,
-            comparison=comparison,
+            tokenizers=choice.saved,
+            comparison=choice.comparison,
             ranking=choice.ranking,
             chosen_tokenizer=choice.name,
             chosen_by=choice.measure,
@@ -163,7 +160,7 @@ def run(
             pretraining=pretraining,
             score=score,
             generation=generation,
-            search=summarize_choice(choice, comparison, gaps, options),
+            search=summarize_choice(choice, pretraining.plan, baseline_tokenizers, validation.text),
             plan_for=plan_larger_model(parameters, setup) if parameters else None,
             findings=check_folder(
                 model_folder, chosen.is_lossy_by_design, validation.text, progress
@@ -173,7 +170,7 @@ def run(
             ),
         )
 
-        names = [tokenizer.tokenizer for tokenizer in tokenizers]
+        names = [tokenizer.tokenizer for tokenizer in choice.saved]
         _remove_old_tokenizers(output, names)
         # The comparison and the score were not known when each folder's card was first written.
         card = partial(folder_card, run=redact(result, labels))

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
-from pipelines.choosing.result import (
-    ChoiceResult,
-)
+from pipelines.choosing.result import ChoiceResult
 from pipelines.generate.result import GenerateResult, MoleculeMetrics
 from pipelines.push.result import PushResult
 from pipelines.reporting.results import SavedResult

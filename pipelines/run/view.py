@@ -8,20 +8,14 @@ from pipelines.choosing.view import print_answer
 from pipelines.compare import view as compare_view
 from pipelines.generate.view import MOLECULE_TERMS
 from pipelines.outputs import REPORT_FILE
-from pipelines.pretrain.view import print_model_summary
-from pipelines.push.view import print_push
+from pipelines.pretrain.view import model_summary
+from pipelines.push.view import describe_push
 from pipelines.rank import view as rank_view
-from pipelines.reporting import tables
+from pipelines.reporting import tables, terminal
+from pipelines.reporting.blocks import print_blocks
 from pipelines.reporting.mix import mix_table
 from pipelines.reporting.report import Report
-from pipelines.reporting.terminal import (
-    Console,
-    print_heading,
-    print_line,
-    print_next_steps,
-    print_reports,
-    print_tables,
-)
+from pipelines.reporting.terminal import Console, print_heading, print_line, print_tables
 from pipelines.reporting.text import format_percent, on_one_line
 from pipelines.run.result import LargerModel, PushedRun, RunResult
 from pipelines.score.view import corpus_scores_table, describe_score
@@ -38,7 +32,7 @@ def print_run(result: RunResult) -> None:
         print_line(NO_OTHER_DOMAIN, "dim")
     if result.ranking:
         rank_view.print_places(result.ranking)
-    print_model_summary(result.pretraining)
+    print_blocks(model_summary(result.pretraining))
     score = result.score.results[0]
     for sentence in describe_score(score):
         print_line(sentence, "yellow" if sentence == score.reason else "")
@@ -57,14 +51,16 @@ def print_run(result: RunResult) -> None:
     if result.plan_for:
         print_heading("For a larger model")
         print_line(describe_larger_model(result.plan_for))
-    print_reports([folder / REPORT_FILE])
+    terminal.print_reports([folder / REPORT_FILE])
     if isinstance(result, PushedRun):
-        print_push(result.push)
+        print_blocks(describe_push(result.push))
         return
     prompt = result.generation.prompts[0].text
     prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
     show = ["show", prompt, "-t", str(folder / "tokenizers")]
-    print_next_steps([show, ["generate", str(folder / "model"), prompt, "--preset", "creative"]])
+    terminal.print_next_steps(
+        [show, ["generate", str(folder / "model"), prompt, "--preset", "creative"]]
+    )
 
 
 def describe_larger_model(model: LargerModel) -> str:

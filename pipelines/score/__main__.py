@@ -3,13 +3,12 @@
 from pipelines import cli
 from pipelines.app import run_as_module
 from pipelines.score.api import score
-from pipelines.score.view import print_score
 
 
 @cli.command(score)
 def main(call: cli.Call) -> None:
     """Score a model on each corpus, in bits per byte and perplexity."""
-    call.run(print_score)
+    call.run()
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Score:
 class ScoreResult(TabularResult):
     """A model's scores, with the settings that they were measured with."""
 
-    _report = "pipelines.score.view:REPORT"
+    _report = "pipelines.score.view:describe_scores"
     _main_columns = "domain split bits_per_byte perplexity bytes tokens"
 
     model: str

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from pipelines.reporting.blocks import Block, Heading, Line, PageOnly
 from pipelines.reporting.glossary import BITS_PER_BYTE, PERPLEXITY, Term
 from pipelines.reporting.mix import WEIGHTED
-from pipelines.reporting.report import Block, Report
 from pipelines.reporting.tables import Cell, Table, number_cell
-from pipelines.reporting.terminal import print_facts, print_heading, print_line
 from pipelines.reporting.text import describe_compressor, format_number, split_label, three_decimals
 from pipelines.score.result import Score, ScoreResult
 from tokenizer_training.formatting import format_bytes, pluralize
@@ -16,11 +15,11 @@ _COMPRESSOR = Term(
 )
 
 
-def print_score(result: ScoreResult) -> None:
-    """Print the bits per byte and the perplexity on each corpus."""
-    print_heading(f"Scores of {result.model}", f"context {result.context}, stride {result.stride}")
+def describe_scores(result: ScoreResult) -> Iterator[Block]:
+    """Yield the bits per byte and the perplexity on each corpus."""
+    yield Heading(f"Scores of {result.model}", f"context {result.context}, stride {result.stride}")
     for score in result.results:
-        print_heading(
+        yield Heading(
             score.domain,
             f"{format_bytes(score.bytes)} of {split_label(score.split)}, "
             f"{pluralize(score.tokens, 'token')}",
@@ -31,11 +30,13 @@ def print_score(result: ScoreResult) -> None:
             if ci := score.interval:
                 interval = f"{ci.level:.0%} confidence interval {ci.low:.3f} to {ci.high:.3f}"
             rows = {"Bits per byte": f"{score.bits_per_byte:.4f} ({interval})"} | rows
-        print_facts(rows)
+        yield rows
         if score.bits_per_byte is None:
-            print_line(score.reason or "", "yellow")
+            yield Line(score.reason or "", "yellow")
         else:
-            print_line(describe_compressor(score.bits_per_byte, score.compressor))
+            yield describe_compressor(score.bits_per_byte, score.compressor)
+        yield PageOnly(lambda cuts: (Line(str(cut), "yellow") for cut in cuts), score.cuts)
+    yield PageOnly(lambda scores: [corpus_scores_table(scores)], result.results)
 
 
 def corpus_scores_table(scores: Sequence[Score]) -> Table:
@@ -69,13 +70,3 @@ def describe_score(score: Score) -> list[str]:
         f"{start} {score.bits_per_byte:.3f} bits per byte, {perplexity}",
         describe_compressor(score.bits_per_byte, score.compressor),
     ]
-
-
-def _blocks(result: ScoreResult) -> Iterator[Block]:
-    yield f"Scores of {result.model}"
-    for score in result.results:
-        yield " ".join([f"{score.domain}.", *describe_score(score), *map(str, score.cuts)])
-    yield corpus_scores_table(result.results)
-
-
-REPORT = Report.of_blocks(_blocks)

@@ -3,13 +3,12 @@
 from pipelines import cli
 from pipelines.app import run_as_module
 from pipelines.stats.api import stats
-from pipelines.stats.view import print_stats
 
 
 @cli.command(stats)
 def main(call: cli.Call, *, report: cli.Report = None) -> None:
     """Describe each corpus: sizes, scripts, words and Heaps' law."""
-    call.run(print_stats, report)
+    call.run(cli.print_result, report)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,12 @@
 from pipelines import cli
 from pipelines.app import run_as_module
 from pipelines.train_tokenizers.api import train_tokenizers
-from pipelines.train_tokenizers.view import print_tokenizers
 
 
 @cli.command(train_tokenizers)
 def main(call: cli.Call) -> None:
     """Train BPE, WordPiece and Unigram tokenizers."""
-    call.run(print_tokenizers)
+    call.run()
 
 
 if __name__ == "__main__":

@@ -8,8 +8,6 @@ from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.errors import require_one_of
 from tokenizer_training.held_out.mix import MixedCorpus
 from tokenizer_training.held_out.split import SplitSizes
-from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.training.options import TokenizerOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,14 +51,3 @@ class TokenizersResult(SavedResult):
         name = name or (names[0] if len(names) == 1 else "")
         require_one_of("name", name, names)
         return self._load("AutoTokenizer", self.folder / name)
-
-
-@dataclass(frozen=True)
-class UnsavedTokenizer:
-    """A tokenizer that is being tried out. It is no part of any JSON."""
-
-    tokenizer: HFTokenizer
-    options: TokenizerOptions
-    """The options that train this tokenizer alone."""
-    profile: str | None
-    """The profile that it has, whether that was given or detected."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +11,32 @@ from tokenizers import Tokenizer
 
 from pipelines.models.chat import check_roles, load_chat_format
 from pipelines.outputs import OutputFolder
+from pipelines.reporting.mix import repetition_warnings
 from pipelines.train_tokenizers.card import tokenizer_card
 from pipelines.train_tokenizers.result import TrainedTokenizer
+from tokenizer_training.analysis.parts import bytes_per_token_by_source
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import join_all, join_names
+from tokenizer_training.formatting import format_bytes, join_all, join_names
+from tokenizer_training.held_out import mix as mixing
 from tokenizer_training.held_out.contamination import ContaminationIndex
-from tokenizer_training.held_out.mix import MixedCorpus
+from tokenizer_training.held_out.split import Splits
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.runtimes.byte_level import UnsupportedError
 from tokenizer_training.runtimes.portability import RUNTIMES
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import load_result, save_result
-from tokenizer_training.store.provenance import Provenance, read_provenance
-from tokenizer_training.store.upgrade import lacks_pad_tokens, tokenizer_name
+from tokenizer_training.store.provenance import Provenance, library_versions
+from tokenizer_training.store.upgrade import takes_pad_token, tokenizer_name
 from tokenizer_training.training import profiles
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import PAD, Algorithm
 from tokenizer_training.training.options import TokenizerOptions
 from tokenizer_training.training.saving import save_tokenizer
 from tokenizer_training.training.train import automatic_size, train_all
+
+_MAX_MEASURED_BYTES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -42,65 +49,166 @@ class TokenizerSpec:
     provenance: Provenance
     chat_template: str | None
     allow_special: bool
-    folder: Path
-    is_among_unpadded: bool
-    """Whether it goes on with stored tokenizers that have no pad token."""
+    output: OutputFolder
+    options: TokenizerOptions
+    """The options that train this tokenizer alone."""
+
+    @property
+    def is_too_small(self) -> bool:
+        """Whether its size leaves no room for the alphabet and the special tokens."""
+        return 0 < self.size < len(self.algorithm.alphabet([])) + len(self.algorithm.special_tokens)
 
 
-def list_specs(
-    options: TokenizerOptions,
-    sample: Corpus,
-    provenance: Provenance,
-    output: OutputFolder,
-    progress: Progress,
-) -> dict[str, TokenizerSpec]:
-    """Return each tokenizer that the options request, by the name of its folder in `output`."""
-    chat = None if options.chat_template is None else load_chat_format(options.chat_template)
-    classes = [ALGORITHMS[name] for name in options.algorithm]
-    styles = [options.style if options.style in cls.styles else cls.styles[0] for cls in classes]
-    profile = options.profile
-    if "lossless" in styles and not (profile or options.split_pattern):
-        profile = _detect_profile(sample, bool(provenance.settings.get("mix")), progress)
-    marks = profiles.has_marks(text for _, texts in sample.passages() for text in texts)
-    if options.runtime and profile and not options.profile:
-        profile = _profile_for_runtime(profile, marks, options.runtime, progress)
-    shared_settings = {
-        "chat_template": chat and fingerprint(chat.template),
-        "allow_special": options.allow_special or None,
-        **provenance.settings,
-    }
-    allow_special = bool(options.allow_special or options.special_token or chat)
-    sizes, specs = _vocab_sizes(options, sample), {}
-    is_among_unpadded = not output.overwrite and lacks_pad_tokens(output.path)
-    for cls, style in zip(classes, styles, strict=True):
-        _check_domain(cls, profile)
-        chosen: dict[str, Any] = {
-            "style": style,
-            "profile": profile if style == "lossless" else options.profile,
-            "split_pattern": options.split_pattern,
-            "digits": options.digits,
-            "special_token": tuple(options.special_token),
-            "standardize": options.standardize and cls.can_standardize,
-            "pad_token": options.pad_token,
+class TokenizerJob:
+    """A sample of the training text, and the tokenizers that are trained on it for one folder."""
+
+    def __init__(
+        self, splits: Splits, output: OutputFolder, max_bytes: int, seed: int, progress: Progress
+    ) -> None:
+        self.splits, self.output, self.progress, train = splits, output, progress, splits.train
+        self.sample = sample = mixing.sample_with_repeats(train, max_bytes, seed)
+        sampling = {"sample_bytes": None, "seed": seed if train.shares else None}
+        # A mix fills its shares only to the nearest passage, so its size does not show a limit.
+        if (max_bytes if train.shares else sample.bytes) < train.bytes:
+            sampling = {"sample_bytes": max_bytes, "seed": seed}
+            share = f"{format_bytes(sample.bytes)} of the {format_bytes(train.bytes)}"
+            advice = "--sample-bytes raises that."
+            progress(Note(f"Tokenizers train on a random {share} of training text; {advice}"))
+        self.mix = mixing.list_mix(train, (source.bytes for source in sample.by_source()))
+        for warning in repetition_warnings(self.mix, "its rare words may become tokens"):
+            progress(Note(warning))
+        self.provenance = Provenance(
+            kind="tokenizer",
+            settings={**splits.settings, **sampling},
+            sources=train.sources,
+            libraries=library_versions("tokenizers"),
+        )
+
+    @cached_property
+    def contamination(self) -> ContaminationIndex:
+        """The index of the text that the tokenizers have seen."""
+        return ContaminationIndex.of(self.sample, self.splits)
+
+    def list_specs(self, options: TokenizerOptions) -> dict[str, TokenizerSpec]:
+        """Return each tokenizer that the options request, by the name of its folder."""
+        sample, provenance, progress = self.sample, self.provenance, self.progress
+        chat = None if options.chat_template is None else load_chat_format(options.chat_template)
+        classes = [ALGORITHMS[name] for name in options.algorithm]
+        styles = [
+            options.style if options.style in cls.styles else cls.styles[0] for cls in classes
+        ]
+        profile = options.profile
+        if "lossless" in styles and not (profile or options.split_pattern):
+            profile = _detect_profile(sample, bool(provenance.settings.get("mix")), progress)
+        marks = profiles.has_marks(text for _, texts in sample.passages() for text in texts)
+        if options.runtime and profile and not options.profile:
+            profile = _profile_for_runtime(profile, marks, options.runtime, progress)
+        shared_settings = {
+            "chat_template": chat and fingerprint(chat.template),
+            "allow_special": options.allow_special or None,
+            **provenance.settings,
         }
-        algorithm = cls(**chosen, chat_markers=chat.markers if chat else None, has_marks=marks)
-        if options.runtime:
-            _require_runtime(algorithm, options.runtime)
-        if chat:
-            check_roles(chat, algorithm.roles, f"a {style} {cls.title} tokenizer")
-        for size in sizes if cls.takes_vocab_size else [0]:
-            settings = {"algorithm": cls.name, **chosen, "vocab_size": size or None}
-            name = _folder_name(algorithm, size, options, output.path)
-            specs[name] = TokenizerSpec(
-                algorithm,
-                size,
-                replace(provenance, settings=settings | shared_settings),
-                chat.template if chat else None,
-                allow_special,
-                output.path / name,
-                is_among_unpadded,
+        allow_special = bool(options.allow_special or options.special_token or chat)
+        sizes, specs = _vocab_sizes(options, sample), {}
+        for cls, style in zip(classes, styles, strict=True):
+            _check_domain(cls, profile)
+            chosen: dict[str, Any] = {
+                "style": style,
+                "profile": profile if style == "lossless" else options.profile,
+                "split_pattern": options.split_pattern,
+                "digits": options.digits,
+                "special_token": tuple(options.special_token),
+                "standardize": options.standardize and cls.can_standardize,
+                "pad_token": options.pad_token,
+            }
+            algorithm = cls(**chosen, chat_markers=chat.markers if chat else None, has_marks=marks)
+            if options.runtime:
+                _require_runtime(algorithm, options.runtime)
+            if chat:
+                check_roles(chat, algorithm.roles, f"a {style} {cls.title} tokenizer")
+            for size in sizes if cls.takes_vocab_size else [0]:
+                settings = {"algorithm": cls.name, **chosen, "vocab_size": size or None}
+                name = _folder_name(algorithm, size, options, self.output.path)
+                specs[name] = TokenizerSpec(
+                    algorithm,
+                    size,
+                    replace(provenance, settings=settings | shared_settings),
+                    chat.template if chat else None,
+                    allow_special,
+                    self.output.child(name, provenance.kind),
+                    replace(options, algorithm=[cls.name], vocab_size=[size or "auto"]),
+                )
+        return specs
+
+    def train(
+        self,
+        specs: Mapping[str, TokenizerSpec],
+        cache: Path | None,
+        progress: Progress,
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> dict[str, str]:
+        """Return the `tokenizer.json` of each spec. Those in `cache` are not trained again."""
+        algorithms, keys = {}, {}
+        for name, spec in specs.items():
+            adds_pad = self.output.overwrite or takes_pad_token(spec.output.path, bool(cache))
+            algorithms[name] = replace(spec.algorithm, adds_pad=adds_pad)
+            keys[name] = fingerprint(spec.provenance, *([PAD] if adds_pad else []))
+        trained = {
+            name: json
+            for name, key in keys.items()
+            if cache and (json := load_result(cache / f"tokenizer-{key}.json", key, str))
+        }
+        missing = {name: spec for name, spec in specs.items() if name not in trained}
+        sizes: dict[Algorithm, list[int]] = {}
+        for name, spec in missing.items():
+            sizes.setdefault(algorithms[name], []).append(spec.size)
+        results = train_all(sizes, self.sample, progress, meanwhile) if missing else {}
+        for name, spec in missing.items():
+            trained[name] = results[algorithms[name], spec.size]
+            if cache:
+                save_result(cache / f"tokenizer-{keys[name]}.json", keys[name], trained[name])
+        return {name: trained[name] for name in specs}
+
+    def save(self, spec: TokenizerSpec, tokenizer_json: str) -> TrainedTokenizer:
+        """Save a trained tokenizer with its card and provenance, and return its description."""
+        tokenizer = Tokenizer.from_str(tokenizer_json)
+        algorithm = replace(spec.algorithm, adds_pad=tokenizer.token_to_id(PAD) is not None)
+        result = TrainedTokenizer(
+            tokenizer=spec.output.path.name,
+            algorithm=algorithm.name,
+            style=algorithm.style,
+            profile=algorithm.profile,
+            requested_vocab_size=spec.size or None,
+            vocab_size=tokenizer.get_vocab_size(),
+            lossy=not algorithm.is_lossless,
+            trained_bytes=self.sample.bytes,
+            keeps_marks=algorithm.widens_gpt2_pattern,
+            special_tokens=algorithm.special_tokens,
+            vocabulary_note=algorithm.describe_vocabulary(tokenizer),
+            mix=self._measure_mix(tokenizer_json),
+            cuts=self.sample.cuts,
+        )
+        saved = msgspec.to_builtins(result) | self.contamination.provenance_result
+        with self.output.stage() as staged:
+            save_tokenizer(
+                staged,
+                tokenizer_json,
+                algorithm.roles,
+                [t for t in algorithm.special_tokens if t not in algorithm.roles.values()],
+                chat_template=spec.chat_template,
+                allow_special=spec.allow_special,
             )
-    return specs
+            self.contamination.save(staged)
+            spec.output.save(staged, replace(spec.provenance, result=saved), tokenizer_card)
+        return result
+
+    def _measure_mix(self, tokenizer_json: str) -> list[mixing.MixedCorpus] | None:
+        """Add a tokenizer's bytes per token on each corpus's held-out text to the mix."""
+        if not self.splits.validation.shares:
+            return self.mix
+        tokenizer = HFTokenizer.wrap("the tokenizer", Tokenizer.from_str(tokenizer_json), {})
+        text = mixing.sample_held_out(self.splits.validation, _MAX_MEASURED_BYTES, 0)
+        return mixing.with_scores(self.mix, text, bytes_per_token_by_source(text, tokenizer))
 
 
 def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
@@ -162,76 +270,3 @@ def _folder_name(algorithm: Algorithm, size: int, options: TokenizerOptions, fol
     ]
     name = "-".join(str(part) for part in [algorithm.name, size, *chosen] if part)
     return tokenizer_name(folder, name, options.split_pattern)
-
-
-def train_specs(
-    specs: Mapping[str, TokenizerSpec],
-    sample: Corpus,
-    cache: Path | None,
-    progress: Progress,
-    meanwhile: Callable[[], object] = lambda: None,
-) -> dict[str, str]:
-    """Return the `tokenizer.json` of each spec. Those in `cache` are not trained again."""
-    algorithms, keys = {}, {}
-    for name, spec in specs.items():
-        # A stored tokenizer keeps its ids, and a stored search its candidates and so its choice.
-        adds_pad = not (spec.is_among_unpadded and (cache or read_provenance(spec.folder)))
-        algorithms[name] = replace(spec.algorithm, adds_pad=adds_pad)
-        keys[name] = fingerprint(spec.provenance, *([PAD] if adds_pad else []))
-    trained = {
-        name: json
-        for name, key in keys.items()
-        if cache and (json := load_result(cache / f"tokenizer-{key}.json", key, str))
-    }
-    missing = {name: spec for name, spec in specs.items() if name not in trained}
-    sizes: dict[Algorithm, list[int]] = {}
-    for name, spec in missing.items():
-        sizes.setdefault(algorithms[name], []).append(spec.size)
-    results = train_all(sizes, sample, progress, meanwhile) if missing else {}
-    for name, spec in missing.items():
-        trained[name] = results[algorithms[name], spec.size]
-        if cache:
-            save_result(cache / f"tokenizer-{keys[name]}.json", keys[name], trained[name])
-    return {name: trained[name] for name in specs}
-
-
-def save_tokenizer_folder(
-    spec: TokenizerSpec,
-    tokenizer_json: str,
-    sample: Corpus,
-    mix: list[MixedCorpus] | None,
-    contamination: ContaminationIndex,
-    staged: Path,
-    output: OutputFolder,
-) -> TrainedTokenizer:
-    """Save a trained tokenizer with its card and provenance, and return its description."""
-    tokenizer = Tokenizer.from_str(tokenizer_json)
-    algorithm = replace(spec.algorithm, adds_pad=tokenizer.token_to_id(PAD) is not None)
-    result = TrainedTokenizer(
-        tokenizer=output.path.name,
-        algorithm=algorithm.name,
-        style=algorithm.style,
-        profile=algorithm.profile,
-        requested_vocab_size=spec.size or None,
-        vocab_size=tokenizer.get_vocab_size(),
-        lossy=not algorithm.is_lossless,
-        trained_bytes=sample.bytes,
-        keeps_marks=algorithm.widens_gpt2_pattern,
-        special_tokens=algorithm.special_tokens,
-        vocabulary_note=algorithm.describe_vocabulary(tokenizer),
-        mix=mix,
-        cuts=sample.cuts,
-    )
-    saved = msgspec.to_builtins(result) | contamination.provenance_result
-    provenance = replace(spec.provenance, result=saved)
-    save_tokenizer(
-        staged,
-        tokenizer_json,
-        algorithm.roles,
-        [token for token in algorithm.special_tokens if token not in algorithm.roles.values()],
-        chat_template=spec.chat_template,
-        allow_special=spec.allow_special,
-    )
-    contamination.save(staged)
-    output.save(staged, provenance, tokenizer_card)
-    return result

@@ -29,7 +29,7 @@ class Continuation:
 class PlanResult(Result):
     """What `pretrain --dry-run` expects. Only the parameters and FLOPs are exact."""
 
-    _report = "pipelines.pretrain.view:PLAN_REPORT"
+    _report = "pipelines.pretrain.view:describe_plan"
 
     corpus: SplitSizes
     tokenizer: str
@@ -56,7 +56,7 @@ class PlanResult(Result):
 class PretrainResult(SavedResult):
     """A trained model, and how its training went."""
 
-    _report = "pipelines.pretrain.view:REPORT"
+    _report = "pipelines.pretrain.view:describe_model"
     _rows = "curve"
 
     corpus: SplitSizes

@@ -120,6 +120,13 @@ def lacks_pad_tokens(folder: Path) -> bool:
     return bool(results) and all(_PAD not in (r.get("special_tokens") or ()) for r in results)
 
 
+def takes_pad_token(folder: Path, is_searched: bool) -> bool:
+    """Return whether the tokenizer for this folder gets a pad token, which format 1 lacked."""
+    # A stored tokenizer keeps its ids, and a stored search its candidates and so its choice.
+    is_stored = is_searched or (folder / PROVENANCE_FILE).exists()
+    return not (is_stored and lacks_pad_tokens(folder.parent))
+
+
 def describe_outdated_tokenizer(
     folder: Path, special_tokens: Collection[str], keeps_marks: bool, allows_special: bool
 ) -> str | None:
