@@ -1,11 +1,10 @@
 """The setup of a run, and the tokenizers that it chooses among."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipelines.outputs import TOKENIZERS_FOLDER, OutputFolder
-from pipelines.train_tokenizers.result import TrainedTokenizer
 from pipelines.training.options import Budget, TrainingConfig
 from pipelines.training.plan import Plan
 from tokenizer_training.held_out.split import Splits
@@ -61,21 +60,6 @@ class Candidate:
     tokenizer: HFTokenizer
     options: TokenizerOptions
     profile: str | None
-
-    @classmethod
-    def of(
-        cls, tokenizer: HFTokenizer, trained: TrainedTokenizer, options: TokenizerOptions
-    ) -> "Candidate":
-        """Describe one of the tokenizers that `options` requested."""
-        algorithm = ALGORITHMS[trained.algorithm]
-        alone = replace(
-            options,
-            algorithm=[algorithm.name],
-            vocab_size=[trained.requested_vocab_size or "auto"],
-            style=options.style if options.style in algorithm.styles else None,
-            standardize=options.standardize and algorithm.can_standardize,
-        )
-        return cls(tokenizer, alone, trained.profile)
 
     @property
     def name(self) -> str:

@@ -84,7 +84,8 @@ def choose_tokenizer(
     trained = train_tokenizers_on_splits(splits, output, setup.options, seed, setup.progress)
 
     def load(row: TrainedTokenizer, options: TokenizerOptions) -> Candidate:
-        return Candidate.of(load_hf_tokenizer(output.path / row.tokenizer), row, options)
+        alone = options.for_one(row.algorithm, row.requested_vocab_size)
+        return Candidate(load_hf_tokenizer(output.path / row.tokenizer), alone, row.profile)
 
     requested = [load(row, setup.options) for row in trained.tokenizers]
     scores = {candidate.name: CandidateScore(candidate) for candidate in requested}

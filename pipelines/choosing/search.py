@@ -11,10 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from tokenizers import Tokenizer
-
 from pipelines.choosing.candidates import Candidate, RunSetup, default_candidate
-from pipelines.train_tokenizers.specs import TokenizerJob
+from pipelines.train_tokenizers.api import train_unsaved
 from pipelines.training.options import Budget
 from pipelines.training.plan import Plan
 from pipelines.training.planner import MAX_EPOCHS, Planner
@@ -28,8 +26,7 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.held_out.mix import sample_held_out
 from tokenizer_training.loading.base import VocabTokenizer
-from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.progress import Note, Progress, Step, silent
+from tokenizer_training.progress import Note, Progress, Step
 from tokenizer_training.runtimes.portability import RUNTIMES
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import cached_result
@@ -223,21 +220,14 @@ def _train(
     if not requests:
         return []
     sample_bytes = int(setup.options.sample_bytes)
-    max_bytes = min(sample_bytes, _MAX_SAMPLE_BYTES)
-    job = TokenizerJob(setup.splits, setup.tokenizers_output, max_bytes, setup.config.seed, silent)
-    # Those that were tried are left out, as are sizes that are too small for an algorithm.
-    known = {candidate.name for candidate in tried}
-    specs = {
-        name: spec
-        for options in requests
-        for name, spec in job.list_specs(options).items()
-        if name not in known and not spec.is_too_small
-    }
-    trained = job.train(specs, setup.search_folder, setup.progress)
+    requests = [replace(r, sample_bytes=min(sample_bytes, _MAX_SAMPLE_BYTES)) for r in requests]
+    where, known = (setup.splits, setup.tokenizers_output), {candidate.name for candidate in tried}
+    trained = train_unsaved(
+        *where, requests, known, setup.config.seed, setup.search_folder, setup.progress
+    )
     # A small corpus fills only so many tokens, and several sizes may give the same k-mers.
     distinct, new = {candidate.tokenizer.backend.to_str() for candidate in tried}, []
-    for name, spec in specs.items():
-        tokenizer = HFTokenizer.wrap(name, Tokenizer.from_str(trained[name]), spec.algorithm.roles)
+    for tokenizer, spec in trained:
         if (content := tokenizer.backend.to_str()) not in distinct:
             distinct.add(content)
             options = replace(spec.options, sample_bytes=sample_bytes)

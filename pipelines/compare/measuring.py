@@ -1,13 +1,23 @@
-"""Measure every tokenizer on one domain."""
+"""Select the text of each domain, and measure every tokenizer on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
+import regex
+
+from pipelines.compare import parity
 from pipelines.compare.options import MetricOptions
-from pipelines.compare.result import ComparedDomain, Measurement
+from pipelines.compare.result import (
+    ComparedDomain,
+    ComparedTokenizer,
+    CompareResult,
+    Measurement,
+    Overlap,
+)
 from pipelines.compare.sample import TextSample, TokenizedSample
-from pipelines.compare.token_counts import TokenCounts
+from pipelines.compare.token_counts import TokenCounts, count_tokens
 from pipelines.compare.verdict import recommend_on_domain, winner_and_verdict
 from pipelines.show import tokenize_with_each
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
@@ -16,14 +26,16 @@ from tokenizer_training.analysis.parts import weight_by_share
 from tokenizer_training.analysis.standings import standings_by_size
 from tokenizer_training.analysis.words import Heaps, WordFinder, count_words, fit_heaps
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.contamination import EvalText, select_eval_text
 from tokenizer_training.held_out.near_duplicates import find_near_duplicates
 from tokenizer_training.held_out.split import split_corpus
-from tokenizer_training.loading.base import VocabTokenizer
-from tokenizer_training.progress import Progress, Step
+from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
+from tokenizer_training.progress import Note, Progress, Step
 
 _MAX_BIGRAM_SCORED_BYTES = 500_000
 _MAX_EXAMPLE_CHARACTERS = 240
+_MAX_MERGES_SHOWN = 20
+_WORD_POSITION_PREFIX = regex.compile(r"\A(?:##|▁| )(?=.)", regex.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -37,80 +49,124 @@ class Domain:
     wants_recommendation: bool = True
 
 
-def measure_domain(
-    domain: Domain,
-    counts_by_tokenizer: Sequence[TokenCounts],
-    options: MetricOptions,
-    seed: int,
-    progress: Progress,
-) -> tuple[ComparedDomain, list[Measurement]]:
-    """Return the domain's summary, and a row of metrics for each tokenizer."""
-    text, split = domain.eval_text.text, domain.eval_text.split
-    sample_text = text.sample(int(options.sample_bytes), seed)
-    sample = TextSample(sample_text, domain.profile or options.profile, seed)
-    fit_text, score_text = _bigram_texts(domain, seed)
-    fit_chunks, score_chunks = list(fit_text.chunks()), list(score_text.chunks())
-    has_bigram = bool(fit_chunks and score_chunks)
+@dataclass(frozen=True)
+class Comparison:
+    """The tokenizers to compare, and the settings that every domain shares."""
 
-    rows, bigrams = [], {}
-    for done, counts in enumerate(counts_by_tokenizer):
-        progress(Step(f"Measuring on {text.name}", done, len(counts_by_tokenizer)))
-        tokenizer, tokenized = counts.tokenizer, TokenizedSample(sample, counts.tokenizer)
-        ratios = tokenized.measure() | {"bigram_bits_per_byte": None}
-        # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
-        if has_bigram and isinstance(tokenizer, VocabTokenizer) and not counts.is_lossy:
-            bits_and_bytes = bigram_bits_by_part(tokenizer, fit_chunks, score_chunks)
-            bits_and_bytes = weight_by_share(score_text, *bits_and_bytes)
-            ratios["bigram_bits_per_byte"] = bits_and_bytes
-            bigrams[tokenizer.name] = Estimate.of(*bits_and_bytes)
-        values: dict[str, Any] = counts.metrics(options)
-        intervals = dict.fromkeys([*ratios, "bytes_per_token", "parity"])
-        intervals["bytes_per_token"] = counts.bytes_per_token_interval()
-        for key, ratio in ratios.items():
-            if ratio and ratio[1].any():
-                values[key] = float(ratio[0].sum() / ratio[1].sum())
-                intervals[key] = ratio_interval(*ratio)
-        values |= {"intervals": intervals, "worst_splits": tokenized.worst_splits()}
-        rows.append(Measurement(tokenizer=tokenizer.name, domain=text.name, split=split, **values))
+    candidates: Sequence[AbstractTokenizer]
+    options: MetricOptions
+    seed: int
+    progress: Progress
+    is_parallel: bool = False
 
-    sizes, standings = standings_by_size(bigrams, {r.tokenizer: r.vocab_size or 0 for r in rows})
-    # A tokenizer that is alone in its vocabulary size gets no place.
-    placed = {name for group in sizes if len(group.tokenizers) > 1 for name in group.tokenizers}
-    rows = [
-        replace(r, **vars(standings[r.tokenizer])) if r.tokenizer in placed else r for r in rows
-    ]
-    winner, verdict = winner_and_verdict(rows, sizes)
-    recommended, recommendation = None, ""
-    if domain.wants_recommendation:
-        progress(Step(f"Choosing a tokenizer for {text.name}"))
-        tokenizers = {counts.tokenizer.name: counts.tokenizer for counts in counts_by_tokenizer}
-        text_bytes = text.bytes + domain.bigram_text.bytes
-        recommended, recommendation = recommend_on_domain(
-            rows, tokenizers, bigrams, fit_chunks, score_text, text_bytes, options.width
+    def select_domains(self, corpora: Sequence[Corpus], split: str | None) -> list[Domain]:
+        """Select the text to measure in each corpus, without what any candidate was trained on."""
+        indexes = [candidate.contamination for candidate in self.candidates]
+        texts = [
+            select_eval_text(text, indexes, default_split="validation", requested_split=split)
+            for text in corpora
+        ]
+        texts = parity.keep_shared_lines(texts) if self.is_parallel else texts
+        for note in (note for text in texts for note in text.notes):
+            self.progress(Note(note))
+        return [Domain(t, t.other_text(whole)) for t, whole in zip(texts, corpora, strict=True)]
+
+    def measure(self, domains: Sequence[Domain]) -> CompareResult:
+        """Measure each tokenizer on each domain."""
+        candidates, is_parallel = self.candidates, self.is_parallel
+        summaries, results, reference = [], list[Measurement](), list[TokenCounts]()
+        for domain in domains:
+            text = domain.eval_text.text
+            counts = count_tokens(text, candidates, self.progress, by_document=is_parallel)
+            reference = reference or counts  # Parity is relative to the first language.
+            summary, rows = self._measure_domain(domain, counts)
+            summaries.append(summary)
+            results += map(parity.with_parity, rows, counts, reference) if is_parallel else rows
+        tokenizers = [_summarize(each, results if is_parallel else []) for each in candidates]
+        return CompareResult(
+            options=self.options,
+            tokenizers=tokenizers,
+            overlaps=_vocabulary_overlaps([c for c in candidates if isinstance(c, VocabTokenizer)]),
+            domains=summaries,
+            results=results,
+            parity_verdict=parity.parity_verdict(tokenizers, results) if is_parallel else None,
         )
-    example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
-    heaps = Heaps()
-    if sample.has_words:
-        heaps = fit_heaps(count_words([chunk.text for chunk in fit_chunks], WordFinder("unicode")))
-    summary = ComparedDomain(
-        name=text.name,
-        split=split,
-        profile=sample.profile,
-        left_out_passages=domain.eval_text.left_out_passages,
-        sample_bytes=sample_text.bytes,
-        bigram_fitted_bytes=fit_text.bytes if has_bigram else None,
-        bigram_scored_bytes=score_text.bytes if has_bigram else None,
-        sizes=sizes,
-        winner=winner,
-        verdict=verdict,
-        example=tokenize_with_each(example, [counts.tokenizer for counts in counts_by_tokenizer]),
-        heaps=heaps,
-        is_weighted=bool(text.shares),
-        recommended=recommended,
-        recommendation=recommendation,
-        cuts=text.cuts,
-    )
-    return summary, rows
+
+    def _measure_domain(
+        self, domain: Domain, all_counts: Sequence[TokenCounts]
+    ) -> tuple[ComparedDomain, list[Measurement]]:
+        """Return the domain's summary, and a row of metrics for each tokenizer."""
+        options, seed, progress = self.options, self.seed, self.progress
+        text, split = domain.eval_text.text, domain.eval_text.split
+        sample_text = text.sample(int(options.sample_bytes), seed)
+        sample = TextSample(sample_text, domain.profile or options.profile, seed)
+        fit_text, score_text = _bigram_texts(domain, seed)
+        fit_chunks, score_chunks = list(fit_text.chunks()), list(score_text.chunks())
+        has_bigram = bool(fit_chunks and score_chunks)
+
+        rows, bigrams = [], {}
+        for done, counts in enumerate(all_counts):
+            progress(Step(f"Measuring on {text.name}", done, len(all_counts)))
+            tokenizer, tokenized = counts.tokenizer, TokenizedSample(sample, counts.tokenizer)
+            ratios = tokenized.measure() | {"bigram_bits_per_byte": None}
+            # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
+            if has_bigram and isinstance(tokenizer, VocabTokenizer) and not counts.is_lossy:
+                bits_and_bytes = bigram_bits_by_part(tokenizer, fit_chunks, score_chunks)
+                bits_and_bytes = weight_by_share(score_text, *bits_and_bytes)
+                ratios["bigram_bits_per_byte"] = bits_and_bytes
+                bigrams[tokenizer.name] = Estimate.of(*bits_and_bytes)
+            values: dict[str, Any] = counts.metrics(options)
+            intervals = dict.fromkeys([*ratios, "bytes_per_token", "parity"])
+            intervals["bytes_per_token"] = counts.bytes_per_token_interval()
+            for key, ratio in ratios.items():
+                if ratio and ratio[1].any():
+                    values[key] = float(ratio[0].sum() / ratio[1].sum())
+                    intervals[key] = ratio_interval(*ratio)
+            values |= {"intervals": intervals, "worst_splits": tokenized.worst_splits()}
+            rows.append(
+                Measurement(tokenizer=tokenizer.name, domain=text.name, split=split, **values)
+            )
+
+        vocab_sizes = {row.tokenizer: row.vocab_size or 0 for row in rows}
+        sizes, standings = standings_by_size(bigrams, vocab_sizes)
+        # A tokenizer that is alone in its vocabulary size gets no place.
+        placed = {name for group in sizes if len(group.tokenizers) > 1 for name in group.tokenizers}
+        rows = [
+            replace(r, **vars(standings[r.tokenizer])) if r.tokenizer in placed else r for r in rows
+        ]
+        winner, verdict = winner_and_verdict(rows, sizes)
+        recommended, recommendation = None, ""
+        if domain.wants_recommendation:
+            progress(Step(f"Choosing a tokenizer for {text.name}"))
+            tokenizers = {candidate.name: candidate for candidate in self.candidates}
+            text_bytes = text.bytes + domain.bigram_text.bytes
+            recommended, recommendation = recommend_on_domain(
+                rows, tokenizers, bigrams, fit_chunks, score_text, text_bytes, options.width
+            )
+        example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
+        heaps = Heaps()
+        if sample.has_words:
+            words = count_words([chunk.text for chunk in fit_chunks], WordFinder("unicode"))
+            heaps = fit_heaps(words)
+        summary = ComparedDomain(
+            name=text.name,
+            split=split,
+            profile=sample.profile,
+            left_out_passages=domain.eval_text.left_out_passages,
+            sample_bytes=sample_text.bytes,
+            bigram_fitted_bytes=fit_text.bytes if has_bigram else None,
+            bigram_scored_bytes=score_text.bytes if has_bigram else None,
+            sizes=sizes,
+            winner=winner,
+            verdict=verdict,
+            example=tokenize_with_each(example, self.candidates),
+            heaps=heaps,
+            is_weighted=bool(text.shares),
+            recommended=recommended,
+            recommendation=recommendation,
+            cuts=text.cuts,
+        )
+        return summary, rows
 
 
 def _bigram_texts(domain: Domain, seed: int) -> tuple[Corpus, Corpus]:
@@ -123,3 +179,30 @@ def _bigram_texts(domain: Domain, seed: int) -> tuple[Corpus, Corpus]:
     if domain.eval_text.split not in ("validation", "test"):
         scored = scored.where(~find_near_duplicates(scored, fitted))
     return fitted.sample(MAX_FITTED_BYTES, seed), scored.sample(_MAX_BIGRAM_SCORED_BYTES, seed)
+
+
+def _summarize(tokenizer: AbstractTokenizer, languages: Sequence[Measurement]) -> ComparedTokenizer:
+    vocab = tokenizer if isinstance(tokenizer, VocabTokenizer) else None
+    token_counts = [row.tokens for row in languages if row.tokenizer == tokenizer.name]
+    return ComparedTokenizer(
+        tokenizer=tokenizer.name,
+        algorithm=vocab.algorithm if vocab else None,
+        vocab_size=vocab.vocab_size if vocab else None,
+        first_merges=vocab.first_merges(_MAX_MERGES_SHOWN) if vocab else [],
+        gini=parity.gini(token_counts) if any(token_counts) else None,
+        note=tokenizer.note,
+    )
+
+
+def _vocabulary_overlaps(tokenizers: Sequence[VocabTokenizer]) -> list[Overlap]:
+    if len(tokenizers) < 2:  # Listing a large vocabulary is slow.
+        return []
+    vocabs, overlaps = {}, []
+    for tokenizer in tokenizers:
+        tokens = filter(None, map(tokenizer.token_text, range(tokenizer.vocab_size)))
+        vocabs[tokenizer.name] = {_WORD_POSITION_PREFIX.sub("", token) for token in tokens}
+    for a, b in combinations(vocabs, 2):
+        shared = len(vocabs[a] & vocabs[b])
+        union = max(1, len(vocabs[a]) + len(vocabs[b]) - shared)
+        overlaps.append(Overlap(tokenizers=(a, b), shared=shared, jaccard=shared / union))
+    return overlaps

@@ -20,7 +20,7 @@ def require_same_length(languages: Sequence[Corpus]) -> None:
     first, *others = languages
     for other in others:
         if first.index["split_key"][-1] != other.index["split_key"][-1]:
-            lines = [c.documents + c.stored[0].summary.empty_records for c in (first, other)]
+            lines = [c.documents + c.stored[0].notes.empty_records for c in (first, other)]
             raise UserError(
                 f"--parallel needs the same lines in each file, but the text of {first.name} "
                 f"({pluralize(lines[0], 'line')}) and of {other.name} ({lines[1]:,}) ends on "

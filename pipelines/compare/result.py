@@ -50,7 +50,11 @@ class Overlap:
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
-    """One tokenizer's metrics on one domain. A metric that does not apply is None."""
+    """One tokenizer's metrics on one domain. A metric that does not apply is None.
+
+    To add one, declare it here, and measure it in `TokenizedSample.measure` or, if it covers the
+    whole text, in `TokenCounts.metrics`. Its interval, its columns and its glossary entry follow.
+    """
 
     tokenizer: str
     domain: str

@@ -1,16 +1,19 @@
 """Show a comparison in the terminal, and as an HTML, Markdown or CSV report."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
+from functools import cache
 
+import docstring_parser
 from markupsafe import Markup
 
-from pipelines.compare.metrics import GROUPS, METRICS, Metric
+from pipelines.compare.options import MetricOptions
 from pipelines.compare.parity import even_first
 from pipelines.compare.result import ComparedDomain, CompareResult, Measurement
+from pipelines.compare.token_counts import RARE_BELOW_COUNT
 from pipelines.reporting import tables
 from pipelines.reporting.charts import new_axes, series_style, to_svg
-from pipelines.reporting.glossary import Term
+from pipelines.reporting.glossary import Better, Term
 from pipelines.reporting.mix import WEIGHTED
 from pipelines.reporting.report import Figure, Report
 from pipelines.reporting.tables import Cell, Table, markdown_section, number_cell
@@ -18,6 +21,7 @@ from pipelines.reporting.terminal import print_heading, print_line, print_table,
 from pipelines.reporting.text import format_number, format_percent, show_whitespace, split_label
 from tokenizer_training.formatting import abbreviate, format_bytes, join_names, pluralize
 
+_GROUPS = "Learnability", "Size", "Vocabulary", "Fidelity", "Domain"
 MAX_OPEN_DOMAINS = 3
 """With more domains, a report folds each one's section away."""
 _MAX_PARITY_COLUMNS = 3
@@ -32,6 +36,31 @@ _GINI = Term(
 _JACCARD = Term("Jaccard index", "The tokens in both vocabularies, divided by those in either.")
 _SUMMARY_KEYS = "vocab_size", "bytes_per_token", "round_trip_rate", "bigram_bits_per_byte"
 _SHADING = "A stronger blue is better. A lossy tokenizer is not shaded, since it is never the best."
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How one field of `Measurement` is shown."""
+
+    key: str
+    group: str
+    title: str
+    format: Callable[[float], str]
+    better: Better
+
+    def term(self, options: MetricOptions) -> Term:
+        """Return its entry in the glossary, whose text may name an option in braces."""
+        definition = _definitions()[self.key].format(rare_below=RARE_BELOW_COUNT, **vars(options))
+        return Term(self.title, definition, self.better)
+
+
+@cache
+def _definitions() -> dict[str, str]:
+    documented = docstring_parser.parse_from_object(Measurement).params
+    return {field.arg_name: " ".join((field.description or "").split()) for field in documented}
+
+
+METRICS = {f.name: Metric(f.name, **f.metadata) for f in fields(Measurement) if f.metadata}
 
 
 def print_comparison(result: CompareResult) -> None:
@@ -210,7 +239,7 @@ def domain_tables(result: CompareResult, domain: ComparedDomain) -> Iterator[Tab
     """Yield a table for each group of metrics, without the columns that apply to no tokenizer."""
     rows = result.rows_of(domain)
     measured = [m for m in METRICS.values() if any(getattr(r, m.key) is not None for r in rows)]
-    for group in GROUPS:
+    for group in _GROUPS:
         if not (metrics := [metric for metric in measured if metric.group == group]):
             continue
         table = _metric_table(result, domain, group, metrics)

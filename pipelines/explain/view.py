@@ -131,9 +131,9 @@ def _attention_chart(result: results.AttentionResult) -> Iterator[Block | Figure
         for key, weight in enumerate(weights)
         if weight >= 0.01
     ]
-    keys, queries, weights = zip(*cells, strict=True)
+    keys, queries, shades = zip(*cells, strict=True)
     size, count = (170 / len(result.tokens)) ** 2, len(result.tokens)
-    colours = [f"{BLUE}{round(255 * weight**0.5):02x}" for weight in weights]
+    colours = [f"{BLUE}{round(255 * weight**0.5):02x}" for weight in shades]
     axes.scatter(keys, queries, size, colours, marker="s", linewidths=0)
     axes.set(xlim=(-0.5, count - 0.5), ylim=(count - 0.5, -0.5), aspect="equal")
     axes.locator_params(integer=True)

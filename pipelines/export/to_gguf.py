@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pipelines.export.format import ExportFormat
 from pipelines.models.base_model import read_model_config
@@ -47,7 +47,7 @@ class GGUF(ExportFormat):
             from pipelines.gpt.exporting import ExportedGPT2
 
             self._model = ExportedGPT2(self.model_location, self.tokenizer)
-            _add_model(writer, self._model)
+            self._model.add_to(writer)
             rows = self._model.config.vocab_size
         self._add_tokenizer(writer, pre_tokenizer, rows)
         writer.write_header_to_file()
@@ -153,22 +153,6 @@ class GGUF(ExportFormat):
         if shutil.which(_TOKENIZE) and not shutil.which(_COMPLETE):
             caveats.append(f"The weights were not verified, since {_COMPLETE} is not on the PATH.")
         return caveats
-
-
-def _add_model(writer: "gguf.GGUFWriter", model: "ExportedGPT2") -> None:
-    import gguf
-
-    config: Any = model.config
-    writer.add_context_length(config.n_positions)
-    writer.add_embedding_length(config.n_embd)
-    writer.add_feed_forward_length(config.n_inner or 4 * config.n_embd)
-    writer.add_block_count(config.n_layer)
-    writer.add_head_count(config.n_head)
-    writer.add_layer_norm_eps(config.layer_norm_epsilon)
-    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, config.n_layer)
-    for name, weight in model.weights():
-        writer.add_tensor(str(names.get_name(name, try_suffixes=(".weight", ".bias"))), weight)
 
 
 def _run(program: str, path: Path, flags: list[str], text: str) -> bytes:

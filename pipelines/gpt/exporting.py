@@ -1,11 +1,9 @@
 """Give a GPT-2's weights as llama.cpp stores them, and check what that generates."""
 
-from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+import gguf
 import torch
-from numpy.typing import NDArray
 from transformers.pytorch_utils import Conv1D
 
 from pipelines.models.loading import load_model
@@ -39,12 +37,22 @@ class ExportedGPT2:
         self.hidden_ids = [*special, *range(tokenizer.vocab_size, config.vocab_size)]
         """The ids that llama.cpp prints nothing for."""
 
-    def weights(self) -> Iterator[tuple[str, NDArray[np.float32]]]:
-        """Yield each weight once, by its name in `transformers`, with outputs along its rows."""
+    def add_to(self, writer: gguf.GGUFWriter) -> None:
+        """Add the model's shape, and each weight once, with outputs along its rows."""
+        config = self.config
+        writer.add_context_length(config.n_positions)
+        writer.add_embedding_length(config.n_embd)
+        writer.add_feed_forward_length(config.n_inner or 4 * config.n_embd)
+        writer.add_block_count(config.n_layer)
+        writer.add_head_count(config.n_head)
+        writer.add_layer_norm_eps(config.layer_norm_epsilon)
+        writer.add_file_type(gguf.LlamaFileType.ALL_F32)
+        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, config.n_layer)
         for name, weight in self._model.named_parameters():
             module = self._model.get_submodule(name.rpartition(".")[0])
             oriented = weight.t() if isinstance(module, Conv1D) else weight
-            yield name, oriented.detach().contiguous().numpy()
+            stored_name = names.get_name(name, try_suffixes=(".weight", ".bias"))
+            writer.add_tensor(str(stored_name), oriented.detach().contiguous().numpy())
 
     @torch.no_grad()
     def count_greedy_tokens(self, prompt: list[int], text: bytes, count: int) -> int | None:

@@ -65,22 +65,15 @@ def plan_larger_model(parameters: int, setup: RunSetup) -> LargerModel:
     """Look up the size for such a model, and count how much of a BPE of that size would be used."""
     splits, options, seed, progress = setup.splits, setup.options, setup.config.seed, setup.progress
     size, work = published_vocab_size(parameters), setup.output.work / "plan-for"
-    request = replace(
-        options,
-        algorithm=["bpe"],
-        vocab_size=[max(size, _MIN_TRAINED_SIZE)],
-        style=None,
-        standardize=False,
-    )
-    (unsaved,) = train_unsaved(splits, setup.tokenizers_output, [request], (), seed, work, progress)
+    request = options.for_one("bpe", max(size, _MIN_TRAINED_SIZE))
+    requests, output = [replace(request, style=None)], setup.tokenizers_output
+    ((bpe, _),) = train_unsaved(splits, output, requests, (), seed, work, progress)
     sample = splits.train.sample(int(options.sample_bytes), seed)
     filled = cached_result(
         work / "filled.json",
-        fingerprint(
-            unsaved.tokenizer.fingerprint, sample.selection_fingerprint, splits.train.bytes
-        ),
+        fingerprint(bpe.fingerprint, sample.selection_fingerprint, splits.train.bytes),
         int,
-        lambda: _count_filled(unsaved.tokenizer, sample, splits.train.bytes, progress),
+        lambda: _count_filled(bpe, sample, splits.train.bytes, progress),
     )
     smallest, largest = FITTED_PARAMETERS
     return LargerModel(

@@ -67,7 +67,7 @@ def _domain_stats(corpus: Corpus, finder: WordFinder, progress: Progress) -> Dom
     if words.total < MIN_WORDS:
         warnings.append(f"Heaps' law needs at least {MIN_WORDS:,} words.")
     progress(Step("Looking for near-duplicates"))
-    summary = corpus.stored[0].summary
+    notes = corpus.stored[0].notes
     return DomainStats(
         name=corpus.name,
         documents=corpus.documents,
@@ -79,9 +79,9 @@ def _domain_stats(corpus: Corpus, finder: WordFinder, progress: Progress) -> Dom
         types=types,
         duplicates=corpus.documents - len(np.unique(corpus.document_hashes())),
         near_duplicate_share=near_duplicate_share(corpus),
-        empty_records=summary.empty_records,
-        bad_records=summary.bad_records,
-        skipped_parts=summary.skipped_parts,
+        empty_records=notes.empty_records,
+        bad_records=notes.bad_records,
+        skipped_parts=notes.turns.skipped_parts.total(),
         cuts=corpus.cuts,
         commonest_words=[
             WordCount(word=_truncate(word), count=count)

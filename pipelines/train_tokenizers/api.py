@@ -1,22 +1,26 @@
 """`train_tokenizers` trains each tokenizer that the options ask for, and saves its folder."""
 
 import os
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
+
+from tokenizers import Tokenizer
 
 from pipelines import keywords
 from pipelines.outputs import OutputFolder
 from pipelines.reporting.redaction import corpus_labels
 from pipelines.train_tokenizers.card import tokenizer_card
 from pipelines.train_tokenizers.result import TokenizersResult, TrainedTokenizer
-from pipelines.train_tokenizers.specs import TokenizerJob
+from pipelines.train_tokenizers.specs import TokenizerJob, TokenizerSpec
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import require_seed
 from tokenizer_training.formatting import join_names
 from tokenizer_training.held_out.mix import MixLike
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.upgrade import describe_outdated_tokenizer
 from tokenizer_training.training.options import TokenizerOptions
@@ -69,7 +73,7 @@ def train_tokenizers_on_splits(
 ) -> TokenizersResult:
     """Train on a corpus that is already split, and skip the tokenizers that `output` holds.
 
-    A tokenizer that a search has left in `cache_folder` is not trained again.
+    A tokenizer that `train_unsaved` has left in `cache_folder` is not trained again.
     """
     job = TokenizerJob(splits, output, int(options.sample_bytes), seed, progress)
     specs = job.list_specs(options)
@@ -100,3 +104,29 @@ def train_tokenizers_on_splits(
             reason = result.vocabulary_note or reason
             progress(Note(f"{result.tokenizer} has only {result.vocab_size:,} tokens: {reason}"))
     return TokenizersResult(corpus=split_sizes(splits), tokenizers=tokenizers).saved_in(output.path)
+
+
+def train_unsaved(
+    splits: Splits,
+    output: OutputFolder,
+    requests: Sequence[TokenizerOptions],
+    known: Container[str],
+    seed: int,
+    cache_folder: Path,
+    progress: Progress,
+) -> list[tuple[HFTokenizer, TokenizerSpec]]:
+    """Train lossless tokenizers to try out, and cache them in `cache_folder`.
+
+    Each has the name that it would get in `output`. The `known` names are left out, as are sizes
+    that are too small for an algorithm. All train on the sample that the first request asks for.
+    """
+    job, specs = TokenizerJob(splits, output, int(requests[0].sample_bytes), seed, silent), {}
+    for options in requests:
+        for name, spec in job.list_specs(options).items():
+            min_size = len(spec.algorithm.alphabet([])) + len(spec.algorithm.special_tokens)
+            if name not in known and not 0 < spec.size < min_size:
+                specs[name] = spec
+    return [
+        (HFTokenizer.wrap(name, Tokenizer.from_str(json), specs[name].algorithm.roles), specs[name])
+        for name, json in job.train(specs, cache_folder, progress).items()
+    ]

@@ -53,11 +53,6 @@ class TokenizerSpec:
     options: TokenizerOptions
     """The options that train this tokenizer alone."""
 
-    @property
-    def is_too_small(self) -> bool:
-        """Whether its size leaves no room for the alphabet and the special tokens."""
-        return 0 < self.size < len(self.algorithm.alphabet([])) + len(self.algorithm.special_tokens)
-
 
 class TokenizerJob:
     """A sample of the training text, and the tokenizers that are trained on it for one folder."""
@@ -136,7 +131,7 @@ class TokenizerJob:
                     chat.template if chat else None,
                     allow_special,
                     self.output.child(name, provenance.kind),
-                    replace(options, algorithm=[cls.name], vocab_size=[size or "auto"]),
+                    options.for_one(cls.name, size),
                 )
         return specs
 

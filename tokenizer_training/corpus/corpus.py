@@ -83,7 +83,7 @@ class Corpus:
     @property
     def sources(self) -> list[SourceRecord]:
         """Return the sources as provenance records them."""
-        return [SourceRecord(s.name, s.summary.fingerprint, s.hub_id) for s in self.stored]
+        return [SourceRecord(s.name, s.fingerprint, s.hub_id) for s in self.stored]
 
     @property
     def cuts(self) -> tuple[CorpusCut, ...]:
@@ -235,7 +235,7 @@ def read_corpora(
         domains.append(domain := Corpus((stored,), index, np.ones(len(index), bool)))
         documents = pluralize(domain.documents, "document")
         progress(Note(f"Read {source.name}: {documents}, {format_bytes(domain.bytes)}."))
-        for note in stored.summary.notes:
+        for note in stored.notes.sentences():
             progress(Note(note))
         if cut := stored.cut:
             advice = "" if cut.sampled_from_bytes else " To sample from all of it, add --spread."

@@ -95,24 +95,14 @@ class StoredShard:
 
 
 @dataclass(frozen=True)
-class ReadSummary:
-    """A record of what reading a whole source found."""
-
-    fingerprint: str
-    """A hash of the passages, which is the same whichever files, format or shards held them."""
-    notes: list[str]
-    empty_records: int
-    bad_records: int
-    skipped_parts: int
-
-
-@dataclass(frozen=True)
 class StoredSource:
     """The cached copy of one source."""
 
     name: str
     shards: tuple[StoredShard, ...]
-    summary: ReadSummary
+    fingerprint: str
+    """A hash of the passages, which is the same whichever files, format or shards held them."""
+    notes: ReadNotes
     hub_id: str | None
 
     @property
@@ -160,14 +150,7 @@ def store_source(source: Source, options: ReadOptions, progress: Progress) -> St
     if not any(map(len, shards)):
         explanation = " ".join(notes.sentences()) or "Give a corpus that has some."
         raise UserError(f"{source.argument} holds no text. {explanation}")
-    summary = ReadSummary(
-        fingerprint=index_hash.hexdigest(),
-        notes=notes.sentences(),
-        empty_records=notes.empty_records,
-        bad_records=notes.bad_records,
-        skipped_parts=notes.turns.skipped_parts.total(),
-    )
-    return StoredSource(source.name, shards, summary, source.hub_id)
+    return StoredSource(source.name, shards, index_hash.hexdigest(), notes, source.hub_id)
 
 
 def _cached_passages(source: Source, options: ReadOptions, progress: Progress) -> list[CacheEntry]:

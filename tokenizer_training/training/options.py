@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from tokenizers import Regex
@@ -123,6 +123,17 @@ class TokenizerOptions(Options):
         """The options as `provenance.json` stores them, which is without any path."""
         template = self.chat_template and Path(self.chat_template).name
         return asdict(self) | {"chat_template": template}
+
+    def for_one(self, name: str, size: int | None) -> "TokenizerOptions":
+        """Return the options that train just one of the tokenizers that these request."""
+        algorithm = ALGORITHMS[name]
+        return replace(
+            self,
+            algorithm=[name],
+            vocab_size=[size or "auto"],
+            style=self.style if self.style in algorithm.styles else None,
+            standardize=self.standardize and algorithm.can_standardize,
+        )
 
     def _check_pattern(self, pattern: str) -> None:
         if self.profile:

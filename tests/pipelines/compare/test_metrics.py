@@ -9,9 +9,9 @@ from rapidfuzz.distance import Levenshtein
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 import subwordlab
-from pipelines.compare.metrics import METRICS
 from pipelines.compare.result import Measurement
 from pipelines.compare.sample import with_typo
+from pipelines.compare.view import METRICS
 from tests.support import texts
 
 

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import subwordlab
-from pipelines.compare.metrics import METRICS
+from pipelines.compare.view import METRICS
 from tests.support.texts import HOSTILE, sentences
 
 

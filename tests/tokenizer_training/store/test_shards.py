@@ -62,7 +62,8 @@ def everything_about(folder):
     splits = read_splits([folder], READING, None, silent)
     stream = data.encode_corpus(splits.train, load_hf_tokenizer("bytes").with_eos_token())
     return (
-        splits.train.stored[0].summary,
+        splits.train.stored[0].fingerprint,
+        splits.train.stored[0].notes.to_stored(),
         [[*split.chunks()] for split in (splits.train, splits.validation, splits.test)],
         counting.count_corpus(splits.train, BPE("lossless", "text"), silent),
         (stream.ids.tolist(), stream.starts.tolist()),
