@@ -62,8 +62,8 @@ def everything_about(folder):
     splits = read_splits([folder], READING, None, silent)
     stream = data.encode_corpus(splits.train, load_hf_tokenizer("bytes").with_eos_token())
     return (
-        splits.train.stored[0].fingerprint,
         splits.train.stored[0].notes.to_stored(),
+        splits.train.stored[0].fingerprint,
         [[*split.chunks()] for split in (splits.train, splits.validation, splits.test)],
         counting.count_corpus(splits.train, BPE("lossless", "text"), silent),
         (stream.ids.tolist(), stream.starts.tolist()),
@@ -86,7 +86,7 @@ def record_calls(monkeypatch, module, name, fail_at=None):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_shards_and_workers_change_nothing(folder, cache, monkeypatch, workers):
     whole = everything_about(folder)
-    assert (whole[0].bad_records, "like the source code" in str(whole[0].notes)) == (3, True)
+    assert (whole[0].bad_records, "like the source code" in str(whole[0])) == (3, True)
     evict(0)
     use_small_shards(monkeypatch, workers)
     assert everything_about(folder) == whole
