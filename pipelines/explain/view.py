@@ -8,7 +8,7 @@ from rich.text import Text
 from pipelines.explain import result as results
 from pipelines.generate.view import describe_settings
 from pipelines.reporting import terminal
-from pipelines.reporting.blocks import Block, Heading, Line, PageOnly, print_blocks
+from pipelines.reporting.blocks import Block, Heading, Line, PageOnly, Quotation, print_blocks
 from pipelines.reporting.charts import BLUE, new_axes, to_svg
 from pipelines.reporting.report import Figure
 from pipelines.reporting.tables import Cell, Table, number_cell, tokens_cell
@@ -169,6 +169,7 @@ def describe_next(result: results.NextResult) -> Iterator[Block]:
     if forced:
         detail = f"rank {forced.token.rank:,}, then greedy"
         yield Heading(f"Forcing {show_whitespace(forced.token.token)}", detail)
+        yield PageOnly(list, [Quotation("", prompt, "…")])
         yield {"Usual": on_one_line(forced.usual_text), "Forced": on_one_line(forced.text)}
 
 

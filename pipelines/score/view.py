@@ -19,11 +19,9 @@ def describe_scores(result: ScoreResult) -> Iterator[Block]:
     """Yield the bits per byte and the perplexity on each corpus."""
     yield Heading(f"Scores of {result.model}", f"context {result.context}, stride {result.stride}")
     for score in result.results:
-        yield Heading(
-            score.domain,
-            f"{format_bytes(score.bytes)} of {split_label(score.split)}, "
-            f"{pluralize(score.tokens, 'token')}",
-        )
+        weighted = WEIGHTED if score.is_weighted else ""
+        text = f"{format_bytes(score.bytes)} of {split_label(score.split)}{weighted}"
+        yield Heading(score.domain, f"{text}, {pluralize(score.tokens, 'token')}")
         rows = {"Perplexity": format_number(score.perplexity, 2)}
         if score.bits_per_byte is not None:
             interval = "too little text for a confidence interval"

@@ -6,6 +6,7 @@ from pipelines.reporting.blocks import Block, Heading, Line, PageOnly
 from pipelines.reporting.charts import BLUE, heaps_plot, new_axes, to_svg
 from pipelines.reporting.glossary import Term
 from pipelines.reporting.report import Figure, Report
+from pipelines.reporting.tables import Table, number_cell, tokens_cell
 from pipelines.reporting.text import format_number, format_percent, show_whitespace
 from pipelines.stats.result import DomainStats, StatsResult
 from tokenizer_training.formatting import pluralize
@@ -44,18 +45,18 @@ def _describe(result: StatsResult) -> Iterator[Block]:
         yield Heading(domain.name)
         yield rows
         yield from (Line(str(warning), "yellow") for warning in (*domain.cuts, *domain.warnings))
-        yield PageOnly(_words_and_charts, domain)
+        yield PageOnly(_charts_and_words, domain)
 
 
-def _words_and_charts(domain: DomainStats) -> Iterator[Block | Figure]:
-    if words := [f"{show_whitespace(w.word)} {w.count:,}" for w in domain.commonest_words]:
-        yield f"Most common words: {', '.join(words)}."
+def _charts_and_words(domain: DomainStats) -> Iterator[Block | Figure]:
     if domain.heaps.points:
         yield Figure(heaps_plot(domain.heaps), "Heaps' law: the types among the words read so far.")
     if domain.zipf:
         axes = new_axes("Rank of the word", "Count")
         axes.loglog(*zip(*domain.zipf, strict=True), "o-", color=BLUE, markersize=3)
         yield Figure(to_svg(axes), "Zipf's curve: each word's count against its rank.")
+    if rows := [[tokens_cell([w.word]), number_cell(w.count)] for w in domain.commonest_words]:
+        yield Table("Most common words", ["Word", "Count"], rows)
 
 
 def describe_scripts(shares: dict[str, float]) -> str:
