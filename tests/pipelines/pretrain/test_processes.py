@@ -146,8 +146,8 @@ def test_running_out_of_memory_under_a_launcher_waits_for_nobody(monkeypatch):
     def step(group):
         raise torch.OutOfMemoryError("CUDA out of memory.")
 
-    with pytest.raises(OutOfMemoryError):
-        distributed.run_under_launcher(step)
+    with pytest.raises(OutOfMemoryError), distributed.join_launched_group() as group:
+        step(group)
     assert calls == ["abort"]
 
 
