@@ -126,17 +126,18 @@ class OutputFolder:
             return None
         if (plan := read_provenance(self.work, PLAN_FILE)) and not plan.differences(expected):
             (self.work / folders.CHECKPOINT_FILE).unlink(missing_ok=True)
-        full = (
-            folders.load_result(self.work / _FULL_FILE, fingerprint(stored.files), Provenance)
-            or stored
-        )
+        full = self._whole(stored)
         pairs = zip(full.sources, expected.sources, strict=True)
         full = rename_corpora(full, {old.name: new.name for old, new in pairs})
-        if (public := self._public(full)) != stored or not (self.path / CARD_FILE).exists():
-            folders.save_result(self.work / _FULL_FILE, fingerprint(stored.files), full)
-            self._write_card(self.path, public, make_card)
-            folders.write_json(self.path / PROVENANCE_FILE, public)
+        if self._public(full) != stored or not (self.path / CARD_FILE).exists():
+            self._rewrite(full, make_card)
         return msgspec.convert(full.result, result_type)
+
+    def update_result(self, result: dict[str, Any], make_card: MakeCard) -> None:
+        """Change the result that a finished folder records, and its card."""
+        if stored := self.finished:
+            full = self._whole(stored)
+            self._rewrite(replace(full, result=full.result | result), make_card)
 
     def require_replaceable(self, expected: Provenance) -> None:
         """Raise if the folder holds an edited file, or work from other text or settings."""
@@ -217,6 +218,15 @@ class OutputFolder:
             self.path.rmdir()
         return True
 
+    def _whole(self, stored: Provenance) -> Provenance:
+        key = fingerprint(stored.files)
+        return folders.load_result(self.work / _FULL_FILE, key, Provenance) or stored
+
+    def _rewrite(self, full: Provenance, make_card: MakeCard) -> None:
+        folders.save_result(self.work / _FULL_FILE, fingerprint(full.files), full)
+        self._write_card(self.path, public := self._public(full), make_card)
+        folders.write_json(self.path / PROVENANCE_FILE, public)
+
     def _public(self, provenance: Provenance) -> Provenance:
         result = provenance.result | {LABELS_KEY: [*self.labels]}
         return public_provenance(replace(provenance, result=result))
@@ -253,7 +263,7 @@ class OutputFolder:
             (self.path / name).unlink(missing_ok=True)
         for name in (*files, f"{WORK_FOLDER}/{_FULL_FILE}", CARD_FILE, PROVENANCE_FILE):
             if (staged / name).exists():
-                (self.path / name).parent.mkdir(exist_ok=True)
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (staged / name).replace(self.path / name)
         for name in (PROVENANCE_FILE, folders.CHECKPOINT_FILE):
             (self.work / name).unlink(missing_ok=True)

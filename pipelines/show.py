@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from pipelines import cli, keywords
 from pipelines.app import run_as_module
+from pipelines.models.arguments import load_tokenizers
 from pipelines.reporting.report import Report
 from pipelines.reporting.results import TabularResult
 from pipelines.reporting.terminal import print_aligned, print_heading, print_line
 from pipelines.reporting.text import show_whitespace
 from tokenizer_training.errors import require_unicode
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
+from tokenizer_training.loading.arguments import TokenizersLike
 from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 
 

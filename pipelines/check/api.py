@@ -7,9 +7,19 @@ from typing import Unpack
 
 from pipelines import keywords
 from pipelines.check import files, model, special, text
-from pipelines.check.result import FAIL, SKIPPED, WARN, CheckResult, Finding, skipped
-from pipelines.check.subject import Subject, is_encoding_error
-from pipelines.models.arguments import locate_tokenizer_or_model
+from pipelines.check.result import (
+    FAIL,
+    PASS,
+    SKIPPED,
+    WARN,
+    CheckResult,
+    Finding,
+    problems,
+    skipped,
+)
+from pipelines.check.subject import Subject as Subject
+from pipelines.check.subject import is_encoding_error
+from pipelines.models.arguments import auto_location, locate_tokenizer_or_model
 from pipelines.models.chat import refuse_runaway_template
 from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
@@ -18,8 +28,12 @@ from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.parsing import split_commas
 from tokenizer_training.progress import Progress, Step, silent
+from tokenizer_training.store.provenance import read_provenance
 
-_MAX_CORPUS_BYTES = 500_000
+_MAX_CORPUS_BYTES, _MAX_BUILTIN_BYTES = 500_000, 50_000
+COMPARISONS = [
+    f"same_{name}" for name in ("ids", "encoding", "decoding", "settings", "files", "outputs")
+]
 
 
 @dataclass(frozen=True)
@@ -112,6 +126,7 @@ CHECKS = {check.function.__name__: check for check in _TABLE}
 def check(
     source: TokenizerLike,
     *corpora: CorpusLike,
+    against: TokenizerLike | None = None,
     tokenizer_only: bool = False,
     skip: str | Sequence[str] = (),
     reading: ReadOptions | None = None,
@@ -123,6 +138,8 @@ def check(
     Args:
         source: A tokenizer, a model or a run, as a folder, a file or a Hub id.
         corpora: Text to try it on, besides the built-in examples. Up to 500 kB of it is used.
+        against: An earlier tokenizer or model. The checks then say what has changed since that
+            one, and whether the change is safe.
         tokenizer_only: Leave out a model's checks, which download its embeddings.
         skip: Checks to leave out, such as `round_trip,numbers`.
         progress: A callback that receives each `Note` and `Step`.
@@ -132,27 +149,80 @@ def check(
         >>> subwordlab.check("runs/molecules", "molecules.csv").failures
     """
     for name in (skipped_names := split_commas(skip)):
-        require_one_of("--skip", name, CHECKS)
+        require_one_of("--skip", name, CHECKS if against is None else COMPARISONS)
     corpus = concat_corpora(read_corpora(corpora, reading, progress)) if corpora else None
-    subject = _load_subject(source, corpus, tokenizer_only, progress)
+    if against is not None and corpus is None:
+        corpus = read_corpora(["builtin:python-docs"])[0].sample(_MAX_BUILTIN_BYTES, 0)
+    subject, old, verdict = _load_subject(source, corpus, tokenizer_only, progress), None, None
+    if against is None:
+        findings = _run_checks(subject, skipped_names, progress)
+    else:
+        old = _load_subject(against, corpus, tokenizer_only, progress)
+        from pipelines.check.against import compare_subjects
+
+        is_trained = _is_trained(subject)
+        findings, verdict = compare_subjects(subject, old, is_trained, skipped_names, progress)
     return CheckResult(
         name=subject.tokenizer.name,
         kind="model" if subject.is_model else "tokenizer",
         vocab_size=subject.tokenizer.vocab_size,
         corpus=subject.corpus.name if subject.corpus else None,
         corpus_bytes=subject.corpus.bytes if subject.corpus else 0,
-        findings=_run_checks(subject, skipped_names, progress),
+        findings=findings,
+        against=old.tokenizer.name if old else None,
+        verdict=verdict,
     )
 
 
-def check_folder(
-    folder: Path, is_lossy_by_design: bool, corpus: Corpus, progress: Progress
+def _is_trained(subject: Subject) -> bool:
+    """Return whether we trained the model on from a base, and it still has those weights."""
+    folder = subject.tokenizer.folder
+    if not (folder and (provenance := read_provenance(folder))):
+        return False
+    is_edited = any(name.endswith(".safetensors") for name in provenance.edited_files(folder))
+    return not is_edited and any(map(provenance.result.get, ("training", "continued")))
+
+
+def verify_derived(
+    folder: Path, base: Subject, progress: Progress, *, is_trained: bool = False
 ) -> list[Finding]:
-    """Check what a command has just saved, on a corpus that is already read."""
+    """Compare a folder that is about to be saved with its base, and raise if anything broke."""
+    from pipelines.check.against import compare_subjects
+
+    derived = _load_subject(folder, base.corpus, not base.is_model, silent)
+    findings, _ = compare_subjects(derived, base, is_trained, (), progress)
+    for finding in findings:
+        if finding.status == FAIL:
+            raise UserError(
+                f"The result would not work as {base.tokenizer.name} does, so it was not saved. It "
+                f"fails {finding.check}: {finding.message} {finding.example}".rstrip()
+            )
+    # Training is what was asked for, and is measured in its own way.
+    return [
+        replace(f, status=PASS, why="", fix="") if is_trained and f.check == "same_outputs" else f
+        for f in findings
+    ]
+
+
+def check_folder(
+    folder: Path,
+    is_lossy_by_design: bool,
+    corpus: Corpus,
+    progress: Progress,
+    base: Subject | None = None,
+) -> list[Finding]:
+    """Check what a command has just saved, and mark the problems that its `base` has too."""
     subject = _load_subject(folder, corpus, False, silent)
     # The provenance, which says this, may not be written yet.
     subject.tokenizer.is_lossy_by_design = is_lossy_by_design
-    return _run_checks(subject, (), progress)
+    findings = _run_checks(subject, (), progress)
+    if base is None:
+        return findings
+    base = replace(base, corpus=subject.corpus)
+    before = {
+        finding.check: CHECKS[finding.check].run(base).status for finding in problems(findings)
+    }
+    return [replace(f, is_inherited=before.get(f.check) in (f.status, FAIL)) for f in findings]
 
 
 def require_loadable(folder: Path, is_edited: bool, progress: Progress) -> None:
@@ -173,7 +243,13 @@ def _load_subject(
     source: TokenizerLike, corpus: Corpus | None, tokenizer_only: bool, progress: Progress
 ) -> Subject:
     location, tokenizer = locate_tokenizer_or_model(source, progress)
-    folder = location or (str(tokenizer.folder) if tokenizer.folder else None)
+    folder = location or (str(tokenizer.folder) if tokenizer.folder else auto_location(tokenizer))
+    if folder and not (
+        location or tokenizer.folder
+    ):  # Its files alone do not say what its class adds, such as BOS.
+        from pipelines.models.auto_tokenizer import convert_tokenizer
+
+        tokenizer = convert_tokenizer(folder, tokenizer.name)
     sample = corpus.sample(_MAX_CORPUS_BYTES, 0) if corpus else None
     return Subject(tokenizer, folder, bool(location) and not tokenizer_only, sample)
 

@@ -5,7 +5,7 @@ import numpy as np
 from pipelines.check.files import RESERVED_TOKEN
 from pipelines.check.result import FAIL, WARN, Finding, passed, skipped
 from pipelines.check.subject import Subject
-from pipelines.models.base_model import MODEL_CONFIG_FILE, read_model_config
+from pipelines.models.files import MODEL_CONFIG_FILE, read_model_config
 from tokenizer_training.byte_alphabet import bytes_to_byte_level
 from tokenizer_training.formatting import pluralize
 

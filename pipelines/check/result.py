@@ -22,6 +22,8 @@ class Finding:
     fix: str = ""
     token_ids: list[int] = field(default_factory=list)
     """Every token that the finding is about."""
+    is_inherited: bool = False
+    """Whether the base of a derived tokenizer or model has this problem too."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -39,6 +41,10 @@ class CheckResult(TabularResult):
     corpus_bytes: int
     """The size of the corpus's sample that was used."""
     findings: list[Finding]
+    against: str | None = None
+    """The name of the old tokenizer or model, if it was compared with one."""
+    verdict: str | None = None
+    """What changed since then, in a sentence that begins with `compatible` or `incompatible`."""
 
     @property
     def failures(self) -> list[Finding]:
@@ -47,8 +53,9 @@ class CheckResult(TabularResult):
 
 
 def problems(findings: Iterable[Finding]) -> list[Finding]:
-    """Return the failures, and then the warnings."""
+    """Return the failures, and then the warnings, without those that a base has too."""
     found = [finding for finding in findings if finding.status in (FAIL, WARN)]
+    found = [finding for finding in found if not finding.is_inherited]
     return sorted(found, key=lambda finding: finding.status != FAIL)
 
 

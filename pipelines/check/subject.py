@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pipelines.models.base_model import read_model_config
+from pipelines.models.files import read_model_config
 from tokenizer_training.analysis.varied_text import EXAMPLES
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.formatting import join_names

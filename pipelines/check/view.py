@@ -17,6 +17,8 @@ _STYLES = {FAIL: "bold red", WARN: "bold yellow", PASS: "green", SKIPPED: "dim"}
 
 def print_check(result: CheckResult) -> None:
     """Print a line for each check that found nothing, and then each problem in full."""
+    if result.verdict:
+        print_line(result.verdict, "bold")
     print_heading(result.name, describe_subject(result))
     fine = [finding for finding in result.findings if finding.status in (PASS, SKIPPED)]
     _print_lines(sorted(fine, key=lambda finding: finding.status))

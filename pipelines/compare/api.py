@@ -10,13 +10,14 @@ from pipelines.compare import parity
 from pipelines.compare.measuring import Comparison, Domain
 from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import CompareResult
+from pipelines.models.arguments import load_tokenizers
 from pipelines.reporting.results import locations_of
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import require_seed
 from tokenizer_training.held_out.contamination import EvalText
-from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
+from tokenizer_training.loading.arguments import TokenizersLike
 from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.fingerprints import fingerprint

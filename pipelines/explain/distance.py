@@ -6,8 +6,9 @@ from rapidfuzz.distance import Levenshtein
 
 from pipelines import keywords
 from pipelines.explain.result import MAX_ALIGNED_LENGTH, DistanceResult, Edit
+from pipelines.models.arguments import load_tokenizer
 from tokenizer_training.errors import UserError, require_unicode
-from tokenizer_training.loading.arguments import TokenizerLike, load_tokenizer
+from tokenizer_training.loading.arguments import TokenizerLike
 
 _MAX_COST = 1_000_000
 

@@ -7,12 +7,13 @@ from typing import Unpack
 
 from pipelines import keywords
 from pipelines.explain.result import Merge, MergesResult, MergeStep
+from pipelines.models.arguments import load_tokenizer
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least, require_unicode
-from tokenizer_training.loading.arguments import TokenizerLike, load_tokenizer
+from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.training.algorithms.base import TrainingData

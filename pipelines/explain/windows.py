@@ -6,13 +6,14 @@ import numpy as np
 
 from pipelines import keywords
 from pipelines.explain.result import WindowsResult
+from pipelines.models.arguments import load_hf_tokenizer
 from pipelines.training.data import TokenStream, Windows, encode_corpus
 from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.loading.arguments import TokenizerLike, load_hf_tokenizer
+from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.progress import Progress, silent
 
 # No text has tokens this long on average, so only the start of a large corpus is encoded.

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipelines.export.format import ExportFormat
-from pipelines.models.base_model import read_model_config
 from pipelines.models.chat import end_of_turn_id, refuse_runaway_template
+from pipelines.models.files import read_model_config
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.loading.copies import roles_to_save
 from tokenizer_training.runtimes.byte_level import UnsupportedError, list_steps

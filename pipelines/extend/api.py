@@ -8,7 +8,7 @@ from typing import Unpack
 import msgspec
 
 from pipelines import keywords
-from pipelines.check.api import check_folder
+from pipelines.check.api import Subject, check_folder, verify_derived
 from pipelines.extend.assessing import assess
 from pipelines.extend.card import extension_card
 from pipelines.extend.inputs import (
@@ -20,7 +20,13 @@ from pipelines.extend.inputs import (
     parse_budget,
 )
 from pipelines.extend.result import MODEL_KIND, TOKENIZER_KIND, ExtendResult
-from pipelines.models.base_model import copy_license_files, read_license
+from pipelines.models.files import (
+    MODEL_CONFIG_FILE,
+    copy_files,
+    license_files,
+    match_files,
+    read_license,
+)
 from pipelines.outputs import OutputFolder, refuse_to_replace
 from pipelines.reporting.redaction import corpus_labels
 from pipelines.reporting.report import Location
@@ -37,8 +43,8 @@ from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_seed
 from tokenizer_training.held_out.split import HoldoutOptions, read_splits
 from tokenizer_training.loading.arguments import TokenizerLike
-from tokenizer_training.loading.copies import save_like_base
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store.folders import temporary_folder
 from tokenizer_training.store.provenance import Provenance, library_versions
 
 
@@ -99,55 +105,90 @@ def extend(
     requested, budget = parse_add(add), parse_budget(minutes, steps, epochs)
     if out is None and not dry_run:
         raise UserError("Give --out, the folder for the result, or add --dry-run.")
-    source = replace(find_source(base, tokenizer_only, progress), may_widen=not keep_pre_tokenizer)
-    folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND
-    if not dry_run:
-        refuse_to_replace(source.location, folder)
-        output = OutputFolder(folder, kind, overwrite, corpus_labels(*corpora, general), progress)
-        if source.base:
-            from pipelines.training.continuing import require_room
-
-            require_room(source.base, trains_all=bool(budget) and continuing.weights == "all")
-    splits = read_splits(corpora, reading, holding, progress)
-    config = None
-    if budget and source.base and source.base.summary.is_causal:
-        config = replace(
-            TrainingConfig.of(model, budget, launch, seed, continuing), base=source.base
-        )
-    texts = choose_texts(source, splits, general, reading, seed, progress)
-    if dry_run:
-        return assess(source, texts, requested, progress)[1]
-
-    stored = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
-    provenance = _provenance(kind, source, texts, stored)
-    with output.lock():
-        if finished := output.reuse(provenance, ExtendResult, extension_card):
-            progress(Note(f"{folder} is already extended."))
-            return _located_in(folder, finished)
-        extension, result = assess(source, texts, requested, progress)
-        if not result.added:
-            raise UserError(
-                f"There is nothing to add to {result.base}. {result.reason} Give more text, or "
-                "--add N. `pretrain --from` trains a model without new tokens."
+    with temporary_folder() as scratch:
+        source = find_source(base, tokenizer_only, scratch, progress)
+        source = replace(source, may_widen=not keep_pre_tokenizer)
+        folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND
+        if not dry_run:
+            refuse_to_replace(source.location, folder)
+            output = OutputFolder(
+                folder, kind, overwrite, corpus_labels(*corpora, general), progress
             )
-        result = replace(result, dry_run=False, license=read_license(source.location))
-        with output.stage() as staging:
             if source.base:
-                from pipelines.extend.model import build_model
+                from pipelines.training.continuing import require_room
 
-                inputs = source.base, extension, texts, config
-                result = build_model(result, *inputs, staging, provenance, progress)
+                require_room(source.base, trains_all=bool(budget) and continuing.weights == "all")
+        splits = read_splits(corpora, reading, holding, progress)
+        config = None
+        if budget and source.base and source.base.summary.is_causal:
+            config = TrainingConfig.of(model, budget, launch, seed, continuing)
+            config = replace(config, base=source.base)
+        texts = choose_texts(source, splits, general, reading, seed, progress)
+        if dry_run:
+            return assess(source, texts, requested, progress)[1]
+
+        stored = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
+        provenance = _provenance(kind, source, texts, stored)
+        with output.lock():
+            if result := output.reuse(provenance, ExtendResult, extension_card):
+                progress(Note(f"{folder} is already extended."))
             else:
-                save_like_base(extension.tokenizer, staging)
-                texts.contamination.save(staging)
-            copy_license_files(source.location, staging)
-            is_lossy = source.tokenizer.is_lossy_by_design
-            findings = check_folder(staging, is_lossy, texts.held_out[0].text, progress)
-            result = replace(result, findings=findings)
-            saved = msgspec.to_builtins(result) | {"lossy": is_lossy}
-            provenance = replace(provenance, result=saved | texts.contamination.provenance_result)
-            output.save(staging, provenance, extension_card)
+                result = _save(source, texts, requested, config, output, provenance)
+            if source.base and result.awaits_measuring:
+                from pipelines.extend.model import measure_models
+
+                progress(Note(f"The model is saved in {folder}. What remains only measures it."))
+                rows = measure_models(result.results, texts, source.base, folder, progress)
+                result = replace(result, results=rows, awaits_measuring=False)
+                output.update_result(msgspec.to_builtins(result), extension_card)
     return _located_in(folder, result)
+
+
+def _save(
+    source: Original,
+    texts: Texts,
+    requested: int | None,
+    config: TrainingConfig | None,
+    output: OutputFolder,
+    provenance: Provenance,
+) -> ExtendResult:
+    """Add the tokens, train them if there is a config, and save the folder once it is verified."""
+    progress = output.progress
+    extension, result = assess(source, texts, requested, progress)
+    if not result.added:
+        raise UserError(
+            f"There is nothing to add to {result.base}. {result.reason} Give more text, or "
+            "--add N. `pretrain --from` trains a model without new tokens."
+        )
+    result = replace(result, dry_run=False, license=read_license(source.location))
+    from pipelines.models.auto_tokenizer import save_derived_tokenizer
+
+    base = Subject(source.tokenizer, source.files, bool(source.base), texts.for_checks)
+    if config:  # A fault in the tokenizer should not show only after the training.
+        with output.stage() as staging:
+            save_derived_tokenizer(extension.tokenizer, source.files, staging)
+            copy_files(match_files(source.files, [MODEL_CONFIG_FILE]), staging)
+            verify_derived(staging, replace(base, is_model=False), progress)
+    with output.stage() as staging:
+        if source.base:
+            from pipelines.extend.model import build_model
+
+            inputs = source.base, extension, texts, config
+            result = build_model(result, *inputs, staging, provenance, progress)
+        else:
+            save_derived_tokenizer(extension.tokenizer, source.files, staging)
+            copy_files(license_files(source.location), staging)
+            texts.contamination.save(staging)
+        findings = verify_derived(staging, base, progress, is_trained=bool(config))
+        findings += check_folder(
+            staging, source.tokenizer.is_lossy_by_design, texts.held_out[0].text, progress, base
+        )
+        is_causal = bool(source.base and source.base.summary.is_causal)
+        result = replace(result, findings=findings, awaits_measuring=is_causal)
+        saved = msgspec.to_builtins(result) | {"lossy": source.tokenizer.is_lossy_by_design}
+        saved |= texts.contamination.provenance_result
+        output.save(staging, replace(provenance, result=saved), extension_card)
+    return result
 
 
 def _located_in(folder: Path, result: ExtendResult) -> ExtendResult:

@@ -43,7 +43,8 @@ def assess(
     held_out = inputs.held_out
     progress(Step("Learning new tokens"))
     size = max(tokenizer.vocab_size, _MIN_FRESH_VOCAB_SIZE)
-    may_widen = source.may_widen and (base is None or base.keeps_pre_tokenizer)
+    may_widen = source.may_widen and not tokenizer.needs_its_class
+    may_widen = may_widen and (base is None or base.keeps_pre_tokenizer)
     extender = Extender.learn(tokenizer, sample, max(size, requested or 0), may_widen)
     if extender.cuts_marks and source.may_widen and not may_widen:
         message = (

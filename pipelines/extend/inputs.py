@@ -2,11 +2,20 @@
 
 import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from pipelines.models.arguments import is_model, locate_base, locate_model
+from pipelines.models.arguments import (
+    auto_location,
+    is_model,
+    load_hf_tokenizer,
+    locate_base,
+    locate_model,
+    refuse_partial_model,
+)
 from pipelines.models.base_model import BaseModel
+from pipelines.models.files import GENERATION_CONFIG_FILE, read_model_config
 from pipelines.training.options import Budget
-from tokenizer_training.corpus.corpus import Corpus, read_corpora
+from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError
@@ -18,16 +27,17 @@ from tokenizer_training.held_out.contamination import (
     select_eval_text,
 )
 from tokenizer_training.held_out.split import Splits, without_text_of
-from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id, load_hf_tokenizer
+from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import parse_label, path_exists
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.training.saving import CONFIG_FILE
 
 DEFAULT_MINUTES = 5
 _MAX_ADDED = 500_000
 _GENERAL_CORPUS = "builtin:python-docs"
 # Counts from more text than this hardly change which tokens are added.
-_SAMPLE_BYTES = 16_000_000
+_SAMPLE_BYTES, _CHECKED_BYTES = 16_000_000, 30_000
 # Scoring takes time in proportion to a model's parameters, so a larger one gets less text.
 _PARAMETER_BYTES, _MIN_MEASURED_BYTES, _MAX_MEASURED_BYTES = 4e12, 20_000, 200_000
 
@@ -39,6 +49,8 @@ class Original:
     tokenizer: HFTokenizer
     location: str | None
     """Its file, folder or Hub id. A Python object or `bytes` has none."""
+    files: str | None = None
+    """The folder or Hub id from which `AutoTokenizer` loads it, if it has one."""
     base: BaseModel | None = None
     """Its model, if that is extended too."""
     may_widen: bool = True
@@ -62,6 +74,17 @@ class Texts:
     held_out: tuple[EvalText, EvalText]
     """The domain's text and the general text, of which nothing was trained on."""
 
+    @property
+    def for_checks(self) -> Corpus:
+        """Some of both, on which the result is compared with its base."""
+        return concat_corpora([each.text.sample(_CHECKED_BYTES, 0) for each in self.held_out])
+
+
+_TIMESTAMP_NOTE = (
+    "Whisper's pipeline takes every id after its vocabulary for a timestamp. Once you have trained "
+    "the new tokens, call generate without timestamps, and decode with the tokenizer."
+)
+
 
 def parse_add(add: int | str) -> int | None:
     """Return the number of tokens that `--add` asks for, or None for `auto`."""
@@ -82,19 +105,45 @@ def parse_budget(minutes: float | None, steps: int | None, epochs: float | None)
     return Budget(minutes=minutes, steps=steps, epochs=epochs)
 
 
-def find_source(argument: TokenizerLike, tokenizer_only: bool, progress: Progress) -> Original:
+def find_source(
+    argument: TokenizerLike, tokenizer_only: bool, scratch: Path, progress: Progress
+) -> Original:
     """Load the base's tokenizer, and describe its model if it has one that is wanted."""
     if not isinstance(argument, str | os.PathLike):
-        return Original(load_hf_tokenizer(argument, progress), None)
+        tokenizer = load_hf_tokenizer(argument, progress)
+        if (save := getattr(argument, "save_pretrained", None)) is None:
+            return Original(tokenizer, None)
+        save(scratch)  # Its files keep its class.
+        return _with_class(tokenizer, None, str(scratch))
     location = parse_label(argument)[1] if isinstance(argument, str) else os.fspath(argument)
-    if not is_model(location):
-        has_files = path_exists(location) or is_hub_id(location)
-        return Original(load_hf_tokenizer(argument, progress), location if has_files else None)
-    if tokenizer_only:
-        location, tokenizer = locate_model(location)
-        return Original(tokenizer, location)
-    base = locate_base(location, progress)
-    return Original(base.tokenizer, base.location, base)
+    has_files = path_exists(location) or is_hub_id(location)
+    if is_model(location):
+        if tokenizer_only:
+            location, tokenizer = locate_model(location)
+            return _with_class(tokenizer, location, location)
+        base = locate_base(location, progress)
+        if not base.can_grow:
+            raise base.cannot_grow_error()
+        if "no_timestamps_token_id" in read_model_config(base.location, GENERATION_CONFIG_FILE):
+            progress(Note(_TIMESTAMP_NOTE))
+        return Original(base.tokenizer, base.location, base.location, base)
+    if has_files and not tokenizer_only:
+        refuse_partial_model(location)
+    tokenizer = load_hf_tokenizer(argument, progress)
+    if path_exists(location) and not tokenizer.location:  # A SentencePiece file has its folder too.
+        tokenizer = replace(tokenizer, location=location)
+    return _with_class(tokenizer, location if has_files else None, auto_location(tokenizer))
+
+
+def _with_class(tokenizer: HFTokenizer, location: str | None, files: str | None) -> Original:
+    """Take what the tokenizer's class adds, unless its `tokenizer.json` says it all."""
+    config = read_model_config(files, CONFIG_FILE)
+    is_generic = config.get("tokenizer_class") in ("PreTrainedTokenizerFast", "TokenizersBackend")
+    if files and not (is_generic and tokenizer.folder and "added_tokens_decoder" not in config):
+        from pipelines.models.auto_tokenizer import as_in_transformers
+
+        tokenizer = as_in_transformers(files, tokenizer, is_imposed=not tokenizer.folder)
+    return Original(tokenizer, location, files)
 
 
 def choose_texts(

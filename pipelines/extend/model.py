@@ -11,6 +11,7 @@ import numpy as np
 from pipelines.extend.inputs import Texts
 from pipelines.extend.result import BeforeAfter, ExtendResult
 from pipelines.models import speed
+from pipelines.models.arguments import locate_base
 from pipelines.models.base_model import BaseModel
 from pipelines.models.derived import load_base, save_derived
 from pipelines.models.loading import load_with_tokenizer
@@ -22,7 +23,7 @@ from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.extension import Extension, count_learnable
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.progress import Progress, Step
+from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.store.provenance import Provenance
 
 _MAX_CONTEXT, _PROMPT_CHARACTERS = 1024, 80
@@ -43,7 +44,7 @@ def build_model(
     provenance: Provenance,
     progress: Progress,
 ) -> ExtendResult:
-    """Save the model in `staging`, trained if there is a config, and add its measurements."""
+    """Save the model in `staging`, trained if there is a config."""
     tokenizer, contamination = extension.tokenizer, texts.contamination
     extended = replace(base, new_pieces=extension.base_pieces())
     if config:
@@ -56,28 +57,23 @@ def build_model(
         del trained
     else:
         progress(Step("Loading the model"))
-        model = load_base(extended, progress)
+        model = load_base(extended)
     progress(Step("Saving"))
     save_derived(model, tokenizer, extended, staging)
     contamination.save(staging)
-    if not base.summary.is_causal:
-        return result
-    del model  # Measuring loads the base and the saved model.
-    held_out = [each.text for each in texts.held_out]
-    measured = _measure_models(result.results, held_out, base, staging, tokenizer, progress)
-    return replace(result, results=measured)
+    return result
 
 
-def _measure_models(
+def measure_models(
     counted: Sequence[BeforeAfter],
-    texts: Sequence[Corpus],
+    inputs: Texts,
     base: BaseModel,
     folder: Path,
-    extended: HFTokenizer,
     progress: Progress,
 ) -> list[BeforeAfter]:
     """Add each text's bits per byte and speed, with the base and with the model in `folder`."""
     context = min(base.summary.context, _MAX_CONTEXT)
+    texts = [each.text for each in inputs.held_out]
 
     def measure(loaded: LoadedModel, text: Corpus, counts: BeforeAfter) -> _TextScores:
         tokenizer = loaded.tokenizer
@@ -96,7 +92,7 @@ def _measure_models(
     shared = {name: w for name, w in old.model.named_parameters() if rows not in w.shape}
     for weight in shared.values():
         weight.data = weight.new_empty(0)
-    new = load_with_tokenizer(str(folder), extended)
+    new = load_with_tokenizer(str(folder), locate_base(folder, silent).tokenizer)
     for name, weight in shared.items():
         weight.data = new.model.get_parameter(name).data.to(weight.dtype)
     after = [measure(new, *pair) for pair in zip(texts, counted, strict=True)]

@@ -129,4 +129,6 @@ class ExtendResult(SavedResult):
     training: PretrainResult | None = None
     """None if the new embeddings were only initialized."""
     findings: list[Finding] = field(default_factory=list)
-    """What `check` says of the result, on the domain's held-out text. A dry run has none."""
+    """What `check` says of the result, against its base and alone. A dry run has none."""
+    awaits_measuring: bool = False
+    """Whether the model is saved, but `results` has no scores yet."""

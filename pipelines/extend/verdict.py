@@ -64,6 +64,8 @@ def verdict(result: ExtendResult) -> list[str]:
     domain, model = result.results[0], result.model
     if result.dry_run:
         sentences = [describe_advice(result)]
+    elif result.awaits_measuring:
+        sentences = [_describe_tokens(result), "The model has not been measured yet."]
     elif model and model.is_causal:
         sentences = [_describe_model(result), _describe_tokens(result)]
     else:

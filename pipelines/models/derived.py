@@ -1,46 +1,41 @@
-"""Derive a model from a trained one of any kind: inspect, load, add embeddings and save."""
+"""Derive a model from a trained one of any kind: start from its files, and change what must change.
 
-from collections.abc import Sequence
+`check.against.verify_derived` then proves the result against the base.
+"""
+
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
-from transformers import AutoModel, AutoTokenizer, PreTrainedModel
+from safetensors.torch import load_file, save_file
+from transformers.core_model_loading import revert_weight_conversion
 
-from pipelines.models import loading
+from pipelines.models import auto_tokenizer, files, loading, tables
 from pipelines.models.base_model import BaseModel, ModelSummary
 from pipelines.models.device import explain_out_of_memory, inference_dtype, uses_bf16
-from pipelines.models.quiet import explain_loading_errors, quiet_transformers
+from pipelines.models.quiet import explain_loading_errors
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import join_names
-from tokenizer_training.loading.copies import load_object, save_like_base
-from tokenizer_training.loading.hugging_face import HFTokenizer, load_bytes
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import path_exists
-from tokenizer_training.progress import Note, Progress
-from tokenizer_training.store.folders import temporary_folder
-
-_CAUSAL_ENDINGS = "CausalLM", "LMHeadModel", "ConditionalGeneration"
-_TOKENIZER_ERRORS = OSError, ValueError, ImportError, TypeError, KeyError, UserError
+from tokenizer_training.store.folders import write_json
 
 
-def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> BaseModel:
+def inspect_base(location: str, tokenizer: HFTokenizer) -> BaseModel:
     """Describe a model from its configuration alone, without loading or downloading its weights."""
     with explain_loading_errors(location, "a model"):
         config = loading.load_config(location)
-        dtype = str(config.dtype or torch.float32).removeprefix("torch.")
-        (architecture, *_), text_config = config.architectures or [""], config.get_text_config()
-        is_causal = (
-            type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-            and not config.is_encoder_decoder
-            and (architecture.endswith(_CAUSAL_ENDINGS) or not architecture)
-        )
-        model = _without_weights(config, architecture, is_causal)
-    keeps_pre_tokenizer = _keeps_pre_tokenizer(config)
-    tokenizer = _as_in_transformers(location, tokenizer, not keeps_pre_tokenizer)
+        model, text_config = loading.without_weights(config), config.get_text_config(decoder=True)
+        found = tables.get_tables(model, tables.find_tables(config))
+    if not (embeddings := [table for table in found if table.ndim == 2]):
+        raise UserError(f"{location} is a {type(model).__name__}, which has no token embeddings.")
+    # An embedding model may be built on a causal one. Training it as that would move its vectors.
+    is_causal = loading.is_causal(config) and not files.find_file(location, files.MODULES_FILE)
+    keeps_pre_tokenizer = auto_tokenizer.honours_generic_class(config)
+    tokenizer = auto_tokenizer.as_in_transformers(location, tokenizer, not keeps_pre_tokenizer)
     max_length = None if is_causal else tokenizer.max_length
     summary = ModelSummary(
         name=tokenizer.name,
@@ -50,31 +45,21 @@ def inspect_base(location: str, tokenizer: HFTokenizer, progress: Progress) -> B
         parameters=model.num_parameters(),
         layers=getattr(text_config, "num_hidden_layers", 1),
         heads=getattr(text_config, "num_attention_heads", 1),
-        width=model.get_input_embeddings().weight.size(1),
+        width=embeddings[0].size(1),
         context=max_length or loading.context_length(model),
-        embedding_rows=len(model.get_input_embeddings().weight),
-        parameters_per_row=sum(table[0].numel() for table in _tables(model)),
-        dtype=dtype,
+        embedding_rows=tables.count_rows(config),
+        parameters_per_row=sum(table[0].numel() for table in found),
+        dtype=str(config.dtype or torch.float32).removeprefix("torch."),
     )
-    if is_causal and architecture.endswith("ConditionalGeneration"):
-        message = (
-            f"{tokenizer.name} takes more than text. It is saved as a {summary.architecture}, "
-            "without its processor, and without any weights that this class does not use."
-        )
-        progress(Note(message))
+    # Gemma 3n takes the ids past an offset for audio, and Mllama has rows past its vocabulary.
+    has_other_ids = "vocab_offset" in config.to_json_string(use_diff=False)
     return BaseModel(
         location=location,
         summary=summary,
         tokenizer=_with_eos_of_model(tokenizer, text_config) if is_causal else tokenizer,
         keeps_pre_tokenizer=keeps_pre_tokenizer,
+        can_grow=not has_other_ids and {*map(len, found)} == {summary.embedding_rows},
     )
-
-
-def _without_weights(config: Any, architecture: str, is_causal: bool) -> Any:
-    with torch.device("meta"):
-        if is_causal:
-            return transformers.AutoModelForCausalLM.from_config(config)
-        return getattr(transformers, architecture, AutoModel.from_config)(config)
 
 
 def gets_pad_token(base: BaseModel) -> bool:
@@ -84,44 +69,11 @@ def gets_pad_token(base: BaseModel) -> bool:
     with explain_loading_errors(base.location, "a model"):
         config = loading.load_config(base.location)
         if not base.summary.is_causal:  # It may pool by the pad id, or start its decoder with it.
-            return getattr(config.get_text_config(), "pad_token_id", None) is None
-        model = _without_weights(config, base.summary.architecture, is_causal=True)
+            return getattr(config.get_text_config(decoder=True), "pad_token_id", None) is None
+        model = loading.without_weights(config)
     # RoBERTa and its kin count positions from the pad id.
     positions = (module for name, module in model.named_modules() if "position" in name)
     return all(getattr(module, "padding_idx", None) is None for module in positions)
-
-
-def _as_in_transformers(location: str, tokenizer: HFTokenizer, is_imposed: bool) -> HFTokenizer:
-    """Take the roles and settings from the tokenizer's class, and its rules if those matter.
-
-    Llama's class puts no space after a special token, whatever an old `tokenizer.json` says, and
-    chat models were tuned that way. Other classes drop rules that the model was trained with.
-    """
-    with suppress(*_TOKENIZER_ERRORS), quiet_transformers():
-        original = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
-        loaded = load_object(tokenizer.name, original)
-        chat = "".join(f"{token}Hello, world" for token in tokenizer.special_tokens[:5])
-        ours, theirs = (
-            (each.vocab_size, each.encode([chat], allow_special=True), each.backend.encode("").ids)
-            for each in (tokenizer, loaded)
-        )
-        return replace(
-            loaded,
-            backend=loaded.backend if is_imposed or ours != theirs else tokenizer.backend,
-            contamination=tokenizer.contamination,
-            is_lossy_by_design=tokenizer.is_lossy_by_design,
-        )
-    return tokenizer
-
-
-def _keeps_pre_tokenizer(config: Any) -> bool:
-    """Tell whether `AutoTokenizer` uses a saved pre-tokenizer. For Qwen2, say, it does not."""
-    with temporary_folder() as folder, suppress(*_TOKENIZER_ERRORS), quiet_transformers():
-        config.save_pretrained(folder)
-        save_like_base(load_bytes("bytes"), folder)
-        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        return type(loaded) is transformers.PreTrainedTokenizerFast
-    return False
 
 
 def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
@@ -141,63 +93,111 @@ def frozen_dtype(base: BaseModel) -> torch.dtype:
 
 
 @explain_out_of_memory()
-def load_base(base: BaseModel, progress: Progress) -> PreTrainedModel:
+def load_base(base: BaseModel) -> Any:
     """Load the model, and give it embeddings for the new tokens, if there are any."""
     if base.summary.is_causal:
         model = loading.load_model(base.location, frozen_dtype(base))
     else:
-        architecture = base.summary.architecture
-        model_class = getattr(transformers, architecture)
-        model, unused = loading.load_weights(base.location, model_class, "a model", torch.float32)
-        if unused:
-            progress(Note(f"{architecture} has no use for {join_names(unused, 2)}, so they go."))
+        model = loading.load_weights(base.location, torch.float32)
     if base.new_pieces:
         rows = base.embedding_rows(len(base.new_pieces))
-        _add_embeddings(model, rows, base.tokenizer.vocab_size, base.new_pieces)
+        tables.add_rows(model, rows, base.tokenizer.vocab_size, base.new_pieces)
+        if not _takes_new_id_as_any_other(model, base.tokenizer):
+            raise base.cannot_grow_error()
     return model
 
 
+@torch.no_grad()
+def _takes_new_id_as_any_other(model: Any, tokenizer: HFTokenizer) -> bool:
+    """Give a new id the rows of an old one, and see whether the model tells the two apart.
+
+    An older CLIP does, because it takes a text's highest id for its end.
+    """
+    before, after = tokenizer.added_around_text
+    new_id, old_id = tokenizer.vocab_size, tokenizer.vocab_size // 2
+    found = tables.get_tables(model, tables.find_tables(model.config))
+    kept = [table[new_id].clone() for table in found]
+    for table in found:
+        table[new_id] = table[old_id]
+    outputs = []
+    with suppress(loading.NeedsOtherInputError):
+        for token_id in (old_id, new_id):
+            outputs.append(loading.run_on_text(model, [*before, token_id, *after]))
+    for table, row in zip(found, kept, strict=True):
+        table[new_id] = row
+    return not outputs or (len(outputs) == 2 and outputs[0].allclose(outputs[1], atol=1e-4))
+
+
 def save_derived(model: Any, tokenizer: HFTokenizer, base: BaseModel, folder: Path) -> None:
-    """Save a model with its base's precision and generation settings."""
+    """Save the base's files, with this model's weights and this tokenizer's vocabulary."""
+    pad_id = None
     if base.new_pieces and gets_pad_token(base):  # No text has it, so training had no use for it.
-        tokenizer = _pad_with_own_token(model, tokenizer, base)
+        size, tokenizer = tokenizer.vocab_size, add_pad_token(tokenizer)
+        rows = base.embedding_rows(tokenizer.vocab_size - base.tokenizer.vocab_size)
+        tables.add_rows(model, rows, size, [[]] * (tokenizer.vocab_size - size))
+        pad_id = tokenizer.role_id("pad")
+    _save_weights(model, base, folder)
+    carried = files.settings_files(base.location, with_model=True)
+    files.copy_files(carried | files.license_files(base.location), folder)
+    auto_tokenizer.save_derived_tokenizer(tokenizer, base.location, folder)
+
+    changes: dict[tuple[str, ...], int] = {}
+    if (rows := tables.count_rows(model.config)) != base.summary.embedding_rows:
+        changes = dict.fromkeys(tables.size_keys(model.config), rows)
+    if pad_id is not None:
+        is_nested = "text_config" in model.config.sub_configs
+        changes |= {("pad_token_id",): pad_id} | (
+            {("text_config", "pad_token_id"): pad_id} if is_nested else {}
+        )
+        _update_json(folder / files.GENERATION_CONFIG_FILE, {("pad_token_id",): pad_id})
+    _update_json(folder / files.MODEL_CONFIG_FILE, changes)
     if base.summary.is_causal:
         loading.save_presets(model, tokenizer, folder, tokenizer.role_id("pad"))
-    loading.save_weights(model.to(getattr(torch, base.summary.dtype)), folder)
-    save_like_base(tokenizer, folder)
 
 
-def _pad_with_own_token(model: Any, tokenizer: HFTokenizer, base: BaseModel) -> HFTokenizer:
-    padded = add_pad_token(tokenizer)
-    if padded.vocab_size > tokenizer.vocab_size:
-        rows = base.embedding_rows(padded.vocab_size - base.tokenizer.vocab_size)
-        _add_embeddings(model, rows, tokenizer.vocab_size, [[]])
-    generation = getattr(model, "generation_config", None)
-    for config in filter(None, (model.config, model.config.get_text_config(), generation)):
-        config.pad_token_id = padded.role_id("pad")
-    return padded
+def _update_json(path: Path, changes: dict[tuple[str, ...], int]) -> None:
+    if changes and (content := files.read_model_config(str(path.parent), path.name)):
+        for (*parents, key), value in changes.items():
+            owner = content
+            for name in parents:
+                owner[name] = owner.get(name) or {}
+                owner = owner[name]
+            owner[key] = value
+        write_json(path, content)
 
 
-@torch.no_grad()
-def _add_embeddings(model: Any, rows: int, first_id: int, pieces: Sequence[Sequence[int]]) -> None:
-    """Start each new token's rows as the mean of its pieces' rows, or of all if it has none."""
-    old_rows = len(model.get_input_embeddings().weight)
-    config = model.config
-    says_tied = getattr(config, "tie_word_embeddings", False)
-    outputs = model.get_output_embeddings()
-    if says_tied and outputs and outputs.weight is not model.get_input_embeddings().weight:
-        config.tie_word_embeddings = False  # Flan-T5's is wrong, and resizing would tie the two.
-    model.resize_token_embeddings(rows, mean_resizing=False)
-    if says_tied:
-        config.tie_word_embeddings = True
-    for table in _tables(model):
-        # New padding would be random, and could then outscore real tokens.
-        table[old_rows:] = mean = table[: min(old_rows, first_id)].mean(0)
-        for token_id, ids in enumerate(pieces, first_id):
-            table[token_id] = table[list(ids)].mean(0) if ids else mean
+def _save_weights(model: Any, base: BaseModel, folder: Path) -> None:
+    """Write the base's checkpoint again, with each tensor's name, dtype and shard.
 
+    A tensor that this class does not use stays too, such as BERT's pooler, since another may.
+    """
 
-def _tables(model: Any) -> list[torch.Tensor]:
-    """Return each distinct tensor with a row for every token. Tied ones count once."""
-    layers = [model.get_input_embeddings(), model.get_output_embeddings()]
-    return list(dict.fromkeys(p for layer in layers if layer for p in layer.parameters()))
+    def plain(name: str) -> str:
+        name = name.removeprefix(f"{model.base_model_prefix}.")
+        return re.sub(r"\.gamma$", ".weight", re.sub(r"\.beta$", ".bias", name))
+
+    state = revert_weight_conversion(model, model.state_dict())
+    by_plain_name = {plain(name): tensor for name, tensor in state.items()}
+    rows, shards = tables.count_rows(model.config), files.checkpoint_files(base.location)
+    table_shapes = {(base.summary.embedding_rows, *rest) for rest in [(), (base.summary.width,)]}
+    weight_map, total_size = dict[str, str](), 0
+    for number, shard in enumerate(shards, 1):
+        is_safetensors = shard.suffix == ".safetensors"
+        tensors = (
+            load_file(shard) if is_safetensors else torch.load(shard, "cpu", weights_only=True)
+        )
+        for name, stored in tensors.items():
+            value = state.get(name, by_plain_name.get(plain(name)))
+            if value is None:
+                new_rows = rows, base.tokenizer.vocab_size, base.new_pieces
+                value = tables.grow(stored, *new_rows) if stored.shape in table_shapes else stored
+            elif torch.equal(value := value.cpu(), stored.to(value.dtype)):
+                value = stored  # It may have been loaded with less precision than it has.
+            tensors[name] = value.to(stored.dtype, memory_format=torch.contiguous_format, copy=True)
+        part = f"-{number:05}-of-{len(shards):05}" if shards[1:] else ""
+        save_file(tensors, folder / (file := f"model{part}.safetensors"), {"format": "pt"})
+        weight_map |= dict.fromkeys(tensors, file)
+        total_size += sum(tensor.nbytes for tensor in tensors.values())
+    if shards[1:]:
+        index = {"metadata": {"total_size": total_size}, "weight_map": weight_map}
+        write_json(folder / "model.safetensors.index.json", index)

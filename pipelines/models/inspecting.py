@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from transformers import AutoTokenizer
 
-from pipelines.models.base_model import find_file, read_model_config
+from pipelines.models.files import find_file, read_model_config
 from pipelines.models.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.loading.config import parse_config
 

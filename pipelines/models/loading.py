@@ -1,21 +1,24 @@
-"""Load and save any causal language model, as plain Hugging Face files."""
+"""Load and run any model, and save a causal one as plain Hugging Face files."""
 
-from contextlib import suppress
+import copy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    MODEL_MAPPING,
     AutoConfig,
     AutoModelForCausalLM,
-    AutoTokenizer,
     GenerationConfig,
     PreTrainedModel,
 )
+from transformers.modeling_outputs import BaseModelOutput
 
 from model_configs import DEFAULT_PRESET, load_presets
-from pipelines.models.base_model import find_file
 from pipelines.models.boundaries import Boundaries, find_boundaries
 from pipelines.models.chat import end_of_turn_id
 from pipelines.models.device import (
@@ -29,19 +32,16 @@ from pipelines.models.prompts import LoadedModel
 from pipelines.models.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
-from tokenizer_training.loading.copies import load_object, roles_to_save, save_with_roles
-from tokenizer_training.loading.files import USUAL_NAMES
+from tokenizer_training.loading.copies import roles_to_save, save_with_roles
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.loading.sentencepiece_model import require_sentencepiece
-from tokenizer_training.training.saving import TOKENIZER_FILE
+
+_CAUSAL_ENDINGS = "CausalLM", "LMHeadModel", "ConditionalGeneration"
 
 
 @explain_out_of_memory()
 def load_model(location: str, dtype: Any = None) -> PreTrainedModel:
     """Load a model from a folder or the Hub, and refuse one whose scores would be wrong."""
-    model, _ = load_weights(
-        location, AutoModelForCausalLM, "a causal language model", dtype or inference_dtype()
-    )
+    model = load_weights(location, dtype or inference_dtype(), as_causal=True)
     is_decoder = getattr(model.config, "is_decoder", True)
     if not is_decoder and not model.config.architectures[0].endswith(("CausalLM", "LMHeadModel")):
         raise UserError(
@@ -60,12 +60,41 @@ def load_config(location: str) -> Any:
     return config
 
 
-def load_weights(location: str, model_class: Any, kind: str, dtype: Any) -> tuple[Any, list[str]]:
-    """Load a model, and return it with the names of the weights that it does not use."""
+def is_causal(config: Any) -> bool:
+    """Return whether a model predicts each token from those before it, with or without images."""
+    (architecture, *_), kind = config.architectures or ["CausalLM"], type(config)
+    has_head = kind in MODEL_FOR_CAUSAL_LM_MAPPING or kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    return has_head and not config.is_encoder_decoder and architecture.endswith(_CAUSAL_ENDINGS)
+
+
+def model_class(config: Any) -> Any:
+    """Return the class that a model was saved from, which is the one that uses all its weights."""
+    if config.architectures and hasattr(transformers, config.architectures[0]):
+        return getattr(transformers, config.architectures[0])
+    return (
+        MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+        if is_causal(config)
+        else MODEL_MAPPING[type(config)]
+    )
+
+
+def without_weights(config: Any) -> Any:
+    """Build a model whose tensors have shapes and no values."""
+    with torch.device("meta"), quiet_transformers():
+        return model_class(config)(copy.deepcopy(config))
+
+
+def load_weights(location: str, dtype: Any, *, as_causal: bool = False) -> Any:
+    """Load a model on the CPU, and refuse one of which some weights would be random."""
+    kind = "a causal language model" if as_causal else "a model"
     with explain_loading_errors(location, kind):
-        model, info = model_class.from_pretrained(
+        config = load_config(location)
+        loader: Any = AutoModelForCausalLM
+        if is_causal(config) or not as_causal:
+            loader = model_class(config)
+        model, info = loader.from_pretrained(
             location,
-            config=load_config(location),
+            config=config,
             dtype=dtype,
             trust_remote_code=False,
             output_loading_info=True,
@@ -76,7 +105,35 @@ def load_weights(location: str, model_class: Any, kind: str, dtype: Any) -> tupl
             f"The weights of {location} do not fit {kind} of its config.json: "
             f"{join_names(missing, 2)} would be random."
         )
-    return model, sorted(info["unexpected_keys"])
+    return model
+
+
+class NeedsOtherInputError(Exception):
+    """A model cannot be run on token ids alone."""
+
+
+@torch.no_grad()
+def run_on_text(model: Any, ids: list[int]) -> torch.Tensor:
+    """Return a model's main output for one text: its logits, its hidden states or its vector."""
+    row = torch.tensor([ids], device=model.device)
+    inputs: dict[str, Any] = {"input_ids": row, "attention_mask": torch.ones_like(row)}
+    if model.config.is_encoder_decoder:
+        if model.main_input_name != "input_ids":  # Its encoder takes sound or images.
+            width = model.get_encoder().config.hidden_size
+            states = (
+                torch.linspace(-1, 1, 2 * width).view(1, 2, width).to(model.device, model.dtype)
+            )
+            inputs = {"encoder_outputs": BaseModelOutput(last_hidden_state=states)}
+        inputs["decoder_input_ids"] = row
+    try:
+        with quiet_transformers():
+            if hasattr(model, "get_text_features"):
+                output: torch.Tensor = model.get_text_features(**inputs).pooler_output
+            else:
+                output = model(**inputs)[0]
+    except (ValueError, TypeError, AttributeError, IndexError) as error:
+        raise NeedsOtherInputError(str(error)) from None
+    return output.float().cpu()
 
 
 def load_with_tokenizer(location: str, tokenizer: HFTokenizer) -> LoadedModel:
@@ -90,23 +147,6 @@ def load_with_tokenizer(location: str, tokenizer: HFTokenizer) -> LoadedModel:
     return LoadedModel(model, tokenizer, context_length(model), boundaries, eos_ids, rows)
 
 
-def convert_slow_tokenizer(location: str, name: str) -> HFTokenizer:
-    """Load the tokenizer of a model that keeps it in an older format than `tokenizer.json`."""
-    with suppress(OSError, ValueError, AttributeError, ImportError, TypeError):
-        with quiet_transformers():
-            loaded: Any = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
-        backend = loaded.backend_tokenizer
-        # With no files at all, some classes make up a tokenizer of special tokens alone.
-        if backend.get_vocab_size() > len(backend.get_added_tokens_decoder()):
-            return load_object(name, loaded)
-    if any(find_file(location, file) for file in USUAL_NAMES if file.endswith(".model")):
-        require_sentencepiece(f"The tokenizer of {location}")
-    raise UserError(
-        f"{location} has no {TOKENIZER_FILE}, nor a tokenizer that AutoTokenizer can convert. "
-        "Save its tokenizer beside it."
-    )
-
-
 def save_model(model: PreTrainedModel, tokenizer: HFTokenizer, folder: Path) -> None:
     """Save a model that we pretrained, with its tokenizer and every preset."""
     bos_id = find_boundaries(model, tokenizer).start_id
@@ -115,7 +155,9 @@ def save_model(model: PreTrainedModel, tokenizer: HFTokenizer, folder: Path) -> 
     roles = roles_to_save(tokenizer, {"bos": bos, "pad": tokenizer.roles.get("eos", bos)})
     pad_id = model.config.pad_token_id = tokenizer.backend.token_to_id(roles["pad"])
     model.generation_config = save_presets(model, tokenizer, folder, pad_id)[DEFAULT_PRESET]
-    save_weights(model, folder)
+    model.config.use_cache = True  # Trainer turns it off.
+    with quiet_transformers():
+        model.eval().save_pretrained(folder)
     save_with_roles(tokenizer, folder, roles, context_length(model))
 
 
@@ -134,13 +176,6 @@ def save_presets(
     for name, preset in presets.items():
         preset.save_pretrained(folder, config_file_name=f"{name}.json")
     return presets
-
-
-def save_weights(model: PreTrainedModel, folder: Path) -> None:
-    """Save a model's configuration, and its weights in as many files as they need."""
-    model.config.use_cache = True  # Trainer turns it off.
-    with quiet_transformers():
-        model.eval().save_pretrained(folder)
 
 
 def _stop_ids(model: Any, tokenizer: HFTokenizer, boundaries: Boundaries) -> list[int]:
@@ -173,4 +208,6 @@ def generation_config(
 
 def context_length(model: PreTrainedModel) -> int:
     """Return the most tokens that a model takes, or 1,024 for a recurrent one with no limit."""
-    return int(getattr(model.config.get_text_config(), "max_position_embeddings", None) or 1024)
+    return int(
+        getattr(model.config.get_text_config(decoder=True), "max_position_embeddings", None) or 1024
+    )

@@ -31,8 +31,8 @@ def explain_loading_errors(location: str, kind: str) -> Iterator[None]:
     try:
         with quiet_transformers(), explain_hub_errors(location, "model"):
             yield
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
         raise UserError(f"{location} cannot be loaded as {kind}: {cause}.") from None
 
 

@@ -9,12 +9,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from pipelines.models.arguments import is_model, load_for_generation
+from pipelines.models.arguments import is_model, load_for_generation, load_tokenizers
 from pipelines.models.prompts import LoadedModel
 from pipelines.outputs import TOKENIZERS_FOLDER
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.formatting import join_names
-from tokenizer_training.loading.arguments import load_tokenizers
 from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.progress import Note, Progress
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Unpack, cast
 
 from pipelines import keywords
-from pipelines.models.arguments import is_model, locate_base
+from pipelines.models.arguments import is_model, load_hf_tokenizer, locate_base
 from pipelines.models.base_model import BaseModel
 from pipelines.outputs import OutputFolder, refuse_to_replace
 from pipelines.pretrain.folder import OUTPUT_KIND, ModelFolder
@@ -31,7 +31,7 @@ from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError
 from tokenizer_training.held_out.mix import MixLike
 from tokenizer_training.held_out.split import HoldoutOptions, read_splits
-from tokenizer_training.loading.arguments import PathOrId, TokenizerLike, load_hf_tokenizer
+from tokenizer_training.loading.arguments import PathOrId, TokenizerLike
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from pipelines.check.api import Subject, verify_derived
 from pipelines.outputs import OutputFolder
 from pipelines.pretrain.card import model_card
 from pipelines.training.options import TrainingConfig
@@ -75,6 +76,9 @@ class ModelFolder:
         stored |= trained.contamination.provenance_result
         with self.output.stage() as staging:
             trained.save(staging)
+            if base := self.config.base:
+                old = Subject(base.tokenizer, base.location, True, trained.job.validation)
+                verify_derived(staging, old, self.output.progress, is_trained=True)
             (staging / PLAN_CONFIG_FILE).write_bytes(self._plan_config(trained))
             self.output.save(staging, replace(self.provenance, result=stored), model_card)
         return result

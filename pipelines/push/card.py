@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from pipelines.models.base_model import LICENSE_KEYS
+from pipelines.models.files import LICENSE_KEYS
 from pipelines.push.options import PushOptions
 from pipelines.reporting.cards import UNPUBLISHED_NAME, yaml_front_matter
 from tokenizer_training.store.fingerprints import has_valid_checksum, with_checksum

@@ -11,7 +11,7 @@ from pipelines.check.api import require_loadable
 from pipelines.choosing.card import rebuild_card
 from pipelines.extend.card import extension_card
 from pipelines.extend.result import EXTENDED_KINDS, MODEL_KIND, TOKENIZER_KIND, ExtendResult
-from pipelines.models.base_model import LICENSE_FILES
+from pipelines.models.files import license_files, settings_files
 from pipelines.outputs import REPORT_FILE, find_run
 from pipelines.push.card import parse_card
 from pipelines.reporting.redaction import public_provenance
@@ -19,6 +19,7 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from pipelines.training.result import PretrainResult
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, join_names
+from tokenizer_training.loading.files import USUAL_NAMES
 from tokenizer_training.parsing import missing_path_error, path_exists
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.fingerprints import CARD_FILE, has_checksum, is_edited
@@ -57,7 +58,7 @@ def build_manifest(
 ) -> UploadManifest:
     """Return what to upload from `folder`, and refuse anything damaged or secret."""
     folder, provenance = _locate_pushable(folder)
-    files = {name: folder / name for name in _known_files(provenance)}
+    files = {name: folder / name for name in _known_files(folder, provenance)}
     if missing := join_names(name for name, path in files.items() if not path.is_file()):
         raise UserError(f"{folder} lacks {missing}. Repeat the command that made it.")
     edited = [name for name in provenance.edited_files(folder) if name in files]
@@ -109,10 +110,11 @@ def _locate_pushable(folder: Path) -> tuple[Path, Provenance]:
     return _locate_pushable(children[0])
 
 
-def _known_files(provenance: Provenance) -> list[str]:
+def _known_files(folder: Path, provenance: Provenance) -> list[str]:
     templates = filter(CHAT_TEMPLATE_PATTERN.fullmatch, provenance.files)
-    licenses = [name for name in LICENSE_FILES if name in provenance.files]  # A base's own.
-    names = [TOKENIZER_FILE, CONFIG_FILE, *templates, *licenses, PROVENANCE_FILE]
+    of_base = {**settings_files(str(folder), with_model=True), **license_files(str(folder))}
+    carried = [name for name in (*of_base, *USUAL_NAMES) if name in provenance.files]
+    names = [TOKENIZER_FILE, CONFIG_FILE, *templates, *carried, PROVENANCE_FILE]
     if _PUSHED_AS[provenance.kind] == "tokenizer":
         return names
     weights = list(filter(WEIGHTS_PATTERN.fullmatch, provenance.files)) or [WEIGHTS_FILE]
@@ -131,7 +133,7 @@ def _require_harmless_edits(folder: Path, edited: list[str]) -> None:
             )
     for path in (folder / name for name in edited if name.endswith(".json")):
         try:
-            msgspec.json.decode(path.read_bytes(), type=dict)
+            msgspec.json.decode(path.read_bytes(), type=dict | list)
         except (msgspec.DecodeError, UnicodeError):
             raise UserError(f"{path} has been edited, and is no longer JSON. Fix it.") from None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from pipelines import keywords
+from pipelines.models.arguments import load_tokenizers
 from pipelines.outputs import OutputFolder
 from pipelines.rank.budget import EqualBudgetPlanner, time_steps
 from pipelines.rank.options import RankOptions, RankRequest
@@ -22,7 +23,7 @@ from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import require_one_of, require_seed
 from tokenizer_training.held_out.mix import MixLike
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits
-from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
+from tokenizer_training.loading.arguments import TokenizersLike
 from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent

@@ -19,7 +19,7 @@ from pipelines.compare.api import compare_on_splits
 from pipelines.compare.result import CompareResult
 from pipelines.generate.api import generate, sample_molecules
 from pipelines.generate.result import GenerateResult
-from pipelines.models.arguments import locate_model
+from pipelines.models.arguments import load_tokenizers, locate_model
 from pipelines.outputs import MODEL_FOLDER, TOKENIZERS_FOLDER, OutputFolder
 from pipelines.pretrain.folder import ModelFolder
 from pipelines.reporting.redaction import corpus_labels, redact
@@ -43,7 +43,7 @@ from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.held_out.contamination import EvalText, decontaminate
 from tokenizer_training.held_out.mix import MixLike, sample_held_out
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
-from tokenizer_training.loading.arguments import TokenizersLike, load_tokenizers
+from tokenizer_training.loading.arguments import TokenizersLike
 from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent
 from tokenizer_training.store.fingerprints import fingerprint

@@ -18,7 +18,9 @@ class Adaptation:
 
     def __init__(self, model: PreTrainedModel, weights: str, new_ids: range, seed: int) -> None:
         self._model, self._lora = model, None
-        model.requires_grad_(weights == "all")
+        model.requires_grad_(False)
+        for part in _text_parts(model):
+            part.requires_grad_(weights == "all")
         self._hook = model.register_forward_pre_hook(_before_forward, with_kwargs=True)
         if weights == "lora":
             from peft import LoraConfig, LoraModel
@@ -55,14 +57,18 @@ def _before_forward(model: torch.nn.Module, arguments: Any, keywords: dict[str, 
     keywords["attention_mask"] = torch.ones_like(ids)
 
 
+def _text_parts(model: Any) -> list[torch.nn.Module]:
+    """Leave out a vision or audio tower, whose weights would wait for gradients that never come."""
+    is_text_only = model.config.get_text_config(decoder=True) is model.config
+    return [model] if is_text_only else [model.get_decoder(), model.get_output_embeddings()]
+
+
 def _lora_targets(model: PreTrainedModel) -> dict[str, Any]:
-    """Mamba's mixer reads two layers' weights without calling them, so LoRA would not apply."""
-    is_mamba = "mamba" in model.config.model_type
-    return {
-        name: module
-        for name, module in hidden_linear_layers(model).items()
-        if not (is_mamba and name.endswith(("out_proj", "dt_proj")))
-    }
+    """A Mamba mixer reads two layers' weights without calling them, so LoRA would not apply."""
+    used = {module for part in _text_parts(model) for module in part.modules()}
+    for mixer in [module for module in used if hasattr(module, "A_log")]:
+        used -= {getattr(mixer, name, None) for name in ("out_proj", "dt_proj")}
+    return {name: layer for name, layer in hidden_linear_layers(model).items() if layer in used}
 
 
 def copy_before_training(model: Any, weights: str) -> Any:

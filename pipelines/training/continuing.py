@@ -7,13 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
-from pipelines.models.base_model import (
-    BaseModel,
-    read_license,
-)
+from pipelines.models.base_model import BaseModel
 from pipelines.models.boundaries import find_boundaries
 from pipelines.models.derived import frozen_dtype, load_base
 from pipelines.models.device import explain_out_of_memory
+from pipelines.models.files import read_license
 from pipelines.training.adapting import Adaptation, copy_before_training, weight_scales
 from pipelines.training.forgetting import (
     STEPS_BETWEEN_PENALTIES,
@@ -82,7 +80,7 @@ class ContinuedPlanner(Planner):
     def model(self) -> Any:
         """The model to train, with its new embeddings initialized."""
         self._progress(Step("Loading the model"))
-        return load_base(self.base, self._progress)
+        return load_base(self.base)
 
     def plan(self) -> ContinuedPlan:
         """Return the plan. By default, it trains all weights only if the budget is large."""

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, cast
 
 from pipelines.gpt.gpt2 import build_gpt2
-from pipelines.models.base_model import copy_license_files
 from pipelines.models.boundaries import find_boundaries
 from pipelines.models.derived import save_derived
 from pipelines.models.device import explain_out_of_memory
@@ -138,8 +137,9 @@ def train(
             stack.enter_context(explain_out_of_memory(TRAINING_REMEDY))
             micro_batches, _ = plan.gradient_accumulation(tokenizer.vocab_size, planner.machine)
             setup = TrainerSetup(model, plan, seed, micro_batches, checkpoint, penalty)
-            if has_steps_left := record.step < record.schedule.steps:
-                processes.broadcast(partial(train_as_worker, setup))
+            has_steps_left = record.step < record.schedule.steps
+            if has_steps_left and processes.size > 1:
+                processes.broadcast(partial(train_as_worker, setup.to_bytes()))
             trainer = PlanTrainer(setup, get_batch, processes, work, launch.report_to)
             with delayed_signals() as interrupted, training_environment(plan):
                 monitor = Monitor(trainer, model, job, checkpoint, interrupted, progress)
@@ -187,7 +187,6 @@ class Trained:
         """Save the model with its tokenizer. One that has a base keeps that model's settings."""
         if base := self.planner.config.base:
             save_derived(self.model, self.job.tokenizer, base, folder)
-            copy_license_files(base.location, folder)
         else:
             save_model(self.model, self.job.tokenizer, folder)
         self.contamination.save(folder)

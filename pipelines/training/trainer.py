@@ -1,5 +1,6 @@
 """Adapt `Trainer`, through its public hooks, to follow a plan for any causal model."""
 
+import io
 import math
 import sys
 import tempfile
@@ -51,6 +52,11 @@ class TrainerSetup:
     checkpoint: Checkpoint
     penalty: Callable[[int], None] | None = None
     """A second loss, which adds its gradients to a step. Every process adds the same ones."""
+
+    def to_bytes(self) -> bytes:
+        """Serialize it for the workers. Plain pickling would put every copy on this one's GPU."""
+        torch.save(self, buffer := io.BytesIO())
+        return buffer.getvalue()
 
 
 class _SingleDeviceArguments(TrainingArguments):
@@ -186,8 +192,9 @@ class _StartAndStop(TrainerCallback):
 
 
 @explain_out_of_memory(TRAINING_REMEDY)
-def train_as_worker(setup: TrainerSetup, group: ProcessGroup) -> None:
+def train_as_worker(serialized: bytes, group: ProcessGroup) -> None:
     """Train in a process that is not the main one, on the batches that the main one broadcasts."""
+    setup = torch.load(io.BytesIO(serialized), best_device(), weights_only=False)
     with tempfile.TemporaryDirectory() as unused, training_environment(setup.plan):
         PlanTrainer(setup, lambda step: group.broadcast(), group, Path(unused)).train()
 

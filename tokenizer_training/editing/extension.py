@@ -17,7 +17,7 @@ from typing import Any, Self
 
 import numpy as np
 import regex
-from tokenizers import models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.corpus.corpus import Corpus
@@ -139,6 +139,15 @@ def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
     """Count the tokens up to the last that is frequent enough, in `scale` times the text."""
     is_frequent = (scale * token.count >= MIN_LEARNABLE_COUNT for token in tokens)
     return max((rank for rank, frequent in enumerate(is_frequent, 1) if frequent), default=0)
+
+
+def is_widened(old: Tokenizer, new: Tokenizer) -> bool:
+    """Return whether only the new pre-tokenizer has the pattern that keeps combining marks."""
+    marks = json.dumps(MARKS)[1:-1].encode()
+    had, has = (
+        bool(t.pre_tokenizer) and marks in t.pre_tokenizer.__getstate__() for t in (old, new)
+    )
+    return has and not had
 
 
 def _keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer | None:

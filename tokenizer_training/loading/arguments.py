@@ -75,10 +75,15 @@ def load_hf_tokenizer(
     argument: TokenizerLike, progress: Progress = silent, *, hub_needs_json: bool = False
 ) -> HFTokenizer:
     """Load exactly one tokenizer, in the form that can be saved beside a model."""
-    is_baseline = isinstance(argument, str) and argument.partition(":")[0] in _BASELINES
-    if is_baseline and not path_exists(str(argument)):  # Refuse it before its download.
-        raise _baseline_error(str(argument))
+    refuse_baseline(argument)
     return to_hf_tokenizer(load_tokenizer(argument, progress, hub_needs_json=hub_needs_json))
+
+
+def refuse_baseline(argument: TokenizerLike) -> None:
+    """Raise for a tokenizer that cannot be saved beside a model, before it is downloaded."""
+    is_baseline = isinstance(argument, str) and argument.partition(":")[0] in _BASELINES
+    if is_baseline and not path_exists(str(argument)):
+        raise _baseline_error(str(argument))
 
 
 def to_hf_tokenizer(tokenizer: AbstractTokenizer) -> HFTokenizer:
@@ -149,7 +154,13 @@ def _load_path(label: str | None, argument: str) -> list[tuple[AbstractTokenizer
         parent = path.parent.parent if path.parent.name == "tokenizers" else path.parent
         tokenizer = files.load_file(name, file)
         as_typed = Path(argument).expanduser() / file.relative_to(given)
-        if file.name in files.USUAL_NAMES and (file.parent / CONFIG_FILE).is_file():
+        # A SentencePiece file that is named on its own keeps the ids of that library.
+        is_alone = isinstance(tokenizer, SentencePieceTokenizer) and file == given
+        if (
+            file.name in files.USUAL_NAMES
+            and (file.parent / CONFIG_FILE).is_file()
+            and not is_alone
+        ):
             tokenizer.location = str(as_typed.parent)
         elif file.suffix == ".json" and not file.name.endswith(VOCAB_JSON):
             tokenizer.location = str(as_typed)

@@ -57,6 +57,8 @@ class HFTokenizer(VocabTokenizer):
     """The dropout, truncation and padding that it came with, which have been turned off."""
     missing_roles: dict[str, str] = field(default_factory=dict)
     """The special tokens that its configuration names and its vocabulary lacks."""
+    needs_its_class: bool = False
+    """Whether its class in transformers adds behaviour, and so cannot give way to another."""
     folder: Path | None = None
     """The folder of its `tokenizer.json`, if it was loaded from a file of that name."""
 

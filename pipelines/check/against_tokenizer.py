@@ -1,0 +1,182 @@
+"""Checks of what changed between two tokenizers: ids, encodings, decodings and settings."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import regex
+from rapidfuzz.distance import Levenshtein, Prefix
+
+from pipelines.check.against_model import changed_model_settings, misplaced_rows
+from pipelines.check.pair import Change, Encodings, Pair, Side
+from pipelines.check.result import FAIL, PASS, WARN
+from pipelines.check.subject import quote
+from pipelines.models.auto_tokenizer import has_own_methods
+from pipelines.reporting.text import format_percent
+from tokenizer_training.formatting import join_names, pluralize
+
+_ATTRIBUTES = (
+    *("chat_template", "model_max_length", "padding_side", "truncation_side"),
+    *("split_special_tokens", "clean_up_tokenization_spaces"),
+)
+# The same rules can be written in several ways, so the encodings decide whether these matter.
+_STEPS = "normalizer", "pre_tokenizer", "decoder"
+_MAX_SHOWN_CHARACTERS = 80
+
+
+def same_ids(pair: Pair) -> Iterator[Change]:
+    """Find tokens that were added, removed or moved, and embeddings that did not follow."""
+    old, new = pair.old, pair.new
+    faults = [*misplaced_rows(pair)]
+    # A model whose rows followed still works, though any ids that were stored do not.
+    status = WARN if pair.models and not faults else FAIL
+    if moved := [(before, after) for before, after in pair.kept if before != after]:
+        before, after = moved[0]
+        example = f"{quote(old.tokens[before])} had the id {before}, and has {after}."
+        rows = " with their embeddings" if status == WARN else ""
+        phrase = f"{pluralize(len(moved), 'token')} moved to other ids{rows}"
+        yield Change(status, phrase, example, [after for _, after in moved])
+    if pair.removed:
+        example = (
+            f"They include {join_names(map(quote, sorted(pair.removed, key=old.ids.__getitem__)))}."
+        )
+        sizes = [len(model.embeddings[0]) for model in pair.models or () if model.embeddings]
+        status = status if sizes and sizes[1] < sizes[0] else FAIL
+        yield Change(status, f"{_tokens_were(len(pair.removed))} removed", example)
+    if pair.added:
+        ids = sorted(map(new.ids.__getitem__, pair.added))
+        yield Change(PASS, f"{_tokens_were(len(ids))} added", token_ids=ids)
+    yield from faults
+
+
+def same_encoding(pair: Pair) -> Iterator[Change]:
+    """Find text whose tokens differ, although no added or removed token accounts for that."""
+
+    def is_explained(row: Encodings) -> bool:
+        if pair.added & {*pair.new.spell(row.new)} or pair.removed & {*pair.old.spell(row.old)}:
+            return True
+        # The wider pattern is that of tokenizer.json, which the old class may not have followed.
+        return pair.is_widened and (
+            bool(regex.search(r"[\p{M}\u200c\u200d]", row.text))
+            or pair.old.subject.tokenizer.backend.encode(row.text).ids == row.new
+        )
+
+    differing = [row for row in pair.encodings if not pair.has_same_tokens(row)]
+    if faults := [row for row in differing if not is_explained(row)]:
+        phrase = f"{_share(pair, faults)} encodes differently, without a new token"
+        yield Change(FAIL, phrase, _show_encodings(pair, faults))
+    elif differing:
+        phrase = f"{_share(pair, differing)} encodes differently, as the change of tokens implies"
+        yield Change(PASS, phrase, _show_encodings(pair, differing), is_consequence=True)
+
+
+def same_decoding(pair: Pair) -> Iterator[Change]:
+    """Find tokens that decode to other text, and text that a round trip now damages more."""
+    old, new, new_ids = pair.old.auto, pair.new.auto, dict(pair.kept)
+    faults: dict[str, tuple[Encodings, str]] = {}
+    for row in pair.encodings:
+        ids = [new_ids[token_id] for token_id in row.old if token_id in new_ids]
+        for skips in (False, True):
+            before = old.decode(row.old, skip_special_tokens=skips)
+            after = (
+                new.decode(ids, skip_special_tokens=skips) if len(ids) == len(row.old) else before
+            )
+            if after == before and ids != row.new and old.unk_token_id not in row.old:
+                # New tokens may bring back text that was lost, which is no fault.
+                again = new.decode(row.new, skip_special_tokens=skips)
+                distances = [Levenshtein.distance(row.text, text) for text in (before, again)]
+                after = again if distances[1] > distances[0] else before
+            if after != before:
+                start = max(0, Prefix.similarity(before, after) - 10)
+                faults[row.text] = row, f"{quote(before[start:])} is now {quote(after[start:])}."
+    if faults:
+        rows, examples = zip(*faults.values(), strict=True)
+        yield Change(FAIL, f"{_share(pair, [*rows])} decodes differently", examples[0])
+
+
+def same_settings(pair: Pair) -> Iterator[Change]:
+    """Find changes to the rules, the special tokens, the template, and a model's settings."""
+    has_folders = bool(pair.old.subject.folder and pair.new.subject.folder)
+    old, new = (_settings(side, pair, has_folders) for side in (pair.old, pair.new))
+    for name in (name for name in {**old, **new} if old.get(name) != new.get(name)):
+        before, after = old.get(name), new.get(name)
+        if name == "pad_token" and after and before in (None, old.get("eos_token")):
+            yield Change(PASS, f"it now pads with {after}")
+        elif name == "eos_token" and before is None:
+            yield Change(PASS, f"it now names {after} as its EOS token")
+        elif name == "pre_tokenizer" and pair.is_widened:
+            yield Change(PASS, "its pattern now keeps letters with their combining marks")
+        elif not (name in _STEPS and pair.is_widened):
+            yield changed(WARN if name in _STEPS else FAIL, f"its {name}", before, after)
+    for subject, before, after, status in changed_model_settings(pair):
+        yield changed(status, subject, before, after)
+
+
+def changed(status: str, subject: str, before: object, after: object) -> Change:
+    """Describe a setting that has another value, from where the two begin to differ."""
+    texts = [json.dumps(value, ensure_ascii=False, default=str) for value in (before, after)]
+    start = max(0, Prefix.similarity(*texts) - _MAX_SHOWN_CHARACTERS // 2)
+    old, new = ("…" * bool(start) + text[start:][:_MAX_SHOWN_CHARACTERS] for text in texts)
+    return Change(status, f"{subject} changed", f"It was {old}, and is {new}.")
+
+
+def _settings(side: Side, pair: Pair, with_config: bool) -> dict[str, Any]:
+    """Return all that a tokenizer does besides having its tokens."""
+    auto, other = side.auto, pair.added | pair.removed
+    content = json.loads(auto.backend_tokenizer.to_str())
+    model, framed = content["model"], auto("", "", return_token_type_ids=True)
+    merges = [
+        merge for merge in model.get("merges", ()) if not other & {*merge, _join(merge, model)}
+    ]
+    old_added = {token.content for token in pair.old.auto.added_tokens_decoder.values()}
+    pieces, unscored = model["vocab"] if model["type"] == "Unigram" else [], other | old_added
+    settings = {
+        **{step: content[step] for step in _STEPS},
+        "post_processor": [side.spell(auto("").input_ids), side.spell(framed.input_ids)],
+        "token types": framed.token_type_ids,
+        "model": {key: model[key] or None for key in model if key not in ("vocab", "merges")},
+        "merges": merges,
+        "scores": {token: round(score, 6) for token, score in pieces if token not in unscored},
+        "added tokens": {
+            token["content"]: token | {"id": None}
+            for token in content["added_tokens"]
+            if token["content"] in old_added - other
+        },
+    }
+    if not with_config:
+        return settings
+    inputs = {
+        "class": type(auto).__name__ if has_own_methods(auto) else None,
+        "inputs": [*auto("")],
+    }
+    return (
+        settings
+        | inputs
+        | dict(auto.special_tokens_map)
+        | {name: getattr(auto, name) for name in _ATTRIBUTES}
+    )
+
+
+def _join(merge: list[str], model: dict[str, Any]) -> str:
+    return merge[0] + merge[1].removeprefix(model.get("continuing_subword_prefix") or "")
+
+
+def _tokens_were(count: int) -> str:
+    return f"{pluralize(count, 'token')} {'was' if count == 1 else 'were'}"
+
+
+def _share(pair: Pair, rows: list[Encodings]) -> str:
+    texts, corpus = {row.text for row in rows}, pair.corpus
+    if size := sum(len(row.text) for row in corpus if row.text in texts):
+        return f"{format_percent(size / sum(len(row.text) for row in corpus))} of the text"
+    return "some unusual text"
+
+
+def _show_encodings(pair: Pair, rows: list[Encodings]) -> str:
+    row = min(rows, key=lambda row: (len(row.old) < 4, len(row.text)))
+    old, new = pair.old.spell(row.old), pair.new.spell(row.new)
+    start, readable = Prefix.similarity(old, new), pair.old.subject.tokenizer.readable
+    before, after = (
+        " ".join(quote(readable(t)) for t in each[start:][:4]) or "nothing" for each in (old, new)
+    )
+    return f"In {quote(row.text)}, {before} becomes {after}."
