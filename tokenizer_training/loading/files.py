@@ -30,6 +30,8 @@ FORMATS = (
 )
 _SIDE_FILES = CONFIG_FILE, CHAT_TEMPLATE_FILE, PROVENANCE_FILE
 _GIT_LFS_POINTER = b"version https://git-lfs"
+# A SentencePiece model is a protocol buffer that opens with its first piece and that one's score.
+_SENTENCEPIECE_START = re.compile(rb"\n.\n..{1,100}\x15", re.DOTALL)
 
 
 class NoTokenizerFileError(UserError):
@@ -52,7 +54,15 @@ def find_files(folder: Path) -> list[Path]:
 
 def _own_files(folder: Path) -> list[Path]:
     matches = (sorted(f for f in folder.glob(pattern) if not f.is_dir()) for pattern in _PATTERNS)
-    return next(filter(None, matches), [])
+    return next(filter(None, matches), []) or sorted(filter(_is_sentencepiece, folder.glob("*")))
+
+
+def _is_sentencepiece(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(_SENTENCEPIECE_START.match(file.read(128)))
+    return False
 
 
 def load_file(name: str, path: Path) -> AbstractTokenizer:
@@ -63,7 +73,7 @@ def load_file(name: str, path: Path) -> AbstractTokenizer:
         return tiktoken_file.load(name, path, content)
     if re.match(rb'\s*{\s*"version":\s*"', content):
         return load_json(name, path)  # People also save a tokenizer.json as vocab.json.
-    if path.suffix == ".model":
+    if path.suffix == ".model" or _SENTENCEPIECE_START.match(content):
         return sentencepiece_model.load(name, path, content)
     if path.name.endswith((VOCAB_JSON, MERGES_TXT)):
         prefix = path.name.removesuffix(VOCAB_JSON).removesuffix(MERGES_TXT)
@@ -130,7 +140,7 @@ def download(repository: str, *, only_json: bool = False) -> list[Path]:
         if only_json:
             raise NoTokenizerFileError(f"{repository} has no {TOKENIZER_FILE}.")
         # A .model file by another name may be gigabytes of weights.
-        wanted = [*USUAL_NAMES, "*.tiktoken", *_SIDE_FILES, *EXTRA_CONFIG_FILES]
+        wanted = [*USUAL_NAMES, "*.model.v[0-9]*", "*.tiktoken", *_SIDE_FILES, *EXTRA_CONFIG_FILES]
         with nullcontext() if utils.are_progress_bars_disabled() else utils.disable_progress_bars():
             folder = snapshot_download(repository, allow_patterns=wanted, ignore_patterns="*/*")
     if not (files := _own_files(Path(folder))):

@@ -45,8 +45,10 @@ def list_steps(component: Any) -> list[dict[str, Any]]:
 def split_patterns(pre_tokenizer: PreTokenizer | None) -> tuple[str, ...]:
     """Return the patterns at whose matches a byte-level pre-tokenizer cuts, in their order."""
     steps, patterns = list_steps(pre_tokenizer), []
-    if not steps or steps[-1]["type"] != "ByteLevel":
+    if all(step["type"] != "ByteLevel" for step in steps):
         raise UnsupportedError("it works on characters, not on bytes")
+    if steps[-1]["type"] != "ByteLevel":
+        raise UnsupportedError("its pre-tokenizer cuts the text again after turning it into bytes")
     for step in steps:
         match step:
             case {"type": "ByteLevel", "add_prefix_space": True} | {"type": "Metaspace"}:

@@ -1,5 +1,6 @@
 """Express a tokenizer as llama.cpp or tiktoken takes it, or say why a runtime cannot use it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,6 +14,7 @@ from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.baselines import TiktokenTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
+from tokenizer_training.loading.tiktoken_file import PATTERNS
 from tokenizer_training.runtimes.byte_level import (
     UnsupportedError,
     list_steps,
@@ -31,6 +33,9 @@ from tokenizer_training.training.profiles import (
 TOKENIZERS_1, TIKTOKEN, LLAMA_CPP = "tokenizers 1.0", "tiktoken", "llama.cpp"
 _QWEN2_PATTERN = QWEN35_PATTERN.replace(r"[\p{L}\p{M}]", r"\p{L}").replace(r"\p{M}", "")
 _LLAMA3_PATTERN = _QWEN2_PATTERN.replace(r"|\p{N}|", r"|\p{N}{1,3}|")
+# This differs from Llama 3's only in keeping the white space at the end of a text in one word.
+_CL100K_PATTERN = PATTERNS["cl100k_base"]
+_SPACE_AFTER_LINE_END = re.compile(r"\s*[\r\n][^\S\r\n]+")
 # A GGUF file holds no pattern, but only one of these names.
 _GGUF_NAMES = {
     (GPT2_PATTERN,): "gpt-2",
@@ -38,6 +43,7 @@ _GGUF_NAMES = {
     (_QWEN2_PATTERN,): "qwen2",
     (QWEN35_PATTERN,): "qwen35",
     (_LLAMA3_PATTERN,): "dbrx",
+    (_CL100K_PATTERN,): "dbrx",
     (BLOOM_PATTERN,): "bloom",
 }
 _NAMES_THAT_IGNORE_MERGES = {"dbrx": "llama-bpe"}
@@ -95,6 +101,10 @@ def find_name(tokenizer: HFTokenizer) -> str:
     """Return the tokenizer's `tokenizer.ggml.pre`, or raise `UnsupportedError`."""
     require_byte_level_bpe(tokenizer)
     name = _gguf_pre_tokenizer(tokenizer.backend.pre_tokenizer)
+    if split_patterns(tokenizer.backend.pre_tokenizer) == (_CL100K_PATTERN,):
+        texts = tokenizer.decode([[token_id] for token_id in range(tokenizer.vocab_size)])
+        if text := next(filter(_SPACE_AFTER_LINE_END.fullmatch, texts), None):
+            raise UnsupportedError(f"llama.cpp would cut its token {text!r} at the end of a text")
     if not tokenizer.merges:
         raise UnsupportedError("it has no merges, and llama.cpp needs at least one")
     before, after = tokenizer.added_around_text

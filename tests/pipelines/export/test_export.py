@@ -14,8 +14,9 @@ from pipelines.gpt.exporting import ExportedGPT2
 from tests.pipelines.check.test_checks import TOKENIZER, edit, train
 from tests.support import bases
 from tests.support.commands import skip_or_fail
-from tests.support.texts import DOMAINS, sentences
+from tests.support.texts import DOMAINS, INPUTS, sentences
 from tokenizer_training.analysis.varied_text import EXAMPLES
+from tokenizer_training.loading.tiktoken_file import PATTERNS
 
 HINDI = [f"{EXAMPLES['Devanagari']} {number}। कितनी अच्छी बात है।" for number in range(100)]
 CORPORA = {**{name: make() for name, make in DOMAINS.items()}, "hindi": HINDI}
@@ -88,6 +89,18 @@ def test_published_patterns(llama_cpp, tmp_path, pattern):
     backend.add_tokens(["a word"])
     result = subwordlab.export(backend, to="gguf", out=tmp_path / "t.gguf", verify_on=["a word"])
     assert result.verification and bool(result.caveats) == bool(pattern)
+
+
+def test_a_tiktoken_file_like_that_of_llama_3(llama_cpp, write, tmp_path):
+    ranks, out = INPUTS / "tokenizers/llama3-style.tiktoken", tmp_path / "t.gguf"
+    assert subwordlab.export(ranks, to="gguf", out=out).verification
+    for text in (MIXED, "the end \n  "):
+        assert ids_in_llama_cpp(out, text) == subwordlab.show(text, tokenizers=ranks).results[0].ids
+    other = write("other.tiktoken", ranks.read_text().rstrip() + "\nCiA= 400\n")
+    settings = {"name": "other", "pat_str": PATTERNS["cl100k_base"], "special_tokens": {}}
+    write("other.tiktoken.json", json.dumps(settings))
+    with pytest.raises(subwordlab.UserError, match="at the end of a text"):
+        subwordlab.export(other, to="gguf", out=tmp_path / "other.gguf")
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ from tokenizer_training.loading.arguments import load_hf_tokenizer, load_tokeniz
 INPUTS = Path(__file__).parents[2] / "inputs"
 SAMPLES, STORIES = INPUTS / "tokenizers", INPUTS / "stories.txt"
 MODEL, RANKS = SAMPLES / "spm/tokenizer.model", SAMPLES / "tiny.tiktoken"
-KINDS = ["spm", "vocab-merges", "vocab-txt", "tiny.tiktoken"]
+KINDS = ["spm", "vocab-merges", "vocab-txt", "tiny.tiktoken", "llama3-style.tiktoken"]
 TEXT = "The owl found 12345 maps.  It's a  naïve\nhat, 你好 "
 TRICKY = [TEXT, " a", "", "a \n\n ", "x.getValue(I'M) किताब\r\n", "the<tool>x </s> <0x41> <unk>"]
 
@@ -84,6 +84,14 @@ def test_a_file_and_its_folder_give_the_ids_of_their_library(file, tmp_path):
         assert (result.tokenizer, result.ids) == (kind, own_ids(kind, TEXT))
 
 
+def test_a_sentencepiece_model_is_known_by_its_content(write, tmp_path):
+    file = SAMPLES / "tokenizer.model.v3"
+    expected = sentencepiece.SentencePieceProcessor(str(file)).encode(TEXT)
+    write("params.json", "{}")
+    for argument in (file, Path(shutil.copy(file, tmp_path)).parent):
+        assert shown(TEXT, argument).ids == expected
+
+
 def test_compare_takes_a_folder_of_every_format_and_reports_what_it_assumed(cli, write, tmp_path):
     outcome = cli("compare", write("a.txt", TEXT), "-t", SAMPLES, "--json")
     tokens = {row["tokenizer"]: row["tokens"] for row in outcome.json["results"]}
@@ -125,7 +133,7 @@ def test_rank_keeps_the_lossless_ones(cli, rows, tmp_path):
     char = train_sentencepiece(tmp_path, model_type="char")
     options = "--size", "nano", "--steps", 1, "--seeds", 1, "--processes", 1, "--json"
     result = cli("rank", rows, "-t", SAMPLES, "-t", char, "--out", tmp_path / "r", *options).json
-    assert {row["tokenizer"] for row in result["results"]} == {"vocab-merges", "tiny.tiktoken"}
+    assert {row["tokenizer"] for row in result["results"]} == {*KINDS} - {"spm", "vocab-txt"}
     assert "Only SentencePiece's unigram and bpe" in json.dumps(result["excluded"])
 
 
@@ -249,7 +257,7 @@ def test_a_missing_library_names_the_install_command(cli, monkeypatch, library, 
 
 def test_repositories_without_a_tokenizer_json(hub):
     for kind in KINDS:
-        files = [RANKS] if kind == RANKS.name else (SAMPLES / kind).iterdir()
+        files = [SAMPLES / kind] if "." in kind else (SAMPLES / kind).iterdir()
         repository = {file.name: file.read_bytes() for file in files}
         hub.repositories[f"lab/{kind.partition('.')[0]}"] = repository | {"big.model": b"0" * 10**6}
     flags = [part for name in hub.repositories for part in ("-t", name)]
