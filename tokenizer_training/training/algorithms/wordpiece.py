@@ -45,6 +45,10 @@ class WordPiece(base.Algorithm):
         # The alphabet is needed with and without the prefix, so it omits bytes that cannot occur.
         initial = LEADING_BYTES if self.is_lossless else super().alphabet(words)
         inner = LEADING_BYTES + CONTINUATION_BYTES if self.is_lossless else initial
+        if (normalizer := self.normalizer()) and not self.pattern:
+            # BERT's steps isolate punctuation and Chinese characters, which so continue no word.
+            cut = pre_tokenizers.Sequence(self.classic_steps()).pre_tokenize_str
+            inner = [c for c in inner if len(cut(normalizer.normalize_str(2 * c))) < 2]
         return [*initial, *(self.prefix + character for character in inner)]
 
     def normalizer(self) -> normalizers.Normalizer | None:
