@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 from operator import attrgetter
 from typing import Any, Self
 
@@ -43,6 +44,8 @@ _SPARE_CANDIDATES = 1.25
 # Other runtimes know a pre-tokenizer by its pattern, so a few stray marks do not justify a change.
 _MIN_JOINED_SHARE = 0.01
 _RUN_OF_LETTERS = regex.compile(r"\\p\{L\}\+")
+_WORD_WITH_MARK = regex.compile(rf"\p{{L}}++(?![\ufe00-\ufe0f])[{MARKS}][\p{{L}}{MARKS}]*")
+_MAX_TRIED_WORDS, _MIN_CUT_SHARE = 2000, 0.01
 _FIRST_CODE_POINT = 0x10000  # This is past the surrogates, which are not characters.
 # The trainer's time grows with the square of a word's length. Here, that is in tokens.
 _UNCUT_RUN = regex.compile(r"[^\0]{1,128}")
@@ -76,7 +79,7 @@ class Extender:
 
     base: HFTokenizer
     cuts_marks: bool
-    """Whether the base's pre-tokenizer cuts much of this text at combining marks."""
+    """Whether the base's pre-tokenizer cuts this text at combining marks, and can be widened."""
     widened: PreTokenizer | None
     """A pre-tokenizer that keeps them, if it is to replace the base's."""
     words: WordsByFrequency
@@ -92,7 +95,7 @@ class Extender:
             )
         with explain_regex_errors(f"The pattern of {base.name}"):
             sample = text.sample(_MARKS_SAMPLE_BYTES, 0)
-            with_marks = _keeping_marks(base, [chunk.text for chunk in sample.chunks()])
+            with_marks = keeping_marks(base, [chunk.text for chunk in sample.chunks()])
             widened = with_marks if may_widen else None
             rules = base.fingerprint, widened and widened.__getstate__()
             count = partial(_count_pre_tokens, base, widened)
@@ -150,7 +153,23 @@ def is_widened(old: Tokenizer, new: Tokenizer) -> bool:
     return has and not had
 
 
-def _keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer | None:
+def words_with_marks(texts: Sequence[str]) -> list[str]:
+    """Return the first words of the texts in which a letter has a combining mark."""
+    matches = (match[0] for text in texts for match in _WORD_WITH_MARK.finditer(text))
+    return list(islice(matches, _MAX_TRIED_WORDS))
+
+
+def cut_at_marks(
+    tokenizer: HFTokenizer, words: Sequence[str], other: PreTokenizer | None = None
+) -> list[str]:
+    """Return the words that its pre-tokenizer, or `other`, cuts at marks, unless they are few."""
+    cut = partial(tokenizer.pre_tokenize, other=other)
+    # A zero-width non-joiner stands between two parts of a word, so a cut there does no harm.
+    found = [word for word in words if len(cut(word)) > len(cut(regex.sub(r"\p{M}", "", word)))]
+    return found if len(found) > _MIN_CUT_SHARE * len(words) else []
+
+
+def keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer | None:
     """Return a pre-tokenizer that keeps marks with their letters, if the text needs one.
 
     It cuts text without combining marks exactly as the base's does.
@@ -160,6 +179,8 @@ def _keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer |
     widened = pre_tokenizers.Sequence([])
     config = _widen(json.loads(base.backend.pre_tokenizer.__getstate__()))
     widened.__setstate__(json.dumps(config).encode())
+    if cut_at_marks(base, words_with_marks(passages), widened):
+        return None  # A step that cannot be widened cuts them too, as one that follows ByteLevel.
     before, after = (
         sum(len(base.pre_tokenize(passage, pre_tokenizer)) for passage in passages)
         for pre_tokenizer in (None, widened)
