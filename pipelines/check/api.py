@@ -82,11 +82,11 @@ _TABLE = [
     ),
     Check(
         special.chat_template,
-        "A chat then fails or has other ids than in tuning, or a user can imitate a turn.",
+        "A chat then fails, runs on or has other ids than in tuning, or a user can imitate a turn.",
     ),
     Check(
         special.double_bos,
-        "A model was trained with one BOS, and does worse with two.",
+        "A model was trained with one BOS, and does worse with two or none.",
         breaks_loading=True,
     ),
     Check(files.unreachable_tokens, "They take up embeddings that are never trained."),
@@ -102,15 +102,18 @@ _TABLE = [
     ),
     Check(files.portability, "`pip install tokenizers` gives that version."),
     Check(
+        model.weights,
+        "The model then does not load, or gives nonsense.",
+        breaks_loading=True,
+    ),
+    Check(
         model.embedding_rows,
         "The model then stops with an error, when it loads or at the first such token.",
-        needs_model=True,
         breaks_loading=True,
     ),
     Check(
         model.special_ids,
         "Generation starts from the wrong token, or does not stop at the end of a text.",
-        needs_model=True,
         breaks_loading=True,
     ),
     Check(

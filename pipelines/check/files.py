@@ -8,7 +8,7 @@ from rapidfuzz.distance import Prefix
 
 from pipelines.check.result import FAIL, WARN, Finding, passed, skipped
 from pipelines.check.subject import Subject, quote
-from tokenizer_training.formatting import join_all, pluralize
+from tokenizer_training.formatting import join_all, join_names, pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.runtimes.portability import TOKENIZERS_1, find_obstacles
 
@@ -44,21 +44,25 @@ def unreachable_tokens(subject: Subject) -> Finding:
         status=WARN,
         message=f"No text reaches {pluralize(len(unreachable), 'token')} of {len(tokens):,}.",
         example=f"No encoding has {subject.quote_tokens(unreachable)}.",
-        fix="To add tokens, use `extend`, which adds the merges that lead to them.",
+        fix="A trained model can keep them. If they were added by hand, add them with `extend` "
+        "instead, which makes each one reachable.",
         token_ids=unreachable,
     )
 
 
 def _is_reachable(tokenizer: HFTokenizer, model: Any, token: str, text: str) -> bool:
+    start = 0
     if tokenizer.algorithm == "wordpiece":  # It takes the longest match, so each token is its own.
         prefix = model.continuing_subword_prefix
+        # It must follow something in its word. Each byte has such a token, to be safe.
+        start = int(token.startswith(prefix) and token != prefix and not tokenizer.is_byte_level)
         token, text = token.removeprefix(prefix), text.removeprefix(prefix)
     elif len(model.tokenize(token)) != 1:
         return False  # If its own text is cut otherwise, so is any text that contains it.
     if "\ufffd" in text:  # Part of a character has no text of its own to try.
         return True
-    words = (word for context in _CONTEXTS for word in tokenizer.pre_tokenize(context.format(text)))
-    return any(token in word for word in words)
+    texts = (context.format(text) for context in (*_CONTEXTS, "{0}{0}"))
+    return any(token in word[start:] for each in texts for word in tokenizer.pre_tokenize(each))
 
 
 def deterministic(subject: Subject) -> Finding:
@@ -85,13 +89,13 @@ def auto_tokenizer(subject: Subject) -> Finding:
     """Find out whether `AutoTokenizer` gives the same ids as `tokenizer.json`."""
     if (loaded := subject.auto_loaded) is None:
         return skipped("This needs a folder with a tokenizer.json.")
-    fix = 'Set "tokenizer_class" to "PreTrainedTokenizerFast" in tokenizer_config.json.'
     if "trust_remote_code" in loaded.error:
         return skipped("Its class is code of its own, which check does not run.")
     tokenizer = subject.tokenizer
     ours = tokenizer.encode(loaded.texts, allow_special=not tokenizer.split_special_tokens)
     if loaded.error:
         message = "AutoTokenizer cannot load it."
+        fix = "Correct the setting or the class that the error is about, in tokenizer_config.json."
         return Finding(status=FAIL, message=message, example=loaded.error, fix=fix)
     rows = zip(loaded.texts, ours, loaded.ids, strict=True)
     differing = [(text, expected, found) for text, expected, found in rows if expected != found]
@@ -99,6 +103,13 @@ def auto_tokenizer(subject: Subject) -> Finding:
         return passed(f"AutoTokenizer loads it as {loaded.class_name}, with the same ids.")
     text, expected, found = min(differing, key=lambda row: len(row[0]))
     at = Prefix.similarity(expected, found)
+    fix = "If the model was trained with AutoTokenizer's ids, save it again with save_pretrained."
+    if loaded.class_name not in ("PreTrainedTokenizerFast", "TokenizersBackend"):
+        own = f", and its {join_names(loaded.own_members)}" if loaded.own_members else ""
+        fix += (
+            ' If not, set "tokenizer_class" to "PreTrainedTokenizerFast" in tokenizer_config.json. '
+            f"That loses {loaded.class_name}'s defaults, such as its special tokens{own}."
+        )
     return Finding(
         # A class may treat odd white space in its own way, which changes few real texts.
         status=FAIL if ours[0] != loaded.ids[0] or 2 * len(differing) > len(ours) else WARN,
@@ -117,7 +128,8 @@ def portability(subject: Subject) -> Finding:
             status=WARN,
             message=f"{TOKENIZERS_1} refuses it, because {reason}.",
             example="Tokenizer.from_file raises an error there.",
-            fix='Install "tokenizers<1", or train BPE or Unigram.',
+            fix='Install "tokenizers<1"'
+            + (", or train BPE or Unigram." if subject.is_ours else "."),
         )
     sentences = [f"It loads in {TOKENIZERS_1}."]
     for reason in dict.fromkeys(obstacles.values()):

@@ -1,22 +1,29 @@
 """What is being checked, with the work that several checks share."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipelines.models.files import read_model_config
+from pipelines.models.files import MODEL_CONFIG_FILE, read_model_config, weight_files
+from pipelines.models.chat import render_example
 from tokenizer_training.analysis.varied_text import EXAMPLES
 from tokenizer_training.corpus.corpus import Chunk, Corpus
+from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.base import Encoded
 from tokenizer_training.loading.copies import roles_to_save
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.parsing import path_exists
+from tokenizer_training.store.provenance import read_provenance
 
 if TYPE_CHECKING:
     from pipelines.models.inspecting import AutoLoaded, Embeddings
 
 _MAX_QUOTED_CHARACTERS = 40
+_GENERATION_CONFIG_FILE = "generation_config.json"
 
 
 @dataclass(frozen=True)
@@ -65,10 +72,34 @@ class Subject:
         return roles_to_save(self.tokenizer, {})
 
     @cached_property
+    def chat(self) -> str:
+        """A short rendered conversation, or nothing if there is no template that renders."""
+        with suppress(UserError):
+            return render_example(self.tokenizer, self.roles)
+        return ""
+
+    @cached_property
+    def is_ours(self) -> bool:
+        """Whether it was trained from scratch here, so that its owner can train it otherwise."""
+        provenance = read_provenance(self.tokenizer.folder) if self.tokenizer.folder else None
+        return provenance is not None and provenance.kind in ("tokenizer", "model")
+
+    @cached_property
     def model_config(self) -> dict[str, Any]:
         """The model's `config.json`. The settings of a multimodal model's text part come first."""
-        config = read_model_config(self.folder) if self.folder and self.is_model else {}
+        folder = self.folder
+        # A folder without weights is loaded as a tokenizer, but may still describe a model.
+        lacks_weights = folder and path_exists(folder) and not weight_files(Path(folder))
+        config = read_model_config(folder) if self.is_model or lacks_weights else {}
         return config | (config.get("text_config") or {})
+
+    @cached_property
+    def model_configs(self) -> dict[str, dict[str, Any]]:
+        """The files in which a model names its special ids, by their names."""
+        if not self.model_config:
+            return {}
+        generation = read_model_config(self.folder, _GENERATION_CONFIG_FILE)
+        return {MODEL_CONFIG_FILE: self.model_config, _GENERATION_CONFIG_FILE: generation}
 
     @cached_property
     def embeddings(self) -> "Embeddings | None":
@@ -82,6 +113,11 @@ class Subject:
     def quote_tokens(self, ids: Iterable[int]) -> str:
         """List the first of these tokens for a message."""
         return join_names((quote(self.tokenizer.token_text(token_id)) for token_id in ids), 4)
+
+
+def as_ids(value: Any) -> list[Any]:
+    """Return the ids in a setting such as `eos_token_id`, which may hold one, several or none."""
+    return [i for i in (value if isinstance(value, list) else [value]) if i is not None]
 
 
 def is_encoding_error(error: Exception) -> bool:

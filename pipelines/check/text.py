@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import regex
@@ -13,11 +14,15 @@ from pipelines.check.subject import Subject, is_encoding_error, quote
 from pipelines.reporting.text import format_percent
 from tokenizer_training.analysis.scripts import script_of
 from tokenizer_training.analysis.varied_text import EXAMPLES
-from tokenizer_training.formatting import join_names
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET
+from tokenizer_training.corpus.corpus import Chunk
+from tokenizer_training.editing.extension import cut_at_marks, keeping_marks, words_with_marks
+from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.training.profiles import MARKS, has_many_digits
 
-_WORD_WITH_MARK = regex.compile(rf"\p{{L}}++(?![\ufe00-\ufe0f])[{MARKS}][\p{{L}}{MARKS}]*")
-_MAX_TRIED_WORDS, _MIN_CUT_SHARE = 2000, 0.01
+# These characters have every byte that UTF-8 uses, in its first place or in a later one.
+_CODES = *range(0xC0), *range(0xC0, 0x800, 0x40), *range(0x800, 0xD800, 0x800), 0xE000, 0xF000
+_EVERY_BYTE = [f"a{chr(code)}b" for code in (*_CODES, 0x10000, *range(0x40000, 0x110000, 0x40000))]
 _NUMBERS = range(1000, 10_000, 7)
 _MIN_SCRIPT_SHARE, _MIN_BYTES_PER_TOKEN = 0.01, 2
 _LOSSLESS = "`train-tokenizers` makes lossless tokenizers. With this one, keep the original text."
@@ -28,9 +33,18 @@ def round_trip(subject: Subject) -> Finding:
     examples = {name: (EXAMPLES[name], e.decoded) for name, e in subject.encoded_examples.items()}
     changed = {name: pair for name, pair in examples.items() if pair[0] != pair[1]}
     in_corpus = [(text, e.decoded) for text, e in subject.encoded_texts if not e.is_exact]
-    if not (pairs := [*in_corpus, *changed.values()]):
+    encodings = subject.tokenizer.encode_chunks([Chunk(t, True, True, False) for t in _EVERY_BYTE])
+    rare = [(t, e.decoded) for t, e in zip(_EVERY_BYTE, encodings, strict=True) if not e.is_exact]
+    changed |= {"rare characters": rare[0]} if rare else {}
+    pairs = [*in_corpus, *changed.values(), *rare]
+    # A text in another of Unicode's normal forms looks the same, and means the same.
+    is_lost = any(_nfc(text) != _nfc(decoded) for text, decoded in pairs)
+    if not is_lost and (garbled := _find_garbled_added_tokens(subject)):
+        return garbled
+    if not pairs:
         corpus = ", and so does the corpus" if subject.texts else ""
-        return passed(f"All {len(EXAMPLES)} kinds of text decode back exactly{corpus}.")
+        kinds = f"All {len(EXAMPLES)} kinds of text, every byte and every added token"
+        return passed(f"{kinds} decode back exactly{corpus}.")
     sentences = []
     if in_corpus:
         share = format_percent(len(in_corpus) / len(subject.texts))
@@ -38,13 +52,34 @@ def round_trip(subject: Subject) -> Finding:
     if changed:
         start = "Of the examples, it" if in_corpus else "Decoding"
         sentences.append(f"{start} changes {join_names(changed, len(changed))}.")
-    # A text in another of Unicode's normal forms looks the same, and means the same.
-    is_lost = any(_nfc(text) != _nfc(decoded) for text, decoded in pairs)
+    backend = subject.tokenizer.backend
+    fix = _LOSSLESS if backend.decoder else "Give it a decoder: it has none."
+    missing = sum(backend.token_to_id(byte) is None for byte in BYTE_ALPHABET)
+    if is_lost and missing and subject.tokenizer.is_byte_level:
+        sentences.append(f"It has no token for {missing} of the 256 bytes.")
+        fix = "`extend` adds the bytes that your text needs. Until then, keep the original text."
     return Finding(
         status=_loss_status(subject) if is_lost else WARN,
         message=" ".join(sentences),
-        example=_describe_change(*pairs[0]),
-        fix=_LOSSLESS if subject.tokenizer.backend.decoder else "Give it a decoder: it has none.",
+        example=describe_change(*pairs[0]),
+        fix=fix,
+    )
+
+
+def _find_garbled_added_tokens(subject: Subject) -> Finding | None:
+    tokenizer, added = subject.tokenizer, subject.tokenizer.backend.get_added_tokens_decoder()
+    ids = sorted(added.keys() - tokenizer.fallback_bytes.keys())
+    decoded = dict(zip(ids, tokenizer.decode([[token_id] for token_id in ids]), strict=True))
+    # A decoder may turn ▁ into a space, and drop the one at the start of a text.
+    visible = partial(regex.sub, r"[\s▁]", "")
+    if not (garbled := [i for i in ids if visible(decoded[i]) != visible(added[i].content)]):
+        return None
+    return Finding(
+        status=_loss_status(subject),
+        message=f"Decoding changes {pluralize(len(garbled), 'added token')}.",
+        example=describe_change(added[garbled[0]].content, decoded[garbled[0]]),
+        fix="Remove them from added_tokens in tokenizer.json. `extend` adds words that decode.",
+        token_ids=garbled,
     )
 
 
@@ -94,7 +129,7 @@ def _find_text_that_raises(subject: Subject) -> Finding | None:
                 status=FAIL,
                 message="It raises an error on text that its vocabulary cannot spell.",
                 example=f"{quote(character)} gives: {error}.",
-                fix="Train it again, with its unknown token among the trainer's special tokens.",
+                fix="In tokenizer.json, give the model an unknown token that its vocabulary has.",
             )
     return None
 
@@ -102,17 +137,9 @@ def _find_text_that_raises(subject: Subject) -> Finding | None:
 def combining_marks(subject: Subject) -> Finding:
     """Find letters that the pre-tokenizer cuts from their marks, so no token can join them."""
     tokenizer, texts = subject.tokenizer, subject.texts or list(EXAMPLES.values())
-    matches = (match[0] for text in texts for match in _WORD_WITH_MARK.finditer(text))
-    if not (words := list(islice(matches, _MAX_TRIED_WORDS))):
+    if not (words := words_with_marks(texts)):
         return skipped("The corpus has no combining marks.")
-    # A zero-width non-joiner stands between two parts of a word, so a cut there does no harm.
-    cut = [
-        word
-        for word in words
-        if len(tokenizer.pre_tokenize(word))
-        > len(tokenizer.pre_tokenize(regex.sub(r"\p{M}", "", word)))
-    ]
-    if len(cut) <= _MIN_CUT_SHARE * len(words):
+    if not (cut := cut_at_marks(tokenizer, words)):
         return passed("The pre-tokenizer keeps letters with their marks.")
     scripts = Counter(script_of(word[0]) or "other" for word in cut).most_common()
     word = next(word for word in cut if script_of(word[0]) in (scripts[0][0], None))
@@ -121,7 +148,10 @@ def combining_marks(subject: Subject) -> Finding:
         message="The pre-tokenizer cuts letters from their combining marks in "
         f"{join_names((script for script, _ in scripts), 6)} text.",
         example=f"{word} is cut into {len(tokenizer.pre_tokenize(word))} pieces before any merge.",
-        fix="`extend` or `train-tokenizers` on such text keeps the marks with their letters.",
+        fix="`extend` or `train-tokenizers` on such text keeps the marks with their letters."
+        if keeping_marks(tokenizer, cut) is not None
+        else "`extend` cannot widen this pre-tokenizer. A new one from `train-tokenizers` keeps "
+        "the marks, but needs a new model.",
     )
 
 
@@ -141,7 +171,10 @@ def numbers(subject: Subject) -> Finding:
         status=WARN,
         message=f"Numbers of four digits are cut in {len(by_shape)} different ways.",
         example=f"They include {examples}.",
-        fix="Train with --digits single or --digits groups.",
+        fix="Train with --digits single or --digits groups."
+        if subject.is_ours
+        else "A model that was trained with it depends on these cuts, so leave them. Only a new "
+        "tokenizer, for a new model, can cut numbers otherwise.",
     )
 
 
@@ -177,7 +210,8 @@ def script_costs(subject: Subject) -> Finding:
         status=WARN,
         message=f"It spells {join_names(costly, 5)} mostly in bytes. {message}",
         example=f"{word} takes {len(subject.tokenizer.encode([word])[0])} tokens.",
-        fix="`extend` adds tokens for that text. In training, raise its share with --mix.",
+        fix="`extend` adds tokens for that text."
+        + (" In training, raise its share with --mix." if subject.is_ours else ""),
     )
 
 
@@ -192,7 +226,8 @@ def _loss_status(subject: Subject) -> str:
     return WARN if subject.tokenizer.is_lossy_by_design else FAIL
 
 
-def _describe_change(text: str, decoded: str) -> str:
+def describe_change(text: str, decoded: str) -> str:
+    """Quote a text and what it decodes to, from just before their first difference."""
     start = max(0, Prefix.similarity(text, decoded) - 12)
     before, after = (quote(each[start : start + 30]) for each in (text, decoded))
     if _nfc(before) == _nfc(after):  # The two would look alike.

@@ -16,12 +16,9 @@ _STYLES = {FAIL: "bold red", WARN: "bold yellow", PASS: "green", SKIPPED: "dim"}
 
 
 def print_check(result: CheckResult) -> None:
-    """Print a line for each check that found nothing, and then each problem in full."""
-    if result.verdict:
-        print_line(result.verdict, "bold")
+    """Print the summary, each problem in full from the worst, and a line for each other check."""
     print_heading(result.name, describe_subject(result))
-    fine = [finding for finding in result.findings if finding.status in (PASS, SKIPPED)]
-    _print_lines(sorted(fine, key=lambda finding: finding.status))
+    print_line(summarize(result), "bold")
     for finding in problems(result.findings):
         status = Text(finding.status, _STYLES[finding.status])
         grid = _new_grid(2)
@@ -30,7 +27,9 @@ def print_check(result: CheckResult) -> None:
         for label, sentence in details(finding).items():
             grid.add_row("", Text.assemble((f"{label}: ", "dim"), on_one_line(sentence)))
         Console().print("", grid)
-    print_line(f"\n{summarize(result)}", "bold")
+    print_line("")
+    fine = [finding for finding in result.findings if finding.status in (PASS, SKIPPED)]
+    _print_lines(sorted(fine, key=lambda finding: finding.status))
 
 
 def print_problems(findings: Sequence[Finding], folder: str) -> None:

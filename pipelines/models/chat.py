@@ -142,7 +142,16 @@ def end_of_turn_id(tokenizer: HFTokenizer) -> int | None:
     return tokenizer.backend.token_to_id(markers[0]) if markers else None
 
 
-def _render_with(tokenizer: HFTokenizer, messages: Sequence[Message]) -> str:
+def markers_after_reply(tokenizer: HFTokenizer) -> list[str]:
+    """Return the special tokens that follow a reply, within a chat or at its end."""
+    text = text_after_reply(tokenizer)
+    with suppress(UserError):
+        chat = _render_with(tokenizer, _CONVERSATION[:2], reply=False)
+        text += chat.partition(_CONVERSATION[1]["content"])[2]
+    return tokenizer.find_special_tokens(text)
+
+
+def _render_with(tokenizer: HFTokenizer, messages: Sequence[Message], reply: bool = True) -> str:
     if not (template := tokenizer.default_chat_template):
         raise UserError(
             f"{tokenizer.name} has no chat template. Leave out --chat, and the model continues "
@@ -150,7 +159,7 @@ def _render_with(tokenizer: HFTokenizer, messages: Sequence[Message]) -> str:
         )
     roles = tokenizer.named_tokens | tokenizer.roles
     subject = f"The chat template of {tokenizer.name}"
-    return render_chat(template, messages, roles, subject, add_generation_prompt=True)
+    return render_chat(template, messages, roles, subject, add_generation_prompt=reply)
 
 
 def _read_template(name: str) -> str:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import safe_open
-from transformers import AutoTokenizer
+from safetensors import SafetensorError, safe_open
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from pipelines.models.files import find_file, read_model_config
 from pipelines.models.quiet import explain_loading_errors, quiet_transformers
@@ -31,6 +32,8 @@ class AutoLoaded:
     roles: dict[str, str] = field(default_factory=dict)
     class_name: str = ""
     error: str = ""
+    own_members: Sequence[str] = ()
+    """The public methods and properties that its class adds to the generic one."""
 
 
 def load_with_auto_tokenizer(location: str, texts: Sequence[str]) -> AutoLoaded:
@@ -42,7 +45,9 @@ def load_with_auto_tokenizer(location: str, texts: Sequence[str]) -> AutoLoaded:
     except Exception as error:  # A tokenizer's class can raise anything on files that it rejects.
         return AutoLoaded(texts, error=f"{type(error).__name__}: {' '.join(str(error).split())}")
     roles = parse_config(loaded.special_tokens_map)["roles"]
-    return AutoLoaded(texts, ids, roles, type(loaded).__name__)
+    added = {*dir(type(loaded))} - {*dir(PreTrainedTokenizerFast)}
+    own = sorted(name for name in added if not name.startswith("_"))
+    return AutoLoaded(texts, ids, roles, type(loaded).__name__, own_members=own)
 
 
 @dataclass(frozen=True)
@@ -63,10 +68,8 @@ class Embeddings:
         blocks = (torch.cosine_similarity(block.float(), mean) for block in weights.split(4096))
         return (1 - torch.cat([*blocks])).numpy()
 
-    def untied_input_norms(self) -> NDArray[np.float32] | None:
-        """Return the length of each input embedding, unless those are the output ones too."""
-        if self.output is None:
-            return None
+    def input_norms(self) -> NDArray[np.float32]:
+        """Return the length of each input embedding."""
         return torch.cat([block.float().norm(dim=1) for block in self.input.split(4096)]).numpy()
 
 
@@ -84,6 +87,22 @@ def load_embeddings(location: str) -> Embeddings | None:
         return None if outputs is None else Embeddings(outputs, None)
     is_separate = outputs is not None and outputs.shape == inputs.shape
     return Embeddings(inputs, outputs if is_separate else None)
+
+
+def find_damage(path: Path) -> str | None:
+    """Say what makes a safetensors file useless, if anything. It reads one tensor at a time."""
+    try:
+        with safe_open(path, "pt") as weights:
+            for name in weights.keys():  # noqa: SIM118
+                tensor = weights.get_tensor(name)
+                # A single number may be a bound for clipping, which is infinite if there is none.
+                if not tensor.is_floating_point() or (not tensor.ndim and tensor.float().isinf()):
+                    continue
+                if not all(part.float().isfinite().all() for part in tensor.flatten().split(2**22)):
+                    return f"In {path.name}, {name} has values that are NaN or infinite."
+    except (OSError, SafetensorError) as error:
+        return f"{path.name} cannot be read: {error}."
+    return None
 
 
 def _read_matrix(
