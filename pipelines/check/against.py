@@ -7,6 +7,7 @@ from pipelines.check import against_model, against_tokenizer
 from pipelines.check.pair import Change, Pair, Side
 from pipelines.check.result import FAIL, PASS, SKIPPED, WARN, Finding
 from pipelines.check.subject import Subject
+from pipelines.models.quiet import quiet_transformers
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.progress import Progress, Step
@@ -82,7 +83,8 @@ def compare_subjects(
         if reason := "--skip left it out." if name in skip else _why_not(name, pair):
             findings.append(Finding(check=name, status=SKIPPED, message=reason))
             continue
-        found = sorted(entry.function(pair), key=lambda c: -_SEVERITY.index(c.status))
+        with quiet_transformers():
+            found = sorted(entry.function(pair), key=lambda c: -_SEVERITY.index(c.status))
         findings.append(_finding(entry, found))
         changes += found
     return findings, _verdict(changes)

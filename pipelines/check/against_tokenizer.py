@@ -21,7 +21,7 @@ _ATTRIBUTES = (
 )
 # The same rules can be written in several ways, so the encodings decide whether these matter.
 _STEPS = "normalizer", "pre_tokenizer", "decoder"
-_MAX_SHOWN_CHARACTERS = 80
+_MAX_SHOWN_CHARACTERS, _MAX_DECODED_TEXTS = 80, 500
 
 
 def same_ids(pair: Pair) -> Iterator[Change]:
@@ -55,6 +55,10 @@ def same_encoding(pair: Pair) -> Iterator[Change]:
     def is_explained(row: Encodings) -> bool:
         if pair.added & {*pair.new.spell(row.new)} or pair.removed & {*pair.old.spell(row.old)}:
             return True
+        # Unigram breaks a tie, as between - -- and -- -, by digits that saving may change.
+        is_unigram = pair.old.subject.tokenizer.algorithm == "unigram"
+        if is_unigram and sorted(pair.old.spell(row.old)) == sorted(pair.new.spell(row.new)):
+            return True
         # The wider pattern is that of tokenizer.json, which the old class may not have followed.
         return pair.is_widened and (
             bool(regex.search(r"[\p{M}\u200c\u200d]", row.text))
@@ -63,10 +67,10 @@ def same_encoding(pair: Pair) -> Iterator[Change]:
 
     differing = [row for row in pair.encodings if not pair.has_same_tokens(row)]
     if faults := [row for row in differing if not is_explained(row)]:
-        phrase = f"{_share(pair, faults)} encodes differently, without a new token"
+        phrase = f"{_share(pair.corpus, faults)} encodes differently, without a new token"
         yield Change(FAIL, phrase, _show_encodings(pair, faults))
     elif differing:
-        phrase = f"{_share(pair, differing)} encodes differently, as the change of tokens implies"
+        phrase = f"{_share(pair.corpus, differing)} encodes differently, as its vocabulary implies"
         yield Change(PASS, phrase, _show_encodings(pair, differing), is_consequence=True)
 
 
@@ -74,7 +78,9 @@ def same_decoding(pair: Pair) -> Iterator[Change]:
     """Find tokens that decode to other text, and text that a round trip now damages more."""
     old, new, new_ids = pair.old.auto, pair.new.auto, dict(pair.kept)
     faults: dict[str, tuple[Encodings, str]] = {}
-    for row in pair.encodings:
+    step = 1 + len(pair.corpus) // _MAX_DECODED_TEXTS
+    tried = pair.corpus[::step]
+    for row in (*tried, *pair.encodings[len(pair.corpus) :]):
         ids = [new_ids[token_id] for token_id in row.old if token_id in new_ids]
         for skips in (False, True):
             before = old.decode(row.old, skip_special_tokens=skips)
@@ -91,7 +97,7 @@ def same_decoding(pair: Pair) -> Iterator[Change]:
                 faults[row.text] = row, f"{quote(before[start:])} is now {quote(after[start:])}."
     if faults:
         rows, examples = zip(*faults.values(), strict=True)
-        yield Change(FAIL, f"{_share(pair, [*rows])} decodes differently", examples[0])
+        yield Change(FAIL, f"{_share(tried, [*rows])} decodes differently", examples[0])
 
 
 def same_settings(pair: Pair) -> Iterator[Change]:
@@ -165,8 +171,8 @@ def _tokens_were(count: int) -> str:
     return f"{pluralize(count, 'token')} {'was' if count == 1 else 'were'}"
 
 
-def _share(pair: Pair, rows: list[Encodings]) -> str:
-    texts, corpus = {row.text for row in rows}, pair.corpus
+def _share(corpus: list[Encodings], rows: list[Encodings]) -> str:
+    texts = {row.text for row in rows}
     if size := sum(len(row.text) for row in corpus if row.text in texts):
         return f"{format_percent(size / sum(len(row.text) for row in corpus))} of the text"
     return "some unusual text"

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pipelines.check.result import FAIL, WARN, Finding, passed, skipped
 from pipelines.check.subject import Subject, as_ids, quote
 from pipelines.check.text import describe_change
-from pipelines.models.base_model import read_model_config
 from pipelines.models.chat import find_markers, markers_after_reply, render_example
+from pipelines.models.files import read_model_config
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.loading.config import read_added_tokens

@@ -7,8 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipelines.models.files import MODEL_CONFIG_FILE, read_model_config, weight_files
 from pipelines.models.chat import render_example
+from pipelines.models.files import (
+    GENERATION_CONFIG_FILE,
+    MODEL_CONFIG_FILE,
+    read_model_config,
+    weight_files,
+)
 from tokenizer_training.analysis.varied_text import EXAMPLES
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.errors import UserError
@@ -23,7 +28,6 @@ if TYPE_CHECKING:
     from pipelines.models.inspecting import AutoLoaded, Embeddings
 
 _MAX_QUOTED_CHARACTERS = 40
-_GENERATION_CONFIG_FILE = "generation_config.json"
 
 
 @dataclass(frozen=True)
@@ -98,8 +102,8 @@ class Subject:
         """The files in which a model names its special ids, by their names."""
         if not self.model_config:
             return {}
-        generation = read_model_config(self.folder, _GENERATION_CONFIG_FILE)
-        return {MODEL_CONFIG_FILE: self.model_config, _GENERATION_CONFIG_FILE: generation}
+        generation = read_model_config(self.folder, GENERATION_CONFIG_FILE)
+        return {MODEL_CONFIG_FILE: self.model_config, GENERATION_CONFIG_FILE: generation}
 
     @cached_property
     def embeddings(self) -> "Embeddings | None":

@@ -17,8 +17,8 @@ _STYLES = {FAIL: "bold red", WARN: "bold yellow", PASS: "green", SKIPPED: "dim"}
 
 def print_check(result: CheckResult) -> None:
     """Print the summary, each problem in full from the worst, and a line for each other check."""
-    print_heading(result.name, describe_subject(result))
     print_line(summarize(result), "bold")
+    print_line(f"{result.name} is {describe_subject(result)}.", "dim")
     for finding in problems(result.findings):
         status = Text(finding.status, _STYLES[finding.status])
         grid = _new_grid(2)
@@ -42,11 +42,14 @@ def print_problems(findings: Sequence[Finding], folder: str) -> None:
 def describe_subject(result: CheckResult) -> str:
     """Say what was checked, and on what text."""
     text = f", on {format_bytes(result.corpus_bytes)} of {result.corpus}" if result.corpus else ""
-    return f"a {result.kind} with {pluralize(result.vocab_size, 'token')}{text}"
+    old = f", against {result.against}" if result.against else ""
+    return f"a {result.kind} with {pluralize(result.vocab_size, 'token')}{text}{old}"
 
 
 def summarize(result: CheckResult) -> str:
-    """Count the findings of each status, in a sentence."""
+    """Say what changed since an old one, or else count the findings of each status."""
+    if result.verdict:
+        return result.verdict
     counts = Counter(finding.status for finding in result.findings)
     found = [pluralize(counts[FAIL], "failure"), pluralize(counts[WARN], "warning")]
     skipped = f", and {counts[SKIPPED]} did not apply" if counts[SKIPPED] else ""
@@ -64,7 +67,12 @@ def _print_lines(findings: Sequence[Finding]) -> None:
     for finding in findings:
         label = "skip" if finding.status == SKIPPED else finding.status
         status = Text(label, _STYLES[finding.status])
-        grid.add_row(status, finding.check, Text(on_one_line(finding.message)))
+        message = (
+            f"{finding.message} {finding.example}".rstrip()
+            if finding.status == PASS
+            else finding.message
+        )
+        grid.add_row(status, finding.check, Text(on_one_line(message)))
     Console().print(grid)
 
 

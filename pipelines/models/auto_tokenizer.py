@@ -124,6 +124,8 @@ def _with_vocabulary(stored: dict[str, Any], new: dict[str, Any]) -> dict[str, A
     known = {token["content"] for token in stored["added_tokens"]}
     added = [token for token in new["added_tokens"] if token["content"] not in known]
     tokens = {key: new["model"][key] for key in ("vocab", "merges") if key in new["model"]}
+    if isinstance(pieces := stored["model"]["vocab"], list):  # Loading rounds Unigram's scores.
+        tokens["vocab"][: len(pieces)] = pieces
     return stored | {
         "added_tokens": stored["added_tokens"] + added,
         "model": stored["model"] | tokens,

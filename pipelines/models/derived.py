@@ -181,6 +181,7 @@ def _save_weights(model: Any, base: BaseModel, folder: Path) -> None:
     rows, shards = tables.count_rows(model.config), files.checkpoint_files(base.location)
     table_shapes = {(base.summary.embedding_rows, *rest) for rest in [(), (base.summary.width,)]}
     weight_map, total_size = dict[str, str](), 0
+    unwritten, unused_shapes = {tensor.data_ptr(): name for name, tensor in state.items()}, set()
     for number, shard in enumerate(shards, 1):
         is_safetensors = shard.suffix == ".safetensors"
         tensors = (
@@ -189,15 +190,24 @@ def _save_weights(model: Any, base: BaseModel, folder: Path) -> None:
         for name, stored in tensors.items():
             value = state.get(name, by_plain_name.get(plain(name)))
             if value is None:
+                unused_shapes.add(stored.shape)
                 new_rows = rows, base.tokenizer.vocab_size, base.new_pieces
                 value = tables.grow(stored, *new_rows) if stored.shape in table_shapes else stored
-            elif torch.equal(value := value.cpu(), stored.to(value.dtype)):
-                value = stored  # It may have been loaded with less precision than it has.
+            else:
+                unwritten.pop(value.data_ptr(), None)
+                if torch.equal(value := value.cpu(), stored.to(value.dtype)):
+                    value = stored  # It may have been loaded with less precision than it has.
             tensors[name] = value.to(stored.dtype, memory_format=torch.contiguous_format, copy=True)
         part = f"-{number:05}-of-{len(shards):05}" if shards[1:] else ""
         save_file(tensors, folder / (file := f"model{part}.safetensors"), {"format": "pt"})
         weight_map |= dict.fromkeys(tensors, file)
         total_size += sum(tensor.nbytes for tensor in tensors.values())
+    # Such a tensor was renamed in loading, so the checkpoint would keep its old value.
+    if lost := [name for name in unwritten.values() if state[name].shape in unused_shapes]:
+        raise UserError(
+            f"The checkpoint of {base.summary.name} has another name for {lost[0]}. Load it and "
+            "save it again with transformers, and give that folder."
+        )
     if shards[1:]:
         index = {"metadata": {"total_size": total_size}, "weight_map": weight_map}
         write_json(folder / "model.safetensors.index.json", index)

@@ -154,5 +154,6 @@ def _local_folder(location: str, patterns: list[str]) -> Path | None:
 
     quiet = nullcontext() if utils.are_progress_bars_disabled() else utils.disable_progress_bars()
     with explain_hub_errors(location, "model"), quiet:
-        wanted = [pattern.replace("**/", "") for pattern in patterns]
+        # The client warns if nothing matches, so it also gets files that every base has.
+        wanted = [CONFIG_FILE, MODEL_CONFIG_FILE, *(each.replace("**/", "") for each in patterns)]
         return Path(snapshot_download(location, allow_patterns=wanted))
