@@ -67,11 +67,8 @@ def _print_lines(findings: Sequence[Finding]) -> None:
     for finding in findings:
         label = "skip" if finding.status == SKIPPED else finding.status
         status = Text(label, _STYLES[finding.status])
-        message = (
-            f"{finding.message} {finding.example}".rstrip()
-            if finding.status == PASS
-            else finding.message
-        )
+        example = finding.example if finding.status == PASS else ""
+        message = f"{finding.message} {example}".rstrip()
         grid.add_row(status, finding.check, Text(on_one_line(message)))
     Console().print(grid)
 
