@@ -8,7 +8,7 @@ from typing import Unpack
 import msgspec
 
 from pipelines import keywords
-from pipelines.check.api import Subject, check_folder, verify_derived
+from pipelines.check.api import COMPARISONS, Subject, check_folder, verify_derived
 from pipelines.extend.assessing import assess
 from pipelines.extend.card import extension_card
 from pipelines.extend.inputs import (
@@ -132,6 +132,8 @@ def extend(
         with output.lock():
             if result := output.reuse(provenance, ExtendResult, extension_card):
                 progress(Note(f"{folder} is already extended."))
+                if not any(finding.check in COMPARISONS for finding in result.findings):
+                    progress(Note("It was never compared with its base. `check --against` does."))
             else:
                 result = _save(source, texts, requested, config, output, provenance)
             if source.base and result.awaits_measuring:
@@ -204,7 +206,7 @@ def _provenance(
     return Provenance(
         kind=kind,
         settings={
-            "tokenizer": source.tokenizer.fingerprint_with_config,
+            "tokenizer": source.key or source.tokenizer.fingerprint_with_config,
             "from": source.base and source.base.fingerprint,
             "general": texts.held_out[1].text.selection_fingerprint,
             "keep_pre_tokenizer": not source.may_widen or None,

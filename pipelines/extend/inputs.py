@@ -53,6 +53,8 @@ class Original:
     """The folder or Hub id from which `AutoTokenizer` loads it, if it has one."""
     base: BaseModel | None = None
     """Its model, if that is extended too."""
+    key: str | None = None
+    """The fingerprint of its files, if its class has changed `tokenizer` since they were read."""
     may_widen: bool = True
     """Whether the user lets its pre-tokenizer be widened to keep combining marks."""
 
@@ -142,7 +144,8 @@ def _with_class(tokenizer: HFTokenizer, location: str | None, files: str | None)
     if files and not (is_generic and tokenizer.folder and "added_tokens_decoder" not in config):
         from pipelines.models.auto_tokenizer import as_in_transformers
 
-        tokenizer = as_in_transformers(files, tokenizer, is_imposed=not tokenizer.folder)
+        loaded = as_in_transformers(files, tokenizer, is_imposed=not tokenizer.folder)
+        return Original(loaded, location, files, key=tokenizer.fingerprint_with_config)
     return Original(tokenizer, location, files)
 
 

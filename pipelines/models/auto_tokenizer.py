@@ -21,6 +21,8 @@ from tokenizer_training.loading.vocab_files import VOCAB_JSON, VOCAB_TXT
 from tokenizer_training.store.folders import temporary_folder, write_json
 from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
+_GENERIC_CLASS = "PreTrainedTokenizerFast"  # This name loads in transformers 4 as well as 5.
+
 
 def load_auto_tokenizer(location: str) -> Any:
     """Return what `AutoTokenizer` makes of a folder or a Hub id, if it is built on `tokenizers`."""
@@ -101,14 +103,15 @@ def save_derived_tokenizer(tokenizer: HFTokenizer, base: str | None, folder: Pat
         return
     files.copy_files(files.settings_files(base, with_model=False), folder)
     original, new = load_auto_tokenizer(base), json.loads(tokenizer.backend.to_str())
+    # A class that only config.json implies would be lost without the model.
+    config = {"tokenizer_class": _class_name(original)} | files.read_model_config(base, CONFIG_FILE)
+    content = _with_vocabulary(files.read_model_config(base, TOKENIZER_FILE) or new, new)
     if is_widened(original.backend_tokenizer, tokenizer.backend):
-        save_like_base(tokenizer, folder)  # The base's class would put its own pattern back.
-    else:
-        content = _with_vocabulary(files.read_model_config(base, TOKENIZER_FILE) or new, new)
-        (folder / TOKENIZER_FILE).write_text(json.dumps(content, ensure_ascii=False), "utf-8")
-        config = files.read_model_config(base, CONFIG_FILE)
-        # A class that only config.json implies would be lost without the model.
-        write_json(folder / CONFIG_FILE, {"tokenizer_class": _class_name(original)} | config)
+        # The base's class would put its own pattern back, so the files say all that it implied.
+        implied = {"model_input_names": original.model_input_names, **original.special_tokens_map}
+        config, content = implied | config | {"tokenizer_class": _GENERIC_CLASS}, new
+    (folder / TOKENIZER_FILE).write_text(json.dumps(content, ensure_ascii=False), "utf-8")
+    write_json(folder / CONFIG_FILE, config)
     roles = {"pad": tokenizer.roles.get("eos")} | tokenizer.roles  # Without a pad token, EOS pads.
     for role in ("eos", "pad"):
         if roles.get(role) not in (None, getattr(original, f"{role}_token")):
@@ -134,7 +137,7 @@ def _with_vocabulary(stored: dict[str, Any], new: dict[str, Any]) -> dict[str, A
 
 def _class_name(loaded: Any) -> str:
     is_generic = type(loaded) is transformers.PreTrainedTokenizerFast
-    return "PreTrainedTokenizerFast" if is_generic else type(loaded).__name__
+    return _GENERIC_CLASS if is_generic else type(loaded).__name__
 
 
 def _name_special_token(folder: Path, role: str, token: str, added: list[dict[str, Any]]) -> None:

@@ -1,6 +1,7 @@
 """List and check the files to upload. Only files with known names are read."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -112,7 +113,9 @@ def _locate_pushable(folder: Path) -> tuple[Path, Provenance]:
 
 def _known_files(folder: Path, provenance: Provenance) -> list[str]:
     templates = filter(CHAT_TEMPLATE_PATTERN.fullmatch, provenance.files)
-    of_base = {**settings_files(str(folder), with_model=True), **license_files(str(folder))}
+    of_base = settings_files(str(folder), with_model=True)
+    with suppress(UserError):  # A damaged card gets its own message.
+        of_base |= license_files(str(folder))
     carried = [name for name in (*of_base, *USUAL_NAMES) if name in provenance.files]
     names = [TOKENIZER_FILE, CONFIG_FILE, *templates, *carried, PROVENANCE_FILE]
     if _PUSHED_AS[provenance.kind] == "tokenizer":

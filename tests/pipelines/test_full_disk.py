@@ -17,6 +17,7 @@ FULL = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
 @needs_unix_signals
 @pytest.mark.parametrize("to", ["gguf", "tiktoken"])
+@pytest.mark.slow
 def test_export(tmp_path, to):
     out, model = tmp_path / "exports/file", Path(__file__).parents[1] / STORED_MODEL
     error = python(FULL + MAIN, "export", model, "--to", to, "--out", out).error

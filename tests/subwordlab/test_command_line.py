@@ -35,6 +35,7 @@ def test_tokenizer_commands_import_no_torch(rows, tmp_path):
     assert not {"torch", "transformers"} & (trained | compared)
 
 
+@pytest.mark.slow
 def test_a_run_is_offline_and_shows_no_library_warning(rows, tmp_path):
     modules, messages = imports_and_stderr(
         "run", rows, "--out", tmp_path, "--algorithm", "bpe", "--steps", 2

@@ -78,6 +78,7 @@ def test_workers_import_no_file_of_the_users_in_place_of_pythons(many_words, wri
     assert (outcome.status, "wrong module" in outcome.err) == (0, False)
 
 
+@pytest.mark.slow
 def test_a_worker_that_grows_keeps_its_place(monkeypatch):
     monkeypatch.setenv("LOKY_MAX_MEMORY_LEAK_SIZE", "-1e12")  # Any worker counts as grown.
 

@@ -54,11 +54,12 @@ def test_a_run_checks_what_it_makes_and_nothing_fails(small_run):
         assert subwordlab.check(folder).failures == []
 
 
-def test_extend_shows_the_warnings_of_what_it_makes(cli, rows, tmp_path):
-    base = INPUTS / "tokenizers/vocab-merges"
-    outcome = cli("extend", base, rows, "--add", 10, "--out", tmp_path / "out")
+def test_extend_shows_the_warnings_of_what_it_makes(cli, rows, write, tmp_path):
+    years = write("years.csv", "text\n" + "".join(f"{n} in 2024 or 1999\n" for n in range(300)))
+    options = "--add", 10, "--general", rows, "--out", tmp_path / "out"
+    outcome = cli("extend", "bytes", years, *options, "--keep-near-duplicates")
     for page in (outcome.out, (tmp_path / "out/report.html").read_text()):
-        assert "special_tokens" in page and "Checks" in page
+        assert "Numbers of four digits" in page and "Checks" in page
 
 
 @pytest.mark.parametrize(("unk_token", "failure"), [(None, "round_trip"), ("?", "unknown_tokens")])
@@ -69,6 +70,7 @@ def test_a_tokenizer_that_drops_or_rejects_most_text(tmp_path, unk_token, failur
     assert [finding.check for finding in subwordlab.check(tmp_path).failures] == [failure]
 
 
+@pytest.mark.slow
 def test_the_classic_style_only_warns_in_what_is_made_of_it(rows, tmp_path):
     base = train(tmp_path / "t", sentences(300, seed=1), style="classic")
     extended = subwordlab.extend(base, rows, add=5, out=tmp_path / "extended")

@@ -137,13 +137,14 @@ def test_a_change_of_class_says_what_is_lost(tmp_path):
     assert "That loses GPT2Tokenizer's" in finding("auto_tokenizer", folder).fix
 
 
+@pytest.mark.slow
 def test_a_pre_tokenizer_that_cuts_after_byte_level_is_described_truly(cli, tmp_path):
     assert "after turning it into bytes" in finding("portability", FALCON).message
     assert "cannot widen" in finding("combining_marks", FALCON).fix
     error = cli("export", FALCON, "--to", "gguf", "--out", tmp_path / "t.gguf").error
     assert "after turning it into bytes" in error
     out = cli("extend", FALCON, INPUTS / "hindi.txt", "--add", 20, "--out", tmp_path / "out").out
-    assert "combining_marks" in out and "widened" not in out
+    assert "fewer tokens" in out and "marks" not in out
 
 
 @pytest.mark.parametrize("algorithm", ["bpe", "unigram", "wordpiece"])

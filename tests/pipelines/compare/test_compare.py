@@ -6,6 +6,7 @@ import subwordlab
 from tests.support.texts import book, letters, modules, sentences
 
 
+@pytest.mark.slow
 def test_bytes_has_one_token_per_byte_on_each_domain():
     long = book(2000)
     result = subwordlab.compare({"short": ["你好", "abc"], "long": [long]}, tokenizers="bytes")
@@ -16,6 +17,7 @@ def test_bytes_has_one_token_per_byte_on_each_domain():
     assert result.results[0].characters_per_token == 5 / 9
 
 
+@pytest.mark.slow
 def test_cutting_a_document_into_passages_changes_no_count(small_run):
     long, folder = book(2000, seed=9), small_run / "tokenizers"
     counted = [result.tokens for result in subwordlab.compare([long], tokenizers=folder).results]
@@ -68,6 +70,7 @@ def test_the_table_fits_80_columns(cli, small_run, rows):
     assert max(map(len, out.splitlines())) <= 80
 
 
+@pytest.mark.slow
 def test_a_clear_lead_wins_and_equals_share_first_place(small_run, tmp_path):
     options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[600])
     subwordlab.train_tokenizers(modules(400), out=tmp_path, options=options)
@@ -104,6 +107,7 @@ def test_the_recommended_size_need_not_be_the_largest(cli, write, tmp_path):
     assert domain["recommendation"] in (tmp_path / "a.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_recommendation_says_when_it_would_change(tmp_path):
     docs = subwordlab.read("builtin:python-docs", reading=subwordlab.ReadOptions(max_bytes="600kB"))
     options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[512, 2048, 8192])

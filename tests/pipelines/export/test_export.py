@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 
+import gguf
 import pytest
 from tokenizers import AddedToken
 from tokenizers.processors import TemplateProcessing
@@ -10,7 +11,6 @@ from transformers import AutoTokenizer
 
 import subwordlab
 from pipelines.export import to_gguf
-from pipelines.gpt.exporting import ExportedGPT2
 from tests.pipelines.check.test_checks import TOKENIZER, edit, train
 from tests.support import bases
 from tests.support.commands import skip_or_fail
@@ -122,12 +122,12 @@ def test_a_model_continues_a_text_as_in_transformers(llama_cpp, cli, model, tmp_
 
 
 def test_wrong_weights_are_refused(llama_cpp, model, tmp_path, monkeypatch):
-    weights = ExportedGPT2.weights
+    add_tensor = gguf.GGUFWriter.add_tensor
 
-    def negated(self):
-        return ((n, -w if "ln_f.weight" in n else w) for n, w in weights(self))
+    def add_negated(writer, name, weight):
+        add_tensor(writer, name, -weight if name == "output_norm.weight" else weight)
 
-    monkeypatch.setattr(ExportedGPT2, "weights", negated)
+    monkeypatch.setattr(gguf.GGUFWriter, "add_tensor", add_negated)
     with pytest.raises(subwordlab.UserError, match="continues a text otherwise"):
         subwordlab.export(model, to="gguf", out=tmp_path / "m.gguf")
     assert list(tmp_path.iterdir()) == []
@@ -189,6 +189,7 @@ def test_another_architecture_is_told_what_its_converter_needs(cli, tmp_path):
     assert "convert_hf_to_gguf.py" in error and 'return "qwen2"' in error
 
 
+@pytest.mark.slow
 def test_an_extension_can_keep_the_pre_tokenizer_that_llama_cpp_knows(llama_cpp, tmp_path):
     base, out = bases.byte_level(), tmp_path / "t.gguf"
     for name, keep in (("widened", False), ("kept", True)):

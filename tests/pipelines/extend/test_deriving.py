@@ -63,6 +63,7 @@ def test_every_family_keeps_its_tensors_and_takes_new_tokens(
     ("architecture", "weights"),
     [(name, "lora") for name in [*families.CAUSAL][5:]] + [("MixtralForCausalLM", "all")],
 )
+@pytest.mark.slow
 def test_what_was_trained_is_what_is_saved(extend, unmeasured, tmp_path, architecture, weights):
     base = families.save_family(architecture, tmp_path / "base")
     result = extend(base, steps=2, weights=weights, kl_weight=0, context=16, batch_size=2)
@@ -202,6 +203,7 @@ def test_faults_of_the_base_are_not_shown_as_ours(extend, tmp_path):
     assert round_trip not in problems(result.findings)
 
 
+@pytest.mark.slow
 def test_stopping_the_measurements_loses_nothing(extend, monkeypatch, tmp_path):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -86,6 +86,7 @@ def test_spare_rows_are_used_before_the_matrix_grows(extend):
     ("family", "weights"),
     [("llama", "lora"), ("gpt2", "lora"), ("llama", "new-tokens"), ("gpt2", "all")],
 )
+@pytest.mark.slow
 def test_the_saved_model_is_the_one_that_was_trained(cli, extend, base_of, write, family, weights):
     validation = write("validation.csv", "text\n" + "\n".join(bases.greek(20, seed=3)))
     holding = subwordlab.HoldoutOptions(validation=str(validation))
@@ -119,6 +120,7 @@ def test_before_and_after_are_what_score_gives(cli, trained, base_of, greek, gen
         assert text.change_interval.low < change < text.change_interval.high
 
 
+@pytest.mark.slow
 def test_it_keeps_the_bases_settings_and_licence_and_other_commands_take_it(cli, trained, base_of):
     out, base = trained[0], base_of["qwen"]
     before, after = map(AutoTokenizer.from_pretrained, (base, out))
@@ -136,6 +138,7 @@ def test_it_keeps_the_bases_settings_and_licence_and_other_commands_take_it(cli,
     assert str(base.parent) not in pushed["card"] + (out / "provenance.json").read_text()
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights(
     cli, trained, base_of, greek, general, tmp_path, monkeypatch
 ):
@@ -245,6 +248,7 @@ def test_the_two_models_that_are_timed_share_all_but_their_embeddings(extend, mo
 
 
 @needs_unix_signals
+@pytest.mark.slow
 def test_sigterm_in_the_last_validation_stops_it_and_loses_no_step(
     cli, trained, base_of, greek, general, tmp_path, monkeypatch
 ):
@@ -330,6 +334,7 @@ def test_a_digit_rule_that_autotokenizer_drops_is_kept(hub_tokenizer, general):
     assert [entry for entry in result.useful_tokens if re.search(r"\d", entry.token)] == []
 
 
+@pytest.mark.slow
 def test_a_model_that_expects_bos_gets_it_in_every_window(extend, monkeypatch):
     first_ids, forward = set(), transformers.LlamaModel.forward
 

@@ -59,6 +59,7 @@ def test_without_rdkit_it_says_what_to_install(cli, model, monkeypatch):
     assert "[chemistry] extra" in outcome.err and "valid" not in outcome.err
 
 
+@pytest.mark.slow
 def test_a_run_on_molecules_reports_each_preset(tmp_path):
     options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[300], profile="smiles")
     model, budget = subwordlab.ModelOptions(size="nano"), subwordlab.Budget(steps=20)

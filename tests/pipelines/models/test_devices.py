@@ -37,10 +37,9 @@ def dtypes_on_a_gpu(monkeypatch):
     """Load models as on a GPU with bf16, and return the dtype that each one gets."""
     dtypes, load_weights = [], loading.load_weights
 
-    def load_and_record(*arguments):
-        model, unused = load_weights(*arguments)
-        dtypes.append(model.dtype)
-        return model, unused
+    def load_and_record(*arguments, **options):
+        dtypes.append((model := load_weights(*arguments, **options)).dtype)
+        return model
 
     for module in (loading, derived):
         monkeypatch.setattr(module, "inference_dtype", lambda: "auto")

@@ -57,6 +57,7 @@ def test_a_llama_trains_and_is_saved_in_several_files(rows, tmp_path):
 
 
 @pytest.mark.parametrize("stored_in", TEMPLATE_FILES)
+@pytest.mark.slow
 def test_the_chat_template_stays_with_the_model(small_run, rows, write, tmp_path, stored_in):
     source = shutil.copytree(small_run / "tokenizers/bpe-600", tmp_path / "source")
     for name, template in TEMPLATE_FILES[stored_in].items():

@@ -15,6 +15,7 @@ def test_every_token_is_scored_exactly_once(length, context, data):
     assert all(count < len(ids) <= context + 1 for ids, count in windows)
 
 
+@pytest.mark.slow
 def test_the_metric_loads_through_evaluate_without_the_network(tmp_path):
     code = """
 import evaluate, json, math

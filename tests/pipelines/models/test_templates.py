@@ -29,6 +29,7 @@ def test_memory_and_output_are_limited(write, runaway, cause):
         load_chat_format(write("a.jinja", runaway + CHATML.template))
 
 
+@pytest.mark.slow
 def test_one_endless_operation_is_stopped_from_a_thread_and_others_still_render(write):
     endless = write("endless.jinja", "{{ 9 ** (9 ** 9) }}")
     with ThreadPoolExecutor(2) as threads:

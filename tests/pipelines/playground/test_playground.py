@@ -223,6 +223,7 @@ def test_a_new_text_ends_the_tabs_running_stream(tmp_path):
     second.close()
 
 
+@pytest.mark.slow
 def test_a_tab_that_the_server_has_forgotten_leaves_no_traceback(tmp_path):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with serving(tmp_path, "-t", "bytes") as server:

@@ -19,6 +19,7 @@ def greek(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_our_own_model_goes_on_from_its_weights_and_remembers_its_text(
     cli, small_run, rows, greek, tmp_path
 ):
@@ -38,6 +39,7 @@ def test_our_own_model_goes_on_from_its_weights_and_remembers_its_text(
 
 
 @pytest.mark.parametrize("weights", ["all", "lora"])
+@pytest.mark.slow
 def test_the_kl_penalty_prevents_forgetting(small_run, greek, tmp_path, weights):
     def score(model):
         return subwordlab.score(model, sentences(100, 9)).results[0].bits_per_byte
@@ -66,6 +68,7 @@ def test_a_dry_run_times_the_model_and_the_same_corpus_needs_no_penalty(cli, sma
     assert "LoRA on each linear layer" in cli(*command).out
 
 
+@pytest.mark.slow
 def test_two_processes_match_one(cli, greek, tmp_path):
     base = bases.save_base("gpt2", tmp_path / "base")
     command = "pretrain", greek, "--from", base, "--steps", 10, "--weights", "lora"

@@ -23,6 +23,7 @@ def test_finished_model_is_kept_and_changed_settings_are_refused_by_name(pretrai
     assert "--steps (2 there, 3 now)" in pretrain("-t", "bytes", "--steps", 3).error
 
 
+@pytest.mark.slow
 def test_a_time_budget_is_resolved_once_and_can_be_repeated(
     cli, rows, pretrain, tmp_path, monkeypatch
 ):
@@ -69,6 +70,7 @@ def test_a_model_that_cannot_fit_is_refused_before_training(pretrain, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
+@pytest.mark.slow
 def test_a_short_run_encodes_only_a_sample(tmp_path, monkeypatch):
     monkeypatch.setenv("SUBWORDLAB_CACHE", str(tmp_path / "cache"))
     out = tmp_path / "model"
@@ -77,6 +79,7 @@ def test_a_short_run_encodes_only_a_sample(tmp_path, monkeypatch):
     assert ids.stat().st_size / 2 < 320_000
 
 
+@pytest.mark.slow
 def test_the_weights_that_validate_best_are_kept(tmp_path):
     rows, model = sentences(30), ModelOptions(size="nano", dropout=0, input_noise=0, weight_decay=0)
     result = subwordlab.pretrain(
@@ -105,6 +108,7 @@ def test_eos_is_learned(tmp_path):
 
 
 @pytest.mark.parametrize("rate", [50, 1e11])
+@pytest.mark.slow
 def test_divergence_stops_the_run_with_advice_that_can_be_followed(pretrain, rate):
     options = "-t", "bytes", "--steps", 20, "--size", "nano"
     message = pretrain(*options, "--adamw-learning-rate", rate, "--checkpoint-steps", 1).error

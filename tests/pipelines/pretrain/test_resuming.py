@@ -86,11 +86,13 @@ def interrupt(cli, command, monkeypatch):
 
 
 @needs_unix_signals
+@pytest.mark.slow
 def test_a_kill_during_a_save(command, finish):
     assert python(FAIL_AT_THE_THIRD_SAVE + MAIN, *command, FAILURE="kill").status == -signal.SIGKILL
     assert "Resuming from step 18 of 40" in finish()
 
 
+@pytest.mark.slow
 def test_a_full_disk(command, finish, tmp_path):
     message = python(FAIL_AT_THE_THIRD_SAVE + MAIN, *command, FAILURE="full disk").error
     assert f"{tmp_path / 'model'} is full (File too large)" in message
@@ -98,6 +100,7 @@ def test_a_full_disk(command, finish, tmp_path):
 
 
 @needs_unix_signals
+@pytest.mark.slow
 def test_ctrl_c_and_sigterm_lose_no_step(interrupt, finish, unbroken):
     assert unbroken[1].kept_step < 39
     for step, signal_number in ((1, signal.SIGINT), (14, signal.SIGTERM), (39, signal.SIGINT)):
@@ -106,6 +109,7 @@ def test_ctrl_c_and_sigterm_lose_no_step(interrupt, finish, unbroken):
 
 
 @needs_unix_signals
+@pytest.mark.slow
 def test_a_damaged_checkpoint_is_not_trusted(interrupt, finish, tmp_path):
     interrupt(5)
     os.truncate(tmp_path / "model/.work/checkpoint.safetensors", 200_000)
@@ -113,6 +117,7 @@ def test_a_damaged_checkpoint_is_not_trusted(interrupt, finish, tmp_path):
 
 
 @needs_unix_signals
+@pytest.mark.slow
 def test_changed_settings_are_refused_by_name_and_nothing_is_lost(
     cli, command, interrupt, finish, rows, tmp_path
 ):
@@ -130,6 +135,7 @@ def test_changed_settings_are_refused_by_name_and_nothing_is_lost(
     assert "Resuming from step 5" in finish()
 
 
+@pytest.mark.slow
 def test_a_share_of_an_epoch_resumes_on_the_same_sample(tmp_path, monkeypatch):
     def pretrain(out, progress=lambda event: None):
         subwordlab.pretrain(

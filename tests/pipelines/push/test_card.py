@@ -1,10 +1,12 @@
 """A push keeps what the user wrote in a card, here or on the Hub."""
 
+import pytest
 from huggingface_hub import ModelCard
 
 from tests.support.hub import Answer
 
 
+@pytest.mark.slow
 def test_a_card_edited_on_the_hub_is_not_replaced_unasked(hub, push, bpe, copy):
     other = copy / "tokenizers/unigram-600"
     push(bpe, "user/t")
@@ -20,6 +22,7 @@ def test_a_card_edited_on_the_hub_is_not_replaced_unasked(hub, push, bpe, copy):
     assert b"Mine" not in hub.repositories["user/t"]["README.md"]
 
 
+@pytest.mark.slow
 def test_a_licence_is_the_users_and_is_kept(hub, push, bpe):
     def licence():
         return ModelCard(hub.repositories["user/t"]["README.md"].decode()).data.license
@@ -31,6 +34,7 @@ def test_a_licence_is_the_users_and_is_kept(hub, push, bpe):
     assert (push(bpe, "user/t", "--license", "Apache-2.0").status, licence()) == (0, "apache-2.0")
 
 
+@pytest.mark.slow
 def test_a_card_edited_here_stays_the_users_there(hub, push, bpe, copy):
     front = "---\nlicense: other\nlicense_name: ours\n"
     (bpe / "README.md").write_text(front + (bpe / "README.md").read_text()[4:] + "Cite us.\n")

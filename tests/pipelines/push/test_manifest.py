@@ -65,6 +65,7 @@ def test_a_secret_in_a_known_file_stops_the_push(cli, bpe, name, is_path):
     assert ("a path of this machine" if is_path else "a Hub token") in message
 
 
+@pytest.mark.slow
 def test_the_report_goes_only_when_asked_for(hub, push, copy):
     assert "has no report.html" in push(copy, "user/m", "--with-report").error
     page = '<meta name="generator" content="subwordlab">'

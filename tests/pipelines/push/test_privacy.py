@@ -40,6 +40,7 @@ def leaks(files, *planted):
     return [(name, text) for name in files for text in planted if text.encode() in files[name]]
 
 
+@pytest.mark.slow
 def test_no_command_publishes_the_planted_strings(cli, write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(INPUTS / "tokenizers/vocab-txt", "lossy")

@@ -119,6 +119,7 @@ def test_pushing_again_changes_nothing(hub, push, small_run):
     assert ("has all of this already" in again.out, again.err, len(hub.commits)) == (True, "", 1)
 
 
+@pytest.mark.slow
 def test_run_pushes_its_model_and_its_report(hub, copy, rows):
     arguments = "run", rows, "--out", copy, "--vocab-size", 600, "--steps", 80, "--size", "nano"
     pushing = "--push-to", "m", "--with-report", "--json"

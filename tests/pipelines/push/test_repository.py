@@ -52,6 +52,7 @@ def test_another_model_is_neither_replaced_nor_broken(hub, push, small_run, fold
         ("user/my model", {}, "not a name"),
     ],
 )
+@pytest.mark.slow
 def test_refusals_come_at_once_and_before_training(
     hub, push, bpe, rows, tmp_path, name, environment, message
 ):

@@ -77,6 +77,7 @@ def test_flops_are_equal_with_the_output_layer_counted(ranked):
     )
 
 
+@pytest.mark.slow
 def test_budget_bytes_gives_equal_text(rank, bpe):
     first, second = rank(bpe, "bytes", steps=10, flags=("--budget", "bytes", "--json")).json[
         "results"
@@ -120,6 +121,7 @@ def test_the_terminal_and_the_files(cli, ranked, rows, bpe, tmp_path):
     assert str(rows.parent.parent) not in "".join(path.read_text() for path in out.rglob("*.json"))
 
 
+@pytest.mark.slow
 def test_an_earlier_budget_in_the_folder_is_a_second_opinion(rank, bpe):
     assert "--steps 8," in rank(bpe, "bytes", steps=2, seeds=2).json["verdict"]
     rank(bpe, "bytes", steps=1)  # One seed is no opinion.
@@ -130,6 +132,7 @@ def test_an_earlier_budget_in_the_folder_is_a_second_opinion(rank, bpe):
     assert rank(bpe, "bytes", flags=("--dropout", 0.5, "--json")).json["other_budgets"] == []
 
 
+@pytest.mark.slow
 def test_another_seed_shares_no_model(rank):
     runs = rank("bytes", seeds=2, flags=("--seed", 1, "--json")).json["results"][0]["runs"]
     assert [run["seed"] for run in runs] == [1000, 1001]
@@ -161,6 +164,7 @@ def test_text_that_a_tokenizer_has_seen_is_not_scored(cli, rank, rows, tmp_path)
     assert (result["split"], result["scored_bytes"]) == ("test", result["corpus"]["test_bytes"])
 
 
+@pytest.mark.slow
 def test_another_corpus_does_not_replace_a_ranking_without_overwrite(rank, write):
     rank("bytes")
     other = write("other.csv", "text\n" + "\n".join(sentences(200, seed=8)))
@@ -168,6 +172,7 @@ def test_another_corpus_does_not_replace_a_ranking_without_overwrite(rank, write
     assert rank("bytes", corpus=other, flags=("--overwrite",)).status == 0
 
 
+@pytest.mark.slow
 def test_finished_models_survive_an_interruption(rank, monkeypatch):
     run_trial, started_seeds = Trial.__call__, []
 

@@ -86,6 +86,7 @@ def test_a_result_shows_itself(small_run, rows, tmp_path, monkeypatch, name):
         assert variables["tokenizer"].decode(variables["tokenizer"].encode("Ka b")) == "Ka b"
 
 
+@pytest.mark.slow
 def test_a_moved_runs_report_still_loads_it_and_one_size_gets_no_curve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     one_size = lab.TokenizerOptions(vocab_size=[450])

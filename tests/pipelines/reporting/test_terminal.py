@@ -30,6 +30,7 @@ def test_the_console_escapes_nested_text_and_keeps_its_styles(capsys, monkeypatc
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no file there can have such a name")
+@pytest.mark.slow
 def test_no_command_prints_the_controls_of_a_name_a_label_or_a_token(cli, write, tmp_path):
     token, out = "<|\x1bc|>", tmp_path / f"out{CONTROLS}"
     rows = (f"{row} {SET_TITLE}" for row in sentences(200))

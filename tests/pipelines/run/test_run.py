@@ -88,6 +88,7 @@ def test_a_second_run_skips_every_stage(cli, copy, rows):
     assert "<svg" in (copy / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_new_budget_retrains_the_model_alone_and_only_on_request(cli, copy, rows):
     before = modification_times(copy / "tokenizers")
     (copy / "model/notes.txt").write_text("mine")
@@ -117,12 +118,14 @@ def test_a_mistyped_baseline_is_refused_before_any_training(cli, rows, tmp_path)
     assert not (tmp_path / "o").exists()
 
 
+@pytest.mark.slow
 def test_a_baseline_under_an_old_label_is_measured_anew(cli, copy, rows):
     arguments = "run", rows, "--out", copy, *SETTINGS, "--json", "--baseline"
     outputs = [cli(*arguments, f"b=spacy:{code}").json["comparison"] for code in ("en", "zh")]
     assert outputs[0]["results"][3]["tokens"] < outputs[1]["results"][3]["tokens"]
 
 
+@pytest.mark.slow
 def test_choose_by_rank_gives_each_tokenizer_three_seeds(cli, copy, rows):
     settings = "--vocab-size", 600, "--size", "nano", "--steps", 180, "--choose-by", "rank"
     arguments = "run", rows, "--out", copy, *settings, "--overwrite"
@@ -138,6 +141,7 @@ def test_choose_by_rank_gives_each_tokenizer_three_seeds(cli, copy, rows):
     assert "The same model on each tokenizer" in (copy / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_ranking_takes_its_share_of_a_time_budget(cli, rows, tmp_path):
     options = "--algorithm", "bpe,unigram", "--vocab-size", 400, "--minutes", 0.01
     more = "--choose-by", "rank", "--profile", "code", "--json"
@@ -150,6 +154,7 @@ def test_ranking_takes_its_share_of_a_time_budget(cli, rows, tmp_path):
     assert [stage["minutes"] for stage in settings] == pytest.approx([0.004, 0.006])
 
 
+@pytest.mark.slow
 def test_a_missing_model_is_trained_again_to_the_same_weights(cli, copy, rows):
     weights = (copy / "model/model.safetensors").read_bytes()
     (copy / "model/model.safetensors").unlink()
@@ -158,6 +163,7 @@ def test_a_missing_model_is_trained_again_to_the_same_weights(cli, copy, rows):
 
 
 @pytest.mark.parametrize("name", ["model/config.json", "tokenizers/bpe-600/tokenizer_config.json"])
+@pytest.mark.slow
 def test_a_file_that_the_user_edited_is_replaced_only_on_request(cli, copy, rows, name):
     original = (copy / name).read_text()
     (copy / name).write_text(original + " ")
@@ -168,6 +174,7 @@ def test_a_file_that_the_user_edited_is_replaced_only_on_request(cli, copy, rows
 
 
 @pytest.mark.parametrize("name", ["results.json", "report.html"])
+@pytest.mark.slow
 def test_edited_results_and_reports_are_replaced_only_on_request(cli, copy, rows, name):
     arguments = "run", rows, "--out", copy, *SETTINGS
     assert cli(*arguments).status == 0
@@ -206,6 +213,7 @@ def test_without_its_record_a_tokenizer_still_knows_its_training_corpus(cli, cop
     assert "has lost its" in outcome.err
 
 
+@pytest.mark.slow
 def test_custom_special_tokens_reach_the_model(cli, rows, tmp_path):
     from transformers import AutoTokenizer
 
@@ -224,6 +232,7 @@ def test_custom_special_tokens_reach_the_model(cli, rows, tmp_path):
     assert "<sep>" in AutoTokenizer.from_pretrained(tmp_path / "model").all_special_tokens
 
 
+@pytest.mark.slow
 def test_new_text_and_sizes_rebuild_everything_only_on_request(cli, copy, rows, write):
     edited, before = write("rows.csv", rows.read_text() + "One more row.\n"), contents(copy)
     assert "differs in the corpus" in cli("run", edited, "--out", copy, *SETTINGS).error
@@ -234,6 +243,7 @@ def test_new_text_and_sizes_rebuild_everything_only_on_request(cli, copy, rows, 
     assert [path.parent.name for path in copy.glob("tokenizers/*/tokenizer.json")] == ["bpe-500"]
 
 
+@pytest.mark.slow
 def test_default_corpus_and_a_time_budget(cli, tmp_path):
     options = "--minutes", 0.01, "--algorithm", "bpe", "--vocab-size", 512, "--json"
     result = (outcome := cli("run", "--out", tmp_path / "o", *options)).json
@@ -248,6 +258,7 @@ def test_a_short_story_is_enough(cli, corpora, tmp_path):
     assert result["score"]["results"][0]["bits_per_byte"] < 4
 
 
+@pytest.mark.slow
 def test_lossy_tokenizers_give_a_model_without_bits_per_byte(cli, rows, tmp_path):
     options = "--style", "classic", "--algorithm", "wordpiece", "--vocab-size", 300, "--steps", 2
     (score,) = cli("run", rows, "--out", tmp_path / "o", *options, "--json").json["score"][
@@ -257,6 +268,7 @@ def test_lossy_tokenizers_give_a_model_without_bits_per_byte(cli, rows, tmp_path
     assert "can lose text" in score["reason"]
 
 
+@pytest.mark.slow
 def test_faults_get_one_message_and_nothing_is_lost(cli, rows, write, tmp_path):
     out = tmp_path / "out"
     assert "absent.txt: no such file" in cli("run", tmp_path / "absent.txt", "--out", out).error
@@ -274,6 +286,7 @@ def test_faults_get_one_message_and_nothing_is_lost(cli, rows, write, tmp_path):
     assert thesis.read_text() == "years of work"
 
 
+@pytest.mark.slow
 def test_models_load_and_generate_without_any_of_our_code(small_run, rows, tmp_path):
     text, folders = "Kalo <|endoftext|> ## 你", [small_run / "model"]
     for tokenizer in small_run.glob("tokenizers/*-600"):
@@ -291,6 +304,7 @@ def test_models_load_and_generate_without_any_of_our_code(small_run, rows, tmp_p
         assert uses_cache
 
 
+@pytest.mark.slow
 def test_a_baseline_with_a_lower_bigram_score_is_named(small_run, rows, tmp_path):
     result = subwordlab.run(
         rows,

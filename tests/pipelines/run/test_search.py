@@ -95,6 +95,7 @@ def test_the_report_opens_with_three_sentences_and_a_chart(genome, tmp_path):
     assert all(part in first_screen for part in [*result.search.answer, "<svg", "within 1%"])
 
 
+@pytest.mark.slow
 def test_an_axis_that_is_given_is_not_searched(tmp_path):
     given = {"algorithm": "bpe,wordpiece,unigram", "vocab_size": [450, 500], "profile": "smiles"}
     result = run(texts.molecules(1500), tmp_path, 2, **given)
@@ -102,6 +103,7 @@ def test_an_axis_that_is_given_is_not_searched(tmp_path):
     assert len(result.tokenizers) == 6
 
 
+@pytest.mark.slow
 def test_molecules_also_get_atoms_and_the_chemistry_profile(tmp_path):
     result = run(texts.molecules(1500), tmp_path, 2, vocab_size=[450])
     assert "atom" in tried(result, "algorithm")
@@ -187,6 +189,7 @@ def test_choose_by_bigram_searches_nothing(cli, rows, tmp_path):
     assert [row["behind"] for row in result["search"]["candidates"]] == [None, 0]
 
 
+@pytest.mark.slow
 def test_a_default_that_the_ranking_excludes_still_gets_a_report(cli, tmp_path, write):
     words = " ".join(texts.letters("abcdefgh", 7, seed % 9000) for seed in range(20_000))
     options = "--algorithm", "bpe", "--vocab-size", "300,400,16000", "--choose-by", "rank"

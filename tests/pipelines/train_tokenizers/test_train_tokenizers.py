@@ -159,6 +159,7 @@ def test_faulty_option_is_named(train, options):
 
 
 @needs_unix_signals
+@pytest.mark.slow
 def test_ctrl_c_stops_the_trainers_and_leaves_no_folder(write, tmp_path):
     genome = write("genome.txt", letters("ACGT", 2_000_000))
     command = [sys.executable, "-c", MAIN, "train-tokenizers", genome, "--out", tmp_path / "out"]

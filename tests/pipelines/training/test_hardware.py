@@ -41,6 +41,7 @@ def test_a_command_stops_threads_from_spinning_unless_the_user_has_chosen(monkey
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this is about the CPU")
+@pytest.mark.slow
 def test_bf16_learns_what_float32_does_and_validates_in_float32(rows, tmp_path, monkeypatch):
     def pretrain(has_bf16):
         monkeypatch.setattr(hardware, "has_bf16_instructions", lambda: has_bf16)

@@ -45,6 +45,7 @@ def test_a_schedule_that_no_run_could_have_is_refused(text):
         Budget(steps=700, schedule=text)
 
 
+@pytest.mark.slow
 def test_a_replanned_run_resumes_on_time_and_its_plan_repeats_it(cli, rows, tmp_path, monkeypatch):
     clock, check = SimpleNamespace(now=0.0, interrupt_at=45), monitor.Monitor._check_loss
 

@@ -12,6 +12,7 @@ from tests.support.commands import needs_unix_signals
 pytestmark = needs_unix_signals
 
 
+@pytest.mark.slow
 def test_sigterm_stops_a_validation_which_resuming_makes_up(cli, rows, tmp_path, monkeypatch):
     command = "pretrain", rows, "-t", "bytes", "--size", "nano", "--steps", 4, "--json", "--out"
     unbroken = cli(*command, tmp_path / "unbroken").json

@@ -87,6 +87,7 @@ def test_the_logged_loss_is_the_cross_entropy(tmp_path, architecture, micro_batc
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", *ARCHITECTURES])
+@pytest.mark.slow
 def test_gradient_accumulation_changes_nothing_and_dropout_does(tmp_path, architecture):
     (trainer, whole), (_, accumulated), (_, without_dropout) = (
         train(new_model(architecture), replace(PLAN, dropout=dropout), tmp_path, micro_batches)

@@ -33,6 +33,7 @@ def read(hub, *arguments):
     return in_new_process("read", *arguments, **hub.environment)
 
 
+@pytest.mark.slow
 def test_configs_and_splits_and_values_that_stay_text(hub):
     hub.repositories["lab/rows"] = {
         "README.md": CARD,
@@ -45,6 +46,7 @@ def test_configs_and_splits_and_values_that_stay_text(hub):
     assert "CONFIG" in read(hub, "hf:lab/rows").error
 
 
+@pytest.mark.slow
 def test_stored_copy_follows_the_commit(hub):
     hub.repositories["lab/rows"] = {"data/train.parquet": parquet(["one"])}
     assert read(hub, "hf:lab/rows").documents == ["one"]
@@ -77,6 +79,7 @@ def test_unreachable_hub(hub):
     assert "HF_HUB_OFFLINE" in read(hub, "hf:lab/never-read").error
 
 
+@pytest.mark.slow
 def test_a_stored_data_set_is_read_offline_with_any_options(hub):
     hub.repositories["lab/stored"] = {"train.csv": b"text,label\n007,a\n"}
     assert read(hub, "hf:lab/stored").documents == ["007"]

@@ -58,6 +58,7 @@ def test_spread_draws_the_same_lines_of_translations(write):
     assert a == b and len(a) == 100 and a[-1] > "400"
 
 
+@pytest.mark.slow
 def test_the_cut_is_in_every_result_report_and_card(cli, write, tmp_path):
     corpus = write("rows.csv", "text\n" + "\n".join(sentences(1500)))
     out, flags = tmp_path / "run", (corpus, "--max-bytes", "30kB", "--json")

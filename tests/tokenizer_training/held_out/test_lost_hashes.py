@@ -78,6 +78,7 @@ def test_held_out_text_that_the_tokenizer_was_trained_on_is_not_cleared(tmp_path
 
 
 @pytest.mark.parametrize("holdout", [0.1, 0])
+@pytest.mark.slow
 def test_score_refuses_what_may_be_an_excerpt(cli, write, tmp_path, holdout):
     options = "-t", "bytes", "--out", (model := tmp_path / "model"), "--holdout", holdout, *TINY
     assert cli("pretrain", write("book.txt", BOOK), *options).status == 0
@@ -91,6 +92,7 @@ def test_score_refuses_what_may_be_an_excerpt(cli, write, tmp_path, holdout):
     assert "cannot be told" in cli("score", model, write("a.txt", BOOK), "--format", "lines").error
 
 
+@pytest.mark.slow
 def test_a_model_from_the_hub_is_scored_on_its_test_split(small_run, rows, hub, write):
     assert python(MAIN, "push", small_run, f"{USER}/name", **hub.environment).status == 0
     changed = write("renamed.csv", rows.read_text() + "One more row.\n")

@@ -99,6 +99,7 @@ def test_a_near_copy_without_spaces_is_recognised_in_another_corpus(tmp_path):
     assert texts_of(measured(second, trained(tmp_path, first[1:], holdout=0)).text) == second[:1]
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_was_validated_on_copies_of_records_resumes(cli, write, monkeypatch):
     def interrupt(monitor, now):
         if monitor.record.step == 3:
@@ -183,6 +184,7 @@ def test_stats_reports_the_share():
     assert copied.near_duplicate_share == pytest.approx(9 / 11, abs=0.01)
 
 
+@pytest.mark.slow
 def test_every_command_measures_the_same_clean_text(cli, write, tmp_path):
     unique, copies = half_copied(with_first_line, 2)
     corpus, out = write("tickets.json", json.dumps(unique + copies)), tmp_path / "run"
@@ -219,6 +221,7 @@ def test_an_excerpt_is_recognised_however_it_is_cut(tmp_path, convert):
     assert texts_of(measured(fresh, folder).text) == fresh
 
 
+@pytest.mark.slow
 def test_a_corpus_of_only_near_copies_is_not_scored_unless_asked(cli, write, tmp_path):
     corpus = write("a.json", json.dumps(half_copied(with_first_line, 2)[1]))
     for command in (["run"], ["rank", "-t", "bytes"]):
@@ -244,6 +247,7 @@ def test_a_validation_corpus_gets_the_check_that_score_applies(cli, write, tmp_p
     assert texts_of(split(corpus, validation=str(mixed)).validation) == [fresh]
 
 
+@pytest.mark.slow
 def test_the_bigram_is_not_scored_on_copies_of_what_it_was_fitted_on():
     unique, copies = half_copied(with_first_line)
     (domain,) = subwordlab.compare(unique + copies, tokenizers="bytes").domains

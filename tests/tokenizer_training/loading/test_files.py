@@ -129,6 +129,7 @@ def test_a_pretrained_model_keeps_the_ids(cli, tmp_path, kind):
     assert saved.eos_token == ("</s>" if kind == "spm" else "<|endoftext|>")
 
 
+@pytest.mark.slow
 def test_rank_keeps_the_lossless_ones(cli, rows, tmp_path):
     char = train_sentencepiece(tmp_path, model_type="char")
     options = "--size", "nano", "--steps", 1, "--seeds", 1, "--processes", 1, "--json"
@@ -255,6 +256,7 @@ def test_a_missing_library_names_the_install_command(cli, monkeypatch, library, 
     assert re.search(rf"-m pip install .*'{library}>=", cli("show", "a", "-t", path).error)
 
 
+@pytest.mark.slow
 def test_repositories_without_a_tokenizer_json(hub):
     for kind in KINDS:
         files = [SAMPLES / kind] if "." in kind else (SAMPLES / kind).iterdir()
@@ -272,6 +274,7 @@ def test_repositories_without_a_tokenizer_json(hub):
     assert "lab/none has no tokenizer.json, SentencePiece .model" in outcome.error
 
 
+@pytest.mark.slow
 def test_a_ranking_and_a_model_record_the_pattern_that_was_assumed(cli, rows, tmp_path):
     arguments = rows, "-t", RANKS, "--steps", 1
     assert cli("rank", *arguments, "--seeds", 1, "--out", tmp_path / "ranking").status == 0

@@ -99,6 +99,7 @@ def test_the_least_recently_used_is_evicted_unless_it_is_in_use(monkeypatch):
     assert held() == {"e"} and (large.folder / "e").exists()
 
 
+@pytest.mark.slow
 def test_clearing_spares_a_running_process_until_it_is_killed(cli, write, cache):
     code = (
         "import sys; from tokenizer_training.corpus.corpus import read_corpora\n"
@@ -119,6 +120,7 @@ def test_clearing_spares_a_running_process_until_it_is_killed(cli, write, cache)
     assert len([*cache.glob("processes/*/")]) == 1
 
 
+@pytest.mark.slow
 def test_cache_lists_its_sections_and_never_clears_a_file_of_the_users(cli, write, cache):
     mine = write("cache/corpora/novels/mine.txt", TEXT)
     read_corpora([mine])

@@ -67,6 +67,7 @@ def test_every_character_of_unicode_is_spelled(trained):
         ("text", "classic"),
     ],
 )
+@pytest.mark.slow
 def test_files_are_identical_across_runs_and_thread_counts(tmp_path, write, domain, style):
     corpus = write("c.jsonl", "\n".join(map(json.dumps, DOMAINS[domain]())))
     saved = []

@@ -56,6 +56,7 @@ def new_python(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("corpus", "options"), TRAININGS)
+@pytest.mark.slow
 def test_tokenizers_1_gives_the_same_ids_or_the_card_says_so(new_python, tmp_path, corpus, options):
     options = TokenizerOptions(vocab_size=560, **options)
     trained = subwordlab.train_tokenizers(corpus, out=tmp_path, options=options).tokenizers
