@@ -104,7 +104,7 @@ def _finding(entry: Comparison, changes: list[Change]) -> Finding:
         return Finding(check=name, status=PASS, message=entry.unchanged)
     worst, message = changes[0], join_names((change.phrase for change in changes), 5)
     # A file's name keeps its case.
-    is_word = message.split()[0] in ("it", "its", "the", "some", "weights")
+    is_word = message.split()[0] in ("it", "its", "the", "some")
     return Finding(
         check=name,
         status=worst.status,

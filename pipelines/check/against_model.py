@@ -21,7 +21,7 @@ _IGNORED_KEYS = "_*", "transformers_version", "*vocab_size*", "use_cache", "*dty
 # Saving again moves what these hold into other files, and the settings show whether it arrived.
 _MERGED_FILES = *EXTRA_CONFIG_FILES, "chat_template.*", files.GENERATION_CONFIG_FILE, "*.py"
 # Sums in another order differ by about this share of the largest output.
-_TOLERANCE = 1e-4
+_TOLERANCE, _HALF_PRECISION_TOLERANCE = 1e-4, 3e-2
 _SEARCHED_ROWS, _SAME_ROW_SIMILARITY = 256, 0.9
 
 
@@ -130,11 +130,12 @@ def same_outputs(pair: Pair) -> Iterator[Change]:
         pairs.append((old.vectors, new.vectors))
     tensors = [name for name, sums in old.sums.items() if not _is_close(sums, new.sums.get(name))]
     values = [*new.outputs, *new.embeddings, np.array([*new.sums.values()])]
+    agree = _agree(pairs, _TOLERANCE if pair.in_float32 else _HALF_PRECISION_TOLERANCE)
     if len(new.outputs) < len(old.outputs) or any(a.shape != b.shape for a, b in pairs):
         yield Change(FAIL, "its model no longer gives outputs of the same shape")
-    elif not all(np.isfinite(each).all() for each in values) and (tensors or not _agree(pairs)):
+    elif not all(np.isfinite(each).all() for each in values) and (tensors or not agree):
         yield Change(FAIL, "its weights or outputs are no longer finite")
-    elif not _agree(pairs):
+    elif not agree:
         error = max(float(np.abs(before - after).max()) for before, after in pairs)
         example = (
             f"On {pluralize(len(pair.model_texts), 'text')}, they differ by up to {error:.2g}."
@@ -145,7 +146,9 @@ def same_outputs(pair: Pair) -> Iterator[Change]:
             yield Change(FAIL, "its outputs differ on text whose tokens are the same", example)
     elif not pair.is_trained and (tensors or _has_other_rows(pair)):
         example = f"They include {join_names(tensors) or 'the embeddings'}."
-        yield Change(FAIL, "weights that the texts did not reach have changed", example)
+        yield Change(
+            FAIL, "some weights changed, though the outputs that were tried did not", example
+        )
     elif not pairs:
         yield Change(
             PASS,
@@ -169,13 +172,13 @@ def _comparable(pair: Pair, old: "Floats", new: "Floats") -> "tuple[Floats, Floa
 def _has_other_rows(pair: Pair) -> bool:
     old, new = (snapshot.embeddings for snapshot in pair.models or ())
     pairs = (_comparable(pair, before.T, after.T) for before, after in zip(old, new, strict=False))
-    return not _agree([*pairs])
+    return not _agree([*pairs], 0)
 
 
-def _agree(pairs: "list[tuple[Floats, Floats]]") -> bool:
+def _agree(pairs: "list[tuple[Floats, Floats]]", tolerance: float) -> bool:
     return all(
         old.shape == new.shape
-        and np.allclose(old, new, 0, _TOLERANCE * np.nan_to_num(np.abs(old)).max(), equal_nan=True)
+        and np.allclose(old, new, 0, tolerance * np.nan_to_num(np.abs(old)).max(), equal_nan=True)
         for old, new in pairs
     )
 

@@ -52,8 +52,11 @@ def same_ids(pair: Pair) -> Iterator[Change]:
 def same_encoding(pair: Pair) -> Iterator[Change]:
     """Find text whose tokens differ, although no added or removed token accounts for that."""
 
+    # What the post-processor puts around every text explains nothing.
+    added = pair.added - {*pair.new.spell(pair.new.encode([""])[0])}
+
     def is_explained(row: Encodings) -> bool:
-        if pair.added & {*pair.new.spell(row.new)} or pair.removed & {*pair.old.spell(row.old)}:
+        if added & {*pair.new.spell(row.new)} or pair.removed & {*pair.old.spell(row.old)}:
             return True
         # Unigram breaks a tie, as between - -- and -- -, by digits that saving may change.
         is_unigram = pair.old.subject.tokenizer.algorithm == "unigram"

@@ -152,6 +152,13 @@ class Pair:
         return same[:: 1 + len(same) // _MODEL_TEXTS]
 
     @cached_property
+    def in_float32(self) -> bool:
+        """Whether the models are run at full precision, and not at their own."""
+        from pipelines.models.snapshot import fits_in_float32
+
+        return fits_in_float32(str(self.old.subject.folder))
+
+    @cached_property
     def models(self) -> "tuple[Snapshot, Snapshot] | None":
         """What the two models do, if both are models and can be loaded."""
         if not (self.old.subject.is_model and self.new.subject.is_model):
@@ -162,7 +169,8 @@ class Pair:
         for name in ("old", "new"):
             rows = [getattr(row, name) for row in self.model_texts]
             try:
-                snapshots.append(take_snapshot(getattr(self, name).subject.folder, texts, rows))
+                folder = getattr(self, name).subject.folder
+                snapshots.append(take_snapshot(folder, texts, rows, self.in_float32))
             except UserError as error:
                 self.errors[name] = str(error)
                 return None

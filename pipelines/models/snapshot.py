@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 import transformers
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from pipelines.models.quiet import quiet_transformers
 from tokenizer_training.errors import UserError
 
 Floats = NDArray[np.float32]
+_FLOAT32_GROWTH = 3  # Half-precision weights double, and the embeddings are copied.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,10 +42,18 @@ class Snapshot:
     """What `SentenceTransformer` gives, if the folder is made for it and it is installed."""
 
 
+def fits_in_float32(location: str) -> bool:
+    """Return whether the memory has room for a model's weights at full precision."""
+    stored_bytes = sum(path.stat().st_size for path in files.checkpoint_files(location))
+    return _FLOAT32_GROWTH * stored_bytes < psutil.virtual_memory().available
+
+
 @explain_out_of_memory()
-def take_snapshot(location: str, texts: Sequence[str], rows: Sequence[list[int]]) -> Snapshot:
+def take_snapshot(
+    location: str, texts: Sequence[str], rows: Sequence[list[int]], in_float32: bool
+) -> Snapshot:
     """Load a model as its users would, and run it on the texts, whose ids are `rows`."""
-    model = loading.load_weights(location, torch.float32).eval()
+    model = loading.load_weights(location, torch.float32 if in_float32 else "auto").eval()
     found, outputs = tables.find_tables(model.config), []
     with suppress(loading.NeedsOtherInputError):
         outputs = [loading.run_on_text(model, ids).numpy() for ids in rows]

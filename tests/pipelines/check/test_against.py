@@ -9,7 +9,8 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import subwordlab as lab
-from tests.support import bases
+from pipelines.models import snapshot
+from tests.support import bases, families
 
 EMBEDDINGS, OUTPUTS = "model.embed_tokens.weight", "lm_head.weight"
 
@@ -133,6 +134,15 @@ def test_a_copy_that_was_saved_again_passes(cli, old, new):
         (f"same_{name}", "pass")
         for name in ("ids", "encoding", "decoding", "settings", "files", "outputs")
     ]
+
+
+def test_a_model_too_large_for_float32_is_compared_at_its_own_precision(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "fits_in_float32", lambda _: False)
+    old = families.save_family("LlamaForCausalLM", tmp_path / "old")
+    new = shutil.copytree(old, tmp_path / "new")
+    assert check(new, old).verdict == "compatible: nothing changed"
+    in_weights(lambda tensors: tensors["model.norm.weight"][0].mul_(1.01))(new)
+    assert "some weights changed" in check(new, old).verdict
 
 
 def test_strict_fails_a_command(cli, old, new):

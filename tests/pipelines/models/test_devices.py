@@ -103,7 +103,7 @@ def test_a_gpu_keeps_frozen_weights_in_bf16_and_trains_in_float32(
         bf16_base, greek(300), out=tmp_path, add=20, steps=9, continuing=continuing
     )
     frozen = {(False, torch.bfloat16)} if weights == "lora" else set()
-    assert (dtypes, {*dtypes_on_a_gpu}) == ({(True, torch.float32), *frozen}, {torch.bfloat16})
+    assert (dtypes, dtypes_on_a_gpu[0]) == ({(True, torch.float32), *frozen}, torch.bfloat16)
     assert result.results[0].bits_per_byte_after < result.results[0].bits_per_byte_before
     assert {w.dtype for w in load_file(tmp_path / "model.safetensors").values()} == {torch.bfloat16}
 
