@@ -146,9 +146,7 @@ def same_outputs(pair: Pair) -> Iterator[Change]:
             yield Change(FAIL, "its outputs differ on text whose tokens are the same", example)
     elif not pair.is_trained and (tensors or _has_other_rows(pair)):
         example = f"They include {join_names(tensors) or 'the embeddings'}."
-        yield Change(
-            FAIL, "some weights changed, though the outputs that were tried did not", example
-        )
+        yield Change(FAIL, "some weights changed, though the tried outputs did not", example)
     elif not pairs:
         yield Change(
             PASS,
