@@ -50,7 +50,6 @@ _SHARED_FLAGS: dict[str, Any] = {
             "builtin:python-docs or builtin:python-code. LABEL=CORPUS gives it a name.",
         ),
     ],
-    "tokenizer": Annotated[str | None, Parameter(alias="-t")],
     "tokenizers": Annotated[
         list[str],
         Parameter(
@@ -63,7 +62,6 @@ _SHARED_FLAGS: dict[str, Any] = {
     ],
     "baselines": Annotated[list[str], Parameter(name="--baseline")],
     "preset": list[str] | None,
-    "out": Path | None,
     "mix": Annotated[
         list[str] | None,
         Parameter(
@@ -170,7 +168,8 @@ def _flags(function: Function, omit: Collection[str]) -> Iterator[inspect.Parame
             text += f" Default: {default}."
         annotation = _SHARED_FLAGS.get(name) or _flag_type(parameter)
         if text and name not in ("corpora", "tokenizers", "mix", "overwrite"):
-            annotation = Annotated[annotation, Parameter(help=text)]
+            alias = "-t" if name == "tokenizer" else None
+            annotation = Annotated[annotation, Parameter(help=text, alias=alias)]
         is_positional = parameter.kind == parameter.POSITIONAL_OR_KEYWORD
         kind = parameter.POSITIONAL_ONLY if is_positional else parameter.kind
         # Cyclopts checks a default against the flag's type, though only typed flags are passed on.
@@ -193,7 +192,10 @@ def _flag_type(parameter: inspect.Parameter) -> Any:
     members = {*get_args(annotation)} or {annotation}
     if hasattr(annotation, "__metadata__") or members <= {bool, int, float, Path, NoneType}:
         return annotation
-    return list[str] if parameter.default == () else str | None
+    if parameter.default == ():
+        return list[str]
+    text = Path if parameter.name == "out" else str
+    return text | None if parameter.default is None else text
 
 
 def _helps(docstring: docstring_parser.Docstring, names: Collection[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ document them.
 import inspect
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from difflib import get_close_matches
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, get_args
@@ -38,7 +38,7 @@ class Splitting(Reading, total=False):
     """The fields of `ReadOptions` and `HoldoutOptions`."""
 
     holdout: float | None
-    validation: str | None
+    validation: str | os.PathLike[str] | None
     keep_near_duplicates: bool
 
 
@@ -76,7 +76,7 @@ class Hyperparameters(TypedDict, total=False):
 class NewModel(Hyperparameters, total=False):
     """The fields of `ModelOptions`."""
 
-    size: str
+    size: str | os.PathLike[str]
     layers: int | None
     heads: int | None
     width: int | None
@@ -185,7 +185,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        with errors_name_arguments(defaults):
+        with errors_name_arguments(defaults, [*args, *kwargs.values()]):
             gather_options(kwargs, groups)
             for name in kwargs.keys() - defaults:
                 close = get_close_matches(name, defaults, n=1)
@@ -211,6 +211,9 @@ def gather_options(kwargs: dict[str, Any], groups: dict[str, type[Options]]) -> 
     """Replace each keyword that is an option's field by an object that holds it."""
     for name, options_class in groups.items():
         given = {f.name: kwargs.pop(f.name) for f in fields(options_class) if f.name in kwargs}
+        options = kwargs.get(name)
+        if not isinstance(options, options_class | None):
+            expected = f"{options_class.__name__}, or leave it out and give its fields as keywords"
+            raise TypeError(f"{name}={options!r} is of the wrong type. Give a {expected}.")
         if given:
-            options = kwargs.get(name)
-            kwargs[name] = replace(options, **given) if options else options_class(**given)
+            kwargs[name] = options.with_changes(**given) if options else options_class(**given)

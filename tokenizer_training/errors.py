@@ -36,7 +36,7 @@ def require_one_of(option: str, value: str, choices: Collection[str]) -> None:
     """Raise unless `value` is among `choices`, and suggest the closest choice."""
     if value in choices:
         return
-    close = get_close_matches(value.lower(), choices, n=1)
+    close = get_close_matches(str(value).lower(), choices, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
     raise UserError(f"{option} must be one of {', '.join(choices)}, not {value!r}.{hint}")
 

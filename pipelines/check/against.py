@@ -76,6 +76,9 @@ def compare_subjects(
         message = "Its tokenizer does not load."
         finding = Finding(check="same_ids", status=FAIL, message=message, example=str(error))
         return [finding], "incompatible: its tokenizer does not load"
+    if "same_outputs" not in skip and not pair.models and "old" in pair.errors:
+        remedy = "To compare only the tokenizers, add --tokenizer-only."
+        raise UserError(f"{pair.errors['old']} So the models cannot be compared. {remedy}")
     findings, changes = [], []
     for entry in _TABLE:
         name = entry.function.__name__
@@ -94,7 +97,7 @@ def _why_not(name: str, pair: Pair) -> str | None:
     if name == "same_files" and not (pair.old.subject.folder and pair.new.subject.folder):
         return "This needs two folders."
     if name == "same_outputs" and not pair.models and "new" not in pair.errors:
-        return pair.errors.get("old", "This needs two models.")
+        return "This needs two models."
     return None
 
 

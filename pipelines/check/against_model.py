@@ -14,12 +14,12 @@ from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.loading.config import EXTRA_CONFIG_FILES
 
 if TYPE_CHECKING:
-    from pipelines.models.snapshot import Floats
+    from pipelines.models.snapshot import Floats, Snapshot
 
 # These say nothing about what a model does, or are compared in their own way.
 _IGNORED_KEYS = "_*", "transformers_version", "*vocab_size*", "use_cache", "*dtype"
 # Saving again moves what these hold into other files, and the settings show whether it arrived.
-_MERGED_FILES = *EXTRA_CONFIG_FILES, "chat_template.*", files.GENERATION_CONFIG_FILE, "*.py"
+_MERGED_FILES = *EXTRA_CONFIG_FILES, "chat_template.*", files.GENERATION_CONFIG_FILE
 # Sums in another order differ by about this share of the largest output.
 _TOLERANCE, _HALF_PRECISION_TOLERANCE = 1e-4, 3e-2
 _SEARCHED_ROWS, _SAME_ROW_SIMILARITY = 256, 0.9
@@ -67,16 +67,16 @@ def changed_model_settings(pair: Pair) -> Iterator[tuple[str, object, object, st
         return
     old, new = pair.models
     has_new_pad = pair.old.auto.pad_token != pair.new.auto.pad_token
-    for source in old.settings:
+    for source in (name for name in old.settings if name in new.settings):  # Or same_files fails.
         before = dict(_flatten(old.settings[source], pair.old))
-        after = dict(_flatten(new.settings.get(source, {}), pair.new))
+        after = dict(_flatten(new.settings[source], pair.new))
         # A configuration also keeps keys that its class never reads, and saving drops those.
         for key in (key for key in before if key in after or source != files.MODEL_CONFIG_FILE):
             is_new_pad = has_new_pad and after.get(key) == [pair.new.auto.pad_token]
             if before[key] != after.get(key) and not (is_new_pad and "pad_token_id" in key):
                 yield f"{key} in {source}", before[key], after.get(key), FAIL
     if names := [n for n, dtype in old.dtypes.items() if new.dtypes.get(n, dtype) != dtype]:
-        subject = f"the dtype of {pluralize(len(names), 'tensor')}"
+        subject = f"the dtype of {join_names(names, 1)}"
         yield subject, old.dtypes[names[0]], new.dtypes[names[0]], WARN
 
 
@@ -101,6 +101,11 @@ def same_files(pair: Pair) -> Iterator[Change]:
     has_config = bool(files.find_file(new.folder, files.MODEL_CONFIG_FILE))
     if old.is_model and has_config and not new.is_model:
         yield Change(FAIL, "its weights are missing")
+    elif old.is_model and not has_config:
+        if files.checkpoint_files(new.folder):
+            yield Change(FAIL, f"{files.MODEL_CONFIG_FILE} went missing")
+        else:
+            yield Change(WARN, "the new one has no model, so only the tokenizers were compared")
     before, after = (
         files.settings_files(folder, with_model=old.is_model and has_config)
         for folder in (old.folder, new.folder)
@@ -111,7 +116,8 @@ def same_files(pair: Pair) -> Iterator[Change]:
         if "processor_config.json" in after
         else _MERGED_FILES
     )
-    lost = [name for name in before if name not in after]
+    code = files.code_files(new.folder, with_model=has_config)  # Saving may drop the need for it.
+    lost = [n for n in before if n not in after and (n in code or not n.endswith(".py"))]
     if needed := [name for name in lost if not any(fnmatch(name, each) for each in merged)]:
         yield Change(FAIL, f"{join_names(needed)} went missing")
     if licenses := files.license_files(old.folder).keys() - files.license_files(new.folder).keys():
@@ -129,11 +135,10 @@ def same_outputs(pair: Pair) -> Iterator[Change]:
     if old.vectors is not None and new.vectors is not None:
         pairs.append((old.vectors, new.vectors))
     tensors = [name for name, sums in old.sums.items() if not _is_close(sums, new.sums.get(name))]
-    values = [*new.outputs, *new.embeddings, np.array([*new.sums.values()])]
     agree = _agree(pairs, _TOLERANCE if pair.in_float32 else _HALF_PRECISION_TOLERANCE)
     if len(new.outputs) < len(old.outputs) or any(a.shape != b.shape for a, b in pairs):
         yield Change(FAIL, "its model no longer gives outputs of the same shape")
-    elif not all(np.isfinite(each).all() for each in values) and (tensors or not agree):
+    elif _is_finite(old) and not _is_finite(new):
         yield Change(FAIL, "its weights or outputs are no longer finite")
     elif not agree:
         error = max(float(np.abs(before - after).max()) for before, after in pairs)
@@ -153,6 +158,11 @@ def same_outputs(pair: Pair) -> Iterator[Change]:
             "its weights are the same, but it cannot be run on text alone",
             is_consequence=True,
         )
+
+
+def _is_finite(model: "Snapshot") -> bool:
+    values = *model.outputs, *model.embeddings, np.array([*model.sums.values()])
+    return all(np.isfinite(each).all() for each in values)
 
 
 def _comparable(pair: Pair, old: "Floats", new: "Floats") -> "tuple[Floats, Floats]":

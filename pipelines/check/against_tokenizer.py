@@ -12,6 +12,7 @@ from pipelines.check.pair import Change, Encodings, Pair, Side
 from pipelines.check.result import FAIL, PASS, WARN
 from pipelines.check.subject import quote
 from pipelines.models.auto_tokenizer import has_own_methods
+from pipelines.models.files import read_model_config
 from pipelines.reporting.text import format_percent
 from tokenizer_training.formatting import join_names, pluralize
 
@@ -115,10 +116,21 @@ def same_settings(pair: Pair) -> Iterator[Change]:
             yield Change(PASS, f"it now names {after} as its EOS token")
         elif name == "pre_tokenizer" and pair.is_widened:
             yield Change(PASS, "its pattern now keeps letters with their combining marks")
+        elif name == "model_max_length" and after == _embedding_limit(pair.old):
+            continue  # sentence-transformers saves its own limit there.
         elif not (name in _STEPS and pair.is_widened):
             yield changed(WARN if name in _STEPS else FAIL, f"its {name}", before, after)
+    had = pair.old.subject.tokenizer.saved_settings
+    for name, value in pair.new.subject.tokenizer.saved_settings.items():
+        if value != had.get(name):
+            status = FAIL if name == "dropout" else WARN
+            yield changed(status, f"the {name} in tokenizer.json", had.get(name), value)
     for subject, before, after, status in changed_model_settings(pair):
         yield changed(status, subject, before, after)
+
+
+def _embedding_limit(side: Side) -> object:
+    return read_model_config(side.subject.folder, "sentence_bert_config.json").get("max_seq_length")
 
 
 def changed(status: str, subject: str, before: object, after: object) -> Change:

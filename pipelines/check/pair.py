@@ -43,11 +43,13 @@ class Side:
     @classmethod
     def load(cls, subject: Subject) -> "Side":
         """Load a subject. A single file or an object is first saved as a folder."""
-        if subject.folder:
-            return cls(subject, load_auto_tokenizer(subject.folder))
         with temporary_folder() as folder:
-            save_like_base(subject.tokenizer, folder)
-            return cls(subject, load_auto_tokenizer(str(folder)))
+            if not subject.folder:
+                save_like_base(subject.tokenizer, folder)
+            auto = load_auto_tokenizer(subject.folder or str(folder))
+        if getattr(model := auto.backend_tokenizer.model, "dropout", None):
+            model.dropout = None  # No two encodings would agree.
+        return cls(subject, auto)
 
     @cached_property
     def ids(self) -> dict[str, int]:

@@ -53,6 +53,7 @@ def next_token(call: cli.Call, *, force: str | None = None, force_id: int | None
     """
     if force is not None and force_id is not None:
         raise UserError("Give --force or --force-id, not both.")
+    call.kwargs["preset"] = call.kwargs.get("preset") or None
     call.kwargs["force"] = force_id if force is None else force
     call.run()
 

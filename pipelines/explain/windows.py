@@ -36,7 +36,7 @@ def explain_windows(
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        tokenizer: A tokenizer's folder or file, a Hub id, `bytes`, or in Python its object.
+        tokenizer: A tokenizer's folder or file, a Hub id, or `bytes`.
         length: The number of tokens per window.
         stride: The number of tokens between the starts of two windows. The default is `length`.
         batch_size: The number of windows.

@@ -54,9 +54,11 @@ def generate(
 ) -> GenerateResult:
     """Continue each prompt with each preset, and return the samples and a summary per preset.
 
+    For several prompts, give a list.
+
     Args:
         model: The folder of a model or a run, or a Hub id.
-        prompt: The text to continue, or in Python several. An empty one starts a new document.
+        prompt: The text to continue. An empty one starts a new document.
         chat: Send each prompt as a user's turn, in the model's chat template.
         allow_special: Turn text in a prompt that spells a special token into that token.
         preset: One or more of `precise`, `balanced`, `creative` and JSON files, to compare.

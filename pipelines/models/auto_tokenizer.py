@@ -104,7 +104,9 @@ def save_derived_tokenizer(tokenizer: HFTokenizer, base: str | None, folder: Pat
     files.copy_files(files.settings_files(base, with_model=False), folder)
     original, new = load_auto_tokenizer(base), json.loads(tokenizer.backend.to_str())
     # A class that only config.json implies would be lost without the model.
-    config = {"tokenizer_class": _class_name(original)} | files.read_model_config(base, CONFIG_FILE)
+    config = {"tokenizer_class": _class_name(original)} | files.read_model_config(
+        str(folder), CONFIG_FILE
+    )
     content = _with_vocabulary(files.read_model_config(base, TOKENIZER_FILE) or new, new)
     if is_widened(original.backend_tokenizer, tokenizer.backend):
         # The base's class would put its own pattern back, so the files say all that it implied.

@@ -53,6 +53,9 @@ def inspect_base(location: str, tokenizer: HFTokenizer) -> BaseModel:
     )
     # Gemma 3n takes the ids past an offset for audio, and Mllama has rows past its vocabulary.
     has_other_ids = "vocab_offset" in config.to_json_string(use_diff=False)
+    # A sparse encoder's vector has a place for each id, so new tokens would move every score.
+    kind = files.read_model_config(location, files.EMBEDDING_CONFIG_FILE).get("model_type")
+    has_other_ids = has_other_ids or kind == "SparseEncoder"
     return BaseModel(
         location=location,
         summary=summary,

@@ -12,6 +12,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from tokenizer_training.errors import UserError, explain_hub_errors
@@ -19,20 +20,25 @@ from tokenizer_training.loading.config import EXTRA_CONFIG_FILES
 from tokenizer_training.loading.files import USUAL_NAMES
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.store.fingerprints import CARD_FILE
+from tokenizer_training.store.folders import write_json
 from tokenizer_training.training.saving import CHAT_TEMPLATE_FILE, CONFIG_FILE
 
 MODEL_CONFIG_FILE, GENERATION_CONFIG_FILE = "config.json", "generation_config.json"
+EMBEDDING_CONFIG_FILE = "config_sentence_transformers.json"
 MODULES_FILE, ADAPTER_FILE = "modules.json", "adapter_config.json"
 PROCESSOR_FILES = "*processor_config.json"
 LICENSE_KEYS = {"license", "license_name", "license_link"}
-_LICENSE_FILES = "LICEN[CS]E*", "Licen[cs]e*", "NOTICE*", "Notice*", "COPYING*", "USE_POLICY*"
+_LICENSE_FILES = (
+    *("*LICEN[CS]E*", "[Ll]icen[cs]e", "[Ll]icen[cs]e.txt", "[Ll]icen[cs]e.md"),
+    *("NOTICE*", "Notice", "Notice.txt", "COPYING*", "USE_POLICY*"),
+)
 _TOKENIZER_FILES = (
     *(CONFIG_FILE, *EXTRA_CONFIG_FILES, "normalizer.json"),
     *(CHAT_TEMPLATE_FILE, "additional_chat_templates/*.jinja"),
 )
 _MODEL_FILES = (
     *(MODEL_CONFIG_FILE, f"*{GENERATION_CONFIG_FILE}", PROCESSOR_FILES, "chat_template.json"),
-    *(MODULES_FILE, "sentence_*_config.json", "config_sentence_transformers.json"),
+    *(MODULES_FILE, "sentence_*_config.json", EMBEDDING_CONFIG_FILE),
 )
 
 
@@ -108,21 +114,35 @@ def license_files(location: str | None) -> dict[str, Path]:
 def settings_files(location: str, *, with_model: bool) -> dict[str, Path]:
     """Return the files that loaders need, apart from the vocabulary and the main weights."""
     patterns = [*_TOKENIZER_FILES, *(_MODEL_FILES if with_model else ())]
-    for name in (CONFIG_FILE, MODEL_CONFIG_FILE) if with_model else (CONFIG_FILE,):
-        classes = str(read_model_config(location, name).get("auto_map", ""))
-        patterns += [f"{module}.py" for module in re.findall(r"'(\w+)\.\w+'", classes)]
     if with_model:
         patterns += [f"{path}/**/*" for path in module_folders(location)]
-    return match_files(location, patterns)
+    return match_files(location, [*patterns, *code_files(location, with_model=with_model)])
+
+
+def code_files(location: str, *, with_model: bool) -> list[str]:
+    """List the Python files that the settings name, and those that these import."""
+    configs = (CONFIG_FILE, MODEL_CONFIG_FILE) if with_model else (CONFIG_FILE,)
+    classes = [read_model_config(location, name).get("auto_map") for name in configs]
+    classes += [module.get("type") for module in _modules(location)] if with_model else []
+    modules = [*dict.fromkeys(re.findall(r"'(\w+)\.\w+'", str(classes)))]
+    for module in modules:  # The list grows as their imports are found.
+        if path := find_file(location, f"{module}.py"):
+            imported = re.findall(rb"(?m)^\s*from \.(?: import )?(\w+)", path.read_bytes())
+            modules += {name.decode() for name in imported} - {*modules}
+    return [f"{module}.py" for module in modules]
 
 
 def module_folders(location: str) -> list[str]:
     """Return the folders of a sentence-transformers model's pooling and other modules."""
+    return [module["path"] for module in _modules(location) if module.get("path")]
+
+
+def _modules(location: str) -> list[dict[str, Any]]:
     if (path := find_file(location, MODULES_FILE)) is None:
         return []
     try:
-        return [module["path"] for module in json.loads(path.read_bytes()) if module["path"]]
-    except (ValueError, KeyError, TypeError):
+        return msgspec.json.decode(path.read_bytes(), type=list[dict[str, Any]])
+    except msgspec.DecodeError:
         raise UserError(f"The {MODULES_FILE} of {location} is damaged. Fix it.") from None
 
 
@@ -137,10 +157,22 @@ def match_files(location: str | None, patterns: Iterable[str]) -> dict[str, Path
 
 
 def copy_files(files: dict[str, Path], folder: Path) -> None:
-    """Copy files into a folder, under their names."""
+    """Copy files into a folder, without the local paths that older configurations record."""
     for name, path in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / name)
+        if name.endswith("config.json"):
+            stored = read_model_config(str(folder), name)
+            if (config := _without_paths(stored)) != stored:
+                write_json(folder / name, config)
+
+
+def _without_paths(config: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_paths(value) if isinstance(value, dict) else value
+        for key, value in config.items()
+        if not (key.endswith(("name_or_path", "_file")) and re.search(r"[/\\]", str(value)))
+    }
 
 
 def _local_folder(location: str, patterns: list[str]) -> Path | None:

@@ -42,8 +42,7 @@ _CAUSAL_ENDINGS = "CausalLM", "LMHeadModel", "ConditionalGeneration"
 def load_model(location: str, dtype: Any = None) -> PreTrainedModel:
     """Load a model from a folder or the Hub, and refuse one whose scores would be wrong."""
     model = load_weights(location, dtype or inference_dtype(), as_causal=True)
-    is_decoder = getattr(model.config, "is_decoder", True)
-    if not is_decoder and not model.config.architectures[0].endswith(("CausalLM", "LMHeadModel")):
+    if _sees_ahead(model.config):
         raise UserError(
             f"{location} is not a causal language model: it sees the tokens that it should predict."
         )
@@ -64,7 +63,18 @@ def is_causal(config: Any) -> bool:
     """Return whether a model predicts each token from those before it, with or without images."""
     (architecture, *_), kind = config.architectures or ["CausalLM"], type(config)
     has_head = kind in MODEL_FOR_CAUSAL_LM_MAPPING or kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-    return has_head and not config.is_encoder_decoder and architecture.endswith(_CAUSAL_ENDINGS)
+    is_decoder = not (config.is_encoder_decoder or _sees_ahead(config))
+    return has_head and is_decoder and architecture.endswith(_CAUSAL_ENDINGS)
+
+
+def _sees_ahead(config: Any) -> bool:
+    """BERT and XLNet have classes that predict the next token, though they attend both ways."""
+    (architecture, *_), is_decoder = (
+        config.architectures or [""],
+        getattr(config, "is_decoder", True),
+    )
+    is_encoder = not is_decoder and not architecture.endswith(("CausalLM", "LMHeadModel"))
+    return is_encoder or getattr(config, "attn_type", None) == "bi"
 
 
 def model_class(config: Any) -> Any:
@@ -100,12 +110,30 @@ def load_weights(location: str, dtype: Any, *, as_causal: bool = False) -> Any:
             output_loading_info=True,
             ignore_mismatched_sizes=True,
         )
-    if missing := sorted([*info["missing_keys"], *(key[0] for key in info["mismatched_keys"])]):
+    missing = {*info["missing_keys"]}
+    if not (as_causal or is_causal(config)):
+        missing -= _fill_absent_head(model, missing)
+    if random := sorted([*missing, *(key[0] for key in info["mismatched_keys"])]):
         raise UserError(
             f"The weights of {location} do not fit {kind} of its config.json: "
-            f"{join_names(missing, 2)} would be random."
+            f"{join_names(random, 2)} would be random."
         )
     return model
+
+
+@torch.no_grad()
+def _fill_absent_head(model: Any, missing: set[str]) -> set[str]:
+    """Give a head or a pooler that the checkpoint lacks fixed values, and return its tensors.
+
+    Embedding models often name a class with a head that they do not ship. None is ever saved.
+    """
+    is_bare, prefix = model.base_model is model, f"{model.base_model_prefix}."
+    absent = {
+        name for name in missing if "pooler" in name or not (is_bare or name.startswith(prefix))
+    }
+    for tensor in map(model.state_dict().__getitem__, absent):
+        tensor.copy_(torch.arange(tensor.numel()).sin().view_as(tensor) / 10)
+    return absent
 
 
 class NeedsOtherInputError(Exception):
@@ -126,12 +154,12 @@ def run_on_text(model: Any, ids: list[int]) -> torch.Tensor:
             inputs = {"encoder_outputs": BaseModelOutput(last_hidden_state=states)}
         inputs["decoder_input_ids"] = row
     try:
-        with quiet_transformers():
+        with quiet_transformers(), explain_out_of_memory():
             if hasattr(model, "get_text_features"):
                 output: torch.Tensor = model.get_text_features(**inputs).pooler_output
             else:
                 output = model(**inputs)[0]
-    except (ValueError, TypeError, AttributeError, IndexError) as error:
+    except (ValueError, TypeError, AttributeError, IndexError, RuntimeError) as error:
         raise NeedsOtherInputError(str(error)) from None
     return output.float().cpu()
 
@@ -208,6 +236,5 @@ def generation_config(
 
 def context_length(model: PreTrainedModel) -> int:
     """Return the most tokens that a model takes, or 1,024 for a recurrent one with no limit."""
-    return int(
-        getattr(model.config.get_text_config(decoder=True), "max_position_embeddings", None) or 1024
-    )
+    length = getattr(model.config.get_text_config(decoder=True), "max_position_embeddings", None)
+    return int(length) if length and length > 0 else 1024

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from safetensors import safe_open
 from pipelines.models import files, loading, tables
 from pipelines.models.device import explain_out_of_memory
 from pipelines.models.quiet import quiet_transformers
-from tokenizer_training.errors import UserError
 
 Floats = NDArray[np.float32]
 _FLOAT32_GROWTH = 3  # Half-precision weights double, and the embeddings are copied.
@@ -33,7 +31,7 @@ class Snapshot:
     sums: dict[str, tuple[float, float]]
     """Two checksums of each other tensor, since some, such as a vision tower's, see no text."""
     dtypes: dict[str, str]
-    """The dtype of each tensor of the checkpoint."""
+    """The dtype of each tensor of the checkpoint, and the one that `config.json` loads it in."""
     settings: dict[str, dict[str, Any]]
     """What was loaded from each of its configuration files."""
     outputs: list[Floats]
@@ -81,7 +79,9 @@ def _checksums(tensor: torch.Tensor) -> tuple[float, float]:
 
 
 def _stored_dtypes(location: str) -> dict[str, str]:
-    dtypes: dict[str, str] = {}
+    config = files.read_model_config(location)
+    named = config.get("dtype") or config.get("torch_dtype")
+    dtypes = {files.MODEL_CONFIG_FILE: named} if named else {}
     for path in files.checkpoint_files(location):
         if path.suffix == ".safetensors":
             with safe_open(path, "pt") as file:
@@ -104,18 +104,22 @@ def _processor_settings(location: str) -> dict[str, dict[str, Any]]:
 
 
 def _sentence_transformer(location: str, texts: Sequence[str]) -> tuple[dict[str, Any], Any]:
-    if not find_spec("sentence_transformers"):
-        patterns = ["sentence_*.json", *(f"{f}/*.json" for f in files.module_folders(location))]
-        found = files.match_files(location, [files.MODULES_FILE, *patterns])
-        return {name: json.loads(path.read_bytes()) for name, path in found.items()}, None
-    from sentence_transformers import SentenceTransformer
+    """Return the modules' settings and the vectors or, if it cannot be loaded, its files."""
+    kind = files.read_model_config(location, files.EMBEDDING_CONFIG_FILE).get("model_type")
+    # Its library may be missing, or its modules may be code of their own, which is never run.
+    with suppress(Exception), quiet_transformers(), warnings.catch_warnings(action="ignore"):
+        import sentence_transformers
 
-    try:
-        with quiet_transformers(), warnings.catch_warnings(action="ignore"):
-            model = SentenceTransformer(location, device="cpu")
+        kind = kind if kind in ("CrossEncoder", "SparseEncoder") else "SentenceTransformer"
+        model = getattr(sentence_transformers, kind)(location, device="cpu")
+        if kind == "CrossEncoder":
+            vectors = model.predict([(text, text) for text in texts], show_progress_bar=False)
+        else:
             vectors = model.encode(list(texts), show_progress_bar=False)
-    except Exception as error:  # Each module raises in its own way.
-        raise UserError(f"SentenceTransformer cannot load {location}: {error}") from None
-    names = "max_seq_length", "prompts", "default_prompt_name", "similarity_fn_name"
-    modules = [type(module).__name__ for module in model]
-    return {"modules": modules, **{name: getattr(model, name) for name in names}}, vectors
+        names = "max_seq_length", "prompts", "default_prompt_name", "similarity_fn_name"
+        settings = {name: getattr(model, name, None) for name in names}
+        dense = vectors.to_dense().numpy() if isinstance(vectors, torch.Tensor) else vectors
+        return {"modules": [type(module).__name__ for module in model], **settings}, dense
+    patterns = ["*sentence_*.json", *(f"{f}/*.json" for f in files.module_folders(location))]
+    found = files.match_files(location, [files.MODULES_FILE, *patterns])
+    return {name: path.read_text("utf-8", "replace").split() for name, path in found.items()}, None

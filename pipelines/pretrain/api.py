@@ -59,7 +59,7 @@ def pretrain(
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        tokenizer: A tokenizer's folder or file, a Hub id, `bytes`, or in Python its object.
+        tokenizer: A tokenizer's folder or file, a Hub id, or `bytes`.
         out: The folder to save the model in.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed.
@@ -72,7 +72,9 @@ def pretrain(
     """
     config = TrainingConfig.of(model, budget, launch, seed)
     text = _Text(corpora, reading, holding, mix)
-    return cast(PretrainResult, _pretrain(text, tokenizer, None, config, out, overwrite, progress))
+    return cast(
+        PretrainResult, _pretrain(text, tokenizer, None, config, _folder(out), overwrite, progress)
+    )
 
 
 @keywords.public
@@ -111,7 +113,9 @@ def continue_pretraining(
     """
     config = TrainingConfig.of(model, budget, launch, seed, continuing)
     text = _Text(corpora, reading, holding, mix)
-    return cast(PretrainResult, _pretrain(text, None, base, config, out, overwrite, progress))
+    return cast(
+        PretrainResult, _pretrain(text, None, base, config, _folder(out), overwrite, progress)
+    )
 
 
 @keywords.public
@@ -131,7 +135,7 @@ def plan_pretraining(
 
     Args:
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
-        tokenizer: A tokenizer's folder or file, a Hub id, `bytes`, or in Python its object.
+        tokenizer: A tokenizer's folder or file, a Hub id, or `bytes`.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         progress: A callback that receives each `Note` and `Step`.
         settings: Fields of the option objects, such as `minutes=5` or `size="mini"`.
@@ -186,7 +190,7 @@ def _pretrain(
     tokenizer: TokenizerLike | None,
     base: PathOrId | None,
     config: TrainingConfig,
-    out: PathOrId | None,
+    out: Path | None,
     overwrite: bool,
     progress: Progress,
 ) -> PretrainResult | PlanResult:
@@ -196,7 +200,7 @@ def _pretrain(
     elif config.launch.processes > 1:
         refuse_launcher("--processes", "Give its own --num_processes instead.")
     with ExitStack() as stack:
-        group, folder = None, Path(out or "").expanduser()
+        group, folder = None, out or Path()
         if launched_processes() > 1:
             from pipelines.training.distributed import join_launched_group
 
@@ -234,6 +238,12 @@ def _pretrain(
         if group:
             group.broadcast(result)
         return result
+
+
+def _folder(out: PathOrId | None) -> Path:
+    if out is None:
+        raise UserError("Give --out, the folder for the model.")
+    return Path(out).expanduser()
 
 
 def _load_tokenizer(tokenizer: Any, progress: Progress) -> HFTokenizer:

@@ -58,7 +58,7 @@ def rank(
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         tokenizers: Folders, files, Hub ids, tokenizer objects, or `bytes`.
         out: The folder for the results.
-        split: The split to score on, `validation` or `test`.
+        split: The split to score on, validation or test.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed, from which each model's seed follows.
         overwrite: Write into a folder that holds something else.

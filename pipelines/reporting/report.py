@@ -23,6 +23,7 @@ from pipelines.reporting.tables import csv_text
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.loading.base import readable_bytes
+from tokenizer_training.options import IS_COMMAND
 from tokenizer_training.parsing import path_exists
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store import fingerprints
@@ -194,9 +195,8 @@ def is_report(path: Path) -> bool:
 
 def _require_known_suffix(path: Path) -> None:
     if path.suffix.lower() not in ("", ".html", ".htm", ".csv", ".md"):
-        raise UserError(
-            f"--report {path} must end in .html, .csv or .md. For JSON, use --json instead."
-        )
+        hint = " For JSON, use --json instead." if IS_COMMAND.get() else ""
+        raise UserError(f"The report {path} must end in .html, .csv or .md.{hint}")
 
 
 def loading_snippet(location: Location, report_folder: Path | None) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from pipelines.reporting.blocks import Block, Heading, Line, PageOnly
 from pipelines.reporting.charts import BLUE, heaps_plot, new_axes, to_svg
 from pipelines.reporting.glossary import Term
 from pipelines.reporting.report import Figure, Report
-from pipelines.reporting.tables import Table, number_cell, tokens_cell
+from pipelines.reporting.tables import Cell, Table, number_cell, tokens_cell
 from pipelines.reporting.text import format_number, format_percent, show_whitespace
 from pipelines.stats.result import DomainStats, StatsResult
 from tokenizer_training.formatting import pluralize
@@ -21,6 +21,8 @@ _TYPES = Term("Types", "The number of distinct words. Letter case counts.")
 
 def _describe(result: StatsResult) -> Iterator[Block]:
     """Yield the facts of each corpus, and its warnings."""
+    if result.domains[1:]:
+        yield PageOnly(_sizes_table, result)
     for domain in result.domains:
         heaps = domain.heaps
         rows = {
@@ -46,6 +48,20 @@ def _describe(result: StatsResult) -> Iterator[Block]:
         yield rows
         yield from (Line(str(warning), "yellow") for warning in (*domain.cuts, *domain.warnings))
         yield PageOnly(_charts_and_words, domain)
+
+
+def _sizes_table(result: StatsResult) -> Iterator[Table]:
+    rows = [
+        [
+            Cell(domain.name),
+            *map(number_cell, (domain.documents, domain.duplicates, domain.bytes)),
+            *map(number_cell, (domain.characters, domain.words, domain.types)),
+            number_cell(domain.near_duplicate_share, format_percent),
+        ]
+        for domain in result.domains
+    ]
+    counts = "Documents", "Duplicates", "Bytes", "Characters", "Words"
+    yield Table("Sizes", ["Corpus", *counts, _TYPES, _NEAR_DUPLICATES], rows)
 
 
 def _charts_and_words(domain: DomainStats) -> Iterator[Block | Figure]:

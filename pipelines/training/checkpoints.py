@@ -72,7 +72,7 @@ class Checkpoint:
     def resume(
         cls, path: Path, new: TrainingRecord, has_stored_plan: bool, progress: Progress
     ) -> Self:
-        """Read the checkpoint of the run that `new` would begin, or else return an empty one."""
+        """Read the checkpoint of the run that `new` would begin, or else start with none."""
         fault = "belongs to other text or settings"
         try:
             with safe_open(path, "pt") as file:
@@ -88,6 +88,7 @@ class Checkpoint:
             fault = "is damaged"
         if path.exists():
             progress(Note(f"{path} {fault}, so training starts from the first step."))
+            path.unlink()
         return cls(new)
 
 

@@ -121,6 +121,10 @@ class Budget(Options):
     """How a run in minutes changed its length, as its plan.yaml records. It is ignored if
     another budget than its final length is given."""
 
+    def with_changes(self, **changes: Any) -> Self:
+        """Return another budget, since its fields exclude one another."""
+        return type(self)(**changes)
+
     def validate(self) -> None:
         require_at_least("--steps", self.steps, 1)
         budgets = [n for n in ("minutes", "steps", "epochs") if getattr(self, n) is not None]

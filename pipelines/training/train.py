@@ -77,7 +77,6 @@ def train(
     if config.budget.epochs and text is splits.train:
         steps = config.budget.epochs * data.windows_per_epoch(windows, plan, text) / plan.batch_size
         plan = replace(plan, steps=math.ceil(steps))
-    save_plan(work, provenance, plan, schedule)
 
     # Validate on text that neither the tokenizer nor the base has seen.
     unseen, notes = without_training_text(splits, "validation", [tokenizer.contamination])
@@ -100,6 +99,7 @@ def train(
     key = fingerprint(plan, seed, tokenizer.fingerprint, *passages, *given)
     new = TrainingRecord(key=key, schedule=schedule or Schedule.fixed(plan.steps))
     checkpoint = Checkpoint.resume(job.checkpoint_path, new, bool(stored_plan), progress)
+    save_plan(work, provenance, plan, schedule)  # Any checkpoint that is left is now this plan's.
     record = checkpoint.record
     record.schedule = schedule or record.schedule
     if record.step:

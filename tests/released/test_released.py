@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from pipelines.training.trainer import PlanTrainer
 from tests.released import interface
 from tests.released.store import TINY
 from tokenizer_training.store.upgrade import FORMAT_VERSION
@@ -146,3 +147,15 @@ def test_a_stored_extended_model_generates(cli, searched):
 def test_an_interrupted_continuation_resumes(cli, searched):
     resumed = cli(*searched["commands"]["unfinished"].split())
     assert resumed.status == 0 and "Resuming from step 2 of 6" in resumed.err
+
+
+def test_a_checkpoint_of_other_settings_is_never_taken_for_a_new_runs(cli, searched, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    command = [*searched["commands"]["unfinished"].split(), "--seed", "1"]
+    with monkeypatch.context() as patch:
+        patch.setattr(PlanTrainer, "train", interrupt)
+        assert cli(*command, "--overwrite").status == 130
+    repeated = cli(*command)
+    assert repeated.status == 0 and "Resuming" not in repeated.err

@@ -73,7 +73,7 @@ def test_commands_and_other_programs_keep_their_flags():
     message = "Give -t, or --holdout 0. Run `compare --holdout 0`, or give --num_processes."
     with (
         pytest.raises(lab.UserError) as raised,
-        errors_name_arguments({"tokenizers": (), "holdout": None}),
+        errors_name_arguments({"tokenizers": (), "holdout": None}, []),
     ):
         raise lab.UserError(message)
     assert str(raised.value) == (
@@ -89,3 +89,33 @@ def test_help_shows_only_the_flags_that_apply(cli):
 
 def test_the_version():
     assert lab.__version__ == version("subwordlab")
+
+
+def test_the_callers_own_text_stays_in_an_error():
+    with pytest.raises(lab.UserError, match=r"^my --format 2\.txt: no such file"):
+        lab.read("my --format 2.txt")
+    with pytest.raises(lab.UserError, match='as in `max_bytes="20MB"`'):
+        lab.read(DOCUMENTS, spread=True)
+    with pytest.raises(lab.UserError, match=r'^`runtime="tiktoken"` needs lossless BPE'):
+        lab.TokenizerOptions(runtime="tiktoken", style="classic")
+
+
+def test_wrong_arguments_are_refused_and_a_keyword_replaces_a_budget(tmp_path):
+    with pytest.raises(lab.UserError, match="Give `out`"):
+        lab.pretrain(DOCUMENTS, tokenizer="bytes", out=None)
+    with pytest.raises(TypeError, match="Give a ModelOptions"):
+        lab.pretrain(DOCUMENTS, tokenizer="bytes", out=tmp_path, model="mini")
+    planned = lab.plan_pretraining(DOCUMENTS, tokenizer="bytes", budget=lab.Budget(), **TINY)
+    assert planned.plan.steps == 2
+
+
+@pytest.mark.parametrize("command", ["train-tokenizers out", "stats pattern"])
+def test_a_null_in_a_config_file_gets_a_message(cli, rows, write, command):
+    name, key = command.split()
+    outcome = cli(name, rows, "--config", write("c.yaml", f"{key}: null"))
+    assert (outcome.status, "Traceback" in outcome.err) == (2, False)
+
+
+def test_the_page_of_several_corpora_opens_with_their_sizes():
+    page = lab.stats({"a": DOCUMENTS[:20], "b": DOCUMENTS[20:50]})._repr_html_()
+    assert page.index("Sizes") < page.index("Most common")

@@ -58,7 +58,8 @@ def upgrade_checkpoint(
         return record
     # The stored plan shows that the text and settings are the same, so only the validation text
     # can differ. Format 1 left less out of it.
-    progress(Note("This checkpoint's validation scores include near-duplicates, so they go."))
+    message = "This checkpoint's validation scores include near-duplicates, so they are dropped."
+    progress(Note(message))
     previous_step = 0
     for point in record["curve"]:
         record["summed_loss"] += point["loss"] * (point["step"] - previous_step)

@@ -106,6 +106,8 @@ DAMAGE = {
     "another architecture": ("same_settings", setting("config.json", rms_norm_eps=0.1)),
     "another processor": ("same_settings", setting("preprocessor_config.json", size=112)),
     "no processor": ("same_files", without("preprocessor_config.json")),
+    "no configuration": ("same_files", without("config.json")),
+    "dropout": ("same_settings", in_json(TOKENIZER, lambda c: c["model"].update(dropout=0.5))),
     "no weights": ("same_files", without("model.safetensors")),
     "a changed weight": ("same_outputs", in_weights(lambda t: t["model.norm.weight"].mul_(1.01))),
     "a rare token's row": ("same_outputs", in_weights(lambda t: t[EMBEDDINGS][5].zero_())),
@@ -145,6 +147,20 @@ def test_a_model_too_large_for_float32_is_compared_at_its_own_precision(tmp_path
     assert "some weights changed" in check(new, old).verdict
 
 
+@pytest.mark.parametrize("subject", ["truncation in tokenizer.json", "dtype of config.json"])
+def test_settings_that_only_some_loaders_follow_get_a_warning(old, new, subject):
+    limit = {"max_length": 8, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
+    edits = setting(TOKENIZER, truncation=limit), setting("config.json", dtype="float16")
+    edits["dtype" in subject](new)
+    assert check(new, old).verdict == f"compatible, with warnings: the {subject} changed"
+
+
+def test_an_old_model_that_does_not_load_proves_nothing(old, new):
+    in_weights(lambda tensors: tensors.pop("model.norm.weight"))(new)
+    with pytest.raises(lab.UserError, match="the models cannot be compared"):
+        check(old, new)
+
+
 def test_strict_fails_a_command(cli, old, new):
     in_json(TOKENIZER, swap_ids)(new)
     outcome = cli("check", new, "--against", old, "--strict", "--tokenizer-only")
@@ -168,6 +184,8 @@ def test_an_honest_extension_passes(old, new, tmp_path):
     model.resize_token_embeddings(421)
     model.save_pretrained(new)
     assert check(new, old).verdict == "compatible: 1 token was added, and nothing else changed"
+    in_weights(lambda tensors: tensors[OUTPUTS][420].fill_(torch.nan))(new)
+    assert "no longer finite" in check(new, old).verdict
 
     settings = {"add": 60, "general": bases.sentences(60, 5), "steps": 2}
     out = lab.extend(old, bases.greek(200), out=tmp_path / "out", **settings).folder

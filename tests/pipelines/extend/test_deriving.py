@@ -196,6 +196,38 @@ def test_a_regression_stops_the_command_with_its_cause(extend, monkeypatch, tmp_
     assert not (tmp_path / "out").exists()
 
 
+def edit_json(path, **values):
+    path.write_text(json.dumps(json.loads(path.read_text()) | values))
+
+
+@pytest.mark.parametrize("architectures", [["BertForMaskedLM"], ["BertForMultipleChoice"], None])
+def test_an_encoder_that_ships_no_head_and_no_pooler(extend, tmp_path, architectures):
+    base = families.save_family("BertForPreTraining", tmp_path / "base")
+    model = transformers.BertModel.from_pretrained(base, add_pooling_layer=False)
+    model.save_pretrained(base)
+    edit_json(base / "config.json", architectures=architectures)
+    result = extend(base)
+    assert not result.model.is_causal and {*statuses(result).values()} == {"pass"}
+    assert load_file(result.folder / "model.safetensors").keys() == model.state_dict().keys()
+
+
+def test_code_is_carried_and_a_local_path_is_not(extend, unmeasured, write, tmp_path):
+    base = bases.save_base("llama", tmp_path / "base")
+    code = {"modeling_x.py": "from .layers import A", "layers.py": "A = 1", "train.py": "key = 1"}
+    for name, content in code.items():
+        write(f"base/{name}", content)
+    auto_map = {"AutoModelForCausalLM": "modeling_x.X"}
+    edit_json(base / "config.json", auto_map=auto_map, _name_or_path="/home/me/acme")
+    edit_json(base / "tokenizer_config.json", special_tokens_map_file="/home/me/acme/map.json")
+    model = json.loads((base / "tokenizer.json").read_text())["model"]
+    edit_json(base / "tokenizer.json", model=model | {"dropout": 0.3})  # This must not refuse it.
+    out = extend(base, minutes=0).folder
+    assert sorted(path.name for path in out.glob("*.py")) == ["layers.py", "modeling_x.py"]
+    assert not [path for path in out.glob("*.json") if "acme" in path.read_text()]
+    (out / "layers.py").unlink()
+    assert "layers.py went missing" in lab.check(out, against=base).verdict
+
+
 def test_faults_of_the_base_are_not_shown_as_ours(extend, tmp_path):
     result = extend(INPUTS / "bases/clip-like")
     (round_trip,) = [finding for finding in result.findings if finding.check == "round_trip"]
@@ -230,6 +262,8 @@ def test_an_embedding_model_gives_the_same_vectors(extend, hub_tokenizer, tmp_pa
     assert np.abs(before.encode(texts) - after.encode(texts)).max() <= 1e-6
     assert after.max_seq_length == before.max_seq_length == 256
     assert "1_Pooling/config.json" in {f.name for f in lab.push(out, "me/it", dry_run=True).files}
+    before.save(str(tmp_path / "again"))
+    assert not lab.check(tmp_path / "again", against=name).failures
     bare = shutil.copytree(out, tmp_path / "bare", ignore=shutil.ignore_patterns("modules.json"))
     assert "modules.json went missing" in lab.check(bare, against=name).verdict
 

@@ -121,7 +121,7 @@ def test_numbers_get_the_digit_rules_and_special_tokens_keep_their_room(tmp_path
 @pytest.mark.slow
 def test_an_interrupted_search_goes_on_and_ends_as_an_unbroken_one(rows, tmp_path, monkeypatch):
     monkeypatch.setattr(choose, "MIN_TRIAL_STEPS", 2)
-    monkeypatch.setattr("pipelines.models.device.worker_environments", lambda *_: [{}])
+    monkeypatch.setattr("pipelines.training.hardware.worker_environments", lambda *_: [{}])
     unbroken = run(rows, tmp_path / "unbroken", 150, vocab_size=[600])
 
     def interrupt(event):
