@@ -206,7 +206,8 @@ def _save_weights(model: Any, base: BaseModel, folder: Path) -> None:
         weight_map |= dict.fromkeys(tensors, file)
         total_size += sum(tensor.nbytes for tensor in tensors.values())
     # Such a tensor was renamed in loading, so the checkpoint would keep its old value.
-    if lost := [name for name in unwritten.values() if state[name].shape in unused_shapes]:
+    lost = [name for name in unwritten.values() if state[name].shape in unused_shapes]
+    if lost := [n for n in lost if base.summary.is_causal or not loading.is_in_head(model, n)]:
         raise UserError(
             f"The checkpoint of {base.summary.name} has another name for {lost[0]}. Load it and "
             "save it again with transformers, and give that folder."

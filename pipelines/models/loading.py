@@ -121,16 +121,19 @@ def load_weights(location: str, dtype: Any, *, as_causal: bool = False) -> Any:
     return model
 
 
+def is_in_head(model: Any, name: str) -> bool:
+    """Return whether a tensor belongs to a model's pooler, or to the head for its task."""
+    is_in_body = model.base_model is model or name.startswith(f"{model.base_model_prefix}.")
+    return "pooler" in name or not is_in_body
+
+
 @torch.no_grad()
 def _fill_absent_head(model: Any, missing: set[str]) -> set[str]:
     """Give a head or a pooler that the checkpoint lacks fixed values, and return its tensors.
 
     Embedding models often name a class with a head that they do not ship. None is ever saved.
     """
-    is_bare, prefix = model.base_model is model, f"{model.base_model_prefix}."
-    absent = {
-        name for name in missing if "pooler" in name or not (is_bare or name.startswith(prefix))
-    }
+    absent = {name for name in missing if is_in_head(model, name)}
     for tensor in map(model.state_dict().__getitem__, absent):
         tensor.copy_(torch.arange(tensor.numel()).sin().view_as(tensor) / 10)
     return absent

@@ -200,10 +200,11 @@ def edit_json(path, **values):
     path.write_text(json.dumps(json.loads(path.read_text()) | values))
 
 
+@pytest.mark.parametrize("has_pooler", [True, False])
 @pytest.mark.parametrize("architectures", [["BertForMaskedLM"], ["BertForMultipleChoice"], None])
-def test_an_encoder_that_ships_no_head_and_no_pooler(extend, tmp_path, architectures):
+def test_an_encoder_that_ships_no_head(extend, tmp_path, architectures, has_pooler):
     base = families.save_family("BertForPreTraining", tmp_path / "base")
-    model = transformers.BertModel.from_pretrained(base, add_pooling_layer=False)
+    model = transformers.BertModel.from_pretrained(base, add_pooling_layer=has_pooler)
     model.save_pretrained(base)
     edit_json(base / "config.json", architectures=architectures)
     result = extend(base)
@@ -265,7 +266,7 @@ def test_an_embedding_model_gives_the_same_vectors(extend, hub_tokenizer, tmp_pa
     before.save(str(tmp_path / "again"))
     assert not lab.check(tmp_path / "again", against=name).failures
     bare = shutil.copytree(out, tmp_path / "bare", ignore=shutil.ignore_patterns("modules.json"))
-    assert "modules.json went missing" in lab.check(bare, against=name).verdict
+    assert lab.check(bare, against=name).verdict.startswith("incompatible: modules.json and")
 
 
 @pytest.mark.slow
