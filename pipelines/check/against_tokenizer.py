@@ -14,6 +14,7 @@ from pipelines.check.subject import quote
 from pipelines.models.auto_tokenizer import has_own_methods
 from pipelines.models.files import read_model_config
 from pipelines.reporting.text import format_percent
+from tokenizer_training.editing.vocabulary import steps_without_guard
 from tokenizer_training.formatting import join_names, pluralize
 
 _ATTRIBUTES = (
@@ -58,6 +59,10 @@ def same_encoding(pair: Pair) -> Iterator[Change]:
 
     def is_explained(row: Encodings) -> bool:
         if added & {*pair.new.spell(row.new)} or pair.removed & {*pair.old.spell(row.old)}:
+            return True
+        # Text that spells a special token may be cut in other places, so that it stays text.
+        spelled = {*pair.old.subject.tokenizer.find_special_tokens(row.text)}
+        if spelled and not spelled & {*pair.old.spell(row.old), *pair.new.spell(row.new)}:
             return True
         # Unigram breaks a tie, as between - -- and -- -, by digits that saving may change.
         is_unigram = pair.old.subject.tokenizer.algorithm == "unigram"
@@ -153,6 +158,7 @@ def _settings(side: Side, pair: Pair, with_config: bool) -> dict[str, Any]:
     pieces, unscored = model["vocab"] if model["type"] == "Unigram" else [], other | old_added
     settings = {
         **{step: content[step] for step in _STEPS},
+        "pre_tokenizer": steps_without_guard(content["pre_tokenizer"]),
         "post_processor": [side.spell(auto("").input_ids), side.spell(framed.input_ids)],
         "token types": framed.token_type_ids,
         "model": {key: model[key] or None for key in model if key not in ("vocab", "merges")},

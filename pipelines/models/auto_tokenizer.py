@@ -18,7 +18,7 @@ from tokenizer_training.loading.files import USUAL_NAMES
 from tokenizer_training.loading.hugging_face import HFTokenizer, load_bytes
 from tokenizer_training.loading.sentencepiece_model import require_sentencepiece
 from tokenizer_training.loading.vocab_files import VOCAB_JSON, VOCAB_TXT
-from tokenizer_training.store.folders import temporary_folder, write_json
+from tokenizer_training.store.folders import json_bytes, temporary_folder, write_json
 from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
 _GENERIC_CLASS = "PreTrainedTokenizerFast"  # This name loads in transformers 4 as well as 5.
@@ -108,11 +108,13 @@ def save_derived_tokenizer(tokenizer: HFTokenizer, base: str | None, folder: Pat
         str(folder), CONFIG_FILE
     )
     content = _with_vocabulary(files.read_model_config(base, TOKENIZER_FILE) or new, new)
+    if type(original) is transformers.PreTrainedTokenizerFast:
+        content["pre_tokenizer"] = new["pre_tokenizer"]  # It may now cut special tokens open.
     if is_widened(original.backend_tokenizer, tokenizer.backend):
         # The base's class would put its own pattern back, so the files say all that it implied.
         implied = {"model_input_names": original.model_input_names, **original.special_tokens_map}
         config, content = implied | config | {"tokenizer_class": _GENERIC_CLASS}, new
-    (folder / TOKENIZER_FILE).write_text(json.dumps(content, ensure_ascii=False), "utf-8")
+    (folder / TOKENIZER_FILE).write_bytes(json_bytes(content).rstrip())
     write_json(folder / CONFIG_FILE, config)
     roles = {"pad": tokenizer.roles.get("eos")} | tokenizer.roles  # Without a pad token, EOS pads.
     for role in ("eos", "pad"):

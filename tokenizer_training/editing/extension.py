@@ -147,10 +147,9 @@ def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
 def is_widened(old: Tokenizer, new: Tokenizer) -> bool:
     """Return whether only the new pre-tokenizer has the pattern that keeps combining marks."""
     marks = json.dumps(MARKS)[1:-1].encode()
-    had, has = (
-        bool(t.pre_tokenizer) and marks in t.pre_tokenizer.__getstate__() for t in (old, new)
-    )
-    return has and not had
+    # Another step may name the marks already, as the one that caps WordPiece's words does.
+    before, after = (t.pre_tokenizer.__getstate__() if t.pre_tokenizer else b"" for t in (old, new))
+    return after.count(marks) > before.count(marks)
 
 
 def words_with_marks(texts: Sequence[str]) -> list[str]:

@@ -1,11 +1,12 @@
 """Write new tokens into a tokenizer's vocabulary, and keep every old id."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
-from tokenizers import Tokenizer, models
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 from tokenizer_training.loading.copies import implied_roles
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -17,6 +18,7 @@ from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 _UNIGRAM_BONUS = 0.5
 _UNUSABLE_SCORE = -1e4
 _COMPARED_CHARACTERS = 4
+_GUARD = "(?#special tokens)"  # A comment, by which the pattern is known again.
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,34 @@ def add_to_vocabulary(base: HFTokenizer, tokens: Sequence[NewToken]) -> HFTokeni
     if base.algorithm == "bpe":
         model["merges"] += [token.merge for token in tokens if token.merge]
     backend = Tokenizer.from_buffer(msgspec.json.encode(config))
-    return replace(base, backend=backend, vocab_size=base.vocab_size + len(tokens))
+    extended = replace(base, backend=backend, vocab_size=base.vocab_size + len(tokens))
+    if base.split_special_tokens:
+        _keep_from_forging(extended, base)
+    return extended
+
+
+def _keep_from_forging(extended: HFTokenizer, base: HFTokenizer) -> None:
+    """Cut text that spells a special token, if the model now has that and would take it whole."""
+    backend = extended.backend
+    forged = [
+        token
+        for token in dict.fromkeys([*base.special_tokens, PAD])
+        if base.backend.model.token_to_id(token) is None
+        and backend.token_to_id(token) in extended.encode([token])[0]
+    ]
+    if forged and backend.pre_tokenizer:
+        cuts = "|".join(f"{re.escape(token[0])}(?={re.escape(token[1:])})" for token in forged)
+        guard = pre_tokenizers.Split(Regex(_GUARD + cuts), "isolated")
+        backend.pre_tokenizer = pre_tokenizers.Sequence([guard, backend.pre_tokenizer])
+
+
+def steps_without_guard(pre_tokenizer: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """List the steps in a pre-tokenizer's JSON, apart from those that keep text from forging."""
+    if not pre_tokenizer or pre_tokenizer.get("pattern", {}).get("Regex", "").startswith(_GUARD):
+        return []
+    if pre_tokenizer["type"] != "Sequence":
+        return [pre_tokenizer]
+    return [step for inner in pre_tokenizer["pretokenizers"] for step in steps_without_guard(inner)]
 
 
 def needs_pad_token(tokenizer: HFTokenizer) -> bool:

@@ -15,7 +15,7 @@ from pipelines.check.result import problems
 from pipelines.extend import model as extending
 from pipelines.models import derived
 from tests.support import bases, families
-from tests.support.texts import INPUTS
+from tests.support.texts import INPUTS, molecules
 
 CHAT = [{"role": "user", "content": "the old gate"}, {"role": "assistant", "content": "is shut"}]
 
@@ -282,3 +282,21 @@ def test_whisper_obeys_its_language(extend, hub_tokenizer):
     assert heard[0] == heard[1] and heard[0][0] != heard[0][1]
     tokenizer = AutoTokenizer.from_pretrained(result.folder, language="el", task="translate")
     assert tokenizer.decode(tokenizer("a").input_ids[1:3]) == "<|el|><|translate|>"
+
+
+@pytest.mark.parametrize("algorithm", ["bpe", "wordpiece", "unigram"])
+def test_text_still_cannot_forge_a_special_token(extend, tmp_path, algorithm):
+    # The pattern for molecules leaves <|pad|> in one piece.
+    settings = {"algorithm": algorithm, "vocab_size": 600, "out": tmp_path / "base"}
+    lab.train_tokenizers(molecules(300), **settings)
+    result = extend(tmp_path / "base" / f"{algorithm}-600")
+    assert {*statuses(result).values()} == {"pass", "skipped"}
+    tokenizer = result.load_tokenizer()
+    ids = tokenizer(text := "C <|pad|> <|endoftext|>C").input_ids
+    assert tokenizer.decode(ids) == text and not {*ids} & {*tokenizer.all_special_ids}
+
+
+def test_a_wordpiece_of_ours_is_widened(general, tmp_path):
+    trained = lab.train_tokenizers(general, out=tmp_path / "base", algorithm="wordpiece")
+    hindi = (INPUTS / "hindi.txt").read_text().splitlines()
+    assert lab.extend(trained.folder, hindi, out=tmp_path / "out", general=general).keeps_marks
