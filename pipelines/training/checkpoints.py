@@ -1,6 +1,7 @@
 """Store what an interrupted run needs to resume: its plan, and its checkpoint."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -70,14 +71,13 @@ class Checkpoint:
 
     @classmethod
     def resume(
-        cls, path: Path, new: TrainingRecord, has_stored_plan: bool, progress: Progress
+        cls, path: Path, new: TrainingRecord, earlier_keys: Iterable[str], progress: Progress
     ) -> Self:
         """Read the checkpoint of the run that `new` would begin, or else start with none."""
         fault = "belongs to other text or settings"
         try:
             with safe_open(path, "pt") as file:
-                steps = new.schedule.steps_at(0) if has_stored_plan else None
-                stored = upgrade_checkpoint(path, file.metadata(), new.key, steps, progress)
+                stored = upgrade_checkpoint(path, file.metadata(), new.key, earlier_keys, progress)
                 if (record := msgspec.convert(stored, TrainingRecord)).key == new.key:
                     tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
                     names = [name for name in tensors if name.startswith("best/")]

@@ -1,6 +1,7 @@
 """Train a causal model: plan, encode, build the model, and run `Trainer` until the plan ends."""
 
 import math
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -35,7 +36,7 @@ from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.held_out.contamination import ContaminationIndex, without_training_text
 from tokenizer_training.held_out.mix import list_mix, sample_held_out, with_scores
-from tokenizer_training.held_out.split import Splits, split_sizes
+from tokenizer_training.held_out.split import Splits, split_sizes, without_near_duplicates
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.fingerprints import fingerprint
@@ -94,11 +95,14 @@ def train(
     )
 
     # Resume from a checkpoint only if everything that affects the weights is the same.
-    passages = text.passage_hashes.tobytes(), validation.passage_hashes.tobytes()
-    given = *(splits.train.shares or ()), *filter(None, [config.budget.schedule])
-    key = fingerprint(plan, seed, tokenizer.fingerprint, *passages, *given)
-    new = TrainingRecord(key=key, schedule=schedule or Schedule.fixed(plan.steps))
-    checkpoint = Checkpoint.resume(job.checkpoint_path, new, bool(stored_plan), progress)
+    def key_of(held_out: Corpus) -> str:
+        passages = text.passage_hashes.tobytes(), held_out.passage_hashes.tobytes()
+        given = *(splits.train.shares or ()), *filter(None, [config.budget.schedule])
+        return fingerprint(plan, seed, tokenizer.fingerprint, *passages, *given)
+
+    new = TrainingRecord(key=key_of(validation), schedule=schedule or Schedule.fixed(plan.steps))
+    earlier = _earlier_validation(splits, tokenizer, planner.validation_bytes(plan))
+    checkpoint = Checkpoint.resume(job.checkpoint_path, new, map(key_of, earlier), progress)
     save_plan(work, provenance, plan, schedule)  # Any checkpoint that is left is now this plan's.
     record = checkpoint.record
     record.schedule = schedule or record.schedule
@@ -162,6 +166,15 @@ def train(
     if missed := planner.missed_budget_warning(replace(plan, steps=record.step), record.seconds):
         progress(Note(f"{missed} To plan again, delete {work.parent} and repeat the command."))
     return trained
+
+
+def _earlier_validation(splits: Splits, tokenizer: HFTokenizer, size: int) -> Iterator[Corpus]:
+    """Yield each validation sample by which a checkpoint of format 1 may have been keyed."""
+    with_words = without_near_duplicates(splits, only_words=True).validation
+    for text in (with_words, splits.as_assigned("validation")):
+        if index := tokenizer.contamination:
+            text = text.where(~index.contaminated_passages(text))
+        yield sample_held_out(text, size, 0)
 
 
 @dataclass(frozen=True)

@@ -159,3 +159,11 @@ def test_a_checkpoint_of_other_settings_is_never_taken_for_a_new_runs(cli, searc
         assert cli(*command, "--overwrite").status == 130
     repeated = cli(*command)
     assert repeated.status == 0 and "Resuming" not in repeated.err
+
+
+def test_a_checkpoint_that_a_release_left_beside_another_plan_is_not_resumed(cli, searched):
+    plan = json.loads((path := Path("unfinished/.work/plan.json")).read_text())
+    plan["settings"]["seed"] = 1  # As if --overwrite had been stopped before its first checkpoint.
+    path.write_text(json.dumps(plan))
+    repeated = cli(*searched["commands"]["unfinished"].split(), "--seed", 1)
+    assert repeated.status == 0 and "Resuming" not in repeated.err

@@ -72,7 +72,9 @@ class TextHashes:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return TextHashes(*map(_distinct, pairs))
 
-    def find_in(self, corpus: Corpus, cleared: Mask | None = None) -> Mask:
+    def find_in(
+        self, corpus: Corpus, cleared: Mask | None = None, *, only_words: bool = False
+    ) -> Mask:
         """Return a mask of the passages that repeat this text. A `cleared` one must be exact."""
         found = np.isin(corpus.index["hash"], self.passages)
         is_from_long_document = corpus.is_from_long_document
@@ -84,11 +86,11 @@ class TextHashes:
             others = ["" if known else text for text, known in zip(texts, found[rows], strict=True)]
             # A stored index may have its spans with their line breaks, or without.
             for variant in (_unwrap(others), others):
-                found[rows] |= self._find_spans(variant, is_from_long_document[rows])
+                found[rows] |= self._find_spans(variant, is_from_long_document[rows], only_words)
         return found
 
-    def _find_spans(self, texts: Sequence[str], is_long: Mask) -> Mask:
-        anchors, text_ids = _anchors(texts, is_long)
+    def _find_spans(self, texts: Sequence[str], is_long: Mask, only_words: bool) -> Mask:
+        anchors, text_ids = _anchors(texts, is_long, _has_words if only_words else _is_not_sequence)
         is_known = _isin_sorted(anchors, self.anchors)
         shares = np.where(is_long, _EXCERPT_SHARE, _COPY_SHARE)
         found = _has_share(is_known, text_ids, len(texts), shares, 2)
@@ -99,16 +101,22 @@ class TextHashes:
         return found
 
 
-def find_near_duplicates(held_out: Corpus, train: Corpus) -> Mask:
-    """Return a mask of the held-out passages that nearly repeat training text. It is cached."""
+def find_near_duplicates(held_out: Corpus, train: Corpus, *, only_words: bool = False) -> Mask:
+    """Return a mask of the held-out passages that nearly repeat training text. It is cached.
+
+    `only_words` gives the narrower check with which some stored checkpoints were begun.
+    """
     if not len(held_out):
         return np.zeros_like(held_out.selected)
 
     def build(folder: Path) -> None:
-        rows = _near_duplicate_rows(held_out, train, only_earlier=False)
+        if only_words:
+            rows = _repeated_passages(held_out, train, False, _has_words)
+        else:
+            rows = _near_duplicate_rows(held_out, train, only_earlier=False)
         np.save(folder / "rows.npy", rows)
 
-    key = fingerprint(held_out.selection_fingerprint, train.selection_fingerprint)
+    key = fingerprint(held_out.selection_fingerprint, train.selection_fingerprint, only_words)
     entry, mask = cached_entry("near-duplicates", key, build), np.zeros_like(held_out.selected)
     mask[np.load(entry.folder / "rows.npy")] = True
     return mask
@@ -123,15 +131,17 @@ def near_duplicate_share(corpus: Corpus) -> float:
 
 
 def _near_duplicate_rows(query: Corpus, other: Corpus, *, only_earlier: bool) -> NDArray[np.intp]:
-    passages = _repeated_passages(query, other, only_earlier)
+    passages = _repeated_passages(query, other, only_earlier, _is_not_sequence)
     return _distinct([passages, _repeated_records(query, other, only_earlier)])
 
 
-def _repeated_passages(query: Corpus, other: Corpus, only_earlier: bool) -> NDArray[np.intp]:
+def _repeated_passages(
+    query: Corpus, other: Corpus, only_earlier: bool, is_compared: Callable[[str], bool]
+) -> NDArray[np.intp]:
     sizes, repeated = query.index["size"][query.selected], [np.empty(0, np.intp)]
     one_in = _DENSE if np.median(sizes) < _MAX_SHORT_BYTES else _SPARSE
     least = max(2, _SPAN_BYTES / one_in)
-    for spans in _look_up_spans(query, other, only_earlier, _is_not_sequence, _SPAN_BYTES, one_in):
+    for spans in _look_up_spans(query, other, only_earlier, is_compared, _SPAN_BYTES, one_in):
         for span_share, passage_share in _NEAR_DUPLICATE_RULES:
             is_rare = spans.counts <= max(_MIN_BOILERPLATE_PASSAGES, passage_share * len(other))
             is_found, text_ids = spans.is_found[is_rare], spans.text_ids[is_rare]
@@ -234,10 +244,12 @@ def _unwrap(texts: Sequence[str]) -> list[str]:
     return [text.replace("\n", " ") for text in texts]
 
 
-def _anchors(texts: Sequence[str], is_long: Mask) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+def _anchors(
+    texts: Sequence[str], is_long: Mask, is_compared: Callable[[str], bool] = _is_not_sequence
+) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
     """Return the span hashes that folders store. A genome has them, and a molecule has none."""
     pairs = zip(texts, is_long.tolist(), strict=True)
-    kept = [text if long or _is_not_sequence(text) else "" for text, long in pairs]
+    kept = [text if long or is_compared(text) else "" for text, long in pairs]
     hashes, text_ids = _spans(kept, _SPARSE)
     return (hashes >> np.uint64(32)).astype(np.uint32), text_ids
 

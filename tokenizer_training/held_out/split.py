@@ -150,10 +150,10 @@ def split_corpus(corpus: Corpus, holdout: float) -> Splits:
     return Splits(train, corpus.where(is_validation), corpus.where(is_test), holdout)
 
 
-def without_near_duplicates(splits: Splits) -> Splits:
+def without_near_duplicates(splits: Splits, *, only_words: bool = False) -> Splits:
     """Leave the passages that nearly repeat the train split out of the held-out splits."""
     validation, test = splits.as_assigned("validation"), splits.as_assigned("test")
-    find = partial(find_near_duplicates, train=splits.train)
+    find = partial(find_near_duplicates, train=splits.train, only_words=only_words)
     if splits.keeps_near_duplicates:
         in_validation, in_test = np.zeros_like(validation.selected), np.zeros_like(test.selected)
     elif splits.has_separate_validation:
@@ -161,7 +161,7 @@ def without_near_duplicates(splits: Splits) -> Splits:
     else:
         in_validation = in_test = find(replace(test, selected=validation.selected | test.selected))
     if splits.has_separate_validation:  # As in `score`, no option lets training text count.
-        in_validation |= TextHashes.of(splits.train).find_in(validation)
+        in_validation |= TextHashes.of(splits.train).find_in(validation, only_words=only_words)
     left_out = {"validation": validation.where(in_validation), "test": test.where(in_test)}
     validation, test = validation.where(~in_validation), test.where(~in_test)
     return replace(splits, validation=validation, test=test, near_duplicates=left_out)

@@ -7,7 +7,7 @@ fields, but no pad token either.
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +41,16 @@ def upgrade_run_results(stored: Json) -> Json:
 
 
 def upgrade_checkpoint(
-    path: Path, metadata: Mapping[str, str], key: str, planned_steps: int | None, progress: Progress
+    path: Path,
+    metadata: Mapping[str, str],
+    key: str,
+    earlier_keys: Iterable[str],
+    progress: Progress,
 ) -> Json:
     """Return a checkpoint's record in the current format.
 
-    `key` is that of the run which would resume it, and `planned_steps` are from its stored plan.
+    `key` is that of the run which would resume it. Format 1 left less out of the validation text,
+    and gave the same run one of `earlier_keys`.
     """
     record: Json = json.loads(metadata["record"])
     if "format_version" in metadata:
@@ -53,11 +58,8 @@ def upgrade_checkpoint(
     # A ranking named a model's folder and its checkpoint by one key, and stored no plan for it.
     if path.parent.name == f"training-{record['key']}":
         record["key"] = key
-    lengths = record.get("schedule", {}).get("lengths")
-    if record["key"] == key or not planned_steps or (lengths and lengths[0][1] != planned_steps):
+    if record["key"] == key or record["key"] not in earlier_keys:
         return record
-    # The stored plan shows that the text and settings are the same, so only the validation text
-    # can differ. Format 1 left less out of it.
     message = "This checkpoint's validation scores include near-duplicates, so they are dropped."
     progress(Note(message))
     previous_step = 0

@@ -2,6 +2,7 @@ import json
 import random
 import shutil
 import textwrap
+from functools import partial
 
 import pytest
 from safetensors import safe_open
@@ -11,9 +12,8 @@ import subwordlab
 from pipelines.training.monitor import Monitor
 from tests.support.texts import book, clauses, letters, modules, molecules, selfies, sentences
 from tests.tokenizer_training.held_out.test_held_out import measured, split, texts_of, trained
-from tokenizer_training.held_out import near_duplicates
 from tokenizer_training.held_out.contamination import ContaminationIndex
-from tokenizer_training.held_out.split import split_corpus, split_sizes
+from tokenizer_training.held_out.split import split_corpus, split_sizes, without_near_duplicates
 
 TINY = "--steps", 2, "--size", "nano"
 
@@ -111,7 +111,8 @@ def test_a_checkpoint_that_was_validated_on_copies_of_records_resumes(cli, write
     command = "pretrain", corpus, "-t", "bytes", "--out", out, "--size", "nano", "--steps", 4
     with monkeypatch.context() as patch:
         # Format 1 did not look for copies of short records.
-        patch.setattr(near_duplicates, "_MAX_RECORD_BYTES", 0)
+        earlier = partial(without_near_duplicates, only_words=True)
+        patch.setattr("tokenizer_training.held_out.split.without_near_duplicates", earlier)
         patch.setenv("SUBWORDLAB_CACHE", str(corpus.with_name("cache")))
         patch.setattr(Monitor, "_report_progress", interrupt)
         assert "Interrupted" in cli(*command, "--checkpoint-steps", 2).err

@@ -80,39 +80,40 @@ def test_results_without_a_search_get_an_empty_one(first, second):
 def test_a_checkpoint_of_the_same_run_is_kept_whole(checkpoint):
     path, metadata = checkpoint
     record, notes = json.loads(metadata["record"]), []
-    assert upgrade.upgrade_checkpoint(path, metadata, record["key"], 6, notes.append) == record
+    assert upgrade.upgrade_checkpoint(path, metadata, record["key"], [], notes.append) == record
     assert notes == []
 
 
 def test_a_checkpoint_with_other_validation_text_keeps_its_progress_but_no_scores(checkpoint):
     path, metadata = checkpoint
     (point,), notes = json.loads(metadata["record"])["curve"], []
-    record = upgrade.upgrade_checkpoint(path, metadata, "new", 6, notes.append)
+    earlier_keys = [json.loads(metadata["record"])["key"]]
+    record = upgrade.upgrade_checkpoint(path, metadata, "new", earlier_keys, notes.append)
     assert (record["key"], record["step"], record["curve"]) == ("new", 2, [])
     assert (record["best_step"], record["best_loss"]) == (None, None)
     assert record["summed_loss"] == pytest.approx(2 * point["loss"])
     assert len(notes) == 1 and "near-duplicates" in notes[0].text
 
 
-def test_a_checkpoint_without_a_plan_or_in_the_current_format_keeps_its_key(checkpoint):
+def test_a_checkpoint_without_an_earlier_key_or_in_the_current_format_keeps_its_key(checkpoint):
     path, metadata = checkpoint
     record = json.loads(metadata["record"])
-    assert upgrade.upgrade_checkpoint(path, metadata, "new", None, silent) == record
+    assert upgrade.upgrade_checkpoint(path, metadata, "new", [], silent) == record
     current = metadata | {"format_version": str(upgrade.FORMAT_VERSION)}
-    assert upgrade.upgrade_checkpoint(path, current, "new", 6, silent) == record
+    assert upgrade.upgrade_checkpoint(path, current, "new", [record["key"]], silent) == record
 
 
 @pytest.mark.parametrize("checkpoint", ["format-1-searched"], indirect=True)
-def test_a_checkpoint_of_a_plan_of_another_length_keeps_its_key(checkpoint):
+def test_a_checkpoint_of_another_run_keeps_its_key(checkpoint):
     path, metadata = checkpoint
-    assert upgrade.upgrade_checkpoint(path, metadata, "new", 7, silent)["key"] != "new"
+    assert upgrade.upgrade_checkpoint(path, metadata, "new", ["other"], silent)["key"] != "new"
 
 
 def test_the_checkpoint_of_a_ranking_is_known_by_its_folder(checkpoint):
     path, metadata = checkpoint
     record = json.loads(metadata["record"])
     path = path.parent / f"training-{record['key']}" / path.name
-    upgraded = upgrade.upgrade_checkpoint(path, metadata, "new", None, silent)
+    upgraded = upgrade.upgrade_checkpoint(path, metadata, "new", [], silent)
     assert upgraded == record | {"key": "new"}
 
 
