@@ -15,7 +15,7 @@ from tokenizer_training.progress import Progress, Step
 _SEVERITY = PASS, WARN, FAIL
 
 
-class Comparison(NamedTuple):
+class PairCheck(NamedTuple):
     """A check of two, which is named after its function."""
 
     function: Callable[[Pair], Iterator[Change]]
@@ -25,37 +25,37 @@ class Comparison(NamedTuple):
 
 
 _TABLE = [
-    Comparison(
+    PairCheck(
         against_tokenizer.same_ids,
         "Every token has the id that it had.",
         "A model, and any ids that were stored, would take these for other tokens.",
         "Give each old token its old id and row, and put new tokens after them.",
     ),
-    Comparison(
+    PairCheck(
         against_tokenizer.same_encoding,
         "Every text that was tried gives the same tokens.",
         "A model that was trained on the old tokens gets other input.",
         "Put back the old normalizer, pre-tokenizer, merges and post-processor.",
     ),
-    Comparison(
+    PairCheck(
         against_tokenizer.same_decoding,
         "Every text that was tried decodes as it did.",
         "What a model writes would reach its users as other text.",
         "Put back the old decoder and class, and add words by merges, not by add_tokens.",
     ),
-    Comparison(
+    PairCheck(
         against_tokenizer.same_settings,
         "Its rules, special tokens, template and other settings are the same.",
         "Programs that load it get other behaviour without asking for it.",
         "Put the old value back. If the change is meant, add --skip same_settings.",
     ),
-    Comparison(
+    PairCheck(
         against_model.same_files,
         "No file that a loader or a licence needs is missing.",
         "A loader falls back on its defaults without notice, or a licence is not passed on.",
         "Copy them from the old folder.",
     ),
-    Comparison(
+    PairCheck(
         against_model.same_outputs,
         "The models give the same outputs on text whose tokens are the same.",
         "Stored vectors, thresholds and evaluations no longer apply.",
@@ -101,7 +101,7 @@ def _why_not(name: str, pair: Pair) -> str | None:
     return None
 
 
-def _finding(entry: Comparison, changes: list[Change]) -> Finding:
+def _finding(entry: PairCheck, changes: list[Change]) -> Finding:
     name = entry.function.__name__
     if not changes:
         return Finding(check=name, status=PASS, message=entry.unchanged)

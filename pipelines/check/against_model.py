@@ -88,7 +88,7 @@ def _flatten(settings: dict[Any, Any], side: Side, prefix: str = "") -> Iterator
         if isinstance(value, dict):
             yield from _flatten(value, side, f"{prefix}{key}.")
         elif str(key).endswith("token_id") and value is not None:
-            yield f"{prefix}{key}", side.spell(np.ravel(value).tolist())
+            yield f"{prefix}{key}", side.to_tokens(np.ravel(value).tolist())
         else:
             yield f"{prefix}{key}", value
 

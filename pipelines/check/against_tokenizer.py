@@ -55,18 +55,20 @@ def same_encoding(pair: Pair) -> Iterator[Change]:
     """Find text whose tokens differ, although no added or removed token accounts for that."""
 
     # What the post-processor puts around every text explains nothing.
-    added = pair.added - {*pair.new.spell(pair.new.encode([""])[0])}
+    added = pair.added - {*pair.new.to_tokens(pair.new.encode([""])[0])}
 
     def is_explained(row: Encodings) -> bool:
-        if added & {*pair.new.spell(row.new)} or pair.removed & {*pair.old.spell(row.old)}:
+        if added & {*pair.new.to_tokens(row.new)} or pair.removed & {*pair.old.to_tokens(row.old)}:
             return True
         # Text that spells a special token may be cut in other places, so that it stays text.
         spelled = {*pair.old.subject.tokenizer.find_special_tokens(row.text)}
-        if spelled and not spelled & {*pair.old.spell(row.old), *pair.new.spell(row.new)}:
+        if spelled and not spelled & {*pair.old.to_tokens(row.old), *pair.new.to_tokens(row.new)}:
             return True
         # Unigram breaks a tie, as between - -- and -- -, by digits that saving may change.
         is_unigram = pair.old.subject.tokenizer.algorithm == "unigram"
-        if is_unigram and sorted(pair.old.spell(row.old)) == sorted(pair.new.spell(row.new)):
+        if is_unigram and sorted(pair.old.to_tokens(row.old)) == sorted(
+            pair.new.to_tokens(row.new)
+        ):
             return True
         # The wider pattern is that of tokenizer.json, which the old class may not have followed.
         return pair.is_widened and (
@@ -159,7 +161,7 @@ def _settings(side: Side, pair: Pair, with_config: bool) -> dict[str, Any]:
     settings = {
         **{step: content[step] for step in _STEPS},
         "pre_tokenizer": steps_without_guard(content["pre_tokenizer"]),
-        "post_processor": [side.spell(auto("").input_ids), side.spell(framed.input_ids)],
+        "post_processor": [side.to_tokens(auto("").input_ids), side.to_tokens(framed.input_ids)],
         "token types": framed.token_type_ids,
         "model": {key: model[key] or None for key in model if key not in ("vocab", "merges")},
         "merges": merges,
@@ -201,7 +203,7 @@ def _share(corpus: list[Encodings], rows: list[Encodings]) -> str:
 
 def _show_encodings(pair: Pair, rows: list[Encodings]) -> str:
     row = min(rows, key=lambda row: (len(row.old) < 4, len(row.text)))
-    old, new = pair.old.spell(row.old), pair.new.spell(row.new)
+    old, new = pair.old.to_tokens(row.old), pair.new.to_tokens(row.new)
     start, readable = Prefix.similarity(old, new), pair.old.subject.tokenizer.readable
     before, after = (
         " ".join(quote(readable(t)) for t in each[start:][:4]) or "nothing" for each in (old, new)

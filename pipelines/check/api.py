@@ -247,9 +247,8 @@ def _load_subject(
 ) -> Subject:
     location, tokenizer = locate_tokenizer_or_model(source, progress)
     folder = location or (str(tokenizer.folder) if tokenizer.folder else auto_location(tokenizer))
-    if folder and not (
-        location or tokenizer.folder
-    ):  # Its files alone do not say what its class adds, such as BOS.
+    # Its files alone do not say what its class adds, such as BOS.
+    if folder and not (location or tokenizer.folder):
         from pipelines.models.auto_tokenizer import convert_tokenizer
 
         tokenizer = convert_tokenizer(folder, tokenizer.name)

@@ -11,6 +11,7 @@ from pipelines.check.subject import Subject, quote
 from tokenizer_training.formatting import join_all, join_names, pluralize
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.runtimes.portability import TOKENIZERS_1, find_obstacles
+from tokenizer_training.training.saving import GENERIC_CLASS_NAMES
 
 RESERVED_TOKEN = re.compile(r"[\[<]unused\d+[\]>]")
 # Some patterns keep a token whole only after a space, within a word, or within a molecule.
@@ -104,7 +105,7 @@ def auto_tokenizer(subject: Subject) -> Finding:
     text, expected, found = min(differing, key=lambda row: len(row[0]))
     at = Prefix.similarity(expected, found)
     fix = "If the model was trained with AutoTokenizer's ids, save it again with save_pretrained."
-    if loaded.class_name not in ("PreTrainedTokenizerFast", "TokenizersBackend"):
+    if loaded.class_name not in GENERIC_CLASS_NAMES:
         own = f", and its {join_names(loaded.own_members)}" if loaded.own_members else ""
         fix += (
             ' If not, set "tokenizer_class" to "PreTrainedTokenizerFast" in tokenizer_config.json. '

@@ -8,13 +8,17 @@ import numpy as np
 from pipelines.check.files import RESERVED_TOKEN
 from pipelines.check.result import FAIL, WARN, Finding, passed, skipped
 from pipelines.check.subject import Subject, as_ids
-from pipelines.models.files import MODEL_CONFIG_FILE, find_file, read_model_config
+from pipelines.models.files import (
+    MODEL_CONFIG_FILE,
+    WEIGHTS_FILE,
+    checkpoint_names,
+    find_file,
+)
 from tokenizer_training.byte_alphabet import bytes_to_byte_level
 from tokenizer_training.errors import UserError, explain_hub_errors
 from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.parsing import path_exists
 
-_WEIGHTS_FILES = "model.safetensors", "pytorch_model.bin"
 _NO_MODEL = skipped("This needs a model.")
 _BYTES_NOT_IN_UTF8 = range(0xF5, 0x100)
 # These are shares of the median token's value, under which a token counts as under-trained.
@@ -29,7 +33,7 @@ def weights(subject: Subject) -> Finding:
         (folder := subject.folder) and (subject.is_model or "architectures" in subject.model_config)
     ):
         return _NO_MODEL
-    names = _weights_files(folder)
+    names = checkpoint_names(folder, _has_file) or [WEIGHTS_FILE]
     if missing := [name for name in names if not _has_file(folder, name)]:
         return Finding(
             status=FAIL,
@@ -53,16 +57,6 @@ def weights(subject: Subject) -> Finding:
         )
     share = f" in the {len(paths)} of {len(names)} files on disk" if len(paths) < len(names) else ""
     return passed(f"No weight is NaN or infinite{share}.")
-
-
-def _weights_files(location: str) -> list[str]:
-    """Return the files that `from_pretrained` would read."""
-    for name in _WEIGHTS_FILES:
-        if _has_file(location, name):
-            return [name]
-        if shards := read_model_config(location, f"{name}.index.json").get("weight_map"):
-            return sorted({*shards.values()})
-    return [_WEIGHTS_FILES[0]]
 
 
 def _on_disk(location: str, name: str) -> Path | None:

@@ -65,7 +65,7 @@ class Side:
         """Return the ids that a model would be given."""
         return list(self.auto(list(texts), verbose=False)["input_ids"])
 
-    def spell(self, ids: Sequence[int]) -> list[str]:
+    def to_tokens(self, ids: Sequence[int]) -> list[str]:
         """Return the tokens of these ids, which can be compared even if the ids have moved."""
         return [self.tokens.get(token_id, f"id {token_id}") for token_id in ids]
 
@@ -141,13 +141,13 @@ class Pair:
 
     def has_same_tokens(self, row: Encodings) -> bool:
         """Return whether both cut the text into the same tokens, whatever their ids."""
-        return self.old.spell(row.old) == self.new.spell(row.new)
+        return self.old.to_tokens(row.old) == self.new.to_tokens(row.new)
 
     @cached_property
     def model_texts(self) -> list[Encodings]:
         """A few short texts whose tokens are the same, spread over all of them."""
-        limit = min(_MAX_MODEL_TOKENS, self.old.subject.model_config.get("n_positions") or 99)
-        limit = min(limit, self.old.subject.model_config.get("max_position_embeddings") or limit)
+        lengths = map(self.old.subject.model_config.get, ("n_positions", "max_position_embeddings"))
+        limit = min([_MAX_MODEL_TOKENS, *filter(None, lengths)])
         same = [
             row for row in self.encodings if 1 < len(row.old) <= limit and self.has_same_tokens(row)
         ]

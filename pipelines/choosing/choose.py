@@ -1,7 +1,4 @@
-"""Train the requested tokenizers, score them by one measure, and choose one.
-
-The choice is then confirmed against its rivals, on text or seeds that did not select it.
-"""
+"""Train the requested tokenizers, score them by one measure, and choose one."""
 
 import math
 import time
@@ -9,6 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pipelines.choosing.candidates import CHOOSING_SHARE, Candidate, RunSetup, default_candidate
+from pipelines.choosing.confirming import (
+    confirm_by_models,
+    confirm_on_test,
+    describe_gaps,
+    describe_test,
+)
 from pipelines.choosing.result import Confirmation
 from pipelines.choosing.search import Search, search
 from pipelines.compare.result import CompareResult, Measurement
@@ -21,10 +24,8 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from pipelines.training.options import LaunchOptions, ModelOptions, TrainingConfig
 from pipelines.training.plan import Plan
 from pipelines.training.planner import Planner, time_to_train
-from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.analysis.recommendation import describe_preference
 from tokenizer_training.analysis.standings import group_by_size
-from tokenizer_training.formatting import join_all
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Step
@@ -170,11 +171,11 @@ def _choose_by_ngrams(choice: Choice, found: Search) -> None:
     choice.name, choice.reason = best.tokenizer, "No other lossless tokenizer fits the options."
     if others := [candidate for candidate in found.candidates if candidate.name != best.tokenizer]:
         rivals = min(others, key=found.score).name, found.default.name
-        choice.measure, choice.confirmations = "ngram", _confirm_on_test(found, choice.name, rivals)
+        choice.measure, choice.confirmations = "ngram", confirm_on_test(found, choice.name, rivals)
         sentences = (
             f"N-gram models chose it from {len(found.candidates)} tokenizers.",
             best.tie,
-            _describe_test(choice.confirmations) or "There is no test split to confirm that on.",
+            describe_test(choice.confirmations) or "There is no test split to confirm that on.",
         )
         choice.reason = " ".join(filter(None, sentences))
 
@@ -234,19 +235,19 @@ def _rank_finalists(choice: Choice, found: Search, setup: RunSetup, started: flo
     if first:  # The second round's scores stand, since they selected nothing.
         _add_ranking(choice, first, anchor=first.results[0].tokenizer)
 
-    by_models = _confirm_by_models(choice.ranking)
-    by_ngrams = _confirm_on_test(found, pair[0], [found.default.name])
+    by_models = confirm_by_models(choice.ranking)
+    by_ngrams = confirm_on_test(found, pair[0], [found.default.name])
     choice.name, choice.measure = by_models.tokenizer, "rank"
     choice.confirmations = [by_models, *by_ngrams]
     sentences = [
         f"N-gram models screened {len(found.candidates)} tokenizers, and small models ranked "
         f"{len((first or choice.ranking).results)} of them.",
-        f"Over {len(choice.ranking.results[0].runs)} new seeds, {_describe_gaps([by_models])}.",
+        f"Over {len(choice.ranking.results[0].runs)} new seeds, {describe_gaps([by_models])}.",
     ]
     if by_models.behind < 0:
         tied = (choice.scores[name].candidate.tokenizer for name in (choice.name, by_models.rival))
         sentences.append(f"That is a tie, and it was chosen because {describe_preference(*tied)}.")
-    choice.reason = " ".join(filter(None, [*sentences, _describe_test(by_ngrams)]))
+    choice.reason = " ".join(filter(None, [*sentences, describe_test(by_ngrams)]))
 
 
 def _plan_trials(found: Search, setup: RunSetup, started: float) -> Plan:
@@ -301,59 +302,3 @@ def _warn_if_slow(setup: RunSetup, seconds: float) -> None:
             "will take longer. It is quicker with a --vocab-size, or with --choose-by bigram."
         )
         setup.progress(Note(message))
-
-
-def _confirm_on_test(found: Search, name: str, rivals: Sequence[str]) -> list[Confirmation]:
-    """Compare a tokenizer with each rival by n-grams on the test split, if there is one."""
-    if found.test is None:
-        return []
-    scores = found.test.scores
-    gaps = {rival: scores[rival] - scores[name] for rival in rivals if rival != name}
-    return [
-        _as_share(name, rival, gap.value, gap.interval, scores[name].value, "ngram")
-        for rival, gap in gaps.items()
-    ]
-
-
-def _confirm_by_models(ranking: RankResult) -> Confirmation:
-    """Compare the tokenizer that a ranking of two recommends with the other."""
-    chosen, rival = ranking.results
-    interval = rival.gap_interval
-    if ranking.recommended == rival.tokenizer:
-        chosen, rival = rival, chosen
-        interval = interval and replace(interval, low=-interval.high, high=-interval.low)
-    gap = rival.bits_per_byte - chosen.bits_per_byte
-    return _as_share(chosen.tokenizer, rival.tokenizer, gap, interval, chosen.bits_per_byte, "rank")
-
-
-def _as_share(
-    name: str, rival: str, gap: float, interval: Interval | None, score: float, measured_by: str
-) -> Confirmation:
-    """Turn a gap in bits per byte into a share of `score`."""
-    if interval:
-        interval = replace(interval, low=interval.low / score, high=interval.high / score)
-    return Confirmation(
-        tokenizer=name, rival=rival, behind=gap / score, interval=interval, measured_by=measured_by
-    )
-
-
-def _describe_test(confirmations: Sequence[Confirmation]) -> str:
-    """Say what the n-grams predict on the test split."""
-    if not confirmations:
-        return ""
-    return (
-        f"On the test split, n-grams predict that {_describe_gaps(confirmations)}. A real model's "
-        "gaps can differ from theirs by a few percent."
-    )
-
-
-def _describe_gaps(confirmations: Sequence[Confirmation]) -> str:
-    """Return a clause such as "a is 2.1% ±0.4% ahead of b and 0.2% ±0.4% behind c"."""
-    gaps = []
-    for row in confirmations:
-        margin = f" ±{(row.interval.high - row.interval.low) / 2:.1%}" if row.interval else ""
-        side = "ahead of" if row.behind >= 0 else "behind"
-        is_clear = row.interval and not row.interval.low <= 0 <= row.interval.high
-        doubt = "" if is_clear else " (which may be chance)"
-        gaps.append(f"{abs(row.behind):.1%}{margin} {side} {row.rival}{doubt}")
-    return f"{confirmations[0].tokenizer} is {join_all(gaps, 'and')}"

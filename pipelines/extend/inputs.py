@@ -31,7 +31,7 @@ from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import parse_label, path_exists
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.training.saving import CONFIG_FILE
+from tokenizer_training.training.saving import CONFIG_FILE, GENERIC_CLASS_NAMES
 
 DEFAULT_MINUTES = 5
 _MAX_ADDED = 500_000
@@ -40,6 +40,10 @@ _GENERAL_CORPUS = "builtin:python-docs"
 _SAMPLE_BYTES, _CHECKED_BYTES = 16_000_000, 30_000
 # Scoring takes time in proportion to a model's parameters, so a larger one gets less text.
 _PARAMETER_BYTES, _MIN_MEASURED_BYTES, _MAX_MEASURED_BYTES = 4e12, 20_000, 200_000
+_TIMESTAMP_NOTE = (
+    "Whisper's pipeline takes every id after its vocabulary for a timestamp. Once you have trained "
+    "the new tokens, call generate without timestamps, and decode with the tokenizer."
+)
 
 
 @dataclass(frozen=True)
@@ -80,12 +84,6 @@ class Texts:
     def for_checks(self) -> Corpus:
         """Some of both, on which the result is compared with its base."""
         return concat_corpora([each.text.sample(_CHECKED_BYTES, 0) for each in self.held_out])
-
-
-_TIMESTAMP_NOTE = (
-    "Whisper's pipeline takes every id after its vocabulary for a timestamp. Once you have trained "
-    "the new tokens, call generate without timestamps, and decode with the tokenizer."
-)
 
 
 def parse_add(add: int | str) -> int | None:
@@ -140,7 +138,7 @@ def find_source(
 def _with_class(tokenizer: HFTokenizer, location: str | None, files: str | None) -> Original:
     """Take what the tokenizer's class adds, unless its `tokenizer.json` says it all."""
     config = read_model_config(files, CONFIG_FILE)
-    is_generic = config.get("tokenizer_class") in ("PreTrainedTokenizerFast", "TokenizersBackend")
+    is_generic = config.get("tokenizer_class") in GENERIC_CLASS_NAMES
     if files and not (is_generic and tokenizer.folder and "added_tokens_decoder" not in config):
         from pipelines.models.auto_tokenizer import as_in_transformers
 

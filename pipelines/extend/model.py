@@ -54,7 +54,6 @@ def build_model(
         result = replace(result, training=(training := trained.summarize()))
         if (share := training.epochs * result.corpus.train_bytes / texts.sample.bytes) < 1:
             result = replace(result, learnable=count_learnable(extension.tokens, share))
-        del trained
     else:
         progress(Step("Loading the model"))
         model = load_base(extended)

@@ -19,9 +19,7 @@ from tokenizer_training.loading.hugging_face import HFTokenizer, load_bytes
 from tokenizer_training.loading.sentencepiece_model import require_sentencepiece
 from tokenizer_training.loading.vocab_files import VOCAB_JSON, VOCAB_TXT
 from tokenizer_training.store.folders import json_bytes, temporary_folder, write_json
-from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
-
-_GENERIC_CLASS = "PreTrainedTokenizerFast"  # This name loads in transformers 4 as well as 5.
+from tokenizer_training.training.saving import CONFIG_FILE, GENERIC_CLASS, TOKENIZER_FILE
 
 
 def load_auto_tokenizer(location: str) -> Any:
@@ -103,17 +101,17 @@ def save_derived_tokenizer(tokenizer: HFTokenizer, base: str | None, folder: Pat
         return
     files.copy_files(files.settings_files(base, with_model=False), folder)
     original, new = load_auto_tokenizer(base), json.loads(tokenizer.backend.to_str())
+    is_generic = type(original) is transformers.PreTrainedTokenizerFast
     # A class that only config.json implies would be lost without the model.
-    config = {"tokenizer_class": _class_name(original)} | files.read_model_config(
-        str(folder), CONFIG_FILE
-    )
+    config = {"tokenizer_class": GENERIC_CLASS if is_generic else type(original).__name__}
+    config |= files.read_model_config(str(folder), CONFIG_FILE)
     content = _with_vocabulary(files.read_model_config(base, TOKENIZER_FILE) or new, new)
-    if type(original) is transformers.PreTrainedTokenizerFast:
+    if is_generic:
         content["pre_tokenizer"] = new["pre_tokenizer"]  # It may now cut special tokens open.
     if is_widened(original.backend_tokenizer, tokenizer.backend):
         # The base's class would put its own pattern back, so the files say all that it implied.
         implied = {"model_input_names": original.model_input_names, **original.special_tokens_map}
-        config, content = implied | config | {"tokenizer_class": _GENERIC_CLASS}, new
+        config, content = implied | config | {"tokenizer_class": GENERIC_CLASS}, new
     (folder / TOKENIZER_FILE).write_bytes(json_bytes(content).rstrip())
     write_json(folder / CONFIG_FILE, config)
     roles = {"pad": tokenizer.roles.get("eos")} | tokenizer.roles  # Without a pad token, EOS pads.
@@ -137,11 +135,6 @@ def _with_vocabulary(stored: dict[str, Any], new: dict[str, Any]) -> dict[str, A
         "added_tokens": stored["added_tokens"] + added,
         "model": stored["model"] | tokens,
     }
-
-
-def _class_name(loaded: Any) -> str:
-    is_generic = type(loaded) is transformers.PreTrainedTokenizerFast
-    return _GENERIC_CLASS if is_generic else type(loaded).__name__
 
 
 def _name_special_token(folder: Path, role: str, token: str, added: list[dict[str, Any]]) -> None:

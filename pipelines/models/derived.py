@@ -1,6 +1,6 @@
 """Derive a model from a trained one of any kind: start from its files, and change what must change.
 
-`check.against.verify_derived` then proves the result against the base.
+`check.api.verify_derived` then proves the result against the base.
 """
 
 import re

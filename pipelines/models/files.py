@@ -7,7 +7,7 @@ vocabulary, as an ONNX copy does, or may be private, as `training_args.bin` is.
 import json
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from tokenizer_training.store.folders import write_json
 from tokenizer_training.training.saving import CHAT_TEMPLATE_FILE, CONFIG_FILE
 
 MODEL_CONFIG_FILE, GENERATION_CONFIG_FILE = "config.json", "generation_config.json"
+WEIGHTS_FILE = "model.safetensors"
 EMBEDDING_CONFIG_FILE = "config_sentence_transformers.json"
 MODULES_FILE, ADAPTER_FILE = "modules.json", "adapter_config.json"
 PROCESSOR_FILES = "*processor_config.json"
@@ -92,16 +93,20 @@ def weight_files(folder: Path) -> list[Path]:
     return sorted([*folder.glob("*.safetensors"), *folder.glob("pytorch_model*.bin")])
 
 
-def checkpoint_files(location: str) -> list[Path]:
-    """Return the files from which `from_pretrained` reads the weights."""
-    for name in ("model.safetensors", "pytorch_model.bin"):
-        if file := find_file(location, name):
-            return [file]
+def checkpoint_names(location: str, has_file: Callable[[str, str], object]) -> list[str]:
+    """Name the files from which `from_pretrained` reads the weights, even if a shard is missing."""
+    for name in (WEIGHTS_FILE, "pytorch_model.bin"):
+        if has_file(location, name):
+            return [name]
         if shards := read_model_config(location, f"{name}.index.json").get("weight_map"):
-            return [
-                file for name in sorted({*shards.values()}) if (file := find_file(location, name))
-            ]
+            return sorted({*shards.values()})
     return []
+
+
+def checkpoint_files(location: str) -> list[Path]:
+    """Return those of the files that exist. From the Hub, they are downloaded."""
+    names = checkpoint_names(location, find_file)
+    return [file for name in names if (file := find_file(location, name))]
 
 
 def license_files(location: str | None) -> dict[str, Path]:

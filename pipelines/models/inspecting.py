@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-from pipelines.models.files import find_file, read_model_config
+from pipelines.models.files import WEIGHTS_FILE, find_file, read_model_config
 from pipelines.models.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.loading.config import parse_config
 
-_WEIGHTS_FILE = "model.safetensors"
 _INPUT = re.compile(
     r"(?:^|\.)(?:wte|embed_tokens|embed_in|shared|(?:word_|tok_)?embeddings)\.weight$"
 )
@@ -76,12 +75,12 @@ class Embeddings:
 def load_embeddings(location: str) -> Embeddings | None:
     """Read a model's embeddings by their usual names. Only the files that hold them are fetched."""
     with explain_loading_errors(location, "a model"):
-        files = read_model_config(location, f"{_WEIGHTS_FILE}.index.json").get("weight_map")
+        files = read_model_config(location, f"{WEIGHTS_FILE}.index.json").get("weight_map")
         if not files:
-            if (path := find_file(location, _WEIGHTS_FILE)) is None:
+            if (path := find_file(location, WEIGHTS_FILE)) is None:
                 return None
             with safe_open(path, "pt") as weights:
-                files = dict.fromkeys(weights.keys(), _WEIGHTS_FILE)
+                files = dict.fromkeys(weights.keys(), WEIGHTS_FILE)
         inputs, outputs = (_read_matrix(location, files, name) for name in (_INPUT, _OUTPUT))
     if inputs is None:  # Of two tied matrices, either may be the one that was saved.
         return None if outputs is None else Embeddings(outputs, None)

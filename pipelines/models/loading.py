@@ -42,7 +42,7 @@ _CAUSAL_ENDINGS = "CausalLM", "LMHeadModel", "ConditionalGeneration"
 def load_model(location: str, dtype: Any = None) -> PreTrainedModel:
     """Load a model from a folder or the Hub, and refuse one whose scores would be wrong."""
     model = load_weights(location, dtype or inference_dtype(), as_causal=True)
-    if _sees_ahead(model.config):
+    if _is_bidirectional(model.config):
         raise UserError(
             f"{location} is not a causal language model: it sees the tokens that it should predict."
         )
@@ -63,16 +63,14 @@ def is_causal(config: Any) -> bool:
     """Return whether a model predicts each token from those before it, with or without images."""
     (architecture, *_), kind = config.architectures or ["CausalLM"], type(config)
     has_head = kind in MODEL_FOR_CAUSAL_LM_MAPPING or kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-    is_decoder = not (config.is_encoder_decoder or _sees_ahead(config))
+    is_decoder = not (config.is_encoder_decoder or _is_bidirectional(config))
     return has_head and is_decoder and architecture.endswith(_CAUSAL_ENDINGS)
 
 
-def _sees_ahead(config: Any) -> bool:
+def _is_bidirectional(config: Any) -> bool:
     """BERT and XLNet have classes that predict the next token, though they attend both ways."""
-    (architecture, *_), is_decoder = (
-        config.architectures or [""],
-        getattr(config, "is_decoder", True),
-    )
+    (architecture, *_) = config.architectures or [""]
+    is_decoder = getattr(config, "is_decoder", True)
     is_encoder = not is_decoder and not architecture.endswith(("CausalLM", "LMHeadModel"))
     return is_encoder or getattr(config, "attn_type", None) == "bi"
 

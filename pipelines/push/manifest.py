@@ -12,7 +12,7 @@ from pipelines.check.api import require_loadable
 from pipelines.choosing.card import rebuild_card
 from pipelines.extend.card import extension_card
 from pipelines.extend.result import EXTENDED_KINDS, MODEL_KIND, TOKENIZER_KIND, ExtendResult
-from pipelines.models.files import license_files, settings_files
+from pipelines.models.files import WEIGHTS_FILE, license_files, settings_files
 from pipelines.outputs import REPORT_FILE, find_run
 from pipelines.push.card import parse_card
 from pipelines.reporting.redaction import public_provenance
@@ -29,7 +29,6 @@ from tokenizer_training.store.provenance import Provenance, read_provenance
 from tokenizer_training.store.upgrade import has_private_card, upgrade_edited_card
 from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
-WEIGHTS_FILE = "model.safetensors"
 WEIGHTS_PATTERN = re.compile(r"model(-\d+-of-\d+)?\.safetensors|model\.safetensors\.index\.json")
 CHAT_TEMPLATE_PATTERN = re.compile(r"(chat_template|additional_chat_templates/[^/\\]+)\.jinja")
 _PUSHED_AS = {

@@ -16,9 +16,10 @@ from huggingface_hub import constants, utils
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, validate_repo_id
 
+from pipelines.models.files import WEIGHTS_FILE
 from pipelines.outputs import REPORT_FILE
 from pipelines.push.card import has_only_a_license
-from pipelines.push.manifest import CHAT_TEMPLATE_PATTERN, WEIGHTS_FILE, WEIGHTS_PATTERN
+from pipelines.push.manifest import CHAT_TEMPLATE_PATTERN, WEIGHTS_PATTERN
 from pipelines.push.options import PushOptions
 from pipelines.reporting.report import REPORT_MARK
 from tokenizer_training.errors import UserError, is_connection_error

@@ -7,6 +7,8 @@ from tokenizer_training.store.folders import write_json
 
 TOKENIZER_FILE, CONFIG_FILE = "tokenizer.json", "tokenizer_config.json"
 CHAT_TEMPLATE_FILE = "chat_template.jinja"
+GENERIC_CLASS = "PreTrainedTokenizerFast"  # This name loads in transformers 4 as well as 5.
+GENERIC_CLASS_NAMES = GENERIC_CLASS, "TokenizersBackend"
 ChatTemplate = str | list[dict[str, str]]
 """One Jinja template or, as `tokenizer_config.json` lists them, several with their names."""
 
@@ -32,8 +34,7 @@ def save_tokenizer(
     (folder / TOKENIZER_FILE).write_bytes(tokenizer_json.encode())
     config: dict[str, object] = {
         # Without a class, a GPT-2 config beside it would have any tokenizer rebuilt as GPT-2's.
-        # This name loads in transformers 4 as well as 5.
-        "tokenizer_class": "PreTrainedTokenizerFast",
+        "tokenizer_class": GENERIC_CLASS,
         "split_special_tokens": not (allow_special or chat_template),
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
