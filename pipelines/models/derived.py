@@ -104,7 +104,11 @@ def load_base(base: BaseModel) -> Any:
         model = loading.load_weights(base.location, torch.float32)
     if base.new_pieces:
         rows = base.embedding_rows(len(base.new_pieces))
-        tables.add_rows(model, rows, base.tokenizer.vocab_size, base.new_pieces)
+        # A model that reads sound or images only writes tokens. Rows like their pieces' would
+        # take probability from those, and change what beam search finds.
+        only_writes = model.config.is_encoder_decoder and model.main_input_name != "input_ids"
+        pieces = [[]] * len(base.new_pieces) if only_writes else base.new_pieces
+        tables.add_rows(model, rows, base.tokenizer.vocab_size, pieces)
         if not _takes_new_id_as_any_other(model, base.tokenizer):
             raise base.cannot_grow_error()
     return model

@@ -300,3 +300,17 @@ def test_a_wordpiece_of_ours_is_widened(general, tmp_path):
     trained = lab.train_tokenizers(general, out=tmp_path / "base", algorithm="wordpiece")
     hindi = (INPUTS / "hindi.txt").read_text().splitlines()
     assert lab.extend(trained.folder, hindi, out=tmp_path / "out", general=general).keeps_marks
+
+
+def test_whisper_transcribes_the_language_of_its_new_tokens_as_before(
+    corpora, general, hub_tokenizer, tmp_path
+):
+    name, settings = hub_tokenizer("openai/whisper-tiny"), {"add": 200, "max_bytes": "100kB"}
+    lab.extend(name, corpora / "parallel/ell.txt", out=tmp_path, general=general, **settings)
+    sweeps = (0.02, 0.2), (0.05, 0.1), (0.3, 0.01)
+    sounds = [np.sin(np.arange(32_000) * np.linspace(*ends, 32_000)) for ends in sweeps]
+    heard, options = [], {"language": "el", "max_new_tokens": 6}
+    for model in (name, str(tmp_path)):
+        pipeline = transformers.pipeline("automatic-speech-recognition", model, device="cpu")
+        heard.append([pipeline(s.astype(np.float32), generate_kwargs=options) for s in sounds])
+    assert heard[0] == heard[1]
