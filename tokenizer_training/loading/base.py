@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.held_out.contamination import ContaminationIndex
 
@@ -93,6 +96,14 @@ class VocabTokenizer(AbstractTokenizer):
 
     def round_trips(self, text: str, *, allow_special: bool = False) -> bool:
         return self.decode(self.encode([text], allow_special=allow_special)) == [text]
+
+
+def character_spans(text: str, token_bytes: NDArray[np.int64]) -> list[tuple[int, int]]:
+    """Return the offsets of tokens that spell the text's bytes, given each token's length."""
+    characters_so_far = np.cumsum(np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80)
+    ends = np.cumsum(token_bytes)
+    first, last = characters_so_far[ends - token_bytes] - 1, characters_so_far[ends - 1]
+    return list(zip(first.tolist(), last.tolist(), strict=True))
 
 
 def readable_bytes(token: bytes) -> str:

@@ -14,6 +14,7 @@ from tokenizer_training.loading.base import (
     Encoded,
     Token,
     VocabTokenizer,
+    character_spans,
     readable_bytes,
 )
 
@@ -56,10 +57,7 @@ class TiktokenTokenizer(VocabTokenizer):
 
     def _spans(self, ids: list[int], text: str) -> list[tuple[int, int]]:
         sizes = np.fromiter(map(len, self.encoding.decode_tokens_bytes(ids)), np.int64)
-        characters_so_far = np.cumsum(np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80)
-        ends = np.cumsum(sizes)
-        first, last = characters_so_far[ends - sizes] - 1, characters_so_far[ends - 1]
-        return list(zip(first.tolist(), last.tolist(), strict=True))
+        return character_spans(text, sizes)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -200,17 +200,27 @@ class HFTokenizer(VocabTokenizer):
         return [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
 
     def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]:
+        fast = [None] * len(texts) if allow_special else self._encode_fast(texts, with_spans=False)
+        rest = [text for text, encoded in zip(texts, fast, strict=True) if not encoded]
         self.backend.encode_special_tokens = not allow_special
         with explain_regex_errors(f"The pattern of {self.name}"):
-            encodings = self.backend.encode_batch_fast(list(texts), add_special_tokens=False)
-        return [encoding.ids for encoding in encodings]
+            encodings = iter(self.backend.encode_batch_fast(rest, add_special_tokens=False))
+        return [(encoded or next(encodings)).ids for encoded in fast]
 
     def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
         spaced = partial(self._round_trip, self.backend, with_spans)
-        if not (backend := self.backend_without_prefix_space):
-            return spaced([chunk.text for chunk in chunks])
-        unspaced = partial(self._round_trip, backend, with_spans)
-        return encode_with_prefix_space(chunks, spaced, unspaced)
+        if backend := self.backend_without_prefix_space:
+            unspaced = partial(self._round_trip, backend, with_spans)
+            return encode_with_prefix_space(chunks, spaced, unspaced)
+        texts = [chunk.text for chunk in chunks]
+        fast = self._encode_fast(texts, with_spans=with_spans)
+        rest = iter(spaced([t for t, encoded in zip(texts, fast, strict=True) if not encoded]))
+        return [encoded or next(rest) for encoded in fast]
+
+    def _encode_fast(self, texts: Sequence[str], *, with_spans: bool) -> Sequence[Encoded | None]:
+        from tokenizer_training.runtimes.fast_encoding import encode_fast  # It imports this module.
+
+        return encode_fast(self, texts, with_spans=with_spans)
 
     def _round_trip(self, backend: Tokenizer, with_spans: bool, texts: list[str]) -> list[Encoded]:
         encode = backend.encode_batch if with_spans else backend.encode_batch_fast

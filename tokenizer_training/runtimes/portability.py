@@ -26,13 +26,13 @@ from tokenizer_training.training.profiles import (
     BLOOM_PATTERN,
     GPT2_PATTERN,
     GPT2_PATTERN_WITH_MARKS,
+    LLAMA3_PATTERN,
     PROFILES,
+    QWEN2_PATTERN,
     QWEN35_PATTERN,
 )
 
 TOKENIZERS_1, TIKTOKEN, LLAMA_CPP = "tokenizers 1.0", "tiktoken", "llama.cpp"
-_QWEN2_PATTERN = QWEN35_PATTERN.replace(r"[\p{L}\p{M}]", r"\p{L}").replace(r"\p{M}", "")
-_LLAMA3_PATTERN = _QWEN2_PATTERN.replace(r"|\p{N}|", r"|\p{N}{1,3}|")
 # This differs from Llama 3's only in keeping the white space at the end of a text in one word.
 _CL100K_PATTERN = PATTERNS["cl100k_base"]
 _SPACE_AFTER_LINE_END = re.compile(r"\s*[\r\n][^\S\r\n]+")
@@ -40,9 +40,9 @@ _SPACE_AFTER_LINE_END = re.compile(r"\s*[\r\n][^\S\r\n]+")
 _GGUF_NAMES = {
     (GPT2_PATTERN,): "gpt-2",
     (r"\p{N}", GPT2_PATTERN): "smollm",
-    (_QWEN2_PATTERN,): "qwen2",
+    (QWEN2_PATTERN,): "qwen2",
     (QWEN35_PATTERN,): "qwen35",
-    (_LLAMA3_PATTERN,): "dbrx",
+    (LLAMA3_PATTERN,): "dbrx",
     (_CL100K_PATTERN,): "dbrx",
     (BLOOM_PATTERN,): "bloom",
 }

@@ -1,12 +1,13 @@
-"""Count a corpus's words in cached shards, pre-tokenizing each distinct fragment only once."""
+"""Count a corpus's words in cached shards: with ffbpe, or by pre-tokenizing distinct fragments."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,18 +19,20 @@ from numpy.typing import NDArray
 from tokenizer_training.byte_alphabet import all_to_byte_level
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import explain_regex_errors
-from tokenizer_training.processes import batch_by_size
+from tokenizer_training.processes import batch_by_size, map_in_threads
 from tokenizer_training.progress import Progress
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.provenance import library_versions
 from tokenizer_training.store.shards import Shard, cached_shards
+from tokenizer_training.training import profiles
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 
 # Each shard pre-tokenizes its own distinct fragments, so a few large ones are the least work.
 _MIN_SHARD_BYTES, _MAX_SHARD_BYTES = 3_000_000, 24_000_000
-_MIN_WORDS_TO_TALLY = 50  # `Counter` counts a list in C, but is slow to start.
+_THREADED_SHARD_BYTES = 256_000_000
+_SEPARATOR = "\uffff"  # A text with a noncharacter is left to `tokenizers`.
 _COUNTS_FILE = "counts.msgpack"
 _BATCH_BYTES, _MAX_JOINED_BYTES = 1 << 20, 20_000
 # These are the first two bytes of each block that has white space beyond ASCII. That takes in some
@@ -39,17 +42,23 @@ _TWO_BYTE_SPACES, _THREE_BYTE_SPACES = [0xC285, 0xC2A0], [0xE19A, 0xE1A0, 0xE280
 
 def count_corpus(corpus: Corpus, algorithm: Algorithm, progress: Progress) -> Counter[str]:
     """Count the words that the algorithm finds in a corpus, with the repeats of a mix."""
-    count = partial(_count_passages, algorithm)
-    return count_in_shards(corpus, count, pre_tokenization_key(algorithm), progress)
+    count, rules = partial(_count_passages, algorithm), pre_tokenization_key(algorithm)
+    return count_in_shards(corpus, count, rules, progress, has_threads=_suits_ffbpe(algorithm))
 
 
 def count_in_shards(
-    corpus: Corpus, count: Callable[[Corpus], Counter[str]], rules: object, progress: Progress
+    corpus: Corpus,
+    count: Callable[[Corpus], Counter[str]],
+    rules: object,
+    progress: Progress,
+    *,
+    has_threads: bool = False,
 ) -> Counter[str]:
     """Add up `count` over a corpus's shards, on all cores. The cache keeps them by `rules`."""
     halvings = math.ceil(math.log2(max(1, corpus.bytes / _MAX_SHARD_BYTES)))
+    parts = 2 ** max(halvings, corpus.bytes > 2 * _MIN_SHARD_BYTES)
     shards, libraries = [], library_versions("tokenizers")
-    for part in corpus.divided(2 ** max(halvings, corpus.bytes > 2 * _MIN_SHARD_BYTES)):
+    for part in corpus.divided(1 + corpus.bytes // _THREADED_SHARD_BYTES if has_threads else parts):
         copies = None if part.copies is None else part.copies[part.selected].tobytes()
         key = fingerprint(rules, libraries, part.selection_fingerprint, copies)
         shards.append(Shard(key, part.bytes, partial(_save_counts, count, part)))
@@ -61,33 +70,8 @@ def count_in_shards(
 
 def count_pre_tokens(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]:
     """Count the words that the algorithm's normalizer and pre-tokenizer make of the texts."""
-    normalizer, pre_tokenizer = algorithm.normalizer(), algorithm.pre_tokenizer(for_training=True)
-    rules = algorithm.profile_rules
-
-    def pre_tokenize(text: str) -> list[str]:
-        normalized = normalizer.normalize_str(text) if normalizer else text
-        return [word for word, _ in pre_tokenizer.pre_tokenize_str(normalized)]
-
-    default = BPE("lossless", algorithm.profile, has_marks=algorithm.has_marks)
-    is_one_pattern = not rules.is_published and (rules.merges_atoms or not rules.atoms)
-    if is_one_pattern and pre_tokenization_key(algorithm) == pre_tokenization_key(default):
-        # `regex` finds the same words four times as fast, since it does not track their offsets.
-        # It knows a later Unicode than Oniguruma, so the newest characters take the slow way.
-        too_new: WordsByFrequency = []
-        fragments = _divert_unassigned(_count_fragments(texts), too_new)
-        matches = _count_words(fragments, regex.compile(algorithm.word_pattern).findall)
-        long = [(w, matches.pop(w)) for w in [*matches] if len(w) > rules.max_word_characters]
-        matches.update(_count_words(long, regex.compile(rules.capped_word).findall))
-        words = Counter(dict(zip(all_to_byte_level(matches), matches.values(), strict=True)))
-        words.update(_count_words(too_new, pre_tokenize))
-        return words
-    # The user's own pattern may match across white space, and a normalizer may make more of it.
-    needs_whole_texts = (
-        algorithm.split_pattern or rules.is_published or (normalizer and rules.pattern)
-    )
-    counted = ((text, 1) for text in texts) if needs_whole_texts else _count_fragments(texts)
-    with explain_regex_errors(f"The pattern {algorithm.split_pattern!r}"):
-        return _count_words(counted, pre_tokenize)
+    count = _count_with_ffbpe if _suits_ffbpe(algorithm) else _count_with_tokenizers
+    return count(texts, algorithm)
 
 
 def pre_tokenization_key(algorithm: Algorithm) -> str:
@@ -112,31 +96,77 @@ def _count_passages(algorithm: Algorithm, corpus: Corpus) -> Counter[str]:
     return count_pre_tokens(texts, algorithm)
 
 
+def _suits_ffbpe(algorithm: Algorithm) -> bool:
+    """Return whether the words are the matches of one pattern of ours, which leaves no gaps."""
+    rules = algorithm.profile_rules
+    has_gaps = rules.pattern == profiles.BLOOM_PATTERN
+    is_one_pattern = not has_gaps and (rules.merges_atoms or not rules.atoms)
+    plain = BPE("lossless", algorithm.profile, has_marks=algorithm.has_marks)
+    is_plain = pre_tokenization_key(algorithm) == pre_tokenization_key(plain)
+    return is_one_pattern and is_plain and bool(find_spec("ffbpe"))
+
+
+def _count_with_ffbpe(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]:
+    import ffbpe
+
+    # GPT-2's pattern is built in, and four times as fast as ours that differs only at marks.
+    own = ffbpe.PreTokenizer([_SEPARATOR], pat_str=algorithm.word_pattern)
+    usual = own if algorithm.pattern else ffbpe.PreTokenizer([_SEPARATOR])
+    unknown: list[str] = []
+
+    def count_batch(batch: list[str]) -> Any:
+        plain, marked = [], list[str]()
+        for text in batch:
+            if not profiles.has_rare_characters(text, profiles.MARKS):
+                plain.append(text)
+            else:
+                (unknown if profiles.has_rare_characters(text) else marked).append(text)
+        counter, with_marks = usual.word_counter(), own.word_counter()
+        # Unlike add_batch, this starts no threads of its own, which would hang a forked process.
+        counter.add_text(_SEPARATOR.join(plain))
+        with_marks.add_text(_SEPARATOR.join(marked))
+        counter.merge(with_marks)
+        return counter
+
+    total = usual.word_counter()
+    for counter in map_in_threads(count_batch, batch_by_size(texts, len, _BATCH_BYTES)):
+        total.merge(counter)
+    matches, rules = Counter(total.words()), algorithm.profile_rules
+    long = [(w, matches.pop(w)) for w in [*matches] if len(w) > rules.max_word_characters]
+    matches.update(_count_words(long, regex.compile(rules.capped_word).findall))
+    words = Counter(dict(zip(all_to_byte_level(matches), matches.values(), strict=True)))
+    words.update(_count_with_tokenizers(unknown, algorithm) if unknown else ())
+    return words
+
+
+def _count_with_tokenizers(texts: Iterable[str], algorithm: Algorithm) -> Counter[str]:
+    normalizer, pre_tokenizer = algorithm.normalizer(), algorithm.pre_tokenizer(for_training=True)
+    rules = algorithm.profile_rules
+
+    def pre_tokenize(text: str) -> list[str]:
+        normalized = normalizer.normalize_str(text) if normalizer else text
+        return [word for word, _ in pre_tokenizer.pre_tokenize_str(normalized)]
+
+    # The user's own pattern may match across white space, and a normalizer may make more of it.
+    needs_whole_texts = (
+        algorithm.split_pattern or rules.is_published or (normalizer and rules.pattern)
+    )
+    counted = ((text, 1) for text in texts) if needs_whole_texts else _count_fragments(texts)
+    with explain_regex_errors(f"The pattern {algorithm.split_pattern!r}"):
+        return _count_words(counted, pre_tokenize)
+
+
 def _count_words(
     texts: Iterable[tuple[str, int]], split: Callable[[str], list[str]]
 ) -> Counter[str]:
     words: Counter[str] = Counter()
     for text, count in texts:
-        if len(found := split(text)) < _MIN_WORDS_TO_TALLY:
-            for word in found:
+        if count == 1:
+            words.update(split(text))
+        else:
+            for word in split(text):
                 words[word] = words.get(word, 0) + count
-        elif count == 1:
-            words.update(found)
-        else:
-            for word, times in Counter(found).items():
-                words[word] = words.get(word, 0) + count * times
     return words
-
-
-def _divert_unassigned(
-    texts: Iterable[tuple[str, int]], too_new: WordsByFrequency
-) -> Iterator[tuple[str, int]]:
-    """Add each text with an unassigned Unicode code point to `too_new`, and yield the others."""
-    for text, count in texts:
-        if text.isascii() or "Cn" not in map(unicodedata.category, {*text}):
-            yield text, count
-        else:
-            too_new.append((text, count))
 
 
 def _count_fragments(texts: Iterable[str]) -> Iterator[tuple[str, int]]:

@@ -8,8 +8,10 @@ from its marks, except GPT-2's, which is used only for text that has none.
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import regex
+from tokenizers import Regex, normalizers
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,13 @@ GPT2_PATTERN_WITH_MARKS = (
     rf"'(?:s|t|re|ve|m|ll|d)(?![{MARKS}])| ?\p{{L}}[\p{{L}}{MARKS}]*"
     r"| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 )
-# llama.cpp knows these two by the names of the models that have them.
+# llama.cpp knows these by the names of the models that have them.
 QWEN35_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
     r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+QWEN2_PATTERN = QWEN35_PATTERN.replace(r"[\p{L}\p{M}]", r"\p{L}").replace(r"\p{M}", "")
+LLAMA3_PATTERN = QWEN2_PATTERN.replace(r"|\p{N}|", r"|\p{N}{1,3}|")
 BLOOM_PATTERN = r" ?[^(\s|.,!?…。，、।۔،)]+"
 BRACKET_ATOM = r"\[[^\s\[\]]{1,20}\]"
 SMILES_ATOMS = rf"{BRACKET_ATOM}|Br|Cl|%\d\d"
@@ -79,6 +83,7 @@ _CJK = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 
 # A variation selector is a mark too, but it only picks a glyph, as in the emoji for information.
 _LETTER_WITH_MARK = regex.compile(rf"[{MARKS}](?<=\p{{L}}[^\ufe00-\ufe0f])")
+_ASCII = bytes(range(128))
 _LONG_RUN = regex.compile(r"(\S)\1{19,}")
 
 
@@ -232,4 +237,20 @@ def shared_profile(profiles: Iterable[str]) -> str:
 
 def has_marks(texts: Iterable[str]) -> bool:
     """Return whether any letter of the texts has a mark, at which GPT-2's pattern would cut."""
-    return any(not text.isascii() and _LETTER_WITH_MARK.search(text) for text in texts)
+    return any(has_rare_characters(t, MARKS) and _LETTER_WITH_MARK.search(t) for t in texts)
+
+
+def has_rare_characters(text: str, classes: str = "") -> bool:
+    r"""Return whether a character beyond ASCII is in these classes, such as `\p{M}`, or unknown.
+
+    Libraries follow different versions of Unicode, so they may disagree about a character that
+    `tokenizers` does not know.
+    """
+    rest = b"" if text.isascii() else text.encode(errors="replace").translate(None, _ASCII)
+    return any(map(_character_test(rf"[\p{{Cn}}{classes}]"), {*rest.decode()}))
+
+
+@cache
+def _character_test(pattern: str) -> Callable[[str], bool]:
+    remove = normalizers.Replace(Regex(pattern), "").normalize_str
+    return cache(lambda character: not remove(character))

@@ -1,20 +1,17 @@
 import json
 import math
-from collections import Counter
 from itertools import pairwise
 
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import subwordlab
 from subwordlab import HoldoutOptions, TokenizerOptions
-from tests.support.texts import any_text, sentences
+from tests.support.texts import sentences
 from tokenizer_training.loading.arguments import load_hf_tokenizer
-from tokenizer_training.training.algorithms import ALGORITHMS, unigram
-from tokenizer_training.training.counting import count_pre_tokens
-from tokenizer_training.training.profiles import PROFILES
+from tokenizer_training.training.algorithms import unigram
 
 
 def train(folder, corpus, **options):
@@ -214,29 +211,3 @@ def test_standardized_words(tmp_path):
         "<|pad|>",
     ]
     assert tokens("THE, bird", folder) == ["the", "<|unk|>"]
-
-
-@pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize(
-    ("algorithm", "style"), [("bpe", "lossless"), ("wordpiece", "lossless"), ("unigram", "classic")]
-)
-@given(texts=st.lists(any_text | st.text(" \n\t\xa0\x1cab1'.[]Cl", max_size=40), max_size=4))
-@example(texts=[":\U0002cea2 a", "\U000323b00"])  # New in Unicode 17.
-def test_counting_by_fragments_finds_the_pre_tokens_that_the_tokenizer_will_see(
-    profile, algorithm, style, texts
-):
-    configured = ALGORITHMS[algorithm](style, profile)
-    normalizer, pre_tokenizer = configured.normalizer(), configured.pre_tokenizer(for_training=True)
-    normalized = [normalizer.normalize_str(text) if normalizer else text for text in texts]
-    assert count_pre_tokens(texts, configured) == Counter(
-        pre_token for text in normalized for pre_token, _ in pre_tokenizer.pre_tokenize_str(text)
-    )
-
-
-def test_no_fragment_ends_inside_white_space_of_any_kind():
-    spaces = [chr(code) for code in range(0x3001) if chr(code).isspace() or code == 0x180E]
-    texts = [f"a{space} \n b{space}" for space in spaces] + [f" {space}x" for space in spaces]
-    algorithm = ALGORITHMS["bpe"]("lossless", "text")
-    pre_tokenize = algorithm.pre_tokenizer(for_training=True).pre_tokenize_str
-    expected = Counter(word for text in texts for word, _ in pre_tokenize(text))
-    assert count_pre_tokens(texts, algorithm) == expected

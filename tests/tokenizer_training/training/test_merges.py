@@ -7,11 +7,13 @@ from tokenizers import models, trainers
 
 import subwordlab
 from tests.support.texts import sentences
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET, to_byte_level
+from tokenizer_training.training import counting
 from tokenizer_training.training.algorithms import word_counts, wordpiece
 
 pytest.importorskip("ffbpe")
 # Few characters and small counts make many ties, which is where two trainers could differ.
-WORDS = st.dictionaries(st.text("aab é日\n{#", min_size=1, max_size=12), st.integers(1, 3))
+WORDS = st.dictionaries(st.text("aab é日\n\0{#", min_size=1, max_size=12), st.integers(1, 3))
 
 
 @settings(max_examples=300)
@@ -22,6 +24,14 @@ def test_both_trainers_learn_the_same_merges(words, alphabet, size, hot_pairs):
         assert word_counts._learn_with_ffbpe(*arguments) == word_counts._learn_with_tokenizers(
             *arguments
         )
+
+
+@settings(max_examples=200)
+@given(WORDS, st.integers(250, 320))
+def test_both_trainers_learn_the_same_merges_on_bytes(words, size):
+    as_bytes = [(to_byte_level(word), count) for word, count in words.items()]
+    expected = word_counts._learn_with_tokenizers(as_bytes, BYTE_ALPHABET, size)
+    assert word_counts.learn_byte_merges(as_bytes, size) == expected
 
 
 @settings(max_examples=200)
@@ -40,15 +50,27 @@ def test_wordpiece_learns_the_stock_trainers_tokens(words, merge_count):
     assert [*alphabet, *learned] == sorted(ids, key=ids.get)
 
 
-@pytest.mark.parametrize("algorithm", ["bpe", "wordpiece"])
-@pytest.mark.parametrize("extra", ["", " हिन्दी", "\0"])
-def test_a_platform_without_ffbpe_gets_the_same_file(tmp_path, monkeypatch, algorithm, extra):
+@pytest.mark.parametrize(
+    ("algorithm", "style"),
+    [("bpe", "lossless"), ("bpe", "classic"), ("wordpiece", "lossless"), ("unigram", "lossless")],
+)
+@pytest.mark.parametrize("extra", ["", " हिन्दी", "\0", " हिन्दी !\0?\0"])
+def test_a_platform_without_ffbpe_gets_the_same_file(
+    tmp_path, monkeypatch, algorithm, style, extra
+):
     def train(name):
-        options = subwordlab.TokenizerOptions(algorithm=algorithm, vocab_size=500)
+        monkeypatch.setenv("SUBWORDLAB_CACHE", str(tmp_path / f"cache-{name}"))
         corpus = [row + extra * 2 for row in sentences(300)]
-        subwordlab.train_tokenizers(corpus, out=tmp_path / name, options=options)
-        return (tmp_path / name / f"{algorithm}-500/tokenizer.json").read_bytes()
+        options = {"algorithm": algorithm, "style": style, "vocab_size": 500}
+        subwordlab.train_tokenizers(corpus, out=tmp_path / name, **options)
+        return next((tmp_path / name).glob("*/tokenizer.json")).read_bytes()
 
     with_ffbpe = train("with")
-    monkeypatch.setattr(word_counts, "find_spec", lambda name: None)
+    for module in (word_counts, counting):
+        monkeypatch.setattr(module, "find_spec", lambda name: None)
     assert train("without") == with_ffbpe
+
+
+def test_a_word_with_nul_is_counted_whole():
+    model = models.BPE({"\0": 0, "!": 1, "!\0": 2}, [("!", "\0")])
+    assert word_counts.count_uses(model, 3, [("!\0", 5), ("\0", 2)]).tolist() == [2, 0, 5]

@@ -29,6 +29,8 @@ class BPE(base.Algorithm):
             learned = self._learn_atom_merges(data)
         elif self.has_marks and self.is_lossless and _has_many_marks(data.words):
             learned = _learn_character_merges(data.words, max(data.vocab_sizes))
+        elif self.is_lossless:
+            learned = word_counts.learn_byte_merges(data.words, max(data.vocab_sizes))
         else:
             learned = learn_merges(data.words, data.alphabet, max(data.vocab_sizes))
         trained: dict[int, models.Model] = {}

@@ -1,6 +1,7 @@
 """Work on word counts in place of text: run trainers, learn merges, and count tokens' uses."""
 
 import json
+import sys
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,14 +17,13 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from tokenizers.models import Model
 from tokenizers.trainers import Trainer
 
-from tokenizer_training.byte_alphabet import all_from_byte_level
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET, all_from_byte_level
 from tokenizer_training.store.folders import temporary_folder
 from tokenizer_training.training.profiles import Profile
 
 WordsByFrequency = list[tuple[str, int]]
 """Pre-tokenized words with their counts, the most frequent first."""
 Merge = tuple[str, str]
-_DELIMITER = "\0"
 _FIRST_CODE_POINT, _HOT_PAIRS = 0x20000, 4096
 _PRIVATE_USE_START = 0x100000
 
@@ -42,26 +42,28 @@ def most_frequent(words: WordsByFrequency, max_characters: int) -> WordsByFreque
 def run_trainer(model: Model, trainer: Trainer, words: WordsByFrequency) -> dict[str, Any]:
     """Run a trainer of `tokenizers` on word counts, and return the trained model's JSON."""
 
+    tokenizer, delimiter = _delimited_tokenizer(model, words)
+
     def texts() -> Iterator[str]:
         # Trainers take text and not counts, so each word is repeated as often as it occurred.
         for word, count in words:
             for written in range(0, count, 1000):
-                yield (word + _DELIMITER) * min(1000, count - written)
+                yield (word + delimiter) * min(1000, count - written)
 
-    tokenizer = _delimited_tokenizer(model)
     tokenizer.train_from_iterator(texts(), trainer)
     return dict(json.loads(tokenizer.to_str())["model"])
 
 
 def count_uses(model: Model, size: int, words: WordsByFrequency) -> NDArray[np.float64]:
     """Count how often each token id occurs in the encoded words. The counts are exact."""
+    tokenizer, delimiter = _delimited_tokenizer(model, words)
     texts, counts = [], []
     for count, equally_frequent in groupby(words, key=itemgetter(1)):
         group = [word for word, _ in equally_frequent]
         for start in range(0, len(group), 500):
-            texts.append(_DELIMITER.join(group[start : start + 500]))
+            texts.append(delimiter.join(group[start : start + 500]))
             counts.append(count)
-    ids = [encoding.ids for encoding in _delimited_tokenizer(model).encode_batch_fast(texts)]
+    ids = [encoding.ids for encoding in tokenizer.encode_batch_fast(texts)]
     weights = np.repeat(counts, np.array([len(row) for row in ids], np.int64))
     return np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), weights, size).astype(float)
 
@@ -78,11 +80,20 @@ def count_occurrences(
     return counts
 
 
-def _delimited_tokenizer(model: Model) -> Tokenizer:
-    """Return a tokenizer for text that is pre-tokenized already, and joined by _DELIMITER."""
-    tokenizer = Tokenizer(model)
-    tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(_DELIMITER)
-    return tokenizer
+def _delimited_tokenizer(model: Model, words: WordsByFrequency) -> tuple[Tokenizer, str]:
+    """Return a tokenizer that cuts only at a delimiter, and that delimiter, which no word has."""
+    tokenizer, text = Tokenizer(model), "".join(word for word, _ in words)
+    candidates = chain("\0", map(chr, range(sys.maxunicode, 0xFFFF, -1)))
+    delimiter = next((character for character in candidates if character not in text), "\0")
+    tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(delimiter)
+    return tokenizer, delimiter
+
+
+def learn_byte_merges(words: WordsByFrequency, size: int) -> list[Merge]:
+    """Do what `learn_merges` does, but faster, for byte-level words of whole characters."""
+    if not find_spec("ffbpe"):
+        return _learn_with_tokenizers(words, BYTE_ALPHABET, size)
+    return _run_ffbpe(decode_words(words), size - len(BYTE_ALPHABET), initial_alphabet="byte_level")
 
 
 def learn_merges(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
@@ -97,24 +108,30 @@ def _learn_with_tokenizers(words: WordsByFrequency, alphabet: list[str], size: i
 
 
 def _learn_with_ffbpe(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
-    import ffbpe
-
     # ffbpe breaks ties differently for ASCII, and escapes some characters in its file. So each
     # character is replaced by an ideograph, in the same order.
     characters = sorted({*alphabet, *"".join(word for word, _ in words)})
     replacements = {ord(c): _FIRST_CODE_POINT + rank for rank, c in enumerate(characters)}
     originals = {replacement: code for code, replacement in replacements.items()}
+    replaced = [(word.translate(replacements), count) for word, count in words]
+    merges = _run_ffbpe(replaced, size - len(characters), len(characters), unit="unicode")
+    return [(left.translate(originals), right.translate(originals)) for left, right in merges]
+
+
+def _run_ffbpe(words: WordsByFrequency, count: int, spare: int = 0, **options: Any) -> list[Merge]:
+    """Return the first `count` merges. The trainer may spend `spare` more steps on characters."""
+    import ffbpe
+
     # The window keeps positions for the most frequent pairs alone, which changes no merge.
     trainer = ffbpe.BpeTrainer(
-        [], unit="unicode", tie_break="smallest_pair_id", hot_pair_window_size=_HOT_PAIRS
+        [], tie_break="smallest_pair_id", hot_pair_window_size=_HOT_PAIRS, **options
     )
-    trainer.add_words([(word.translate(replacements), count) for word, count in words])
-    trainer.train(trainer.vocab_size + size)
+    trainer.add_words(words)
+    trainer.train(trainer.vocab_size + max(0, count) + spare)
     with temporary_folder() as folder:
         trainer.validate_model().save_merges_txt(path := folder / "merges.txt")
-        lines = path.read_text(encoding="utf-8").splitlines()[: max(0, size - len(characters))]
-    pairs = (line.split(" ")[:2] for line in lines)
-    return [(left.translate(originals), right.translate(originals)) for left, right in pairs]
+        lines = path.read_text(encoding="utf-8").splitlines()[: max(0, count)]
+    return [(left, right) for left, right, *_ in (line.split(" ") for line in lines)]
 
 
 class Placeholders:
