@@ -91,7 +91,7 @@ def ngram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> Iterator[_
     shorter: tuple[_Integers, _Integers] | None = None
     while True:
         key_at = context_at[positions - 1] * vocab_size + tokens
-        keys, grams = np.unique(key_at, return_inverse=True)
+        keys, grams = _unique_with_inverse(key_at)
         contexts, counts = keys // vocab_size, np.bincount(grams[:fitted], minlength=len(keys))
         if shorter:
             # Below the top order, an n-gram counts once for each distinct token before it.
@@ -105,7 +105,21 @@ def ngram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> Iterator[_
 
 
 def _concatenate(sequences: _TokenIds, start_id: int) -> _Integers:
-    return np.fromiter(chain.from_iterable((start_id, *ids) for ids in sequences), np.int64)
+    lengths = np.fromiter(map(len, sequences), np.int64)
+    tokens = np.fromiter(chain.from_iterable(sequences), np.int64, lengths.sum())
+    return np.insert(tokens, np.cumsum(lengths) - lengths, start_id)
+
+
+def _unique_with_inverse(values: _Integers) -> tuple[_Integers, _Integers]:
+    """Do what `np.unique` does. With each position in its value's low bits, sorting is faster."""
+    shift = len(values).bit_length()
+    if int(values.max()).bit_length() + shift > 63:
+        return np.unique(values, return_inverse=True)
+    (packed := values << shift | np.arange(len(values))).sort()
+    ordered, inverse = packed >> shift, np.empty_like(values)
+    is_new = np.append(True, ordered[1:] != ordered[:-1])
+    inverse[packed & (1 << shift) - 1] = np.cumsum(is_new) - 1
+    return ordered[is_new], inverse
 
 
 def _interpolate(

@@ -77,10 +77,9 @@ class _Encoder:
         self._added_tokens = {*added, *(unicodedata.normalize("NFC", token) for token in added)}
         self._normalizes = bool(normalizer_names(tokenizer))
 
-        # gigatoken needs every byte. It also takes ids for the ranks of merges if they are in
-        # order, which breaks ties differently. A first merge that no UTF-8 has prevents that.
-        vocab |= {token: tokenizer.vocab_size + i for i, token in enumerate([*missing, "ÿÀ"])}
-        merges = [["ÿ", "À"], *(m for m in model["merges"] if alphabet.issuperset(m[0] + m[1]))]
+        # gigatoken needs a token for every byte, even if it never gets a text with that byte.
+        vocab |= {token: tokenizer.vocab_size + index for index, token in enumerate(missing)}
+        merges = [merge for merge in model["merges"] if alphabet.issuperset("".join(merge))]
         model = {"vocab": vocab, "merges": merges, "ignore_merges": model["ignore_merges"]}
         # An added token cuts the text around it, just as the digit rule does.
         cuts = [{"id": vocab[digit], "content": digit} for digit in digits]

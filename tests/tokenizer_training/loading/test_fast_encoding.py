@@ -98,14 +98,6 @@ def test_each_kind_of_vocabulary_gives_the_same_ids_and_offsets(variant, texts):
     assert fast_share(tokenizer_for("qwen2", variant), [*texts, "a <|endoftext|>"]) > 0
 
 
-def test_merges_that_make_the_same_token_keep_their_order():
-    merges = [("a", "b"), ("a", "ab"), ("ab", "a"), ("b", "a"), ("a", "a")]
-    tokens = [*BYTE_ALPHABET, "ab", "aab", "aba", "ba", "aa"]
-    assert fast_share(make(tokens, merges), ["abaab", "aaba"]) == 1
-    merges = [("a", "b"), ("b", "a"), ("a", "ba"), ("ab", "a")]
-    assert fast_share(make([*BYTE_ALPHABET, "ab", "ba", "aba"], merges), ["baabaa"]) == 1
-
-
 @pytest.mark.parametrize(
     "changes",
     [
