@@ -117,6 +117,7 @@ def test_a_chosen_token_starts_the_text_which_can_become_the_prompt(page, small_
     )
     prompt.fill("Ka")
     page.get_by_label("number input for Temperature").fill("0")
+    expect(page.locator("#bars")).to_contain_text("keeps 1 of 600 tokens")
     for number, token in enumerate(table.tokens):
         expect(page.locator("#bars button").nth(number)).to_have_attribute("data-id", str(token.id))
     page.locator("#bars button").last.click()
@@ -149,9 +150,9 @@ def test_a_long_text_is_counted_whole_and_a_long_prompt_gets_a_notice(page):
     page.reload()
     page.get_by_role("tab", name="Model").click()
     page.get_by_label("Prompt", exact=True).fill("Kab " * 500)
+    expect(page.locator("#bars .caveat")).to_contain_text("the model sees only the last")
     page.get_by_role("button", name="Generate").click()
-    for part in ("#bars", "#continuation"):
-        expect(page.locator(f"{part} .caveat")).to_contain_text("the model sees only the last")
+    expect(page.locator("#continuation .caveat")).to_contain_text("the model sees only the last")
 
 
 def test_a_slider_leaves_the_preset_moves_the_bars_and_can_be_typed_in(page):
@@ -183,26 +184,35 @@ def test_labels_have_enough_contrast(browser, server, scheme):
 @pytest.mark.slow
 def test_stop_says_so_and_spares_another_tab(browser, tmp_path):
     model = always_predicting({"a": 0.9, "b": 0.1}, tmp_path / "model")
-    # Each token takes 20 ms more, so that both tabs are generating when one is stopped.
-    slow = "import time, pipelines.models.prompts as s; step = s.StreamingDecoder.step\n"
-    slow += "s.StreamingDecoder.step = lambda *a, **k: time.sleep(0.02) or step(*a, **k)\n"
-    with serving(tmp_path, model, setup=slow) as server, browser.new_context() as context:
-        first, second = context.new_page(), context.new_page()
-        for tab in (first, second):
+    model_may_go_on = tmp_path / "go"
+    # The model waits after its third token, so that both tabs are generating when one is stopped.
+    waiting = f"""
+import itertools, os, time
+from pipelines.models.prompts import StreamingDecoder
+step, calls = StreamingDecoder.step, itertools.count()
+def waiting_step(*arguments, **options):
+    while next(calls) >= 3 and not os.path.exists({str(model_may_go_on)!r}):
+        time.sleep(0.02)
+    return step(*arguments, **options)
+StreamingDecoder.step = waiting_step
+"""
+    with serving(tmp_path, model, setup=waiting) as server, browser.new_context() as context:
+        stopped, spared = context.new_page(), context.new_page()
+        for tab in (stopped, spared):
             tab.goto(server.address)
             tab.get_by_role("tab", name="Model").click()
             expect(tab.locator("#bars button").first).to_be_visible()
-        for tab in (first, second):
-            tab.get_by_label("number input for New tokens").fill("200")
+        # Gradio takes a moment to notice a typed value, and the note shows that it has.
+        spared.get_by_label("Prompt", exact=True).fill("b" * 2000)
+        expect(spared.locator("#bars")).to_contain_text("the model sees only the last")
+        for tab in (stopped, spared):
             tab.get_by_role("button", name="Generate").click()
-            expect(tab.locator("#continuation pre")).to_contain_text("a")
-        second.get_by_role("button", name="Stop").click()
-        expect(second.locator("#continuation [role=status]")).to_contain_text(
-            "You stopped it after"
-        )
-        expect(first.locator("#continuation [role=status]")).to_contain_text(
-            "limit, after 200 tokens"
-        )
+            expect(tab.locator("#continuation pre")).to_contain_text(re.compile("[ab]"))
+        stopped.get_by_role("button", name="Stop").click()
+        expect(stopped.locator("#continuation [role=status]")).to_contain_text("You stopped it")
+        model_may_go_on.touch()
+        expect(spared.locator("#continuation [role=status]")).to_contain_text("after 100 tokens")
+        expect(spared.locator("#continuation [role=status]")).to_contain_text("length limit")
 
 
 def test_a_new_text_ends_the_tabs_running_stream(tmp_path):
