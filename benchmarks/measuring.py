@@ -1,6 +1,8 @@
 """This module measures a command's time and peak memory, and prints Markdown tables."""
 
+import compileall
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -8,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import count
 from pathlib import Path
 
@@ -34,11 +36,22 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def measure(*command: object, until: Path | None = None) -> Usage:
+def check_out(commit: str, scratch: Path) -> Path:
+    """Return a folder with the source at a commit. Python imports it from there, if run there."""
+    if not (folder := scratch / f"source-{commit}").exists():
+        subprocess.run(["git", "archive", "--output", f"{folder}.tar", commit], check=True)
+        shutil.unpack_archive(f"{folder}.tar", folder)
+        compileall.compile_dir(folder, quiet=2)
+    return folder
+
+
+def measure(*command: object, until: Path | None = None, cwd: Path | None = None) -> Usage:
     """Run a command and return its usage. With `until`, kill it as soon as that file exists."""
     with tempfile.TemporaryFile() as stderr:
         started = time.perf_counter()
-        process = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=stderr)
+        process = psutil.Popen(
+            [*map(str, command)], stdout=subprocess.DEVNULL, stderr=stderr, cwd=cwd
+        )
         peak_bytes, process_tree = 0, [process]
         for poll_index in count():
             if process.poll() is not None:
@@ -65,6 +78,15 @@ def median_seconds(timers: Mapping[str, Callable[[], float]], rounds: int) -> di
     """Call the timers in turns, and return the median of each."""
     times = [[timer() for timer in timers.values()] for _ in range(rounds)]
     return dict(zip(timers, map(statistics.median, zip(*times, strict=True)), strict=True))
+
+
+def median_usage(runs: Mapping[str, Callable[[], Usage]], rounds: int) -> dict[str, Usage]:
+    """Do what `median_seconds` does, for both time and memory."""
+    turns = [[astuple(run()) for run in runs.values()] for _ in range(rounds)]
+    return {
+        name: Usage(*map(statistics.median, zip(*usages, strict=True)))
+        for name, usages in zip(runs, zip(*turns, strict=True), strict=True)
+    }
 
 
 def ratio_rows(seconds: Mapping[str, float], digits: int = 1) -> Iterator[list[str]]:

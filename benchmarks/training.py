@@ -7,14 +7,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.measuring import (
     SUBWORDLAB,
     Usage,
+    check_out,
     measure,
     median_seconds,
+    median_usage,
     print_table,
     ratio_rows,
     scratch_folder,
@@ -27,12 +30,14 @@ STOCK = [f"stock {algorithm}" for algorithm in DEFAULT_ALGORITHMS]
 PEERS = [*STOCK, "sentencepiece bpe", "sentencepiece unigram", "rustbpe bpe"]
 
 
-def measure_training(scratch: Path, corpora: Sequence[Path], *options: object) -> Usage:
+def measure_training(
+    scratch: Path, corpora: Sequence[Path], *options: object, cwd: Path | None = None
+) -> Usage:
     """Measure `train-tokenizers` from an empty cache, so that the time includes reading."""
     for folder in ("cache", "trained"):
         shutil.rmtree(scratch / folder, ignore_errors=True)
     return measure(
-        *SUBWORDLAB, "train-tokenizers", *corpora, "--out", scratch / "trained", *options
+        *SUBWORDLAB, "train-tokenizers", *corpora, "--out", scratch / "trained", *options, cwd=cwd
     )
 
 
@@ -74,16 +79,18 @@ def compare_with_peers(
     )
 
 
-def one_bpe(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
-    """Return the median time of one BPE with each trainer. They take turns, as speeds drift."""
-    peers.write_train_split(read_splits([corpus], None, None, silent), scratch / "train.jsonl")
-    options = "--vocab-size", size, "--algorithm", "bpe"
-    trainers = {
-        "stock bpe": lambda: measure_peer(scratch, "stock bpe", size).seconds,
-        "rustbpe bpe": lambda: measure_peer(scratch, "rustbpe bpe", size).seconds,
-        "subwordlab bpe": lambda: measure_training(scratch, [corpus], *options).seconds,
-    }
-    return ratio_rows(median_seconds(trainers, rounds=5))
+def one_bpe(scratch: Path, corpus: Path, size: int, baseline: str | None) -> Iterator[list[str]]:
+    """Yield the median usage of one BPE with each trainer. They take turns, as speeds drift."""
+    splits = read_splits([corpus], None, None, silent)
+    peers.write_train_split(splits, scratch / "train.jsonl")
+    options = "--vocab-size", size, "--algorithm", "bpe", "--sample-bytes", splits.train.bytes
+    ours = partial(measure_training, scratch, [corpus.absolute()], *options)
+    trainers = {"rustbpe": partial(measure_peer, scratch, "rustbpe bpe", size), "subwordlab": ours}
+    if baseline:
+        trainers[f"subwordlab at {baseline}"] = partial(ours, cwd=check_out(baseline, scratch))
+    usages = median_usage(trainers, rounds=3)
+    for name, usage in usages.items():
+        yield usage_row(name, usage, f"{usage.seconds / usages['rustbpe'].seconds:.2f}")
 
 
 def all_three(scratch: Path, corpus: Path, size: int) -> Iterator[list[str]]:
@@ -141,6 +148,7 @@ def main() -> None:
     )
     parser.add_argument("corpus", type=Path, nargs="+")
     parser.add_argument("--vocab-size", type=int, default=16_384)
+    parser.add_argument("--baseline", help="an earlier commit that bpe also measures")
     arguments = parser.parse_args()
     corpus, size = arguments.corpus[0], arguments.vocab_size
     headers = ["Trainer", "Seconds", "Peak MB"]
@@ -148,7 +156,7 @@ def main() -> None:
         if arguments.part == "sizes":
             print_table(headers, several_sizes(scratch, corpus, size))
         elif arguments.part == "bpe":
-            print_table(["Trainer", "Seconds", "Ratio"], one_bpe(scratch, corpus, size))
+            print_table([*headers, "Ratio"], one_bpe(scratch, corpus, size, arguments.baseline))
         elif arguments.part == "three":
             print_table(["Trainers", "Seconds", "Ratio"], all_three(scratch, corpus, size))
         elif arguments.part == "alone":

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -88,7 +88,7 @@ def unknown_tokens(subject: Subject) -> Finding:
     if (unknown_id := subject.tokenizer.unknown_id) is None:
         return _find_text_that_raises(subject) or passed("It has no unknown token.")
 
-    def unknown_text(text: str, ids: list[int], spans: list[tuple[int, int]]) -> list[str]:
+    def unknown_text(text: str, ids: Iterable[int], spans: list[tuple[int, int]]) -> list[str]:
         return [text[a:b] for i, (a, b) in zip(ids, spans, strict=True) if i == unknown_id]
 
     by_example = {

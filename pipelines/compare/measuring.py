@@ -17,20 +17,21 @@ from pipelines.compare.result import (
     Overlap,
 )
 from pipelines.compare.sample import TextSample, TokenizedSample
-from pipelines.compare.token_counts import TokenCounts, count_tokens
+from pipelines.compare.token_counts import TokenCounts
 from pipelines.compare.verdict import recommend_on_domain, winner_and_verdict
 from pipelines.show import tokenize_with_each
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
 from tokenizer_training.analysis.parts import weight_by_share
-from tokenizer_training.analysis.standings import standings_by_size
+from tokenizer_training.analysis.prediction import score_ngrams
+from tokenizer_training.analysis.standings import group_by_size, standings_by_size
 from tokenizer_training.analysis.words import Heaps, WordFinder, count_words, fit_heaps
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.held_out.contamination import EvalText, select_eval_text
 from tokenizer_training.held_out.near_duplicates import find_near_duplicates
 from tokenizer_training.held_out.split import split_corpus
 from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
-from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.progress import Note, Progress
 
 _MAX_BIGRAM_SCORED_BYTES = 500_000
 _MAX_EXAMPLE_CHARACTERS = 240
@@ -76,10 +77,8 @@ class Comparison:
         candidates, is_parallel = self.candidates, self.is_parallel
         summaries, results, reference = [], list[Measurement](), list[TokenCounts]()
         for domain in domains:
-            text = domain.eval_text.text
-            counts = count_tokens(text, candidates, self.progress, by_document=is_parallel)
+            summary, rows, counts = self._measure_domain(domain)
             reference = reference or counts  # Parity is relative to the first language.
-            summary, rows = self._measure_domain(domain, counts)
             summaries.append(summary)
             results += map(parity.with_parity, rows, counts, reference) if is_parallel else rows
         tokenizers = [_summarize(each, results if is_parallel else []) for each in candidates]
@@ -93,9 +92,9 @@ class Comparison:
         )
 
     def _measure_domain(
-        self, domain: Domain, all_counts: Sequence[TokenCounts]
-    ) -> tuple[ComparedDomain, list[Measurement]]:
-        """Return the domain's summary, and a row of metrics for each tokenizer."""
+        self, domain: Domain
+    ) -> tuple[ComparedDomain, list[Measurement], list[TokenCounts]]:
+        """Return the domain's summary, with a row of metrics and the counts for each tokenizer."""
         options, seed, progress = self.options, self.seed, self.progress
         text, split = domain.eval_text.text, domain.eval_text.split
         sample_text = text.sample(int(options.sample_bytes), seed)
@@ -103,18 +102,28 @@ class Comparison:
         fit_text, score_text = _bigram_texts(domain, seed)
         fit_chunks, score_chunks = list(fit_text.chunks()), list(score_text.chunks())
         has_bigram = bool(fit_chunks and score_chunks)
+        vocabularies = {c.name: c for c in self.candidates if isinstance(c, VocabTokenizer)}
+        # The bigram score favours the larger vocabulary, so it cannot compare sizes.
+        has_sizes = len(group_by_size({name: c.vocab_size for name, c in vocabularies.items()})) > 1
 
-        rows, bigrams = [], {}
-        for done, counts in enumerate(all_counts):
-            progress(Step(f"Measuring on {text.name}", done, len(all_counts)))
-            tokenizer, tokenized = counts.tokenizer, TokenizedSample(sample, counts.tokenizer)
-            ratios = tokenized.measure() | {"bigram_bits_per_byte": None}
+        rows, all_counts, bigrams, ngrams = [], [], {}, {}
+        for tokenizer in self.candidates:
             # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
-            if has_bigram and isinstance(tokenizer, VocabTokenizer) and not counts.is_lossy:
-                bits_and_bytes = bigram_bits_by_part(tokenizer, fit_chunks, score_chunks)
-                bits_and_bytes = weight_by_share(score_text, *bits_and_bytes)
-                ratios["bigram_bits_per_byte"] = bits_and_bytes
-                bigrams[tokenizer.name] = Estimate.of(*bits_and_bytes)
+            may_score = has_bigram and not tokenizer.is_lossy_by_design
+            scored = vocabularies.get(tokenizer.name) if may_score else None
+            again = (sample.chunks + score_chunks, fit_chunks) if scored else (sample.chunks, [])
+            with tokenizer.keeping(*again):
+                counts = TokenCounts(tokenizer, text, progress, by_document=self.is_parallel)
+                tokenized = TokenizedSample(sample, tokenizer)
+                ratios = tokenized.measure() | {"bigram_bits_per_byte": None}
+                if scored and not counts.is_lossy:
+                    bits_and_bytes = bigram_bits_by_part(scored, fit_chunks, score_chunks)
+                    bits_and_bytes = weight_by_share(score_text, *bits_and_bytes)
+                    ratios["bigram_bits_per_byte"] = bits_and_bytes
+                    bigrams[scored.name] = Estimate.of(*bits_and_bytes)
+                    if has_sizes and domain.wants_recommendation:
+                        (ngrams[scored.name],) = score_ngrams(scored, fit_chunks, [score_text])
+            all_counts.append(counts)
             values: dict[str, Any] = counts.metrics(options)
             intervals = dict.fromkeys([*ratios, "bytes_per_token", "parity"])
             intervals["bytes_per_token"] = counts.bytes_per_token_interval()
@@ -137,11 +146,9 @@ class Comparison:
         winner, verdict = winner_and_verdict(rows, sizes)
         recommended, recommendation = None, ""
         if domain.wants_recommendation:
-            progress(Step(f"Choosing a tokenizer for {text.name}"))
-            tokenizers = {candidate.name: candidate for candidate in self.candidates}
             text_bytes = text.bytes + domain.bigram_text.bytes
             recommended, recommendation = recommend_on_domain(
-                rows, tokenizers, bigrams, fit_chunks, score_text, text_bytes, options.width
+                rows, vocabularies, bigrams, ngrams, text_bytes, options.width
             )
         example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
         heaps = Heaps()
@@ -166,7 +173,7 @@ class Comparison:
             recommendation=recommendation,
             cuts=text.cuts,
         )
-        return summary, rows
+        return summary, rows, all_counts
 
 
 def _bigram_texts(domain: Domain, seed: int) -> tuple[Corpus, Corpus]:

@@ -91,7 +91,7 @@ class TokenizedSample:
     def __init__(self, sample: TextSample, tokenizer: AbstractTokenizer) -> None:
         self.sample, self.tokenizer = sample, tokenizer
         self.encodings = tokenizer.encode_chunks(sample.chunks)
-        self._ids = [token_id for encoding in self.encodings for token_id in encoding.ids]
+        self._ids = np.concatenate([encoding.ids for encoding in self.encodings])
         spans = np.array([span for encoding in self.encodings for span in encoding.spans], np.int64)
         shifts = np.repeat(sample.offsets, [len(encoding.ids) for encoding in self.encodings])
         # A normalizer that reorders combining marks can leave the spans a little out of order.
@@ -217,7 +217,7 @@ class TokenizedSample:
         typos = [with_typo(word, letters, rng) for word in words]
         # Each word follows a space, as it does in running text.
         chunks = [Chunk(f" {word}", False, False, False) for word in words + typos]
-        ids = [encoding.ids for encoding in self.tokenizer.encode_chunks(chunks, with_spans=False)]
+        ids = [row.tolist() for row in self.tokenizer.chunk_ids(chunks)]
         edits = map(Levenshtein.distance, ids[: len(words)], ids[len(words) :])
         # Leave out unknown words, which would be just as unknown with a typo.
         distances = np.fromiter(edits, np.int64)[self.is_intact(spans)]
@@ -227,7 +227,7 @@ class TokenizedSample:
     def _lost_before(self) -> Integers:
         """The number of characters before each offset that no known token covers."""
         unknown = self.tokenizer.unknown_id if isinstance(self.tokenizer, VocabTokenizer) else None
-        is_known = np.array([token_id != unknown for token_id in self._ids], bool)
+        is_known = self._ids != unknown
         begun = np.bincount(self.starts[is_known], minlength=len(self.sample.text) + 1)
         ended = np.bincount(self.ends[is_known], minlength=len(self.sample.text) + 1)
         return np.append(0, np.cumsum(np.cumsum(begun - ended) == 0))
@@ -235,7 +235,7 @@ class TokenizedSample:
     def _token_texts(self, span: Integers) -> list[str]:
         indexes = range(*(int(bound[0]) for bound in self._token_range(span[None])))
         if isinstance(self.tokenizer, VocabTokenizer):
-            return [self.tokenizer.token_text(self._ids[index]) for index in indexes]
+            return [self.tokenizer.token_text(int(self._ids[index])) for index in indexes]
         return [self.sample.text[self.starts[index] : self.ends[index]] for index in indexes]
 
     def _token_range(self, spans: Spans) -> tuple[Integers, Integers]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,13 +23,15 @@ _BATCH_CHARACTERS = 1_500_000
 
 
 class TokenCounts:
-    """Running totals of one tokenizer's output on a text, in contiguous blocks for intervals.
+    """The totals of one tokenizer's output on a text, in contiguous blocks for intervals.
 
     The blocks have equal numbers of bytes. With `by_document` they have equal numbers of
     documents instead, so that they match the blocks of a translation.
     """
 
-    def __init__(self, tokenizer: AbstractTokenizer, text: Corpus, *, by_document: bool) -> None:
+    def __init__(
+        self, tokenizer: AbstractTokenizer, text: Corpus, progress: Progress, *, by_document: bool
+    ) -> None:
         self.tokenizer, self._by_document = tokenizer, by_document
         self._total, self._done = max(1, text.documents if by_document else text.bytes), 0
         has_long_document = bool(text.is_from_long_document[text.selected].any())
@@ -41,19 +42,23 @@ class TokenCounts:
         self.frequencies = np.zeros(vocab_size, int)
         # Only a run's sample of held-out text is a mix, so its parts are few enough to keep.
         self._text, self._mix_parts = text, list[NDArray[np.int64]]()
+        task, total_bytes = f"Measuring {tokenizer.name} on {text.name}", text.bytes
+        for batch in text.batches(_BATCH_CHARACTERS):
+            progress(Step(task, self.bytes, total_bytes))
+            self._add(batch)
 
     @property
     def is_lossy(self) -> bool:
         return self.tokenizer.is_lossy_by_design or self.round_trips < self.chunks
 
-    def add(self, chunks: Sequence[Chunk]) -> None:
+    def _add(self, chunks: Sequence[Chunk]) -> None:
         """Encode the next chunks of the text, and add them to the counts."""
         encodings = self.tokenizer.encode_chunks(chunks, with_spans=self._in_parts)
         self.chunks += len(chunks)
         self.characters += sum(len(chunk.text) for chunk in chunks)
         self.round_trips += sum(encoding.is_exact for encoding in encodings)
         if len(self.frequencies):
-            ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int64)
+            ids = np.concatenate([encoding.ids for encoding in encodings], dtype=np.int64)
             self.frequencies += np.bincount(ids, minlength=len(self.frequencies))
         if self._in_parts:
             parts, sizes = assign_parts(chunks, encodings)
@@ -116,19 +121,6 @@ class TokenCounts:
             "efficiency_vocab_size": size,
             "unknown_rate": unknown_tokens / self.tokens,
         }
-
-
-def count_tokens(
-    text: Corpus, tokenizers: Sequence[AbstractTokenizer], progress: Progress, *, by_document: bool
-) -> list[TokenCounts]:
-    """Encode the text with every tokenizer, in a single pass over it."""
-    counts = [TokenCounts(tokenizer, text, by_document=by_document) for tokenizer in tokenizers]
-    total_bytes = text.bytes
-    for batch in text.batches(_BATCH_CHARACTERS):
-        for tokenizer_counts in counts:
-            tokenizer_counts.add(batch)
-        progress(Step(f"Counting on {text.name}", counts[0].bytes, total_bytes))
-    return counts
 
 
 def _entropy_bits(frequencies: NDArray[np.int64], order: float) -> float:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pipelines.compare.result import Measurement
 from pipelines.reporting.text import describe_size_groups
 from tokenizer_training.analysis.intervals import Estimate
-from tokenizer_training.analysis.prediction import NgramScores, predict_each, score_ngrams
+from tokenizer_training.analysis.prediction import NgramScores, predict_each
 from tokenizer_training.analysis.recommendation import recommend
 from tokenizer_training.analysis.standings import SizeGroup, group_by_size
-from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.formatting import abbreviate, join_all, join_names
-from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
+from tokenizer_training.loading.base import AbstractTokenizer
 
 # GPT-2 has a layer for each 64 of its width, and so has the size `tiny`, whose width this is.
 _WIDTH_PER_LAYER, _SMALL_WIDTH = 64, 128
@@ -83,8 +82,7 @@ def recommend_on_domain(
     rows: Sequence[Measurement],
     tokenizers: Mapping[str, AbstractTokenizer],
     bigrams: Mapping[str, Estimate],
-    fit_chunks: Sequence[Chunk],
-    scored_text: Corpus,
+    ngrams: Mapping[str, NgramScores],
     text_bytes: int,
     width: int,
 ) -> tuple[str | None, str]:
@@ -100,12 +98,7 @@ def recommend_on_domain(
     sizes, changes = {name: lossless[name].vocab_size or 0 for name in bigrams}, []
     if len(group_by_size(sizes)) == 1:
         best, purpose = recommend(bigrams, tokenizers, bytes_per_token), ""
-    else:  # The bigram score favours the larger vocabulary, so it cannot compare sizes.
-        ngrams = {
-            name: score_ngrams(tokenizer, fit_chunks, [scored_text])[0]
-            for name, tokenizer in tokenizers.items()
-            if name in bigrams and isinstance(tokenizer, VocabTokenizer)
-        }
+    else:
         usual = _Training(width, 1, text_bytes)
         best = recommend(usual.predict(ngrams), tokenizers, bytes_per_token)
         purpose = (

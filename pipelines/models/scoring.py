@@ -93,14 +93,14 @@ def score_text(
     for chunks in text.batches(characters=20_000):
         encodings = tokenizer.encode_chunks(chunks)
         is_lossless = is_lossless and all(encoded.is_exact for encoded in encodings)
-        largest_id = max(max(encoded.ids, default=0) for encoded in encodings)
+        largest_id = max(int(encoded.ids.max(initial=0)) for encoded in encodings)
         if largest_id >= (vocab_size := model.config.get_text_config().vocab_size):
             raise unknown_id_error(tokenizer, largest_id, vocab_size)
         windows: list[Window] = []
         for chunk, encoded in zip(chunks, encodings, strict=True):
             history = history[-context:] if chunk.continues else start
             first_scored = len(history)
-            history = history + encoded.ids + (end if chunk.ends_document else [])
+            history = history + encoded.ids.tolist() + (end if chunk.ends_document else [])
             windows += sliding_windows(history, first_scored, context, stride)
         windows = [(boundaries.window(ids), scored) for ids, scored in windows]
         parts, part_bytes = assign_parts(chunks, encodings, with_eos=bool(end))

@@ -48,8 +48,7 @@ def build_rank_result(ranking: Ranking) -> RankResult:
         bytes_per_token = ranking.train_text.bytes / trials[0].text_tokens
         if mix := list_mix(train, trials[0].bytes_by_corpus):
             bytes_per_token = sum(trials[0].bytes_by_corpus) / tokens
-        encodings = tokenizer.encode_chunks(eval_chunks, with_spans=False)
-        lengths = np.array([len(encoded.ids) for encoded in encodings])
+        lengths = np.array([*map(len, tokenizer.chunk_ids(eval_chunks))])
         eval_tokens = parts.weight_by_share(text, lengths, chunk_bytes)[0].sum()
         least_gain = gain.interval.low if gain.interval else gain.value
         unplaced[name] = Ranked(

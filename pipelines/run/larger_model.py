@@ -90,10 +90,9 @@ def _count_filled(bpe: HFTokenizer, sample: Corpus, train_bytes: int, progress: 
     """Return the size at which BPE runs out of pairs that the training text has often enough."""
     counts, done_bytes = np.zeros(bpe.vocab_size), 0
     for chunks in sample.batches():
-        texts = [chunk.text for chunk in chunks]
-        ids = np.fromiter((token for row in bpe.encode(texts) for token in row), np.int64)
+        ids = np.concatenate(bpe.chunk_ids(chunks), dtype=np.int64)
         counts += np.bincount(ids, minlength=bpe.vocab_size) * train_bytes / sample.bytes
-        done_bytes += len("".join(texts).encode())
+        done_bytes += sum(len(chunk.text.encode()) for chunk in chunks)
         progress(Step("Counting tokens", done_bytes, sample.bytes))
     ids_by_token = bpe.backend.get_vocab()
     merges = {ids_by_token[left + right]: (left, right) for left, right in reversed(bpe.merges)}

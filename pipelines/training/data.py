@@ -87,24 +87,18 @@ def encode_corpus(
 def _encode_shard(
     shard: list[Chunk], tokenizer: HFTokenizer, is_after_eos: bool, dtype: Any, folder: Path
 ) -> None:
-    eos_id, starts, written = tokenizer.role_id("eos"), list[int](), 0
+    eos, starts = np.array([tokenizer.role_id("eos")], dtype), list[int]()
     # `tokenizers` gives each core whole chunks, so a batch needs several for each.
     batches = batch_by_size(shard, lambda c: len(c.text) + 20, _CHARACTERS_PER_CORE * count_cores())
     with (folder / "ids").open("wb") as file:
         for chunks in batches:
-            if tokenizer.backend_without_prefix_space:
-                rows = [row.ids for row in tokenizer.encode_chunks(chunks, with_spans=False)]
-            else:
-                rows = tokenizer.encode([chunk.text for chunk in chunks])
-            ids: list[int | None] = []
-            for chunk, row in zip(chunks, rows, strict=True):
+            for chunk, ids in zip(chunks, tokenizer.chunk_ids(chunks), strict=True):
                 if not chunk.continues and not (chunk.starts_document and is_after_eos):
-                    starts.append(written + len(ids))
-                    ids += [eos_id] if chunk.starts_document else []
-                ids += [*row, eos_id] if chunk.ends_document else row
+                    starts.append(file.tell() // eos.itemsize)
+                    file.write(eos.data if chunk.starts_document else b"")
+                file.write(ids.astype(dtype).data)
+                file.write(eos.data if chunk.ends_document else b"")
                 is_after_eos = chunk.ends_document
-            file.write(np.array(ids, dtype).tobytes())
-            written += len(ids)
     (folder / "starts").write_bytes(np.array(starts, np.int64).tobytes())
 
 

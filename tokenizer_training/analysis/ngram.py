@@ -5,19 +5,18 @@ and the others have the modified discounts of Chen and Goodman (1998).
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenizer_training.analysis.parts import assign_parts
 from tokenizer_training.corpus.corpus import Chunk
-from tokenizer_training.loading.base import VocabTokenizer
+from tokenizer_training.loading.base import Ids, VocabTokenizer
 
 DISCOUNT = 0.75
 MAX_FITTED_BYTES = 2_000_000
 _MIN_DISCOUNT = 0.1
-_TokenIds = Sequence[Sequence[int]]
+_TokenIds = Sequence[Ids]
 _Integers = NDArray[np.int64]
 _Floats = NDArray[np.float64]
 
@@ -32,18 +31,19 @@ def bigram_bits_by_part(
 
     With `eos_id`, each document ends in that token.
     """
-    train_ids = [encoded.ids for encoded in tokenizer.encode_chunks(train, with_spans=False)]
     encodings = tokenizer.encode_chunks(test)
+    train_ids = append_eos(train, tokenizer.chunk_ids(train), eos_id)
     test_ids = append_eos(test, [encoded.ids for encoded in encodings], eos_id)
-    bits = bigram_bits(append_eos(train, train_ids, eos_id), test_ids, tokenizer.vocab_size)
+    bits = bigram_bits(train_ids, test_ids, tokenizer.vocab_size)
     parts, part_bytes = assign_parts(test, encodings, with_eos=eos_id is not None)
     return np.bincount(parts, bits, len(part_bytes)).astype(np.float64), part_bytes
 
 
 def append_eos(chunks: Sequence[Chunk], rows: _TokenIds, eos_id: int | None) -> _TokenIds:
     """Return each chunk's ids, with `eos_id` after those that end a document."""
+    end = np.array([] if eos_id is None else [eos_id], np.int64)
     return [
-        [*ids, eos_id] if chunk.ends_document and eos_id is not None else ids
+        np.concatenate([ids, end]) if chunk.ends_document else ids
         for chunk, ids in zip(chunks, rows, strict=True)
     ]
 
@@ -105,9 +105,8 @@ def ngram_bits(train: _TokenIds, test: _TokenIds, vocab_size: int) -> Iterator[_
 
 
 def _concatenate(sequences: _TokenIds, start_id: int) -> _Integers:
-    lengths = np.fromiter(map(len, sequences), np.int64)
-    tokens = np.fromiter(chain.from_iterable(sequences), np.int64, lengths.sum())
-    return np.insert(tokens, np.cumsum(lengths) - lengths, start_id)
+    start = np.array([start_id])
+    return np.concatenate([part for ids in sequences for part in (start, ids)], dtype=np.int64)
 
 
 def _unique_with_inverse(values: _Integers) -> tuple[_Integers, _Integers]:

@@ -53,8 +53,7 @@ def bytes_per_token_by_source(text: Corpus, tokenizer: AbstractTokenizer) -> lis
     """Return the tokenizer's bytes per token on each source, or None where it has no token."""
     results = []
     for source in text.by_source():
-        encodings = tokenizer.encode_chunks(list(source.chunks()), with_spans=False)
-        tokens = sum(len(encoded.ids) for encoded in encodings)
+        tokens = sum(map(len, tokenizer.chunk_ids(list(source.chunks()))))
         results.append(source.bytes / tokens if tokens else None)
     return results
 

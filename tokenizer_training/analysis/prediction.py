@@ -18,7 +18,7 @@ from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.ngram import append_eos, ngram_bits
 from tokenizer_training.analysis.parts import assign_parts, weight_by_share
 from tokenizer_training.corpus.corpus import Chunk, Corpus
-from tokenizer_training.loading.base import VocabTokenizer
+from tokenizer_training.loading.base import Ids, VocabTokenizer
 
 _Floats = NDArray[np.float64]
 _Integers = NDArray[np.int64]
@@ -44,12 +44,12 @@ def score_ngrams(
 ) -> list[NgramScores]:
     """Fit n-gram models of the tokens once, and score each text. The first text picks the order."""
     eos_id = tokenizer.vocab_size
-    scored, parts_by_text = list[Sequence[int]](), []
+    scored, parts_by_text = list[Ids](), []
     for chunks in (list(text.chunks()) for text in texts):
         encodings = tokenizer.encode_chunks(chunks)
         scored += append_eos(chunks, [encoded.ids for encoded in encodings], eos_id)
         parts_by_text.append(assign_parts(chunks, encodings, with_eos=True))
-    fitted = append_eos(fit_chunks, tokenizer.encode([chunk.text for chunk in fit_chunks]), eos_id)
+    fitted = append_eos(fit_chunks, tokenizer.chunk_ids(fit_chunks), eos_id)
     text_ends = np.cumsum([len(parts) for parts, _ in parts_by_text])
     bits = _unigram_and_best_order(ngram_bits(fitted, scored, eos_id + 1), text_ends[0])
     bits_by_text = np.split(bits, text_ends[:-1], axis=1)

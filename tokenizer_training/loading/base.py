@@ -1,16 +1,19 @@
 """The interface to a tokenizer, whichever library it comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.held_out.contamination import ContaminationIndex
+from tokenizer_training.processes import Item, Result
 
+Ids = NDArray[np.integer[Any]]
 _RoundTrip = Callable[[list[str]], list["Encoded"]]
 
 
@@ -24,13 +27,18 @@ class Token(NamedTuple):
 class Encoded(NamedTuple):
     """The encoding of one chunk of text, with what it decodes back to."""
 
-    ids: list[int]
+    ids: Ids
     """A tokenizer without a vocabulary gives any numbers that tell its tokens apart."""
     spans: list[tuple[int, int]]
     """The character offsets of each token. It may be empty if they were not requested."""
     decoded: str
     is_exact: bool
     """Whether `decoded` equals the original text."""
+
+    @classmethod
+    def of(cls, text: str, ids: Sequence[int], spans: list[tuple[int, int]], decoded: str) -> Self:
+        """Return the encoding of a text."""
+        return cls(np.array(ids, np.int64), spans, decoded, decoded == text)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -46,6 +54,7 @@ class AbstractTokenizer(ABC):
     """What had to be assumed because its files do not say, such as the split pattern."""
     location: str | None = None
     """The folder, `tokenizer.json` or Hub id from which `transformers` can load it, if any."""
+    _kept: dict[Chunk, Encoded] = field(default_factory=dict, init=False, repr=False)
 
     @property
     @abstractmethod
@@ -61,8 +70,33 @@ class AbstractTokenizer(ABC):
         """Return whether the text's tokens decode to exactly that text."""
 
     @abstractmethod
+    def _encode_chunks(self, chunks: Sequence[Chunk], with_spans: bool) -> list[Encoded]:
+        """Do the work of `encode_chunks`."""
+
     def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
         """Encode chunks of a corpus, and decode each again. It is quicker without the spans."""
+        if not self._kept:
+            return self._encode_chunks(chunks, with_spans)
+        kept = [
+            e if e and (e.spans or not with_spans) else None for e in map(self._kept.get, chunks)
+        ]
+        return fill_gaps(kept, chunks, lambda rest: self._encode_chunks(rest, with_spans))
+
+    def chunk_ids(self, chunks: Sequence[Chunk]) -> list[Ids]:
+        """Return only the ids that `encode_chunks` would."""
+        return [encoded.ids for encoded in self.encode_chunks(chunks, with_spans=False)]
+
+    @contextmanager
+    def keeping(self, with_spans: Sequence[Chunk], others: Sequence[Chunk]) -> Iterator[None]:
+        """Encode these chunks now, and not again within the block."""
+        try:
+            for given in (with_spans, others):
+                chunks = [*dict.fromkeys(given)]
+                encodings = self.encode_chunks(chunks, with_spans=given is with_spans)
+                self._kept |= zip(chunks, encodings, strict=True)
+            yield
+        finally:
+            self._kept = {}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -96,6 +130,16 @@ class VocabTokenizer(AbstractTokenizer):
 
     def round_trips(self, text: str, *, allow_special: bool = False) -> bool:
         return self.decode(self.encode([text], allow_special=allow_special)) == [text]
+
+
+def fill_gaps(
+    results: Sequence[Result | None],
+    items: Sequence[Item],
+    compute: Callable[[list[Item]], Iterable[Result]],
+) -> list[Result]:
+    """Return a result for each item. Those that are None are computed, in one call."""
+    rest = iter(compute([item for item, done in zip(items, results, strict=True) if done is None]))
+    return [next(rest) if result is None else result for result in results]
 
 
 def character_spans(text: str, token_bytes: NDArray[np.int64]) -> list[tuple[int, int]]:

@@ -47,11 +47,11 @@ class TiktokenTokenizer(VocabTokenizer):
         except KeyError:  # Some encodings leave a gap before their special tokens.
             return ""
 
-    def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
+    def _encode_chunks(self, chunks: Sequence[Chunk], with_spans: bool) -> list[Encoded]:
         texts = [chunk.text for chunk in chunks]
         rows = self.encode(texts)
         return [
-            Encoded(ids, self._spans(ids, text) if with_spans else [], decoded, decoded == text)
+            Encoded.of(text, ids, self._spans(ids, text) if with_spans else [], decoded)
             for ids, decoded, text in zip(rows, self.decode(rows), texts, strict=True)
         ]
 
@@ -76,13 +76,13 @@ class SpacyTokenizer(AbstractTokenizer):
     def round_trips(self, text: str, *, allow_special: bool = False) -> bool:
         return bool(self.language.tokenizer(text).text == text)
 
-    def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
+    def _encode_chunks(self, chunks: Sequence[Chunk], with_spans: bool) -> list[Encoded]:
         encoded = []
         for text, *_ in chunks:
             tokens = self.language.tokenizer(text)
-            ids, decoded = [token.orth for token in tokens], tokens.text
+            ids = np.array([token.orth for token in tokens], np.uint64).view(np.int64)
             spans = [(token.idx, token.idx + len(token)) for token in tokens] if with_spans else []
-            encoded.append(Encoded(ids, spans, decoded, decoded == text))
+            encoded.append(Encoded(ids, spans, tokens.text, tokens.text == text))
         return encoded
 
 

@@ -9,6 +9,7 @@ from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from tokenizers import Tokenizer, models
 from tokenizers.pre_tokenizers import PreTokenizer
 
@@ -17,8 +18,10 @@ from tokenizer_training.corpus.corpus import Chunk
 from tokenizer_training.errors import UserError, explain_regex_errors
 from tokenizer_training.loading.base import (
     Encoded,
+    Ids,
     VocabTokenizer,
     encode_with_prefix_space,
+    fill_gaps,
     readable_bytes,
 )
 from tokenizer_training.store.fingerprints import fingerprint
@@ -200,24 +203,29 @@ class HFTokenizer(VocabTokenizer):
         return [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
 
     def encode(self, texts: Sequence[str], *, allow_special: bool = False) -> list[list[int]]:
-        fast = [None] * len(texts) if allow_special else self._encode_fast(texts, with_spans=False)
-        rest = [text for text, encoded in zip(texts, fast, strict=True) if not encoded]
         self.backend.encode_special_tokens = not allow_special
         with explain_regex_errors(f"The pattern of {self.name}"):
-            encodings = iter(self.backend.encode_batch_fast(rest, add_special_tokens=False))
-        return [(encoded or next(encodings)).ids for encoded in fast]
+            encodings = self.backend.encode_batch_fast(list(texts), add_special_tokens=False)
+        return [encoding.ids for encoding in encodings]
 
-    def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
+    def chunk_ids(self, chunks: Sequence[Chunk]) -> list[Ids]:
+        if self._kept or self.backend_without_prefix_space:
+            return super().chunk_ids(chunks)
+        texts = [chunk.text for chunk in chunks]
+        fast = [encoded and encoded.ids for encoded in self._encode_fast(texts, False)]
+        return fill_gaps(
+            fast, texts, lambda rest: [np.array(r, np.int64) for r in self.encode(rest)]
+        )
+
+    def _encode_chunks(self, chunks: Sequence[Chunk], with_spans: bool) -> list[Encoded]:
         spaced = partial(self._round_trip, self.backend, with_spans)
         if backend := self.backend_without_prefix_space:
             unspaced = partial(self._round_trip, backend, with_spans)
             return encode_with_prefix_space(chunks, spaced, unspaced)
         texts = [chunk.text for chunk in chunks]
-        fast = self._encode_fast(texts, with_spans=with_spans)
-        rest = iter(spaced([t for t, encoded in zip(texts, fast, strict=True) if not encoded]))
-        return [encoded or next(rest) for encoded in fast]
+        return fill_gaps(self._encode_fast(texts, with_spans), texts, spaced)
 
-    def _encode_fast(self, texts: Sequence[str], *, with_spans: bool) -> Sequence[Encoded | None]:
+    def _encode_fast(self, texts: Sequence[str], with_spans: bool) -> Sequence[Encoded | None]:
         from tokenizer_training.runtimes.fast_encoding import encode_fast  # It imports this module.
 
         return encode_fast(self, texts, with_spans=with_spans)
@@ -238,10 +246,7 @@ class HFTokenizer(VocabTokenizer):
             _narrow_byte_spans(ids, encoding.offsets, self.fallback_bytes) if with_spans else []
             for ids, encoding in zip(rows, encodings, strict=True)
         ]
-        return [
-            Encoded(ids, offsets, decoded, decoded == text)
-            for ids, offsets, decoded, text in zip(rows, spans, decodings, texts, strict=True)
-        ]
+        return [Encoded.of(*fields) for fields in zip(texts, rows, spans, decodings, strict=True)]
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
         return list(self.backend.decode_batch([*map(list, ids)], skip_special_tokens=False))

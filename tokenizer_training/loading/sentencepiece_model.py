@@ -73,7 +73,7 @@ class SentencePieceTokenizer(VocabTokenizer):
     def token_text(self, token_id: int) -> str:
         return str(self.processor.id_to_piece(token_id))
 
-    def encode_chunks(self, chunks: Sequence[Chunk], *, with_spans: bool = True) -> list[Encoded]:
+    def _encode_chunks(self, chunks: Sequence[Chunk], with_spans: bool) -> list[Encoded]:
         spaced = partial(_round_trip, self.processor, with_spans)
         if not self.proto.normalizer_spec.add_dummy_prefix:
             return spaced([chunk.text for chunk in chunks])
@@ -198,6 +198,6 @@ def _round_trip(
         rows = [(ids, []) for ids in processor.encode(texts)]
     decodings = [processor.decode(ids) for ids, _ in rows]
     return [
-        Encoded(ids, spans, decoded, decoded == text)
+        Encoded.of(text, ids, spans, decoded)
         for (ids, spans), decoded, text in zip(rows, decodings, texts, strict=True)
     ]

@@ -36,24 +36,27 @@ _PATTERNS: dict[str, tuple[dict[str, Any], str]] = {
     },
 }
 # Loading takes about as long as `tokenizers` needs for this many characters per token.
-_MIN_CHARACTERS_PER_TOKEN = 20
+_MIN_CHARACTERS_PER_TOKEN = 30
 # gigatoken remembers every word that it has seen, so it starts afresh after this much text.
 _MAX_REMEMBERED_CHARACTERS = 64_000_000
+# These are kept outside the tokenizers, which are pickled for other processes.
 _encoders = WeakKeyDictionary[HFTokenizer, "_Encoder | None"]()
+_characters_seen = WeakKeyDictionary[HFTokenizer, int]()
 
 
 def encode_fast(
     tokenizer: HFTokenizer, texts: Sequence[str], *, with_spans: bool
 ) -> list[Encoded | None]:
     """Encode each text, with special tokens as plain text. None leaves it to `tokenizers`."""
-    is_worthwhile = sum(map(len, texts)) >= _MIN_CHARACTERS_PER_TOKEN * tokenizer.vocab_size
+    seen = _characters_seen[tokenizer] = _characters_seen.get(tokenizer, 0) + sum(map(len, texts))
+    is_worthwhile = seen >= _MIN_CHARACTERS_PER_TOKEN * tokenizer.vocab_size
     if tokenizer not in _encoders and is_worthwhile and find_spec("gigatoken"):
         try:
             _encoders[tokenizer] = _Encoder(tokenizer)
         except UnsupportedError:
             _encoders[tokenizer] = None
     encoder = _encoders.get(tokenizer)
-    return [encoder and encoder.encode(text, with_spans) for text in texts]
+    return [encoder.encode(text, with_spans) if encoder else None for text in texts]
 
 
 class _Encoder:
@@ -106,7 +109,7 @@ class _Encoder:
         self._characters_left -= len(text)
         ids = self._encoder.encode(encoded)
         spans = character_spans(text, self._token_bytes[ids]) if with_spans else []
-        return Encoded(ids.tolist(), spans, text, True)
+        return Encoded(ids, spans, text, True)
 
 
 def _built_in(pre_tokenizer: Any) -> tuple[dict[str, Any], str, str]:

@@ -1,9 +1,11 @@
 import re
+from collections import Counter
 
 import pytest
 
 import subwordlab
 from tests.support.texts import book, letters, modules, sentences
+from tokenizer_training.loading.hugging_face import HFTokenizer
 
 
 @pytest.mark.slow
@@ -171,3 +173,17 @@ def test_unknown_tokens_do_not_make_a_tokenizer_the_most_even(cli, write, rows, 
     word, plain = result["tokenizers"]
     assert word["gini"] < plain["gini"]
     assert result["parity_verdict"].startswith("bytes")
+
+
+def test_each_record_is_encoded_once(small_run, monkeypatch):
+    encoded, encode = Counter(), HFTokenizer._encode_chunks
+
+    def counting(tokenizer, chunks, with_spans):
+        encoded.update((tokenizer.name, chunk.text) for chunk in chunks if chunk.starts_document)
+        return encode(tokenizer, chunks, with_spans)
+
+    monkeypatch.setattr(HFTokenizer, "_encode_chunks", counting)
+    records = [*{*sentences(300, seed=5)}]
+    result = subwordlab.compare(records, tokenizers=[small_run / "tokenizers/bpe-600", "bytes"])
+    assert "n-gram models predict" in result.domains[0].recommendation
+    assert encoded == Counter((name, text) for name in ("bpe-600", "bytes") for text in records)

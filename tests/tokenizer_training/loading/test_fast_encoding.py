@@ -75,8 +75,10 @@ def tokenizer_for(name, variant="plain"):
 def fast_share(tokenizer, texts):
     """Check the texts against `tokenizers`, and return the share that gigatoken encoded."""
     expected = tokenizer._round_trip(tokenizer.backend, True, texts)
-    assert tokenizer.encode_chunks([Chunk(text, True, True, False) for text in texts]) == expected
-    assert tokenizer.encode(texts) == [encoded.ids for encoded in expected]
+    chunks = [Chunk(text, True, True, False) for text in texts]
+    for ours, theirs in zip(tokenizer.encode_chunks(chunks), expected, strict=True):
+        assert (ours.ids.tolist(), *ours[1:]) == (theirs.ids.tolist(), *theirs[1:])
+    assert [ids.tolist() for ids in tokenizer.chunk_ids(chunks)] == tokenizer.encode(texts)
     fast = fast_encoding.encode_fast(tokenizer, texts, with_spans=False)
     return sum(map(bool, fast)) / len(texts)
 
@@ -125,21 +127,22 @@ def test_any_other_tokenizer_is_left_to_tokenizers(changes):
     assert fast_encoding.encode_fast(tokenizer, ["A 12"], with_spans=False) == [None]
 
 
-def test_allowed_special_tokens_become_their_ids():
-    tokenizer = tokenizer_for("gpt2")
-    assert len(tokenizer.encode(["<|endoftext|>"])[0]) >= 3
-    assert tokenizer.encode(["<|endoftext|>"], allow_special=True) == [[tokenizer.role_id("eos")]]
-
-
 def test_a_tokenizer_that_has_encoded_can_be_sent_to_a_worker():
-    ids = (tokenizer := tokenizer_for("gpt2")).encode(["a's 12"])
-    assert pickle.loads(pickle.dumps(tokenizer)).encode(["a's 12"]) == ids
+    assert fast_share(tokenizer := tokenizer_for("gpt2"), ["a's 12"]) == 1
+    assert fast_share(pickle.loads(pickle.dumps(tokenizer)), ["a's 12"]) == 1
+
+
+def test_it_is_loaded_once_small_batches_add_up(monkeypatch):
+    monkeypatch.setattr(fast_encoding, "_MIN_CHARACTERS_PER_TOKEN", 1)
+    tokenizer = make(BYTE_ALPHABET, [])
+    batches = [fast_encoding.encode_fast(tokenizer, ["a" * 100], with_spans=False) for _ in "abc"]
+    assert [encoded is not None for (encoded,) in batches] == [False, False, True]
 
 
 def test_the_remembered_words_are_dropped_in_time(monkeypatch):
     monkeypatch.setattr(fast_encoding, "_MAX_REMEMBERED_CHARACTERS", 10)
     tokenizer = make(BYTE_ALPHABET, [])
-    tokenizer.encode(["a" * 11])
+    fast_share(tokenizer, ["a" * 11])
     first = fast_encoding._encoders[tokenizer]._encoder
     assert fast_share(tokenizer, ["b"]) == 1
     assert fast_encoding._encoders[tokenizer]._encoder is not first

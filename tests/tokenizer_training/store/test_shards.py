@@ -52,7 +52,7 @@ def folder(write, tmp_path):
 
 def use_small_shards(monkeypatch, workers=1):
     monkeypatch.setattr(sources, "_SHARD_BYTES", 1)
-    monkeypatch.setattr(counting, "_MAX_SHARD_BYTES", 9000)
+    monkeypatch.setattr(counting, "_THREADED_SHARD_BYTES", 9000)
     monkeypatch.setattr(data, "_SHARD_CHARACTERS", 3000)
     monkeypatch.setattr(shards, "_MIN_BYTES_FOR_WORKERS", 0)
     monkeypatch.setattr(shards, "count_workers", lambda tasks: min(tasks, workers))
