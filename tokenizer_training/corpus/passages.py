@@ -23,7 +23,7 @@ def cut_passages(blocks: Iterable[bytes]) -> Iterator[bytes]:
     for block in blocks:
         pending.append(block)
         pending_bytes += len(block)
-        if pending_bytes >= _STREAMING_BYTES:
+        if is_streaming or pending_bytes >= _STREAMING_BYTES:
             *complete, rest = _cut_text(b"".join(pending), PASSAGE_BYTES)
             yield from complete
             pending, pending_bytes, is_streaming = [rest], len(rest), True
@@ -71,10 +71,10 @@ def _best_boundary(text: bytes, start: int, count: int) -> int:
     Among equally natural positions, it takes the one whose surroundings hash lowest. After an edit
     the cuts therefore soon fall where they fell before, and later passages stay in their splits.
     """
-    most_natural = next(mask for mask in _boundary_masks(text, start, count) if mask.any())
-    offsets = np.flatnonzero(most_natural)
-    hashes = window_hashes(text, start - 8, count + 8)
-    cut = start + int(offsets[np.argmin(hashes[offsets] ^ (hashes[offsets + 8] >> np.uint64(1)))])
+    offsets = next(filter(len, _boundaries(text, start, count)))
+    windows: NDArray[np.uint64] = np.ndarray((count + 8,), "<u8", text, start - 8, (1,))
+    before, after = windows[offsets] * _WINDOW_MULTIPLIER, windows[8:][offsets] * _WINDOW_MULTIPLIER
+    cut = start + int(offsets[(before ^ (after >> 1)).argmin()])
     # Tokenizers attach white space to what follows, so cutting before it changes no token.
     while cut > start and text[cut - 1] in b" \t\n":
         cut -= 1
@@ -86,16 +86,16 @@ def _best_boundary(text: bytes, start: int, count: int) -> int:
     return cut
 
 
-def _boundary_masks(text: bytes, start: int, count: int) -> Iterator[NDArray[np.bool_]]:
-    """Mark paragraph ends, then line ends, sentence ends, word ends and character starts."""
+def _boundaries(text: bytes, start: int, count: int) -> Iterator[NDArray[np.intp]]:
+    """Yield the offsets of paragraph ends, then of line, sentence, word and character ends."""
     window = np.frombuffer(text, np.uint8, count + 4, start - 3)
     before, here, after = window[2:-2], window[3:-1], window[4:]
-    line_end = here == ord("\n")
-    yield line_end & (after == ord("\n"))
-    yield line_end
+    line_ends = (here == ord("\n")).nonzero()[0]
+    yield line_ends[after[line_ends] == ord("\n")]
+    yield line_ends
     space = here == ord(" ")
     stop = (before == ord(".")) | (before == ord("?")) | (before == ord("!"))
     ideographic_stop = (window[:-4] == 0xE3) & (window[1:-3] == 0x80) & (before == 0x82)
-    yield (stop & space) | ideographic_stop
-    yield space
-    yield here & 0xC0 != 0x80
+    yield np.flatnonzero((stop & space) | ideographic_stop)
+    yield np.flatnonzero(space)
+    yield np.flatnonzero(here & 0xC0 != 0x80)
