@@ -11,7 +11,13 @@ from pathlib import Path
 from tokenizer_training.corpus.compression import format_suffix
 from tokenizer_training.corpus.formats import FORMAT_BY_SUFFIX, FORMATS, choose_format
 from tokenizer_training.corpus.formats.plain import find_markup
-from tokenizer_training.corpus.input_file import HEAD_BYTES, Document, InputFile, ReadNotes
+from tokenizer_training.corpus.input_file import (
+    HEAD_BYTES,
+    Document,
+    FileShard,
+    InputFile,
+    ReadNotes,
+)
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.parsing import missing_path_error
@@ -36,10 +42,19 @@ class Listing:
     has_code: bool = False
     is_mostly_code: bool = False
     """With `has_code`, it decides how JSON is read. A shard has both from its whole listing."""
+    shard: FileShard = field(default_factory=FileShard)
+    """The part to read, if the only file is a large one."""
 
     def short_name(self, path: Path) -> str:
         """Return the path relative to the root, as valid Unicode."""
         return os.fsencode(path.relative_to(self.root)).decode(errors="backslashreplace")
+
+    def input_file(self, path: Path, options: ReadOptions, notes: ReadNotes) -> InputFile:
+        """Return one of the files, ready for a format's reader."""
+        suffix, name = format_suffix(path.name), self.file_argument or str(path)
+        is_vouched_for = self.file_argument and (options.encoding or not suffix)
+        is_text = bool(suffix in FORMAT_BY_SUFFIX or is_vouched_for)
+        return InputFile(path, name, self.short_name(path), options, notes, is_text, self.shard)
 
 
 def list_files(argument: str) -> Listing:
@@ -74,12 +89,8 @@ def read_files(
         notes.add(name, f"skipped ({reason})")
     notes.unread_files.extend(map(listing.short_name, listing.files))
     for path in listing.files:
-        suffix_format = FORMAT_BY_SUFFIX.get(suffix := format_suffix(path.name))
-        name = listing.file_argument or str(path)
-        is_vouched_for = listing.file_argument and (options.encoding or not suffix)
-        expects_text = bool(suffix_format or is_vouched_for)
-        file = InputFile(path, name, listing.short_name(path), options, notes, expects_text)
-        format = choose_format(file)
+        file = listing.input_file(path, options, notes)
+        format, suffix_format = choose_format(file), FORMAT_BY_SUFFIX.get(file.suffix)
         if format is None:
             if listing.file_argument:
                 raise file.binary_error()

@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -43,6 +43,21 @@ class StoredNotes:
     skipped_parts: dict[str, int]
 
 
+@dataclass(frozen=True)
+class FileShard:
+    """The blocks, lines or row groups of a file that one job reads. By default, it is all."""
+
+    start: int = 0
+    offset: int = 0
+    """The byte at which reading begins, which is `overlap` blocks before `start`."""
+    overlap: int = 0
+    end: int | None = None
+    count: int = 1
+    """The number of shards that the file has."""
+    encoding: str | None = None
+    """The encoding that was detected, which may take a scan of the whole file."""
+
+
 class ReadNotes:
     """A record of what the readers detected and skipped, which gives each note once.
 
@@ -54,6 +69,8 @@ class ReadNotes:
         self.turns = TurnFilter(options.role)
         self.unread_files = deque[str]()
         """The file that is being read, and those that follow it."""
+        self.at_seam: Callable[[], None] = lambda: None
+        """It is called when the blocks of a file pass from one shard to the next."""
         self._names_by_note: defaultdict[str, list[str]] = defaultdict(list)
         self._first_problem = ""
         self.empty_records = self.bad_records = 0
@@ -122,6 +139,7 @@ class InputFile:
     notes: ReadNotes
     expects_text: bool = True
     """Whether its suffix, or the way it was given, says that it is text."""
+    shard: FileShard = FileShard()
 
     @property
     def suffix(self) -> str:
@@ -135,11 +153,16 @@ class InputFile:
             return file.read(HEAD_BYTES)
 
     @cached_property
+    def detected_encoding(self) -> str | None:
+        """Return the encoding that the bytes suggest, before it is checked."""
+        blocks = [self.head] if self.options.encoding else self._raw_blocks()
+        known = self.shard.encoding
+        return known or detect_encoding(self.head, blocks, expects_text=self.expects_text)
+
+    @cached_property
     def encoding(self) -> str | None:
         """Return the encoding to decode the file with, or None if the file is binary."""
-        requested = self.options.encoding
-        blocks = [self.head] if requested else self._raw_blocks()
-        detected = detect_encoding(self.head, blocks, expects_text=self.expects_text)
+        requested, detected = self.options.encoding, self.detected_encoding
         if not requested and detected not in ("utf-8", "utf-8-sig"):
             self._check_detected(detected)
         if detected in BOM_ENCODINGS:
@@ -171,11 +194,13 @@ class InputFile:
         self.notes.bad_record(self.name, f"{unit} {number} {problem}", self.short_name)
 
     @contextmanager
-    def text(self, newline: str | None = None) -> Iterator[TextIO]:
+    def text(self, newline: str | None = None, offset: int = 0) -> Iterator[TextIO]:
         """Open the file as text. A byte that cannot be decoded is an error that names its line."""
         if (encoding := self.encoding) is None:
             raise self.binary_error()
         with io.TextIOWrapper(self.open_bytes(), encoding, newline=newline) as text:
+            if offset:
+                text.buffer.seek(offset)
             try:
                 yield text
             except UnicodeError:
@@ -185,17 +210,22 @@ class InputFile:
                 ) from None
 
     def blocks(self) -> Iterator[str]:
-        """Yield the whole text, a block at a time."""
-        line_number, last_character = 1, "\n"
-        with self.text() as text:
-            for block in iter(partial(text.read, BLOCK_SIZE), ""):
+        """Yield the text, a block at a time."""
+        line_number, last_character, shard = 1, "\n", self.shard
+        with self.text(offset=shard.offset) as text:
+            blocks = iter(partial(text.read, BLOCK_SIZE), "")
+            for number, block in enumerate(blocks, shard.start - shard.overlap):
+                if number and number in (shard.start, shard.end):
+                    self.notes.at_seam()
+                if number == shard.end:
+                    return
                 if _BOM in block or "\0" in block:
                     block = self._across_joins(last_character + block, line_number)[1:]
                 if block:
                     line_number, last_character = line_number + block.count("\n"), block[-1]
                     yield block
 
-    def lines(self, newline: str | None = None) -> Iterator[str]:
+    def lines(self, newline: str | None = None, offset: int = 0) -> Iterator[str]:
         """Yield each line with its line end. `newline` is as in `open`."""
         size = min(BLOCK_SIZE, self.MAX_RECORD_CHARACTERS)
 
@@ -204,7 +234,7 @@ class InputFile:
                 yield block
                 block = "" if block[-1] == "\n" else text.readline(size)
 
-        with self.text(newline) as text:
+        with self.text(newline, offset) as text:
             for number, line in enumerate(iter(partial(text.readline, size), ""), 1):
                 if len(line) == size:
                     remedy = "--format text reads lines of any length."

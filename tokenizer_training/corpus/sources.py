@@ -11,16 +11,18 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import pyarrow as pa
 
+from tokenizer_training.corpus.file_shards import is_large
 from tokenizer_training.corpus.files import Listing, list_files, read_files
 from tokenizer_training.corpus.formats.columnar import BATCH_ROWS, read_batches
 from tokenizer_training.corpus.formats.nested import BadField, texts_at
 from tokenizer_training.corpus.hub import HubDataset
-from tokenizer_training.corpus.input_file import Document, ReadNotes
+from tokenizer_training.corpus.input_file import Document, FileShard, ReadNotes
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.parsing import parse_label, path_exists, unique_names
@@ -59,18 +61,33 @@ class Source:
     listing: Listing | None = None
     hub_id: str | None = None
 
+    @property
+    def file_shard(self) -> FileShard:
+        """Return the part of a large file that this source is narrowed to, or else the default."""
+        return self.listing.shard if self.listing else FileShard()
+
     def file_stamps(self) -> list[FileStamp]:
         """Return the stamp of each local file."""
         return [*map(FileStamp.of, self.listing.files)] if self.listing else []
 
     def shards(self) -> list["Source"]:
-        """Divide a source of many files into runs of them, which can be read apart."""
+        """Divide a source of many files into runs of them, which can be read apart.
+
+        A large file has a run to itself, so that it can be divided further.
+        """
         if not (self.listing and self.listing.files):
             return [self]
-        runs = batch_by_size(self.listing.files, lambda path: path.stat().st_size, _SHARD_BYTES)
+        groups = groupby(self.listing.files, is_large)
+        size = os.path.getsize
+        runs = (run for _, files in groups for run in batch_by_size(files, size, _SHARD_BYTES))
         listings = [replace(self.listing, files=files, skipped=[]) for files in runs]
         listings[0].skipped = self.listing.skipped
         return [_files_source(self.name, self.argument, listing) for listing in listings]
+
+    def narrowed(self, shard: FileShard) -> "Source":
+        """Return a source for one shard of this source's only file."""
+        assert self.listing
+        return _files_source(self.name, self.argument, replace(self.listing, shard=shard))
 
 
 def resolve_sources(corpora: Sequence[CorpusLike], *, each_file: bool = False) -> list[Source]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -15,8 +15,15 @@ import xxhash
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from tokenizer_training.corpus import file_shards
 from tokenizer_training.corpus.formats import FORMATS
-from tokenizer_training.corpus.input_file import BLOCK_SIZE, Document, ReadNotes, StoredNotes
+from tokenizer_training.corpus.input_file import (
+    BLOCK_SIZE,
+    Document,
+    FileShard,
+    ReadNotes,
+    StoredNotes,
+)
 from tokenizer_training.corpus.limit import (
     MAX_LISTED_FILES,
     ByteQuota,
@@ -31,12 +38,14 @@ from tokenizer_training.errors import UserError, require_one_of
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.processes import batch_by_size
 from tokenizer_training.progress import Note, Progress, Step, silent
-from tokenizer_training.store.cache import CacheEntry, FileStamp, cached_entry_by_content
+from tokenizer_training.store import cache
+from tokenizer_training.store.cache import CacheEntry, FileStamp
 from tokenizer_training.store.fingerprints import file_fingerprint, fingerprint
 from tokenizer_training.store.folders import write_json
 from tokenizer_training.store.shards import Shard, cached_shards
 
 _TEXT_FILE, _INDEX_FILE, _SUMMARY_FILE = "text.arrow", "index.bin", "summary.json"
+_PLAN_FILE = "shards.json"
 _TEXT_SCHEMA = pa.schema({"text": pa.string()})
 # Each passage has its text's hash, a key that decides its split, its size in bytes, and whether it
 # is the first and the last in its document.
@@ -57,11 +66,13 @@ class ShardSummary:
     rows_before_gaps: list[int]
     """The passages whose document goes on in text that --max-bytes left out."""
     cut: CorpusCut | None
+    uncut_at_seams: tuple[int, ...] = ()
+    """The bytes that were read but not yet cut where it meets other shards of a text file."""
 
 
 @dataclass(frozen=True)
 class StoredShard:
-    """The cached copy of some whole files of a source, or of all of it."""
+    """The cached copy of a source, of some of its files, or of a part of a large one."""
 
     entry: CacheEntry
     summary: ShardSummary
@@ -125,6 +136,10 @@ class StoredSource:
         return index
 
 
+_Parts = list[list[StoredShard]]
+"""The shards of each run of a source's files. Only a large file has more than one."""
+
+
 class _ChangedWhileRead(Exception):
     pass
 
@@ -134,7 +149,7 @@ def store_source(source: Source, options: ReadOptions, progress: Progress) -> St
     if options.format is not None:
         require_one_of("--format", options.format, FORMATS)
     try:
-        shards = tuple(map(StoredShard.load, _cached_passages(source, options, progress)))
+        parts = _cached_passages(source, options, progress)
     except (PermissionError, FileNotFoundError) as error:
         raise UserError(f"{error.filename} cannot be loaded: {error.strerror}.") from None
     except UnicodeEncodeError:
@@ -144,8 +159,10 @@ def store_source(source: Source, options: ReadOptions, progress: Progress) -> St
         message = f"{source.argument} has a record that does not fit in memory. Split it up."
         raise UserError(message) from None
     notes, index_hash = ReadNotes(options), xxhash.xxh3_128()
-    for shard in shards:
-        notes.include(shard.summary.notes)
+    for part in parts:
+        for stored in file_shards.without_repeats([shard.summary.notes for shard in part], options):
+            notes.include(stored)
+    for shard in (shards := tuple(chain(*parts))):
         index_hash.update(shard.index_bytes())
     if not any(map(len, shards)):
         explanation = " ".join(notes.sentences()) or "Give a corpus that has some."
@@ -153,34 +170,80 @@ def store_source(source: Source, options: ReadOptions, progress: Progress) -> St
     return StoredSource(source.name, shards, index_hash.hexdigest(), notes, source.hub_id)
 
 
-def _cached_passages(source: Source, options: ReadOptions, progress: Progress) -> list[CacheEntry]:
-    # A limit counts the bytes of all files together, so those cannot be read apart.
-    parts = [source] if options.max_bytes else source.shards()
-    shards, shard_progress = [], progress if len(parts) == 1 else silent
-    for part in parts:
-        stamps = part.file_stamps()
-        if key := part.cache_key(options, progress):
-            build = partial(_write_if_unchanged, part, stamps, options, shard_progress)
-            size = sum(stamp.size for stamp in stamps)
-            shards.append(Shard(fingerprint(READER_VERSION, key, options), size, build))
-    if shards:
+def _cached_passages(source: Source, options: ReadOptions, progress: Progress) -> _Parts:
+    try:
         try:
-            return cached_shards("corpora", shards, f"Reading {source.name}", progress)
-        except _ChangedWhileRead:  # A log may never stop growing, so its content is the key.
-            progress(Note(f"{source.name} changed while it was read, so it is read again."))
+            parts = _cached_parts(source, options, progress, not options.max_bytes)
+        except file_shards.NeedsWholeFile:
+            parts = _cached_parts(source, options, progress, divides=False)
+        if parts:
+            return parts
+    except _ChangedWhileRead:  # A log may never stop growing, so its content is the key.
+        progress(Note(f"{source.name} changed while it was read, so it is read again."))
 
     def build_for_key(folder: Path) -> str:
         write_shard(source, options, folder, progress)
         hashes = (file_fingerprint(folder / name) for name in (_INDEX_FILE, _SUMMARY_FILE))
         return fingerprint(READER_VERSION, fingerprint(*hashes))
 
-    return [cached_entry_by_content("corpora", build_for_key)]
+    return [[StoredShard.load(cache.cached_entry_by_content("corpora", build_for_key))]]
+
+
+def _cached_parts(
+    source: Source, options: ReadOptions, progress: Progress, divides: bool
+) -> _Parts:
+    # A limit counts the bytes of all files together, so those cannot be read apart.
+    parts = [source] if options.max_bytes else source.shards()
+    shards, counts = list[Shard](), []
+    for part in parts:
+        stamps = part.file_stamps()
+        if not (content := part.cache_key(options, progress)):
+            return []
+        key, size = fingerprint(READER_VERSION, content, options), sum(s.size for s in stamps)
+        plan = _cached_plan(part, stamps, options, key) if divides else []
+        pieces = {fingerprint(key, shard): part.narrowed(shard) for shard in plan} or {key: part}
+        shard_progress = progress if len(parts) == len(pieces) == 1 else silent
+        for key, piece in pieces.items():
+            build = partial(_write_if_unchanged, piece, stamps, options, shard_progress)
+            shards.append(Shard(key, size // len(pieces), build))
+        counts.append(len(pieces))
+    entries = iter(cached_shards("corpora", shards, f"Reading {source.name}", progress))
+    stored = [[*map(StoredShard.load, islice(entries, count))] for count in counts]
+    for before, after in chain(*map(pairwise, stored)):
+        if before.summary.uncut_at_seams[-1:] != after.summary.uncut_at_seams[:1]:
+            raise file_shards.NeedsWholeFile  # In text that repeats, cuts may never fall into step.
+    return stored
+
+
+def _cached_plan(
+    part: Source, stamps: list[FileStamp], options: ReadOptions, key: str
+) -> list[FileShard]:
+    """Return the shards of a part that is one large file, unless the cache has it whole."""
+    if not (
+        (listing := part.listing) and len(stamps) == 1 and file_shards.is_large(*listing.files)
+    ):
+        return []
+    if cache.is_intact(cache.claim_entry("corpora", key).folder):
+        return []
+
+    def build(folder: Path) -> None:
+        write_json(folder / _PLAN_FILE, file_shards.plan_shards(listing, options))
+        if part.file_stamps() != stamps:
+            raise _ChangedWhileRead
+
+    entry = cache.cached_entry("corpora", fingerprint(key, _PLAN_FILE), build)
+    return msgspec.json.decode((entry.folder / _PLAN_FILE).read_bytes(), type=list[FileShard])
 
 
 def _write_if_unchanged(
     source: Source, stamps: list[FileStamp], options: ReadOptions, progress: Progress, folder: Path
 ) -> None:
-    write_shard(source, options, folder, progress)
+    try:
+        write_shard(source, options, folder, progress)
+    except UserError:
+        if source.file_shard.count == 1:
+            raise
+        raise file_shards.NeedsWholeFile from None  # A shard knows too little to word the error.
     if source.file_stamps() != stamps:
         raise _ChangedWhileRead
 
@@ -191,7 +254,9 @@ def write_shard(source: Source, options: ReadOptions, folder: Path, progress: Pr
     passages: Iterable[Passage] = _cut_source_into_passages(source, options, notes, quota, progress)
     if options.spread and options.max_bytes:
         passages = sample_passages(passages, int(options.max_bytes), options.parallel)
-    rows_before_gaps, batch_starts = list[int](), [0]
+    rows_before_gaps, batch_starts, uncut = list[int](), [0], list[int]()
+    if source.file_shard.count > 1:
+        passages = file_shards.between_seams(passages, source.file_shard, notes, quota, uncut)
     with (
         pa.ipc.new_file(str(folder / _TEXT_FILE), _TEXT_SCHEMA) as text_file,
         (folder / _INDEX_FILE).open("wb") as index_file,
@@ -220,7 +285,8 @@ def write_shard(source: Source, options: ReadOptions, folder: Path, progress: Pr
         notes=notes.to_stored(),
         batch_starts=batch_starts,
         rows_before_gaps=[batch_starts[-1] - 1] if quota.ends_mid_document else rows_before_gaps,
-        cut=cut if quota.is_spent or written_bytes < quota.used else None,
+        cut=cut if quota.is_spent or (options.spread and written_bytes < quota.used) else None,
+        uncut_at_seams=tuple(uncut),
     )
     write_json(folder / _SUMMARY_FILE, summary)
 

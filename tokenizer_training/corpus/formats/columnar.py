@@ -25,6 +25,8 @@ _MAX_BATCH_BYTES, _MIN_ORDINARY_BATCH_ROWS, _MAX_ORDINARY_RATIO = 32_000_000, 32
 _POINTER_BYTES = 8
 _MAX_SCANNED_BLOCKS, _BLOCK_BYTES = 16, 1 << 22  # A larger file may hold 13 GB in any case.
 _ZSTD_MAGIC, _LZ4_MAGIC = 0xFD2FB528, 0x184D2204
+_Shard = tuple[Iterable[Any], int] | None
+"""Some batches of a table and the number of their first row, or None for all of it."""
 
 
 def read_parquet(file: InputFile) -> Iterator[str]:
@@ -39,8 +41,22 @@ def read_parquet(file: InputFile) -> Iterator[str]:
         repeated = [*{chunk.path_in_schema for chunk in strings if _is_mostly_dictionary(chunk)}]
         parquet = pyarrow.parquet.ParquetFile(stream, metadata=metadata, read_dictionary=repeated)
         rows, groups = _safe_batch_rows(strings), range(metadata.num_row_groups)
-        batches = (batch for group in groups for batch in parquet.iter_batches(rows, [group]))
-        yield from _read_within_limits(file, batches, check_size)
+        start, end = file.shard.start, file.shard.end
+        first_row = 1 + sum(metadata.row_group(group).num_rows for group in groups[:start])
+        batches, own = (
+            (batch for group in some for batch in parquet.iter_batches(rows, [group]))
+            for some in (groups, groups[start:end])
+        )
+        shard = (own, first_row) if file.shard.count > 1 else None
+        yield from _read_within_limits(file, batches, check_size, shard)
+
+
+def count_row_groups(file: InputFile) -> int:
+    """Return the number of row groups in a Parquet file."""
+    import pyarrow.parquet
+
+    with _explain_damage(file, "Parquet"), file.path.open("rb") as stream:
+        return int(pyarrow.parquet.read_metadata(stream).num_row_groups)
 
 
 def read_arrow(file: InputFile) -> Iterator[str]:
@@ -57,7 +73,7 @@ def read_arrow(file: InputFile) -> Iterator[str]:
 
 
 def read_batches(
-    batches: Iterable[Any], options: ReadOptions, name: str, notes: ReadNotes
+    batches: Iterable[Any], options: ReadOptions, name: str, notes: ReadNotes, shard: _Shard = None
 ) -> Iterator[str]:
     """Yield the documents of a table that comes as Arrow tables, record batches or DataFrames."""
     remaining, first_batches, sample = iter(batches), [], list[dict[str, object]]()
@@ -71,12 +87,13 @@ def read_batches(
     notes.add(name, describe_paths("column", paths))
     needed = {*CHAT_FIELDS, *TURN_FIELDS, *(path[0] for path in paths)}
     names = [name for name in sample[0] if name in needed]
-    records = (row for batch in chain(first_batches, remaining) for row in _rows(batch, names))
+    batches, first_row = shard or (chain(first_batches, remaining), 1)
+    records = enumerate((row for batch in batches for row in _rows(batch, names)), first_row)
 
     def on_bad_record(number: int, problem: str) -> None:
         notes.bad_record(name, f"row {number} {problem}")
 
-    yield from read_records(enumerate(records, 1), paths, options, notes.turns, on_bad_record)
+    yield from read_records(records, paths, options, notes.turns, on_bad_record)
 
 
 def _extend_sample(sample: list[dict[str, object]], batch: Any, name: str) -> bool:
@@ -151,7 +168,7 @@ def _size_check(file: InputFile, stream: io.BufferedReader) -> Callable[[int], N
 
 
 def _read_within_limits(
-    file: InputFile, batches: Iterable[Any], check_size: Callable[[int], None]
+    file: InputFile, batches: Iterable[Any], check_size: Callable[[int], None], shard: _Shard = None
 ) -> Iterator[str]:
     """Check each batch before it becomes Python strings, and then the text that has been read."""
 
@@ -165,10 +182,15 @@ def _read_within_limits(
             check_size(pa.compute.sum(lengths).as_py() or 0)
         return batch
 
-    characters = 0
-    for text in read_batches(map(checked, batches), file.options, file.short_name, file.notes):
+    characters, batches, shard = (
+        0,
+        map(checked, batches),
+        shard and (map(checked, shard[0]), shard[1]),
+    )
+    for text in read_batches(batches, file.options, file.short_name, file.notes, shard):
         check_cell(len(text))  # A column of bytes has no length in characters until now.
-        check_size(characters := characters + len(text))
+        # If no shard passes its share of the limit, neither does the file.
+        check_size(file.shard.count * (characters := characters + len(text)))
         yield text
 
 

@@ -28,14 +28,14 @@ def read_json_lines(file: InputFile) -> Iterator[str]:
             sample.append(decode_json(line, f"{file.name}: line {number}"))
         if (characters := characters + len(line)) > 10_000_000:
             break
-    if len(sample) == 1 and isinstance(sample[0], list) and not _is_json_lines(file):
+    if len(sample) == 1 and isinstance(sample[0], list) and not is_json_lines(file):
         return read_json(file)
     return _record_texts(file, sample, _parse_lines(file), "line")
 
 
 def read_json(file: InputFile, field: str | None = None) -> Iterator[str]:
     """Return the documents of a JSON file, or of the records in one `field` of its object."""
-    if _is_json_lines(file):  # Many tools save JSON Lines as `.json`.
+    if is_json_lines(file):  # Many tools save JSON Lines as `.json`.
         return read_json_lines(file)
     content = file.join_record(file.blocks(), "", "Save it as JSON Lines, which has no limit.")
     try:
@@ -52,7 +52,9 @@ def read_json(file: InputFile, field: str | None = None) -> Iterator[str]:
 
 
 def _parse_lines(file: InputFile) -> Iterator[tuple[int, object]]:
-    for number, line in enumerate(file.lines(), 1):
+    start, end = file.shard.start, file.shard.end
+    lines = islice(file.lines(offset=file.shard.offset), end and end - start)
+    for number, line in enumerate(lines, start + 1):
         try:
             record = None if line.isspace() else decode_json(line, f"{file.name}: line {number}")
             yield number, record
@@ -109,7 +111,7 @@ def _as_records(value: Any) -> list[Any]:
     return [value]
 
 
-def _is_json_lines(file: InputFile) -> bool:
+def is_json_lines(file: InputFile) -> bool:
     lines = list(islice(filterfalse(str.isspace, file.lines()), 2))
     try:
         return len(lines) == 2 and decode_json(lines[0], f"{file.name}: line 1") is not None

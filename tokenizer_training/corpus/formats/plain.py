@@ -47,9 +47,9 @@ def _numbered_blocks(file: InputFile, separator: str) -> Iterator[tuple[int, str
     pattern = re.compile(rf"\n[ \t]*{re.escape(separator)}[ \t]*(?=\n|\Z)")
     # A line end before the first line lets it be a separator too. So every document begins with a
     # line end that is not its own.
-    number, last_line, is_at_start = 0, "\n", True
-    is_within_line = False
-    for block in chain(file.blocks(), [""]):
+    last_line, is_at_start = ("", False) if file.shard.start else ("\n", True)
+    number, is_within_line = 0, False
+    for block in chain(file.blocks(), [] if file.shard.end else [""]):
         text, last_line = last_line + block, ""
         cut = text.rfind("\n", -len(separator) - _MAX_INDENT)
         if block and cut >= 0:  # The next block may complete a separator.
@@ -62,15 +62,20 @@ def _numbered_blocks(file: InputFile, separator: str) -> Iterator[tuple[int, str
             if piece:
                 is_within_line |= bool(separator) and separator in piece
                 yield number, piece
-    if number:
-        line = f"a line of {separator}" if separator else "an empty line"
-        file.note(f"{line} ends a document (--separator none keeps it as text)")
-        return
-    if is_within_line:
-        file.note(f"{separator} stays text, because it is never on a line of its own")
-    elif separator != ReadOptions.separator:
-        file.note(f"no line is {separator or 'empty'}, so --separator has no effect")
-    yield 0, ""  # An empty file counts as an empty record.
+    if number or is_within_line or separator != ReadOptions.separator:
+        file.note(separator_notes(separator)[0 if number else 1 if is_within_line else 2])
+    if not number:
+        yield 0, ""  # An empty file counts as an empty record.
+
+
+def separator_notes(separator: str) -> tuple[str, str, str]:
+    """Return the notes on a separator. A file gets the first that holds for any of its shards."""
+    line = f"a line of {separator}" if separator else "an empty line"
+    return (
+        f"{line} ends a document (--separator none keeps it as text)",
+        f"{separator} stays text, because it is never on a line of its own",
+        f"no line is {separator or 'empty'}, so --separator has no effect",
+    )
 
 
 def read_lines(file: InputFile) -> Iterator[str]:
