@@ -1,4 +1,4 @@
-"""This benchmark measures start-up, training beside a busy process, and a corpus of a gigabyte."""
+"""This benchmark measures start-up, training beside a busy process, and corpora of a gigabyte."""
 
 import argparse
 import json
@@ -7,10 +7,13 @@ import shutil
 import string
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks.measuring import (
     SUBWORDLAB,
@@ -33,7 +36,7 @@ process.cpu_affinity(process.cpu_affinity()[: int(sys.argv[2])])
 from tokenizer_training.corpus.corpus import read_corpora
 read_corpora([sys.argv[1]])
 """
-_FILE_CHARACTERS = 2_000_000
+_FILE_CHARACTERS, _RECORD_CHARACTERS, _FILES_PER_ROW_GROUP = 2_000_000, 2500, 8
 
 
 @contextmanager
@@ -115,24 +118,59 @@ def write_files(text: str, folder: Path, size: int) -> Path:
     return folder
 
 
+def read_on_cores(scratch: Path, runs: Iterable[tuple[Path, int]], rounds: int) -> list[Usage]:
+    """Return the median usage of reading each path on its number of cores, with an empty cache."""
+    usages: dict[tuple[Path, int], list[Usage]] = {run: [] for run in runs}
+    for path, cores in [*usages] * rounds:  # They take turns, as speeds drift.
+        shutil.rmtree(scratch / "cache", ignore_errors=True)
+        os.sync()  # Writing earlier files to the disk would take a core.
+        usages[path, cores].append(measure(sys.executable, "-c", _READ_ON_CORES, path, cores))
+    return [sorted(runs, key=lambda usage: usage.seconds)[rounds // 2] for runs in usages.values()]
+
+
+def join_files(folder: Path, path: Path) -> Path:
+    """Write a folder's text as one file, in the format that its suffix names."""
+
+    def records(files: list[Path]) -> list[str]:
+        text = "".join(file.read_text(encoding="utf-8") for file in files)
+        return [
+            text[at : at + _RECORD_CHARACTERS] for at in range(0, len(text), _RECORD_CHARACTERS)
+        ]
+
+    files, step = sorted(folder.iterdir()), _FILES_PER_ROW_GROUP
+    groups = (records(files[at : at + step]) for at in range(0, len(files), step))
+    if path.suffix == ".parquet":
+        with pq.ParquetWriter(path, pa.schema({"text": pa.string()})) as writer:
+            for texts in groups:
+                writer.write_table(pa.table({"text": texts}))
+        return path
+    with path.open("w", encoding="utf-8") as file:
+        for texts in groups:
+            lines = (json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)
+            file.writelines(texts if path.suffix == ".txt" else lines)
+    return path
+
+
+def one_file(scratch: Path, corpus: Path) -> Iterator[list[str]]:
+    """Yield the time of reading one file of 1 GB of text on one core and on two, and the memory."""
+    text = "".join(path.read_text(encoding="utf-8") for path in sorted(corpus.glob("*.txt")))
+    folders = [write_files(text, scratch / str(size), size) for size in (10**8, 10**9)]
+    for name, suffix in {"Text": ".txt", "JSON Lines": ".jsonl", "Parquet": ".parquet"}.items():
+        small, large = (join_files(folder, folder.with_suffix(suffix)) for folder in folders)
+        one, two, tenth = read_on_cores(scratch, [(large, 1), (large, 2), (small, 2)], rounds=3)
+        seconds = f"{one.seconds:.1f}", f"{two.seconds:.1f}", f"{one.seconds / two.seconds:.2f}"
+        yield [name, *seconds, f"{tenth.megabytes:,.0f}", f"{two.megabytes:,.0f}"]
+        large.unlink()
+
+
 def gigabyte(scratch: Path, corpus: Path) -> Iterator[list[str]]:
     """Yield the time and memory of reading 100 MB and 1 GB, and of pretraining on those twice."""
     text = "".join(path.read_text(encoding="utf-8") for path in sorted(corpus.glob("*.txt")))
     sizes = {"1 MB": 10**6, "100 MB": 10**8, "1 GB": 10**9}
     folders = {name: write_files(text, scratch / name, size) for name, size in sizes.items()}
-    usages: dict[tuple[str, int], list[Usage]] = {
-        ("100 MB", 2): [],
-        ("1 GB", 1): [],
-        ("1 GB", 2): [],
-    }
-    for name, cores in [*usages] * 5:  # They take turns, as speeds drift.
-        shutil.rmtree(scratch / "cache", ignore_errors=True)
-        os.sync()  # Writing earlier files to the disk would take a core.
-        usages[name, cores].append(
-            measure(sys.executable, "-c", _READ_ON_CORES, folders[name], cores)
-        )
-    for (name, cores), measured in usages.items():
-        usage = sorted(measured, key=lambda usage: usage.seconds)[len(measured) // 2]
+    runs = [("100 MB", 2), ("1 GB", 1), ("1 GB", 2)]
+    usages = read_on_cores(scratch, [(folders[name], cores) for name, cores in runs], rounds=5)
+    for (name, cores), usage in zip(runs, usages, strict=True):
         task = f"Reading {name} on {pluralize(cores, 'core')}"
         yield [task, f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]
     shutil.rmtree(scratch / "cache")
@@ -157,6 +195,10 @@ PARTS = {
     "start": (start, ["Command", "Seconds", "Ratio"]),
     "busy": (busy, ["Budget", "Seconds alone, or allowed", "Beside a busy process", "Ratio"]),
     "gigabyte": (gigabyte, ["Task", "Seconds", "Peak MB"]),
+    "one-file": (
+        one_file,
+        ["Format", "Seconds on 1 core", "On 2 cores", "Ratio", "Peak MB for 100 MB", "For 1 GB"],
+    ),
 }
 
 
@@ -164,7 +206,9 @@ def main() -> None:
     """Print the table for one part of the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=PARTS)
-    parser.add_argument("corpus", type=Path, help="a file, or for gigabyte a folder of .txt files")
+    parser.add_argument(
+        "corpus", type=Path, help="a file, or for gigabyte and one-file a folder of .txt files"
+    )
     arguments = parser.parse_args()
     rows, headers = PARTS[arguments.part]
     with scratch_folder() as scratch:

@@ -5,7 +5,6 @@ blocks early, in which its cuts fall into step with the previous shard's, and ea
 """
 
 import codecs
-import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -49,7 +48,7 @@ def plan_shards(listing: Listing, options: ReadOptions) -> list[FileShard]:
     with suppress(UserError):  # Reading raises it again, after the faults of earlier files.
         starts += _shard_starts(file, listing.has_code)
     # A power of two keeps most numbers of cores busy until the end.
-    halvings = math.ceil(math.log2(listing.files[0].stat().st_size / _MAX_SHARD_BYTES))
+    halvings = ((listing.files[0].stat().st_size - 1) // _MAX_SHARD_BYTES).bit_length()
     count = min(2**halvings, len(starts))
     encoding = vars(file).get("detected_encoding")  # Parquet has none to detect.
     starts = [starts[number * len(starts) // count] for number in range(count)]
@@ -85,7 +84,7 @@ def _block_starts(file: InputFile) -> list[FileShard]:
     has_mark = file.encoding == "utf-8-sig" and file.head.startswith(codecs.BOM_UTF8)
     starts, number, missing, last = [], 0, has_mark + BLOCK_SIZE + 1, b""
     with file.open_bytes() as stream:
-        while data := stream.read(missing):
+        while data := stream.read(min(missing, BLOCK_SIZE // 4)):
             codes = np.frombuffer(data, np.int8)
             missing -= int(np.count_nonzero(codes >= -64))  # The others continue a character.
             missing += last + data[:1] == b"\r\n"
@@ -106,8 +105,8 @@ def _line_starts(file: InputFile) -> Iterator[FileShard]:
         lines = 0
         while data := stream.read(BLOCK_SIZE) + stream.readline(BLOCK_SIZE):
             if b"\r" in data and re.search(rb"\r(?!\n)", data):
-                return  # It ends a line that is not counted here.
-            lines += data.count(b"\n")
+                return  # A lone CR ends a line too, so later numbers would be wrong.
+            lines += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
             if data.endswith(b"\n") and stream.peek(1).startswith(b"{"):
                 yield FileShard(lines, stream.tell())
 
@@ -136,7 +135,8 @@ def between_seams(
         cut_bytes += len(passage.text)
         if len(uncut) == own:
             yield passage
-    notes.empty_records = [*empty_records, notes.empty_records][own + 1] - empty_records[own]
+    empty_records += [notes.empty_records] * 2  # A file that has shrunk may have reached no seam.
+    notes.empty_records = empty_records[own + 1] - empty_records[own]
 
 
 def without_repeats(shards: list[StoredNotes], options: ReadOptions) -> list[StoredNotes]:

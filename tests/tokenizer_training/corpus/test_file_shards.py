@@ -211,6 +211,18 @@ def test_what_cannot_be_divided_is_read_whole(write, name, content, options):
     assert read_both_ways(write(name, content), **options)[1] == 1
 
 
+def test_a_shard_that_begins_after_the_end_of_a_file_that_has_shrunk(write, monkeypatch):
+    path, write_shard = write("a.txt", BOOK), storing.write_shard
+
+    def shrink_first(source, *arguments):
+        if source.file_shard.start:
+            write("a.txt", "Shorter.")
+        write_shard(source, *arguments)
+
+    monkeypatch.setattr(storing, "write_shard", shrink_first)
+    assert read(path)[0][0] == ["Shorter."]
+
+
 def test_large_files_in_a_folder(write, tmp_path):
     for name in (".hidden", "a.txt", "c.txt", "f.py"):
         write(f"corpus/{name}", f"Short text.\n{END}\nMore.")
@@ -249,15 +261,16 @@ def test_an_interrupted_file_goes_on_from_its_finished_shards(write, monkeypatch
 @pytest.mark.parametrize(
     ("module", "name"), [(file_shards, "plan_shards"), (storing, "write_shard")]
 )
-def test_a_file_that_changes_while_it_is_divided(write, monkeypatch, module, name):
+@pytest.mark.parametrize("edited", ["é — “ü” " + BOOK, "Shorter."], ids=["longer", "shorter"])
+def test_a_file_that_changes_while_it_is_divided(write, monkeypatch, module, name, edited):
     path, original = write("a.txt", BOOK), getattr(module, name)
 
     def edit_first(*arguments):
-        path.write_text("é — “ü” " + BOOK, encoding="utf-8")
+        write("a.txt", edited)
         return original(*arguments)
 
     with monkeypatch.context() as patch:
         patch.setattr(module, name, edit_first)
-        assert "".join(read(path)[0][0]) == "é — “ü” " + BOOK
+        assert "".join(read(path)[0][0]) == edited
     found, count = read(write("a.txt", BOOK))
     assert "".join(found[0]) == BOOK and count > 2

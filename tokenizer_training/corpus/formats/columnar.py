@@ -39,7 +39,9 @@ def read_parquet(file: InputFile) -> Iterator[str]:
         strings = _checked_string_chunks(metadata, check_size)
         # A value that is stored once stays so, however many rows repeat it.
         repeated = [*{chunk.path_in_schema for chunk in strings if _is_mostly_dictionary(chunk)}]
-        parquet = pyarrow.parquet.ParquetFile(stream, metadata=metadata, read_dictionary=repeated)
+        # By default, a whole row group is loaded at once.
+        options = {"read_dictionary": repeated, "buffer_size": _BLOCK_BYTES, "pre_buffer": False}
+        parquet = pyarrow.parquet.ParquetFile(stream, metadata=metadata, **options)
         rows, groups = _safe_batch_rows(strings), range(metadata.num_row_groups)
         start, end = file.shard.start, file.shard.end
         first_row = 1 + sum(metadata.row_group(group).num_rows for group in groups[:start])
