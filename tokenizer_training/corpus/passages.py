@@ -73,6 +73,8 @@ def _best_boundary(text: bytes, start: int, count: int) -> int:
     """
     offsets = next(filter(len, _boundaries(text, start, count)))
     windows: NDArray[np.uint64] = np.ndarray((count + 8,), "<u8", text, start - 8, (1,))
+    if len(offsets) > count // 4:  # Picking this many is quicker from aligned memory.
+        windows = windows.copy()
     before, after = windows[offsets] * _WINDOW_MULTIPLIER, windows[8:][offsets] * _WINDOW_MULTIPLIER
     cut = start + int(offsets[(before ^ (after >> 1)).argmin()])
     # Tokenizers attach white space to what follows, so cutting before it changes no token.

@@ -19,6 +19,7 @@ from tokenizer_training.corpus import (
     storing,
 )
 from tokenizer_training.corpus.corpus import read_corpora
+from tokenizer_training.corpus.files import list_files
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.store import shards
@@ -176,6 +177,23 @@ def test_an_error_names_the_first_fault_by_its_place_in_the_file(write, name, co
     assert message in read_both_ways(write(name, content))[0]
 
 
+def test_a_shard_that_begins_with_the_separator_in_the_middle_of_a_line(write):
+    text = "".join((f"{END}\n" + BOOK[block * 999 :])[: BLOCK - 1] + "x" for block in range(12))
+    found, count = read_both_ways(write("a.txt", "x" * BLOCK + text))
+    assert count > 2 and "never on a line of its own" in found[-1][0]
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_a_shard_has_the_same_blocks_as_the_whole_file(write, mark):
+    path = write("a.md", mark + "é" * 50 + letters("a é天😀\r\n\ufeff", 40 * BLOCK))
+    listing, options = list_files(str(path)), ReadOptions()
+    file = listing.input_file(path, options, input_file.ReadNotes(options))
+    whole, plan = [*file.blocks()], file_shards.plan_shards(listing, options)
+    assert len(plan) > 20
+    for file.shard in plan:
+        assert [*file.blocks()] == whole[file.shard.start - file.shard.overlap : file.shard.end]
+
+
 def test_parquet_takes_its_column_from_the_start_and_counts_rows_from_there(write):
     rows = [{"a": text.encode(), "b": "1"} for text in SENTENCES[:400]]
     rows += [{"a": b"\xff" if i == 900 else b"2", "b": text} for i, text in enumerate(SENTENCES)]
@@ -231,6 +249,7 @@ def test_large_files_in_a_folder(write, tmp_path):
     assert read_both_ways(tmp_path / "corpus")[1] > 15
 
 
+@pytest.mark.slow
 def test_workers_read_the_shards(write, monkeypatch):
     monkeypatch.setattr(shards, "_MIN_BYTES_FOR_WORKERS", 0)
     monkeypatch.setattr(shards, "count_workers", lambda tasks: min(tasks, 2))
