@@ -1,5 +1,6 @@
 """Compute a model's loss on a text, in sliding windows that score each token once."""
 
+import inspect
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -142,6 +143,7 @@ def _window_losses(
     vocab_size = model.config.get_text_config().vocab_size
     max_tokens = min(_LOGITS_PER_BATCH // vocab_size, _TOKENS_PER_BATCH)
     max_tokens *= 1 if model.device.type == "cpu" else 16
+    can_skip_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
     while waiting:
         length = len(windows[waiting[-1]][0])
         batch_size = max(1, max_tokens // (length - 1))
@@ -150,10 +152,13 @@ def _window_losses(
         padded = [windows[i][0] + [IGNORE_INDEX] * (length - len(windows[i][0])) for i in indices]
         ids = torch.tensor(padded, device=model.device)
         inputs = ids[:, :-1].clamp(min=0)
-        logits = model(inputs, attention_mask=torch.ones_like(inputs), use_cache=False).logits
+        # The tokens that are only context need no logits, which are much of a small model's work.
+        kept = max(length - len(windows[i][0]) + windows[i][1] for i in indices)
+        options = {"use_cache": False} | ({"logits_to_keep": kept} if can_skip_logits else {})
+        logits = model(inputs, attention_mask=torch.ones_like(inputs), **options).logits[:, -kept:]
         losses = torch.nn.functional.cross_entropy(
-            logits.flatten(0, 1).float(), ids[:, 1:].flatten(), reduction="none"
+            logits.flatten(0, 1).float(), ids[:, -kept:].flatten(), reduction="none"
         )
-        for index, row in zip(indices, losses.view_as(inputs).cpu().numpy(), strict=True):
+        for index, row in zip(indices, losses.view(-1, kept).cpu().numpy(), strict=True):
             window, scored = windows[index]
-            yield index, row[len(window) - 1 - scored : len(window) - 1]
+            yield index, row[: kept - (length - len(window))][-scored:]

@@ -9,8 +9,10 @@ from transformers import OPTConfig, OPTForCausalLM
 import subwordlab
 from pipelines.gpt.gpt2 import build_gpt2
 from pipelines.models.loading import save_model
+from pipelines.models.scoring import score_text
 from tests.support.plans import plan_for
 from tests.support.texts import book
+from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 
 
@@ -42,6 +44,14 @@ def test_stride_one_agrees_with_scoring_token_by_token(tmp_path):
             nats -= logits.log_softmax(-1)[ids[position]].item()
     (score,) = subwordlab.score(tmp_path, texts, stride=1).results
     assert score.bits_per_byte == pytest.approx(nats / math.log(2) / 95, rel=1e-5)
+
+
+def test_tokens_that_are_only_context_get_no_logits(tmp_path):
+    model, lengths = saved_model(tmp_path, 1), []
+    model.lm_head.register_forward_hook(lambda _, __, logits: lengths.extend(map(len, logits)))
+    (text,) = read_corpora([["a" * 5000]])
+    score_text(model, load_hf_tokenizer("bytes"), text, 64, 16)
+    assert 5000 <= sum(lengths) < 8000  # Whole windows would have 20,000.
 
 
 def test_a_stride_beyond_the_context_is_refused(cli, small_run, rows):
