@@ -17,6 +17,7 @@ from pipelines.models.derived import load_base, save_derived
 from pipelines.models.loading import load_with_tokenizer
 from pipelines.models.prompts import LoadedModel
 from pipelines.models.scoring import TextLoss, score_text
+from pipelines.training.hardware import frozen_dtype
 from pipelines.training.options import TrainingConfig
 from pipelines.training.train import train
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
@@ -56,7 +57,7 @@ def build_model(
             result = replace(result, learnable=count_learnable(extension.tokens, share))
     else:
         progress(Step("Loading the model"))
-        model = load_base(extended)
+        model = load_base(extended, frozen_dtype(base.summary))
     progress(Step("Saving"))
     save_derived(model, tokenizer, extended, staging)
     contamination.save(staging)

@@ -15,7 +15,7 @@ from transformers.core_model_loading import revert_weight_conversion
 
 from pipelines.models import auto_tokenizer, files, loading, tables
 from pipelines.models.base_model import BaseModel, ModelSummary
-from pipelines.models.device import explain_out_of_memory, inference_dtype, uses_bf16
+from pipelines.models.device import explain_out_of_memory
 from pipelines.models.quiet import explain_loading_errors
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError
@@ -89,19 +89,11 @@ def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
     return replace(tokenizer, roles={**tokenizer.roles, "eos": token})
 
 
-def frozen_dtype(base: BaseModel) -> torch.dtype:
-    """Return the dtype of a model's frozen weights. In float16, gradients would underflow."""
-    keeps_bf16 = base.summary.dtype == "bfloat16" and inference_dtype() == "auto" and uses_bf16()
-    return torch.bfloat16 if keeps_bf16 else torch.float32
-
-
 @explain_out_of_memory()
-def load_base(base: BaseModel) -> Any:
+def load_base(base: BaseModel, dtype: torch.dtype) -> Any:
     """Load the model, and give it embeddings for the new tokens, if there are any."""
-    if base.summary.is_causal:
-        model = loading.load_model(base.location, frozen_dtype(base))
-    else:
-        model = loading.load_weights(base.location, torch.float32)
+    load = loading.load_model if base.summary.is_causal else loading.load_weights
+    model: Any = load(base.location, dtype)
     if base.new_pieces:
         rows = base.embedding_rows(len(base.new_pieces))
         # A model that reads sound or images only writes tokens. Rows like their pieces' would
@@ -173,6 +165,16 @@ def _update_json(path: Path, changes: dict[tuple[str, ...], int]) -> None:
         write_json(path, content)
 
 
+def _without_rounding(value: torch.Tensor, stored: torch.Tensor) -> torch.Tensor:
+    """Put back each unchanged element of a tensor that was loaded with less than its precision."""
+    if torch.promote_types(value.dtype, stored.dtype) == value.dtype:
+        return value
+    rounded, value = stored.to(value.dtype), value.to(stored.dtype)
+    old = value[*map(slice, stored.shape)]
+    old.copy_(stored.where(old == rounded, old))
+    return value
+
+
 def _save_weights(model: Any, base: BaseModel, folder: Path) -> None:
     """Write the base's checkpoint again, with each tensor's name, dtype and shard.
 
@@ -202,8 +204,7 @@ def _save_weights(model: Any, base: BaseModel, folder: Path) -> None:
                 value = tables.grow(stored, *new_rows) if stored.shape in table_shapes else stored
             else:
                 unwritten.pop(value.data_ptr(), None)
-                if torch.equal(value := value.cpu(), stored.to(value.dtype)):
-                    value = stored  # It may have been loaded with less precision than it has.
+                value = _without_rounding(value.cpu(), stored)
             tensors[name] = value.to(stored.dtype, memory_format=torch.contiguous_format, copy=True)
         part = f"-{number:05}-of-{len(shards):05}" if shards[1:] else ""
         save_file(tensors, folder / (file := f"model{part}.safetensors"), {"format": "pt"})

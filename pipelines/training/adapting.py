@@ -50,11 +50,15 @@ class Adaptation:
             self._lora.merge_and_unload()
 
 
-def _before_forward(model: torch.nn.Module, arguments: Any, keywords: dict[str, Any]) -> None:
+def _before_forward(model: Any, arguments: Any, keywords: dict[str, Any]) -> None:
     model.eval()  # Its own dropout draws from torch's generator, so a resumed run would differ.
     # Where EOS also pads, a model without a mask would warn that its input may be padded.
     ids = arguments[0] if arguments else keywords["input_ids"]
     keywords["attention_mask"] = torch.ones_like(ids)
+    # PEFT would cast each LoRA layer's input to float32, only for autocast to cast it back.
+    for layer in model.modules():
+        if hasattr(layer, "cast_input_dtype_enabled"):
+            layer.cast_input_dtype_enabled = not torch.is_autocast_enabled(ids.device.type)
 
 
 def _text_parts(model: Any) -> list[torch.nn.Module]:

@@ -9,8 +9,8 @@ from typing import Any, cast
 
 from pipelines.models.base_model import BaseModel
 from pipelines.models.boundaries import find_boundaries
-from pipelines.models.derived import frozen_dtype, load_base
-from pipelines.models.device import explain_out_of_memory
+from pipelines.models.derived import load_base
+from pipelines.models.device import best_device, explain_out_of_memory
 from pipelines.models.files import read_license
 from pipelines.training.adapting import Adaptation, copy_before_training, weight_scales
 from pipelines.training.forgetting import (
@@ -19,7 +19,7 @@ from pipelines.training.forgetting import (
     KLPenalty,
     write_samples,
 )
-from pipelines.training.hardware import detect_machine
+from pipelines.training.hardware import detect_machine, frozen_dtype, trains_in_cpu_bf16
 from pipelines.training.options import TrainingConfig
 from pipelines.training.plan import (
     ContinuedPlan,
@@ -41,7 +41,7 @@ from tokenizer_training.progress import Progress, Step
 # LoRA has about this share of a small model's parameters, and runs out of room with more tokens.
 _MIN_TOKENS_PER_PARAMETER_FOR_ALL = 0.04
 # On a CPU, steps are few, so each is as small as the matrix products allow.
-_CPU_CONTEXT, _GPU_CONTEXT, _GPU_TOKENS_PER_STEP = 256, 1024, 8192
+_CPU_CONTEXT, _CPU_BF16_TOKENS_PER_STEP, _GPU_CONTEXT, _GPU_TOKENS_PER_STEP = 256, 512, 1024, 8192
 # Past these steps, a longer run spends its tokens equally on more steps and on larger batches.
 _STEPS_AT_SMALLEST_BATCH = {"all": 1200, "lora": 150, "new-tokens": 150}
 # With fewer tokens in a step for each unit of width, Muon would take a large part of its time.
@@ -73,14 +73,16 @@ class ContinuedPlanner(Planner):
             )
         super().__init__(config, train, tokenizer)
         self.base, self._progress = base, progress
-        self.machine = replace(self.machine, bytes_per_frozen_weight=frozen_dtype(base).itemsize)
+        self._is_cpu_bf16 = trains_in_cpu_bf16(base.summary, best_device())
+        self._dtype = frozen_dtype(base.summary)
+        self.machine = replace(self.machine, bytes_per_frozen_weight=self._dtype.itemsize)
         self._new_ids = range(base.tokenizer.vocab_size, tokenizer.vocab_size)
 
     @cached_property
     def model(self) -> Any:
         """The model to train, with its new embeddings initialized."""
         self._progress(Step("Loading the model"))
-        return load_base(self.base)
+        return load_base(self.base, self._dtype)
 
     def plan(self) -> ContinuedPlan:
         """Return the plan. By default, it trains all weights only if the budget is large."""
@@ -91,7 +93,10 @@ class ContinuedPlanner(Planner):
             with suppress(TooLargeError):
                 plan = self._first_plan("all")
         if not (self.config.model.batch_size or self.config.budget.steps):
-            growth = max(1, math.sqrt(plan.steps / _STEPS_AT_SMALLEST_BATCH[plan.weights]))
+            steps: float = _STEPS_AT_SMALLEST_BATCH[plan.weights]
+            if self._is_cpu_bf16 and plan.weights != "all":  # A long run gets float32's batch.
+                steps *= _CPU_BF16_TOKENS_PER_STEP / _CPU_CONTEXT
+            growth = max(1, math.sqrt(plan.steps / steps))
             plan = replace(plan, batch_size=round(growth * plan.batch_size))
         plan = self._with_steps(plan)
         return plan if plan.steps >= STEPS_BETWEEN_PENALTIES else replace(plan, kl_weight=0.0)
@@ -113,6 +118,7 @@ class ContinuedPlanner(Planner):
             raise UserError(f"--context {context} is too long: the model's is {model.context}.")
         tokens = max(
             _CPU_CONTEXT if is_cpu else _GPU_TOKENS_PER_STEP,
+            _CPU_BF16_TOKENS_PER_STEP if self._is_cpu_bf16 else 0,
             _MUON_TOKENS_PER_WIDTH * model.width if weights == "all" else 0,
         )
         values: dict[str, Any] = {
@@ -226,8 +232,8 @@ def new_planner(
 
 def require_room(base: BaseModel, *, trains_all: bool) -> None:
     """Raise `TooLargeError` if the model's weights alone would not fit in the free memory."""
-
-    machine = replace(detect_machine(1), bytes_per_frozen_weight=frozen_dtype(base).itemsize)
+    dtype = frozen_dtype(base.summary)
+    machine = replace(detect_machine(1), bytes_per_frozen_weight=dtype.itemsize)
     parameters, free = base.summary.parameters, machine.free_bytes
     if (needed := weight_bytes(parameters, trains_all, machine)) > free:
         remedy = (

@@ -12,6 +12,7 @@ import torch
 from transformers import GenerationConfig, PreTrainedModel
 
 from pipelines.models.quiet import quiet_transformers
+from pipelines.training.hardware import trains_in_cpu_bf16
 from pipelines.training.plan import ContinuedPlan, Plan
 from tokenizer_training.progress import Progress, Step
 
@@ -43,16 +44,19 @@ class KLPenalty:
         batch = self.samples[rows % len(self.samples)].to(self.model.device)
         for ids in batch.split(self.micro_batch_size):
             with torch.no_grad():
-                base_model, mask = self.base_model.to(ids.device), torch.ones_like(ids)
-                logits = base_model(ids, attention_mask=mask, use_cache=False).logits
-                expected = logits[..., : self.base_vocab_size].float().softmax(-1)
+                logits = self._logits(self.base_model.to(ids.device), ids)
+                expected = logits[..., : self.base_vocab_size].softmax(-1)
             # This is the KL divergence plus the base's entropy, which has no gradient.
             cross_entropy = -(expected * (self._as_base_tokens(ids) + 1e-30).log()).sum()
             (self.plan.kl_weight * cross_entropy / batch.numel()).backward()
 
+    def _logits(self, model: Any, ids: torch.Tensor) -> Any:
+        with torch.autocast("cpu", torch.bfloat16, trains_in_cpu_bf16(self.plan, ids.device)):
+            return model(ids, attention_mask=torch.ones_like(ids), use_cache=False).logits.float()
+
     def _as_base_tokens(self, ids: torch.Tensor) -> Any:
         """Return the model's probabilities, with each new token's counted for its first piece."""
-        probabilities = self.model(ids, use_cache=False).logits.float().softmax(-1)
+        probabilities = self._logits(self.model, ids).softmax(-1)
         first_pieces = ids.new_tensor([*self.first_pieces.values()])
         return probabilities[..., : self.base_vocab_size].index_add(
             -1, first_pieces, probabilities[..., [*self.first_pieces]]
@@ -65,7 +69,8 @@ def write_samples(
     """Let the base write the samples for a plan, each half as long as a training window."""
     length = max(2, plan.context // 2)
     wanted = math.ceil(_SAMPLED_SHARE * plan.steps * plan.tokens_per_step / length)
-    count = min(max(wanted, _MIN_SAMPLES), _MAX_SAMPLES)
+    used = math.ceil(plan.steps / STEPS_BETWEEN_PENALTIES) * plan.batch_size
+    count = min(max(wanted, _MIN_SAMPLES), used, _MAX_SAMPLES)
     base_model.generation_config = GenerationConfig(
         do_sample=True,
         top_k=0,

@@ -11,7 +11,8 @@ from typing import Any
 import psutil
 import torch
 
-from pipelines.models.device import best_device, usable_threads
+from pipelines.models.base_model import ModelSummary
+from pipelines.models.device import best_device, usable_threads, uses_bf16
 from pipelines.training.options import launched_processes
 from pipelines.training.plan import ContinuedPlan, Machine, Plan
 from tokenizer_training.errors import UserError
@@ -55,15 +56,22 @@ def has_bf16_instructions() -> bool:
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
-def trains_in_cpu_bf16(plan: Plan, device: torch.device) -> bool:
-    """Return whether a plan's matrix products run in bf16 on this CPU. Weights stay in float32."""
-    is_suitable = plan.width >= _MIN_BF16_WIDTH and not isinstance(plan, ContinuedPlan)
-    return device.type == "cpu" and is_suitable and has_bf16_instructions()
+def trains_in_cpu_bf16(model: Plan | ModelSummary, device: torch.device) -> bool:
+    """Return whether a model's products run in bf16 on this CPU. Trained weights stay float32."""
+    return device.type == "cpu" and model.width >= _MIN_BF16_WIDTH and has_bf16_instructions()
+
+
+def frozen_dtype(model: ModelSummary) -> torch.dtype:
+    """Return bf16 if that is fast and rounds no weight. In float16, gradients would underflow."""
+    is_fast = model.is_causal and (uses_bf16() or trains_in_cpu_bf16(model, best_device()))
+    return torch.bfloat16 if is_fast and model.dtype == "bfloat16" else torch.float32
 
 
 def use_fastest_attention(model: Any, plan: Plan) -> None:
     """Use eager attention for bf16 on a CPU, where the fused kind is slow to differentiate."""
-    if trains_in_cpu_bf16(plan, best_device()) and plan.context <= _MAX_EAGER_CONTEXT:
+    # It rounds the attention scores to bf16, which another's trained model may not tolerate.
+    is_suitable = plan.context <= _MAX_EAGER_CONTEXT and not isinstance(plan, ContinuedPlan)
+    if is_suitable and trains_in_cpu_bf16(plan, best_device()):
         model.set_attn_implementation("eager")
 
 

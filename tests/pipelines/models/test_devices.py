@@ -16,8 +16,8 @@ from transformers.generation import utils as generation
 
 import subwordlab
 from pipelines.gpt.gpt2 import build_gpt2
-from pipelines.models import derived, loading
-from pipelines.training import adapting
+from pipelines.models import loading
+from pipelines.training import adapting, hardware
 from pipelines.training.trainer import PooledDropout
 from tests.support.bases import greek, save_base
 from tests.support.models import always_predicting
@@ -41,9 +41,8 @@ def dtypes_on_a_gpu(monkeypatch):
         dtypes.append((model := load_weights(*arguments, **options)).dtype)
         return model
 
-    for module in (loading, derived):
-        monkeypatch.setattr(module, "inference_dtype", lambda: "auto")
-    monkeypatch.setattr(derived, "uses_bf16", lambda: True)
+    monkeypatch.setattr(loading, "inference_dtype", lambda: "auto")
+    monkeypatch.setattr(hardware, "uses_bf16", lambda: True)
     monkeypatch.setattr(loading, "load_weights", load_and_record)
     return dtypes
 

@@ -8,6 +8,7 @@ import transformers
 from safetensors.torch import load_file
 
 import subwordlab
+from pipelines.training.forgetting import KLPenalty
 from tests.support import bases
 from tests.support.texts import sentences
 
@@ -57,6 +58,16 @@ def test_the_kl_penalty_prevents_forgetting(small_run, greek, tmp_path, weights)
         )
     base, free, held = map(score, (small_run, tmp_path / "0", tmp_path / "10"))
     assert held - base < 0.6 * (free - base)
+
+
+@pytest.mark.slow
+def test_the_base_writes_no_more_samples_than_the_penalties_use(
+    small_run, greek, tmp_path, monkeypatch
+):
+    counts = []
+    monkeypatch.setattr(KLPenalty, "__call__", lambda self, _: counts.append(len(self.samples)))
+    subwordlab.continue_pretraining(small_run, greek, out=tmp_path, steps=16, batch_size=1)
+    assert {*counts} == {2}
 
 
 def test_a_dry_run_times_the_model_and_the_same_corpus_needs_no_penalty(cli, small_run, rows):
