@@ -10,12 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from timeit import repeat
 from typing import Any
+from unittest.mock import patch
 
 from transformers import PreTrainedTokenizerFast
 
 import subwordlab
-from benchmarks.measuring import SUBWORDLAB, measure, print_table, scratch_folder
+from benchmarks.measuring import SUBWORDLAB, measure, median_seconds, print_table, scratch_folder
 from pipelines.reporting.progress import show_progress
+from pipelines.training import hardware
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.extension import Extender
 from tokenizer_training.held_out.split import read_splits
@@ -33,6 +35,7 @@ DOMAINS = {
     "Code": "code/python-stdlib.jsonl",
 }
 ADDED, BASE_MINUTES = 500, 3.0
+TIMED_STEPS, ROUNDS = 16, 3
 
 
 def texts_of(corpus: Corpus) -> list[str]:
@@ -196,10 +199,45 @@ def code_rows(corpora: Path, out: Path, minutes: float, vocab_size: int) -> Iter
         yield [title, *(bits_per_byte(out / name, *text) for text in texts)]
 
 
+def throughput_rows(base: str, corpora: Path, scratch: Path) -> Iterator[list[str]]:
+    """Yield the speed of `pretrain --from` in float32 at 256 tokens a step, and by default."""
+    greek, validation = corpora / DOMAINS["Greek"], scratch / "validation.txt"
+    # So short a run would otherwise spend much of its time on validating.
+    validation.write_text("Αυτή είναι η μόνη πρόταση.", "utf-8")
+    tokens_per_step: dict[str, int] = {}
+
+    def seconds_per_token(name: str, has_bf16: bool, batch_size: int | None) -> float:
+        with (
+            patch.object(hardware, "has_bf16_instructions", return_value=has_bf16),
+            tempfile.TemporaryDirectory(dir=scratch) as out,
+        ):
+            result = subwordlab.continue_pretraining(
+                base,
+                greek,
+                out=out,
+                steps=TIMED_STEPS,
+                batch_size=batch_size,
+                validation=str(validation),
+            )
+        tokens_per_step[name] = result.plan.tokens_per_step
+        return 1 / result.tokens_per_second
+
+    settings = {"float32": (False, 1), "The default": (hardware.has_bf16_instructions(), None)}
+    timers = {name: partial(seconds_per_token, name, *each) for name, each in settings.items()}
+    seconds = median_seconds(timers, ROUNDS)
+    for name, own in seconds.items():
+        yield [
+            name,
+            str(tokens_per_step[name]),
+            f"{1 / own:.0f}",
+            f"{seconds['float32'] / own:.2f}",
+        ]
+
+
 def main() -> None:
     """Print one table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["tokenizers", "timing", "greek", "code"])
+    parser.add_argument("table", choices=["tokenizers", "timing", "greek", "code", "throughput"])
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--base", default=SMOLLM2)
     parser.add_argument("--minutes", type=float, default=20)
@@ -223,6 +261,11 @@ def main() -> None:
             case "code":
                 rows = code_rows(corpora, out, arguments.minutes, arguments.vocab_size)
                 print_table(["Model", "Code", "English"], rows)
+            case "throughput":
+                has_bf16 = hardware.has_bf16_instructions()
+                print(f"This CPU has {'' if has_bf16 else 'no '}bf16 instructions.")
+                headers = ["Settings", "Tokens a step", "Tokens a second", "Ratio"]
+                print_table(headers, throughput_rows(arguments.base, corpora, scratch))
 
 
 if __name__ == "__main__":
