@@ -76,6 +76,8 @@ class ContinuedPlanner(Planner):
         self._is_cpu_bf16 = trains_in_cpu_bf16(base.summary, best_device())
         self._dtype = frozen_dtype(base.summary)
         self.machine = replace(self.machine, bytes_per_frozen_weight=self._dtype.itemsize)
+        if self._is_cpu_bf16:
+            self.machine = replace(self.machine, min_micro_batch_tokens=_CPU_BF16_TOKENS_PER_STEP)
         self._new_ids = range(base.tokenizer.vocab_size, tokenizer.vocab_size)
 
     @cached_property

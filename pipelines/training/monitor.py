@@ -228,4 +228,6 @@ def _count_validations(job: TrainingJob) -> int:
     rows = job.tokenizer.encode([chunk.text for chunk in job.validation.chunks()])
     affordable_tokens = _VALIDATED_TOKEN_SHARE * job.plan.steps * job.plan.tokens_per_step
     count = round(affordable_tokens / max(1, sum(map(len, rows))))
-    return min(max(count, _MIN_VALIDATIONS), _MAX_VALIDATIONS)
+    # A trained model is large for its budget, and four validations could take a third of it.
+    fewest = 1 if isinstance(job.plan, ContinuedPlan) else _MIN_VALIDATIONS
+    return min(max(count, fewest), _MAX_VALIDATIONS)

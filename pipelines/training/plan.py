@@ -30,6 +30,7 @@ class Machine:
     """The memory that is free for each process."""
     processes: int = 1
     bytes_per_frozen_weight: int = 4
+    min_micro_batch_tokens: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +94,10 @@ class Plan:
             _MAX_CPU_ACTIVATION_BYTES if machine.device == "cpu" else machine.total_bytes // 4
         )
         windows = math.ceil(self.batch_size / machine.processes)
-        micro_batches = math.ceil(windows / max(1, max_bytes // self._bytes_per_window(vocab_size)))
+        fitting = max(1, max_bytes // self._bytes_per_window(vocab_size))
+        micro_batches = math.ceil(
+            windows / max(fitting, machine.min_micro_batch_tokens // self.context)
+        )
         return micro_batches, math.ceil(windows / micro_batches)
 
     def peak_memory_bytes(self, vocab_size: int, machine: Machine) -> int:

@@ -113,6 +113,8 @@ def train(
     eos_id, bits_before = tokenizer.role_id("eos"), None
     if isinstance(planner, ContinuedPlanner):
         model = planner.model
+        if cast(ContinuedPlan, plan).weights == "all" and planner.machine.device == "cpu":
+            model.float()  # Its later scores are in float32, so this one must be too.
         if len(validation):
             bits_before = validation_loss(model, job).weighted(validation).bits_per_byte
     else:

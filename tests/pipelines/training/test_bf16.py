@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import subwordlab
-from pipelines.training import hardware
+from pipelines.training import hardware, plan
 from pipelines.training.monitor import Monitor
 from pipelines.training.trainer import PlanTrainer
 from tests.support import bases
@@ -116,10 +116,34 @@ def test_a_run_resumes_on_the_other_kind_of_cpu(cli, write, tmp_path, monkeypatc
 
 
 def test_a_long_run_gets_the_batch_that_it_has_in_float32(tmp_path, monkeypatch):
-    def plan():
+    def dry_run():
         return subwordlab.plan_continued_pretraining(base, GREEK, epochs=30, weights="lora").plan
 
     base = save_base(tmp_path, torch.bfloat16)
-    in_bf16 = plan()
+    in_bf16 = dry_run()
     monkeypatch.setattr(hardware, "has_bf16_instructions", lambda: False)
-    assert 512 < in_bf16.tokens_per_step == plan().tokens_per_step
+    assert 512 < in_bf16.tokens_per_step == dry_run().tokens_per_step
+
+
+def test_a_large_model_takes_512_tokens_in_one_pass(tmp_path, monkeypatch):
+    shapes, compute_loss = set(), PlanTrainer.compute_loss
+
+    def record(trainer, model, inputs, **keywords):
+        shapes.add(inputs["input_ids"].shape)
+        return compute_loss(trainer, model, inputs, **keywords)
+
+    monkeypatch.setattr(plan, "_MAX_CPU_ACTIVATION_BYTES", 1)
+    monkeypatch.setattr(PlanTrainer, "compute_loss", record)
+    base = save_base(tmp_path / "base", torch.bfloat16)
+    subwordlab.continue_pretraining(base, GREEK, out=tmp_path / "out", steps=1, weights="lora")
+    assert shapes == {(8, 64)}
+
+
+def test_with_all_weights_the_base_is_validated_in_float32(tmp_path):
+    base, validation = save_base(tmp_path / "base", torch.bfloat16), bases.greek(20, seed=3)
+    result = subwordlab.continue_pretraining(
+        base, GREEK, out=tmp_path / "out", steps=1, weights="all", validation=validation
+    )
+    (score,) = subwordlab.score(base, validation, stride=64).results
+    before = result.continued.validation_bits_per_byte_before
+    assert before == pytest.approx(score.bits_per_byte, rel=1e-7)
