@@ -92,7 +92,7 @@ class NgramPredictor:
         """Return the predictions on each held-out text. See `predict_each` for `most_epochs`."""
         rows: dict[str, list[NgramScores]] = {}
         progress(Step("Screening tokenizers", 0, len(tokenizers)))
-        # Both encoding and sorting release the GIL.
+        # Both `tokenizers` and sorting release the GIL.
         with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
             scored = pool.map(self._score, tokenizers.values())
             for name, row in zip(tokenizers, scored, strict=True):

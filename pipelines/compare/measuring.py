@@ -102,15 +102,18 @@ class Comparison:
         fit_text, score_text = _bigram_texts(domain, seed)
         fit_chunks, score_chunks = list(fit_text.chunks()), list(score_text.chunks())
         has_bigram = bool(fit_chunks and score_chunks)
-        vocabularies = {c.name: c for c in self.candidates if isinstance(c, VocabTokenizer)}
+        # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
+        vocabularies = {
+            c.name: c
+            for c in self.candidates
+            if isinstance(c, VocabTokenizer) and not c.is_lossy_by_design
+        }
         # The bigram score favours the larger vocabulary, so it cannot compare sizes.
         has_sizes = len(group_by_size({name: c.vocab_size for name, c in vocabularies.items()})) > 1
 
         rows, all_counts, bigrams, ngrams = [], [], {}, {}
         for tokenizer in self.candidates:
-            # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
-            may_score = has_bigram and not tokenizer.is_lossy_by_design
-            scored = vocabularies.get(tokenizer.name) if may_score else None
+            scored = vocabularies.get(tokenizer.name) if has_bigram else None
             again = (sample.chunks + score_chunks, fit_chunks) if scored else (sample.chunks, [])
             with tokenizer.keeping(*again):
                 counts = TokenCounts(tokenizer, text, progress, by_document=self.is_parallel)

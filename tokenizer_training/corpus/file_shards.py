@@ -143,7 +143,7 @@ def without_repeats(shards: list[StoredNotes], options: ReadOptions) -> list[Sto
     """Return the notes of one file's shards, with all that describe the file in the first."""
     if len(shards) == 1:
         return shards
-    names = {note: names for shard in shards for note, names in shard.names_by_note.items()}
-    for note in [n for n in plain.separator_notes(options.separator.strip()) if n in names][1:]:
-        del names[note]
-    return [replace(s, names_by_note={} if number else names) for number, s in enumerate(shards)]
+    notes = {note: names for shard in shards for note, names in shard.names_by_note.items()}
+    for note in [n for n in plain.separator_notes(options.separator.strip()) if n in notes][1:]:
+        del notes[note]
+    return [replace(s, names_by_note={} if number else notes) for number, s in enumerate(shards)]

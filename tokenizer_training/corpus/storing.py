@@ -203,9 +203,9 @@ def _cached_parts(
         plan = _cached_plan(part, stamps, options, key) if divides else []
         pieces = {fingerprint(key, shard): part.narrowed(shard) for shard in plan} or {key: part}
         shard_progress = progress if len(parts) == len(pieces) == 1 else silent
-        for key, piece in pieces.items():
+        for piece_key, piece in pieces.items():
             build = partial(_write_if_unchanged, piece, stamps, options, shard_progress)
-            shards.append(Shard(key, size // len(pieces), build))
+            shards.append(Shard(piece_key, size // len(pieces), build))
         counts.append(len(pieces))
     entries = iter(cached_shards("corpora", shards, f"Reading {source.name}", progress))
     stored = [[*map(StoredShard.load, islice(entries, count))] for count in counts]

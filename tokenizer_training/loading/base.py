@@ -87,13 +87,13 @@ class AbstractTokenizer(ABC):
         return [encoded.ids for encoded in self.encode_chunks(chunks, with_spans=False)]
 
     @contextmanager
-    def keeping(self, with_spans: Sequence[Chunk], others: Sequence[Chunk]) -> Iterator[None]:
-        """Encode these chunks now, and not again within the block."""
+    def keeping(self, spanned: Sequence[Chunk], others: Sequence[Chunk]) -> Iterator[None]:
+        """Encode these chunks now, the first with their spans, and not again within the block."""
         try:
-            for given in (with_spans, others):
-                chunks = [*dict.fromkeys(given)]
-                encodings = self.encode_chunks(chunks, with_spans=given is with_spans)
-                self._kept |= zip(chunks, encodings, strict=True)
+            for chunks, with_spans in ((spanned, True), (others, False)):
+                distinct = [*dict.fromkeys(chunks)]
+                encodings = self.encode_chunks(distinct, with_spans=with_spans)
+                self._kept |= zip(distinct, encodings, strict=True)
             yield
         finally:
             self._kept = {}

@@ -7,6 +7,7 @@ the rest of the tokenizer could act is left to `tokenizers`.
 import string
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -37,8 +38,8 @@ _PATTERNS: dict[str, tuple[dict[str, Any], str]] = {
 }
 # Loading takes about as long as `tokenizers` needs for this many characters per token.
 _MIN_CHARACTERS_PER_TOKEN = 30
-# gigatoken remembers every word that it has seen, so it starts afresh after this much text.
 _MAX_REMEMBERED_CHARACTERS = 64_000_000
+_MAX_ADDED_TOKENS = 100  # Each text is searched for each of them.
 # These are kept outside the tokenizers, which are pickled for other processes.
 _encoders = WeakKeyDictionary[HFTokenizer, "_Encoder | None"]()
 _characters_seen = WeakKeyDictionary[HFTokenizer, int]()
@@ -55,8 +56,18 @@ def encode_fast(
             _encoders[tokenizer] = _Encoder(tokenizer)
         except UnsupportedError:
             _encoders[tokenizer] = None
-    encoder = _encoders.get(tokenizer)
-    return [encoder.encode(text, with_spans) if encoder else None for text in texts]
+    if not (encoder := _encoders.get(tokenizer)):
+        return [None] * len(texts)
+    native = _load(encoder.json, seen // _MAX_REMEMBERED_CHARACTERS)
+    return [encoder.encode(native, text, with_spans) for text in texts]
+
+
+@lru_cache(maxsize=1)
+def _load(json: bytes, restarts: int) -> Any:
+    """Load gigatoken. It remembers every word that it sees, so only one is kept, for a while."""
+    from gigatoken import Tokenizer
+
+    return Tokenizer.from_json(json).backend
 
 
 class _Encoder:
@@ -69,7 +80,9 @@ class _Encoder:
         model, alphabet = msgspec.json.decode(backend.model.__getstate__()), {*BYTE_ALPHABET}
         vocab = {token: i for token, i in model["vocab"].items() if alphabet.issuperset(token)}
         decoder = backend.decoder and msgspec.json.decode(backend.decoder.__getstate__())["type"]
-        if decoder != "ByteLevel" or any(backend.id_to_token(i) != t for t, i in vocab.items()):
+        shares_ids = len(model["vocab"]) < backend.get_vocab_size(with_added_tokens=False)
+        shares_ids |= any(backend.id_to_token(i) != token for token, i in vocab.items())
+        if decoder != "ByteLevel" or shares_ids:
             raise UnsupportedError("its ids may not decode to the text")
         self._token_bytes = np.zeros(tokenizer.vocab_size, np.int64)
         self._token_bytes[[*vocab.values()]] = [*map(len, vocab)]
@@ -77,6 +90,8 @@ class _Encoder:
         missing = sorted(alphabet - vocab.keys())
         self._missing_bytes = b"".join(map(from_byte_level, missing))
         added = [t.content for t in backend.get_added_tokens_decoder().values() if not t.special]
+        if len(added) > _MAX_ADDED_TOKENS:
+            raise UnsupportedError("it has too many added tokens")
         self._added_tokens = {*added, *(unicodedata.normalize("NFC", token) for token in added)}
         self._normalizes = bool(normalizer_names(tokenizer))
 
@@ -86,13 +101,12 @@ class _Encoder:
         model = {"vocab": vocab, "merges": merges, "ignore_merges": model["ignore_merges"]}
         # An added token cuts the text around it, just as the digit rule does.
         cuts = [{"id": vocab[digit], "content": digit} for digit in digits]
-        self._json = msgspec.json.encode(
+        self.json = msgspec.json.encode(
             {"model": model, "pre_tokenizer": pre_tokenizer, "added_tokens": cuts}
         )
-        self._encoder: Any = None
-        self._characters_left = 0
 
-    def encode(self, text: str, with_spans: bool) -> Encoded | None:
+    def encode(self, native: Any, text: str, with_spans: bool) -> Encoded | None:
+        """Encode a text with what `_load` returned, unless the ids could be wrong."""
         encoded = text.encode()
         if (
             profiles.has_rare_characters(text, self._other_characters)
@@ -101,13 +115,7 @@ class _Encoder:
             or (self._normalizes and not unicodedata.is_normalized("NFC", text))
         ):
             return None
-        if self._characters_left <= 0:
-            from gigatoken import Tokenizer
-
-            self._encoder = Tokenizer.from_json(self._json).backend
-            self._characters_left = _MAX_REMEMBERED_CHARACTERS
-        self._characters_left -= len(text)
-        ids = self._encoder.encode(encoded)
+        ids = native.encode(encoded)
         spans = character_spans(text, self._token_bytes[ids]) if with_spans else []
         return Encoded(ids, spans, text, True)
 

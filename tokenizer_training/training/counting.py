@@ -31,7 +31,7 @@ from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 
 # Each shard pre-tokenizes its own distinct fragments, so a few large ones are the least work.
 _MIN_SHARD_BYTES, _MAX_SHARD_BYTES = 3_000_000, 24_000_000
-_THREADED_SHARD_BYTES = 256_000_000
+_THREADED_SHARD_BYTES = 64_000_001  # The default sample is then counted without worker processes.
 _SEPARATOR = "\uffff"  # A text with a noncharacter is left to `tokenizers`.
 _COUNTS_FILE = "counts.msgpack"
 _BATCH_BYTES, _MAX_JOINED_BYTES = 1 << 20, 20_000

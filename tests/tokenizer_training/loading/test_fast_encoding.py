@@ -1,3 +1,4 @@
+import json
 import pickle
 import random
 from functools import cache
@@ -142,10 +143,19 @@ def test_it_is_loaded_once_small_batches_add_up(monkeypatch):
 def test_the_remembered_words_are_dropped_in_time(monkeypatch):
     monkeypatch.setattr(fast_encoding, "_MAX_REMEMBERED_CHARACTERS", 10)
     tokenizer = make(BYTE_ALPHABET, [])
-    fast_share(tokenizer, ["a" * 11])
-    first = fast_encoding._encoders[tokenizer]._encoder
-    assert fast_share(tokenizer, ["b"]) == 1
-    assert fast_encoding._encoders[tokenizer]._encoder is not first
+    loads = fast_encoding._load.cache_info().misses
+    assert [fast_share(tokenizer, [text]) for text in ("a" * 11, "", "")] == [1, 1, 1]
+    # Each check encodes its text three times, and the empty ones need no new start.
+    assert fast_encoding._load.cache_info().misses == loads + 3
+
+
+def test_two_tokens_with_one_id_are_left_to_tokenizers():
+    config = json.loads(
+        make([*BYTE_ALPHABET, "ab", "cd"], [("a", "b"), ("c", "d")]).backend.to_str()
+    )
+    config["model"]["vocab"]["cd"] = config["model"]["vocab"]["ab"]
+    tokenizer = HFTokenizer.wrap("shared", Tokenizer.from_str(json.dumps(config)), {})
+    assert fast_share(tokenizer, ["ab cd"]) == 0
 
 
 @pytest.mark.slow

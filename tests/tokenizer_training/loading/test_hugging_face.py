@@ -22,7 +22,8 @@ def test_a_tokenizer_that_adds_a_leading_space_adds_one_for_each_document(by_nor
         Chunk("b", False, True, True),
         Chunk(" b", True, True, False),
     ]
-    encodings = HFTokenizer.wrap("llama", tokenizer, {}).encode_chunks(chunks)
+    encodings = (wrapped := HFTokenizer.wrap("llama", tokenizer, {})).encode_chunks(chunks)
+    assert [[*ids] for ids in wrapped.chunk_ids(chunks)] == [[*e.ids] for e in encodings]
     assert [encoding.ids.tolist() for encoding in encodings[:3]] == [[0, 1, 0, 2], [0, 1], [2]]
     assert all(encoding.is_exact for encoding in encodings)
 

@@ -184,11 +184,9 @@ def _read_within_limits(
             check_size(pa.compute.sum(lengths).as_py() or 0)
         return batch
 
-    characters, batches, shard = (
-        0,
-        map(checked, batches),
-        shard and (map(checked, shard[0]), shard[1]),
-    )
+    characters, batches = 0, map(checked, batches)
+    if shard:
+        shard = map(checked, shard[0]), shard[1]
     for text in read_batches(batches, file.options, file.short_name, file.notes, shard):
         check_cell(len(text))  # A column of bytes has no length in characters until now.
         # If no shard passes its share of the limit, neither does the file.

@@ -112,6 +112,7 @@ def _as_records(value: Any) -> list[Any]:
 
 
 def is_json_lines(file: InputFile) -> bool:
+    """Return whether the first of several lines is a whole JSON value."""
     lines = list(islice(filterfalse(str.isspace, file.lines()), 2))
     try:
         return len(lines) == 2 and decode_json(lines[0], f"{file.name}: line 1") is not None
