@@ -33,7 +33,7 @@ def race(scratch: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
     ).seconds
     bits = nanogpt.bits_per_byte(scratch / "baseline", text[train_length:])
     yield ["Baseline", "4 × 128, 2,000 steps", f"{baseline_seconds:.0f}", "1.00", f"{bits:.3f}"]
-    limits = {"A tenth of its time": baseline_seconds / 10, "Its time": baseline_seconds}
+    limits = {f"{share} of its time": share * baseline_seconds for share in (0.1, 0.7)}
     corpus_arguments = train, "--holdout", arguments.holdout
     one_step = (*SUBWORDLAB, "pretrain", *corpus_arguments, "-t", "bytes", "--steps", 1, "--out")
     start_up_seconds = min(measure(*one_step, scratch / f"start-{i}").seconds for i in range(3))

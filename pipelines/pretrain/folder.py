@@ -89,7 +89,7 @@ class ModelFolder:
         if len(schedule.lengths) > 1:
             flags |= {"steps": schedule.steps, "schedule": str(schedule)}
         flags |= {"seed": self.config.seed, **self.splits.settings}
-        omitted = {"validation", "size"} if flags["size"] == "custom" else {"validation"}
+        omitted = {"validation", "untied_head", *(["size"] if flags["size"] == "custom" else [])}
         if self.config.base:  # The base decides these.
             omitted |= {"size", "layers", "heads", "width", "model_parameters"}
         kept = {name.replace("_", "-"): flags[name] for name in flags if name not in omitted}

@@ -34,6 +34,7 @@ from tokenizer_training.progress import Note, Progress, Step, silent
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import cached_result, load_result, save_result
 from tokenizer_training.store.provenance import library_versions
+from tokenizer_training.store.upgrade import plan_for_key
 
 # With more, the seeds would still decide the interval, and scoring would take time from training.
 MAX_SCORED_BYTES = 120_000
@@ -199,7 +200,7 @@ class Ranking:
             first = _SEED_SPACING * self.request.seed + seeds * earlier.count(tokenizer.fingerprint)
             earlier.append(tokenizer.fingerprint)
             for seed in (number % 2**32 for number in range(first, first + seeds)):
-                key = fingerprint(shared_key, plan, tokenizer.fingerprint, seed)
+                key = fingerprint(shared_key, plan_for_key(plan), tokenizer.fingerprint, seed)
                 yield Trial(key, plan, tokenizer, self.train_text, eval_text, seed, self.work)
 
 

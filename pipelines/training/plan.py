@@ -50,6 +50,8 @@ class Plan:
     dropout: float
     input_noise: float
     steps: int
+    untied_head: bool = False
+    """Whether a new model gets an output layer of its own, and the initialization that needs it."""
 
     @property
     def tokens_per_step(self) -> int:
@@ -65,10 +67,14 @@ class Plan:
         """Return only the fields that every plan has, which are those that a result stores."""
         return Plan(**{field.name: getattr(self, field.name) for field in fields(Plan)})
 
+    def embedding_parameters(self, vocab_size: int) -> int:
+        """Count the parameters of the token embeddings, with those of an untied head."""
+        return (1 + self.untied_head) * vocab_size * self.width
+
     def parameters(self, vocab_size: int) -> int:
-        """Count the parameters. The token embeddings are also the output layer."""
-        embeddings, final_norm = (vocab_size + self.context) * self.width, 2 * self.width
-        return embeddings + self.layers * (12 * self.width**2 + 13 * self.width) + final_norm
+        """Count the parameters."""
+        embeddings = self.embedding_parameters(vocab_size) + self.context * self.width
+        return embeddings + self.layers * (12 * self.width**2 + 13 * self.width) + 2 * self.width
 
     def flops_per_step(self, vocab_size: int) -> int:
         """Count the matrix products, forward and backward, with the causal half of attention."""

@@ -132,8 +132,8 @@ class Planner:
             tokenizer=self.tokenizer.name,
             plan=plan.without_extras(),
             parameters=plan.parameters(vocab_size),
-            embedding_parameters=vocab_size * plan.width,
-            embedding_share=vocab_size * plan.width / plan.parameters(vocab_size),
+            embedding_parameters=plan.embedding_parameters(vocab_size),
+            embedding_share=plan.embedding_parameters(vocab_size) / plan.parameters(vocab_size),
             tokens=plan.steps * plan.tokens_per_step,
             epochs=plan.steps * plan.batch_size * plan.train_stride / self.estimate.tokens,
             flops=plan.steps * plan.flops_per_step(vocab_size),
@@ -231,7 +231,8 @@ def with_regularization(plan: Plan, text: TokenEstimate, model: ModelOptions) ->
     # Weights shrink by the same factor over each epoch, or over a run that is shorter.
     decay_steps = min(text.distinct_tokens / plan.tokens_per_step, max(plan.steps, 500))
     doublings = max(0.0, math.log2(text.mean_epochs(plan) / _HARMLESS_EPOCHS))
-    decay = min(_MAX_WEIGHT_DECAY, _DECAY_PER_EPOCH / (plan.muon_learning_rate * decay_steps))
+    per_epoch = _DECAY_PER_EPOCH * (2 if plan.untied_head else 1)  # An untied head overfits sooner.
+    decay = min(_MAX_WEIGHT_DECAY, per_epoch / (plan.muon_learning_rate * decay_steps))
     automatic: dict[str, Any] = {
         "weight_decay": float(f"{decay:.2g}"),
         "input_noise": round(min(_MAX_INPUT_NOISE, _RISE_PER_DOUBLING * doublings), 2),
@@ -273,6 +274,7 @@ def _plan_of_size(name: str, size: Size, model: ModelOptions, min_context: int) 
         "train_stride": context,
         "batch_size": max(1, round(size.batch_size * size.context / context)),
         "steps": 1,
+        "untied_head": 64 <= width <= 128,  # These are the widths at which it was measured to win.
         **dict.fromkeys(("weight_decay", "dropout", "input_noise"), 0.0),
     }
     values = asdict(size) | derived | model.overrides
@@ -302,8 +304,8 @@ def plan_warnings(
 ) -> list[str]:
     """Return a warning for each way in which the plan will disappoint."""
     warnings, is_new = [], not isinstance(plan, ContinuedPlan)
-    share = text.vocab_size * plan.width / plan.parameters(text.vocab_size)
-    if is_new and share > 0.8:
+    share = plan.embedding_parameters(text.vocab_size) / plan.parameters(text.vocab_size)
+    if is_new and share > (0.89 if plan.untied_head else 0.8):  # An untied table counts twice.
         warnings.append(
             f"The embedding table is {share:.0%} of the parameters, which leaves little for the "
             "model. Use a smaller vocabulary, or a larger --size."

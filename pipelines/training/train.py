@@ -42,6 +42,7 @@ from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import CHECKPOINT_FILE, PLAN_FILE
 from tokenizer_training.store.provenance import Provenance
+from tokenizer_training.store.upgrade import plan_for_key
 
 _RESCUE_FOLDER = "before-divergence"
 
@@ -98,7 +99,7 @@ def train(
     def key_of(held_out: Corpus) -> str:
         passages = text.passage_hashes.tobytes(), held_out.passage_hashes.tobytes()
         given = *(splits.train.shares or ()), *filter(None, [config.budget.schedule])
-        return fingerprint(plan, seed, tokenizer.fingerprint, *passages, *given)
+        return fingerprint(plan_for_key(plan), seed, tokenizer.fingerprint, *passages, *given)
 
     new = TrainingRecord(key=key_of(validation), schedule=schedule or Schedule.fixed(plan.steps))
     earlier = _earlier_validation(splits, tokenizer, planner.validation_bytes(plan))

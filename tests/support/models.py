@@ -1,5 +1,7 @@
 """This module saves models whose behaviour is known without training."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -20,7 +22,7 @@ def always_predicting(probabilities, folder, tokenizer=None):
     with torch.no_grad():
         model.transformer.ln_f.weight.zero_()
         model.transformer.ln_f.bias.zero_()[0] = 1
-        model.transformer.wte.weight[:, 0] = logits
+        model.lm_head.weight[:, 0] = logits
     save_model(model, tokenizer, folder)
     return folder
 
@@ -28,9 +30,8 @@ def always_predicting(probabilities, folder, tokenizer=None):
 def save_untrained(folder):
     """Save a model with random weights so large that each token and position changes its output."""
     tokenizer = load_hf_tokenizer("bytes")
-    model = build_gpt2(
-        plan_for(size="nano", context=16), tokenizer.vocab_size, tokenizer.role_id("eos")
-    )
+    plan = replace(plan_for(size="nano", context=16), untied_head=False)
+    model = build_gpt2(plan, tokenizer.vocab_size, tokenizer.role_id("eos"))
     with torch.no_grad():
         for weight in model.parameters():
             weight.normal_()

@@ -69,6 +69,11 @@ def upgrade_checkpoint(
     return record | {"key": key, "curve": [], "best_step": None, "best_loss": None}
 
 
+def plan_for_key(plan: Any) -> Json:
+    """Return a plan's fields for a fingerprint. Releases that tied every head had none for that."""
+    return {name: value for name, value in vars(plan).items() if value or name != "untied_head"}
+
+
 def indexed_corpora(index: Mapping[str, Any], in_provenance: Collection[Json]) -> list[Json]:
     """Return the corpora of a `seen.npz`. The first release listed them only in the provenance."""
     if "corpora" in index:

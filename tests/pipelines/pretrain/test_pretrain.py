@@ -61,7 +61,7 @@ def test_a_dry_run_reports_what_training_then_does_and_writes_nothing(
 
 
 def test_an_embedding_table_that_dominates_the_model_gets_a_warning(pretrain, gpt2):
-    assert "The embedding table is 98%" in pretrain("-t", gpt2, "--steps", 1, "--dry-run").out
+    assert "The embedding table is 99%" in pretrain("-t", gpt2, "--steps", 1, "--dry-run").out
 
 
 def test_a_model_that_cannot_fit_is_refused_before_training(pretrain, tmp_path):

@@ -1,6 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -9,9 +10,12 @@ import model_configs
 from model_configs import load_sizes
 from pipelines.gpt.gpt2 import build_gpt2
 from pipelines.training.optimizer import MuonAdamW
+from pipelines.training.plan import Plan
 from pipelines.training.planner import MAX_EPOCHS, plan_warnings
 from subwordlab import Budget, ModelOptions, UserError
 from tests.support.plans import LAPTOP, plan_for, seconds_per_step, text_of
+from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.store.upgrade import plan_for_key
 
 
 def test_auto_size_grows_with_the_budget_and_spends_it():
@@ -85,6 +89,14 @@ def test_published_parameter_counts():
     assert plan_for(size="gpt2").parameters(50_257) == 124_439_808
     plan = plan_for(width=256)
     assert plan.parameters(50_257) - plan.parameters(0) == 12_865_792
+
+
+def test_a_stored_plan_stays_tied_and_keeps_the_key_of_its_checkpoint_and_scores():
+    new = plan_for(size="tiny")
+    stored = {name: value for name, value in vars(new).items() if name != "untied_head"}
+    old = msgspec.convert(stored, Plan)
+    assert [build_gpt2(p, 50, 0).config.tie_word_embeddings for p in (old, new)] == [True, False]
+    assert fingerprint(plan_for_key(old)) == fingerprint(stored) != fingerprint(plan_for_key(new))
 
 
 def test_flops_are_those_that_torch_counts():

@@ -171,7 +171,7 @@ def test_muon_evens_out_singular_values_and_keeps_directions(shape):
 
 @pytest.mark.parametrize(("width", "heads"), [(128, 4), (33, 1)])
 def test_heads_begin_by_attending_to_the_last_few_tokens(width, heads):
-    model = build_gpt2(replace(PLAN, width=width, heads=heads), 50, 0).eval()
+    model = build_gpt2(replace(PLAN, width=width, heads=heads, untied_head=False), 50, 0).eval()
     model.set_attn_implementation("eager")
     ids = torch.tensor(STREAM.ids[:192]).view(6, 32)
 
@@ -184,3 +184,24 @@ def test_heads_begin_by_attending_to_the_last_few_tokens(width, heads):
     assert sum(attention_by_distance()[:4]) > 0.5
     model.transformer.wte.weight.data.zero_()  # Positions alone point at the token before.
     assert np.argmax(attention_by_distance()) == 1
+
+
+@pytest.mark.parametrize("size", ["tiny", "mini"])
+def test_an_untrained_untied_model_looks_back_and_continues_a_repetition(size):
+    model = build_gpt2(plan_for(size=size), 500, 0).eval()
+    model.set_attn_implementation("eager")
+    ids = torch.randperm(500)[:480].view(20, 24).repeat(1, 2)
+    outputs = model(ids, output_attentions=True)
+    for head in range(3):
+        by_distance = [outputs.attentions[0][:, head].diagonal(-d, 1, 2).mean() for d in range(16)]
+        assert torch.stack(by_distance).argmax() == head + 1
+    is_right = (outputs.logits.argmax(-1)[:, :-1] == ids[:, 1:]).float()
+    assert is_right[:, :23].mean() < 0.05 < 0.3 < is_right[:, 24:].mean()
+
+
+@pytest.mark.parametrize(("width", "heads"), [(64, 1), (64, 64), (75, 5), (128, 2), (128, 16)])
+def test_an_untied_model_of_any_shape_learns(tmp_path, width, heads):
+    plan = replace(PLAN, width=width, heads=heads, steps=8)
+    _, logged = train(model := build_gpt2(plan, 50, 0), plan, tmp_path)
+    assert model.lm_head.weight is not model.transformer.wte.weight
+    assert logged[-1, 0] < logged[0, 0]
