@@ -78,7 +78,7 @@ def _initialize_untied(
     """Give positions the first `span` dimensions, and start with heads that form slowly otherwise.
 
     Those are previous-token heads and, in a second block, an induction head, which predicts what
-    followed the present token before (Olsson et al. 2022).
+    followed the present token before.
     """
     body, width, length = model.transformer, model.config.n_embd, _UNTIED_EMBEDDING_LENGTH
     size, scale, tokens = width // model.config.n_head, width**-0.5, body.wte.weight
