@@ -56,7 +56,8 @@ def template(text):
 def weights(change):
     def apply(folder):
         tensors = load_file(folder / "model.safetensors")
-        tensors["transformer.wte.weight"] = change(tensors["transformer.wte.weight"]).contiguous()
+        for name in ("transformer.wte.weight", "lm_head.weight"):
+            tensors[name] = change(tensors[name]).contiguous()
         save_file(tensors, folder / "model.safetensors")
 
     return apply

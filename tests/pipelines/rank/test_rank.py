@@ -68,7 +68,7 @@ def test_a_ranking_without_a_winner_still_recommends_one(ranked):
 
 def test_flops_are_equal_with_the_output_layer_counted(ranked):
     bpe, _, byte_level = ranked[1].results
-    assert (bpe.steps, byte_level.parameters) == (40, bpe.parameters - (600 - 257) * 64)
+    assert (bpe.steps, byte_level.parameters) == (40, bpe.parameters - 2 * (600 - 257) * 64)
     assert byte_level.steps == round(40 * (51_200 + 600 * 64) / (51_200 + 257 * 64))
     assert byte_level.flops == pytest.approx(bpe.flops, rel=0.01)
     assert byte_level.context_bytes == pytest.approx(32, rel=0.03)
@@ -88,7 +88,11 @@ def test_budget_bytes_gives_equal_text(rank, bpe):
 
 def test_bits_per_byte_is_what_pretrain_and_score_give(cli, rank, rows, bpe, tmp_path):
     result = rank(bpe, steps=12).json
-    plan = {name: value for name, value in result["plan"].items() if name != "steps"}
+    plan = {
+        name: value
+        for name, value in result["plan"].items()
+        if name not in ("steps", "untied_head")
+    }
     model, budget = subwordlab.ModelOptions(**plan), subwordlab.Budget(steps=12)
     subwordlab.pretrain(rows, tokenizer=bpe, out=tmp_path / "m", model=model, budget=budget)
     (score,) = subwordlab.score(tmp_path / "m", rows, split="validation", count_eos=True).results
