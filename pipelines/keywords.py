@@ -79,6 +79,7 @@ class NewModel(Hyperparameters, total=False):
     size: str | os.PathLike[str]
     layers: int | None
     heads: int | None
+    untied_head: bool | None
     width: int | None
 
 

@@ -89,8 +89,8 @@ class ModelFolder:
         if len(schedule.lengths) > 1:
             flags |= {"steps": schedule.steps, "schedule": str(schedule)}
         flags |= {"seed": self.config.seed, **self.splits.settings}
-        omitted = {"validation", "untied_head", *(["size"] if flags["size"] == "custom" else [])}
+        omitted = {"validation", "size"} if flags["size"] == "custom" else {"validation"}
         if self.config.base:  # The base decides these.
-            omitted |= {"size", "layers", "heads", "width", "model_parameters"}
+            omitted |= {"size", "layers", "heads", "width", "untied_head", "model_parameters"}
         kept = {name.replace("_", "-"): flags[name] for name in flags if name not in omitted}
         return _PLAN_HEADING + msgspec.yaml.encode(kept)

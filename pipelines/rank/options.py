@@ -1,6 +1,6 @@
 """The options of `rank`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 from pipelines.training.options import Budget, ModelOptions
@@ -58,4 +58,4 @@ class RankRequest:
     def settings(self) -> dict[str, object]:
         """The settings that affect the scores."""
         options = {name: value for name, value in vars(self.options).items() if name != "processes"}
-        return {**options, **asdict(self.model), "split": self.split, "seed": self.seed}
+        return {**options, **self.model.settings, "split": self.split, "seed": self.seed}

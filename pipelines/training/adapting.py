@@ -86,7 +86,9 @@ def weight_scales(model: Any) -> tuple[float, float]:
     hidden = statistics.median(
         layer.weight.float().std().item() for layer in _lora_targets(model).values()
     )
-    return model.get_input_embeddings().weight.float().std().item(), hidden
+    tables = model.get_input_embeddings(), model.get_output_embeddings()
+    # One rate serves both tables, and must not overwhelm the smaller.
+    return min(table.weight.float().std().item() for table in tables), hidden
 
 
 class NewRows(torch.nn.Module):

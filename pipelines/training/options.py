@@ -35,6 +35,8 @@ class ModelOptions(Options):
     """The attention heads in each block. They must divide the width."""
     width: int | None = None
     """The hidden size."""
+    untied_head: bool | None = None
+    """Give the output layer weights of its own. Default: at widths from 64 to 128."""
     context: int | None = None
     """The tokens in a window."""
     train_stride: int | None = None
@@ -70,6 +72,11 @@ class ModelOptions(Options):
                 raise UserError(
                     f"{as_flag(name)} must be from 0 to {limit}, not {getattr(self, name)}."
                 )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options as provenance stores them. `untied_head` is among them only if given."""
+        return {n: v for n, v in vars(self).items() if v is not None or n != "untied_head"}
 
     @property
     def overrides(self) -> dict[str, Any]:
@@ -247,7 +254,7 @@ class TrainingConfig:
     @property
     def settings(self) -> dict[str, object]:
         """The settings that affect the weights. A schedule is among them only if it is given."""
-        settings = {**asdict(self.model), **asdict(self.budget), "seed": self.seed}
+        settings = {**self.model.settings, **asdict(self.budget), "seed": self.seed}
         if self.budget.schedule is None:
             del settings["schedule"]
         if self.base is None:
@@ -257,6 +264,8 @@ class TrainingConfig:
 
 def refuse_new_shape(model: ModelOptions) -> None:
     """Raise if the options give a size, which a trained model has already."""
-    given = [name for name in ("layers", "heads", "width") if getattr(model, name)]
+    given = [
+        name for name in ("layers", "heads", "width", "untied_head") if name in model.overrides
+    ]
     if names := given + (["size"] if model.size != "auto" else []):
         raise UserError(f"A trained model keeps its size, so leave out {as_flag(names[0])}.")

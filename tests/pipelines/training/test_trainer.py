@@ -199,7 +199,9 @@ def test_an_untrained_untied_model_looks_back_and_continues_a_repetition(size):
     assert is_right[:, :23].mean() < 0.05 < 0.3 < is_right[:, 24:].mean()
 
 
-@pytest.mark.parametrize(("width", "heads"), [(64, 1), (64, 64), (75, 5), (128, 2), (128, 16)])
+@pytest.mark.parametrize(
+    ("width", "heads"), [(3, 1), (8, 2), (64, 1), (64, 64), (75, 5), (128, 16), (256, 4)]
+)
 def test_an_untied_model_of_any_shape_learns(tmp_path, width, heads):
     plan = replace(PLAN, width=width, heads=heads, steps=8)
     _, logged = train(model := build_gpt2(plan, 50, 0), plan, tmp_path)
