@@ -32,6 +32,7 @@ from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
 # Each shard pre-tokenizes its own distinct fragments, so a few large ones are the least work.
 _MIN_SHARD_BYTES, _MAX_SHARD_BYTES = 3_000_000, 24_000_000
 _THREADED_SHARD_BYTES = 64_000_001  # The default sample is then counted without worker processes.
+_THREAD_CHARACTERS = 4_000_000  # One thread adds up the batches' counts, so they are few.
 _SEPARATOR = "\uffff"  # A text with a noncharacter is left to `tokenizers`.
 _COUNTS_FILE = "counts.msgpack"
 _BATCH_BYTES, _MAX_JOINED_BYTES = 1 << 20, 20_000
@@ -129,7 +130,7 @@ def _count_with_ffbpe(texts: Iterable[str], algorithm: Algorithm) -> Counter[str
         return counter
 
     total = usual.word_counter()
-    for counter in map_in_threads(count_batch, batch_by_size(texts, len, _BATCH_BYTES)):
+    for counter in map_in_threads(count_batch, batch_by_size(texts, len, _THREAD_CHARACTERS)):
         total.merge(counter)
     matches, rules = Counter(total.words()), algorithm.profile_rules
     long = [(w, matches.pop(w)) for w in [*matches] if len(w) > rules.max_word_characters]

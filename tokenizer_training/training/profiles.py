@@ -237,7 +237,7 @@ def shared_profile(profiles: Iterable[str]) -> str:
 
 def has_marks(texts: Iterable[str]) -> bool:
     """Return whether any letter of the texts has a mark, at which GPT-2's pattern would cut."""
-    return any(has_rare_characters(t, MARKS) and _LETTER_WITH_MARK.search(t) for t in texts)
+    return any(not text.isascii() and _LETTER_WITH_MARK.search(text) for text in texts)
 
 
 def has_rare_characters(text: str, classes: str = "") -> bool:
