@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
+import msgspec
 import regex
 
 from tokenizer_training.byte_alphabet import from_byte_level, to_byte_level
@@ -59,7 +60,7 @@ def train_all(
         _check_settings(algorithm, words[algorithm], sizes[algorithm])
     # Training each size is the slowest work, so it starts first.
     tasks = (
-        partial(_train, algorithm, data)
+        partial(_train, algorithm, msgspec.msgpack.encode(data))
         for algorithm in sorted(sizes, key=lambda algorithm: not algorithm.trains_each_size)
         for data in training_data(algorithm, words[algorithm], sizes[algorithm])
     )
@@ -83,7 +84,7 @@ def train_all(
 def train_here(algorithm: Algorithm, size: int, corpus: Corpus) -> str:
     """Train one tokenizer in this process, which is quicker for a small corpus."""
     (data,) = training_data(algorithm, count_corpus(corpus, algorithm, silent), [size])
-    return _train(algorithm, data, silent)[algorithm, size]
+    return _train(algorithm, msgspec.msgpack.encode(data), silent)[algorithm, size]
 
 
 def training_data(
@@ -111,9 +112,9 @@ def _import_trainers(_: Progress) -> None:
     """Do nothing. To unpickle this function, a worker imports this module."""
 
 
-def _train(
-    algorithm: Algorithm, data: TrainingData, _: Progress
-) -> dict[tuple[Algorithm, int], str]:
+def _train(algorithm: Algorithm, packed: bytes, _: Progress) -> dict[tuple[Algorithm, int], str]:
+    """Train on `TrainingData` in MessagePack, which reaches a worker far sooner than a pickle."""
+    data = msgspec.msgpack.decode(packed, type=TrainingData)
     return {
         (algorithm, size): algorithm.build_tokenizer(model).to_str(pretty=True)
         for size, model in algorithm.train(data).items()

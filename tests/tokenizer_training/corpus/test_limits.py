@@ -129,6 +129,13 @@ def test_a_compressed_arrow_stream_is_checked_with_max_bytes_too(cli, tmp_path):
     assert "decompression ratio" in cli("read", tmp_path / "a.arrow", "--max-bytes", "1MB").error
 
 
+def test_parquet_with_repeated_values_in_only_one_row_group(cli, tmp_path):
+    texts = [*(f"Row {number}." for number in range(5000)), *[book(40)] * 5000]
+    pa.parquet.write_table(pa.table({"text": texts}), tmp_path / "a.parquet", row_group_size=5000)
+    documents = cli("read", tmp_path / "a.parquet", "--max-bytes", "100kB").documents
+    assert documents[:5001] == texts[:5001]
+
+
 def test_nested_parquet_with_repeated_values_in_several_row_groups(cli, tmp_path):
     texts = [book(30, seed) for seed in range(40)] * 30
     table = pa.table({"turns": [[{"text": text}] for text in texts]})

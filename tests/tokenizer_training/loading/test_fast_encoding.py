@@ -48,7 +48,7 @@ def make(tokens, merges, pre_tokenizer=GPT2, **options):
 def merges_across_words():
     """Learn merges without a pre-tokenizer, so that a wrong cut changes the ids."""
     rng = random.Random(0)
-    words = [(to_byte_level("".join(rng.choices(TRICKY, k=6))), 1) for _ in range(6000)]
+    words = [("".join(rng.choices(TRICKY, k=6)), 1) for _ in range(6000)]
     return learn_byte_merges(words, 2500)
 
 

@@ -31,7 +31,7 @@ def test_both_trainers_learn_the_same_merges(words, alphabet, size, hot_pairs):
 def test_both_trainers_learn_the_same_merges_on_bytes(words, size):
     as_bytes = [(to_byte_level(word), count) for word, count in words.items()]
     expected = word_counts._learn_with_tokenizers(as_bytes, BYTE_ALPHABET, size)
-    assert word_counts.learn_byte_merges(as_bytes, size) == expected
+    assert word_counts.learn_byte_merges([*words.items()], size) == expected
 
 
 @settings(max_examples=200)

@@ -37,20 +37,21 @@ def read_parquet(file: InputFile) -> Iterator[str]:
         check_size = _size_check(file, stream)
         metadata = pyarrow.parquet.read_metadata(stream)
         strings = _checked_string_chunks(metadata, check_size)
-        # A value that is stored once stays so, however many rows repeat it.
-        repeated = [*{chunk.path_in_schema for chunk in strings if _is_mostly_dictionary(chunk)}]
-        # By default, a whole row group is loaded at once.
-        options = {"read_dictionary": repeated, "buffer_size": _BLOCK_BYTES, "pre_buffer": False}
-        parquet = pyarrow.parquet.ParquetFile(stream, metadata=metadata, **options)
-        rows, groups = _safe_batch_rows(strings), range(metadata.num_row_groups)
-        start, end = file.shard.start, file.shard.end
+
+        def batches(groups: range) -> Iterator[Any]:
+            for group in groups:
+                # A value that is stored once stays so, however many rows repeat it.
+                repeated = [c.path_in_schema for c in strings[group] if _is_mostly_dictionary(c)]
+                # By default, a whole row group is loaded at once.
+                options = {"buffer_size": _BLOCK_BYTES, "pre_buffer": False, "metadata": metadata}
+                parquet = pyarrow.parquet.ParquetFile(stream, read_dictionary=repeated, **options)
+                yield from parquet.iter_batches(_safe_batch_rows(strings[group]), [group])
+
+        groups, start = range(metadata.num_row_groups), file.shard.start
         first_row = 1 + sum(metadata.row_group(group).num_rows for group in groups[:start])
-        batches, own = (
-            (batch for group in some for batch in parquet.iter_batches(rows, [group]))
-            for some in (groups, groups[start:end])
-        )
+        own = batches(groups[start : file.shard.end])
         shard = (own, first_row) if file.shard.count > 1 else None
-        yield from _read_within_limits(file, batches, check_size, shard)
+        yield from _read_within_limits(file, batches(groups), check_size, shard)
 
 
 def count_row_groups(file: InputFile) -> int:
@@ -216,13 +217,13 @@ def _is_mostly_dictionary(chunk: Any) -> bool:
     return bool(is_large and 2 * dictionary_bytes > chunk.total_compressed_size)
 
 
-def _checked_string_chunks(metadata: Any, check_size: Callable[[int], None]) -> list[Any]:
-    """Check the sizes that a Parquet file declares, and return its column chunks of strings."""
+def _checked_string_chunks(metadata: Any, check_size: Callable[[int], None]) -> list[list[Any]]:
+    """Check the sizes that a Parquet file declares, and return each row group's string columns."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
-    strings = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
-    check_size(sum(chunk.total_uncompressed_size for chunk in chunks))
-    check_size(max((_POINTER_BYTES * chunk.num_values for chunk in strings), default=0))
+    chunks = [[*map(group.column, range(group.num_columns))] for group in groups]
+    strings = [[c for c in group if c.physical_type == "BYTE_ARRAY"] for group in chunks]
+    check_size(sum(chunk.total_uncompressed_size for chunk in chain(*chunks)))
+    check_size(max((_POINTER_BYTES * chunk.num_values for chunk in chain(*strings)), default=0))
     return strings
 
 

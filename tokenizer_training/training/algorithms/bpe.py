@@ -1,7 +1,6 @@
 """Byte-pair encoding, which builds its vocabulary by merging the most frequent pair of tokens."""
 
 import heapq
-import re
 from collections import Counter
 from operator import itemgetter
 
@@ -14,7 +13,6 @@ from tokenizer_training.training.profiles import has_marks
 
 # A few quoted words of Hindi or Thai gain nothing from merging by characters, which is slower.
 _MIN_SHARE_WITH_MARKS = 1e-3
-_BEYOND_ASCII = re.compile("[Â-ô]")  # These are the bytes that start a character of several.
 
 
 class BPE(base.Algorithm):
@@ -27,10 +25,11 @@ class BPE(base.Algorithm):
         """Train the largest size, and take each smaller one from its first merges."""
         if self.profile_rules.merges_atoms:
             learned = self._learn_atom_merges(data)
-        elif self.has_marks and self.is_lossless and _has_many_marks(data.words):
-            learned = _learn_character_merges(data.words, max(data.vocab_sizes))
         elif self.is_lossless:
-            learned = word_counts.learn_byte_merges(data.words, max(data.vocab_sizes))
+            words = word_counts.decode_words(data.words)
+            by_character = self.has_marks and _has_many_marks(words)
+            learn = _learn_character_merges if by_character else word_counts.learn_byte_merges
+            learned = learn(words, max(data.vocab_sizes))
         else:
             learned = learn_merges(data.words, data.alphabet, max(data.vocab_sizes))
         trained: dict[int, models.Model] = {}
@@ -59,9 +58,10 @@ class BPE(base.Algorithm):
 
 
 def _has_many_marks(words: word_counts.WordsByFrequency) -> bool:
-    beyond_ascii = word_counts.decode_words([w for w in words if _BEYOND_ASCII.search(w[0])])
+    beyond_ascii = [(word, count) for word, count in words if not word.isascii()]
     marked = sum(count * len(word) for word, count in beyond_ascii if has_marks([word]))
-    return marked >= _MIN_SHARE_WITH_MARKS * sum(count * len(word) for word, count in words)
+    total_bytes = sum(count * len(word.encode()) for word, count in words)
+    return marked >= _MIN_SHARE_WITH_MARKS * total_bytes
 
 
 def _learn_character_merges(words: word_counts.WordsByFrequency, size: int) -> list[Merge]:
@@ -70,12 +70,11 @@ def _learn_character_merges(words: word_counts.WordsByFrequency, size: int) -> l
     All Thai letters start with nearly the same two bytes. Plain BPE merges those onto the letter
     before them, and spends its vocabulary on tokens that end inside a character.
     """
-    decoded = word_counts.decode_words(words)
-    characters = sorted({*"".join(word for word, _ in decoded)})
-    joining = learn_merges(decoded, characters, len(characters) + size)
+    characters = sorted({*"".join(word for word, _ in words)})
+    joining = learn_merges(words, characters, len(characters) + size)
     tokens = dict.fromkeys([*characters, *(left + right for left, right in joining)])
     ids = {token: token_id for token_id, token in enumerate(tokens)}
-    counts = word_counts.count_occurrences(ids, joining, decoded)
+    counts = word_counts.count_occurrences(ids, joining, words)
     spelling = Counter[Merge]()
     for character in characters:
         spelled = to_byte_level(character)

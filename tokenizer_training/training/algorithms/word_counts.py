@@ -17,7 +17,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from tokenizers.models import Model
 from tokenizers.trainers import Trainer
 
-from tokenizer_training.byte_alphabet import BYTE_ALPHABET, all_from_byte_level
+from tokenizer_training.byte_alphabet import BYTE_ALPHABET, all_from_byte_level, to_byte_level
 from tokenizer_training.store.folders import temporary_folder
 from tokenizer_training.training.profiles import Profile
 
@@ -90,10 +90,11 @@ def _delimited_tokenizer(model: Model, words: WordsByFrequency) -> tuple[Tokeniz
 
 
 def learn_byte_merges(words: WordsByFrequency, size: int) -> list[Merge]:
-    """Do what `learn_merges` does, but faster, for byte-level words of whole characters."""
-    if not find_spec("ffbpe"):
-        return _learn_with_tokenizers(words, BYTE_ALPHABET, size)
-    return _run_ffbpe(decode_words(words), size - len(BYTE_ALPHABET), initial_alphabet="byte_level")
+    """Return the byte-level merges for words of plain text. It is faster than `learn_merges`."""
+    if find_spec("ffbpe"):
+        return _run_ffbpe(words, size - len(BYTE_ALPHABET), initial_alphabet="byte_level")
+    as_bytes = [(to_byte_level(word), count) for word, count in words]
+    return _learn_with_tokenizers(as_bytes, BYTE_ALPHABET, size)
 
 
 def learn_merges(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
