@@ -68,7 +68,7 @@ def _initialize_weights(model: Any) -> None:
         block.mlp.c_fc.weight.normal_(0, _BLOCK_INPUT_STD * scale)
         block.attn.c_proj.weight.normal_(0, _BLOCK_OUTPUT_STD * scale)
         block.mlp.c_proj.weight.normal_(0, _BLOCK_OUTPUT_STD * scale / 2)
-    if not is_tied:
+    if span and not is_tied:
         _initialize_untied(model, span, waves, frequencies)
 
 

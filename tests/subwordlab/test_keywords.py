@@ -24,7 +24,7 @@ def test_type_checkers_see_every_field_that_applies(function):
     groups = option_groups(function).values()
     expected = {field.name for options_class in groups for field in fields(options_class)}
     if lab.ContinueOptions in groups:
-        expected -= {"size", "layers", "heads", "width"}
+        expected -= {"size", "layers", "heads", "width", "untied_head"}
     assert typed.__annotations__.keys() == expected
     assert expected <= inspect.signature(function).parameters.keys()
 

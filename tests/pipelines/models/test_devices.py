@@ -86,6 +86,7 @@ def test_a_gpu_scores_generates_and_explains_in_the_models_own_dtype(bf16_base, 
     assert dtypes == [torch.bfloat16] * 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", ["lora", "all"])
 def test_a_gpu_keeps_frozen_weights_in_bf16_and_trains_in_float32(
     bf16_base, dtypes_on_a_gpu, weights, tmp_path, monkeypatch

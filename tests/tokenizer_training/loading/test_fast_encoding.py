@@ -4,7 +4,7 @@ import random
 from functools import cache
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
@@ -85,7 +85,6 @@ def fast_share(tokenizer, texts):
 
 
 @pytest.mark.parametrize("name", PRE_TOKENIZERS)
-@settings(max_examples=60)
 @given(
     common=st.lists(common_text, min_size=1, max_size=4), others=st.lists(tricky_text | any_text)
 )
@@ -95,7 +94,6 @@ def test_each_pre_tokenizer_gives_the_same_ids_and_offsets(name, common, others)
 
 
 @pytest.mark.parametrize("variant", ["converted", "shuffled", "missing", "whole", "nfc", "added"])
-@settings(max_examples=60)
 @given(texts=st.lists(common_text | tricky_text | st.text(" a\n", max_size=40), max_size=6))
 def test_each_kind_of_vocabulary_gives_the_same_ids_and_offsets(variant, texts):
     assert fast_share(tokenizer_for("qwen2", variant), [*texts, "a <|endoftext|>"]) > 0

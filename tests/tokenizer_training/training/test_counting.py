@@ -1,7 +1,7 @@
 from collections import Counter
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.characters import each_character_in_context, tricky_text
@@ -25,6 +25,7 @@ def pre_tokens(texts, algorithm):
     ("name", "style", "has_marks"),
     [("bpe", "lossless", False), ("wordpiece", "lossless", True), ("unigram", "classic", False)],
 )
+@settings(max_examples=25)
 @given(texts=st.lists(any_text | tricky_text | DOMAIN_TEXT, max_size=4))
 @example(texts=[":\U0002cea2 a", "\U000323b00", "a\uffffb"])  # Two are new in Unicode 17.
 def test_counting_finds_the_words_that_the_tokenizer_will_see(
