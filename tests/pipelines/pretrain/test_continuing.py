@@ -25,7 +25,7 @@ def test_our_own_model_goes_on_from_its_weights_and_remembers_its_text(
     cli, small_run, rows, greek, tmp_path
 ):
     untouched, out = bases.contents(small_run / "model"), tmp_path / "out"
-    result = cli("pretrain", greek, "--from", small_run, "--out", out, "--steps", 20, "--json").json
+    result = cli("pretrain", greek, "--from", small_run, "--out", out, "--steps", 30, "--json").json
     start = result["continued"]
     assert (start["weights"], start["kl_weight"]) == ("all", 2)
     assert result["validation_bits_per_byte"] < start["validation_bits_per_byte_before"]

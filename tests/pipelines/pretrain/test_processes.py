@@ -41,6 +41,9 @@ def matches_one_process(rows, tmp_path_factory):
         losses = [point["loss"] for point in result["curve"]]
         assert losses == pytest.approx([point.loss for point in single_process.curve], abs=1e-4)
         weights, expected = (load_file(path / "model.safetensors") for path in (folder, out))
+        # The keys' bias changes no output. Its gradient is only rounding, which Adam magnifies.
+        for tensors in (weights, expected):
+            tensors["transformer.h.0.attn.c_attn.bias"].view(3, -1)[1] = 0
         torch.testing.assert_close(weights, expected, atol=2e-3, rtol=0)
 
     return check
@@ -51,6 +54,7 @@ def test_processes_on_one_machine_with_one_lost_on_the_way(
     cli, rows, tmp_path, monkeypatch, matches_one_process
 ):
     command = "pretrain", rows, "--out", tmp_path, *OPTIONS, "--processes", 2
+    cli("--version")  # Any command sets how threads wait.
     check, environment, threads = Monitor._check_loss, dict(os.environ), torch.get_num_threads()
 
     def kill_the_worker(monitor, loss):

@@ -167,7 +167,7 @@ def test_every_character_is_cut_in_the_same_way(name):
     expected = tokenizer.backend.encode_batch_fast(texts)
     assert sum(map(bool, fast)) > 0.9 * len(texts)
     pairs = zip(texts, fast, expected, strict=True)
-    assert [text for text, ours, theirs in pairs if ours and ours.ids != theirs.ids] == []
+    assert [text for text, ours, theirs in pairs if ours and [*ours.ids] != theirs.ids] == []
 
 
 @pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
