@@ -76,7 +76,7 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
         estimate = TokenEstimate.of(train, load_hf_tokenizer(tokenizers))
         # This is the plan of a budget in minutes, with FLOPs in place of the clock.
         plan = make_plan(
-            subwordlab.ModelOptions(),
+            subwordlab.ModelOptions(untied_head=False),  # As in the rest of the grid.
             subwordlab.Budget(),
             estimate,
             detect_machine(1),
@@ -87,7 +87,7 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
             corpus,
             tokenizer=tokenizers,
             out=model,
-            model=subwordlab.ModelOptions(size=plan.size, context=plan.context),
+            model=subwordlab.ModelOptions(size=plan.size, context=plan.context, untied_head=False),
             budget=subwordlab.Budget(steps=plan.steps),
         )
         bits_per_byte = subwordlab.score(model, corpus, count_eos=True).results[0].bits_per_byte
