@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipelines.choosing.candidates import Candidate, RunSetup, default_candidate
+from pipelines.choosing.pre_tokenizers import other_pre_tokenizers
 from pipelines.train_tokenizers.api import train_unsaved
 from pipelines.training.options import Budget
 from pipelines.training.plan import Plan
@@ -27,10 +28,8 @@ from tokenizer_training.formatting import pluralize
 from tokenizer_training.held_out.mix import sample_held_out
 from tokenizer_training.loading.base import VocabTokenizer
 from tokenizer_training.progress import Note, Progress, Step
-from tokenizer_training.runtimes.portability import RUNTIMES
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import cached_result
-from tokenizer_training.training import profiles
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.options import TokenizerOptions
 
@@ -201,7 +200,7 @@ def search(setup: RunSetup, requested: Sequence[Candidate]) -> Search:
     found = predict(*requested, *sizes)
     resized = found.resized
     try:
-        variants = _train(setup, _other_pre_tokenizers(resized, splits.train), found.candidates)
+        variants = _train(setup, other_pre_tokenizers(resized, splits.train), found.candidates)
     except UserError as error:  # With another pre-tokenizer, a special token may be a word.
         setup.progress(Note(f"No other pre-tokenizer was tried. With one of them, {error}"))
         variants = []
@@ -261,25 +260,6 @@ def _other_sizes(
             vocab_size=sizes if ALGORITHMS[name].takes_vocab_size else ["auto"],
         )
         for name in dict.fromkeys([default.algorithm, *baselines])
-    ]
-
-
-def _other_pre_tokenizers(base: Candidate, train: Corpus) -> list[TokenizerOptions]:
-    """Return `base` with each other profile and digit rule that could suit the text."""
-    options = base.options
-    if base.is_domain_baseline or options.profile or options.split_pattern or options.digits:
-        return []
-    passages = train.sample(profiles.DETECTION_BYTES, 0).passage_texts()
-    names = profiles.suitable_profiles(passages)
-    digit_rules = profiles.DIGIT_RULES if profiles.has_many_digits(passages) else []
-    if options.runtime:
-        if digit_rules:  # Both runtimes have this profile, which keeps digits apart.
-            names, digit_rules = [*names, "qwen35"], []
-        choose, marks = RUNTIMES[options.runtime].choose_profile, profiles.has_marks(passages)
-        names = list(dict.fromkeys(choose(name, marks) for name in names))
-    return [
-        *(replace(options, profile=name) for name in names if name != base.profile),
-        *(replace(options, digits=rule) for rule in digit_rules),
     ]
 
 
