@@ -3,7 +3,9 @@
 import json
 import shlex
 import shutil
+import struct
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 _TOKENIZE, _COMPLETE = "llama-tokenize", "llama-completion"
 _PROMPT, _COMPARED_TOKENS = "The", 20
+_CACHE_HEADER = struct.Struct("=3I")
 
 
 @dataclass
@@ -131,13 +134,12 @@ class GGUF(ExportFormat):
         prompt = self.tokenizer.backend.encode(_PROMPT).ids
         if (count := min(_COMPARED_TOKENS, self._model.config.n_positions - len(prompt))) < 1:
             return None
-        flags = ["-p", _PROMPT, "-n", str(count), "--temp", "0", "--no-display-prompt", "-no-cnv"]
-        # A special token prints nothing, and may end the text, so neither side may choose one.
-        flags += [part for i in self._model.hidden_ids for part in ("--logit-bias", f"{i}-inf")]
-        same = self._model.count_greedy_tokens(prompt, _run(_COMPLETE, path, flags, ""), count)
-        if same is None:
+        ids = _generate(path, count, self._model.special_ids)
+        start, generated = ids[: len(prompt)], ids[len(prompt) :]
+        same = self._model.count_greedy_tokens(start, generated) if generated else None
+        if start != prompt or same is None:
             raise UnsupportedError("llama.cpp continues a text otherwise than transformers does")
-        return same, count
+        return same, len(generated)
 
     def usage(self, path: Path) -> str:
         if self._model is None:
@@ -153,6 +155,21 @@ class GGUF(ExportFormat):
         if shutil.which(_TOKENIZE) and not shutil.which(_COMPLETE):
             caveats.append(f"The weights were not verified, since {_COMPLETE} is not on the PATH.")
         return caveats
+
+
+def _generate(path: Path, count: int, banned_ids: list[int]) -> list[int]:
+    """Return the ids of the prompt, and of `count` tokens that llama.cpp adds greedily."""
+    # On a busy machine llama.cpp exits before it has printed all its text, but its cache is whole.
+    with tempfile.TemporaryDirectory() as folder:
+        cache = Path(folder, "cache")
+        flags = ["-p", _PROMPT, "-n", str(count + 1), "--temp", "0", "-no-cnv"]
+        flags += ["--prompt-cache", str(cache), "--prompt-cache-all"]  # It lacks the last token.
+        # A special token might end the text.
+        flags += [part for i in banned_ids for part in ("--logit-bias", f"{i}-inf")]
+        _run(_COMPLETE, path, flags, "")
+        content = cache.read_bytes()
+    _magic, _version, length = _CACHE_HEADER.unpack_from(content)
+    return list(struct.unpack_from(f"={length}i", content, _CACHE_HEADER.size))
 
 
 def _run(program: str, path: Path, flags: list[str], text: str) -> bytes:

@@ -7,7 +7,6 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from pipelines.models.loading import load_model
-from tokenizer_training.byte_alphabet import from_byte_level
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
@@ -21,8 +20,8 @@ class ExportedGPT2:
 
     def __init__(self, location: str, tokenizer: HFTokenizer) -> None:
         self._model: Any = load_model(location, torch.float32).cpu()
-        self._backend, self.config = tokenizer.backend, self._model.config
-        config, added = self.config, tokenizer.backend.get_added_tokens_decoder()
+        self.config = config = self._model.config
+        added = tokenizer.backend.get_added_tokens_decoder()
         is_usual = config.scale_attn_weights and not config.scale_attn_by_inverse_layer_idx
         if config.activation_function not in _GELUS or not is_usual:
             raise UserError(
@@ -33,9 +32,7 @@ class ExportedGPT2:
             raise UserError(
                 f"{tokenizer.name} has more tokens than embeddings. `check` says how to fix that."
             )
-        special = [token_id for token_id, token in added.items() if token.special]
-        self.hidden_ids = [*special, *range(tokenizer.vocab_size, config.vocab_size)]
-        """The ids that llama.cpp prints nothing for."""
+        self.special_ids = [token_id for token_id, token in added.items() if token.special]
 
     def add_to(self, writer: gguf.GGUFWriter) -> None:
         """Add the model's shape, and each weight once, with outputs along its rows."""
@@ -55,21 +52,12 @@ class ExportedGPT2:
             writer.add_tensor(str(stored_name), oriented.detach().contiguous().numpy())
 
     @torch.no_grad()
-    def count_greedy_tokens(self, prompt: list[int], text: bytes, count: int) -> int | None:
-        """Return how many of the first `count` tokens of `text` are this model's own top choice.
+    def count_greedy_tokens(self, prompt: list[int], generated: list[int]) -> int | None:
+        """Return how many of the `generated` ids are this model's top choice of an ordinary token.
 
         Return None if any of them is not even nearly tied with that.
         """
-        ids, same = [*prompt], 0
-        for _ in range(count):
-            logits = self._model(torch.tensor([ids])).logits[0, -1]
-            logits[self.hidden_ids] = -torch.inf
-            values, choices = logits.sort(descending=True)
-            for rank, choice in enumerate(choices[values > values[0] - _NEAR_TIE].tolist()):
-                token = from_byte_level(self._backend.id_to_token(choice) or "")
-                if text.startswith(token):
-                    ids, text, same = [*ids, choice], text.removeprefix(token), same + (rank == 0)
-                    break
-            else:
-                return None
-        return same
+        logits = self._model(torch.tensor([prompt + generated])).logits[0, len(prompt) - 1 : -1]
+        logits[:, self.special_ids] = -torch.inf
+        gaps = logits.amax(1) - logits[range(len(generated)), generated]
+        return int((gaps == 0).sum()) if gaps.max() < _NEAR_TIE else None

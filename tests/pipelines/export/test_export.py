@@ -121,6 +121,20 @@ def test_a_model_continues_a_text_as_in_transformers(llama_cpp, cli, model, tmp_
     assert ids_in_llama_cpp(tmp_path / "m.gguf", chat) == ids_in_transformers(model, chat)
 
 
+def test_text_that_llama_cpp_fails_to_print_is_no_reason_to_refuse(
+    llama_cpp, model, tmp_path, monkeypatch
+):
+    run = to_gguf._run
+
+    def lose_the_text(program, *arguments):
+        printed = run(program, *arguments)
+        return b"" if program == "llama-completion" else printed
+
+    monkeypatch.setattr(to_gguf, "_run", lose_the_text)
+    result = subwordlab.export(model, to="gguf", out=tmp_path / "m.gguf")
+    assert result.verification.generated_tokens == 20
+
+
 def test_wrong_weights_are_refused(llama_cpp, model, tmp_path, monkeypatch):
     add_tensor = gguf.GGUFWriter.add_tensor
 
