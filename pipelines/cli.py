@@ -97,6 +97,18 @@ class Call:
     kwargs: dict[str, Any]
     overwrite: bool
     json: bool
+    typed: dict[str, Any]
+    """The flags that were given, by their names in Python."""
+
+    def arguments(self, omit: Collection[str]) -> list[str]:
+        """Return the command line that repeats this call, apart from the flags in `omit`."""
+        words = [*map(str, self.args)]
+        for name, value in self.typed.items():
+            for item in value if isinstance(value, list | tuple) else [value]:
+                if name not in omit and item is not None and item is not False:
+                    flag, text = as_flag(name), [] if item is True else [str(item)]
+                    words += [f"{flag}={item}"] if str(item).startswith("-") else [flag, *text]
+        return words
 
     def run(self, view: View = print_result, *reports: Path | None) -> Any:
         """Make the call, write its reports, print its result, and return that."""
@@ -144,8 +156,9 @@ def command(function: Function, omit: Collection[str] = ()) -> Callable[[Functio
             overwrite, as_json = kwargs.pop("overwrite", False), kwargs.pop("json", False)
             extras = {name: kwargs.pop(name) for name in own.keys() & kwargs}
             gather_options(extras, option_groups(main))
+            typed = {**kwargs}
             gather_options(kwargs, option_groups(function))
-            main(Call(function, args, kwargs, overwrite, as_json), **extras)
+            main(Call(function, args, kwargs, overwrite, as_json, typed), **extras)
 
         parsed.__doc__ = (inspect.getdoc(main) or "").partition("\nArgs:")[0]
         parsed.__annotations__ = {name: flag.annotation for name, flag in flags.items()}

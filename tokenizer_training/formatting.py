@@ -10,7 +10,7 @@ def pluralize(number: int, noun: str) -> str:
 
 def format_bytes(size: float) -> str:
     """Return a size in a convenient unit: `format_bytes(1_115_394)` is "1.1 MB"."""
-    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if size >= scale:
             return f"{size / scale:.1f}".removesuffix(".0") + f" {unit}"
     return pluralize(int(size), "byte")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tokenizer_training.errors import UserError
 
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 
 def path_exists(argument: str) -> bool:
@@ -47,7 +48,7 @@ def unique_names(names: Sequence[str], longer: Sequence[str]) -> list[str]:
 
 def parse_size(option: str, size: int | str) -> int:
     """Return a size in bytes: `parse_size("--max-bytes", "1.5MB")` is 1,500,000."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmg]i?)?b?", str(size).replace("_", "").lower())
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]i?)?b?", str(size).replace("_", "").lower())
     if not match or not (value := round(float(match[1]) * _UNITS[match[2] or ""])):
         raise UserError(f"{option} must be a size such as 500000, 20MB or 1GB, not {size!r}.")
     return value

@@ -26,3 +26,8 @@ Progress = Callable[[Note | Step], None]
 
 def silent(event: Note | Step) -> None:
     """Ignore the event. This is the default `Progress` callback."""
+
+
+def without_notes(progress: Progress) -> Progress:
+    """Return a callback that passes on only the steps."""
+    return lambda event: progress(event) if isinstance(event, Step) else None

@@ -33,6 +33,11 @@ CORPORA = {
     "proteins": BenchmarkCorpus("protein/uniprot-sample.fasta", 1024, "protein"),
     "finance": BenchmarkCorpus("finance/banking77-train.csv", 2048, "text"),
 }
+LARGER_CORPORA = {
+    "go": BenchmarkCorpus("large/go-compiler.txt", 8192, "code"),
+    "tox21": BenchmarkCorpus("molecules/tox21.csv", 1024, "smiles"),
+    "lipophilicity": BenchmarkCorpus("molecules/Lipophilicity.csv", 1024, "smiles"),
+}
 TERAFLOPS = {5: 14, 1.5: 6}
 """For each `--minutes`, about what the final model gets after the search, on 2 cores."""
 
@@ -47,12 +52,16 @@ class Cell:
     vocab_size: int
     profile: str
     digits: str = ""
+    size: str = ""
+    """The model's size. Without one, the budget chooses it, and its head is tied."""
     bits_per_byte: float | None = None
 
     @property
     def name(self) -> str:
         """The tokenizer's name, as `run` would give it."""
-        profile = self.profile != CORPORA[self.corpus].default_profile and self.profile
+        profile = (
+            self.profile != (CORPORA | LARGER_CORPORA)[self.corpus].default_profile and self.profile
+        )
         parts = self.algorithm, self.vocab_size, profile, self.digits and f"digits-{self.digits}"
         return "-".join(str(part) for part in parts if part)
 
@@ -65,7 +74,7 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
     """Train the cell's tokenizer and model, and return the bits per byte on the test split."""
     from pipelines.training.hardware import detect_machine
 
-    corpus = (corpora / CORPORA[cell.corpus].path).absolute()
+    corpus = (corpora / (CORPORA | LARGER_CORPORA)[cell.corpus].path).absolute()
     with tempfile.TemporaryDirectory() as scratch:
         tokenizers, model = Path(scratch, "tokenizers"), Path(scratch, "model")
         command = [*SUBWORDLAB, "train-tokenizers", corpus, "--out", tokenizers]
@@ -74,9 +83,10 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
         subprocess.run(command, capture_output=True, check=True)
         train = read_splits([corpus], None, None, progress, None).train
         estimate = TokenEstimate.of(train, load_hf_tokenizer(tokenizers))
+        options = subwordlab.ModelOptions(size=cell.size or "auto", untied_head=bool(cell.size))
         # This is the plan of a budget in minutes, with FLOPs in place of the clock.
         plan = make_plan(
-            subwordlab.ModelOptions(untied_head=False),  # As in the rest of the grid.
+            options,
             subwordlab.Budget(),
             estimate,
             detect_machine(1),
@@ -87,7 +97,7 @@ def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
             corpus,
             tokenizer=tokenizers,
             out=model,
-            model=subwordlab.ModelOptions(size=plan.size, context=plan.context, untied_head=False),
+            model=replace(options, size=plan.size, context=plan.context),
             budget=subwordlab.Budget(steps=plan.steps),
         )
         bits_per_byte = subwordlab.score(model, corpus, count_eos=True).results[0].bits_per_byte

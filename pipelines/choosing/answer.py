@@ -5,61 +5,79 @@ from collections.abc import Mapping, Sequence
 
 from pipelines.choosing.candidates import Candidate
 from pipelines.choosing.choose import Choice
-from pipelines.choosing.result import BaselineGap, SearchedTokenizer, SearchResult
+from pipelines.choosing.result import (
+    BaselineGap,
+    SearchedTokenizer,
+    SearchResult,
+    SizeEstimate,
+    SizePlan,
+)
 from pipelines.choosing.search import NgramPredictor, TargetModel
 from pipelines.training.plan import Plan
+from pipelines.training.result import PretrainResult
+from tokenizer_training.analysis.prediction import GAP_MARGIN, gap_range
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.formatting import join_all
+from tokenizer_training.formatting import abbreviate, format_bytes
 from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
 from tokenizer_training.runtimes.portability import list_runtimes
 
 CLOSE_GAP = 0.01
-"""The share of the best bits per byte within which a candidate is nearly as good."""
+"""A candidate that needs at most this share more bits per byte is nearly as good."""
 _AXES = {
-    "vocab_size": "the vocabulary size",
-    "pre_tokenizer": "the pre-tokenizer",
-    "algorithm": "the algorithm",
+    "vocab_size": "vocabulary size",
+    "pre_tokenizer": "pre-tokenizer",
+    "algorithm": "algorithm",
 }
-# A smaller difference would be shown as 0.0%.
-_VISIBLE_GAP = 0.0005
-# Estimates of wider gaps have been twice too large.
-_ROUGH_GAP = 0.15
 
 
 def summarize_choice(
-    choice: Choice, plan: Plan, others: Sequence[AbstractTokenizer], unseen_text: Corpus
+    choice: Choice, model: PretrainResult, others: Sequence[AbstractTokenizer], text: Corpus
 ) -> SearchResult:
-    """Return the gaps of the candidates and the `others`, what each axis gained, and the answer."""
-    default, baselines = choice.default, _compare_baselines(choice, plan, others, unseen_text)
-    chosen_score = choice.scores[choice.name].relative
-    rows = {
-        name: SearchedTokenizer(
+    """Return the gaps of the candidates and the `others`, what each axis gained, and the answer.
+
+    `text` is that of the comparison, so that every table counts the same tokens.
+    """
+    default, baselines = choice.default, _compare_baselines(choice, model.plan, others, text)
+    chosen_score, chunks = choice.scores[choice.name].relative, list(text.chunks())
+    rows = {}
+    for name, entry in choice.scores.items():
+        tokenizer = entry.candidate.tokenizer
+        tokens = sum(map(len, tokenizer.chunk_ids(chunks)))
+        rows[name] = SearchedTokenizer(
             tokenizer=name,
             algorithm=entry.candidate.algorithm,
-            vocab_size=entry.candidate.tokenizer.vocab_size,
+            vocab_size=tokenizer.vocab_size,
             pre_tokenizer=entry.candidate.pre_tokenizer,
             bits_per_byte=entry.bits_per_byte,
             measured_by=entry.measured_by,
-            behind=_ratio_minus_one(entry.relative, chosen_score),
-            bytes_per_token=entry.bytes_per_token,
-            runtimes=list_runtimes(entry.candidate.tokenizer),
+            behind=(gap := _ratio_minus_one(entry.relative, chosen_score)),
+            behind_range=None if gap is None or name == choice.name else gap_range(gap),
+            bytes_per_token=text.bytes / tokens if tokens else None,
+            runtimes=list_runtimes(tokenizer),
         )
-        for name, entry in choice.scores.items()
-    }
     candidates = sorted(rows.values(), key=lambda row: (row.vocab_size, row.behind or 0))
-    gains = _gains_by_axis(choice)
-    is_usual = default.algorithm == "bpe" and choice.setup.options.vocab_size == ("auto",)
+    gains, savings = _gains_by_axis(choice), _describe_savings(choice, rows, baselines)
+    if plan := choice.setup.plan_for:
+        answer = [
+            _describe_chosen(choice.chosen, plan.parameters, plan.train_bytes),
+            f"{_describe_size(plan)} {savings}".rstrip(),
+            _describe_text(plan, choice),
+        ]
+    else:
+        answer = [
+            _describe_chosen(
+                choice.chosen, model.plan.parameters(0), model.epochs * model.corpus.train_bytes
+            ),
+            savings or "To compare it with a tokenizer that you have, add --baseline.",
+            _describe_gains(gains, candidates),
+        ]
     return SearchResult(
         candidates=candidates,
         default=default.name,
         gains=gains,
         confirmations=list(choice.confirmations),
         baselines=baselines,
-        answer=[
-            _describe_chosen(choice.chosen),
-            _describe_savings(choice, rows, baselines, is_usual),
-            _describe_gains(gains, candidates),
-        ],
+        answer=answer,
     )
 
 
@@ -77,21 +95,22 @@ def _compare_baselines(
     }
     gaps = {}
     if lossless and not chosen.is_lossy_by_design:
-        target = TargetModel(plan, chosen.vocab_size, setup.config.budget, train.bytes)
+        own = TargetModel(plan, chosen.vocab_size, setup.config.budget, train.bytes)
+        target = setup.plan_for or own
         # With the candidates' own reference, one baseline's prediction cannot move another's.
         most_epochs = max(
             target.epochs(entry.candidate.tokenizer.vocab_size, entry.bytes_per_token or 1)
             for entry in choice.scores.values()
         )
-        work = setup.output.work / "baselines"
-        predictor = NgramPredictor(target, train, [unseen_text], setup.config.seed, work)
         tokenizers = {chosen.name: chosen, **lossless}
-        scores = predictor.predict(tokenizers, setup.progress, most_epochs)[0].scores
+        predictor = NgramPredictor(setup, [unseen_text])
+        scores = predictor.predict(tokenizers, target, most_epochs)[0].scores
         gaps = {name: scores[name].value / scores[chosen.name].value - 1 for name in lossless}
     return [
         BaselineGap(
             tokenizer=row.tokenizer,
-            behind=gaps.get(row.tokenizer),
+            behind=(gap := gaps.get(row.tokenizer)),
+            behind_range=None if gap is None else gap_range(gap),
             bytes_per_token=row.bytes_per_token,
             lossy=row.lossy,
         )
@@ -99,12 +118,15 @@ def _compare_baselines(
     ]
 
 
-def close_sizes(candidates: Sequence[SearchedTokenizer]) -> tuple[int, int]:
-    """Return the smallest and the largest size at which a candidate is within 1% of the best."""
-    gaps = [(row.vocab_size, 1 + row.behind) for row in candidates if row.behind is not None]
-    limit = (1 + CLOSE_GAP) * min(gap for _, gap in gaps)
-    sizes = [size for size, gap in gaps if gap <= limit]
-    return min(sizes), max(sizes)
+def close_sizes(candidates: Sequence[SearchedTokenizer | SizeEstimate]) -> str:
+    """Name the sizes that are estimated within 1% of the chosen one, as in `2,048 to 8,192`."""
+    sizes = [r.vocab_size for r in candidates if r.behind is not None and r.behind <= CLOSE_GAP]
+    return " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
+
+
+def format_parameters(count: int) -> str:
+    """Write a model's size as people do, such as `125M` or `7B`."""
+    return abbreviate(count).replace("G", "B")
 
 
 def _ratio_minus_one(value: float | None, reference: float | None) -> float | None:
@@ -132,71 +154,91 @@ def _gains_by_axis(choice: Choice) -> dict[str, float]:
     return {axis: (before - after) / path[0] for axis, before, after in steps}
 
 
-def _describe_chosen(chosen: Candidate) -> str:
+def _describe_chosen(chosen: Candidate, parameters: int, train_bytes: float) -> str:
     return (
         f"Use {chosen.name}: {chosen.title} with {chosen.tokenizer.vocab_size:,} tokens "
-        f"(pre-tokenizer: {chosen.pre_tokenizer})."
+        f"(pre-tokenizer: {chosen.pre_tokenizer}), for a model of {format_parameters(parameters)} "
+        f"parameters that trains on {_roughly(train_bytes)}."
     )
 
 
+def _roughly(size: float) -> str:
+    return format_bytes(float(f"{size:.2g}"))
+
+
+def _describe_size(plan: SizePlan) -> str:
+    """Say how far the size was measured, and which others would do."""
+    close = close_sizes(plan.sizes)
+    others = f", and sizes from {close} should do nearly as well" if " to " in close else ""
+    return (
+        f"This text was measured up to {plan.measured_vocab_size:,} tokens. What that means for "
+        f"such a model is extrapolated{others}."
+    )
+
+
+def _describe_text(plan: SizePlan, choice: Choice) -> str:
+    """Say whether the tokenizer had enough text for its size, and if not, how much would do."""
+    size, options = choice.chosen.tokenizer.vocab_size, choice.setup.options
+    corpus_bytes = choice.setup.splits.train.bytes
+    if plan.needed_bytes <= min(corpus_bytes, int(options.sample_bytes)) or (
+        choice.chosen.is_domain_baseline
+    ):
+        return "The corpus has enough text to train a tokenizer of that size."
+    needed = _roughly(plan.needed_bytes)
+    if plan.needed_bytes <= corpus_bytes:
+        return (
+            f"Its sample is thin for that size. --sample-bytes {needed.replace(' ', '')} would do."
+        )
+    fault = f"too thin for the {plan.vocab_size:,} tokens that this model should have"
+    if size >= plan.vocab_size:
+        fault = "thin for that size, so many tokens are rare in it"
+    return f"The corpus of {_roughly(corpus_bytes)} is {fault}. About {needed} would do."
+
+
 def _describe_savings(
-    choice: Choice,
-    rows: Mapping[str, SearchedTokenizer],
-    baselines: Sequence[BaselineGap],
-    has_usual_default: bool,
+    choice: Choice, rows: Mapping[str, SearchedTokenizer], baselines: Sequence[BaselineGap]
 ) -> str:
-    """Compare the chosen tokenizer with the default, or else the next best, and the baselines."""
+    """Compare the chosen tokenizer with the default, or else its main rival, and the baselines."""
     chosen, default = rows[choice.name], rows[choice.default.name]
     others = [row for row in rows.values() if row is not chosen and row.behind is not None]
+    is_usual = default.algorithm == "bpe" and choice.setup.options.vocab_size == ("auto",)
     start, needs = "It", []
     if chosen is not default:
-        label = ", the usual default" if has_usual_default else ""
-        needs.append(_describe_needs(default, chosen.bytes_per_token) + label)
-    elif others:
-        start = "It is the usual default, and it" if has_usual_default else "It"
-        next_best = min(others, key=lambda row: row.behind or 0)
-        needs.append(f"{_describe_needs(next_best, chosen.bytes_per_token)}, the next best")
-    # The baselines were measured on the comparison's text.
-    compared = next(r for r in choice.comparison.results if r.tokenizer == chosen.tokenizer)
-    needs += [_describe_needs(baseline, compared.bytes_per_token) for baseline in baselines]
-    if not needs:
-        return "To compare it with a tokenizer that you have, add --baseline."
-    return f"{start} needs {'; '.join(needs)}."
+        needs.append(_describe_needs(default, chosen, "the usual default" if is_usual else ""))
+    elif others and not choice.setup.plan_for:
+        start = "It is the usual default, and it" if is_usual else "It"
+        rival = min(others, key=lambda row: row.behind or 0)
+        needs.append(_describe_needs(rival, chosen, "its closest rival"))
+    needs += [_describe_needs(b, chosen, "which loses text" if b.lossy else "") for b in baselines]
+    return f"{start} needs {'; '.join(needs)}." if needs else ""
 
 
-def _describe_needs(other: SearchedTokenizer | BaselineGap, bytes_per_token: float | None) -> str:
-    """Return a phrase such as "about 2% fewer bits per byte and 20% more tokens than gpt2"."""
-    needs = []
-    if other.behind is not None:
-        change, hedge = 1 / (1 + other.behind) - 1, "about "
-        if abs(change) > _ROUGH_GAP:
-            change, hedge = round(change, 1), "very roughly "
-        needs.append(f"{_more_or_fewer(change, hedge)} bits per byte")
-    if (tokens := _ratio_minus_one(other.bytes_per_token, bytes_per_token)) is not None:
-        needs.append(f"{_more_or_fewer(tokens)} tokens")
-    remark = " (which loses text)" if isinstance(other, BaselineGap) and other.lossy else ""
-    return f"{join_all(needs, 'and') or 'more tokens'} than {other.tokenizer}{remark}"
+def _describe_needs(
+    other: SearchedTokenizer | BaselineGap, chosen: SearchedTokenizer, remark: str
+) -> str:
+    """Return a phrase such as "20% more tokens than gpt2, and about the same bits per byte"."""
+    tokens = _ratio_minus_one(other.bytes_per_token, chosen.bytes_per_token)
+    more = "more" if tokens is None else _more_or_fewer(tokens)
+    parts = [f"{more} tokens than {other.tokenizer}", remark]
+    if other.behind is not None and (span := other.behind_range):
+        gaps = other.behind, span.low, span.high
+        usual, least, most = (_more_or_fewer(1 / (1 + gap) - 1, 0) for gap in gaps)
+        bits = f"about {usual} bits per byte (from {least} to {most})"
+        is_close = abs(other.behind) <= GAP_MARGIN
+        parts.append(f"and {'about the same bits per byte' if is_close else bits}")
+    return ", ".join(filter(None, parts))
 
 
-def _more_or_fewer(change: float, hedge: str = "") -> str:
-    if abs(change) < _VISIBLE_GAP:
-        return "no more"
-    digits = 0 if abs(change) >= 0.095 else 1
-    return f"{hedge}{abs(change):.{digits}%} {'more' if change > 0 else 'fewer'}"
+def _more_or_fewer(change: float, decimals: int = 1) -> str:
+    percent = round(100 * abs(change), decimals if abs(change) < 0.095 else 0)
+    return f"{percent:g}% {'more' if change > 0 else 'fewer'}" if percent else "no more"
 
 
 def _describe_gains(gains: Mapping[str, float], candidates: Sequence[SearchedTokenizer]) -> str:
     if sum(row.behind is not None for row in candidates) < 2:
         return "No other candidate has a score that can be compared with its own."
-    ordered = sorted(gains, key=gains.__getitem__, reverse=True)
-    if ordered and gains[ordered[0]] >= _VISIBLE_GAP:
-        first, *others = (axis for axis in ordered if abs(gains[axis]) >= _VISIBLE_GAP)
-        effects = [f"it saved {gains[first]:.1%}"]
-        effects += [
-            f"{_AXES[axis]} {'saved' if gains[axis] > 0 else 'cost'} {abs(gains[axis]):.1%}"
-            for axis in others
-        ]
-        return f"{_AXES[first].capitalize()} mattered most: {join_all(effects, 'and')}."
-    smallest, largest = close_sizes(candidates)
-    sizes = f", and sizes from {smallest:,} to {largest:,} are within {CLOSE_GAP:.0%} of the best"
-    return f"No other choice did clearly better{sizes if smallest < largest else ''}."
+    start = "No other choice did clearly better"
+    if gains and gains[axis := max(gains, key=gains.__getitem__)] > CLOSE_GAP:
+        start = f"The {_AXES[axis]} mattered most"
+    close = close_sizes(candidates)
+    return f"{start}, and sizes from {close} do nearly as well." if " to " in close else f"{start}."

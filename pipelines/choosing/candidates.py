@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipelines.choosing.result import SizePlan
 from pipelines.outputs import TOKENIZERS_FOLDER, OutputFolder
 from pipelines.training.options import Budget, TrainingConfig
 from pipelines.training.plan import Plan
@@ -17,6 +18,8 @@ from tokenizer_training.training.options import TokenizerOptions
 
 CHOOSING_SHARE = 0.4
 """The share of the budget that choosing a tokenizer may take."""
+# More text would take most of a short budget. The winner is then trained on the whole sample.
+_SEARCH_BYTES, _SEARCH_BYTES_PER_TOKEN = 10_000_000, 128
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,14 @@ class RunSetup:
     config: TrainingConfig
     output: OutputFolder
     progress: Progress
+    plan_for: SizePlan | None = None
+    """The model that the tokenizer is for, if that is not the run's own."""
+
+    @property
+    def search_sample_bytes(self) -> int:
+        """The most text that a search trains its tokenizers on."""
+        for_size = _SEARCH_BYTES_PER_TOKEN * self.plan_for.vocab_size if self.plan_for else 0
+        return min(int(self.options.sample_bytes), max(_SEARCH_BYTES, for_size))
 
     @property
     def tokenizers_output(self) -> OutputFolder:

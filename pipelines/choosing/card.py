@@ -45,9 +45,8 @@ def rebuild_card(provenance: Provenance, folder: Path) -> str:
 
 
 def _choice_blocks(run: ChoiceResult) -> Iterator[str]:
-    yield markdown_paragraph(f"{run.chosen_tokenizer} was chosen. {run.chosen_because}")
+    yield markdown_paragraph(" ".join([*run.search.answer, run.chosen_because]))
     if len(run.search.candidates) > 1:
-        yield markdown_paragraph(" ".join(run.search.answer[1:]))
         yield from markdown_section(table := candidates_table(run), "###")
         yield markdown_paragraph(table.note)
     if ranking := run.ranking:
@@ -56,8 +55,8 @@ def _choice_blocks(run: ChoiceResult) -> Iterator[str]:
         yield markdown_paragraph(describe_setup(ranking))
     for domain in run.comparison.domains:
         yield f"### {markdown_paragraph(f'Compared on {domain.name}')}"
-        yield markdown_table(summary_table(run.comparison, domain))
-        yield markdown_paragraph(f"{domain.verdict} {describe_eval_text(run.comparison, domain)}")
+        yield markdown_table(summary_table(run.comparison, domain, chosen=run.chosen_tokenizer))
+        yield markdown_paragraph(describe_eval_text(run.comparison, domain))
     note = "Fewer bits per byte are better. The ranges in brackets are 95% confidence intervals."
     if any(len(domain.sizes) > 1 for domain in run.comparison.domains):
         note += f" Embedding parameters are for a model of width {run.comparison.options.width:,}."

@@ -6,14 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pipelines.choosing.candidates import CHOOSING_SHARE, Candidate, RunSetup, default_candidate
-from pipelines.choosing.confirming import (
-    confirm_by_models,
-    confirm_on_test,
-    describe_gaps,
-    describe_test,
-)
+from pipelines.choosing.confirming import confirm_by_models, confirm_on_test, describe_lead
 from pipelines.choosing.result import Confirmation
-from pipelines.choosing.search import Search, search
+from pipelines.choosing.search import Search, search, train_candidates
 from pipelines.compare.result import CompareResult, Measurement
 from pipelines.outputs import RANKING_FOLDER, OutputFolder
 from pipelines.rank.api import OUTPUT_KIND, estimate_plan, rank_on_splits
@@ -24,11 +19,12 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from pipelines.training.options import LaunchOptions, ModelOptions, TrainingConfig
 from pipelines.training.plan import Plan
 from pipelines.training.planner import Planner, time_to_train
+from tokenizer_training.analysis.prediction import GAP_MARGIN
 from tokenizer_training.analysis.recommendation import describe_preference
 from tokenizer_training.analysis.standings import group_by_size
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.progress import Note, Step
+from tokenizer_training.progress import Note, Progress, Step, without_notes
 from tokenizer_training.store.upgrade import measure_without_search
 from tokenizer_training.training.options import TokenizerOptions
 
@@ -81,19 +77,14 @@ def choose_tokenizer(
 
     Only `auto` also tries other tokenizers, since only its n-grams can compare vocabulary sizes.
     """
-    splits, output, seed = setup.splits, setup.tokenizers_output, setup.config.seed
-    trained = train_tokenizers_on_splits(splits, output, setup.options, seed, setup.progress)
-
-    def load(row: TrainedTokenizer, options: TokenizerOptions) -> Candidate:
-        alone = options.for_one(row.algorithm, row.requested_vocab_size)
-        return Candidate(load_hf_tokenizer(output.path / row.tokenizer), alone, row.profile)
-
-    requested = [load(row, setup.options) for row in trained.tokenizers]
+    output, saved, requested = setup.tokenizers_output, list[TrainedTokenizer](), list[Candidate]()
+    if setup.plan_for and measure == "auto":  # At such a size, only the winner gets all the text.
+        requested = _lossless(train_candidates(setup, [setup.options], []))
+    if not requested:
+        saved, requested = _train_and_save(setup, setup.options, setup.progress)
     scores = {candidate.name: CandidateScore(candidate) for candidate in requested}
-    choice = Choice(
-        setup, [*trained.tokenizers], scores, default_candidate(requested), setup.config
-    )
-    lossless = [candidate for candidate in requested if not candidate.tokenizer.is_lossy_by_design]
+    choice = Choice(setup, saved, scores, default_candidate(requested), setup.config)
+    lossless = _lossless(requested)
     if measure == "auto" and not output.overwrite:
         keys = [candidate.tokenizer.fingerprint for candidate in lossless]
         if (measure := measure_without_search(setup.output.path, keys) or measure) != "auto":
@@ -107,11 +98,15 @@ def choose_tokenizer(
         _choose_by_ngrams(choice, found)
         _rank_finalists(choice, found, setup, started)
         _warn_if_slow(setup, seconds := time.perf_counter() - started)
-        if (winner := choice.chosen) not in requested:
-            choice.saved.append(_save(winner, setup))
-            scores[choice.name].candidate = load(choice.saved[-1], winner.options)
-            requested.append(choice.chosen)
-    choice.comparison = comparison = compare([candidate.tokenizer for candidate in requested])
+        if choice.name not in (row.tokenizer for row in saved):
+            # The first tokenizers that were saved had the same notes.
+            progress = without_notes(setup.progress) if saved else setup.progress
+            rows, (winner,) = _train_and_save(setup, choice.chosen.options, progress)
+            saved += rows
+            scores[choice.name].candidate = winner
+    choice.comparison = comparison = compare(
+        [scores[r.tokenizer].candidate.tokenizer for r in saved]
+    )
     if not choice.name:
         rankable = _choose_by_bigram(choice, comparison.rows_of(comparison.domains[0]))
         if measure == "rank" and len(rankable) > 1:
@@ -119,6 +114,29 @@ def choose_tokenizer(
     # The search counts against the budget, and the comparison does not.
     choice.config = replace(choice.config, started=time.perf_counter() - seconds)
     return choice
+
+
+def _train_and_save(
+    setup: RunSetup, options: TokenizerOptions, progress: Progress
+) -> tuple[list[TrainedTokenizer], list[Candidate]]:
+    """Give each tokenizer a folder. One that the search has trained is not trained again."""
+    output, is_searched = setup.tokenizers_output, options is not setup.options
+    cache = setup.search_folder if is_searched else None
+    rows = train_tokenizers_on_splits(
+        setup.splits, output, options, setup.config.seed, progress, cache
+    ).tokenizers
+    return list(rows), [
+        Candidate(
+            load_hf_tokenizer(output.path / row.tokenizer),
+            options.for_one(row.algorithm, row.requested_vocab_size),
+            row.profile,
+        )
+        for row in rows
+    ]
+
+
+def _lossless(candidates: Sequence[Candidate]) -> list[Candidate]:
+    return [candidate for candidate in candidates if not candidate.tokenizer.is_lossy_by_design]
 
 
 def _choose_by_bigram(choice: Choice, rows: Sequence[Measurement]) -> list[str]:
@@ -167,17 +185,29 @@ def _choose_by_ngrams(choice: Choice, found: Search) -> None:
     for candidate in found.candidates:
         bits, length = found.score(candidate), found.validation.bytes_per_token[candidate.name]
         choice.scores[candidate.name] = CandidateScore(candidate, length, "ngram", bits, bits)
-    best = found.recommend(found.candidates)
+    best = favourite = found.recommend(found.candidates)
+    remark = best.tie
+    if _is_overrated(choice, favourite.tokenizer):
+        trusted = found.recommend(
+            [c for c in found.candidates if not _is_overrated(choice, c.name)]
+        )
+        scores = found.validation.scores
+        lead = scores[trusted.tokenizer].value / scores[favourite.tokenizer].value - 1
+        if choice.setup.plan_for or lead <= GAP_MARGIN:
+            best, remark = trusted, "BPE stays, since only models can confirm another's lead."
     choice.name, choice.reason = best.tokenizer, "No other lossless tokenizer fits the options."
     if others := [candidate for candidate in found.candidates if candidate.name != best.tokenizer]:
         rivals = min(others, key=found.score).name, found.default.name
         choice.measure, choice.confirmations = "ngram", confirm_on_test(found, choice.name, rivals)
-        sentences = (
-            f"N-gram models chose it from {len(found.candidates)} tokenizers.",
-            best.tie,
-            describe_test(choice.confirmations) or "There is no test split to confirm that on.",
-        )
-        choice.reason = " ".join(filter(None, sentences))
+        count = len(found.candidates)
+        choice.reason = f"N-gram models chose it from {count} tokenizers. {remark}".rstrip()
+
+
+def _is_overrated(choice: Choice, name: str) -> bool:
+    """Return whether a candidate would replace BPE by an algorithm that n-grams overrate."""
+    candidate = choice.scores[name].candidate
+    is_other = candidate.algorithm != "bpe" and not candidate.is_domain_baseline
+    return is_other and choice.default.algorithm == "bpe"
 
 
 def _rank_all(choice: Choice, rankable: Sequence[str], setup: RunSetup) -> None:
@@ -236,18 +266,20 @@ def _rank_finalists(choice: Choice, found: Search, setup: RunSetup, started: flo
         _add_ranking(choice, first, anchor=first.results[0].tokenizer)
 
     by_models = confirm_by_models(choice.ranking)
-    by_ngrams = confirm_on_test(found, pair[0], [found.default.name])
+    is_unconfirmed = not (by_models.interval and by_models.interval.low > 0)
+    if setup.plan_for and is_unconfirmed and _is_overrated(choice, by_models.tokenizer):
+        by_models = confirm_by_models(choice.ranking, by_models.rival)
     choice.name, choice.measure = by_models.tokenizer, "rank"
-    choice.confirmations = [by_models, *by_ngrams]
-    sentences = [
-        f"N-gram models screened {len(found.candidates)} tokenizers, and small models ranked "
-        f"{len((first or choice.ranking).results)} of them.",
-        f"Over {len(choice.ranking.results[0].runs)} new seeds, {describe_gaps([by_models])}.",
-    ]
+    choice.confirmations = [by_models, *confirm_on_test(found, pair[0], [found.default.name])]
+    outcome = describe_lead(by_models)
     if by_models.behind < 0:
         tied = (choice.scores[name].candidate.tokenizer for name in (choice.name, by_models.rival))
-        sentences.append(f"That is a tie, and it was chosen because {describe_preference(*tied)}.")
-    choice.reason = " ".join(filter(None, [*sentences, describe_test(by_ngrams)]))
+        outcome += f", and {describe_preference(*tied)}"
+    choice.reason = (
+        f"N-gram models screened {len(found.candidates)} tokenizers, and small models ranked "
+        f"{len((first or choice.ranking).results)} of them. Over "
+        f"{len(choice.ranking.results[0].runs)} new seeds, {outcome}."
+    )
 
 
 def _plan_trials(found: Search, setup: RunSetup, started: float) -> Plan:
@@ -279,19 +311,6 @@ def _add_ranking(choice: Choice, ranking: RankResult, anchor: str | None = None)
     for name, value in bits.items():
         if (score := scores[name]).measured_by != "rank":
             score.measured_by, score.bits_per_byte, score.relative = "rank", value, scale * value
-
-
-def _save(winner: Candidate, setup: RunSetup) -> TrainedTokenizer:
-    """Give a tokenizer that the search found a folder beside the requested ones."""
-
-    def without_notes(event: Note | Step) -> None:
-        if isinstance(event, Step):  # The first tokenizers had the same notes.
-            setup.progress(event)
-
-    where = setup.splits, setup.tokenizers_output
-    return train_tokenizers_on_splits(
-        *where, winner.options, setup.config.seed, without_notes, setup.search_folder
-    ).tokenizers[0]
 
 
 def _warn_if_slow(setup: RunSetup, seconds: float) -> None:

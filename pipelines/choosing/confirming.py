@@ -7,7 +7,6 @@ from pipelines.choosing.result import Confirmation
 from pipelines.choosing.search import Search
 from pipelines.rank.result import RankResult
 from tokenizer_training.analysis.intervals import Interval
-from tokenizer_training.formatting import join_all
 
 
 def confirm_on_test(found: Search, name: str, rivals: Sequence[str]) -> list[Confirmation]:
@@ -22,11 +21,11 @@ def confirm_on_test(found: Search, name: str, rivals: Sequence[str]) -> list[Con
     ]
 
 
-def confirm_by_models(ranking: RankResult) -> Confirmation:
-    """Compare the tokenizer that a ranking of two recommends with the other."""
+def confirm_by_models(ranking: RankResult, name: str | None = None) -> Confirmation:
+    """Compare one tokenizer of a ranking of two, by default the recommended, with the other."""
     chosen, rival = ranking.results
     interval = rival.gap_interval
-    if ranking.recommended == rival.tokenizer:
+    if (name or ranking.recommended) == rival.tokenizer:
         chosen, rival = rival, chosen
         interval = interval and replace(interval, low=-interval.high, high=-interval.low)
     gap = rival.bits_per_byte - chosen.bits_per_byte
@@ -44,23 +43,9 @@ def _as_share(
     )
 
 
-def describe_test(confirmations: Sequence[Confirmation]) -> str:
-    """Say what the n-grams predict on the test split."""
-    if not confirmations:
-        return ""
-    return (
-        f"On the test split, n-grams predict that {describe_gaps(confirmations)}. A real model's "
-        "gaps can differ from theirs by a few percent."
-    )
-
-
-def describe_gaps(confirmations: Sequence[Confirmation]) -> str:
-    """Return a clause such as "a is 2.1% ±0.4% ahead of b and 0.2% ±0.4% behind c"."""
-    gaps = []
-    for row in confirmations:
-        margin = f" ±{(row.interval.high - row.interval.low) / 2:.1%}" if row.interval else ""
-        side = "ahead of" if row.behind >= 0 else "behind"
-        is_clear = row.interval and not row.interval.low <= 0 <= row.interval.high
-        doubt = "" if is_clear else " (which may be chance)"
-        gaps.append(f"{abs(row.behind):.1%}{margin} {side} {row.rival}{doubt}")
-    return f"{confirmations[0].tokenizer} is {join_all(gaps, 'and')}"
+def describe_lead(row: Confirmation) -> str:
+    """Return a clause such as "it is 2.1% ±0.4% ahead of b", or say that there is no clear lead."""
+    if not (row.interval and row.interval.low > 0):
+        return f"it cannot be told apart from {row.rival}"
+    margin = (row.interval.high - row.interval.low) / 2
+    return f"it is {row.behind:.1%} ±{margin:.1%} ahead of {row.rival}"

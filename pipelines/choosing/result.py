@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pipelines.choosing.planned_model import PlannedModel
 from pipelines.compare.result import CompareResult
 from pipelines.rank.result import RankResult
 from pipelines.score.result import ScoreResult
@@ -27,6 +28,8 @@ class SearchedTokenizer:
     behind: float | None
     """The share by which the model would need more bits per byte with it than with the chosen one.
     This is an estimate, and it can be compared across measures."""
+    behind_range: Interval | None = None
+    """Where a real model's gap should lie."""
     bytes_per_token: float | None
     runtimes: list[str]
 
@@ -50,6 +53,7 @@ class BaselineGap:
     tokenizer: str
     behind: float | None
     """The same estimate as a candidate's. It is None if the baseline is lossy or has no ids."""
+    behind_range: Interval | None = None
     bytes_per_token: float | None
     lossy: bool
 
@@ -67,7 +71,46 @@ class SearchResult:
     confirmations: list[Confirmation]
     baselines: list[BaselineGap]
     answer: list[str]
-    """Three sentences: which tokenizer, how much better it is, and which choice mattered."""
+    """Three sentences: which tokenizer for which model, how much better, and what mattered."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizeEstimate:
+    """How far a planned model would be behind with one vocabulary size."""
+
+    algorithm: str
+    vocab_size: int
+    bytes_per_token: float
+    behind: float
+    behind_range: Interval
+    is_extrapolated: bool
+    """Whether the corpus's curves were continued to this size, and not measured at it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizePlan(PlannedModel):
+    """A model that was not trained, with the vocabulary size that suits it best."""
+
+    algorithm: str
+    vocab_size: int
+    bytes_per_token: float
+    embedding_parameters: int
+    sizes: list[SizeEstimate]
+    measured_vocab_size: int
+    """The largest size at which the corpus's curves were measured."""
+    needed_bytes: int
+    """About how much text has each token of such a vocabulary `min_count` times."""
+    filled_vocab_size: int
+    """About how many of its tokens the train split has that often."""
+    min_count: int
+    published_vocab_size: int
+    """For reference, what the law of `source` gives for English web text."""
+    source: str
+
+    def epochs(self, vocab_size: int, bytes_per_token: float) -> float:
+        """Return the share of the text that the same FLOPs get through with another tokenizer."""
+        planned = self.flops_per_byte(self.vocab_size, self.bytes_per_token)
+        return planned / self.flops_per_byte(vocab_size, bytes_per_token)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

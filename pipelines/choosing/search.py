@@ -1,6 +1,6 @@
 """Search the vocabulary size, the pre-tokenizer and the algorithm, one at a time.
 
-N-gram models predict how the run's model would score with each tokenizer.
+N-gram models predict how the run's model, or a planned one, would score with each tokenizer.
 """
 
 import os
@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from pipelines.choosing.candidates import Candidate, RunSetup, default_candidate
 from pipelines.choosing.pre_tokenizers import other_pre_tokenizers
+from pipelines.choosing.result import SizePlan
 from pipelines.train_tokenizers.api import train_unsaved
 from pipelines.training.options import Budget
 from pipelines.training.plan import Plan
@@ -24,17 +24,16 @@ from tokenizer_training.analysis.recommendation import Recommendation, recommend
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import pluralize
 from tokenizer_training.held_out.mix import sample_held_out
 from tokenizer_training.loading.base import VocabTokenizer
-from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.progress import Note, Step
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import cached_result
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.options import TokenizerOptions
 
-# More text would take most of a short budget. The winner is then trained on the whole sample.
-_MAX_SAMPLE_BYTES = 10_000_000
+# A large vocabulary needs more text for its n-grams, whose memory this bounds.
+_FITTED_BYTES_PER_TOKEN, _MAX_FITTED_BYTES = 128, 10_000_000
 _MAX_FINALISTS, _MAX_PREDICTED_GAP = 4, 0.05
 # The first merges change the most, so the steps above the bytes are smaller than doublings.
 _SMALL_SIZES = 320, 384
@@ -74,65 +73,73 @@ class Predictions(NamedTuple):
 
 @dataclass(frozen=True)
 class NgramPredictor:
-    """A predictor of scores on each held-out text, which caches the n-grams' scores in `work`."""
+    """A predictor of scores on each held-out text, which caches the n-grams' scores."""
 
-    target: TargetModel
-    train: Corpus
+    setup: RunSetup
     held_out: Sequence[Corpus]
-    seed: int
-    work: Path
 
-    def predict(
-        self,
-        tokenizers: Mapping[str, VocabTokenizer],
-        progress: Progress,
-        most_epochs: float | None = None,
-    ) -> list[Predictions]:
-        """Return the predictions on each held-out text. See `predict_each` for `most_epochs`."""
+    @classmethod
+    def of(cls, setup: RunSetup) -> "NgramPredictor":
+        """Return the predictor for the validation split and, if there is one, the test split."""
+        splits = setup.splits
+        return cls(setup, [text for text in (splits.validation, splits.test) if len(text)])
+
+    def score(self, tokenizers: Mapping[str, VocabTokenizer]) -> dict[str, list[NgramScores]]:
+        """Return each tokenizer's scores on each held-out text."""
         rows: dict[str, list[NgramScores]] = {}
-        progress(Step("Screening tokenizers", 0, len(tokenizers)))
+        self.setup.progress(Step("Screening tokenizers", 0, len(tokenizers)))
         # Both `tokenizers` and sorting release the GIL.
         with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
             scored = pool.map(self._score, tokenizers.values())
             for name, row in zip(tokenizers, scored, strict=True):
                 rows[name] = row
-                progress(Step("Screening tokenizers", len(rows), len(tokenizers)))
+                self.setup.progress(Step("Screening tokenizers", len(rows), len(tokenizers)))
+        return rows
+
+    def predict(
+        self,
+        tokenizers: Mapping[str, VocabTokenizer],
+        target: TargetModel | SizePlan,
+        most_epochs: float | None = None,
+    ) -> list[Predictions]:
+        """Return the predictions on each held-out text. See `predict_each` for `most_epochs`."""
+        rows = self.score(tokenizers)
         by_text = [{name: row[i] for name, row in rows.items()} for i in range(len(self.held_out))]
-        epochs = {
-            name: self.target.epochs(tokenizers[name].vocab_size, scores.bytes_per_token)
-            for name, scores in by_text[0].items()
-        }
+        epochs = {n: target.epochs(s.vocab_size, s.bytes_per_token) for n, s in by_text[0].items()}
         return [
             Predictions(
-                prediction.predict_each(scores, epochs, self.train.bytes, most_epochs),
+                prediction.predict_each(scores, epochs, target.train_bytes, most_epochs),
                 {n: s.bytes_per_token for n, s in scores.items()},
             )
             for scores in by_text
         ]
 
     def _score(self, tokenizer: VocabTokenizer) -> list[NgramScores]:
-        texts = [text.selection_fingerprint for text in (self._fit_text, *self._scored_texts)]
+        texts = [text.selection_fingerprint for text in (self.fit_text, *self._scored_texts)]
         key = fingerprint(tokenizer.fingerprint, texts)
         return cached_result(
-            self.work / f"ngrams-{key}.json",
+            self.setup.search_folder / f"ngrams-{key}.json",
             key,
             list[NgramScores],
             lambda: prediction.score_ngrams(tokenizer, self._fit_chunks, self._scored_texts),
         )
 
     @cached_property
-    def _fit_text(self) -> Corpus:
-        return self.train.sample(prediction.MAX_FITTED_BYTES, self.seed)
+    def fit_text(self) -> Corpus:
+        """The sample of the train split that the n-grams are fitted on."""
+        setup, size = self.setup, prediction.MAX_FITTED_BYTES
+        if plan := setup.plan_for:
+            size = max(size, min(_FITTED_BYTES_PER_TOKEN * plan.vocab_size, _MAX_FITTED_BYTES))
+        return setup.splits.train.sample(size, setup.config.seed)
 
     @cached_property
     def _fit_chunks(self) -> list[Chunk]:
-        return list(self._fit_text.chunks())
+        return list(self.fit_text.chunks())
 
     @cached_property
     def _scored_texts(self) -> list[Corpus]:
-        return [
-            sample_held_out(text, prediction.MAX_SCORED_BYTES, self.seed) for text in self.held_out
-        ]
+        seed = self.setup.config.seed
+        return [sample_held_out(text, prediction.MAX_SCORED_BYTES, seed) for text in self.held_out]
 
 
 @dataclass(frozen=True)
@@ -189,37 +196,37 @@ def search(setup: RunSetup, requested: Sequence[Candidate]) -> Search:
         [default], lambda: Planner(final, splits.train, default.tokenizer).plan()
     )
     target = TargetModel(plan, default.tokenizer.vocab_size, config.budget, splits.train.bytes)
-    held_out = [text for text in (splits.validation, splits.test) if len(text)]
-    predictor = NgramPredictor(target, splits.train, held_out, config.seed, setup.search_folder)
+    predictor = NgramPredictor.of(setup)
 
     def predict(*candidates: Candidate) -> Search:
-        predictions = predictor.predict({c.name: c.tokenizer for c in candidates}, setup.progress)
+        tokenizers = {c.name: c.tokenizer for c in candidates}
+        predictions = predictor.predict(tokenizers, setup.plan_for or target)
         return Search(target, default, [*candidates], *predictions)
 
-    sizes = _train(setup, _other_sizes(requested, default, setup.options), requested)
+    sizes = train_candidates(setup, other_sizes(requested, default, setup.options), requested)
     found = predict(*requested, *sizes)
     resized = found.resized
     try:
-        variants = _train(setup, other_pre_tokenizers(resized, splits.train), found.candidates)
+        variants = train_candidates(
+            setup, other_pre_tokenizers(resized, splits.train), found.candidates
+        )
     except UserError as error:  # With another pre-tokenizer, a special token may be a word.
         setup.progress(Note(f"No other pre-tokenizer was tried. With one of them, {error}"))
         variants = []
     found = predict(*found.candidates, *variants)
     best = min([resized, *variants], key=found.score)
     algorithms = _other_algorithms(best, requested, found.validation.scores)
-    found = predict(*found.candidates, *_train(setup, algorithms, found.candidates))
-    setup.progress(Note(f"Screened {pluralize(len(found.candidates), 'tokenizer')} with n-grams."))
-    return found
+    return predict(*found.candidates, *train_candidates(setup, algorithms, found.candidates))
 
 
-def _train(
+def train_candidates(
     setup: RunSetup, requests: Sequence[TokenizerOptions], tried: Sequence[Candidate]
 ) -> list[Candidate]:
     """Train what is requested, and return each tokenizer that has not been tried yet."""
     if not requests:
         return []
     sample_bytes = int(setup.options.sample_bytes)
-    requests = [replace(r, sample_bytes=min(sample_bytes, _MAX_SAMPLE_BYTES)) for r in requests]
+    requests = [replace(r, sample_bytes=setup.search_sample_bytes) for r in requests]
     where, known = (setup.splits, setup.tokenizers_output), {candidate.name for candidate in tried}
     trained = train_unsaved(
         *where, requests, known, setup.config.seed, setup.search_folder, setup.progress
@@ -234,7 +241,7 @@ def _train(
     return new
 
 
-def _other_sizes(
+def other_sizes(
     requested: Sequence[Candidate], default: Candidate, options: TokenizerOptions
 ) -> list[TokenizerOptions]:
     """Return the default algorithm and the domain's baselines at each size from bytes upward."""

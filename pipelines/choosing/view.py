@@ -1,58 +1,35 @@
-"""Show a run's answer: three sentences, a chart, and what each candidate costs."""
+"""Show what each candidate and each vocabulary size would cost, as tables and a chart."""
 
-from pipelines.choosing.answer import CLOSE_GAP, close_sizes
-from pipelines.choosing.result import ChoiceResult, SearchedTokenizer
-from pipelines.reporting.charts import AMBER, BLUE, GREY, new_axes, to_svg
-from pipelines.reporting.glossary import BITS_PER_BYTE, VOCABULARY, Term
+from collections.abc import Sequence
+
+from pipelines.choosing.answer import CLOSE_GAP, close_sizes, format_parameters
+from pipelines.choosing.result import ChoiceResult, SearchedTokenizer, SizeEstimate, SizePlan
+from pipelines.reporting.charts import AMBER, BLUE, new_axes, to_svg
+from pipelines.reporting.glossary import VOCABULARY, Term
 from pipelines.reporting.report import Figure
 from pipelines.reporting.tables import Cell, Table, number_cell
-from pipelines.reporting.terminal import print_heading, print_line, print_table, print_verdict
-from pipelines.reporting.text import format_bar, format_number, three_decimals
+from pipelines.reporting.text import format_number, two_decimals
+from tokenizer_training.formatting import format_bytes
 
 # Tokenizers that are far behind would flatten the differences that matter.
-_MAX_DRAWN_GAP = 0.15
-_BAR_WIDTH = 12
-_CANDIDATE_TERMS = (
-    Term(
-        "Behind",
-        "An estimate of how many more bits per byte the model would need with that tokenizer.",
-        "lower",
-    ),
-    Term(
-        "Measured by",
-        "Where the estimate comes from: ngram is a prediction from n-gram models, rank comes from "
-        "smaller models, and bigram favours a large vocabulary.",
-    ),
-    Term("Tokens per kB", "The tokens that 1,000 bytes of the text take.", "lower"),
-    Term(
-        "Runtimes",
-        "How many of transformers, tokenizers 1.0, tiktoken and llama.cpp can run the tokenizer.",
-        "higher",
-    ),
+_MAX_DRAWN_PERCENT = 15
+_BEHIND = Term(
+    "Behind",
+    "An estimate of how many more bits per byte the model would need with that tokenizer, with "
+    "the range in which trained models have fallen.",
+    "lower",
 )
-
-
-def print_answer(result: ChoiceResult) -> None:
-    """Print each candidate with a bar for its gap, and then the answer and how sure it is."""
-    if len(rows := _scored(result)) > 1:
-        print_heading("Bits per byte by vocabulary size", "estimated; lower is better")
-        lowest, chosen = min(row.behind or 0 for row in rows), _chosen(result)
-        cells = [
-            [
-                row.tokenizer,
-                format_number(row.vocab_size),
-                format_number(_estimated_bits(result, row), 3),
-                "chosen" if row is chosen else f"{row.behind:+.1%}",
-                _bar((row.behind or 0) - lowest),
-                format_number(_tokens_per_kilobyte(row)),
-            ]
-            for row in rows
-        ]
-        print_table(["Tokenizer", "Vocab", "Bits/byte", "Behind", "", "Tokens/kB"], cells)
-        print_line(f"●: within {CLOSE_GAP:.0%} of the best.", "dim")
-    print_line("")
-    print_verdict(result.search.answer)
-    print_line(result.chosen_because, "dim")
+_MEASURED_BY = Term(
+    "Measured by",
+    "Where the estimate comes from: ngram is a prediction from n-gram models, rank comes from "
+    "smaller models, and bigram favours a large vocabulary.",
+)
+_RUNTIMES = Term(
+    "Runtimes",
+    "How many of transformers, tokenizers 1.0, tiktoken and llama.cpp can run the tokenizer.",
+    "higher",
+)
+Row = SearchedTokenizer | SizeEstimate
 
 
 def candidates_table(result: ChoiceResult) -> Table:
@@ -62,90 +39,115 @@ def candidates_table(result: ChoiceResult) -> Table:
             Cell(row.tokenizer),
             number_cell(row.vocab_size),
             Cell(row.pre_tokenizer),
-            number_cell(_estimated_bits(result, row), three_decimals),
-            Cell("chosen", 0)
-            if row.tokenizer == result.chosen_tokenizer
-            else number_cell(row.behind, lambda gap: f"{gap:+.1%}"),
+            _gap_cell(row, row.tokenizer == result.chosen_tokenizer),
             Cell(row.measured_by or "–"),
-            number_cell(_tokens_per_kilobyte(row)),
+            number_cell(row.bytes_per_token, two_decimals),
             number_cell(len(row.runtimes)),
         ]
         for row in result.search.candidates
     ]
-    headers = "Tokenizer", VOCABULARY, "Pre-tokenizer", BITS_PER_BYTE, *_CANDIDATE_TERMS
+    headers = "Tokenizer", VOCABULARY, "Pre-tokenizer", _BEHIND, _MEASURED_BY, "Bytes per token"
+    note = "A model was trained only on the chosen tokenizer, so each gap is an estimate."
+    title, bold = "What the alternatives cost", [result.chosen_tokenizer]
+    return Table(title, [*headers, _RUNTIMES], rows, note, bold)
+
+
+def sizes_table(plan: SizePlan) -> Table:
+    """Return a table of the planned model's gap with each vocabulary size."""
+    chosen = _planned_row(plan)
+    rows = [
+        [
+            Cell(f"{row.algorithm}-{row.vocab_size}", row.vocab_size),
+            _gap_cell(row, row is chosen),
+            number_cell(chosen.bytes_per_token / row.bytes_per_token - 1, "{:+.0%}".format),
+            Cell("extrapolated" if row.is_extrapolated else "measured"),
+        ]
+        for row in plan.sizes
+        if row.vocab_size >= plan.vocab_size / 32
+    ]
+    tying = "tied" if plan.is_tied else "untied"
     note = (
-        "The model was trained only on the chosen tokenizer, so the other scores are estimates. "
-        "A gap of over 10% is rough, and tends to be too large."
+        f"The model has width {plan.width:,}, so its {tying} embeddings add "
+        f"{format_parameters(plan.embedding_parameters)} parameters. Each size gets the same "
+        "FLOPs. Published results carry the corpus's curves over to such a model, which was not "
+        "trained here."
     )
-    return Table("What the alternatives cost", headers, rows, note, [result.chosen_tokenizer])
+    headers = "Size", _BEHIND, "Tokens", "The corpus's curves"
+    return Table(
+        "What other sizes cost", headers, rows, note, [f"{plan.algorithm}-{plan.vocab_size}"]
+    )
 
 
-def size_chart(result: ChoiceResult) -> Figure | None:
-    """Plot bits per byte and tokens against vocabulary size, if several sizes were tried."""
-    rows, chosen = _scored(result), _chosen(result)
-    if len(rows) < 2 or not (chosen and _estimated_bits(result, chosen)):
+def larger_models_table(plans: Sequence[SizePlan]) -> Table:
+    """Return a table of the vocabulary size that suits each of several models."""
+    rows = [
+        [
+            Cell(f"--plan-for {format_parameters(plan.parameters)}", plan.parameters),
+            number_cell(plan.train_bytes, lambda size: format_bytes(float(f"{size:.2g}"))),
+            Cell(describe_planned_size(plan), plan.vocab_size),
+            Cell(close_sizes(plan.sizes)),
+        ]
+        for plan in plans
+    ]
+    note = (
+        "These sizes are extrapolated. To train one, repeat the command with its option and "
+        "another --out. Parameters are counted without the embeddings."
+    )
+    return Table("For a larger model", ["Model", "Text", VOCABULARY, "Nearly as good"], rows, note)
+
+
+def describe_planned_size(plan: SizePlan) -> str:
+    """Give a plan's size, with its algorithm unless that is BPE."""
+    return f"{plan.vocab_size:,}" + ("" if plan.algorithm == "bpe" else f" ({plan.algorithm})")
+
+
+def size_chart(result: ChoiceResult, plan: SizePlan | None) -> Figure | None:
+    """Plot each size's gap for the planned model or else the run's own, if there are several."""
+    candidates = [row for row in result.search.candidates if row.behind is not None]
+    if plan:
+        rows: Sequence[Row] = plan.sizes
+        chosen: Row | None = _planned_row(plan)
+        line = [row for row in rows if row.algorithm != "kmer"] or rows
+    else:
+        by_name = {row.tokenizer: row for row in result.search.candidates}
+        rows, chosen = candidates, by_name.get(result.chosen_tokenizer)
+        default = by_name[result.search.default]
+        family = default.algorithm, default.pre_tokenizer
+        line = [row for row in candidates if (row.algorithm, row.pre_tokenizer) == family]
+    if len(line) < 2 or chosen is None:
         return None
-    default = next(r for r in result.search.candidates if r.tokenizer == result.search.default)
-    family = default.algorithm, default.pre_tokenizer
-    ladder = [row for row in rows if (row.algorithm, row.pre_tokenizer) == family]
-    others = [row for row in rows if row not in ladder]
-    if len(ladder) < 2:
-        return None
 
-    def points(rows: list[SearchedTokenizer]) -> tuple[list[int], list[float]]:
-        return [row.vocab_size for row in rows], [_estimated_bits(result, row) or 0 for row in rows]
+    def points(rows: Sequence[Row]) -> tuple[list[int], list[float]]:
+        return [row.vocab_size for row in rows], [100 * (row.behind or 0) for row in rows]
 
-    axes, (sizes, values) = new_axes("Vocabulary size", "Bits per byte, estimated"), points(rows)
-    lowest = min(values)
-    axes.axhspan(lowest, (1 + CLOSE_GAP) * lowest, color=BLUE, alpha=0.13, linewidth=0)
-    axes.semilogx(*points(ladder), "o-", color=BLUE, markersize=4)
-    axes.semilogx(*points(others), "s", color=BLUE, markersize=4, markerfacecolor="none")
+    axes, (sizes, gaps) = new_axes("Vocabulary size", "More bits per byte, %"), points(rows)
+    lowest, band = min(gaps), 100 * CLOSE_GAP
+    axes.axhspan(0, band, color=BLUE, alpha=0.13, linewidth=0)
+    measured = [row for row in line if not plan or row.vocab_size <= plan.measured_vocab_size]
+    axes.semilogx(*points(line), ":", color=BLUE)
+    axes.semilogx(*points(measured), "o-", color=BLUE, markersize=4)
+    others = points([row for row in rows if row not in line])
+    axes.semilogx(*others, "s", color=BLUE, markersize=4, markerfacecolor="none")
     axes.semilogx(*points([chosen]), "*", color=AMBER, markersize=14)
-    span = max(2 * CLOSE_GAP * lowest, min(max(values) - lowest, _MAX_DRAWN_GAP * lowest))
+    span = max(2 * band - lowest, min(max(gaps) - lowest, _MAX_DRAWN_PERCENT))
     axes.set_ylim(lowest - 0.12 * span, lowest + 1.1 * span)
     powers = range(min(sizes).bit_length() - 1, (max(sizes) - 1).bit_length() + 1)
-    ticks = [2**power for power in powers[:: 1 + len(powers) // 7]]
+    ticks = [2**power for power in powers[:: 1 + len(powers) // 6]]
     axes.set_xticks(ticks, [format_number(tick) for tick in ticks])
     axes.set_xticks([], minor=True)
-
-    tokens = axes.twinx()
-    counts = [_tokens_per_kilobyte(row) or 0 for row in ladder]
-    tokens.plot(points(ladder)[0], counts, ".--", color=GREY, linewidth=1)
-    tokens.set_ylabel("Tokens per kB", color=GREY)
-    tokens.set_ylim(bottom=0)
-    tokens.tick_params(colors=GREY)
-    tokens.spines["top"].set_visible(False)
-    return Figure(to_svg(axes), _describe_chart(result))
+    caption = f"The star is the chosen tokenizer, and the band is within {CLOSE_GAP:.0%} of it."
+    if len(measured) < len(line):
+        caption += " Where the line is dotted, the corpus's curves are extrapolated."
+    if len(line) < len(rows):
+        caption += " Squares are other algorithms or pre-tokenizers."
+    return Figure(to_svg(axes), caption)
 
 
-def _describe_chart(result: ChoiceResult) -> str:
-    smallest, largest = close_sizes(_scored(result))
-    sizes = f"{smallest:,} to {largest:,}" if smallest < largest else f"{smallest:,}"
-    return (
-        f"The star is {result.chosen_tokenizer}, and the band is within {CLOSE_GAP:.0%} of the "
-        f"best ({sizes} tokens). The solid line follows the default algorithm, squares are other "
-        "algorithms and pre-tokenizers, and the dashed line counts tokens."
-    )
+def _planned_row(plan: SizePlan) -> SizeEstimate:
+    return min(plan.sizes, key=lambda row: row.behind)
 
 
-def _scored(result: ChoiceResult) -> list[SearchedTokenizer]:
-    return [row for row in result.search.candidates if row.behind is not None]
-
-
-def _chosen(result: ChoiceResult) -> SearchedTokenizer | None:
-    return next((row for row in _scored(result) if row.tokenizer == result.chosen_tokenizer), None)
-
-
-def _estimated_bits(result: ChoiceResult, row: SearchedTokenizer) -> float | None:
-    """Scale the model's own score by the candidate's gap."""
-    score = result.score.results[0].bits_per_byte
-    return None if score is None or row.behind is None else score * (1 + row.behind)
-
-
-def _tokens_per_kilobyte(row: SearchedTokenizer) -> float | None:
-    return 1000 / row.bytes_per_token if row.bytes_per_token else None
-
-
-def _bar(gap: float) -> str:
-    eighths = round(8 * _BAR_WIDTH * min(1, gap / _MAX_DRAWN_GAP))
-    return "●" if gap <= CLOSE_GAP else format_bar(eighths)
+def _gap_cell(row: Row, is_chosen: bool) -> Cell:
+    if is_chosen:
+        return Cell("chosen", 0)
+    return number_cell(row.behind, lambda gap: f"{gap:+.1%}", row.behind_range)

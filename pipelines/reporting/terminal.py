@@ -108,7 +108,12 @@ def print_next_steps(commands: Sequence[Sequence[str]]) -> None:
     """Print commands to try next, each given as a list of arguments."""
     print_heading("Try next")
     for command in commands:
-        print_line(f"{_program()} {shlex.join(command)}", "cyan", wrap=False)
+        print_line(format_command(command), "cyan", wrap=False)
+
+
+def format_command(arguments: Sequence[str]) -> str:
+    """Return the line that runs subwordlab with these arguments."""
+    return f"{_program()} {shlex.join(arguments)}"
 
 
 def _program() -> str:

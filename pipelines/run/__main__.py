@@ -1,8 +1,9 @@
 """The command `subwordlab run`."""
 
 from dataclasses import fields
+from functools import partial
 
-from pipelines import cli
+from pipelines import cli, keywords
 from pipelines.app import run_as_module
 from pipelines.outputs import REPORT_FILE
 from pipelines.push.api import check_push, push
@@ -41,7 +42,14 @@ def main(
             raise UserError(f"{error} {remedy}") from None
         values = {field.name: getattr(result, field.name) for field in fields(result)}
         result = PushedRun(**values, push=pushed).saved_in(result.folder, *result.locations)
-    call.print(result, print_run)
+
+    def command_for(size: str) -> list[str]:
+        # Only the options that decide the text and the tokenizer carry over.
+        omitted = call.typed.keys() - {*keywords.TrainingTokenizers.__annotations__, "mix", "seed"}
+        folder = f"{out}-{size}" if out.name not in ("", "..") else str(out / size)
+        return ["run", *call.arguments(omitted), "--plan-for", size, "--out", folder]
+
+    call.print(result, partial(print_run, command_for=command_for))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,10 @@ from pipelines.check.api import check_folder
 from pipelines.choosing.answer import summarize_choice
 from pipelines.choosing.candidates import RunSetup
 from pipelines.choosing.card import folder_card
-from pipelines.choosing.choose import MEASURES, choose_tokenizer
+from pipelines.choosing.choose import MEASURES, Choice, choose_tokenizer
+from pipelines.choosing.planned_model import PlannedModel, parse_planned_model
+from pipelines.choosing.result import SizePlan
+from pipelines.choosing.sizes import USUAL_PARAMETERS, measure_sizes, plan_for_model
 from pipelines.compare.api import compare_on_splits
 from pipelines.compare.result import CompareResult
 from pipelines.generate.api import generate, sample_molecules
@@ -24,7 +27,6 @@ from pipelines.outputs import MODEL_FOLDER, TOKENIZERS_FOLDER, OutputFolder
 from pipelines.pretrain.folder import ModelFolder
 from pipelines.reporting.redaction import corpus_labels, redact
 from pipelines.reporting.report import Location
-from pipelines.run.larger_model import parse_parameters, plan_larger_model
 from pipelines.run.result import RunResult
 from pipelines.score.api import score_texts
 from pipelines.score.result import ScoreResult
@@ -45,7 +47,7 @@ from tokenizer_training.held_out.mix import MixLike, sample_held_out
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
 from tokenizer_training.loading.arguments import TokenizersLike
 from tokenizer_training.loading.base import AbstractTokenizer
-from tokenizer_training.progress import Note, Progress, Step, silent
+from tokenizer_training.progress import Note, Progress, Step, silent, without_notes
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import cached_result
 from tokenizer_training.store.provenance import Provenance, library_versions, read_provenance
@@ -54,8 +56,9 @@ from tokenizer_training.training.options import TokenizerOptions
 OUTPUT_KIND = "run"
 DEFAULT_CORPUS = "builtin:python-docs"
 _MAX_SAMPLE_TOKENS = 60
-# Scoring much more than this would take longer than the training did.
-_MAX_EVAL_BYTES = 2_000_000
+# Scoring much more than this would take longer than the training did. A planned model's vocabulary
+# makes each token far dearer.
+_MAX_EVAL_BYTES, _MAX_PLANNED_EVAL_BYTES = 2_000_000, 50_000
 _SCORE_VERSION = 2  # Raise it when a value is corrected, so that no cached one is reused.
 _LIBRARIES = "tokenizers", "datasets", "torch", "transformers", "accelerate", "evaluate"
 
@@ -67,7 +70,8 @@ def run(
     baselines: TokenizersLike = (),
     also: Sequence[CorpusLike] | Mapping[str, OneCorpus] = (),
     choose_by: str = "auto",
-    plan_for: int | str | None = None,
+    plan_for: int | str | os.PathLike[str] | None = None,
+    plan_text: int | str | None = None,
     budget: Budget | None = None,
     model: ModelOptions | None = None,
     launch: LaunchOptions | None = None,
@@ -89,8 +93,9 @@ def run(
         also: More corpora to compare on, each as `LABEL=CORPUS`.
         choose_by: `auto` searches the vocabulary size, pre-tokenizer and algorithm, except for
             those that you give. `rank` and `bigram` choose by that measure, with no search.
-        plan_for: A larger model to suggest a vocabulary size for, by its parameters without the
-            embeddings, such as `125M`.
+        plan_for: Choose for this model: its parameters without embeddings, such as `1B`, or its
+            folder or Hub id. Default: the small model that the run trains.
+        plan_text: How much text that model trains on, such as `80GB`. Default: compute-optimal.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
         seed: The random seed.
         overwrite: Write into a folder that holds something else.
@@ -102,7 +107,7 @@ def run(
     """
     config = TrainingConfig.of(model, budget, launch, seed)
     require_one_of("--choose-by", choose_by, MEASURES)
-    parameters = None if plan_for is None else parse_parameters("--plan-for", plan_for)
+    planned = parse_planned_model(plan_for, plan_text)
     refuse_launcher("run", "Give --processes instead, or launch pretrain.")
     if holding and holding.holdout == 0 and holding.validation is None:
         raise UserError(
@@ -122,6 +127,8 @@ def run(
     domains = {text.name for text in (validation.text, *mixed)}
     others = [c.renamed(f"also/{c.name}") if c.name in domains else c for c in others]
     stored = {**options.settings, **config.settings, **splits.settings}
+    stored["plan_for"] = planned and f"{planned.parameters:,} parameters of width {planned.width:,}"
+    stored["plan_text"] = (planned and planned.train_bytes) or None
     sources, libraries = splits.train.sources, library_versions(*_LIBRARIES)
     provenance = Provenance(kind=OUTPUT_KIND, settings=stored, sources=sources, libraries=libraries)
 
@@ -137,6 +144,10 @@ def run(
             )
 
         setup = RunSetup(splits, options, config, output, progress)
+        if planned:
+            setup = plan_for_model(setup, planned)
+            # Its notes would advise a smaller vocabulary, but this model only tries the tokenizer.
+            model_output = replace(model_output, progress=without_notes(progress))
         choice = choose_tokenizer(setup, choose_by, compare)
         chosen, model_folder = choice.chosen.tokenizer, model_output.path
         pretraining = _pretrain(
@@ -146,9 +157,9 @@ def run(
         held_out = splits.test.selection_fingerprint, splits.validation.selection_fingerprint
         text_key = fingerprint(sources, splits.settings, held_out, libraries)
         key = fingerprint(_SCORE_VERSION, text_key, read_provenance(model_folder))
-        score, generation = _score_and_generate(
-            model_folder, splits, output.work, key, seed, progress
-        )
+        score, generation = _score_and_generate(model_folder, setup, key)
+        tokenizer_folder = folder / TOKENIZERS_FOLDER / choice.name
+        checked = tokenizer_folder if planned else model_folder
         result = RunResult(
             corpus=split_sizes(splits),
             tokenizers=choice.saved,
@@ -160,11 +171,10 @@ def run(
             pretraining=pretraining,
             score=score,
             generation=generation,
-            search=summarize_choice(choice, pretraining.plan, baseline_tokenizers, validation.text),
-            plan_for=plan_larger_model(parameters, setup) if parameters else None,
-            findings=check_folder(
-                model_folder, chosen.is_lossy_by_design, validation.text, progress
-            ),
+            search=summarize_choice(choice, pretraining, baseline_tokenizers, validation.text),
+            plan_for=setup.plan_for,
+            larger_models=_plan_usual_models(choice),
+            findings=check_folder(checked, chosen.is_lossy_by_design, validation.text, progress),
             molecules=sample_molecules(
                 model_folder, splits.train, [*load_presets()], seed, progress
             ),
@@ -177,7 +187,6 @@ def run(
         for saved in (*(_tokenizer_output(output, name) for name in names), model_output):
             saved.update_card(card)
         output.save_results(result, replace(provenance, result={"tokenizers": names}))
-    tokenizer_folder = folder / TOKENIZERS_FOLDER / choice.name
     return result.saved_in(folder, Location(str(tokenizer_folder), str(model_folder)))
 
 
@@ -191,6 +200,15 @@ def _pretrain(saved: ModelFolder) -> PretrainResult:
 
         inputs = saved.splits, saved.tokenizer, saved.config
         return saved.save(train(*inputs, output.work, saved.provenance, output.progress))
+
+
+def _plan_usual_models(choice: Choice) -> list[SizePlan]:
+    """Return the size for each usual model, if the run has searched for that of its own."""
+    sizes = {score.candidate.requested_size for score in choice.scores.values()}
+    if choice.setup.options.vocab_size != ("auto",) or len(sizes - {"auto"}) < 2:
+        return []
+    curves = measure_sizes(choice.setup)
+    return [curves.plan(PlannedModel.of_size(parameters)) for parameters in USUAL_PARAMETERS]
 
 
 def _as_list(also: Any) -> list[CorpusLike]:
@@ -221,11 +239,18 @@ def _renamed_apart(
 
 
 def _score_and_generate(
-    model: Path, splits: Splits, work: Path, key: str, seed: int, progress: Progress
+    model: Path, setup: RunSetup, key: str
 ) -> tuple[ScoreResult, GenerateResult]:
     """Score the model on held-out text, and continue the start of that text with each preset."""
+    splits, work, seed, progress = (
+        setup.splits,
+        setup.output.work,
+        setup.config.seed,
+        setup.progress,
+    )
     held_out = decontaminate(splits, splits.final_split, {})
-    held_out = replace(held_out, text=sample_held_out(held_out.text, _MAX_EVAL_BYTES, seed))
+    max_bytes = _MAX_PLANNED_EVAL_BYTES if setup.plan_for else _MAX_EVAL_BYTES
+    held_out = replace(held_out, text=sample_held_out(held_out.text, max_bytes, seed))
     score = cached_result(
         work / "score.json",
         key,

@@ -3,26 +3,10 @@
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
-from pipelines.choosing.result import ChoiceResult
+from pipelines.choosing.result import ChoiceResult, SizePlan
 from pipelines.generate.result import GenerateResult, MoleculeMetrics
 from pipelines.push.result import PushResult
 from pipelines.reporting.results import SavedResult
-
-
-@dataclass(frozen=True, kw_only=True)
-class LargerModel:
-    """What `--plan-for` says about the vocabulary of a model that was not trained."""
-
-    parameters: int
-    """The model's parameters, without its embeddings."""
-    published_vocab_size: int
-    """The size that a published scaling law gives. It was not measured on this corpus."""
-    source: str
-    is_extrapolated: bool
-    """Whether the law was fitted only on smaller models, or only on larger ones."""
-    filled_vocab_size: int
-    """The size past which BPE adds tokens that the training text has under `min_count` times."""
-    min_count: int
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -34,7 +18,10 @@ class RunResult(ChoiceResult, SavedResult):
     _rows = "search.candidates"
 
     generation: GenerateResult
-    plan_for: LargerModel | None = None
+    plan_for: SizePlan | None = None
+    """The model that the tokenizer is for, if that is not the run's own."""
+    larger_models: list[SizePlan] = field(default_factory=list)
+    """Otherwise, the size for each of a few usual models, if the run searched the size."""
     findings: list[Finding] = field(default_factory=list)
     """What `check` says of the model and its tokenizer, on the validation text."""
     molecules: dict[str, MoleculeMetrics] = field(default_factory=dict)

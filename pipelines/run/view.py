@@ -1,86 +1,51 @@
 """Show a run, in the terminal and as an HTML report."""
 
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Callable, Sequence
 
-from pipelines.check import view as check_view
-from pipelines.choosing.view import print_answer
-from pipelines.compare import view as compare_view
+from pipelines.check.result import problems
+from pipelines.choosing.answer import format_parameters
+from pipelines.choosing.view import describe_planned_size
 from pipelines.generate.view import MOLECULE_TERMS
-from pipelines.outputs import REPORT_FILE
-from pipelines.pretrain.view import model_summary
+from pipelines.outputs import MODEL_FOLDER, REPORT_FILE, TOKENIZERS_FOLDER
 from pipelines.push.view import describe_push
-from pipelines.rank import view as rank_view
-from pipelines.reporting import tables, terminal
+from pipelines.reporting import tables
 from pipelines.reporting.blocks import print_blocks
 from pipelines.reporting.mix import mix_table
 from pipelines.reporting.report import Report
-from pipelines.reporting.terminal import Console, print_heading, print_line, print_tables
-from pipelines.reporting.text import format_percent, on_one_line
-from pipelines.run.result import LargerModel, PushedRun, RunResult
-from pipelines.score.view import corpus_scores_table, describe_score
-from tokenizer_training.formatting import abbreviate
+from pipelines.reporting.terminal import format_command, print_heading, print_line, print_verdict
+from pipelines.reporting.text import format_percent
+from pipelines.run.result import PushedRun, RunResult
+from pipelines.score.view import corpus_scores_table
+from tokenizer_training.formatting import join_names
 
 NO_OTHER_DOMAIN = "No other domain was measured. To add one, use --also LABEL=CORPUS."
 
 
-def print_run(result: RunResult) -> None:
-    """Print a summary of each stage, then the answer and the commands to try next."""
-    folder = result.folder
-    compare_view.print_comparison(result.comparison)
-    if len(result.comparison.domains) == 1:
-        print_line(NO_OTHER_DOMAIN, "dim")
-    if result.ranking:
-        rank_view.print_places(result.ranking)
-    print_blocks(model_summary(result.pretraining))
-    score = result.score.results[0]
-    for sentence in describe_score(score):
-        print_line(sentence, "yellow" if sentence == score.reason else "")
-    print_tables(*run_mix_tables(result))
-    print_heading("Samples")
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="dim", min_width=8)
-    grid.add_column(no_wrap=True, overflow="ellipsis", max_width=max(20, Console().width - 12))
-    for sample in result.generation.samples:
-        line = Text.assemble((on_one_line(sample.prompt), "bold"), on_one_line(sample.text))
-        grid.add_row(Text(sample.preset), line)
-    Console().print(grid)
-    print_tables(*molecule_tables(result))
-    check_view.print_problems(result.findings, str(folder))
-    print_answer(result)
-    if result.plan_for:
-        print_heading("For a larger model")
-        print_line(describe_larger_model(result.plan_for))
-    terminal.print_reports([folder / REPORT_FILE])
+def print_run(result: RunResult, command_for: Callable[[str], Sequence[str]]) -> None:
+    """Print the answer, and where the rest is. `command_for` plans for a model of a given size."""
+    folder, model = result.folder, result.folder / MODEL_FOLDER
+    print_verdict(result.search.answer)
+    print_line(result.chosen_because, "dim")
+    if result.larger_models:
+        print_heading("For a larger model", "extrapolated")
+        print_line(f"{'Model':6}{'Vocabulary':>13}  To train it", "dim")
+    for plan in result.larger_models:
+        size = format_parameters(plan.parameters)
+        command = format_command(command_for(size))
+        print_line(f"{size:6}{describe_planned_size(plan):>13}  {command}", wrap=False)
+    facts = {
+        "Tokenizer": str(folder / TOKENIZERS_FOLDER / result.chosen_tokenizer),
+        "Report": str(folder / REPORT_FILE),
+    }
+    if found := join_names(finding.check for finding in problems(result.findings)):
+        facts["Warnings"] = f"{found}. The report explains them."
+    if not result.plan_for:
+        facts["Try next"] = format_command(["generate", str(model), "--preset", "creative"])
+    print_line("")
+    for name, value in facts.items():
+        print_line(f"{name:11}{value}", wrap=False)
     if isinstance(result, PushedRun):
         print_blocks(describe_push(result.push))
-        return
-    prompt = result.generation.prompts[0].text
-    prompt = prompt if prompt.isprintable() and not prompt.startswith("-") else "Any text"
-    show = ["show", prompt, "-t", str(folder / "tokenizers")]
-    terminal.print_next_steps(
-        [show, ["generate", str(folder / "model"), prompt, "--preset", "creative"]]
-    )
-
-
-def describe_larger_model(model: LargerModel) -> str:
-    """Say what the scaling law gives for `--plan-for`, and how much of that the corpus fills."""
-    parameters = abbreviate(model.parameters).replace("G", "B")
-    size = float(f"{model.published_vocab_size:.2g}")
-    sentences = [
-        f"For {parameters} parameters without embeddings, a scaling law ({model.source}) gives "
-        f"about {size:,.0f} tokens. That is published for English web text, and not measured here."
-    ]
-    if model.is_extrapolated:
-        sentences.append("The law was not fitted on models of this size.")
-    if model.filled_vocab_size >= model.published_vocab_size:
-        sentences.append("This corpus has enough text to fill that vocabulary.")
-    else:
-        sentences.append(
-            f"This corpus has enough text to fill about {model.filled_vocab_size:,}: past that, "
-            f"each new token occurs fewer than {model.min_count:,} times."
-        )
-    return " ".join(sentences)
 
 
 def molecule_tables(result: RunResult) -> list[tables.Table]:

@@ -14,7 +14,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenizer_training.analysis.intervals import Estimate
+from tokenizer_training.analysis.intervals import CONFIDENCE_LEVEL, Estimate, Interval
 from tokenizer_training.analysis.ngram import append_eos, ngram_bits
 from tokenizer_training.analysis.parts import assign_parts, weight_by_share
 from tokenizer_training.corpus.corpus import Chunk, Corpus
@@ -26,6 +26,8 @@ MAX_FITTED_BYTES, MAX_SCORED_BYTES = 2_000_000, 200_000
 _MAX_ORDER, _MIN_ORDER_GAIN = 8, 0.003
 # These were fitted on the four development corpora of docs/searching.md.
 _BASE_UNIGRAM_WEIGHT, _UNDERTRAINING_WEIGHT, _RARE_TOKEN_COST = 0.05, 0.05, 0.5
+# Real models' gaps were within this factor of the predicted ones, give or take this share.
+_GAP_FACTOR, GAP_MARGIN = 2.5, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,3 +107,11 @@ def predict_each(
         bits *= 1 + _RARE_TOKEN_COST / (1 + examples)
         predictions[name] = Estimate.of(bits, np.array(ngrams.part_bytes))
     return predictions
+
+
+def gap_range(gap: float) -> Interval:
+    """Return where a real model's gap lies, given a predicted one as a share of bits per byte."""
+    ratio = max(1 + gap, 1 / (1 + gap))
+    ends = [1 + (ratio - 1) * _GAP_FACTOR**side + side * GAP_MARGIN for side in (-1, 1)]
+    low, high = sorted((end if gap >= 0 else 1 / end) - 1 for end in ends)
+    return Interval(low=low, high=high, level=CONFIDENCE_LEVEL, method="errors on trained models")
