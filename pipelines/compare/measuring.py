@@ -23,10 +23,10 @@ from pipelines.show import tokenize_with_each
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
 from tokenizer_training.analysis.parts import weight_by_share
-from tokenizer_training.analysis.prediction import score_ngrams
+from tokenizer_training.analysis.prediction import NgramScores, score_ngrams
 from tokenizer_training.analysis.standings import group_by_size, standings_by_size
 from tokenizer_training.analysis.words import Heaps, WordFinder, count_words, fit_heaps
-from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.held_out.contamination import EvalText, select_eval_text
 from tokenizer_training.held_out.near_duplicates import find_near_duplicates
 from tokenizer_training.held_out.split import split_corpus
@@ -95,50 +95,13 @@ class Comparison:
         self, domain: Domain
     ) -> tuple[ComparedDomain, list[Measurement], list[TokenCounts]]:
         """Return the domain's summary, with a row of metrics and the counts for each tokenizer."""
-        options, seed, progress = self.options, self.seed, self.progress
-        text, split = domain.eval_text.text, domain.eval_text.split
+        options, seed, text = self.options, self.seed, domain.eval_text.text
         sample_text = text.sample(int(options.sample_bytes), seed)
         sample = TextSample(sample_text, domain.profile or options.profile, seed)
         fit_text, score_text = _bigram_texts(domain, seed)
-        fit_chunks, score_chunks = list(fit_text.chunks()), list(score_text.chunks())
-        has_bigram = bool(fit_chunks and score_chunks)
-        # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
-        vocabularies = {
-            c.name: c
-            for c in self.candidates
-            if isinstance(c, VocabTokenizer) and not c.is_lossy_by_design
-        }
-        # The bigram score favours the larger vocabulary, so it cannot compare sizes.
-        has_sizes = len(group_by_size({name: c.vocab_size for name, c in vocabularies.items()})) > 1
-
-        rows, all_counts, bigrams, ngrams = [], [], {}, {}
-        for tokenizer in self.candidates:
-            scored = vocabularies.get(tokenizer.name) if has_bigram else None
-            again = (sample.chunks + score_chunks, fit_chunks) if scored else (sample.chunks, [])
-            with tokenizer.keeping(*again):
-                counts = TokenCounts(tokenizer, text, progress, by_document=self.is_parallel)
-                tokenized = TokenizedSample(sample, tokenizer)
-                ratios = tokenized.measure() | {"bigram_bits_per_byte": None}
-                if scored and not counts.is_lossy:
-                    bits_and_bytes = bigram_bits_by_part(scored, fit_chunks, score_chunks)
-                    bits_and_bytes = weight_by_share(score_text, *bits_and_bytes)
-                    ratios["bigram_bits_per_byte"] = bits_and_bytes
-                    bigrams[scored.name] = Estimate.of(*bits_and_bytes)
-                    if has_sizes and domain.wants_recommendation:
-                        (ngrams[scored.name],) = score_ngrams(scored, fit_chunks, [score_text])
-            all_counts.append(counts)
-            values: dict[str, Any] = counts.metrics(options)
-            intervals = dict.fromkeys([*ratios, "bytes_per_token", "parity"])
-            intervals["bytes_per_token"] = counts.bytes_per_token_interval()
-            for key, ratio in ratios.items():
-                if ratio and ratio[1].any():
-                    values[key] = float(ratio[0].sum() / ratio[1].sum())
-                    intervals[key] = ratio_interval(*ratio)
-            values |= {"intervals": intervals, "worst_splits": tokenized.worst_splits()}
-            rows.append(
-                Measurement(tokenizer=tokenizer.name, domain=text.name, split=split, **values)
-            )
-
+        fit_chunks = list(fit_text.chunks())
+        has_bigram = bool(fit_chunks and len(score_text))
+        rows, counts, bigrams, ngrams = self._measure_each(domain, sample, fit_chunks, score_text)
         vocab_sizes = {row.tokenizer: row.vocab_size or 0 for row in rows}
         sizes, standings = standings_by_size(bigrams, vocab_sizes)
         # A tokenizer that is alone in its vocabulary size gets no place.
@@ -151,7 +114,12 @@ class Comparison:
         if domain.wants_recommendation:
             text_bytes = text.bytes + domain.bigram_text.bytes
             recommended, recommendation = recommend_on_domain(
-                rows, vocabularies, bigrams, ngrams, text_bytes, options.width
+                rows,
+                {c.name: c for c in self.candidates},
+                bigrams,
+                ngrams,
+                text_bytes,
+                options.width,
             )
         example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
         heaps = Heaps()
@@ -160,7 +128,7 @@ class Comparison:
             heaps = fit_heaps(words)
         summary = ComparedDomain(
             name=text.name,
-            split=split,
+            split=domain.eval_text.split,
             profile=sample.profile,
             left_out_passages=domain.eval_text.left_out_passages,
             sample_bytes=sample_text.bytes,
@@ -176,7 +144,50 @@ class Comparison:
             recommendation=recommendation,
             cuts=text.cuts,
         )
-        return summary, rows, all_counts
+        return summary, rows, counts
+
+    def _measure_each(
+        self, domain: Domain, sample: TextSample, fit_chunks: list[Chunk], score_text: Corpus
+    ) -> tuple[list[Measurement], list[TokenCounts], dict[str, Estimate], dict[str, NgramScores]]:
+        """Return each tokenizer's row and counts, and the lossless ones' scores by name."""
+        text, split = domain.eval_text.text, domain.eval_text.split
+        score_chunks = list(score_text.chunks())
+        # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
+        vocabularies = {
+            c.name: c
+            for c in self.candidates
+            if isinstance(c, VocabTokenizer) and not c.is_lossy_by_design
+        }
+        # The bigram score favours the larger vocabulary, so it cannot compare sizes.
+        has_sizes = len(group_by_size({name: c.vocab_size for name, c in vocabularies.items()})) > 1
+        rows, all_counts, bigrams, ngrams = [], [], {}, {}
+        for tokenizer in self.candidates:
+            scored = vocabularies.get(tokenizer.name) if fit_chunks and score_chunks else None
+            again = (sample.chunks + score_chunks, fit_chunks) if scored else (sample.chunks, [])
+            with tokenizer.keeping(*again):
+                counts = TokenCounts(tokenizer, text, self.progress, by_document=self.is_parallel)
+                tokenized = TokenizedSample(sample, tokenizer)
+                ratios = tokenized.measure() | {"bigram_bits_per_byte": None}
+                if scored and not counts.is_lossy:
+                    bits_and_bytes = bigram_bits_by_part(scored, fit_chunks, score_chunks)
+                    bits_and_bytes = weight_by_share(score_text, *bits_and_bytes)
+                    ratios["bigram_bits_per_byte"] = bits_and_bytes
+                    bigrams[scored.name] = Estimate.of(*bits_and_bytes)
+                    if has_sizes and domain.wants_recommendation:
+                        (ngrams[scored.name],) = score_ngrams(scored, fit_chunks, [score_text])
+            all_counts.append(counts)
+            values: dict[str, Any] = counts.metrics(self.options)
+            intervals = dict.fromkeys([*ratios, "bytes_per_token", "parity"])
+            intervals["bytes_per_token"] = counts.bytes_per_token_interval()
+            for key, ratio in ratios.items():
+                if ratio and ratio[1].any():
+                    values[key] = float(ratio[0].sum() / ratio[1].sum())
+                    intervals[key] = ratio_interval(*ratio)
+            values |= {"intervals": intervals, "worst_splits": tokenized.worst_splits()}
+            rows.append(
+                Measurement(tokenizer=tokenizer.name, domain=text.name, split=split, **values)
+            )
+        return rows, all_counts, bigrams, ngrams
 
 
 def _bigram_texts(domain: Domain, seed: int) -> tuple[Corpus, Corpus]:
