@@ -10,8 +10,10 @@ from pipelines.compare import parity
 from pipelines.compare.measuring import Comparison, Domain
 from pipelines.compare.options import MetricOptions
 from pipelines.compare.result import CompareResult
+from pipelines.compare.verdict import domains_by_choice
 from pipelines.models.arguments import load_tokenizers
 from pipelines.reporting.results import locations_of
+from pipelines.reporting.text import fold_notes
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -24,7 +26,7 @@ from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import cached_result
 from tokenizer_training.store.provenance import library_versions
 
-_METHOD_VERSION = 2  # Raise it when a value is corrected, so that no cached one is reused.
+_METHOD_VERSION = 3  # Raise it when a value or a verdict changes, so that no cached one is reused.
 
 
 @keywords.public
@@ -53,7 +55,9 @@ def compare(
         >>> subwordlab.compare("molecules.csv", tokenizers=["runs/molecules/tokenizers", "bytes"])
     """
     require_seed(seed)
-    candidates, reading = load_tokenizers(tokenizers, progress), reading or ReadOptions()
+    candidates, reading = load_tokenizers(tokenizers), reading or ReadOptions()
+    for note in fold_notes((c.name, f"{c.name}: {c.note}") for c in candidates if c.note):
+        progress(Note(note))
     texts = read_corpora(corpora, reading, progress, each_file=reading.parallel)
     is_parallel = reading.parallel and len(texts) > 1
     if is_parallel:
@@ -65,10 +69,7 @@ def compare(
         progress(Note("Parity needs a second language, and only one file was given."))
     comparison = Comparison(candidates, options or MetricOptions(), seed, progress, is_parallel)
     result = comparison.measure(comparison.select_domains(texts, split))
-    chosen = {domain.recommended for domain in result.domains}
-    if is_parallel:
-        chosen = {t.tokenizer for t in parity.even_first(result.tokenizers, result.results)[:1]}
-    return result.located_at(*locations_of(candidates, chosen))
+    return result.located_at(*locations_of(candidates, domains_by_choice(result)))
 
 
 def compare_on_splits(

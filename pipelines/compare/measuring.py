@@ -18,7 +18,8 @@ from pipelines.compare.result import (
 )
 from pipelines.compare.sample import TextSample, TokenizedSample
 from pipelines.compare.token_counts import TokenCounts
-from pipelines.compare.verdict import recommend_on_domain, winner_and_verdict
+from pipelines.compare.verdict import find_winner, parity_verdict, recommend_on_domain
+from pipelines.reporting.text import describe_size_groups, fold_notes
 from pipelines.show import tokenize_with_each
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
@@ -68,7 +69,7 @@ class Comparison:
             for text in corpora
         ]
         texts = parity.keep_shared_lines(texts) if self.is_parallel else texts
-        for note in (note for text in texts for note in text.notes):
+        for note in fold_notes((t.text.name, note) for t in texts for note in t.notes):
             self.progress(Note(note))
         return [Domain(t, t.other_text(whole)) for t, whole in zip(texts, corpora, strict=True)]
 
@@ -88,7 +89,7 @@ class Comparison:
             overlaps=_vocabulary_overlaps([c for c in candidates if isinstance(c, VocabTokenizer)]),
             domains=summaries,
             results=results,
-            parity_verdict=parity.parity_verdict(tokenizers, results) if is_parallel else None,
+            parity_verdict=parity_verdict(tokenizers, results) if is_parallel else None,
         )
 
     def _measure_domain(
@@ -109,11 +110,10 @@ class Comparison:
         rows = [
             replace(r, **vars(standings[r.tokenizer])) if r.tokenizer in placed else r for r in rows
         ]
-        winner, verdict = winner_and_verdict(rows, sizes)
-        recommended, recommendation = None, ""
+        recommended, verdict = None, " ".join(describe_size_groups(sizes))
         if domain.wants_recommendation:
             text_bytes = text.bytes + domain.bigram_text.bytes
-            recommended, recommendation = recommend_on_domain(
+            recommended, verdict = recommend_on_domain(
                 rows,
                 {c.name: c for c in self.candidates},
                 bigrams,
@@ -135,13 +135,13 @@ class Comparison:
             bigram_fitted_bytes=fit_text.bytes if has_bigram else None,
             bigram_scored_bytes=score_text.bytes if has_bigram else None,
             sizes=sizes,
-            winner=winner,
+            winner=find_winner(rows, sizes),
             verdict=verdict,
             example=tokenize_with_each(example, self.candidates),
             heaps=heaps,
             is_weighted=bool(text.shares),
             recommended=recommended,
-            recommendation=recommendation,
+            recommendation=f"Use {recommended}. {verdict}" if recommended else "",
             cuts=text.cuts,
         )
         return summary, rows, counts

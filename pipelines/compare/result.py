@@ -135,7 +135,9 @@ class Measurement:
     """The confidence interval of each metric that can have one, by the metric's field name."""
     worst_splits: list[WorstSplit]
     lost_rate: float | None = _fidelity("Text lost", format_percent, "lower")
-    """The share of the text's characters that decoding drops or replaces."""
+    """The share of the text's characters that are dropped, unknown or stripped of an accent."""
+    changed_rate: float | None = _fidelity("Text changed", format_percent, "lower")
+    """The share of characters whose spacing, punctuation, case or Unicode form changes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,6 +157,7 @@ class ComparedDomain:
     winner: str | None
     """The best tokenizer, or None if first place is shared or the vocabularies differ in size."""
     verdict: str
+    """The reasons for `recommended`. In a run, it names only the leaders by bigram score."""
     example: ShowResult
     heaps: Heaps
     """Heaps' law on the text that the bigram model was fitted on."""
@@ -163,7 +166,6 @@ class ComparedDomain:
     recommended: str | None = None
     """The tokenizer to use. It is None if all can lose text, and in a run, which makes its own."""
     recommendation: str = ""
-    """Why it is recommended, and what would change that."""
     cuts: tuple[CorpusCut, ...] = ()
 
 

@@ -1,6 +1,7 @@
 """Measure the slower metrics, from where a tokenizer's tokens fall in a sample of the text."""
 
 import random
+import unicodedata
 from collections.abc import Callable
 from functools import cached_property
 from itertools import accumulate, chain
@@ -101,6 +102,7 @@ class TokenizedSample:
         """Return each metric by its field in `Measurement`. One that does not apply is None."""
         has_words, is_code = self.sample.has_words, self.sample.profile == "code"
         is_molecules = self.sample.profile in ("smiles", "selfies")  # There, digits label rings.
+        lost, characters = self._distance_rate(self._lost_characters)
         return {
             "fertility": self._tokens_per_match(WORDS) if has_words else None,
             "split_word_rate": self._split_word_rate() if has_words else None,
@@ -113,7 +115,8 @@ class TokenizedSample:
             "identifier_joint_rate": self._identifier_joint_rate() if is_code else None,
             "tokens_per_indent": self._tokens_per_match(INDENTS) if is_code else None,
             "typo_distance": self._typo_distance() if has_words else None,
-            "lost_rate": self._distance_rate(lost_characters),
+            "lost_rate": (lost, characters),
+            "changed_rate": (self._distance_rate(_unmatched_characters)[0] - lost, characters),
         }
 
     def tokens_in(self, spans: Spans) -> Integers:
@@ -174,6 +177,15 @@ class TokenizedSample:
             for text, encoding in zip(texts, self.encodings, strict=True)
         ]
         return np.array(errors), np.array([*map(len, texts)])
+
+    def _lost_characters(self, text: str, decoded: str) -> int:
+        """Count the characters that are gone, and not only respaced or spelled another way."""
+        unmatched, tokenizer = _unmatched_characters(text, decoded), self.tokenizer
+        # The brackets and letters of [UNK] must not pass for the characters that it replaces.
+        if isinstance(tokenizer, VocabTokenizer) and tokenizer.unknown_id is not None:
+            unknown = tokenizer.token_text(tokenizer.unknown_id)
+            text, decoded = text.replace(unknown, ""), decoded.replace(unknown, "")
+        return min(unmatched, _unmatched_characters(_normalize(text), _normalize(decoded)))
 
     def _split_character_rate(self) -> Ratio:
         """Count the characters that are split over several tokens, out of all characters."""
@@ -243,7 +255,13 @@ class TokenizedSample:
         return first, np.searchsorted(self.starts, spans[:, 1])
 
 
-def lost_characters(text: str, decoded: str) -> int:
+def _normalize(text: str) -> str:
+    """Remove spacing and case, and make all punctuation marks alike."""
+    unspaced = regex.sub(r"[\s\p{Cf}]+", "", unicodedata.normalize("NFKC", text).casefold())
+    return regex.sub(r"\p{P}", ".", unspaced)
+
+
+def _unmatched_characters(text: str, decoded: str) -> int:
     """Return how many characters of the text its decoding drops or replaces."""
     return len(text) - LCSseq.similarity(text, decoded)
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pipelines.compare.result import Measurement
-from pipelines.reporting.text import describe_size_groups
+from pipelines.compare.result import ComparedTokenizer, CompareResult, Measurement
+from pipelines.reporting.text import format_percent
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.prediction import NgramScores, predict_each
-from tokenizer_training.analysis.recommendation import recommend
+from tokenizer_training.analysis.recommendation import Recommendation, recommend
 from tokenizer_training.analysis.standings import SizeGroup, group_by_size
-from tokenizer_training.formatting import abbreviate, join_all, join_names
+from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.loading.base import AbstractTokenizer
 
 # GPT-2 has a layer for each 64 of its width, and so has the size `tiny`, whose width this is.
@@ -17,45 +17,77 @@ _WIDTH_PER_LAYER, _SMALL_WIDTH = 64, 128
 _MANY_EPOCHS, _MORE_TEXT = 10, 100
 
 
-def winner_and_verdict(rows: list[Measurement], sizes: list[SizeGroup]) -> tuple[str | None, str]:
-    """Name the winner, if there is one, and say no more than the measurements support."""
-    lossless = {row.tokenizer: row for row in rows if not row.lossy and row.vocab_size}
-    if not lossless:
-        return None, "Each tokenizer can lose text or has no vocabulary, so none is recommended."
-    if len(lossless) == 1:
-        (name,) = lossless
-        reason = "measured" if len(rows) == 1 else "that has a vocabulary and loses no text"
-        return name, f"{name} is the only tokenizer {reason}."
-    most_bytes = max(row.bytes_per_token or 0 for row in lossless.values())
-    shortest = [name for name, row in lossless.items() if row.bytes_per_token == most_bytes]
-    compression = f"{join_names(shortest)} {'compress' if shortest[1:] else 'compresses'} best."
-    if not sizes:
-        return None, f"{compression} The text is too short to fit a bigram model."
-    if len(sizes) > 1:
-        return None, " ".join([*describe_size_groups(sizes), _describe_trade_off(lossless, sizes)])
-
-    best, second = (lossless[name] for name in sizes[0].tokenizers[:2])
-    claim = f"{best.tokenizer} is easiest for a bigram model to predict"
-    if second.p_value is None:
-        return None, f"{claim}, but on so little text that may be chance. {compression}"
-    if len(leaders := sizes[0].leaders) > 1:
-        tie = "share first place: their bigram scores are too close to tell apart"
-        return None, f"{join_names(leaders, 4)} {tie}. {compression}"
-    lead = (second.gap or 0) / (second.bigram_bits_per_byte or 1)
-    compression = "It also compresses best." if shortest == [best.tokenizer] else compression
-    return best.tokenizer, f"{claim}, {lead:.1%} ahead of {second.tokenizer}. {compression}"
+def find_winner(rows: Sequence[Measurement], sizes: Sequence[SizeGroup]) -> str | None:
+    """Return the only leader by bigram score, or else the only lossless vocabulary."""
+    leaders = [name for group in sizes for name in group.leaders]
+    names = leaders or [row.tokenizer for row in rows if not row.lossy and row.vocab_size]
+    return names[0] if len(names) == 1 else None
 
 
-def _describe_trade_off(lossless: dict[str, Measurement], sizes: list[SizeGroup]) -> str:
-    small, large = (lossless[group.tokenizers[0]] for group in (sizes[0], sizes[-1]))
-    small_cost, large_cost = (abbreviate(row.embedding_parameters or 0) for row in (small, large))
-    lowest = min(lossless.values(), key=lambda row: row.bigram_bits_per_byte or 0)
-    return (
-        f"{lowest.tokenizer} has the lowest bigram score, but that favours a large vocabulary. "
-        f"{large.tokenizer} gives {large.bytes_per_token:.2f} bytes per token for "
-        f"{large_cost} embedding parameters, and {small.tokenizer} gives "
-        f"{small.bytes_per_token:.2f} for {small_cost}."
+def describe_loss(row: Measurement) -> str:
+    """Say in a few words what a tokenizer does to the text. A lossless one gets an empty string."""
+    # A stored result without `changed_rate` counted changed spacing as lost.
+    if row.lost_rate and row.changed_rate is not None:
+        return f"loses {format_percent(row.lost_rate)} of the text"
+    if row.changed_rate and not row.unknown_rate:
+        share = format_percent(row.changed_rate)
+        return f"changes {share} of the text, only in spacing, punctuation or case"
+    if row.round_trip_rate < 1:
+        return f"alters {format_percent(1 - row.round_trip_rate)} of the texts"
+    return "can lose text" if row.lossy else ""
+
+
+def describe_lossy_rival(rows: Sequence[Measurement], best: Mapping[str, str | None]) -> str:
+    """Say where a lossy vocabulary needs less than half the tokens of that domain's best."""
+    tokens = {row.domain: row.tokens for row in rows if row.tokenizer == best.get(row.domain)}
+    lossy = [row for row in rows if row.lossy and row.vocab_size]
+    rivals = [row for row in lossy if 2 * row.tokens < tokens.get(row.domain, 0)]
+    if not rivals:
+        return ""
+    rival = min(rivals, key=lambda row: (row.lost_rate or 0, row.tokens / tokens[row.domain]))
+    where = f" on {rival.domain}" if len(best) > 1 else ""
+    sentence = (
+        f"{rival.tokenizer} needs less than half the tokens of {best[rival.domain]}{where} "
+        f"({rival.tokens:,} against {tokens[rival.domain]:,}), but it is lossy: it "
+        f"{describe_loss(rival)}."
     )
+    others = join_names({row.domain: row for row in rivals if row.domain != rival.domain})
+    return f"{sentence} A lossy one also needs less than half on {others}." if others else sentence
+
+
+def even_first(
+    tokenizers: Sequence[ComparedTokenizer], rows: Sequence[Measurement]
+) -> list[ComparedTokenizer]:
+    """Return the lossless vocabularies, the most even across the languages first."""
+    # A tokenizer that turns a whole script into unknown tokens would look the fairest of all.
+    lossy = {row.tokenizer for row in rows if row.lossy}
+    lossless = [t for t in tokenizers if t.tokenizer not in lossy and t.vocab_size]
+    return sorted(lossless, key=lambda tokenizer: tokenizer.gini or 0)
+
+
+def parity_verdict(tokenizers: Sequence[ComparedTokenizer], rows: Sequence[Measurement]) -> str:
+    """Say which tokenizer treats the languages most evenly."""
+    if not (lossless := even_first(tokenizers, rows)):
+        return "Each tokenizer is lossy or has no vocabulary, so none is called the most even."
+    best = lossless[0]
+    verdict = f"{best.tokenizer} has a Gini coefficient of {best.gini:.3f}"
+    if len(lossless) > 1:
+        rivals = "lossless vocabularies" if len(lossless) < len(tokenizers) else "tokenizers"
+        verdict += f", the most even of the {rivals}"
+    tokens = {row.domain: row.tokens for row in rows if row.tokenizer == best.tokenizer}
+    longest, shortest = (pick(tokens, key=tokens.__getitem__) for pick in (max, min))
+    if (ratio := tokens[longest] / tokens[shortest]) > 1:
+        verdict += f". With it, {longest} takes {ratio:.2f} times as many tokens as {shortest}"
+    return f"{verdict}. {describe_lossy_rival(rows, dict.fromkeys(tokens, best.tokenizer))}".strip()
+
+
+def domains_by_choice(result: CompareResult) -> dict[str, list[str]]:
+    """Return each tokenizer to use, with its domains. Parallel text has one for all languages."""
+    if result.parity_verdict:
+        most_even = even_first(result.tokenizers, result.results)[:1]
+        return {each.tokenizer: [domain.name for domain in result.domains] for each in most_even}
+    names = filter(None, (domain.recommended for domain in result.domains))
+    return {name: [d.name for d in result.domains if d.recommended == name] for name in names}
 
 
 @dataclass(frozen=True)
@@ -86,39 +118,47 @@ def recommend_on_domain(
     text_bytes: int,
     width: int,
 ) -> tuple[str | None, str]:
-    """Return the tokenizer to use and a few sentences, or None if each one can lose text."""
+    """Return the tokenizer to use, or None if each one is lossy, and the reasons."""
     lossless = {row.tokenizer: row for row in rows if not row.lossy and row.vocab_size}
     bytes_per_token = {name: row.bytes_per_token or 0 for name, row in lossless.items()}
-    if len(lossless) < 2:
-        return next(iter(lossless), None), ""
-    if not bigrams:
-        name = max(lossless, key=bytes_per_token.__getitem__)
-        return name, f"Use {name}, which needs the fewest tokens. More text may change that."
-
-    sizes, changes = {name: lossless[name].vocab_size or 0 for name in bigrams}, []
-    if len(group_by_size(sizes)) == 1:
-        best, purpose = recommend(bigrams, tokenizers, bytes_per_token), ""
+    if not lossless:
+        return None, "Each tokenizer is lossy or has no vocabulary, so none is recommended."
+    # The bigram score picks within a size, as in the table, and the prediction between sizes.
+    groups = group_by_size({name: lossless[name].vocab_size or 0 for name in bigrams})
+    picks = [recommend({n: bigrams[n] for n in g}, tokenizers, bytes_per_token) for g in groups]
+    name = max(lossless, key=bytes_per_token.__getitem__)
+    best = Recommendation(name, "", [])
+    if len(lossless) == 1:
+        kind = "measured" if len(rows) == 1 else "that has a vocabulary and is lossless"
+        reasons = [f"{name} is the only tokenizer {kind}."]
+    elif not picks:
+        reasons = [f"{name} is the lossless one with the fewest tokens. More text may change that."]
+    elif len(picks) == 1:
+        best, reasons = picks[0], [picks[0].explain("bigram score")]
     else:
+        finalists = {pick.tokenizer: ngrams[pick.tokenizer] for pick in picks}
         usual = _Training(width, 1, text_bytes)
-        best = recommend(usual.predict(ngrams), tokenizers, bytes_per_token)
-        purpose = (
-            f": n-gram models predict that it suits a new model of width {width:,} that sees this "
-            "text once"
-        )
-        conditions_by_name: dict[str, list[str]] = {}
+        best = recommend(usual.predict(finalists), tokenizers, bytes_per_token)
+        index = [*finalists].index(best.tokenizer)
+        model = f"a new model of width {width:,} that sees this text once"
+        reasons = [best.explain(f"bits per byte that n-gram models predict for {model}")]
+        reasons.append(picks[index].explain("bigram score at its size"))
+        if (lowest := min(bigrams, key=lambda name: bigrams[name].value)) not in groups[index]:
+            reasons.append(f"{lowest} has a lower bigram score, which cannot compare sizes.")
         variations = {
             f"with {_MORE_TEXT} times the text": replace(usual, text_bytes=_MORE_TEXT * text_bytes),
             f"for {_MANY_EPOCHS} epochs": replace(usual, epochs=_MANY_EPOCHS),
             f"at width {_SMALL_WIDTH}": replace(usual, width=min(width, _SMALL_WIDTH)),
         }
+        conditions_by_name: dict[str, list[str]] = {}
         for condition, training in variations.items():
-            other = recommend(training.predict(ngrams), tokenizers, bytes_per_token).tokenizer
-            conditions_by_name.setdefault(other, []).append(condition)
-        changes = [
-            f"The choice changes to {name} {join_all(conditions, 'or')}."
-            for name, conditions in conditions_by_name.items()
-            if name != best.tokenizer
-        ]
-        changes.append("For a model that you already have, ask `extend --dry-run` instead.")
-    check = "Training may reverse a lead of a few percent, which rank would show."
-    return best.tokenizer, f"{best.describe(purpose, *changes)} {check}"
+            other = recommend(training.predict(finalists), tokenizers, bytes_per_token).tokenizer
+            if other != best.tokenizer:
+                conditions_by_name.setdefault(other, []).append(condition)
+        for name, conditions in conditions_by_name.items():
+            reasons.append(f"The choice changes to {name} {join_all(conditions, 'or')}.")
+        # Each condition, such as "If it must load in tiktoken", gets one alternative.
+        both = {s.partition(",")[0]: s for s in picks[index].alternatives + best.alternatives}
+        best = replace(best, alternatives=[*both.values()])
+    rival = describe_lossy_rival(rows, {rows[0].domain: best.tokenizer})
+    return best.tokenizer, " ".join(filter(None, [*reasons, rival, *best.alternatives]))

@@ -8,10 +8,10 @@ import docstring_parser
 from markupsafe import Markup
 
 from pipelines.compare.options import MetricOptions
-from pipelines.compare.parity import even_first
 from pipelines.compare.result import ComparedDomain, CompareResult, Measurement
 from pipelines.compare.token_counts import RARE_BELOW_COUNT
-from pipelines.reporting import tables
+from pipelines.compare.verdict import describe_loss, domains_by_choice
+from pipelines.reporting import tables, terminal, text
 from pipelines.reporting.charts import new_axes, series_style, to_svg
 from pipelines.reporting.glossary import Better, Term
 from pipelines.reporting.mix import WEIGHTED
@@ -36,6 +36,17 @@ _GINI = Term(
 _JACCARD = Term("Jaccard index", "The tokens in both vocabularies, divided by those in either.")
 _SUMMARY_KEYS = "vocab_size", "bytes_per_token", "round_trip_rate", "bigram_bits_per_byte"
 _SHADING = "A stronger blue is better. A lossy tokenizer is not shaded, since it is never the best."
+_LEGEND = {
+    "Exact": "the share of texts that are unchanged after encoding and decoding.",
+    "Decoding": "the share of text that is lost, or only changed in spacing, punctuation or case.",
+    "Bigram": "the bits per byte of a bigram model of the tokens. Lower is better.",
+    "Behind": "the gap to the leader of its size, with its 95% confidence interval.",
+    "Place": "shared if the gap is not significant after Holm's correction.",
+}
+_NEXT_STEPS = (
+    "Training may reverse a lead of a few percent, which `rank` would show. For a model that you "
+    "already have, ask `extend --dry-run` instead."
+)
 
 
 @dataclass(frozen=True)
@@ -64,29 +75,27 @@ METRICS = {f.name: Metric(f.name, **f.metadata) for f in fields(Measurement) if 
 
 
 def print_comparison(result: CompareResult) -> None:
-    """Print the main metrics and the verdict of each domain, or else the parity table."""
+    """Print the answer, and then the main metrics of each domain or else the parity table."""
+    terminal.print_verdict(describe_answer(result))
     if result.parity_verdict:
-        _print_parity(result, result.parity_verdict)
-        return
-    for domain in result.domains:
-        _print_domain(domain, result.rows_of(domain))
-    print_line("Exact: the share of texts that are unchanged after encoding and decoding.", "dim")
-    if any(row.lossy for row in result.results):
-        print_line("Lost: the share of the characters that decoding drops or replaces.", "dim")
-    print_line("Bigram: the bits per byte of a bigram model of the tokens. Lower is better.", "dim")
-    if any(map(_leaders_of, result.domains)):
-        print_line("Behind: the gap to the leader, with its 95% confidence interval.", "dim")
-        print_line("Place: shared if the gap is not significant after Holm's correction.", "dim")
-    _warn_if_lossy(result)
-    for domain in result.domains:
-        if domain.recommendation:
-            print_heading(f"Recommended for {domain.name}")
-            print_line(domain.recommendation)
+        reference = result.domains[0]
+        lines = f"the same lines of {split_label(reference.split)}"
+        print_heading(f"Tokens as a multiple of those for {reference.name}", lines)
+        table = _parity_table(result)
+        print_tables(replace(table, title="", note="", terminal_columns=_MAX_PARITY_COLUMNS))
+        print_line("--json and --report have every metric for each language.", "dim")
+    else:
+        headers = {header for domain in result.domains for header in _print_domain(result, domain)}
+        print_line("\n".join(f"{key}: {_LEGEND[key]}" for key in _LEGEND if key in headers), "dim")
+    if warning := describe_lossy(result):
+        print_line(warning, "yellow")
 
 
-def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
-    text = f"{format_bytes(rows[0].bytes)} of {split_label(domain.split)}"
-    print_heading(f"Tokenizers on {domain.name}", text + (WEIGHTED if domain.is_weighted else ""))
+def _print_domain(result: CompareResult, domain: ComparedDomain) -> list[str]:
+    """Print a domain's table, and return its headers."""
+    rows = result.rows_of(domain)
+    size = f"{format_bytes(rows[0].bytes)} of {split_label(domain.split)}"
+    print_heading(f"Tokenizers on {domain.name}", size + (WEIGHTED if domain.is_weighted else ""))
     columns = {
         "Tokenizer": [_label_of(row) for row in rows],
         "Vocab": [format_number(row.vocab_size) for row in rows],
@@ -95,38 +104,23 @@ def _print_domain(domain: ComparedDomain, rows: list[Measurement]) -> None:
         "Bigram": [format_number(row.bigram_bits_per_byte, 3) for row in rows],
     }
     if any(row.lossy for row in rows):
-        columns["Lost"] = [format_percent(row.lost_rate) for row in rows]
-    if _leaders_of(domain):
+        del columns["Exact"]  # This says more, and 80 columns have no room for both.
+        columns["Decoding"] = [_short_loss(row) or "exact" for row in rows]
+    if any(row.place for row in rows):
         columns["Behind"] = [tables.format_gap(row) for row in rows]
         columns["Place"] = [str(row.place or "") for row in rows]
     print_table(list(columns), list(zip(*columns.values(), strict=True)))
-    print_line(domain.verdict)
-
-
-def _print_parity(result: CompareResult, verdict: str) -> None:
-    reference = result.domains[0]
-    text = f"the same lines of {split_label(reference.split)}"
-    print_heading(f"Tokens as a multiple of those for {reference.name}", text)
-    table = _parity_table(result)
-    print_tables(replace(table, title="", note="", terminal_columns=_MAX_PARITY_COLUMNS))
-    print_line(f"\n{verdict}")
-    _warn_if_lossy(result)
-    print_line("--json and --report have every metric for each language.", "dim")
-
-
-def _warn_if_lossy(result: CompareResult) -> None:
-    if warning := describe_lossy(result):
-        print_line(warning, "yellow")
+    return list(columns)
 
 
 def describe_lossy(result: CompareResult) -> str:
     """Say which tokenizers are lossy, and why they cannot win. It is empty if there are none."""
     if not (lossy := [row for row in result.results if row.lossy and row.vocab_size]):
         return ""
-    worst = max(lossy, key=lambda row: (row.lost_rate or 0, -row.round_trip_rate))
+    worst = max(lossy, key=lambda row: (row.lost_rate or 0, row.changed_rate or 0))
     warning = (
-        "A lossy tokenizer can look cheap, since the text that it loses takes few tokens. It "
-        f"never counts as the best. On {worst.domain}, {worst.tokenizer} {_describe_loss(worst)}"
+        "A lossy tokenizer can look cheap, since what it drops or changes takes few tokens. It "
+        f"never counts as the best. On {worst.domain}, {worst.tokenizer} {describe_loss(worst)}"
     )
     if worst.unknown_rate:
         warning += f", and {format_percent(worst.unknown_rate)} of its tokens are unknown"
@@ -144,7 +138,7 @@ def size_figure(result: CompareResult, domain: ComparedDomain) -> Figure | None:
     if any(row.lossy for row in rows):
         caption += " A hollow mark is a lossy tokenizer."
     for row in left_out:
-        caption += f" {row.tokenizer} is not drawn, because it {_describe_loss(row)}."
+        caption += f" {row.tokenizer} is not drawn, because it {describe_loss(row)}."
     return Figure(_size_plot(rows, result.options.width), caption, [*map(_label_of, rows)])
 
 
@@ -186,63 +180,41 @@ def describe_eval_text(result: CompareResult, domain: ComparedDomain) -> str:
 
 def describe_answer(result: CompareResult) -> list[str]:
     """Say which tokenizer to use, and then why."""
+    choices = domains_by_choice(result) if result.tokenizers[1:] else {}
     if result.parity_verdict:
-        most_even = even_first(result.tokenizers, result.results)
-        languages = f"these {len(result.domains)} languages"
-        first = f"{most_even[0].tokenizer} treats {languages} most evenly." if most_even[1:] else ""
-        return [*filter(None, [first, result.parity_verdict])]
-    if len(result.domains) == 1:
-        (domain,) = result.domains
-        reasons = domain.recommendation.removeprefix(f"Use {domain.recommended}.").strip()
-        return [*filter(None, [_advice(result), domain.verdict, reasons])]
-    verdicts = [f"{domain.name}: {domain.verdict}" for domain in result.domains]
-    verdicts = verdicts if len(verdicts) <= MAX_OPEN_DOMAINS else []
-    return [_advice(result) or "No tokenizer is recommended.", *verdicts]
+        advice = [f"For the most even cost across languages, use {name}." for name in choices]
+        return [*advice, result.parity_verdict]
+    uses = "; ".join(f"{name} for {join_names(domains, 6)}" for name, domains in choices.items())
+    verdicts = [(d.name, f"{d.name}: {d.verdict}") for d in result.domains if d.verdict]
+    reasons = text.fold_notes(verdicts) if result.domains[1:] else [result.domains[0].verdict]
+    if uses and sum(bool(r.bigram_bits_per_byte) for r in result.results) > len(result.domains):
+        reasons.append(_NEXT_STEPS)
+    return [f"Use {uses}.", *reasons] if uses else reasons
 
 
-def _advice(result: CompareResult) -> str:
-    domains_by_name: dict[str, list[str]] = {}
-    for domain in result.domains:
-        if domain.recommended:
-            domains_by_name.setdefault(domain.recommended, []).append(domain.name)
-    uses = [f"{name} for {join_names(domains, 6)}" for name, domains in domains_by_name.items()]
-    return f"Use {'; '.join(uses)}." if uses else ""
+def _label_of(row: Measurement, chosen: str | None = None) -> str:
+    """Return the name of a row's tokenizer, flagged if it is chosen or lossy."""
+    label = f"{row.tokenizer} (chosen)" if row.tokenizer == chosen else row.tokenizer
+    return f"{label} (lossy)" if row.lossy else label
 
 
-def _describe_loss(row: Measurement) -> str:
-    """Say in a few words what a tokenizer does to the text. A lossless one gets an empty string."""
-    if row.lost_rate:
-        return f"loses {format_percent(row.lost_rate)} of the text"
-    if row.round_trip_rate < 1:
-        return f"alters {format_percent(1 - row.round_trip_rate)} of the texts"
-    return "can lose text" if row.lossy else ""
+def summary_table(
+    result: CompareResult, domain: ComparedDomain, chosen: str | None = None
+) -> Table:
+    """Return a table of the main metrics. With `chosen`, it marks that row and gives no places."""
+    return _metric_table(result, domain, [METRICS[key] for key in _SUMMARY_KEYS], chosen)
 
 
-def _label_of(row: Measurement) -> str:
-    """Return the name of a row's tokenizer, flagged if it is lossy."""
-    return f"{row.tokenizer} (lossy)" if row.lossy else row.tokenizer
-
-
-def _leaders_of(domain: ComparedDomain) -> list[str]:
-    """Return the leaders of each vocabulary size that has more than one tokenizer."""
-    return [name for group in domain.sizes if len(group.tokenizers) > 1 for name in group.leaders]
-
-
-def summary_table(result: CompareResult, domain: ComparedDomain) -> Table:
-    """Return a table of the few metrics that decide the verdict."""
-    metrics = [METRICS[key] for key in _SUMMARY_KEYS]
-    table = _metric_table(result, domain, domain.name, metrics)
-    return replace(table, bold_rows=[domain.recommended]) if domain.recommended else table
-
-
-def domain_tables(result: CompareResult, domain: ComparedDomain) -> Iterator[Table]:
+def domain_tables(
+    result: CompareResult, domain: ComparedDomain, chosen: str | None = None
+) -> Iterator[Table]:
     """Yield a table for each group of metrics, without the columns that apply to no tokenizer."""
     rows = result.rows_of(domain)
     measured = [m for m in METRICS.values() if any(getattr(r, m.key) is not None for r in rows)]
     for group in _GROUPS:
         if not (metrics := [metric for metric in measured if metric.group == group]):
             continue
-        table = _metric_table(result, domain, group, metrics)
+        table = replace(_metric_table(result, domain, metrics, chosen), title=group)
         if group == "Fidelity" and any((row.character_error_rate or 0) > 1 for row in rows):
             note = "Character errors pass 100% where the decoding is longer than the text."
             table = replace(table, note=note)
@@ -267,16 +239,17 @@ def heat_maps(result: CompareResult) -> list[Table]:
     if len(result.domains) < 2:
         return []
     note = f"Each cell is compared with the best of its row. {_SHADING}"
+    bias = "This score favours a large vocabulary, so it cannot compare sizes."
     maps = [
         _heat_map(result, "bytes_per_token", note, lambda value, row: (value / max(row)) ** 2),
-        _heat_map(result, "bigram_bits_per_byte", note, lambda value, row: (min(row) / value) ** 6),
+        _heat_map(result, "bigram_bits_per_byte", bias, lambda value, row: (min(row) / value) ** 6),
     ]
     return [_parity_table(result), *maps] if result.parity_verdict else maps
 
 
 def _parity_table(result: CompareResult) -> Table:
     """Return the heat map of each language's tokens as a multiple of the first language's."""
-    note = f"Tokens as a multiple of those for {result.domains[0].name}. {_SHADING}"
+    note = f"Tokens as a multiple of those for {result.domains[0].name}. A stronger blue is better."
     table = _heat_map(result, "parity", note, lambda value, _: min(1, 1 / value))
     lossy = {row.tokenizer for row in result.results if row.lossy}
     ginis = [
@@ -301,28 +274,30 @@ def overlap_table(result: CompareResult) -> Table:
 
 
 def _metric_table(
-    result: CompareResult, domain: ComparedDomain, title: str, metrics: Sequence[Metric]
+    result: CompareResult, domain: ComparedDomain, metrics: Sequence[Metric], chosen: str | None
 ) -> Table:
-    """Tabulate the metrics. Places follow the bigram score, if any size has several tokenizers."""
-    leaders = _leaders_of(domain) if METRICS["bigram_bits_per_byte"] in metrics else []
+    """Tabulate the metrics, with the tokenizer to use in bold. Places follow the bigram score."""
+    rows = sorted(result.rows_of(domain), key=lambda row: row.lossy)
+    has_bigram = METRICS["bigram_bits_per_byte"] in metrics
+    has_places = has_bigram and not chosen and any(row.place for row in rows)
     headers = [metric.term(result.options) for metric in metrics]
     lines = []
-    for row in sorted(result.rows_of(domain), key=lambda row: row.lossy):
-        cells = [Cell(_label_of(row))]
+    for row in rows:
+        cells = [Cell(_label_of(row, chosen))]
         for metric in metrics:
             key = metric.key
             cell = number_cell(getattr(row, key), metric.format, row.intervals.get(key))
             is_flattered = key == "bytes_per_token"
-            cells.append(replace(cell, loss=_describe_loss(row)) if is_flattered else cell)
-        lines.append(cells + tables.standing_cells(row) if leaders else cells)
-    headers += tables.STANDING_HEADERS if leaders else ()
-    return Table(title, ["Tokenizer", *headers], lines, bold_rows=leaders)
+            cells.append(replace(cell, loss=describe_loss(row)) if is_flattered else cell)
+        lines.append(cells + tables.standing_cells(row) if has_places else cells)
+    headers += tables.STANDING_HEADERS if has_places else ()
+    best = chosen or (None if result.parity_verdict else domain.recommended)
+    bold = [_label_of(row, chosen) for row in rows if row.tokenizer == best]
+    return Table(domain.name, ["Tokenizer", *headers], lines, bold_rows=bold)
 
 
 def _short_loss(row: Measurement) -> str:
-    if row.lost_rate:
-        return f"loses {format_percent(row.lost_rate)}"
-    return "lossy" if row.lossy else ""
+    return describe_loss(row).partition(" of ")[0]
 
 
 def _heat_map(
@@ -347,15 +322,13 @@ def _heat_map(
 
 def _markdown_blocks(result: CompareResult) -> Iterator[str]:
     yield "# Tokenizers compared"
-    if result.parity_verdict:
-        yield tables.markdown_paragraph(result.parity_verdict)
+    yield from map(tables.markdown_paragraph, describe_answer(result))
     if warning := describe_lossy(result):
         yield tables.markdown_paragraph(warning)
     for table in heat_maps(result):
         yield from markdown_section(table, "##")
     for domain in result.domains:
         yield f"## {tables.escape_markdown(domain.name)}"
-        yield tables.markdown_paragraph(f"{domain.verdict} {domain.recommendation}".strip())
         yield tables.escape_markdown(describe_eval_text(result, domain))
         for table in domain_tables(result, domain):
             yield from markdown_section(table, "###")

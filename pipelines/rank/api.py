@@ -78,7 +78,7 @@ def rank(
     splits = read_splits(corpora, reading, holding, progress, mix)
     request = RankRequest(options or RankOptions(), model or ModelOptions(), split, seed, started)
     result = rank_on_splits(splits, loaded, output, request, progress)
-    return result.located_at(*locations_of(loaded, [result.recommended]))
+    return result.located_at(*locations_of(loaded, {result.recommended or "": ()}))
 
 
 def rank_on_splits(

@@ -51,7 +51,8 @@ def with_recommendation(
     best = recommend(scores, tokenizers, {r.tokenizer: r.bytes_per_token for r in result.results})
     # The groups run from the smallest size to the largest, each with its best tokenizer first.
     index = next(i for i, group in enumerate(result.sizes) if best.tokenizer in group.tokenizers)
-    changes = []
+    use = f"Use {best.tokenizer} for a model of about this size and budget."
+    reasons = [use, best.explain("bits per byte on held-out text")]
     for neighbour, cause in [
         (index + 1, "A larger model with more text favours a larger vocabulary"),
         (index - 1, "More epochs over this text favour a smaller vocabulary"),
@@ -60,8 +61,8 @@ def with_recommendation(
             rival = result.sizes[neighbour].tokenizers[0]
             gap = scores[rival].value / scores[best.tokenizer].value - 1
             side = "behind" if gap >= 0 else "ahead"
-            changes.append(f"{cause}: {rival} is {abs(gap):.1%} {side} here.")
-    advice = best.describe(" for a model of about this size and budget", *changes)
+            reasons.append(f"{cause}: {rival} is {abs(gap):.1%} {side} here.")
+    advice = " ".join(filter(None, [*reasons, *best.alternatives]))
     return replace(result, recommended=best.tokenizer, recommendation=advice)
 
 
@@ -79,15 +80,10 @@ def _describe_lead(result: RankResult, leaders: Sequence[str], is_settled: bool)
         return f"{first.tokenizer} is the only one ranked."
     if first.interval is None:
         cause = "one seed" if len(first.runs) == 1 else "so little held-out text"
-        return (
-            f"{first.tokenizer} has the fewest bits per byte, but with {cause} that may be chance."
-        )
+        return f"With {cause}, any gap may be chance."
     if len(leaders) > 1:
         return f"{join_names(leaders, 4)} share first place: none is clearly ahead of the rest."
-    lead = f"{1 - first.bits_per_byte / others[0].bits_per_byte:.1%} ahead of {others[0].tokenizer}"
-    if is_settled:
-        return f"The model learns best from {first.tokenizer}, {lead}."
-    return f"At this budget {first.tokenizer} is {lead}."
+    return f"The lead of {first.tokenizer} is significant{'' if is_settled else ' at this budget'}."
 
 
 def _compare_sizes(
@@ -95,7 +91,7 @@ def _compare_sizes(
 ) -> tuple[bool, str]:
     """Return whether two budgets agree on a vocabulary size, and a sentence that says so."""
     best_sizes = [
-        next((g.vocab_size for g in result.sizes if {*budget.leaders} <= {*g.tokenizers}), None)
+        next((g.format_sizes() for g in result.sizes if {*budget.leaders} <= {*g.tokenizers}), None)
         for budget in budgets
     ]
     ratio = budgets[-1].flops / budgets[0].flops
@@ -108,7 +104,7 @@ def _compare_sizes(
     elif budgets[-1].is_screen:
         reason = "two budgets agree, but even the longer leaves the models undertrained"
     else:
-        return True, f"Budgets {ratio:.0f} times apart agree on the size, {best_sizes[0]:,}."
+        return True, f"Budgets {ratio:.0f} times apart agree on the size, {best_sizes[0]}."
     advice = _advise_budget(user_budget, _ADVISED_BUDGET_RATIO * budgets[-1].flops / current.flops)
     epochs = min(mean_epochs(row.mix) if row.mix else row.epochs for row in result.results)
     if _DISTINCT_BUDGET_RATIO * epochs > MAX_EPOCHS:

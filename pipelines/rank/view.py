@@ -26,12 +26,10 @@ _BIGRAM = Term(
 
 
 def print_ranking(result: RankResult) -> None:
-    """Print the places and what each model was given, then the verdict and the recommendation."""
-    print_places(result)
-    print_line("")
-    print_line(result.verdict)
-    print_line("")
+    """Print the recommendation, then the places and what each model was given, and the verdict."""
     print_line(result.recommendation, "bold")
+    print_places(result)
+    print_line(f"\n{result.verdict}")
 
 
 def print_places(result: RankResult) -> None:
@@ -105,12 +103,11 @@ def places_table(result: RankResult) -> Table:
         for ranked in result.results
     ]
     headers = [BITS_PER_BYTE, *tables.STANDING_HEADERS, _BIGRAM, BYTES_PER_TOKEN]
-    leaders = [ranked.tokenizer for ranked in result.results if ranked.place == 1]
     note = (
         "A score is the mean over the seeds, and the ends of documents count. Its interval covers "
         "both other seeds and other text."
     )
-    return Table("Places", ["Tokenizer", *headers], places, note, leaders)
+    return Table("Places", ["Tokenizer", *headers], places, note, [result.recommended or ""])
 
 
 def costs_table(result: RankResult) -> Table:
@@ -146,8 +143,7 @@ def mix_tables(result: RankResult) -> list[Table]:
 
 def _markdown_blocks(result: RankResult) -> Iterator[str]:
     yield f"# Tokenizers ranked on {tables.escape_markdown(result.corpus.name)}"
-    yield tables.markdown_paragraph(result.verdict)
-    yield tables.markdown_paragraph(result.recommendation)
+    yield from map(tables.markdown_paragraph, (result.recommendation, result.verdict))
     yield from map(tables.markdown_paragraph, result.corpus.caveats())
     yield describe_setup(result)
     for table in (places_table(result), costs_table(result), *mix_tables(result)):

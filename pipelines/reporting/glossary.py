@@ -72,7 +72,7 @@ BEHIND_THE_LEADER = Term(
 P_VALUE = Term("p", "The Holm-corrected p-value of the gap. Below 0.05, the gap is significant.")
 LOSSY = Term(
     "Lossy",
-    "Decoding its tokens does not always give the text back. It may write an unknown token, "
-    "lowercase the text, or change its spacing. Lost text takes few tokens and no bits, which "
+    "Decoding its tokens does not always give the text back. It may only change spacing, "
+    "punctuation or case, or it may lose text. Lost text takes few tokens and no bits, which "
     "flatters the other values, so a lossy tokenizer never counts as the best.",
 )

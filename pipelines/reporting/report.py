@@ -21,7 +21,7 @@ from pipelines.reporting import charts, glossary, text
 from pipelines.reporting.progress import show_progress
 from pipelines.reporting.tables import csv_text
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import format_bytes, pluralize
+from tokenizer_training.formatting import format_bytes, join_names, pluralize
 from tokenizer_training.loading.base import readable_bytes
 from tokenizer_training.options import IS_COMMAND
 from tokenizer_training.parsing import path_exists
@@ -61,6 +61,8 @@ class Location:
     tokenizer: str
     model: str | None = None
     model_class: str = "AutoModelForCausalLM"
+    corpora: Sequence[str] = ()
+    """The names of the corpora that it is the answer for."""
 
 
 @dataclass(frozen=True)
@@ -217,7 +219,8 @@ def loading_snippet(location: Location, report_folder: Path | None) -> tuple[str
         classes.insert(0, location.model_class)
         lines.append(f"model = {location.model_class}.from_pretrained({_quote(model)})")
     subject = "the tokenizer and its model" if model else "the tokenizer"
-    sentence = f"To load {subject}, run this{where}:"
+    purpose = f" for {join_names(location.corpora, 6)}" if location.corpora else ""
+    sentence = f"To load {subject}{purpose}, run this{where}:"
     return sentence, "\n".join([f"from transformers import {', '.join(classes)}", *lines])
 
 

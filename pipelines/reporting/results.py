@@ -2,7 +2,7 @@
 
 import os
 import reprlib
-from collections.abc import Collection, Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import fields, is_dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -25,10 +25,11 @@ _SHORT.maxstring = 50
 
 
 def locations_of(
-    tokenizers: Iterable["AbstractTokenizer"], names: Collection[str | None]
+    tokenizers: Iterable["AbstractTokenizer"], corpora: Mapping[str, Sequence[str]]
 ) -> list[Location]:
-    """Return the locations of the tokenizers of these names, if `transformers` can load them."""
-    return [Location(t.location) for t in tokenizers if t.location and t.name in names]
+    """Given corpora by tokenizer name, locate those tokenizers that `transformers` can load."""
+    named = [tokenizer for tokenizer in tokenizers if tokenizer.name in corpora]
+    return [Location(t.location, corpora=corpora[t.name]) for t in named if t.location]
 
 
 class Result:

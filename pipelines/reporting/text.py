@@ -1,12 +1,12 @@
 """Format corpus text and numbers for a terminal or a page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import regex
 from markupsafe import Markup
 
-from tokenizer_training.formatting import join_names
+from tokenizer_training.formatting import join_all, join_names
 
 if TYPE_CHECKING:  # These would make `--help` wait for NumPy and Arrow.
     from tokenizer_training.analysis.compressors import Compressed
@@ -96,10 +96,22 @@ def split_label(split: str) -> str:
     return {"all": "text", "train": "training text"}.get(split, f"{split} text")
 
 
+def fold_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
+    """Given pairs of a name and a note, merge the notes that differ only in their leading name."""
+    names_by_rest: dict[str, list[str]] = {}
+    for name, note in notes:
+        rest = note.removeprefix(name)
+        names_by_rest.setdefault(rest, []).extend([name] if rest != note else [])
+    return [
+        ("Each of " if names[1:] and rest.startswith(" ") else "") + join_all(names, "and") + rest
+        for rest, names in names_by_rest.items()
+    ]
+
+
 def describe_size_groups(groups: Sequence["SizeGroup"]) -> list[str]:
     """Return a sentence that names the leaders of each size that has several tokenizers."""
     return [
-        f"At {group.vocab_size:,} tokens, {join_names(group.leaders, 4)} "
+        f"At {group.format_sizes()} tokens, {join_names(group.leaders, 4)} "
         + ("leads." if len(group.leaders) == 1 else "share first place.")
         for group in groups
         if len(group.tokenizers) > 1

@@ -7,7 +7,8 @@ from tokenizer_training.analysis.intervals import CONFIDENCE_LEVEL, Estimate
 from tokenizer_training.analysis.standings import standings
 from tokenizer_training.formatting import join_all, join_names
 from tokenizer_training.loading.base import AbstractTokenizer
-from tokenizer_training.runtimes.portability import LLAMA_CPP, list_runtimes
+from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
+from tokenizer_training.runtimes.portability import LLAMA_CPP, RUNTIMES, list_runtimes
 
 # With little text or one seed nothing is significant, but a wider gap is still no tie.
 MAX_TIED_GAP = 0.01
@@ -24,11 +25,14 @@ class Recommendation:
     """A sentence on those that cannot be told apart from it. It is empty if there are none."""
     alternatives: list[str]
     """Sentences on which to use for the fewest tokens or another runtime, and at what cost."""
+    lead: str | None = None
+    """Its lead, as in `, 2.0% ahead of bpe`. It is None if a rival scores lower, or none exists."""
 
-    def describe(self, purpose: str, *changes: str) -> str:
-        """Say to use it for that purpose, and what would change the choice."""
-        sentences = f"Use {self.tokenizer}{purpose}.", self.tie, *changes, *self.alternatives
-        return " ".join(filter(None, sentences))
+    def explain(self, measure: str) -> str:
+        """Say why it was preferred, given the name of the score."""
+        if self.lead is None:
+            return self.tie and f"By the {measure}, {self.tokenizer}{self.tie.removeprefix('It')}"
+        return f"{self.tokenizer} has the lowest {measure}{self.lead}. {self.tie}".strip()
 
 
 def recommend(
@@ -36,28 +40,39 @@ def recommend(
     tokenizers: Mapping[str, AbstractTokenizer],
     bytes_per_token: Mapping[str, float],
 ) -> Recommendation:
-    """Take the lowest score. Among ties, prefer more runtimes, and then fewer tokens."""
-    limit = (1 + MAX_TIED_GAP) * min(score.value for score in scores.values())
+    """Take the lowest score. A tie goes to one that exports, to more runtimes, to fewer tokens."""
+    values = {name: score.value for name, score in scores.items()}
+    limit, ranked = (1 + MAX_TIED_GAP) * min(values.values()), standings(scores)
     leaders = [
         name
-        for name, standing in standings(scores).items()
+        for name, standing in ranked.items()
         if (standing.p_value is None or standing.p_value >= 1 - CONFIDENCE_LEVEL)
-        and scores[name].value <= limit
+        and values[name] <= limit
     ]
-    merits = {n: (len(list_runtimes(tokenizers[n])), bytes_per_token[n]) for n in leaders}
+    merits = {n: (_portability(tokenizers[n]), bytes_per_token[n]) for n in leaders}
     best, *tied = sorted(leaders, key=merits.__getitem__, reverse=True)
     tie = f"It cannot be told apart from {join_names(tied)}." if tied else ""
-    if best != (lowest := leaders[0]):
+    lowest, *behind = ranked
+    lead = "" if tied and best == lowest else None
+    if best != lowest:
         preference = describe_preference(tokenizers[best], tokenizers[lowest])
         tie = f"It cannot be told apart from {lowest}, and {preference}."
-    values = {name: score.value for name, score in scores.items()}
-    return Recommendation(best, tie, _alternatives(best, values, tokenizers, bytes_per_token))
+    elif behind and not tied:
+        doubt = ", though that may be chance" if ranked[behind[0]].place == 1 else ""
+        lead = f", {1 - values[best] / values[behind[0]]:.1%} ahead of {behind[0]}{doubt}"
+    return Recommendation(best, tie, _alternatives(best, values, tokenizers, bytes_per_token), lead)
+
+
+def _portability(tokenizer: AbstractTokenizer) -> tuple[bool, int]:
+    """Return whether `export` takes it, which refuses SentencePiece, and how many runtimes do."""
+    runtimes, is_spm = list_runtimes(tokenizer), isinstance(tokenizer, SentencePieceTokenizer)
+    return not is_spm and any(name in RUNTIMES for name in runtimes), len(runtimes)
 
 
 def describe_preference(preferred: AbstractTokenizer, other: AbstractTokenizer) -> str:
     """Say why a tie between the two went to the first."""
-    if len(list_runtimes(preferred)) > len(list_runtimes(other)):
-        return "more runtimes load it"
+    if (ours := _portability(preferred)) > (theirs := _portability(other)):
+        return "more runtimes load it" if ours[0] == theirs[0] else "only it can be exported"
     return "it needs fewer tokens"
 
 

@@ -32,6 +32,12 @@ class SizeGroup:
     """Their names, best first."""
     leaders: list[str]
     """The names that share first place."""
+    min_vocab_size: int | None = None
+
+    def format_sizes(self) -> str:
+        """Format the group's size, or its range, as in `49,152 to 50,257`."""
+        sizes = {self.min_vocab_size or self.vocab_size, self.vocab_size}
+        return " to ".join(f"{size:,}" for size in sorted(sizes))
 
 
 def standings(
@@ -87,7 +93,7 @@ def standings_by_size(
         compared = estimates if jointly else {name: estimates[name] for name in names}
         ranked = standings(compared, among=names)
         leaders = [name for name, standing in ranked.items() if standing.place == 1]
-        largest = vocab_sizes[names[-1]]
-        groups.append(SizeGroup(vocab_size=largest, tokenizers=list(ranked), leaders=leaders))
+        sizes = {"min_vocab_size": vocab_sizes[names[0]], "vocab_size": vocab_sizes[names[-1]]}
+        groups.append(SizeGroup(**sizes, tokenizers=list(ranked), leaders=leaders))
         all_standings |= ranked
     return groups, all_standings

@@ -1,9 +1,16 @@
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
+from tokenizers import Tokenizer, normalizers
 
 import subwordlab
+from pipelines.compare.verdict import describe_loss
+from pipelines.compare.view import summary_table
+from pipelines.reporting.glossary import Glossary
+from pipelines.reporting.report import template_environment
+from pipelines.reporting.tables import markdown_table
 from tests.support.texts import book, letters, modules, sentences
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
@@ -85,14 +92,15 @@ def test_a_clear_lead_wins_and_equals_share_first_place(small_run, tmp_path):
 
     twice = subwordlab.compare(text, tokenizers={"foreign": tmp_path, "a": bpe, "b": bpe})
     assert ([row.place for row in twice.results], twice.domains[0].winner) == ([3, 1, 1], None)
-    assert "a and b share first place" in twice.domains[0].verdict
+    assert "It cannot be told apart from b." in twice.domains[0].verdict
 
 
 def test_between_sizes_there_is_a_trade_off_and_no_winner(small_run, rows):
     result = subwordlab.compare(rows, tokenizers=[small_run / "tokenizers/bpe-600", "bytes"])
     (domain,) = result.domains
     assert (domain.winner, [row.place for row in result.results]) == (None, [None, None])
-    assert "461k embedding parameters, and bytes gives 1.00 for 197k" in domain.verdict
+    reason = "the lowest bits per byte that n-gram models predict for a new model of width 768"
+    assert re.match(rf"bpe-600 has {reason} .*, [\d.]+% ahead of bytes\.", domain.verdict)
     assert domain.recommended == "bpe-600"
 
 
@@ -105,8 +113,9 @@ def test_the_recommended_size_need_not_be_the_largest(cli, write, tmp_path):
     # Bases are random, so merging them gains nothing, and their rare pairs are hard to estimate.
     assert domain["recommended"] == "bpe-258"
     assert "If the number of tokens matters most, bpe-2048 needs" in domain["recommendation"]
-    assert domain["recommendation"] in " ".join(cli(*arguments).out.split())
-    assert domain["recommendation"] in (tmp_path / "a.html").read_text()
+    out = " ".join(cli(*arguments).out.split())
+    assert out.startswith(f"Use bpe-258 for genes.txt. {domain['verdict']}")
+    assert out.count("Use bpe") == (tmp_path / "a.html").read_text().count(domain["verdict"]) == 1
 
 
 @pytest.mark.slow
@@ -151,7 +160,7 @@ def test_parity_and_gini(cli, write, lengths, gini):
 def test_a_file_before_its_folder_is_the_first_language(cli, write):
     first, _ = write("languages/z.txt", "ab\n"), write("languages/a.txt", "abcd\n")
     outcome = cli("compare", first, first.parent, "-t", "bytes", "--parallel")
-    rows = [line.split() for line in outcome.out.splitlines()[4:7]]
+    rows = [line.split() for line in outcome.out.splitlines()[-4:-1]]
     assert rows == [["z.txt", "1.00"], ["a.txt", "2.00"], ["Gini", "0.167"]]
 
 
@@ -159,7 +168,7 @@ def test_parity_is_on_the_lines_that_every_language_has(cli, write):
     files = write("a.txt", "x\nlong line\nx\n"), write("b.txt", "yy\n\nyy\n")
     outcome = cli("compare", *files, "-t", "bytes", "--parallel", "--json")
     assert [row["parity"] for row in outcome.json["results"]] == [1, 2]
-    assert "left out 1 line" in outcome.err
+    assert outcome.err.count("left out 1 line") == 1
     for shifted in ("z\n", "z\n\nz\nz\n", "z\nz\n\n"):
         other = write("c.txt", shifted)
         assert "c.txt" in cli("compare", *files, other, "-t", "bytes", "--parallel").error
@@ -187,3 +196,88 @@ def test_each_record_is_encoded_once(small_run, monkeypatch):
     result = subwordlab.compare(records, tokenizers=[small_run / "tokenizers/bpe-600", "bytes"])
     assert "n-gram models predict" in result.domains[0].recommendation
     assert encoded == Counter((name, text) for name in ("bpe-600", "bytes") for text in records)
+
+
+@pytest.fixture(scope="module")
+def lowercasing(small_run, tmp_path_factory):
+    """Return a tokenizer that compresses well, and changes nothing but case."""
+    tokenizer = Tokenizer.from_file(str(small_run / "tokenizers/bpe-600/tokenizer.json"))
+    tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.save(str(path := tmp_path_factory.mktemp("lowercasing") / "tokenizer.json"))
+    return path
+
+
+@pytest.mark.parametrize("flags", [[], pytest.param(["--parallel"], marks=pytest.mark.slow)])
+def test_a_lossy_rival_with_under_half_the_tokens_is_named(cli, write, lowercasing, flags):
+    files = [write(f"{n}.txt", "\n".join(sentences(40, seed=n)).title()) for n in (3, 4)]
+    arguments = "compare", *files, "-t", "bytes", "-t", f"lower={lowercasing}", *flags
+    page, markdown = (files[0].with_suffix(suffix) for suffix in (".html", ".md"))
+    out = " ".join(cli(*arguments, "--report", page, "--report", markdown).out.split())
+    result = cli(*arguments, "--json").json
+    verdict = result["parity_verdict"] or result["domains"][0]["recommendation"]
+    for shown in (out, verdict, page.read_text(), markdown.read_text()):
+        assert "lower needs less than half the tokens of bytes" in shown
+        assert "only in spacing, punctuation or case" in shown
+        assert not re.search(r"\bloses\b", shown)
+
+
+def test_a_stored_result_that_counted_spacing_as_lost_is_not_said_to_lose_text(lowercasing):
+    (row,) = subwordlab.compare(["KA LO", "ka lo"], tokenizers=lowercasing).results
+    stored = replace(row, lost_rate=row.changed_rate, changed_rate=None)
+    assert describe_loss(stored) == "alters 50.0% of the texts"
+
+
+def test_a_lossy_rival_that_saves_less_is_not_named(small_run, lowercasing):
+    tokenizers = {"bpe": small_run / "tokenizers/bpe-600", "lower": lowercasing}
+    result = subwordlab.compare(
+        [*sentences(40, seed=3), *(s.upper() for s in sentences(5))], tokenizers=tokenizers
+    )
+    assert result.results[1].tokens < result.results[0].tokens
+    assert result.domains[0].verdict.endswith("that has a vocabulary and is lossless.")
+
+
+@pytest.fixture(scope="module")
+def two_domains(small_run):
+    """Return a comparison in which each domain has its own recommendation."""
+    texts = {"prose": sentences(300, seed=3), "<i>": [letters("ACGT", 200, n) for n in range(40)]}
+    tokenizers = [small_run / "tokenizers" / f"{name}-600" for name in ("bpe", "unigram")]
+    return subwordlab.compare(texts, tokenizers=[*tokenizers, "bytes"])
+
+
+def test_the_recommended_row_leads_its_size_and_is_the_only_bold_one(two_domains):
+    for domain in two_domains.domains:
+        assert any(domain.recommended in group.leaders for group in domain.sizes)
+        assert summary_table(two_domains, domain).bold_rows == [domain.recommended]
+
+
+def test_a_loading_snippet_names_its_corpora(small_run, tmp_path):
+    texts = {"prose": sentences(20, seed=3), "<i>": sentences(20, seed=4)}
+    result = subwordlab.compare(texts, tokenizers=[small_run / "tokenizers/bpe-600", "bytes"])
+    subwordlab.write_report(result, tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert re.findall("To load the tokenizer (.*?), run", page) == ["for prose and &lt;i&gt;"]
+
+
+def test_notes_that_hold_for_several_corpora_are_said_once(cli, small_run, rows):
+    corpora = f"a={rows}", f"b={rows}"
+    outcome = cli("compare", *corpora, "-t", small_run / "tokenizers/bpe-600", "-t", "bytes")
+    assert "Each of a and b was trained on" in outcome.err
+    out = " ".join(outcome.out.split())
+    assert out.startswith("Use bpe-600 for a and b. a and b: bpe-600 has the lowest")
+    assert [out.count(note) for note in ("has the lowest", "may reverse", "Bigram:")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_chosen_tokenizer_is_marked_and_no_leader_is(two_domains, count):
+    result = replace(two_domains, domains=two_domains.domains[:count])
+    page = template_environment().from_string(
+        '{% import "compare/sections.html" as sections with context %}'
+        "{{ sections.comparison_summary(result, chosen) }}"
+        "{{ sections.comparison_details(result, chosen=chosen) }}"
+    )
+    html = page.render(result=result, chosen="unigram-600", glossary=Glossary(has_links=True))
+    assert {*re.findall('class="best"><td.*?<bdi>(.*?)<', html)} == {"unigram-600 (chosen)"}
+    assert not re.search("leader|Place|has the lowest|class=.heat", html)
+    card = markdown_table(summary_table(result, result.domains[0], chosen="unigram-600"))
+    assert "| unigram-600 (chosen) |" in card and "Place" not in card
+    assert "Place" in markdown_table(summary_table(result, result.domains[0]))

@@ -70,6 +70,28 @@ def test_character_errors(splitter):
     assert (result.character_error_rate, result.round_trip_rate, result.lossy) == (0.2, 0, True)
 
 
+@pytest.mark.parametrize(
+    ("text", "normalizer", "changed", "lost"),
+    [
+        ("a b\nc", normalizers.Replace(Regex(r"\s"), ""), 2, 0),
+        ("Ab CD", normalizers.Lowercase(), 3, 0),
+        ("你，好", normalizers.NFKC(), 1, 0),
+        ("“a”", normalizers.Replace(Regex("[“”]"), '"'), 2, 0),
+        ("한글", normalizers.NFD(), 2, 0),
+        ("f(x)", normalizers.Replace(Regex("[()]"), ""), 0, 2),
+        ("Café", normalizers.BertNormalizer(), 1, 1),
+    ],
+)
+def test_changed_text_is_told_from_lost_text(splitter, text, normalizer, changed, lost):
+    result = measure(text, splitter("x", normalizer.normalize_str(text), normalizer=normalizer))
+    assert (result.changed_rate, result.lost_rate) == (changed / len(text), lost / len(text))
+
+
+def test_an_unknown_token_does_not_pass_for_the_punctuation_that_it_replaces(splitter):
+    result = measure("a—bc", splitter("x", "a—bc", without="—"))
+    assert (result.changed_rate, result.lost_rate) == (0, 1 / 4)
+
+
 def test_unknown_tokens(splitter):
     result = measure(["abc", "ab"], splitter("x", "abc", without="c"))
     assert (result.unknown_rate, result.round_trip_rate) == (1 / 5, 1 / 2)

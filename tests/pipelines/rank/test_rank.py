@@ -113,7 +113,9 @@ def test_the_terminal_and_the_files(cli, ranked, rows, bpe, tmp_path):
     *lines, page, table, text = outcome.out.splitlines()
     assert [page, table, text] == [str(out / "report.html"), *map(str, reports[1::2])]
     assert max(map(len, lines)) <= 80
-    assert ranked[1].recommendation in " ".join(outcome.out.split())
+    assert " ".join(outcome.out.split()).startswith(ranked[1].recommendation)
+    bold = re.findall('class="best"><td.*?<bdi>(.*?)<', (out / "report.html").read_text())
+    assert bold == [ranked[1].recommended]
     assert all(word in outcome.out for word in ("Text", "Tokens", "Epochs", "FLOPs", "Context"))
     assert (out / "results.json").read_bytes() == (ranked[0] / "results.json").read_bytes()
     assert len((tmp_path / "a.csv").read_text().splitlines()) == 4

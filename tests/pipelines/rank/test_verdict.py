@@ -49,8 +49,8 @@ def test_one_size_needs_one_budget():
     result = judge([], groups=[["small", "large"]])
     assert result.winner == "small"
     assert result.verdict == (
-        "The model learns best from small, 5.0% ahead of large. Compression would have picked "
-        "large instead. This holds for this model size and budget, not for downstream tasks."
+        "The lead of small is significant. Compression would have picked large instead. This "
+        "holds for this model size and budget, not for downstream tasks."
     )
 
 
@@ -86,7 +86,7 @@ def test_a_preliminary_ranking_says_so_first_and_has_no_winner():
     result = judge([], is_screen=True, groups=[["small", "large"]])
     assert result.winner is None
     assert result.verdict.startswith("This ranking is preliminary")
-    assert "learns best" not in result.verdict
+    assert "is significant at this budget" in result.verdict
     assert "even the longer" in judge([budget(25, "small")], is_screen=True).verdict
 
 

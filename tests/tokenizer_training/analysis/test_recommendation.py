@@ -28,12 +28,19 @@ EQUAL = {"bpe": 3.0, "unigram": 3.0, "wordpiece": 3.0}
 def test_a_clear_lead_wins_whatever_loads_it(tokenizers):
     best = recommend(scores(0.001, bpe=2.01, unigram=2.0), tokenizers, EQUAL)
     assert (best.tokenizer, best.tie) == ("unigram", "")
+    assert best.explain("loss") == "unigram has the lowest loss, 0.5% ahead of bpe."
 
 
-def test_a_tie_goes_to_more_runtimes_before_fewer_tokens(tokenizers):
+def test_a_tie_goes_to_the_one_that_exports_before_fewer_tokens(tokenizers):
     best = recommend(scores(0.5, bpe=2.01, unigram=2.0), tokenizers, EQUAL | {"unigram": 4.0})
     assert best.tokenizer == "bpe"
-    assert best.tie == "It cannot be told apart from unigram, and more runtimes load it."
+    assert best.tie == "It cannot be told apart from unigram, and only it can be exported."
+    assert best.explain("loss").startswith("By the loss, bpe cannot be told apart from unigram")
+
+
+def test_a_tie_between_two_that_do_not_export_goes_to_more_runtimes(tokenizers):
+    best = recommend(scores(0.5, unigram=2.01, wordpiece=2.0), tokenizers, EQUAL)
+    assert best.tie == "It cannot be told apart from wordpiece, and more runtimes load it."
 
 
 def test_a_tie_in_runtimes_goes_to_fewer_tokens(tokenizers):
@@ -43,7 +50,9 @@ def test_a_tie_in_runtimes_goes_to_fewer_tokens(tokenizers):
 
 
 def test_a_wide_gap_is_no_tie_even_if_it_is_not_significant(tokenizers):
-    assert recommend(scores(5, bpe=2.1, unigram=2.0), tokenizers, EQUAL).tokenizer == "unigram"
+    best = recommend(scores(5, bpe=2.1, unigram=2.0), tokenizers, EQUAL)
+    assert best.tokenizer == "unigram"
+    assert best.explain("loss").endswith("4.8% ahead of bpe, though that may be chance.")
 
 
 def test_a_noisy_third_makes_no_tie_of_a_clear_gap(tokenizers):

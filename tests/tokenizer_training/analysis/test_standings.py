@@ -96,3 +96,10 @@ def test_a_size_has_the_leaders_that_it_has_among_all_sizes():
         estimates = {n: Estimate.over_seeds(seed_bits, sizes) for n, seed_bits in enumerate(bits)}
         groups, _ = standings_by_size(estimates, {0: 100, 1: 100, 2: 200, 3: 200}, jointly=True)
         assert groups[0].leaders == [n for n, s in standings(estimates).items() if s.place == 1]
+
+
+def test_a_group_gives_the_range_of_its_sizes():
+    sizes = {"small": 512, "smollm": 49_152, "gpt2": 50_257}
+    estimates = {name: Estimate.of(np.ones(30), np.ones(30)) for name in sizes}
+    groups, _ = standings_by_size(estimates, sizes)
+    assert [group.format_sizes() for group in groups] == ["512", "49,152 to 50,257"]
