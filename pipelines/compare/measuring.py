@@ -18,15 +18,16 @@ from pipelines.compare.result import (
 )
 from pipelines.compare.sample import TextSample, TokenizedSample
 from pipelines.compare.token_counts import TokenCounts
-from pipelines.compare.verdict import recommend_on_domain, winner_and_verdict
+from pipelines.compare.verdict import find_winner, parity_verdict, recommend_on_domain
+from pipelines.reporting.text import describe_size_groups, fold_notes
 from pipelines.show import tokenize_with_each
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.analysis.ngram import MAX_FITTED_BYTES, bigram_bits_by_part
 from tokenizer_training.analysis.parts import weight_by_share
-from tokenizer_training.analysis.prediction import score_ngrams
+from tokenizer_training.analysis.prediction import NgramScores, score_ngrams
 from tokenizer_training.analysis.standings import group_by_size, standings_by_size
 from tokenizer_training.analysis.words import Heaps, WordFinder, count_words, fit_heaps
-from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.held_out.contamination import EvalText, select_eval_text
 from tokenizer_training.held_out.near_duplicates import find_near_duplicates
 from tokenizer_training.held_out.split import split_corpus
@@ -68,7 +69,7 @@ class Comparison:
             for text in corpora
         ]
         texts = parity.keep_shared_lines(texts) if self.is_parallel else texts
-        for note in (note for text in texts for note in text.notes):
+        for note in fold_notes((t.text.name, note) for t in texts for note in t.notes):
             self.progress(Note(note))
         return [Domain(t, t.other_text(whole)) for t, whole in zip(texts, corpora, strict=True)]
 
@@ -88,20 +89,69 @@ class Comparison:
             overlaps=_vocabulary_overlaps([c for c in candidates if isinstance(c, VocabTokenizer)]),
             domains=summaries,
             results=results,
-            parity_verdict=parity.parity_verdict(tokenizers, results) if is_parallel else None,
+            parity_verdict=parity_verdict(tokenizers, results) if is_parallel else None,
         )
 
     def _measure_domain(
         self, domain: Domain
     ) -> tuple[ComparedDomain, list[Measurement], list[TokenCounts]]:
         """Return the domain's summary, with a row of metrics and the counts for each tokenizer."""
-        options, seed, progress = self.options, self.seed, self.progress
-        text, split = domain.eval_text.text, domain.eval_text.split
+        options, seed, text = self.options, self.seed, domain.eval_text.text
         sample_text = text.sample(int(options.sample_bytes), seed)
         sample = TextSample(sample_text, domain.profile or options.profile, seed)
         fit_text, score_text = _bigram_texts(domain, seed)
-        fit_chunks, score_chunks = list(fit_text.chunks()), list(score_text.chunks())
-        has_bigram = bool(fit_chunks and score_chunks)
+        fit_chunks = list(fit_text.chunks())
+        has_bigram = bool(fit_chunks and len(score_text))
+        rows, counts, bigrams, ngrams = self._measure_each(domain, sample, fit_chunks, score_text)
+        vocab_sizes = {row.tokenizer: row.vocab_size or 0 for row in rows}
+        sizes, standings = standings_by_size(bigrams, vocab_sizes)
+        # A tokenizer that is alone in its vocabulary size gets no place.
+        placed = {name for group in sizes if len(group.tokenizers) > 1 for name in group.tokenizers}
+        rows = [
+            replace(r, **vars(standings[r.tokenizer])) if r.tokenizer in placed else r for r in rows
+        ]
+        recommended, verdict = None, " ".join(describe_size_groups(sizes))
+        if domain.wants_recommendation:
+            text_bytes = text.bytes + domain.bigram_text.bytes
+            recommended, verdict = recommend_on_domain(
+                rows,
+                {c.name: c for c in self.candidates},
+                bigrams,
+                ngrams,
+                text_bytes,
+                options.width,
+            )
+        example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
+        heaps = Heaps()
+        if sample.has_words:
+            words = count_words([chunk.text for chunk in fit_chunks], WordFinder("unicode"))
+            heaps = fit_heaps(words)
+        summary = ComparedDomain(
+            name=text.name,
+            split=domain.eval_text.split,
+            profile=sample.profile,
+            left_out_passages=domain.eval_text.left_out_passages,
+            sample_bytes=sample_text.bytes,
+            bigram_fitted_bytes=fit_text.bytes if has_bigram else None,
+            bigram_scored_bytes=score_text.bytes if has_bigram else None,
+            sizes=sizes,
+            winner=find_winner(rows, sizes),
+            verdict=verdict,
+            example=tokenize_with_each(example, self.candidates),
+            heaps=heaps,
+            is_weighted=bool(text.shares),
+            recommended=recommended,
+            recommendation=f"Use {recommended}. {verdict}" if recommended else "",
+            cuts=text.cuts,
+        )
+        return summary, rows, counts
+
+    def _measure_each(
+        self, domain: Domain, sample: TextSample, fit_chunks: list[Chunk], score_text: Corpus
+    ) -> tuple[list[Measurement], list[TokenCounts], dict[str, Estimate], dict[str, NgramScores]]:
+        """Return each tokenizer's row and counts, and the lossless ones' scores by name."""
+        text, split = domain.eval_text.text, domain.eval_text.split
+        score_chunks = list(score_text.chunks())
         # The text that a lossy tokenizer drops costs it no bits, so it gets no bigram score.
         vocabularies = {
             c.name: c
@@ -110,13 +160,12 @@ class Comparison:
         }
         # The bigram score favours the larger vocabulary, so it cannot compare sizes.
         has_sizes = len(group_by_size({name: c.vocab_size for name, c in vocabularies.items()})) > 1
-
         rows, all_counts, bigrams, ngrams = [], [], {}, {}
         for tokenizer in self.candidates:
-            scored = vocabularies.get(tokenizer.name) if has_bigram else None
+            scored = vocabularies.get(tokenizer.name) if fit_chunks and score_chunks else None
             again = (sample.chunks + score_chunks, fit_chunks) if scored else (sample.chunks, [])
             with tokenizer.keeping(*again):
-                counts = TokenCounts(tokenizer, text, progress, by_document=self.is_parallel)
+                counts = TokenCounts(tokenizer, text, self.progress, by_document=self.is_parallel)
                 tokenized = TokenizedSample(sample, tokenizer)
                 ratios = tokenized.measure() | {"bigram_bits_per_byte": None}
                 if scored and not counts.is_lossy:
@@ -127,7 +176,7 @@ class Comparison:
                     if has_sizes and domain.wants_recommendation:
                         (ngrams[scored.name],) = score_ngrams(scored, fit_chunks, [score_text])
             all_counts.append(counts)
-            values: dict[str, Any] = counts.metrics(options)
+            values: dict[str, Any] = counts.metrics(self.options)
             intervals = dict.fromkeys([*ratios, "bytes_per_token", "parity"])
             intervals["bytes_per_token"] = counts.bytes_per_token_interval()
             for key, ratio in ratios.items():
@@ -138,45 +187,7 @@ class Comparison:
             rows.append(
                 Measurement(tokenizer=tokenizer.name, domain=text.name, split=split, **values)
             )
-
-        vocab_sizes = {row.tokenizer: row.vocab_size or 0 for row in rows}
-        sizes, standings = standings_by_size(bigrams, vocab_sizes)
-        # A tokenizer that is alone in its vocabulary size gets no place.
-        placed = {name for group in sizes if len(group.tokenizers) > 1 for name in group.tokenizers}
-        rows = [
-            replace(r, **vars(standings[r.tokenizer])) if r.tokenizer in placed else r for r in rows
-        ]
-        winner, verdict = winner_and_verdict(rows, sizes)
-        recommended, recommendation = None, ""
-        if domain.wants_recommendation:
-            text_bytes = text.bytes + domain.bigram_text.bytes
-            recommended, recommendation = recommend_on_domain(
-                rows, vocabularies, bigrams, ngrams, text_bytes, options.width
-            )
-        example = next(text.chunks()).text.strip()[:_MAX_EXAMPLE_CHARACTERS]
-        heaps = Heaps()
-        if sample.has_words:
-            words = count_words([chunk.text for chunk in fit_chunks], WordFinder("unicode"))
-            heaps = fit_heaps(words)
-        summary = ComparedDomain(
-            name=text.name,
-            split=split,
-            profile=sample.profile,
-            left_out_passages=domain.eval_text.left_out_passages,
-            sample_bytes=sample_text.bytes,
-            bigram_fitted_bytes=fit_text.bytes if has_bigram else None,
-            bigram_scored_bytes=score_text.bytes if has_bigram else None,
-            sizes=sizes,
-            winner=winner,
-            verdict=verdict,
-            example=tokenize_with_each(example, self.candidates),
-            heaps=heaps,
-            is_weighted=bool(text.shares),
-            recommended=recommended,
-            recommendation=recommendation,
-            cuts=text.cuts,
-        )
-        return summary, rows, all_counts
+        return rows, all_counts, bigrams, ngrams
 
 
 def _bigram_texts(domain: Domain, seed: int) -> tuple[Corpus, Corpus]:
