@@ -124,7 +124,7 @@ def tokenizer_name(folder: Path, name: str, split_pattern: str | None) -> str:
 
 def lacks_pad_tokens(folder: Path) -> bool:
     """Return whether the folder holds tokenizers, and none of them has a pad token."""
-    results = [_read(path).get("result", {}) for path in folder.glob(f"*/{PROVENANCE_FILE}")]
+    results = [_read(path).get("result", {}) for path in folder.glob(f"[!.]*/{PROVENANCE_FILE}")]
     return bool(results) and all(_PAD not in (r.get("special_tokens") or ()) for r in results)
 
 

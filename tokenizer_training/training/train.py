@@ -28,6 +28,8 @@ _MAX_CHARACTERS = 6_000_000
 _REQUIRED_SHARE = 0.25
 # An atom with a smaller share of all atoms than this is not worth a token.
 _MIN_ATOM_SHARE = 1e-4
+# The last merge of a BPE occurs about 0.06 times the text's characters over the number of merges.
+_MIN_SHARE_OF_TYPICAL_COUNT = 0.02
 # On distinct words of fewer characters, a trainer is done sooner than a process would start.
 _MIN_CHARACTERS_FOR_PROCESSES = 20_000
 
@@ -98,6 +100,12 @@ def training_data(
     atoms = _rank_atoms(algorithm, atom_counts)
     reserved = len(alphabet) + len(algorithm.special_tokens)
     required = {size: atoms[: int(_REQUIRED_SHARE * (size - reserved))] for size in sizes}
+    if algorithm.profile_rules.merges_atoms:
+        # Spelling an atom takes tokens too, which a small vocabulary cannot spare for a rare one.
+        total = sum(len(word) * count for word, count in words.items())
+        for size, ranked in required.items():
+            min_count = _MIN_SHARE_OF_TYPICAL_COUNT * total / max(1, size - reserved)
+            required[size] = [atom for atom in ranked if atom_counts[atom] >= min_count]
     # Atoms are added whole. Learning them too would spend tokens on halves such as `[C@`.
     others = sort_by_frequency(words)
     if atom_counts:
