@@ -51,8 +51,10 @@ class TrainingTokenizers(Splitting, total=False):
     profile: str | None
     split_pattern: str | None
     digits: str | None
-    runtime: str | None
+    runtime: Sequence[str]
+    parity: str | os.PathLike[str] | None
     special_token: Sequence[str]
+    reserved: int
     pad_token: str | None
     chat_template: str | os.PathLike[str] | None
     allow_special: bool

@@ -13,7 +13,7 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.runtimes.portability import TOKENIZERS_1, find_obstacles
 from tokenizer_training.training.saving import GENERIC_CLASS_NAMES
 
-RESERVED_TOKEN = re.compile(r"[\[<]unused\d+[\]>]")
+RESERVED_TOKEN = re.compile(r"[\[<]unused\d+[\]>]|<\|reserved_\d+\|>")
 # Some patterns keep a token whole only after a space, within a word, or within a molecule.
 _CONTEXTS = "{}", " {}", "a{}", "{}a", "a {} a", "({}", "\n{}", "CCCCCC{}", "[{}]", "[C]{}"
 

@@ -19,7 +19,7 @@ _PUBLIC_NAME = re.compile(rf"(builtin|hf):.*|{_UNLABELLED}( \d+)?")
 # These lists hold text of the corpus, or the names of its files.
 _PRIVATE_LISTS = "findings", "useful_tokens", "unread_files"
 # The `name` of a record under one of these keys is a corpus's.
-_CORPUS_RECORDS = "sources", "corpus", "cuts", "mix", "domains"
+_CORPUS_RECORDS = "sources", "corpus", "cuts", "mix", "domains", "languages"
 
 
 def corpus_labels(*corpora: object) -> list[str]:

@@ -12,6 +12,7 @@ from pipelines import keywords
 from pipelines.outputs import OutputFolder
 from pipelines.reporting.redaction import corpus_labels
 from pipelines.train_tokenizers.card import tokenizer_card
+from pipelines.train_tokenizers.parity import one_for_each_language
 from pipelines.train_tokenizers.result import TokenizersResult, TrainedTokenizer
 from pipelines.train_tokenizers.specs import TokenizerJob, TokenizerSpec
 from tokenizer_training.corpus.options import ReadOptions
@@ -22,7 +23,7 @@ from tokenizer_training.held_out.mix import MixLike
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.store.upgrade import describe_outdated_tokenizer
+from tokenizer_training.store.upgrade import describe_outdated_tokenizer, is_new_to_search
 from tokenizer_training.training.options import TokenizerOptions
 
 OUTPUT_KIND = "tokenizers"
@@ -58,8 +59,9 @@ def train_tokenizers(
     require_seed(seed)
     folder, labels = Path(out).expanduser(), corpus_labels(*corpora)
     output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
-    splits = read_splits(corpora, reading, holding, progress, mix)
     options = options or TokenizerOptions()
+    sources = one_for_each_language(corpora) if options.parity else corpora
+    splits = read_splits(sources, reading, holding, progress, mix)
     return train_tokenizers_on_splits(splits, output, options, seed, progress)
 
 
@@ -122,9 +124,11 @@ def train_unsaved(
     """
     job, specs = TokenizerJob(splits, output, int(requests[0].sample_bytes), seed, silent), {}
     for options in requests:
+        tried = options.profile, options.digits, bool(options.runtime)
+        is_skipped = not output.overwrite and is_new_to_search(output.path, *tried)
         for name, spec in job.list_specs(options).items():
             min_size = len(spec.algorithm.alphabet([])) + len(spec.algorithm.special_tokens)
-            if name not in known and not 0 < spec.size < min_size:
+            if name not in known and not is_skipped and not 0 < spec.size < min_size:
                 specs[name] = spec
     return [
         (HFTokenizer.wrap(name, Tokenizer.from_str(json), specs[name].algorithm.roles), specs[name])

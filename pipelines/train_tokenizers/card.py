@@ -7,8 +7,9 @@ import msgspec
 
 from pipelines.reporting import cards
 from pipelines.reporting.mix import mix_section
-from pipelines.reporting.tables import markdown_facts, markdown_paragraph
+from pipelines.reporting.tables import markdown_facts, markdown_paragraph, markdown_section
 from pipelines.train_tokenizers.result import TrainedTokenizer
+from pipelines.train_tokenizers.view import parity_table
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.store.provenance import Provenance
 from tokenizer_training.training.algorithms import ALGORITHMS
@@ -61,11 +62,14 @@ def _blocks(folder: Path, provenance: Provenance, choice: Sequence[str]) -> Iter
         "Vocabulary": tokenizer.vocabulary_note,
         "Digits": settings["digits"],
         "Added special tokens": " ".join(settings["special_token"]),
+        "Reserved tokens": f"{settings['reserved']:,}" if "reserved" in settings else None,
         "Standardized": settings["standardize"] and "lower case, without punctuation",
     }
     yield markdown_facts({name: value for name, value in rows.items() if value})
     yield from (markdown_paragraph(str(cut)) for cut in tokenizer.cuts)
     yield from mix_section(tokenizer.mix, tokenizer.tokenizer, "bytes_per_token")
+    if tokenizer.parity:
+        yield from markdown_section(parity_table(tokenizer.tokenizer, tokenizer.parity), "###")
     yield from cards.limits_section(
         f"Its tokens are {algorithm.token_source} of the training text."
     )

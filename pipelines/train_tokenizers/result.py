@@ -10,6 +10,26 @@ from tokenizer_training.held_out.mix import MixedCorpus
 from tokenizer_training.held_out.split import SplitSizes
 
 
+@dataclass(frozen=True)
+class LanguageCost:
+    """The tokens that one language takes for the held-out parallel lines."""
+
+    name: str
+    tokens: int
+    plain_bpe_tokens: int
+
+
+@dataclass(frozen=True)
+class Parity:
+    """What `--parity` achieved, on lines that neither steered the training nor were in it."""
+
+    held_out_lines: int
+    languages: list[LanguageCost]
+    cost_ratio: float
+    """The tokens of the dearest language, divided by those of the cheapest."""
+    plain_bpe_cost_ratio: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainedTokenizer:
     """The description of one saved tokenizer."""
@@ -32,6 +52,7 @@ class TrainedTokenizer:
     """Why the vocabulary has this size, if the algorithm and not the corpus decides that."""
     mix: list[MixedCorpus] | None = None
     """With `--mix`, how much of each corpus it trained on, and its bytes per token there."""
+    parity: Parity | None = None
     cuts: tuple[CorpusCut, ...] = ()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from pipelines.models.chat import check_roles, load_chat_format
 from pipelines.outputs import OutputFolder
 from pipelines.reporting.mix import repetition_warnings
 from pipelines.train_tokenizers.card import tokenizer_card
-from pipelines.train_tokenizers.result import TrainedTokenizer
+from pipelines.train_tokenizers.parity import ParallelText
+from pipelines.train_tokenizers.result import Parity, TrainedTokenizer
 from tokenizer_training.analysis.parts import bytes_per_token_by_source
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
@@ -23,15 +24,15 @@ from tokenizer_training.held_out.contamination import ContaminationIndex
 from tokenizer_training.held_out.split import Splits
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress
-from tokenizer_training.runtimes.byte_level import UnsupportedError
-from tokenizer_training.runtimes.portability import RUNTIMES
+from tokenizer_training.runtimes.portability import find_refusal, nearest_profile
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import load_result, save_result
 from tokenizer_training.store.provenance import Provenance, library_versions
-from tokenizer_training.store.upgrade import takes_pad_token, tokenizer_name
+from tokenizer_training.store.upgrade import keeps_text_for_mix, takes_pad_token, tokenizer_name
 from tokenizer_training.training import profiles
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import PAD, Algorithm
+from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.options import TokenizerOptions
 from tokenizer_training.training.saving import save_tokenizer
 from tokenizer_training.training.train import automatic_size, train_all
@@ -52,6 +53,7 @@ class TokenizerSpec:
     output: OutputFolder
     options: TokenizerOptions
     """The options that train this tokenizer alone."""
+    parallel: ParallelText | None
 
 
 class TokenizerJob:
@@ -86,24 +88,26 @@ class TokenizerJob:
 
     def list_specs(self, options: TokenizerOptions) -> dict[str, TokenizerSpec]:
         """Return each tokenizer that the options request, by the name of its folder."""
-        sample, provenance, progress = self.sample, self.provenance, self.progress
+        sample, provenance = self.sample, self.provenance
         chat = None if options.chat_template is None else load_chat_format(options.chat_template)
         classes = [ALGORITHMS[name] for name in options.algorithm]
         styles = [
             options.style if options.style in cls.styles else cls.styles[0] for cls in classes
         ]
         profile = options.profile
-        if "lossless" in styles and not (profile or options.split_pattern):
-            profile = _detect_profile(sample, bool(provenance.settings.get("mix")), progress)
         marks = profiles.has_marks(text for _, texts in sample.passages() for text in texts)
-        if options.runtime and profile and not options.profile:
-            profile = _profile_for_runtime(profile, marks, options.runtime, progress)
+        if "lossless" in styles and not (profile or options.split_pattern):
+            profile = self._choose_profile(options, marks)
+        parallel = None if options.parity is None else ParallelText(options.parity, sample)
+        if parallel and profiles.PROFILES[profile or "text"].atoms:
+            raise UserError(f"--parity is for languages, and {profile} is a profile for molecules.")
         shared_settings = {
             "chat_template": chat and fingerprint(chat.template),
             "allow_special": options.allow_special or None,
+            **({"parity": parallel.fingerprint} if parallel else {}),
             **provenance.settings,
         }
-        allow_special = bool(options.allow_special or options.special_token or chat)
+        allow_special = bool(options.allow_special or options.special_token or options.reserved)
         sizes, specs = _vocab_sizes(options, sample), {}
         for cls, style in zip(classes, styles, strict=True):
             _check_domain(cls, profile)
@@ -115,23 +119,26 @@ class TokenizerJob:
                 "special_token": tuple(options.special_token),
                 "standardize": options.standardize and cls.can_standardize,
                 "pad_token": options.pad_token,
+                **({"reserved": options.reserved} if options.reserved else {}),
             }
             algorithm = cls(**chosen, chat_markers=chat.markers if chat else None, has_marks=marks)
-            if options.runtime:
-                _require_runtime(algorithm, options.runtime)
+            if refusal := find_refusal(algorithm, options.runtime):
+                raise UserError(f"{refusal}. Leave out --profile and --split-pattern.")
             if chat:
                 check_roles(chat, algorithm.roles, f"a {style} {cls.title} tokenizer")
             for size in sizes if cls.takes_vocab_size else [0]:
                 settings = {"algorithm": cls.name, **chosen, "vocab_size": size or None}
                 name = _folder_name(algorithm, size, options, self.output.path)
+                name += f"-parity-{parallel.fingerprint[:6]}" if parallel else ""
                 specs[name] = TokenizerSpec(
                     algorithm,
                     size,
                     replace(provenance, settings=settings | shared_settings),
                     chat.template if chat else None,
-                    allow_special,
+                    allow_special or bool(chat),
                     self.output.child(name, provenance.kind),
                     options.for_one(cls.name, size),
+                    parallel,
                 )
         return specs
 
@@ -157,7 +164,8 @@ class TokenizerJob:
         sizes: dict[Algorithm, list[int]] = {}
         for name, spec in missing.items():
             sizes.setdefault(algorithms[name], []).append(spec.size)
-        results = train_all(sizes, self.sample, progress, meanwhile) if missing else {}
+        lines = next((spec.parallel.steering for spec in missing.values() if spec.parallel), [])
+        results = train_all(sizes, self.sample, progress, meanwhile, lines) if missing else {}
         for name, spec in missing.items():
             trained[name] = results[algorithms[name], spec.size]
             if cache:
@@ -181,6 +189,7 @@ class TokenizerJob:
             special_tokens=algorithm.special_tokens,
             vocabulary_note=algorithm.describe_vocabulary(tokenizer),
             mix=self._measure_mix(tokenizer_json),
+            parity=self._measure_parity(spec, tokenizer_json),
             cuts=self.sample.cuts,
         )
         saved = msgspec.to_builtins(result) | self.contamination.provenance_result
@@ -197,6 +206,12 @@ class TokenizerJob:
             spec.output.save(staged, replace(spec.provenance, result=saved), tokenizer_card)
         return result
 
+    def _measure_parity(self, spec: TokenizerSpec, tokenizer_json: str) -> Parity | None:
+        if not spec.parallel:
+            return None
+        (plain,) = train_all({spec.algorithm: [spec.size]}, self.sample, self.progress).values()
+        return spec.parallel.measure(tokenizer_json, plain)
+
     def _measure_mix(self, tokenizer_json: str) -> list[mixing.MixedCorpus] | None:
         """Add a tokenizer's bytes per token on each corpus's held-out text to the mix."""
         if not self.splits.validation.shares:
@@ -205,33 +220,25 @@ class TokenizerJob:
         text = mixing.sample_held_out(self.splits.validation, _MAX_MEASURED_BYTES, 0)
         return mixing.with_scores(self.mix, text, bytes_per_token_by_source(text, tokenizer))
 
-
-def _detect_profile(sample: Corpus, is_mix: bool, progress: Progress) -> str:
-    """Detect the profile of the sample, or one that suits each corpus of a mix."""
-    corpora = [corpus for corpus in sample.by_source() if len(corpus)] if is_mix else [sample]
-    # The seed is fixed, so that the profile does not depend on the user's.
-    samples = (corpus.sample(profiles.DETECTION_BYTES, 0) for corpus in corpora)
-    found = [profiles.detect_profile(text.passage_texts()) for text in samples]
-    profile, distinct = profiles.shared_profile(found), list(dict.fromkeys(found))
-    reason = f"which suits a mix of {join_names(distinct)}" if len(distinct) > 1 else "detected"
-    progress(Note(f"Profile: {profile}, {reason} (--profile overrides this)."))
-    return profile
-
-
-def _profile_for_runtime(detected: str, marks: bool, runtime: str, progress: Progress) -> str:
-    if (profile := RUNTIMES[runtime].choose_profile(detected, marks)) != detected:
-        progress(Note(f"{runtime} lacks that pre-tokenizer, so the profile {profile} is used."))
-    return profile
-
-
-def _require_runtime(algorithm: Algorithm, runtime: str) -> None:
-    try:
-        RUNTIMES[runtime].express_pre_tokenizer(algorithm.pre_tokenizer())
-    except UnsupportedError as error:
-        raise UserError(
-            f"{runtime} could not use this tokenizer, because {error}. Leave out --profile, "
-            "--split-pattern and --digits, or give only --profile qwen35, which keeps digits apart."
-        ) from None
+    def _choose_profile(self, options: TokenizerOptions, marks: bool) -> str:
+        """Choose the profile that suits the sample, or each corpus of a mix, and the runtimes."""
+        sample, is_mix = self.sample, self.splits.train.shares or options.parity
+        corpora = [corpus for corpus in sample.by_source() if len(corpus)] if is_mix else [sample]
+        # The seed is fixed, so that the profile does not depend on the user's.
+        take = partial(Corpus.sample, max_bytes=profiles.DETECTION_BYTES, seed=0)
+        found = [profiles.detect_profile(take(corpus).passage_texts()) for corpus in corpora]
+        distinct, general = list(dict.fromkeys(found)), "text"
+        if distinct[1:] and (self.output.overwrite or not keeps_text_for_mix(self.output.path)):
+            general = profiles.general_profile(
+                take(self.splits.train).passage_texts(), options.digits
+            )
+        profile = profiles.shared_profile(found, general)
+        reason = f"which suits a mix of {join_names(distinct)}" if distinct[1:] else "detected"
+        self.progress(Note(f"Profile: {profile}, {reason} (--profile overrides this)."))
+        algorithm = BPE("lossless", profile, digits=options.digits, has_marks=marks)
+        if (nearest := nearest_profile(algorithm, options.runtime)) != profile:
+            self.progress(Note(f"--runtime rules that out, so the profile {nearest} is used."))
+        return nearest
 
 
 def _check_domain(algorithm: type[Algorithm], profile: str | None) -> None:

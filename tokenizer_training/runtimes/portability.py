@@ -1,8 +1,8 @@
 """Express a tokenizer as llama.cpp or tiktoken takes it, or say why a runtime cannot use it."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -22,8 +22,10 @@ from tokenizer_training.runtimes.byte_level import (
     split_patterns,
     tokens_without_merges,
 )
+from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.profiles import (
     BLOOM_PATTERN,
+    DIGIT_RULES,
     GPT2_PATTERN,
     GPT2_PATTERN_WITH_MARKS,
     LLAMA3_PATTERN,
@@ -52,6 +54,16 @@ _PATTERNS_THAT_MATCH_ALL_TEXT = {
     *(pattern for patterns in _GGUF_NAMES for pattern in patterns),
     *(profile.pattern for profile in PROFILES.values()),
 } - {BLOOM_PATTERN, r"\p{N}"}
+_OUR_PATTERNS = {p.pattern for p in PROFILES.values() if not (p.atoms or p.is_published)}
+_OUR_PATTERNS |= {GPT2_PATTERN, GPT2_PATTERN_WITH_MARKS}
+# These edits make each of those stop at a digit as it does at the end of the text.
+_STOPPING_AT_DIGITS = {
+    r"| ?\p{N}+": "",
+    r"\p{N}_]*": "_]*",
+    r"\p{Han}": r"[\p{Han}&&\P{N}]",
+    r"[^\sA-Za-z]": r"[^\sA-Za-z\p{N}]",
+    r"(?!\S)": r"(?![^\s\p{N}])",
+}
 # A recommendation asks about each tokenizer several times, and an answer reads all its merges.
 _known_obstacles = WeakKeyDictionary[HFTokenizer, dict[str, str | None]]()
 
@@ -62,8 +74,24 @@ class Runtime:
 
     express: Callable[[HFTokenizer], object]
     express_pre_tokenizer: Callable[[PreTokenizer], object]
-    choose_profile: Callable[[str, bool], str]
-    """A function from a profile, and whether the text has marks, to the nearest that it has."""
+
+
+def find_refusal(algorithm: Algorithm, runtimes: Sequence[str]) -> str | None:
+    """Say why one of the runtimes cannot express an algorithm's pre-tokenizer, if one cannot."""
+    for name in runtimes:
+        try:
+            RUNTIMES[name].express_pre_tokenizer(algorithm.pre_tokenizer())
+        except UnsupportedError as error:
+            return f"{name} could not use this tokenizer, because {error}"
+    return None
+
+
+def nearest_profile(algorithm: Algorithm, runtimes: Sequence[str]) -> str:
+    """Return the profile nearest to an algorithm's that all the runtimes take with its digits."""
+    others = ["qwen35" if algorithm.profile == "code" else "text"]
+    others = ["chemistry", "bloom"] if algorithm.profile_rules.atoms else others
+    tried = (replace(algorithm, profile=name) for name in (algorithm.profile, *others))
+    return next((str(a.profile) for a in tried if not find_refusal(a, runtimes)), "qwen35")
 
 
 def find_obstacles(tokenizer: HFTokenizer) -> dict[str, str | None]:
@@ -125,13 +153,6 @@ def _gguf_pre_tokenizer(pre_tokenizer: PreTokenizer | None) -> str:
     return name
 
 
-def _llama_cpp_profile(profile: str, has_marks: bool) -> str:
-    """Return the profile that llama.cpp has and that best suits text of the given profile."""
-    if profile in ("smiles", "selfies", "chemistry", "bloom"):
-        return "bloom"
-    return "qwen35" if has_marks or profile in ("code", "qwen35") else "text"
-
-
 @dataclass(frozen=True)
 class TiktokenEncoding:
     """The arguments of `tiktoken.Encoding`."""
@@ -163,8 +184,14 @@ def to_encoding(tokenizer: HFTokenizer) -> TiktokenEncoding:
 
 def _single_pattern(pre_tokenizer: PreTokenizer | None) -> str:
     """Return the one pattern that cuts text as the pre-tokenizer does, or raise."""
-    pattern, *others = split_patterns(pre_tokenizer) or [r"[\s\S]+"]
-    if others:
+    *earlier, pattern = split_patterns(pre_tokenizer) or [r"[\s\S]+"]
+    # cjk cuts a group of digits again at a Han numeral, which one pattern cannot do.
+    rules = [DIGIT_RULES["single"]] if pattern == PROFILES["cjk"].pattern else DIGIT_RULES.values()
+    if len(earlier) == 1 and earlier[0] in rules and pattern in _OUR_PATTERNS:
+        for part, edited in _STOPPING_AT_DIGITS.items():
+            pattern = pattern.replace(part, edited)
+        return f"{earlier[0]}|{pattern}"
+    if earlier:
         raise UnsupportedError("its pre-tokenizer applies several patterns, and tiktoken only one")
     if pattern in _PATTERNS_THAT_MATCH_ALL_TEXT:
         return pattern
@@ -172,12 +199,7 @@ def _single_pattern(pre_tokenizer: PreTokenizer | None) -> str:
     return rf"(?:{pattern})|(?:(?!{pattern})[\s\S])+"
 
 
-def _tiktoken_profile(profile: str, has_marks: bool) -> str:
-    """Return the profile with one pattern that best suits text of the given profile."""
-    return "chemistry" if profile == "smiles" else profile
-
-
 RUNTIMES = {
-    TIKTOKEN: Runtime(to_encoding, _single_pattern, _tiktoken_profile),
-    LLAMA_CPP: Runtime(find_name, _gguf_pre_tokenizer, _llama_cpp_profile),
+    TIKTOKEN: Runtime(to_encoding, _single_pattern),
+    LLAMA_CPP: Runtime(find_name, _gguf_pre_tokenizer),
 }

@@ -124,7 +124,7 @@ def tokenizer_name(folder: Path, name: str, split_pattern: str | None) -> str:
 
 def lacks_pad_tokens(folder: Path) -> bool:
     """Return whether the folder holds tokenizers, and none of them has a pad token."""
-    results = [_read(path).get("result", {}) for path in folder.glob(f"*/{PROVENANCE_FILE}")]
+    results = _stored_tokenizers(folder)
     return bool(results) and all(_PAD not in (r.get("special_tokens") or ()) for r in results)
 
 
@@ -133,6 +133,21 @@ def takes_pad_token(folder: Path, is_searched: bool) -> bool:
     # A stored tokenizer keeps its ids, and a stored search its candidates and so its choice.
     is_stored = is_searched or (folder / PROVENANCE_FILE).exists()
     return not (is_stored and lacks_pad_tokens(folder.parent))
+
+
+def keeps_text_for_mix(folder: Path) -> bool:
+    """Return whether the folder is from when a mix got `text`, and no result had `parity`."""
+    results = [r for r in _stored_tokenizers(folder) if "qwen35" not in r.get("tokenizer", "")]
+    is_replaced = any(result.get("profile") == "qwen35" for result in results)
+    return any("parity" not in result for result in results) and not is_replaced
+
+
+def is_new_to_search(folder: Path, profile: str | None, digits: str | None, runtime: bool) -> bool:
+    """Return whether a search from that time lacked a pre-tokenizer, and must keep its choice."""
+    results = _stored_tokenizers(folder)
+    is_new = digits == "pairs" or bool(digits and runtime)
+    is_new |= profile == "qwen35" and all(result.get("profile") != profile for result in results)
+    return is_new and bool(results) and all("parity" not in result for result in results)
 
 
 def describe_outdated_tokenizer(
@@ -150,6 +165,10 @@ def describe_outdated_tokenizer(
     return (
         f"{folder} is from an earlier version, and {found}. Train into another --out for a new one."
     )
+
+
+def _stored_tokenizers(folder: Path) -> list[Json]:
+    return [_read(path).get("result", {}) for path in folder.glob(f"*/{PROVENANCE_FILE}")]
 
 
 def _stored_key(model_folder: Path) -> object:

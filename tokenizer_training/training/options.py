@@ -12,9 +12,10 @@ from tokenizer_training.errors import UserError, require_one_of, require_unicode
 from tokenizer_training.formatting import join_names
 from tokenizer_training.options import Options
 from tokenizer_training.parsing import parse_size, split_commas
-from tokenizer_training.runtimes.portability import RUNTIMES
+from tokenizer_training.runtimes.portability import RUNTIMES, find_refusal
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import Algorithm
+from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES
 
 
@@ -23,6 +24,8 @@ class _DefaultAlgorithms(tuple[str, ...]):
 
 
 DEFAULT_ALGORITHMS = _DefaultAlgorithms(["bpe", "wordpiece", "unigram"])
+_MAX_RESERVED = 10_000
+_IF_GIVEN = "reserved", "parity"  # These are stored only if they are given.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,18 +48,25 @@ class TokenizerOptions(Options):
     split_pattern: str | None = None
     """Your own pre-tokenizer pattern, in place of a profile. No token crosses a match's edge."""
     digits: str | None = None
-    """single keeps each digit apart; groups splits numbers into threes from the right."""
-    runtime: str | None = None
-    """llama.cpp or tiktoken. Keep to the tokenizers that `export` can write for it."""
+    """single keeps each digit apart, pairs splits numbers into twos from the left, and groups into
+    threes from the right."""
+    runtime: Sequence[str] = ()
+    """llama.cpp, tiktoken, or both with a comma. Keep to the tokenizers that `export` can write
+    for them."""
+    parity: str | os.PathLike[str] | None = None
+    """A folder with the same few hundred lines in each corpus's language, in files named like the
+    corpora. BPE then makes the languages cost the same number of tokens."""
     special_token: Sequence[str] = ()
     """A special token of your own. May be repeated."""
+    reserved: int = 0
+    """How many spare special tokens to add, from <|reserved_0|> on. They count toward the size."""
     pad_token: str | None = None
     """The pad token. Default: <|pad|>, or the classic style's own."""
     chat_template: str | os.PathLike[str] | None = None
     """chatml, or a Jinja file. It adds the template and its markers."""
     allow_special: bool = False
     """Save a tokenizer for which text that spells a special token becomes that token's id. A chat
-    template or a special token of your own implies this."""
+    template, reserved tokens or a special token of your own implies this."""
     standardize: bool = False
     """For the word algorithm: lower-case the text and strip its punctuation first."""
     sample_bytes: str | int = "64MB"
@@ -69,15 +79,18 @@ class TokenizerOptions(Options):
         if re.search(r"(?<!\d)\d\d?,\d{3}(?!\d)", str(self.vocab_size)):
             raise UserError("--vocab-size takes commas between sizes, so write 1024, not 1,024.")
         algorithm_names = tuple(dict.fromkeys(map(str.lower, split_commas(self.algorithm))))
+        runtimes = ",".join(sorted(split_commas(self.runtime or ())))
         normalized = {
             "algorithm": self.algorithm if self.has_default_algorithms else algorithm_names,
             "vocab_size": tuple(map(_parse_vocab_size, split_commas(self.vocab_size))),
+            "runtime": split_commas(runtimes),
             "special_token": tuple(dict.fromkeys(specials)),
             "sample_bytes": parse_size("--sample-bytes", self.sample_bytes),
             "profile": None if self.profile == "auto" else self.profile,
             "chat_template": self.chat_template and os.fspath(self.chat_template),
         }
-        if self.runtime and self.has_default_algorithms:
+        needs_bpe = f"--runtime {runtimes}" if runtimes else self.parity is not None and "--parity"
+        if needs_bpe and self.has_default_algorithms:
             normalized["algorithm"] = ("bpe",)
         for name, value in normalized.items():
             object.__setattr__(self, name, value)
@@ -89,14 +102,17 @@ class TokenizerOptions(Options):
             ("--style", self.style, Algorithm.styles),
             ("--profile", self.profile, PROFILES),
             ("--digits", self.digits, DIGIT_RULES),
-            ("--runtime", self.runtime, RUNTIMES),
+            *(("--runtime", runtime, RUNTIMES) for runtime in self.runtime),
         ]:
             if value is not None:
                 require_one_of(option, value, choices)
-        if self.runtime and (self.algorithm != ("bpe",) or self.style == "classic"):
-            raise UserError(
-                f"--runtime {self.runtime} needs lossless BPE. Leave out --algorithm and --style."
-            )
+        if needs_bpe and (self.algorithm != ("bpe",) or self.style == "classic"):
+            raise UserError(f"{needs_bpe} needs lossless BPE. Leave out --algorithm and --style.")
+        # No other profile takes a digit rule that this one does not.
+        if refusal := find_refusal(BPE("lossless", "qwen35", digits=self.digits), self.runtime):
+            raise UserError(f"{refusal}. Leave out --digits {self.digits}, or make it single.")
+        if type(count := self.reserved) is not int or not 0 <= count <= _MAX_RESERVED:
+            raise UserError(f"--reserved takes a count from 0 to {_MAX_RESERVED}, not {count!r}.")
         for token in self.special_token:
             require_unicode("--special-token", token)
         require_unicode("--pad-token", self.pad_token or "")
@@ -122,7 +138,9 @@ class TokenizerOptions(Options):
     def settings(self) -> dict[str, object]:
         """The options as `provenance.json` stores them, which is without any path."""
         template = self.chat_template and Path(self.chat_template).name
-        return asdict(self) | {"chat_template": template}
+        stored = asdict(self) | {"chat_template": template, "parity": self.parity is not None}
+        stored["runtime"] = ",".join(self.runtime) or None
+        return {name: value for name, value in stored.items() if value or name not in _IF_GIVEN}
 
     def for_one(self, name: str, size: int | None) -> "TokenizerOptions":
         """Return the options that train just one of the tokenizers that these request."""

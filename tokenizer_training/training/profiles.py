@@ -170,7 +170,7 @@ PROFILES = {
     "chemistry": Profile(
         lambda _: False, _TEXT_WITH_MOLECULES, 256, SMILES_ATOMS, merges_atoms=True
     ),
-    # Nor as these, which are for `--runtime llama.cpp`.
+    # Nor as these, which are for a mix or for `--runtime`.
     "qwen35": Profile(lambda _: False, QWEN35_PATTERN, is_published=True),
     "bloom": Profile(lambda _: False, BLOOM_PATTERN, is_published=True),
 }
@@ -181,9 +181,10 @@ DETECTION_BYTES = 300_000
 _MIN_SHARE, _MIN_DIGIT_SHARE = 0.05, 0.02
 
 DIGIT_RULES = {
-    "single": [r"\p{N}"],
-    # The first bounds the second's look ahead, which would be quadratic in a long run of digits.
-    "groups": [r"\p{N}{1,300}", r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))"],
+    "single": r"\p{N}",
+    "pairs": r"\p{N}{1,2}",
+    # Without a bound, the look ahead would be quadratic in a long run of digits.
+    "groups": r"\p{N}{1,3}(?=(?:\p{N}{3}){0,99}(?!\p{N}))|\p{N}{3}",
 }
 
 
@@ -226,13 +227,24 @@ def _count_matches(passages: Sequence[str]) -> Counter[str]:
     return votes
 
 
-def shared_profile(profiles: Iterable[str]) -> str:
+def shared_profile(profiles: Iterable[str], general: str = "text") -> str:
     """Return the one profile that suits corpora with all of these profiles."""
     names = set(profiles)
     if len(names) == 1:
         return names.pop()
-    # `text` costs the other domains a few percent, but it cuts a molecule at every bond.
-    return "chemistry" if any(PROFILES[name].atoms for name in names) else "text"
+    # A general one costs the other domains a few percent, but it cuts a molecule at every bond.
+    return "chemistry" if any(PROFILES[name].atoms for name in names) else general
+
+
+def general_profile(passages: Sequence[str], digits: str | None) -> str:
+    """Return `text` or `qwen35`, whichever cuts the passages into fewer words.
+
+    Most words become one token. `qwen35` saves some at punctuation, and spends more on numbers.
+    """
+    if digits:  # Both then cut numbers alike.
+        return "qwen35"
+    patterns, text = {"text": GPT2_PATTERN_WITH_MARKS, "qwen35": QWEN35_PATTERN}, "".join(passages)
+    return min(patterns, key=lambda name: len(regex.findall(patterns[name], text)))
 
 
 def has_marks(texts: Iterable[str]) -> bool:

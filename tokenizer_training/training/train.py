@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -15,9 +16,10 @@ from tokenizer_training.formatting import pluralize
 from tokenizer_training.processes import count_workers, process_pool
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.training.algorithms.base import Algorithm, TrainingData
-from tokenizer_training.training.algorithms.word_counts import most_frequent
+from tokenizer_training.training.algorithms.word_counts import Language, most_frequent
 from tokenizer_training.training.counting import (
     count_corpus,
+    count_pre_tokens,
     pre_tokenization_key,
     sort_by_frequency,
 )
@@ -48,21 +50,25 @@ def train_all(
     corpus: Corpus,
     progress: Progress,
     meanwhile: Callable[[], object] = lambda: None,
+    parallel: Sequence[Sequence[str]] = (),
 ) -> dict[tuple[Algorithm, int], str]:
     """Train each algorithm at each of its vocabulary sizes, and return each `tokenizer.json`.
 
     If the trainers run in other processes, this one calls `meanwhile` while it waits for them.
+    With `parallel`, the same lines in each source's language, BPE makes those cost the same.
     """
     words = _count_words(sizes, corpus, progress)
     # The largest alphabet is checked first, so that an error names a size that suits them all.
     alphabet_sizes = {algorithm: len(algorithm.alphabet(words[algorithm])) for algorithm in sizes}
     for algorithm in sorted(sizes, key=alphabet_sizes.__getitem__, reverse=True):
         _check_settings(algorithm, words[algorithm], sizes[algorithm])
+    pairs = [*zip(corpus.by_source(), parallel, strict=False)]
+    languages = {a: [_language(a, *pair, len(pairs)) for pair in pairs] for a in sizes}
     # Training each size is the slowest work, so it starts first.
     tasks = (
-        partial(_train, algorithm, msgspec.msgpack.encode(data))
-        for algorithm in sorted(sizes, key=lambda algorithm: not algorithm.trains_each_size)
-        for data in training_data(algorithm, words[algorithm], sizes[algorithm])
+        partial(_train, a, msgspec.msgpack.encode(replace(data, languages=languages[a])))
+        for a in sorted(sizes, key=lambda algorithm: not algorithm.trains_each_size)
+        for data in training_data(a, words[a], sizes[a])
     )
     progress(Step("Training tokenizers"))
     if max(sum(map(len, counts)) for counts in words.values()) < _MIN_CHARACTERS_FOR_PROCESSES:
@@ -132,6 +138,12 @@ def _count_words(
             counts_by_steps[key] = count_corpus(corpus, algorithm, progress)
         words[algorithm] = counts_by_steps[key]
     return words
+
+
+def _language(algorithm: Algorithm, text: Corpus, lines: Sequence[str], count: int) -> Language:
+    words = sort_by_frequency(count_corpus(text, algorithm, silent))
+    parallel = sort_by_frequency(count_pre_tokens(lines, algorithm))
+    return most_frequent(words, 2 * _MAX_CHARACTERS // count), parallel
 
 
 def _check_settings(algorithm: Algorithm, words: Counter[str], sizes: Sequence[int]) -> None:

@@ -148,7 +148,7 @@ def test_other_ids_are_refused_and_an_earlier_file_is_kept(cli, write, tmp_path)
     [
         ("gguf", {"algorithm": "unigram"}, "it is Unigram, not BPE"),
         ("gguf", {"profile": "code"}, "its pre-tokenizer is not one"),
-        ("tiktoken", {"digits": "single"}, "several patterns"),
+        ("tiktoken", {"digits": "single", "profile": "smiles"}, "several patterns"),
         ("tiktoken", {"style": "classic"}, "on characters"),
     ],
 )
@@ -214,5 +214,9 @@ def test_a_search_keeps_to_the_runtime(tmp_path):
     search = subwordlab.run(
         corpus, out=tmp_path, options=options, budget=budget, model=model
     ).search
-    assert {row.pre_tokenizer for row in search.candidates} == {"text", "qwen35"}
+    assert {row.pre_tokenizer for row in search.candidates} == {
+        "text",
+        "text, digits single",
+        "qwen35",
+    }
     assert all("llama.cpp" in row.runtimes for row in search.candidates)

@@ -113,7 +113,8 @@ def test_molecules_also_get_atoms_and_the_chemistry_profile(tmp_path):
 def test_numbers_get_the_digit_rules_and_special_tokens_keep_their_room(tmp_path):
     lines = [f"{s} {7919 * n % 10**6}" for n, s in enumerate(texts.sentences(600))]
     result = run(lines, tmp_path, 2, algorithm="bpe", chat_template="chatml")
-    assert tried(result, "pre_tokenizer") == {"text", "text, digits single", "text, digits groups"}
+    with_rules = {f"text, digits {rule}" for rule in ("single", "pairs", "groups")}
+    assert tried(result, "pre_tokenizer") == {"text", *with_rules}
     assert min(tried(result, "vocab_size")) == 256 + len(result.tokenizers[0].special_tokens)
     assert (tmp_path / "model/chat_template.jinja").is_file()
 

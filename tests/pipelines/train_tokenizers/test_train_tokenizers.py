@@ -135,7 +135,7 @@ def test_finished_work_is_kept_and_other_settings_are_refused_by_name(train, tmp
         "--vocab-size 1.5",
         "--style modern",
         "--profile klingon",
-        "--digits pairs",
+        "--digits fours",
         "--split-pattern (",
         "--standardize",
         "--special-token é",

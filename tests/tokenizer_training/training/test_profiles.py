@@ -133,7 +133,11 @@ def test_digit_rule_leaves_atoms_whole(tmp_path):
 
 @pytest.mark.parametrize(
     ("rule", "expected"),
-    [("single", [*"1234567", ".", *"89"]), ("groups", ["1", "234", "567", ".", "89"])],
+    [
+        ("single", [*"1234567", ".", *"89"]),
+        ("pairs", ["12", "34", "56", "7", ".", "89"]),
+        ("groups", ["1", "234", "567", ".", "89"]),
+    ],
 )
 def test_digit_rules(tmp_path, rule, expected):
     corpus = [f"Paid 1234567.89 to {letters('abc', 9, seed)}" for seed in range(100)]

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -13,10 +13,10 @@ from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.training import profiles
-from tokenizer_training.training.algorithms.word_counts import WordsByFrequency
+from tokenizer_training.training.algorithms.word_counts import Language, WordsByFrequency
 from tokenizer_training.training.profiles import DIGIT_RULES, PROFILES, Profile
 
-END_OF_TEXT, PAD = "<|endoftext|>", "<|pad|>"
+END_OF_TEXT, PAD, RESERVED = "<|endoftext|>", "<|pad|>", "<|reserved_{}|>"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class TrainingData:
     """The tokens that every vocabulary starts from."""
     required_tokens: dict[int, list[str]]
     """For each vocabulary size, the tokens that it must include, such as SMILES atoms."""
+    languages: Sequence[Language] = ()
 
     @property
     def vocab_sizes(self) -> list[int]:
@@ -76,6 +77,7 @@ class Algorithm(ABC):
     split_pattern: str | None = None
     digits: str | None = None
     special_token: tuple[str, ...] = ()
+    reserved: int = 0
     standardize: bool = False
     pad_token: str | None = None
     adds_pad: bool = True
@@ -102,6 +104,8 @@ class Algorithm(ABC):
     @property
     def pattern(self) -> str | None:
         """The pre-tokenization pattern of the user or the profile, if either has one."""
+        if self.digits and self.profile == "qwen35":
+            return profiles.QWEN35_PATTERN.replace(r"|\p{N}|", f"|{DIGIT_RULES[self.digits]}|")
         return self.split_pattern or self.profile_rules.pattern
 
     @property
@@ -128,8 +132,8 @@ class Algorithm(ABC):
     @property
     def special_tokens(self) -> list[str]:
         """All special tokens, including the user's."""
-        markers = self.chat_markers or ()
-        return list(dict.fromkeys([*self.roles.values(), *markers, *self.special_token]))
+        named = *self.roles.values(), *(self.chat_markers or ()), *self.special_token
+        return list(dict.fromkeys([*named, *map(RESERVED.format, range(self.reserved))]))
 
     @property
     def model_special_tokens(self) -> list[str]:
@@ -174,10 +178,12 @@ class Algorithm(ABC):
 
     def digit_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps for `--digits`. They leave atoms whole."""
-        atoms, rules = self.profile_rules.atoms, DIGIT_RULES.get(self.digits or "", [])
+        if not self.digits or self.profile == "qwen35":  # That has the rule in its pattern.
+            return []
+        atoms, rule = self.profile_rules.atoms, DIGIT_RULES[self.digits]
         if self.profile_rules.merges_atoms:
-            return isolate(*map(profiles.outside_atoms, rules))
-        return isolate(*(f"{atoms}|{rule}" if atoms else rule for rule in rules))
+            return isolate(profiles.outside_atoms(rule))
+        return isolate(f"{atoms}|{rule}" if atoms else rule)
 
     def classic_steps(self) -> list[PreTokenizer]:
         """Return the pre-tokenizer steps of the classic style."""
@@ -189,7 +195,7 @@ class Algorithm(ABC):
 
     def vocabulary(self, data: TrainingData, learned: Iterable[str], size: int) -> dict[str, int]:
         """Number the alphabet, as many `learned` tokens as fit in `size`, and the required ones."""
-        special_tokens = self.special_tokens
+        special_tokens = {*self.special_tokens}
         tokens, required = dict.fromkeys(data.alphabet), dict.fromkeys(data.required_tokens[size])
         for token in learned:
             if size and len(tokens) + len(required) + len(special_tokens) >= size:

@@ -23,7 +23,9 @@ class BPE(base.Algorithm):
 
     def train(self, data: base.TrainingData) -> dict[int, models.Model]:
         """Train the largest size, and take each smaller one from its first merges."""
-        if self.profile_rules.merges_atoms:
+        if data.languages:
+            learned = word_counts.learn_parity_merges(data.languages, max(data.vocab_sizes))
+        elif self.profile_rules.merges_atoms:
             learned = self._learn_atom_merges(data)
         elif self.is_lossless:
             words = word_counts.decode_words(data.words)

@@ -23,6 +23,8 @@ from tokenizer_training.training.profiles import Profile
 
 WordsByFrequency = list[tuple[str, int]]
 """Pre-tokenized words with their counts, the most frequent first."""
+Language = tuple[WordsByFrequency, WordsByFrequency]
+"""The words of a language's training text, and those of its parallel text."""
 Merge = tuple[str, str]
 _FIRST_CODE_POINT, _HOT_PAIRS = 0x20000, 4096
 _PRIVATE_USE_START = 0x100000
@@ -41,17 +43,16 @@ def most_frequent(words: WordsByFrequency, max_characters: int) -> WordsByFreque
 
 def run_trainer(model: Model, trainer: Trainer, words: WordsByFrequency) -> dict[str, Any]:
     """Run a trainer of `tokenizers` on word counts, and return the trained model's JSON."""
-
     tokenizer, delimiter = _delimited_tokenizer(model, words)
-
-    def texts() -> Iterator[str]:
-        # Trainers take text and not counts, so each word is repeated as often as it occurred.
-        for word, count in words:
-            for written in range(0, count, 1000):
-                yield (word + delimiter) * min(1000, count - written)
-
-    tokenizer.train_from_iterator(texts(), trainer)
+    tokenizer.train_from_iterator(_repeat(words, delimiter), trainer)
     return dict(json.loads(tokenizer.to_str())["model"])
+
+
+def _repeat(words: WordsByFrequency, delimiter: str) -> Iterator[str]:
+    """Repeat each word as often as it occurred, since trainers take text and not counts."""
+    for word, count in words:
+        for written in range(0, count, 1000):
+            yield (word + delimiter) * min(1000, count - written)
 
 
 def count_uses(model: Model, size: int, words: WordsByFrequency) -> NDArray[np.float64]:
@@ -101,6 +102,29 @@ def learn_merges(words: WordsByFrequency, alphabet: list[str], size: int) -> lis
     """Return the merges that bring the alphabet, with the words' own characters, to `size`."""
     learn = _learn_with_ffbpe if find_spec("ffbpe") else _learn_with_tokenizers
     return learn(words, alphabet, size)
+
+
+def learn_parity_merges(languages: Sequence[Language], size: int) -> list[Merge]:
+    """Return byte-level merges, each the best for the language whose parallel text is longest."""
+    most_words = max(sum(count for _, count in parallel) for _, parallel in languages)
+    tokenizer, delimiter = _delimited_tokenizer(models.BPE(), [])
+    trainer = trainers.ParityBpeTrainer(num_merges=size - len(BYTE_ALPHABET), show_progress=False)
+    trainer.train_from_iterator(
+        tokenizer,
+        [_repeat(words, delimiter) for words, _ in languages],
+        [_repeat(_join_words(parallel, most_words), delimiter) for _, parallel in languages],
+    )
+    return [*map(tuple, json.loads(tokenizer.to_str())["model"]["merges"])]
+
+
+def _join_words(words: WordsByFrequency, spaces: int) -> WordsByFrequency:
+    """Join equally frequent words, since the trainer scans few long ones much faster than many.
+
+    No byte-level word has a space, so no merge crosses one. Each language gets as many `spaces`.
+    """
+    groups = groupby(words, key=itemgetter(1))
+    joined = [("".join(f"{word} " for word, _ in group), count) for count, group in groups]
+    return [*joined, (" ", spaces - sum(count for _, count in words))]
 
 
 def _learn_with_tokenizers(words: WordsByFrequency, alphabet: list[str], size: int) -> list[Merge]:
