@@ -101,7 +101,7 @@ class SizeCurves:
 
 def measure_sizes(setup: RunSetup) -> SizeCurves:
     """Train BPE and the domain's baselines at each size on a sample, and score them by n-grams."""
-    options = replace(setup.options, vocab_size=["auto"], style=None)
+    options = replace(setup.options, vocab_size=["auto"], style=None, parity=None)
     (default,) = train_candidates(setup, [options.for_one("bpe", None)], [])
     others = train_candidates(setup, other_sizes([default], default, options), [default])
     predictor = NgramPredictor.of(setup)

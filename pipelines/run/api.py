@@ -30,6 +30,7 @@ from pipelines.reporting.report import Location
 from pipelines.run.result import RunResult
 from pipelines.score.api import score_texts
 from pipelines.score.result import ScoreResult
+from pipelines.train_tokenizers.api import one_for_each_language
 from pipelines.training.options import (
     Budget,
     LaunchOptions,
@@ -119,7 +120,10 @@ def run(
     output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
 
     # Load every input first, so that a mistake in one is reported before any training.
-    splits = read_splits(corpora or [DEFAULT_CORPUS], reading, holding, progress, mix)
+    given = corpora or (DEFAULT_CORPUS,)
+    splits = read_splits(
+        one_for_each_language(given) if options.parity else given, reading, holding, progress, mix
+    )
     baseline_tokenizers = load_tokenizers(baselines, progress) if baselines else []
     others = read_corpora(other_corpora, reading, progress) if other_corpora else []
     validation = _validation_text(splits, baseline_tokenizers, seed, progress)
@@ -127,8 +131,9 @@ def run(
     domains = {text.name for text in (validation.text, *mixed)}
     others = [c.renamed(f"also/{c.name}") if c.name in domains else c for c in others]
     stored = {**options.settings, **config.settings, **splits.settings}
-    stored["plan_for"] = planned and f"{planned.parameters:,} parameters of width {planned.width:,}"
-    stored["plan_text"] = (planned and planned.train_bytes) or None
+    if planned:
+        stored["plan_for"] = f"{planned.parameters:,} parameters of width {planned.width:,}"
+        stored["plan_text"] = planned.train_bytes or None
     sources, libraries = splits.train.sources, library_versions(*_LIBRARIES)
     provenance = Provenance(kind=OUTPUT_KIND, settings=stored, sources=sources, libraries=libraries)
 

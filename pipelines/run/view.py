@@ -16,6 +16,8 @@ from pipelines.reporting.terminal import format_command, print_heading, print_li
 from pipelines.reporting.text import format_percent
 from pipelines.run.result import PushedRun, RunResult
 from pipelines.score.view import corpus_scores_table
+from pipelines.train_tokenizers.result import Parity
+from pipelines.train_tokenizers.view import parity_table
 from tokenizer_training.formatting import join_names
 
 NO_OTHER_DOMAIN = "No other domain was measured. To add one, use --also LABEL=CORPUS."
@@ -37,6 +39,11 @@ def print_run(result: RunResult, command_for: Callable[[str], Sequence[str]]) ->
         "Tokenizer": str(folder / TOKENIZERS_FOLDER / result.chosen_tokenizer),
         "Report": str(folder / REPORT_FILE),
     }
+    if parity := _chosen_parity(result):
+        facts["Parity"] = (
+            f"The dearest language costs {parity.cost_ratio:.2f} times the cheapest, against "
+            f"{parity.plain_bpe_cost_ratio:.2f} with plain BPE."
+        )
     if found := join_names(finding.check for finding in problems(result.findings)):
         facts["Warnings"] = f"{found}. The report explains them."
     if not result.plan_for:
@@ -46,6 +53,10 @@ def print_run(result: RunResult, command_for: Callable[[str], Sequence[str]]) ->
         print_line(f"{name:11}{value}", wrap=False)
     if isinstance(result, PushedRun):
         print_blocks(describe_push(result.push))
+
+
+def _chosen_parity(result: RunResult) -> Parity | None:
+    return next(t.parity for t in result.tokenizers if t.tokenizer == result.chosen_tokenizer)
 
 
 def molecule_tables(result: RunResult) -> list[tables.Table]:
@@ -64,9 +75,11 @@ def molecule_tables(result: RunResult) -> list[tables.Table]:
 
 
 def run_mix_tables(result: RunResult) -> list[tables.Table]:
-    """Return the tables of a mix: what the tokenizers and the model got, and the model's scores."""
+    """Return what the tokenizers and the model got of a mix, their scores, and any parity."""
     mixes = {"tokenizers": result.tokenizers[0].mix, "model": result.pretraining.mix}
     shown = [mix_table(mix, f"Training mix of the {name}") for name, mix in mixes.items() if mix]
+    if parity := _chosen_parity(result):
+        shown.append(parity_table(result.chosen_tokenizer, parity))
     by_corpus = result.score.results[1:]
     return [*shown, corpus_scores_table(by_corpus)] if by_corpus else shown
 
