@@ -25,7 +25,7 @@ from tokenizer_training.analysis.standings import group_by_size
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, without_notes
-from tokenizer_training.store.upgrade import measure_without_search
+from tokenizer_training.store.upgrade import is_begun_with, measure_without_search
 from tokenizer_training.training.options import TokenizerOptions
 
 MEASURES = ("auto", "rank", "bigram")
@@ -97,6 +97,7 @@ def choose_tokenizer(
         found = search(setup, lossless)
         _choose_by_ngrams(choice, found)
         _rank_finalists(choice, found, setup, started)
+        _keep_earlier_choice(choice)
         _warn_if_slow(setup, seconds := time.perf_counter() - started)
         if choice.name not in (row.tokenizer for row in saved):
             # The first tokenizers that were saved had the same notes.
@@ -311,6 +312,17 @@ def _add_ranking(choice: Choice, ranking: RankResult, anchor: str | None = None)
     for name, value in bits.items():
         if (score := scores[name]).measured_by != "rank":
             score.measured_by, score.bits_per_byte, score.relative = "rank", value, scale * value
+
+
+def _keep_earlier_choice(choice: Choice) -> None:
+    """Stay with the tokenizer of the run's model, which another version may have chosen."""
+    output = choice.setup.tokenizers_output
+    for name in () if output.overwrite else choice.scores.keys() - {choice.name}:
+        if (output.path / name / "tokenizer.json").is_file():
+            saved = load_hf_tokenizer(output.path / name)
+            if is_begun_with(output.path.parent, saved.fingerprint, saved.fingerprint_with_config):
+                choice.name, choice.confirmations = name, []
+                choice.reason = "The run's model was begun with it. --overwrite chooses again."
 
 
 def _warn_if_slow(setup: RunSetup, seconds: float) -> None:

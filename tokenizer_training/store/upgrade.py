@@ -103,9 +103,7 @@ def measure_without_search(run_folder: Path, tokenizer_keys: Collection[str]) ->
     """Return `rank` or `bigram` if the first release began this run, which then goes on so."""
     work = run_folder / WORK_FOLDER
     choice = _read(work / "choice.json").get("result")
-    if (work / "search").exists() or not (
-        choice or _stored_key(run_folder / "model") in tokenizer_keys
-    ):
+    if (work / "search").exists() or not (choice or is_begun_with(run_folder, *tokenizer_keys)):
         return None
     is_ranked = (run_folder / "ranking" / "results.json").exists()
     if results := _read(run_folder / "results.json"):
@@ -113,6 +111,11 @@ def measure_without_search(run_folder: Path, tokenizer_keys: Collection[str]) ->
     elif choice:
         is_ranked = choice["steps"] >= _MIN_RANKED_STEPS
     return "rank" if is_ranked else "bigram"
+
+
+def is_begun_with(run_folder: Path, *tokenizer_keys: str) -> bool:
+    """Return whether a run's model, finished or not, has a tokenizer with one of these keys."""
+    return _stored_key(run_folder / "model") in tokenizer_keys
 
 
 def tokenizer_name(folder: Path, name: str, split_pattern: str | None) -> str:

@@ -84,7 +84,7 @@ def test_a_second_run_skips_every_stage(cli, copy, rows):
     assert outcome.err.lower().count("already") == 5
     assert (modification_times(copy), (copy / "results.json").read_bytes()) == (before, results)
     assert "subwordlab generate" in outcome.out
-    assert "No other domain was measured" in outcome.out
+    assert "No other domain was measured" in (copy / "report.html").read_text()
     assert "<svg" in (copy / "report.html").read_text()
 
 
@@ -137,7 +137,7 @@ def test_choose_by_rank_gives_each_tokenizer_three_seeds(cli, copy, rows):
     assert result["pretraining"]["plan"]["steps"] == 180
     again = cli(*arguments)
     assert "9 of the 9 models" in again.err
-    assert "Ranking on rows.csv" in again.out
+    assert "ranking by small models" in " ".join(again.out.split())
     assert "The same model on each tokenizer" in (copy / "report.html").read_text()
 
 

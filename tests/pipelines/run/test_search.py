@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from tokenizers import Tokenizer
@@ -7,6 +8,7 @@ from tokenizers import Tokenizer
 import subwordlab
 from pipelines.choosing import choose
 from tests.support import texts
+from tokenizer_training.analysis import prediction
 
 NANO = subwordlab.ModelOptions(size="nano")
 GENES = [texts.letters("ACGT", 400, seed) for seed in range(300)]
@@ -69,7 +71,8 @@ def test_the_choice_is_confirmed_on_text_that_did_not_select_it(genome):
     for confirmation in confirmations:
         assert confirmation.interval.low < confirmation.behind < confirmation.interval.high
         assert confirmation.behind != rows[confirmation.rival].behind
-    assert f"{with_default.behind:.1%} ±" in result.chosen_because
+    # That interval is only the text's, and would understate how far a real model can differ.
+    assert "±" not in " ".join([*result.search.answer, result.chosen_because])
 
 
 def test_the_winner_does_not_replace_a_tokenizer_of_the_users(genome, tmp_path):
@@ -89,7 +92,8 @@ def test_the_report_opens_with_three_sentences_and_a_chart(genome, tmp_path):
     which, how_much, what_mattered = result.search.answer
     assert which.startswith(f"Use {result.chosen_tokenizer}: k-mer with")
     assert "fewer bits per byte" in how_much and "than bpe-1024, the usual default" in how_much
-    assert "mattered most" in what_mattered
+    assert "(from " in how_much and "mattered most" in what_mattered
+    assert "for a model of 54.2k parameters that trains on" in which
     subwordlab.write_report(result, tmp_path / "report.html")
     first_screen = (tmp_path / "report.html").read_text().split("<h2>")[0]
     assert all(part in first_screen for part in [*result.search.answer, "<svg", "within 1%"])
@@ -155,7 +159,7 @@ def test_an_interrupted_search_goes_on_and_ends_as_an_unbroken_one(rows, tmp_pat
 def test_baselines_are_in_the_answer_and_change_nothing_else(cli, small_run, rows, gpt2, tmp_path):
     before = json.loads((small_run / "results.json").read_bytes())["search"]
     folder = shutil.copytree(small_run, tmp_path / "run")
-    settings = "--vocab-size", 600, "--steps", 80, "--size", "nano", "--plan-for", "125M"
+    settings = "--vocab-size", 600, "--steps", 80, "--size", "nano"
     more = "--baseline", "bytes", "--baseline", "spacy:en", "--baseline", gpt2
     alone = cli("run", rows, "--out", folder, *settings, *more[:2], "--json").json["search"]
     printed = " ".join(cli("run", rows, "--out", folder, *settings, *more).out.split())
@@ -164,19 +168,56 @@ def test_baselines_are_in_the_answer_and_change_nothing_else(cli, small_run, row
     by_bytes, by_spacy, _ = result["search"]["baselines"]
     assert alone["baselines"] == [by_bytes]
     assert (by_bytes["behind"] > 0.05, by_spacy["behind"]) == (True, None)
-    assert "fewer tokens than bytes;" in result["search"]["answer"][1]
+    assert "fewer tokens than bytes, and about" in result["search"]["answer"][1]
     assert all(sentence in printed for sentence in result["search"]["answer"])
-
-    larger = result["plan_for"]
-    assert (larger["parameters"], larger["published_vocab_size"]) == (125_000_000, 12_461)
-    # 15,000 words cannot give more than a few hundred tokens a hundred times each.
-    assert 280 < larger["filled_vocab_size"] < 600
-    assert "published for English web text, and not measured" in printed
+    assert by_bytes["behind_range"]["low"] < by_bytes["behind"] < by_bytes["behind_range"]["high"]
 
 
-def test_a_mistyped_model_size_is_refused_before_any_training(cli, rows, tmp_path):
-    assert "such as 125M" in cli("run", rows, "--out", tmp_path / "o", "--plan-for", "big").error
-    assert not (tmp_path / "o").exists()
+def test_every_table_counts_the_same_tokens(genome):
+    _, result = genome
+    searched = {row.tokenizer: row.bytes_per_token for row in result.search.candidates}
+    compared = {row.tokenizer: row.bytes_per_token for row in result.comparison.results}
+    assert compared == pytest.approx({name: searched[name] for name in compared})
+
+
+def lower_unigrams_score(monkeypatch, lead):
+    """Make the n-grams put Unigram ahead of every other candidate, by this share."""
+
+    def predict(scores, *arguments):
+        predicted = predict_each(scores, *arguments)
+        best = min(
+            (e for name, e in predicted.items() if "unigram" not in name), key=lambda e: e.value
+        )
+        ahead = replace(best, value=best.value * (1 - lead), resampled=best.resampled * (1 - lead))
+        return {name: ahead if "unigram" in name else e for name, e in predicted.items()}
+
+    predict_each = prediction.predict_each
+    monkeypatch.setattr(prediction, "predict_each", predict)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("lead", "plan_for", "chosen"),
+    [(0.015, None, "bpe-600"), (0.03, None, "unigram-600"), (0.03, "1B", "bpe-600")],
+)
+def test_n_grams_alone_leave_bpe_only_for_a_wide_lead_and_a_small_model(
+    rows, tmp_path, monkeypatch, lead, plan_for, chosen
+):
+    lower_unigrams_score(monkeypatch, lead)
+    result = subwordlab.run(rows, out=tmp_path, vocab_size=600, steps=2, plan_for=plan_for)
+    assert result.chosen_tokenizer == chosen
+    assert ("BPE stays" in result.chosen_because) == (chosen == "bpe-600")
+
+
+@pytest.mark.slow
+def test_a_repeated_run_keeps_the_tokenizer_of_its_model(rows, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        lower_unigrams_score(patch, 0.03)
+        assert run(rows, tmp_path, 2, vocab_size=[600]).chosen_tokenizer == "unigram-600"
+    lower_unigrams_score(monkeypatch, -0.03)
+    assert run(rows, tmp_path, 2, vocab_size=[600]).chosen_tokenizer == "unigram-600"
+    again = subwordlab.run(rows, out=tmp_path, vocab_size=600, steps=2, overwrite=True)
+    assert again.chosen_tokenizer != "unigram-600"
 
 
 def test_choose_by_bigram_searches_nothing(cli, rows, tmp_path):
@@ -195,8 +236,9 @@ def test_a_default_that_the_ranking_excludes_still_gets_a_report(cli, tmp_path, 
     words = " ".join(texts.letters("abcdefgh", 7, seed % 9000) for seed in range(20_000))
     options = "--algorithm", "bpe", "--vocab-size", "300,400,16000", "--choose-by", "rank"
     outcome = cli("run", write("a.txt", words), "--out", tmp_path / "o", *options, "--steps", 2)
-    assert "Excluded: bpe-16000" in outcome.out and "No other choice did clearly" in outcome.out
-    assert "<svg" in (tmp_path / "o/report.html").read_text().split("<h2>")[0]
+    report = (tmp_path / "o/report.html").read_text()
+    assert "Too large for the budget" in report and "No other choice did clearly" in outcome.out
+    assert "<svg" in report.split("<h2>")[0]
 
 
 def test_a_pre_tokenizer_that_clashes_with_a_special_token_is_skipped(tmp_path):

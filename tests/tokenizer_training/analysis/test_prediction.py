@@ -1,7 +1,12 @@
 import pytest
 
 from tests.support import texts
-from tokenizer_training.analysis.prediction import NgramScores, predict_each, score_ngrams
+from tokenizer_training.analysis.prediction import (
+    NgramScores,
+    gap_range,
+    predict_each,
+    score_ngrams,
+)
 from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.loading.hugging_face import load_bytes
 from tokenizer_training.progress import silent
@@ -42,3 +47,15 @@ def test_random_bases_cost_two_bits_each_and_a_repeated_motif_next_to_nothing():
             sum(bits) / splits.test.bytes for bits in (scores.unigram_bits, scores.best_order_bits)
         ]
     assert rates == pytest.approx([2, 2, 1.85, 0], abs=0.02)
+
+
+@pytest.mark.parametrize(("predicted", "measured"), [(0.07, 0.18), (0.409, 0.172), (0, -0.019)])
+def test_a_range_holds_the_largest_errors_that_were_seen(predicted, measured):
+    assert gap_range(predicted).low < measured < gap_range(predicted).high
+
+
+def test_a_range_is_the_same_from_either_side():
+    behind, ahead = gap_range(0.25), gap_range(1 / 1.25 - 1)
+    assert [1 / (1 + ahead.high), 1 / (1 + ahead.low)] == pytest.approx(
+        [1 + behind.low, 1 + behind.high]
+    )
