@@ -9,7 +9,9 @@ import yaml
 from pipelines.reporting.tables import escape_markdown, markdown_paragraph
 from pipelines.reporting.text import format_percent
 from tokenizer_training.loading.files import load_json
-from tokenizer_training.runtimes.portability import TOKENIZERS_1, list_runtimes
+from tokenizer_training.runtimes.portability import (
+    tokenizers_1_obstacle,
+)
 from tokenizer_training.store.fingerprints import with_checksum
 from tokenizer_training.store.provenance import Provenance
 from tokenizer_training.training.saving import TOKENIZER_FILE
@@ -30,7 +32,7 @@ def usage_snippet(imports: str, *lines: str) -> str:
 
 def version_caveat(folder: Path) -> list[str]:
     """Return a paragraph if `tokenizers` 1.0 refuses the tokenizer that is saved in `folder`."""
-    if TOKENIZERS_1 in list_runtimes(load_json(folder.name, folder / TOKENIZER_FILE)):
+    if not tokenizers_1_obstacle(load_json(folder.name, folder / TOKENIZER_FILE)):
         return []
     return [
         "The tokenizer loads in the `tokenizers` library before version 1.0, such as 0.23. Version "

@@ -101,10 +101,15 @@ def find_obstacles(tokenizer: HFTokenizer) -> dict[str, str | None]:
     return dict(_known_obstacles[tokenizer])
 
 
-def _try_each_runtime(tokenizer: HFTokenizer) -> dict[str, str | None]:
+def tokenizers_1_obstacle(tokenizer: HFTokenizer) -> str | None:
+    """Return a clause on why version 1.0 of `tokenizers` refuses the tokenizer, if it does."""
     steps = [step["type"] for step in list_steps(tokenizer.backend.pre_tokenizer)]
     is_refused = tokenizer.algorithm != "bpe" and "ByteLevel" in steps
-    obstacles = {TOKENIZERS_1: "it is byte-level, but not BPE" if is_refused else None}
+    return "it is byte-level, but not BPE" if is_refused else None
+
+
+def _try_each_runtime(tokenizer: HFTokenizer) -> dict[str, str | None]:
+    obstacles = {TOKENIZERS_1: tokenizers_1_obstacle(tokenizer)}
     for name, runtime in RUNTIMES.items():
         try:
             runtime.express(tokenizer)

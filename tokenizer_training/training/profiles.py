@@ -249,7 +249,8 @@ def general_profile(passages: Sequence[str], digits: str | None) -> str:
 
 def has_marks(texts: Iterable[str]) -> bool:
     """Return whether any letter of the texts has a mark, at which GPT-2's pattern would cut."""
-    return any(not text.isascii() and _LETTER_WITH_MARK.search(text) for text in texts)
+    # Testing the distinct characters first is much quicker than searching a long text.
+    return any(has_rare_characters(t, MARKS) and _LETTER_WITH_MARK.search(t) for t in texts)
 
 
 def has_rare_characters(text: str, classes: str = "") -> bool:
