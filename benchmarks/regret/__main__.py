@@ -3,6 +3,8 @@
 python -m benchmarks.regret grid CORPORA
 python -m benchmarks.regret runs CORPORA [--minutes 5] [--choice-only]
 python -m benchmarks.regret tables
+python -m benchmarks.regret plans CORPORA
+python -m benchmarks.regret study STUDY CORPUS
 """
 
 from dataclasses import replace
@@ -12,6 +14,8 @@ from pathlib import Path
 import psutil
 from cyclopts import App
 
+from benchmarks.measuring import print_table
+from benchmarks.regret import planning
 from benchmarks.regret.cells import CORPORA, Cell, train_cell
 from benchmarks.regret.records import GRID_FILE, RUNS_FILE, load_records, save_records
 from benchmarks.regret.runs import Run, measure_run
@@ -56,11 +60,29 @@ def runs(corpora: Path, *, minutes: float = 5, choice_only: bool = False) -> Non
 
 @app.command
 def tables() -> None:
-    """Print the tables of docs/searching.md, and add a cell for each choice that the grid lacks."""
+    """Print the tables of docs/results.md, and add a cell for each choice that the grid lacks."""
     cells = load_records(GRID_FILE, Cell)
     if missing := print_tables(cells, load_records(RUNS_FILE, Run)):
         save_records(GRID_FILE, [*cells, *missing])
         print(f"\nThe grid lacks {len(missing)} of the choices. The command grid trains them.")
+
+
+@app.command
+def plans(corpora: Path) -> None:
+    """Compare the sizes that are planned for the grid's longest runs with their scores."""
+    rows = planning.grid_rows(corpora, load_records(GRID_FILE, Cell))
+    print_table(["Corpus", "TFLOPs", "MB of text", *planning.HEADERS], rows)
+
+
+@app.command
+def study(folder: Path, corpus: Path) -> None:
+    """Plan for the models of Tao et al. (2024), and compare with their published losses.
+
+    Args:
+        folder: A clone of the study's repository, sail-sg/scaling-with-vocab.
+        corpus: English text.
+    """
+    print_table(["Model", "GB of text", *planning.HEADERS], planning.study_rows(folder, corpus))
 
 
 if __name__ == "__main__":

@@ -33,13 +33,15 @@ CORPORA = {
     "proteins": BenchmarkCorpus("protein/uniprot-sample.fasta", 1024, "protein"),
     "finance": BenchmarkCorpus("finance/banking77-train.csv", 2048, "text"),
 }
-LARGER_CORPORA = {
+OTHER_CORPORA = {
     "go": BenchmarkCorpus("large/go-compiler.txt", 8192, "code"),
     "tox21": BenchmarkCorpus("molecules/tox21.csv", 1024, "smiles"),
     "lipophilicity": BenchmarkCorpus("molecules/Lipophilicity.csv", 1024, "smiles"),
 }
 TERAFLOPS = {5: 14, 1.5: 6}
 """For each `--minutes`, about what the final model gets after the search, on 2 cores."""
+LONG_TERAFLOPS = {"novels": 49, "go": 26, "dna": 23}
+"""A hundred times what one of the search's models gets with `--minutes 5`."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Cell:
     def name(self) -> str:
         """The tokenizer's name, as `run` would give it."""
         profile = (
-            self.profile != (CORPORA | LARGER_CORPORA)[self.corpus].default_profile and self.profile
+            self.profile != (CORPORA | OTHER_CORPORA)[self.corpus].default_profile and self.profile
         )
         parts = self.algorithm, self.vocab_size, profile, self.digits and f"digits-{self.digits}"
         return "-".join(str(part) for part in parts if part)
@@ -70,11 +72,16 @@ class Cell:
         return replace(self, bits_per_byte=None)
 
 
+def corpus_path(corpora: Path, name: str) -> Path:
+    """Return where one of the grid's corpora is."""
+    return (corpora / (CORPORA | OTHER_CORPORA)[name].path).absolute()
+
+
 def train_cell(corpora: Path, cell: Cell, progress: Progress) -> float:
     """Train the cell's tokenizer and model, and return the bits per byte on the test split."""
     from pipelines.training.hardware import detect_machine
 
-    corpus = (corpora / (CORPORA | LARGER_CORPORA)[cell.corpus].path).absolute()
+    corpus = corpus_path(corpora, cell.corpus)
     with tempfile.TemporaryDirectory() as scratch:
         tokenizers, model = Path(scratch, "tokenizers"), Path(scratch, "model")
         command = [*SUBWORDLAB, "train-tokenizers", corpus, "--out", tokenizers]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import subwordlab
 from benchmarks.measuring import SUBWORDLAB, scratch_folder
-from benchmarks.regret.cells import CORPORA
+from benchmarks.regret.cells import corpus_path
 from pipelines.training.plan import Plan
 
 
@@ -38,7 +38,7 @@ class Run:
 def measure_run(corpora: Path, corpus: str, minutes: float, choice_only: bool) -> Run:
     """Run the command with an empty cache. The model's score counts the ends of documents."""
     with scratch_folder() as scratch:
-        out, text = scratch / "run", (corpora / CORPORA[corpus].path).absolute()
+        out, text = scratch / "run", corpus_path(corpora, corpus)
         name, seconds = _run_until_done(text, out, minutes, choice_only)
         settings = _read_json(out / "tokenizers" / name / "provenance.json")["settings"]
         measured = {}

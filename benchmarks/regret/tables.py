@@ -1,4 +1,4 @@
-"""This module turns the grid and the runs into the tables of docs/searching.md."""
+"""This module turns the grid and the runs into the tables of docs/results.md."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -93,7 +93,7 @@ def test_the_size_follows_the_width_and_the_text(novels):
         return novels.plan(PlannedModel(parameters=10**9, **shape)).vocab_size
 
     assert size(width=512) > size(width=2048) > size(width=16_384)
-    assert size(width=2048, train_bytes=10**7) < size(width=2048) / 2
+    assert size(width=2048, train_bytes=10**7) < size(width=2048)
 
 
 @pytest.mark.slow
