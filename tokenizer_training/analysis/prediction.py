@@ -24,7 +24,7 @@ _Floats = NDArray[np.float64]
 _Integers = NDArray[np.int64]
 MAX_FITTED_BYTES, MAX_SCORED_BYTES = 2_000_000, 200_000
 _MAX_ORDER, _MIN_ORDER_GAIN = 8, 0.003
-# These were fitted on the four development corpora of docs/searching.md.
+# These were fitted on the four development corpora of docs/results.md.
 _BASE_UNIGRAM_WEIGHT, _UNDERTRAINING_WEIGHT, _RARE_TOKEN_COST = 0.05, 0.05, 0.5
 # Real models' gaps were within this factor of the predicted ones, give or take this share.
 _GAP_FACTOR, GAP_MARGIN = 2.5, 0.02
