@@ -79,7 +79,7 @@ def time_row(corpus: Path, scratch: Path) -> list[str]:
     checked = time.perf_counter()
     options = subwordlab.TokenizerOptions(vocab_size=[8192], sample_bytes="2MB")
     subwordlab.train_tokenizers(corpus, out=scratch / "tokenizers", options=options)
-    tokenizers = load_tokenizers(scratch / "tokenizers", silent)
+    tokenizers = load_tokenizers(scratch / "tokenizers")
     validation = EvalText(splits.validation.sample(2_000_000, 0), "validation")
     comparing = time.perf_counter()
     compare_on_splits(splits.train, validation, None, [], tokenizers, scratch / "c.json", 0, silent)

@@ -80,7 +80,7 @@ def _hash_spans(text: str) -> NDArray[np.uint64]:
     data = text.encode()
     if len(data) < _MIN_COPIED_BYTES:
         return np.empty(0, np.uint64)
-    windows = window_hashes(data, 0, len(data) - 7)
+    windows = window_hashes(data, len(data) - 7)
     return span_hashes(windows, np.arange(len(data) - _MIN_COPIED_BYTES + 1), _MIN_COPIED_BYTES)
 
 

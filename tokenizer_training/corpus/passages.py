@@ -39,9 +39,9 @@ def cut_passages(blocks: Iterable[bytes]) -> Iterator[bytes]:
         yield text
 
 
-def window_hashes(text: bytes, start: int, count: int) -> NDArray[np.uint64]:
-    """Hash the 8 bytes at each of `count` positions from `start`."""
-    windows: NDArray[np.uint64] = np.ndarray((count,), "<u8", text, start, (1,))
+def window_hashes(text: bytes, count: int) -> NDArray[np.uint64]:
+    """Hash the 8 bytes at each of the first `count` positions."""
+    windows: NDArray[np.uint64] = np.ndarray((count,), "<u8", text, 0, (1,))
     return windows * _WINDOW_MULTIPLIER
 
 

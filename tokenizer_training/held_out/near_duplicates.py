@@ -261,7 +261,7 @@ def _spans(texts: Sequence[str], one_in: int, span_bytes: int = _SPAN_BYTES) -> 
     """
     encoded = [text.encode() for text in texts]
     data, ends = b"".join(encoded) + bytes(8), np.cumsum([*map(len, encoded)])
-    windows = window_hashes(data, 0, len(data) - 8)
+    windows = window_hashes(data, len(data) - 8)
     starts = np.flatnonzero(windows < np.uint64(2**64 // one_in))
     text_ids = np.searchsorted(ends, starts, side="right")
     fits = starts + span_bytes <= ends[text_ids]

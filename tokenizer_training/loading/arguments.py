@@ -18,7 +18,6 @@ from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenize
 from tokenizer_training.loading.tiktoken_file import TiktokenFile
 from tokenizer_training.loading.vocab_files import VOCAB_JSON
 from tokenizer_training.parsing import missing_path_error, parse_label, path_exists, unique_names
-from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.training.saving import CONFIG_FILE
 
 PathOrId: TypeAlias = str | os.PathLike[str]
@@ -32,12 +31,11 @@ _FILE_ENDINGS = ".json", ".model", ".tiktoken", ".txt"
 
 
 def load_tokenizers(
-    arguments: TokenizersLike, progress: Progress = silent, *, hub_needs_json: bool = False
+    arguments: TokenizersLike, *, hub_needs_json: bool = False
 ) -> list[AbstractTokenizer]:
     """Load every tokenizer that the arguments name, and give each a name of its own.
 
-    Whatever had to be assumed about a tokenizer goes to `progress` as a note. With
-    `hub_needs_json`, a repository without a `tokenizer.json` raises `NoTokenizerFileError`.
+    With `hub_needs_json`, a repository without a `tokenizer.json` raises `NoTokenizerFileError`.
     """
     labelled: list[tuple[str | None, TokenizerLike]]
     if isinstance(arguments, Mapping):
@@ -53,16 +51,12 @@ def load_tokenizers(
     names = unique_names([tokenizer.name for tokenizer in tokenizers], long_names)
     for tokenizer, name in zip(tokenizers, names, strict=True):
         tokenizer.name = name
-        if tokenizer.note:
-            progress(Note(f"{name}: {tokenizer.note}"))
     return list(tokenizers)
 
 
-def load_tokenizer(
-    argument: TokenizerLike, progress: Progress = silent, *, hub_needs_json: bool = False
-) -> AbstractTokenizer:
+def load_tokenizer(argument: TokenizerLike, *, hub_needs_json: bool = False) -> AbstractTokenizer:
     """Load exactly one tokenizer."""
-    tokenizer, *others = load_tokenizers(argument, progress, hub_needs_json=hub_needs_json)
+    tokenizer, *others = load_tokenizers(argument, hub_needs_json=hub_needs_json)
     if others:
         names = join_names(candidate.name for candidate in (tokenizer, *others))
         raise UserError(
@@ -71,12 +65,10 @@ def load_tokenizer(
     return tokenizer
 
 
-def load_hf_tokenizer(
-    argument: TokenizerLike, progress: Progress = silent, *, hub_needs_json: bool = False
-) -> HFTokenizer:
+def load_hf_tokenizer(argument: TokenizerLike, *, hub_needs_json: bool = False) -> HFTokenizer:
     """Load exactly one tokenizer, in the form that can be saved beside a model."""
     refuse_baseline(argument)
-    return to_hf_tokenizer(load_tokenizer(argument, progress, hub_needs_json=hub_needs_json))
+    return to_hf_tokenizer(load_tokenizer(argument, hub_needs_json=hub_needs_json))
 
 
 def refuse_baseline(argument: TokenizerLike) -> None:
@@ -156,11 +148,8 @@ def _load_path(label: str | None, argument: str) -> list[tuple[AbstractTokenizer
         as_typed = Path(argument).expanduser() / file.relative_to(given)
         # A SentencePiece file that is named on its own keeps the ids of that library.
         is_alone = isinstance(tokenizer, SentencePieceTokenizer) and file == given
-        if (
-            file.name in files.USUAL_NAMES
-            and (file.parent / CONFIG_FILE).is_file()
-            and not is_alone
-        ):
+        has_config = (file.parent / CONFIG_FILE).is_file()
+        if file.name in files.USUAL_NAMES and has_config and not is_alone:
             tokenizer.location = str(as_typed.parent)
         elif file.suffix == ".json" and not file.name.endswith(VOCAB_JSON):
             tokenizer.location = str(as_typed)

@@ -4,13 +4,12 @@ import pytest
 from tokenizer_training.analysis.intervals import Estimate
 from tokenizer_training.analysis.recommendation import recommend
 from tokenizer_training.loading.arguments import load_tokenizers
-from tokenizer_training.progress import silent
 from tokenizer_training.runtimes.portability import list_runtimes
 
 
 @pytest.fixture(scope="module")
 def tokenizers(small_run):
-    loaded = load_tokenizers([small_run / "tokenizers"], silent)
+    loaded = load_tokenizers([small_run / "tokenizers"])
     return {tokenizer.name.removesuffix("-600"): tokenizer for tokenizer in loaded}
 
 
