@@ -1,6 +1,7 @@
 """Write a tiktoken file of ranks, with its pattern and special tokens beside it."""
 
 import base64
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,13 +32,10 @@ class Tiktoken(ExportFormat):
         return [path, tiktoken_file.settings_file(path)]
 
     def write(self, path: Path) -> None:
-        encoding = to_encoding(self.tokenizer)
-        ranks = encoding.mergeable_ranks.items()
-        path.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(t), rank) for t, rank in ranks))
-        settings = tiktoken_file.TiktokenSettings(
-            path.stem, encoding.pat_str, encoding.special_tokens
-        )
-        write_json(tiktoken_file.settings_file(path), settings)
+        ranks, settings = to_encoding(self.tokenizer)
+        lines = (b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
+        path.write_bytes(b"".join(lines))
+        write_json(tiktoken_file.settings_file(path), replace(settings, name=path.stem))
 
     def missing_library(self) -> str | None:
         return None if find_spec("tiktoken") else str(missing_extra_error("That", "baselines"))

@@ -14,7 +14,7 @@ from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.baselines import TiktokenTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenizer
-from tokenizer_training.loading.tiktoken_file import PATTERNS
+from tokenizer_training.loading.tiktoken_file import PATTERNS, TiktokenSettings
 from tokenizer_training.runtimes.byte_level import (
     UnsupportedError,
     list_steps,
@@ -97,7 +97,14 @@ def nearest_profile(algorithm: Algorithm, runtimes: Sequence[str]) -> str:
 def find_obstacles(tokenizer: HFTokenizer) -> dict[str, str | None]:
     """Return for each runtime a clause on why it cannot use the tokenizer, or None if it can."""
     if tokenizer not in _known_obstacles:
-        _known_obstacles[tokenizer] = _try_each_runtime(tokenizer)
+        obstacles = {TOKENIZERS_1: tokenizers_1_obstacle(tokenizer)}
+        for name, runtime in RUNTIMES.items():
+            try:
+                runtime.express(tokenizer)
+                obstacles[name] = None
+            except UnsupportedError as error:
+                obstacles[name] = str(error)
+        _known_obstacles[tokenizer] = obstacles
     return dict(_known_obstacles[tokenizer])
 
 
@@ -106,17 +113,6 @@ def tokenizers_1_obstacle(tokenizer: HFTokenizer) -> str | None:
     steps = [step["type"] for step in list_steps(tokenizer.backend.pre_tokenizer)]
     is_refused = tokenizer.algorithm != "bpe" and "ByteLevel" in steps
     return "it is byte-level, but not BPE" if is_refused else None
-
-
-def _try_each_runtime(tokenizer: HFTokenizer) -> dict[str, str | None]:
-    obstacles = {TOKENIZERS_1: tokenizers_1_obstacle(tokenizer)}
-    for name, runtime in RUNTIMES.items():
-        try:
-            runtime.express(tokenizer)
-            obstacles[name] = None
-        except UnsupportedError as error:
-            obstacles[name] = str(error)
-    return obstacles
 
 
 def list_runtimes(tokenizer: AbstractTokenizer) -> list[str]:
@@ -158,17 +154,8 @@ def _gguf_pre_tokenizer(pre_tokenizer: PreTokenizer | None) -> str:
     return name
 
 
-@dataclass(frozen=True)
-class TiktokenEncoding:
-    """The arguments of `tiktoken.Encoding`."""
-
-    pat_str: str
-    mergeable_ranks: dict[bytes, int]
-    special_tokens: dict[str, int]
-
-
-def to_encoding(tokenizer: HFTokenizer) -> TiktokenEncoding:
-    """Return the tokenizer as tiktoken takes it, or raise `UnsupportedError`."""
+def to_encoding(tokenizer: HFTokenizer) -> tuple[dict[bytes, int], TiktokenSettings]:
+    """Return the ranks and settings that tiktoken takes, or raise `UnsupportedError`."""
     require_byte_level_bpe(tokenizer)
     pattern = _single_pattern(tokenizer.backend.pre_tokenizer)
     added, vocabulary = tokenizer.backend.get_added_tokens_decoder(), tokenizer.backend.get_vocab()
@@ -180,11 +167,9 @@ def to_encoding(tokenizer: HFTokenizer) -> TiktokenEncoding:
     if any(earlier > later for earlier, later in pairwise(merged)):
         raise UnsupportedError("its ids are not in the order of its merges, and ranks must be")
     ids = sorted((token_id, token) for token, token_id in vocabulary.items())
-    return TiktokenEncoding(
-        pattern,
-        {from_byte_level(token): token_id for token_id, token in ids if token_id not in added},
-        {token.content: token_id for token_id, token in added.items()},
-    )
+    ranks = {from_byte_level(token): token_id for token_id, token in ids if token_id not in added}
+    special = {token.content: token_id for token_id, token in added.items()}
+    return ranks, TiktokenSettings(tokenizer.name, pattern, special)
 
 
 def _single_pattern(pre_tokenizer: PreTokenizer | None) -> str:
