@@ -33,12 +33,9 @@ def misplaced_rows(pair: Pair) -> Iterator[Change]:
     for old, new in zip(pair.models[0].embeddings, pair.models[1].embeddings, strict=False):
         had_none = {new_id for old_id, new_id in pair.kept if old_id >= len(old)}
         if lacking := sorted(i for i in tokens if i >= len(new) and i not in had_none):
-            example = (
-                f"{quote(tokens[lacking[0]])} has the id {lacking[0]}, past {len(new):,} rows."
-            )
-            yield Change(
-                FAIL, f"{pluralize(len(lacking), 'token')} got no embedding", example, lacking
-            )
+            first, phrase = lacking[0], f"{pluralize(len(lacking), 'token')} got no embedding"
+            example = f"{quote(tokens[first])} has the id {first}, past {len(new):,} rows."
+            yield Change(FAIL, phrase, example, lacking)
             return
         if old.shape[1] != new.shape[1]:
             continue
@@ -111,11 +108,9 @@ def same_files(pair: Pair) -> Iterator[Change]:
         for folder in (old.folder, new.folder)
     )
     # Newer versions keep all of a processor's parts in one file.
-    merged = (
-        (*_MERGED_FILES, files.PROCESSOR_FILES)
-        if "processor_config.json" in after
-        else _MERGED_FILES
-    )
+    merged = [*_MERGED_FILES]
+    if "processor_config.json" in after:
+        merged.append(files.PROCESSOR_FILES)
     code = files.code_files(new.folder, with_model=has_config)  # Saving may drop the need for it.
     lost = [n for n in before if n not in after and (n in code or not n.endswith(".py"))]
     if needed := [name for name in lost if not any(fnmatch(name, each) for each in merged)]:
@@ -142,9 +137,8 @@ def same_outputs(pair: Pair) -> Iterator[Change]:
         yield Change(FAIL, "its weights or outputs are no longer finite")
     elif not agree:
         error = max(float(np.abs(before - after).max()) for before, after in pairs)
-        example = (
-            f"On {pluralize(len(pair.model_texts), 'text')}, they differ by up to {error:.2g}."
-        )
+        texts = pluralize(len(pair.model_texts), "text")
+        example = f"On {texts}, they differ by up to {error:.2g}."
         if pair.is_trained:
             yield Change(WARN, "it was trained further, so its outputs differ", example)
         else:
@@ -153,11 +147,8 @@ def same_outputs(pair: Pair) -> Iterator[Change]:
         example = f"They include {join_names(tensors) or 'the embeddings'}."
         yield Change(FAIL, "some weights changed, though the tried outputs did not", example)
     elif not pairs:
-        yield Change(
-            PASS,
-            "its weights are the same, but it cannot be run on text alone",
-            is_consequence=True,
-        )
+        phrase = "its weights are the same, but it cannot be run on text alone"
+        yield Change(PASS, phrase, is_consequence=True)
 
 
 def _is_finite(model: "Snapshot") -> bool:
@@ -167,9 +158,7 @@ def _is_finite(model: "Snapshot") -> bool:
 
 def _comparable(pair: Pair, old: "Floats", new: "Floats") -> "tuple[Floats, Floats]":
     """Of logits, keep those of the tokens that both models have."""
-    rows = [
-        len(snapshot.embeddings[0]) if snapshot.embeddings else 0 for snapshot in pair.models or ()
-    ]
+    rows = [len(model.embeddings[0]) if model.embeddings else 0 for model in pair.models or ()]
     if [old.shape[-1], new.shape[-1]] != rows:
         return old, new
     kept = np.array(pair.kept)

@@ -39,9 +39,8 @@ def same_ids(pair: Pair) -> Iterator[Change]:
         phrase = f"{pluralize(len(moved), 'token')} moved to other ids{rows}"
         yield Change(status, phrase, example, [after for _, after in moved])
     if pair.removed:
-        example = (
-            f"They include {join_names(map(quote, sorted(pair.removed, key=old.ids.__getitem__)))}."
-        )
+        removed = sorted(pair.removed, key=old.ids.__getitem__)
+        example = f"They include {join_names(map(quote, removed))}."
         sizes = [len(model.embeddings[0]) for model in pair.models or () if model.embeddings]
         status = status if sizes and sizes[1] < sizes[0] else FAIL
         yield Change(status, f"{_tokens_were(len(pair.removed))} removed", example)
@@ -58,17 +57,15 @@ def same_encoding(pair: Pair) -> Iterator[Change]:
     added = pair.added - {*pair.new.to_tokens(pair.new.encode([""])[0])}
 
     def is_explained(row: Encodings) -> bool:
-        if added & {*pair.new.to_tokens(row.new)} or pair.removed & {*pair.old.to_tokens(row.old)}:
+        old, new = pair.old.to_tokens(row.old), pair.new.to_tokens(row.new)
+        if added & {*new} or pair.removed & {*old}:
             return True
         # Text that spells a special token may be cut in other places, so that it stays text.
         spelled = {*pair.old.subject.tokenizer.find_special_tokens(row.text)}
-        if spelled and not spelled & {*pair.old.to_tokens(row.old), *pair.new.to_tokens(row.new)}:
+        if spelled and not spelled & {*old, *new}:
             return True
         # Unigram breaks a tie, as between - -- and -- -, by digits that saving may change.
-        is_unigram = pair.old.subject.tokenizer.algorithm == "unigram"
-        if is_unigram and sorted(pair.old.to_tokens(row.old)) == sorted(
-            pair.new.to_tokens(row.new)
-        ):
+        if pair.old.subject.tokenizer.algorithm == "unigram" and sorted(old) == sorted(new):
             return True
         # The wider pattern is that of tokenizer.json, which the old class may not have followed.
         return pair.is_widened and (
@@ -172,18 +169,12 @@ def _settings(side: Side, pair: Pair, with_config: bool) -> dict[str, Any]:
             if token["content"] in old_added - other
         },
     }
-    if not with_config:
-        return settings
-    inputs = {
-        "class": type(auto).__name__ if has_own_methods(auto) else None,
-        "inputs": [*auto("")],
-    }
-    return (
-        settings
-        | inputs
-        | dict(auto.special_tokens_map)
-        | {name: getattr(auto, name) for name in _ATTRIBUTES}
-    )
+    if with_config:
+        settings["class"] = type(auto).__name__ if has_own_methods(auto) else None
+        settings["inputs"] = [*auto("")]
+        settings |= auto.special_tokens_map
+        settings |= {name: getattr(auto, name) for name in _ATTRIBUTES}
+    return settings
 
 
 def _join(merge: list[str], model: dict[str, Any]) -> str:

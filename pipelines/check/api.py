@@ -43,15 +43,13 @@ class Check:
     function: Callable[[Subject], Finding]
     why: str
     """Why its warning or failure matters."""
-    needs_model: bool = False
     breaks_loading: bool = False
     """Whether its failure harms anyone who loads the files, which stops `push`."""
 
     def run(self, subject: Subject) -> Finding:
         """Return the finding, with the check's name and its reason filled in."""
-        applies = subject.is_model or not self.needs_model
         try:
-            finding = self.function(subject) if applies else skipped("This needs a model.")
+            finding = self.function(subject)
         except Exception as error:
             if not is_encoding_error(error):
                 raise
@@ -119,7 +117,6 @@ _TABLE = [
     Check(
         model.undertrained_tokens,
         "A model misreads a prompt that has such a token, and cannot repeat it.",
-        needs_model=True,
     ),
 ]
 CHECKS = {check.function.__name__: check for check in _TABLE}

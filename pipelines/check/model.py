@@ -29,9 +29,8 @@ _MAX_MARKER_NORM_SHARE = 0.01  # A trained marker may have a short embedding too
 def weights(subject: Subject) -> Finding:
     """Find weights that are missing, unreadable, NaN or infinite."""
     # Only a saved model has `architectures`. A tokenizer may come with a config.json of its own.
-    if not (
-        (folder := subject.folder) and (subject.is_model or "architectures" in subject.model_config)
-    ):
+    folder = subject.folder
+    if not (folder and (subject.is_model or "architectures" in subject.model_config)):
         return _NO_MODEL
     names = checkpoint_names(folder, _has_file) or [WEIGHTS_FILE]
     if missing := [name for name in names if not _has_file(folder, name)]:
@@ -140,6 +139,8 @@ def undertrained_tokens(subject: Subject) -> Finding:
 
     The indicators are those of Land and Bartolo (2024), "Fishing for Magikarp".
     """
+    if not subject.is_model:
+        return _NO_MODEL
     if (embeddings := subject.embeddings) is None:
         return skipped("This needs safetensors weights whose embeddings have a usual name.")
     tokenizer, backend = subject.tokenizer, subject.tokenizer.backend

@@ -1,6 +1,7 @@
 """Two tokenizers or models to compare, loaded as their users load them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -127,17 +128,13 @@ class Pair:
         added = [token.content for token in self.old.auto.added_tokens_decoder.values()]
         for token in dict.fromkeys([*added[:_SPELLED_TOKENS], *added[-_SPELLED_TOKENS:]]):
             yield from (f"a{token}a", f"a {token} a")
-        try:
+        with suppress(UserError):  # It has no template, or one that the other checks report.
             yield render_example(self.old.subject.tokenizer, self.old.subject.tokenizer.roles)
-        except UserError:  # It has no template, or one that the other checks report.
-            return
 
     def _encode(self, texts: list[str]) -> list[Encodings]:
-        return (
-            [*map(Encodings, texts, self.old.encode(texts), self.new.encode(texts))]
-            if texts
-            else []
-        )
+        if not texts:
+            return []
+        return [*map(Encodings, texts, self.old.encode(texts), self.new.encode(texts))]
 
     def has_same_tokens(self, row: Encodings) -> bool:
         """Return whether both cut the text into the same tokens, whatever their ids."""
