@@ -72,7 +72,7 @@ def build_manifest(
     if edited:
         progress(Note(f"The push includes your edits to {join_names(edited)}."))
     if with_report:
-        files[REPORT_FILE] = _find_report(folder)
+        files[REPORT_FILE] = _find_report(folder, provenance)
     for name, path in (files | {CARD_FILE: folder / CARD_FILE}).items():
         if path.suffix != ".safetensors":
             content = card.encode() if name == CARD_FILE else path.read_bytes()
@@ -182,9 +182,9 @@ def _read_card(folder: Path, provenance: Provenance) -> str:
     return upgrade_edited_card(card)
 
 
-def _find_report(folder: Path) -> Path:
-    is_extended = (provenance := read_provenance(folder)) and provenance.kind in EXTENDED_KINDS
-    if (run := folder if is_extended else find_run(folder)) is None:
+def _find_report(folder: Path, provenance: Provenance) -> Path:
+    run = folder if provenance.kind in EXTENDED_KINDS else find_run(folder)
+    if run is None:
         raise UserError(f"{folder} is not part of a run, so it has no report for --with-report.")
     if not (run / REPORT_FILE).is_file():
         raise UserError(f"{run} has no {REPORT_FILE}. The command that made it writes one.")

@@ -235,9 +235,7 @@ def _diagnose(error: Exception, repo_id: str) -> tuple[str, int]:
         raise error
     status, headers = error.response.status_code, error.response.headers
     if status not in _TRANSIENT_STATUSES:
-        raise _refusal_error(
-            repo_id, status, _shorten_message(error.server_message or "")
-        ) from None
+        raise _refusal_error(repo_id, status, error.server_message or "") from None
     if status != 429:
         return f"the Hub answered with status {status}", 0
     limit, header = utils.parse_ratelimit_headers(headers), headers.get("Retry-After", "")
@@ -245,8 +243,8 @@ def _diagnose(error: Exception, repo_id: str) -> tuple[str, int]:
     return "the Hub's rate limit was reached", reset or (int(header) if header.isdecimal() else 0)
 
 
-def _refusal_error(repo_id: str, status: int, reason: str) -> UserError:
-    detail = f" ({reason})" if reason else ""
+def _refusal_error(repo_id: str, status: int, message: str) -> UserError:
+    detail = f" ({reason})" if (reason := _shorten_message(message)) else ""
     if status == 401:
         return UserError(
             f"The Hub does not accept your login{detail}. Log in again with `hf auth login`, or "

@@ -219,9 +219,8 @@ def _cached_plan(
     part: Source, stamps: list[FileStamp], options: ReadOptions, key: str
 ) -> list[FileShard]:
     """Return the shards of a part that is one large file, unless the cache has it whole."""
-    if not (
-        (listing := part.listing) and len(stamps) == 1 and file_shards.is_large(*listing.files)
-    ):
+    listing = part.listing
+    if not (listing and len(stamps) == 1 and file_shards.is_large(*listing.files)):
         return []
     if cache.is_intact(cache.claim_entry("corpora", key).folder):
         return []

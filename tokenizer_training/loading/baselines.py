@@ -48,16 +48,14 @@ class TiktokenTokenizer(VocabTokenizer):
             return ""
 
     def _encode_chunks(self, chunks: Sequence[Chunk], with_spans: bool) -> list[Encoded]:
-        texts = [chunk.text for chunk in chunks]
-        rows = self.encode(texts)
-        return [
-            Encoded.of(text, ids, self._spans(ids, text) if with_spans else [], decoded)
-            for ids, decoded, text in zip(rows, self.decode(rows), texts, strict=True)
-        ]
-
-    def _spans(self, ids: list[int], text: str) -> list[tuple[int, int]]:
-        sizes = np.fromiter(map(len, self.encoding.decode_tokens_bytes(ids)), np.int64)
-        return character_spans(text, sizes)
+        encoded = []
+        for text, *_ in chunks:
+            ids, spans = self.encoding.encode_ordinary(text), []
+            if with_spans:
+                sizes = np.fromiter(map(len, self.encoding.decode_tokens_bytes(ids)), np.int64)
+                spans = character_spans(text, sizes)
+            encoded.append(Encoded.of(text, ids, spans, self.encoding.decode(ids)))
+        return encoded
 
 
 @dataclass(kw_only=True, eq=False)

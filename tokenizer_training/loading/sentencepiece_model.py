@@ -196,8 +196,7 @@ def _round_trip(
         rows = [(mapping["ids"], mapping["offsets"]) for mapping in mappings]
     else:
         rows = [(ids, []) for ids in processor.encode(texts)]
-    decodings = [processor.decode(ids) for ids, _ in rows]
     return [
-        Encoded.of(text, ids, spans, decoded)
-        for (ids, spans), decoded, text in zip(rows, decodings, texts, strict=True)
+        Encoded.of(text, ids, spans, processor.decode(ids))
+        for text, (ids, spans) in zip(texts, rows, strict=True)
     ]

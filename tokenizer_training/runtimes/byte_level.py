@@ -71,10 +71,8 @@ def split_patterns(pre_tokenizer: PreTokenizer | None) -> tuple[str, ...]:
     return tuple(patterns)
 
 
-def tokens_without_merges(tokenizer: HFTokenizer) -> list[str]:
-    """Return the tokens that no merge makes, which only `ignore_merges` can give."""
+def has_tokens_without_merges(tokenizer: HFTokenizer) -> bool:
+    """Return whether it has tokens that no merge makes, which only `ignore_merges` can give."""
     added = {token.content for token in tokenizer.backend.get_added_tokens_decoder().values()}
     made = {left + right for left, right in tokenizer.merges} | added
-    return [
-        token for token in tokenizer.backend.get_vocab() if len(token) > 1 and token not in made
-    ]
+    return any(len(token) > 1 and token not in made for token in tokenizer.backend.get_vocab())

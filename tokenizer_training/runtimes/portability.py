@@ -17,10 +17,10 @@ from tokenizer_training.loading.sentencepiece_model import SentencePieceTokenize
 from tokenizer_training.loading.tiktoken_file import PATTERNS, TiktokenSettings
 from tokenizer_training.runtimes.byte_level import (
     UnsupportedError,
+    has_tokens_without_merges,
     list_steps,
     require_byte_level_bpe,
     split_patterns,
-    tokens_without_merges,
 )
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.profiles import (
@@ -142,7 +142,7 @@ def find_name(tokenizer: HFTokenizer) -> str:
     model: Any = tokenizer.backend.model
     if not model.ignore_merges:
         return name
-    if name not in _NAMES_THAT_IGNORE_MERGES and tokens_without_merges(tokenizer):
+    if name not in _NAMES_THAT_IGNORE_MERGES and has_tokens_without_merges(tokenizer):
         raise UnsupportedError("it has tokens that no merge makes")
     return _NAMES_THAT_IGNORE_MERGES.get(name, name)
 

@@ -194,11 +194,11 @@ def hash_files(paths: Sequence[Path]) -> str:
 class _Process:
     """The current process's mark that it is alive, and its claims on entries."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, pid: int) -> None:
         self.root, self.folder = root, root / "processes" / uuid.uuid4().hex
         self.bytes_before_eviction = self.limit = 0
         self._lock = FileLock(self.folder.with_suffix(".lock"), thread_local=False)
-        self._pid = os.getpid()
+        self._pid = pid
         with _locked(root):
             self._lock.acquire()
             self.folder.mkdir()
@@ -219,9 +219,7 @@ class _Process:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-@cache
-def _register_process(root: Path, pid: int) -> _Process:
-    return _Process(root)
+_register_process = cache(_Process)  # A forked worker has another pid, and so gets its own.
 
 
 def _current_process() -> _Process:
