@@ -7,16 +7,7 @@ from typing import Unpack
 
 from pipelines import keywords
 from pipelines.check import files, model, special, text
-from pipelines.check.result import (
-    FAIL,
-    PASS,
-    SKIPPED,
-    WARN,
-    CheckResult,
-    Finding,
-    problems,
-    skipped,
-)
+from pipelines.check.result import FAIL, PASS, WARN, CheckResult, Finding, problems, skipped
 from pipelines.check.subject import Subject as Subject
 from pipelines.check.subject import is_encoding_error
 from pipelines.models.arguments import auto_location, locate_tokenizer_or_model
@@ -257,6 +248,6 @@ def _run_checks(subject: Subject, skip: Iterable[str], progress: Progress) -> li
     findings = []
     for name, entry in CHECKS.items():
         progress(Step("Checking", detail=name))
-        left_out = Finding(check=name, status=SKIPPED, message="--skip left it out.")
+        left_out = replace(skipped("--skip left it out."), check=name)
         findings.append(left_out if name in skip else entry.run(subject))
     return findings
