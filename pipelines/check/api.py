@@ -7,16 +7,7 @@ from typing import Unpack
 
 from pipelines import keywords
 from pipelines.check import files, model, special, text
-from pipelines.check.result import (
-    FAIL,
-    PASS,
-    SKIPPED,
-    WARN,
-    CheckResult,
-    Finding,
-    problems,
-    skipped,
-)
+from pipelines.check.result import FAIL, PASS, WARN, CheckResult, Finding, problems, skipped
 from pipelines.check.subject import Subject as Subject
 from pipelines.check.subject import is_encoding_error
 from pipelines.models.arguments import auto_location, locate_tokenizer_or_model
@@ -43,15 +34,13 @@ class Check:
     function: Callable[[Subject], Finding]
     why: str
     """Why its warning or failure matters."""
-    needs_model: bool = False
     breaks_loading: bool = False
     """Whether its failure harms anyone who loads the files, which stops `push`."""
 
     def run(self, subject: Subject) -> Finding:
         """Return the finding, with the check's name and its reason filled in."""
-        applies = subject.is_model or not self.needs_model
         try:
-            finding = self.function(subject) if applies else skipped("This needs a model.")
+            finding = self.function(subject)
         except Exception as error:
             if not is_encoding_error(error):
                 raise
@@ -119,7 +108,6 @@ _TABLE = [
     Check(
         model.undertrained_tokens,
         "A model misreads a prompt that has such a token, and cannot repeat it.",
-        needs_model=True,
     ),
 ]
 CHECKS = {check.function.__name__: check for check in _TABLE}
@@ -260,6 +248,6 @@ def _run_checks(subject: Subject, skip: Iterable[str], progress: Progress) -> li
     findings = []
     for name, entry in CHECKS.items():
         progress(Step("Checking", detail=name))
-        left_out = Finding(check=name, status=SKIPPED, message="--skip left it out.")
+        left_out = replace(skipped("--skip left it out."), check=name)
         findings.append(left_out if name in skip else entry.run(subject))
     return findings
