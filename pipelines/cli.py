@@ -18,7 +18,7 @@ from pipelines.reporting.blocks import print_blocks
 from pipelines.reporting.progress import show_progress
 from pipelines.reporting.report import check_report_path
 from pipelines.reporting.results import report_of
-from pipelines.reporting.terminal import print_reports
+from pipelines.reporting.terminal import print_heading, print_line
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import as_flag
 from tokenizer_training.parsing import path_exists
@@ -133,9 +133,12 @@ class Call:
         """Print the result as JSON, or else through its view, followed by the reports' paths."""
         if self.json:
             print(json.dumps(as_json_document(result), indent=2))
-        else:
-            view(result)
-            print_reports(reports)
+            return
+        view(result)
+        if reports:
+            print_heading("Report")
+        for path in reports:
+            print_line(str(path), wrap=False)
 
 
 def command(function: Function, omit: Collection[str] = ()) -> Callable[[Function], Function]:

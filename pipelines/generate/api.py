@@ -100,8 +100,12 @@ def generate(
     if chat and end_of_turn_id(loaded.tokenizer) is None:
         # Some templates have no markers, and start the next turn with text such as "### User:".
         stops += filter(None, [text_after_reply(loaded.tokenizer)])
-    if not allow_special:
-        _warn_of_spelled_tokens(loaded, texts, progress)
+    if not allow_special and (spelled := loaded.tokenizer.find_special_tokens("\0".join(texts))):
+        message = (
+            f"The prompt spells {join_names(spelled)}, which the model gets as plain text. "
+            "With --allow-special, it gets special tokens as their ids."
+        )
+        progress(Note(message))
     warn_of_ignored_input(loaded, prompts, presets, sampling, progress)
     from pipelines.models.sampling import draw_samples
 
@@ -142,7 +146,7 @@ def sample_molecules(
     loaded = load_for_generation(model, progress)
     from pipelines.models.sampling import draw_samples
 
-    prompts = [loaded.prepare_prompt("", None, allow_special=False)] * _MOLECULES_PER_PRESET
+    prompts = [loaded.prepare_prompt("")] * _MOLECULES_PER_PRESET
     groups = [
         draw_samples(loaded, prompts, settings, _MAX_MOLECULE_TOKENS, [], seed, None)
         for settings in resolve_presets(presets)
@@ -177,12 +181,3 @@ def warn_of_ignored_input(
     has_filters = sampling and {"top_k", "top_p", "min_p"} & sampling.overrides.keys()
     if has_filters and not any(settings.temperature for settings in presets):
         progress(Note("Top-k, top-p and min-p do nothing at temperature 0. Give --temperature."))
-
-
-def _warn_of_spelled_tokens(loaded: LoadedModel, texts: Sequence[str], progress: Progress) -> None:
-    if spelled := loaded.tokenizer.find_special_tokens("\0".join(texts)):
-        message = (
-            f"The prompt spells {join_names(spelled)}, which the model gets as plain text. "
-            "With --allow-special, it gets special tokens as their ids."
-        )
-        progress(Note(message))

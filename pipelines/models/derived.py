@@ -144,10 +144,9 @@ def save_derived(model: Any, tokenizer: HFTokenizer, base: BaseModel, folder: Pa
     if (rows := tables.count_rows(model.config)) != base.summary.embedding_rows:
         changes = dict.fromkeys(tables.size_keys(model.config), rows)
     if pad_id is not None:
-        is_nested = "text_config" in model.config.sub_configs
-        changes |= {("pad_token_id",): pad_id} | (
-            {("text_config", "pad_token_id"): pad_id} if is_nested else {}
-        )
+        changes[("pad_token_id",)] = pad_id
+        if "text_config" in model.config.sub_configs:
+            changes[("text_config", "pad_token_id")] = pad_id
         _update_json(folder / files.GENERATION_CONFIG_FILE, {("pad_token_id",): pad_id})
     _update_json(folder / files.MODEL_CONFIG_FILE, changes)
     if base.summary.is_causal:

@@ -79,11 +79,8 @@ def model_class(config: Any) -> Any:
     """Return the class that a model was saved from, which is the one that uses all its weights."""
     if config.architectures and hasattr(transformers, config.architectures[0]):
         return getattr(transformers, config.architectures[0])
-    return (
-        MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
-        if is_causal(config)
-        else MODEL_MAPPING[type(config)]
-    )
+    classes = MODEL_FOR_CAUSAL_LM_MAPPING if is_causal(config) else MODEL_MAPPING
+    return classes[type(config)]
 
 
 def without_weights(config: Any) -> Any:

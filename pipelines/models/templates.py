@@ -102,12 +102,6 @@ def _renderer(pid: int) -> _Renderer:
     return _Renderer()
 
 
-def stop_renderer() -> None:
-    """End the worker. The next template starts another."""
-    with (renderer := _renderer(os.getpid())).lock:
-        renderer.stop()
-
-
 def _prepare_worker(_: object) -> int:
     _render("", [], {})  # The imports must not count against a template.
     return os.getpid()

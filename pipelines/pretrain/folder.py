@@ -9,7 +9,7 @@ import msgspec
 from pipelines.check.api import Subject, verify_derived
 from pipelines.outputs import OutputFolder
 from pipelines.pretrain.card import model_card
-from pipelines.training.options import TrainingConfig
+from pipelines.training.options import SIZE_OPTIONS, TrainingConfig
 from pipelines.training.result import PretrainResult
 from tokenizer_training.held_out.split import Splits, split_sizes
 from tokenizer_training.loading.config import read_config
@@ -91,6 +91,6 @@ class ModelFolder:
         flags |= {"seed": self.config.seed, **self.splits.settings}
         omitted = {"validation", "size"} if flags["size"] == "custom" else {"validation"}
         if self.config.base:  # The base decides these.
-            omitted |= {"size", "layers", "heads", "width", "untied_head", "model_parameters"}
+            omitted |= {"size", *SIZE_OPTIONS, "model_parameters"}
         kept = {name.replace("_", "-"): flags[name] for name in flags if name not in omitted}
         return _PLAN_HEADING + msgspec.yaml.encode(kept)

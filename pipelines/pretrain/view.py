@@ -33,20 +33,15 @@ def describe_plan(result: PlanResult) -> Iterator[Block]:
 
 def describe_model(result: PretrainResult) -> Iterator[Block]:
     """Yield how the model was trained, its validation score, and the commands to try next."""
-    yield from model_summary(result)
+    size = result.continued.base.architecture if result.continued else f"size {result.plan.size}"
+    yield Heading(_title(result), f"{size}, {result.parameters:,} parameters")
+    yield describe_training(result)
     yield from describe_validation(result)
     facts = plan_facts(result.plan, result.tokens, result.epochs, result.continued)
     yield PageOnly(lambda model: [learning_curve(model), facts], result)
     if mix := result.mix:
         yield from filter(None, [mix_table(mix), scores_table({"Bits/byte": mix}, "bits_per_byte")])
     yield NextSteps([["score", str(result.folder), "CORPUS"], ["generate", str(result.folder)]])
-
-
-def model_summary(result: PretrainResult) -> Iterator[Block]:
-    """Yield the model's size, and how long it was trained."""
-    size = result.continued.base.architecture if result.continued else f"size {result.plan.size}"
-    yield Heading(_title(result), f"{size}, {result.parameters:,} parameters")
-    yield describe_training(result)
 
 
 def describe_training(result: PretrainResult) -> str:

@@ -28,12 +28,6 @@ _BIGRAM = Term(
 def print_ranking(result: RankResult) -> None:
     """Print the recommendation, then the places and what each model was given, and the verdict."""
     print_line(result.recommendation, "bold")
-    print_places(result)
-    print_line(f"\n{result.verdict}")
-
-
-def print_places(result: RankResult) -> None:
-    """Print the places, and what each model was given."""
     text = f"{format_bytes(result.scored_bytes)} of {split_label(result.split)}"
     weighted = WEIGHTED if is_measured(result.results[0].mix) else ""
     print_heading(f"Ranking on {result.corpus.name}", text + weighted)
@@ -57,6 +51,7 @@ def print_places(result: RankResult) -> None:
     print_tables(*mix_tables(result))
     for excluded in result.excluded:
         print_line(f"Excluded: {excluded.tokenizer}. {excluded.reason}", "yellow")
+    print_line(f"\n{result.verdict}")
 
 
 def ranking_curves(results: Sequence[Ranked]) -> Markup:

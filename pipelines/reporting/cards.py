@@ -9,9 +9,7 @@ import yaml
 from pipelines.reporting.tables import escape_markdown, markdown_paragraph
 from pipelines.reporting.text import format_percent
 from tokenizer_training.loading.files import load_json
-from tokenizer_training.runtimes.portability import (
-    tokenizers_1_obstacle,
-)
+from tokenizer_training.runtimes.portability import tokenizers_1_obstacle
 from tokenizer_training.store.fingerprints import with_checksum
 from tokenizer_training.store.provenance import Provenance
 from tokenizer_training.training.saving import TOKENIZER_FILE

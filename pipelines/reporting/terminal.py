@@ -96,14 +96,6 @@ def print_tables(*shown: tables.Table) -> None:
             print_line(table.note, "dim")
 
 
-def print_reports(paths: Sequence[Path]) -> None:
-    """Print the paths of the reports that were written, if there are any."""
-    if paths:
-        print_heading("Report")
-    for path in paths:
-        print_line(str(path), wrap=False)
-
-
 def print_next_steps(commands: Sequence[Sequence[str]]) -> None:
     """Print commands to try next, each given as a list of arguments."""
     print_heading("Try next")

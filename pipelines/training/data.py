@@ -65,9 +65,8 @@ def encode_corpus(
         with (folder / "ids").open("wb") as ids, (folder / "starts").open("wb") as starts:
             for number, chunks in enumerate(corpus.batches(_SHARD_CHARACTERS)):
                 build = partial(_encode_shard, chunks, tokenizer, is_after_eos, dtype)
-                shards.append(
-                    shard := cached_entry("token-shards", fingerprint(key, number), build)
-                )
+                shard = cached_entry("token-shards", fingerprint(key, number), build)
+                shards.append(shard)
                 written = ids.tell() // np.dtype(dtype).itemsize
                 starts.write((written + np.fromfile(shard.folder / "starts", np.int64)).tobytes())
                 ids.write((shard.folder / "ids").read_bytes())

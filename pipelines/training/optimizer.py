@@ -103,9 +103,8 @@ class MuonAdamW(torch.optim.Optimizer):
             for matrix, update in zip(matrices, updates, strict=True):
                 momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
                 torch.lerp(matrix.grad, momentum, _MOMENTUM, out=update)
-            for matrix, update in zip(
-                matrices, orthogonalize(updates, self._muon_dtype), strict=True
-            ):
+            updates = orthogonalize(updates, self._muon_dtype)
+            for matrix, update in zip(matrices, updates, strict=True):
                 matrix.mul_(1 - rate * weight_decay)
                 matrix.add_(update, alpha=-rate * max(1, self._outputs_per_input[matrix]) ** 0.5)
 

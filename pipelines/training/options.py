@@ -18,6 +18,7 @@ from tokenizer_training.options import Options
 from tokenizer_training.parsing import split_commas
 
 DEFAULT_MINUTES = 1.5
+SIZE_OPTIONS = "layers", "heads", "width", "untied_head"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -264,8 +265,6 @@ class TrainingConfig:
 
 def refuse_new_shape(model: ModelOptions) -> None:
     """Raise if the options give a size, which a trained model has already."""
-    given = [
-        name for name in ("layers", "heads", "width", "untied_head") if name in model.overrides
-    ]
+    given = [name for name in SIZE_OPTIONS if name in model.overrides]
     if names := given + (["size"] if model.size != "auto" else []):
         raise UserError(f"A trained model keeps its size, so leave out {as_flag(names[0])}.")

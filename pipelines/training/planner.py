@@ -25,7 +25,7 @@ from pipelines.training.schedule import Schedule, TimeLimit
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, pluralize
-from tokenizer_training.held_out.mix import MixedCorpus, expected_mix
+from tokenizer_training.held_out.mix import expected_mix
 from tokenizer_training.held_out.split import Splits, split_sizes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress
@@ -143,30 +143,21 @@ class Planner:
             device=machine.device,
             processes=machine.processes,
             warnings=self.warnings(plan),
-            mix=self.expected_mix(plan),
+            mix=expected_mix(self._train, self.estimate.epochs(plan)),
             continued=self.describe_base(plan),
         )
 
-    def expected_mix(self, plan: Plan) -> list[MixedCorpus] | None:
-        """Estimate how much of each corpus of a mix the plan trains on."""
-        return expected_mix(self._train, self.estimate.epochs(plan))
-
     def warnings(self, plan: Plan) -> list[str]:
         """Return the plan's warnings, with those about the corpora that a mix repeats."""
-        repeated = repetition_warnings(self.expected_mix(plan), "the model may memorize it")
-        return [
-            *plan_warnings(plan, self.config.budget, self.estimate, self.max_epochs),
-            *repeated,
-        ]
+        mix = expected_mix(self._train, self.estimate.epochs(plan))
+        repeated = repetition_warnings(mix, "the model may memorize it")
+        return plan_warnings(plan, self.config.budget, self.estimate, self.max_epochs) + repeated
 
     def missed_budget_warning(self, plan: Plan, seconds: float) -> str | None:
         """Return a warning if training took far less than half of a budget in minutes."""
         allowed = self._budget_seconds
-        if (
-            allowed < 60
-            or seconds > allowed / 3
-            or self.estimate.mean_epochs(plan) >= self.max_epochs
-        ):
+        has_used_up_text = self.estimate.mean_epochs(plan) >= self.max_epochs
+        if allowed < 60 or seconds > allowed / 3 or has_used_up_text:
             return None
         return f"Training took only {seconds:,.0f} s of the {allowed:,.0f} s allowed."
 

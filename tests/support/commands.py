@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import psutil
 import pytest
 
-from pipelines.models.templates import stop_renderer
+from pipelines.models.templates import _renderer
 
 needs_unix_signals = pytest.mark.skipif(sys.platform == "win32", reason="it sends Unix signals")
 # Fails any look-up of, or connection to, a host other than this machine, before it is made.
@@ -77,7 +77,7 @@ def in_new_process(*arguments, **options):
 
 def pool_workers(parent=None):
     """Return a process's workers, without the helper processes that the pool also starts."""
-    stop_renderer()  # An earlier test may have left this worker waiting for templates.
+    _renderer(os.getpid()).stop()  # An earlier test may have left it waiting for templates.
     workers = []
     for child in psutil.Process(parent).children():
         with suppress(psutil.Error):
