@@ -36,9 +36,7 @@ def test_cutting_a_document_into_passages_changes_no_count(small_run):
 
 
 def test_a_lossy_tokenizer_is_flagged_and_never_wins(rows, tmp_path):
-    subwordlab.train_tokenizers(
-        rows, out=tmp_path, options=subwordlab.TokenizerOptions(algorithm="word")
-    )
+    subwordlab.train_tokenizers(rows, out=tmp_path, algorithm="word")
     result = subwordlab.compare(
         [*sentences(200, seed=4), "Unheard of"], tokenizers=[tmp_path, "bytes"]
     )
@@ -81,8 +79,7 @@ def test_the_table_fits_80_columns(cli, small_run, rows):
 
 @pytest.mark.slow
 def test_a_clear_lead_wins_and_equals_share_first_place(small_run, tmp_path):
-    options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[600])
-    subwordlab.train_tokenizers(modules(400), out=tmp_path, options=options)
+    subwordlab.train_tokenizers(modules(400), out=tmp_path, algorithm=["bpe"], vocab_size=[600])
     bpe, text = small_run / "tokenizers/bpe-600", sentences(4000, seed=3)
     alone = subwordlab.compare(text, tokenizers={"foreign": tmp_path, "native": bpe})
     foreign, native = alone.results
@@ -120,9 +117,8 @@ def test_the_recommended_size_need_not_be_the_largest(cli, write, tmp_path):
 
 @pytest.mark.slow
 def test_the_recommendation_says_when_it_would_change(tmp_path):
-    docs = subwordlab.read("builtin:python-docs", reading=subwordlab.ReadOptions(max_bytes="600kB"))
-    options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[512, 2048, 8192])
-    subwordlab.train_tokenizers(docs, out=tmp_path, options=options)
+    docs = subwordlab.read("builtin:python-docs", max_bytes="600kB")
+    subwordlab.train_tokenizers(docs, out=tmp_path, algorithm="bpe", vocab_size=[512, 2048, 8192])
     (domain,) = subwordlab.compare(docs, tokenizers=tmp_path).domains
     (size,) = re.findall(r"changes to bpe-(\d+) with 100 times the text", domain.recommendation)
     assert int(size) > int(domain.recommended.removeprefix("bpe-"))
@@ -141,8 +137,7 @@ def test_intervals_contain_their_values_and_need_enough_text(small_run):
 
 def test_counts_cover_what_the_sample_does_not(small_run):
     text = [*sentences(2000, seed=3), "你"]
-    options = subwordlab.MetricOptions(sample_bytes=2000)
-    result = subwordlab.compare(text, tokenizers="bytes", options=options)
+    result = subwordlab.compare(text, tokenizers="bytes", sample_bytes=2000)
     assert 1800 < result.domains[0].sample_bytes <= 2000
     assert result.results[0].tokens == len("".join(text).encode())
     assert result.results[0].used_rate == len({*"".join(text).encode()}) / 257

@@ -35,8 +35,7 @@ def splitter(tmp_path):
 
 def measure(text, tokenizer="bytes", **options):
     documents = [text] if isinstance(text, str) else text
-    options = subwordlab.MetricOptions(**options)
-    return subwordlab.compare(documents, tokenizers=tokenizer, options=options).results[0]
+    return subwordlab.compare(documents, tokenizers=tokenizer, **options).results[0]
 
 
 @pytest.mark.parametrize(("order", "expected"), [(2.5, 0.8265064834), (3, 0.8031528501)])
@@ -196,10 +195,8 @@ def test_overlap_ignores_where_in_a_word_a_token_stands(splitter):
 
 
 def test_first_merges(tmp_path):
-    options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[260])
-    holding = subwordlab.HoldoutOptions(holdout=0)
     subwordlab.train_tokenizers(
-        ["the cat sat on the mat"], out=tmp_path, options=options, holding=holding
+        ["the cat sat on the mat"], out=tmp_path, algorithm=["bpe"], vocab_size=[260], holdout=0
     )
     (tokenizer,) = subwordlab.compare(["a rat"], tokenizers=tmp_path).tokenizers
     assert (tokenizer.algorithm, tokenizer.first_merges[0]) == ("bpe", ("a", "t"))

@@ -50,12 +50,7 @@ def test_presets_ignore_the_models_own_defaults(small_run, tmp_path):
 
 def test_it_continues_past_the_context_and_takes_a_longer_prompt(rows, tmp_path):
     subwordlab.pretrain(
-        ["abcdefg" * 3000],
-        tokenizer="bytes",
-        out=tmp_path,
-        model=subwordlab.ModelOptions(size="nano"),
-        budget=subwordlab.Budget(steps=40),
-        holding=subwordlab.HoldoutOptions(holdout=0),
+        ["abcdefg" * 3000], tokenizer="bytes", out=tmp_path, size="nano", steps=40, holdout=0
     )
     for prompt in ("abcdefg", "abcdefg" * 30):
         (sample,) = subwordlab.generate(
@@ -139,8 +134,7 @@ def test_a_prompt_that_ends_in_a_space_continues_with_a_word(small_run):
 
 
 def test_only_a_space_that_a_word_would_take_is_healed(small_run, tmp_path):
-    options = subwordlab.TokenizerOptions(algorithm=["bpe"], vocab_size=[400])
-    subwordlab.train_tokenizers(modules(200), out=tmp_path, options=options)
+    subwordlab.train_tokenizers(modules(200), out=tmp_path, algorithm=["bpe"], vocab_size=[400])
     prose, code = (
         LoadedModel(None, load_hf_tokenizer(folder), 64, Boundaries(0, 0), [0], 600)
         for folder in (small_run / "model", tmp_path)
@@ -155,12 +149,10 @@ def test_only_a_space_that_a_word_would_take_is_healed(small_run, tmp_path):
 
 
 def test_a_tokenizer_that_drops_spaces_starts_a_word_after_one(rows, tmp_path):
-    options = subwordlab.TokenizerOptions(
-        algorithm=["wordpiece"], style="classic", vocab_size=[200]
+    subwordlab.train_tokenizers(
+        rows, out=tmp_path / "t", algorithm=["wordpiece"], style="classic", vocab_size=[200]
     )
-    subwordlab.train_tokenizers(rows, out=tmp_path / "t", options=options)
-    budget = subwordlab.Budget(steps=1)
-    subwordlab.pretrain(rows, tokenizer=tmp_path / "t", out=tmp_path / "m", budget=budget)
+    subwordlab.pretrain(rows, tokenizer=tmp_path / "t", out=tmp_path / "m", steps=1)
     tokens = subwordlab.explain_next(tmp_path / "m", "ka ", top=300).tokens
     assert not [token for token in tokens if token.token.startswith("##")]
     samples = subwordlab.generate(tmp_path / "m", ["", "ka "], num_samples=20, seed=0).samples

@@ -92,8 +92,8 @@ def test_a_chat_models_documents_start_after_the_end_of_text(tmp_path, inputs, m
         return step(trainer, model, batch, *arguments)
 
     monkeypatch.setattr(PlanTrainer, "training_step", record)
-    budget = subwordlab.Budget(steps=8)  # That is enough for the base's samples to be used.
-    subwordlab.continue_pretraining(model, rows, out=tmp_path / "out", budget=budget)
+    # Eight steps are enough for the base's samples to be used.
+    subwordlab.continue_pretraining(model, rows, out=tmp_path / "out", steps=8)
     special = {text_end, opening, closing}
     assert (seen & special, targets & special) == ({text_end}, {closing})
     assert {row[0] for row in inputs if len(row) > 1} & special == {text_end}

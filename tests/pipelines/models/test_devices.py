@@ -98,9 +98,8 @@ def test_a_gpu_keeps_frozen_weights_in_bf16_and_trains_in_float32(
         merge(adaptation)
 
     monkeypatch.setattr(adapting.Adaptation, "merge", record_and_merge)
-    continuing = subwordlab.ContinueOptions(weights=weights)
     result = subwordlab.extend(
-        bf16_base, greek(300), out=tmp_path, add=20, steps=9, continuing=continuing
+        bf16_base, greek(300), out=tmp_path, add=20, steps=9, weights=weights
     )
     frozen = {(False, torch.bfloat16)} if weights == "lora" else set()
     assert (dtypes, dtypes_on_a_gpu[0]) == ({(True, torch.float32), *frozen}, torch.bfloat16)

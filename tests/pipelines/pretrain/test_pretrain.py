@@ -6,10 +6,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import subwordlab
 from pipelines.training import throughput, trainer
-from subwordlab import Budget, HoldoutOptions, ModelOptions
+from subwordlab import Budget, ModelOptions
 from tests.support.texts import sentences
-
-NANO = ModelOptions(size="nano")
 
 
 @pytest.fixture
@@ -95,14 +93,8 @@ def test_the_weights_that_validate_best_are_kept(tmp_path):
 
 
 def test_eos_is_learned(tmp_path):
-    subwordlab.pretrain(
-        [f"item {n:03}." for n in range(300)],
-        tokenizer="bytes",
-        out=tmp_path,
-        model=NANO,
-        budget=Budget(steps=80),
-        holding=HoldoutOptions(holdout=0),
-    )
+    items = [f"item {n:03}." for n in range(300)]
+    subwordlab.pretrain(items, tokenizer="bytes", out=tmp_path, size="nano", steps=80, holdout=0)
     (sample,) = subwordlab.generate(tmp_path, preset="precise").samples
     assert (sample.stop_reason, sample.text[:5], sample.text[-1]) == ("eos", "item ", ".")
 

@@ -30,10 +30,8 @@ OPTIONS = "-t", "bytes", "--size", "nano", "--steps", 12, "--batch-size", 7, "--
 @pytest.fixture(scope="module")
 def matches_one_process(rows, tmp_path_factory):
     out = tmp_path_factory.mktemp("one") / "model"
-    model = subwordlab.ModelOptions(size="nano", batch_size=7, dropout=0.1)
-    budget = subwordlab.Budget(steps=12)
     single_process = subwordlab.pretrain(
-        rows, tokenizer="bytes", out=out, model=model, budget=budget
+        rows, tokenizer="bytes", out=out, size="nano", batch_size=7, dropout=0.1, steps=12
     )
 
     def check(result, folder):

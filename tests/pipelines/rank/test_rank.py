@@ -89,8 +89,7 @@ def test_budget_bytes_gives_equal_text(rank, bpe):
 def test_bits_per_byte_is_what_pretrain_and_score_give(cli, rank, rows, bpe, tmp_path):
     result = rank(bpe, steps=12).json
     plan = {name: value for name, value in result["plan"].items() if name != "steps"}
-    model, budget = subwordlab.ModelOptions(**plan), subwordlab.Budget(steps=12)
-    subwordlab.pretrain(rows, tokenizer=bpe, out=tmp_path / "m", model=model, budget=budget)
+    subwordlab.pretrain(rows, tokenizer=bpe, out=tmp_path / "m", steps=12, **plan)
     (score,) = subwordlab.score(tmp_path / "m", rows, split="validation", count_eos=True).results
     assert result["scored_bytes"] == score.bytes
     assert result["results"][0]["bits_per_byte"] == pytest.approx(score.bits_per_byte, rel=1e-5)

@@ -10,8 +10,6 @@ import subwordlab
 from tests.support import texts
 from tests.support.commands import in_new_process
 
-NANO = subwordlab.ModelOptions(size="nano")
-
 
 def card_of(folder):
     return ModelCard((folder / "README.md").read_text())
@@ -50,12 +48,7 @@ def test_the_snippet_runs_in_its_folder(small_run, folder, monkeypatch, capsys):
 @pytest.mark.parametrize("holdout", [0, 0.1])
 def test_a_model_alone_claims_only_what_was_measured(rows, tmp_path, holdout):
     result = subwordlab.pretrain(
-        rows,
-        tokenizer="bytes",
-        out=tmp_path,
-        model=NANO,
-        budget=subwordlab.Budget(steps=2),
-        holding=subwordlab.HoldoutOptions(holdout=holdout),
+        rows, tokenizer="bytes", out=tmp_path, size="nano", steps=2, holdout=holdout
     )
     card = card_of(tmp_path)
     expected = [round(result.validation_bits_per_byte, 4)] if holdout else []
@@ -108,10 +101,10 @@ def test_a_score_on_the_validation_text_is_called_optimistic(rows, write, tmp_pa
         rows,
         out=tmp_path / "run",
         options=subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[300, 600]),
-        holding=subwordlab.HoldoutOptions(validation=str(other)),
+        validation=str(other),
         choose_by="bigram",
-        model=NANO,
-        budget=subwordlab.Budget(steps=2),
+        size="nano",
+        steps=2,
     )
     text = card_of(tmp_path / "run/model").text
     assert all(

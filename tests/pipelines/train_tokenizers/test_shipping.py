@@ -8,7 +8,6 @@ import pytest
 from transformers import AutoTokenizer, DataCollatorForLanguageModeling
 
 import subwordlab
-from subwordlab import HoldoutOptions, TokenizerOptions
 from tests.support.texts import sentences
 
 CHAT = [{"role": "user", "content": "Kalo mi"}, {"role": "assistant", "content": "Ren"}]
@@ -17,10 +16,7 @@ EVERY_KIND = [{}, {"algorithm": "bpe,wordpiece,unigram,word", "style": "classic"
 
 def train(folder, corpus=(), **options):
     result = subwordlab.train_tokenizers(
-        [*sentences(300), *corpus],
-        out=folder,
-        options=TokenizerOptions(vocab_size=560, **options),
-        holding=HoldoutOptions(holdout=0),
+        [*sentences(300), *corpus], out=folder, vocab_size=560, holdout=0, **options
     )
     return [AutoTokenizer.from_pretrained(folder / row.tokenizer) for row in result.tokenizers]
 

@@ -52,9 +52,7 @@ def test_the_minimum_that_is_named_suits_every_algorithm(train):
 
 def test_auto_leaves_room_for_a_large_classic_alphabet(tmp_path):
     text = letters([chr(0x4E00 + n) for n in range(1500)], 8000)
-    result = subwordlab.train_tokenizers(
-        [text], out=tmp_path, options=subwordlab.TokenizerOptions(style="classic")
-    )
+    result = subwordlab.train_tokenizers([text], out=tmp_path, style="classic")
     assert {row.requested_vocab_size for row in result.tokenizers} == {4096}
 
 

@@ -8,16 +8,13 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import subwordlab
-from subwordlab import HoldoutOptions, TokenizerOptions
 from tests.support.texts import sentences
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.training.algorithms import unigram
 
 
 def train(folder, corpus, **options):
-    (trained,) = subwordlab.train_tokenizers(
-        corpus, out=folder, options=TokenizerOptions(**options), holding=HoldoutOptions(holdout=0)
-    ).tokenizers
+    (trained,) = subwordlab.train_tokenizers(corpus, out=folder, holdout=0, **options).tokenizers
     return folder / trained.tokenizer
 
 

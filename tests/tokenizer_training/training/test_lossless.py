@@ -26,9 +26,7 @@ def trained(request, tmp_path_factory):
     domain, options = VARIANTS[request.param]
     folder = tmp_path_factory.mktemp("lossless")
     corpus = DOMAINS[domain]() + ["<|endoftext|>"] * 50
-    result = subwordlab.train_tokenizers(
-        corpus, out=folder, options=TokenizerOptions(vocab_size=[560], **options)
-    )
+    result = subwordlab.train_tokenizers(corpus, out=folder, vocab_size=[560], **options)
     folders = [folder / tokenizer.tokenizer for tokenizer in result.tokenizers]
     return [(load_hf_tokenizer(path), AutoTokenizer.from_pretrained(path)) for path in folders]
 

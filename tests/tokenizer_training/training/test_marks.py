@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tokenizers import Regex, Tokenizer, pre_tokenizers
 
 import subwordlab
-from subwordlab import HoldoutOptions, TokenizerOptions
+from subwordlab import TokenizerOptions
 from tests.support.texts import INPUTS, any_text, letters, sentences
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, from_byte_level, to_byte_level
 from tokenizer_training.training.algorithms import ALGORITHMS
@@ -77,8 +77,7 @@ def test_emoji_and_composed_accents_are_no_reason_to_leave_gpt2s_pattern():
 
 
 def test_hindi_words_are_whole_tokens(tmp_path):
-    options = TokenizerOptions(vocab_size=512)
-    result = subwordlab.train_tokenizers(INPUTS / "hindi.txt", out=tmp_path, options=options)
+    result = subwordlab.train_tokenizers(INPUTS / "hindi.txt", out=tmp_path, vocab_size=512)
     assert all(tokenizer.keeps_marks for tokenizer in result.tokenizers)
     assert subwordlab.show("किताब पानी", tokenizers=tmp_path / "bpe-512").results[0].tokens == [
         "किताब",
@@ -89,12 +88,7 @@ def test_hindi_words_are_whole_tokens(tmp_path):
 
 def test_a_little_hindi_in_an_english_corpus_is_enough(tmp_path):
     corpus = [*sentences(1500), "किताब " * 30]
-    subwordlab.train_tokenizers(
-        corpus,
-        out=tmp_path,
-        options=TokenizerOptions(vocab_size=1200),
-        holding=HoldoutOptions(holdout=0),
-    )
+    subwordlab.train_tokenizers(corpus, out=tmp_path, vocab_size=1200, holdout=0)
     results = subwordlab.show(" किताब", tokenizers=tmp_path).results
     assert [result.tokens for result in results] == [[" किताब"]] * 3
 
@@ -118,8 +112,7 @@ def test_no_bpe_token_joins_part_of_a_character_to_another(tmp_path):
     # Every Thai letter starts with the same byte, which plain BPE merges onto the one before it.
     corpus = [letters("กขคงจชมนรสัิี่้", 30, seed) + " a\0b 天 😀" for seed in range(300)]
     for name, sizes in {"alone": [300], "both": [300, 700]}.items():
-        options = TokenizerOptions(algorithm="bpe", vocab_size=sizes)
-        subwordlab.train_tokenizers(corpus, out=tmp_path / name, options=options)
+        subwordlab.train_tokenizers(corpus, out=tmp_path / name, algorithm="bpe", vocab_size=sizes)
     alone, both = (tmp_path / name / "bpe-300/tokenizer.json" for name in ("alone", "both"))
     assert alone.read_bytes() == both.read_bytes()
     tokenizer = Tokenizer.from_file(str(tmp_path / "both/bpe-700/tokenizer.json"))

@@ -16,8 +16,7 @@ def test_the_class_in_the_manual_and_a_table_entry_are_a_whole_algorithm(
     names = {"Algorithm": Algorithm, "TrainingData": TrainingData, "models": models}
     exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], names)
     monkeypatch.setitem(ALGORITHMS, "frequent", names["FrequentWords"])
-    options = subwordlab.TokenizerOptions(algorithm="frequent", vocab_size=[300, 400])
-    subwordlab.train_tokenizers(rows, out=tmp_path, options=options)
+    subwordlab.train_tokenizers(rows, out=tmp_path, algorithm="frequent", vocab_size=[300, 400])
     small, large = subwordlab.compare(rows, tokenizers=tmp_path).results
     assert (small.tokenizer, small.vocab_size, small.lossy) == ("frequent-300", 300, False)
     assert 1 < small.bytes_per_token < large.bytes_per_token
@@ -37,7 +36,6 @@ def test_an_algorithm_with_its_own_pre_tokenizer_and_no_size(tmp_path, monkeypat
 
     monkeypatch.setitem(ALGORITHMS, "triples", Triples)
     genes = ["".join(codons) for codons in product(["ATG", "GGC", "TTA"], repeat=5)]
-    options = subwordlab.TokenizerOptions(algorithm="triples")
-    (trained,) = subwordlab.train_tokenizers(genes, out=tmp_path, options=options).tokenizers
+    (trained,) = subwordlab.train_tokenizers(genes, out=tmp_path, algorithm="triples").tokenizers
     assert (trained.profile, trained.vocab_size) == ("dna", 256 + 3 + 2)
     assert subwordlab.show("ATGTTA", tokenizers=tmp_path).results[0].tokens == ["ATG", "TTA"]

@@ -13,9 +13,7 @@ ATOM = re.compile(r"\[[^\]]+\]|Br|Cl|%\d\d")
 
 
 def tokens_by_algorithm(folder, corpus, text, **options):
-    subwordlab.train_tokenizers(
-        corpus, out=folder, options=TokenizerOptions(vocab_size=800, **options)
-    )
+    subwordlab.train_tokenizers(corpus, out=folder, vocab_size=800, **options)
     results = subwordlab.show(text, tokenizers=folder).results
     assert len(results) == 3
     return [[token.removeprefix("##") for token in result.tokens] for result in results]
