@@ -34,7 +34,8 @@ def test_a_runs_cards_have_its_scores_and_none_of_its_text(small_run):
     for card in (model, *map(card_of, small_run.glob("tokenizers/*-600"))):
         assert results["chosen_because"] in card.text and "no understanding" in card.text
         for row in results["comparison"]["results"]:
-            assert f"| {row['tokenizer']} | 600 | {row['bytes_per_token']:.3f} (" in card.text
+            mark = " (chosen)" if row["tokenizer"] == results["chosen_tokenizer"] else ""
+            assert f"| {row['tokenizer']}{mark} | 600 | {row['bytes_per_token']:.3f} (" in card.text
         assert results["generation"]["prompts"][0]["text"] not in card.text
 
 
