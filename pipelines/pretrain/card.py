@@ -81,7 +81,8 @@ def _blocks(
         license = cards.describe_license(start.license)
         origin = f"further from {name}, whose tokenizer it keeps. {license}"
     yield f"# {markdown_paragraph(f'{name} for {corpus.name}')}"
-    yield markdown_paragraph(f"It has {model.parameters:,} parameters, and was pretrained {origin}")
+    size = f"{model.parameters:,} parameters, embeddings included"
+    yield markdown_paragraph(f"It has {size}, and was pretrained {origin}")
     if model.tokenizer_note:
         yield markdown_paragraph(f"{model.tokenizer}: {model.tokenizer_note}")
     yield "## Use"

@@ -190,7 +190,8 @@ def _read_size_file(path: Path) -> dict[str, Any]:
             # Not strict, since YAML takes 3e-4 for text.
             values[name] = msgspec.convert(value, types[name], strict=False)
         except msgspec.ValidationError:
-            expected = "a whole number" if types[name] == int | None else "a number"
+            kinds = {int | None: "a whole number", bool | None: "true or false"}
+            expected = kinds.get(types[name], "a number")
             raise UserError(f"{key} in {path} must be {expected}, not {value!r}.") from None
     return values
 
