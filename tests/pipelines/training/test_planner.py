@@ -67,6 +67,7 @@ def test_a_size_may_be_a_file_and_flags_win(write):
     [
         ("layer: 3", "Did you mean layers"),
         ("layers: many", "must be a whole number"),
+        ("untied_head: maybe", "must be true or false"),
         ("layers: 0", "`layers` must be 1 or more"),
         ("dropout: .nan", "`dropout` must be from 0"),
         ("- 1", "is not YAML with"),
