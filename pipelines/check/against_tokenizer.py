@@ -16,6 +16,7 @@ from pipelines.models.files import read_model_config
 from pipelines.reporting.text import format_percent
 from tokenizer_training.editing.vocabulary import steps_without_guard
 from tokenizer_training.formatting import join_names, pluralize
+from tokenizer_training.runtimes.byte_level import tokens_without_merges
 
 _ATTRIBUTES = (
     *("chat_template", "model_max_length", "padding_side", "truncation_side"),
@@ -70,11 +71,11 @@ def same_encoding(pair: Pair) -> Iterator[Change]:
             pair.new.to_tokens(row.new)
         ):
             return True
-        # The wider pattern is that of tokenizer.json, which the old class may not have followed.
-        return pair.is_widened and (
-            bool(regex.search(r"[\p{M}\u200c\u200d]", row.text))
-            or pair.old.subject.tokenizer.backend.encode(row.text).ids == row.new
-        )
+        if pair.is_widened and regex.search(r"[\p{M}\u200c\u200d]", row.text):
+            return True
+        # New rules start from those of tokenizer.json, which the old class may not have followed.
+        stored = pair.old.subject.tokenizer.backend
+        return (pair.is_widened or pair.keeps_more_terms) and stored.encode(row.text).ids == row.new
 
     differing = [row for row in pair.encodings if not pair.has_same_tokens(row)]
     if faults := [row for row in differing if not is_explained(row)]:
@@ -115,6 +116,7 @@ def same_settings(pair: Pair) -> Iterator[Change]:
     """Find changes to the rules, the special tokens, the template, and a model's settings."""
     has_folders = bool(pair.old.subject.folder and pair.new.subject.folder)
     old, new = (_settings(side, pair, has_folders) for side in (pair.old, pair.new))
+    old_tokenizer = pair.old.subject.tokenizer
     for name in (name for name in {**old, **new} if old.get(name) != new.get(name)):
         before, after = old.get(name), new.get(name)
         if name == "pad_token" and after and before in (None, old.get("eos_token")):
@@ -123,11 +125,15 @@ def same_settings(pair: Pair) -> Iterator[Change]:
             yield Change(PASS, f"it now names {after} as its EOS token")
         elif name == "pre_tokenizer" and pair.is_widened:
             yield Change(PASS, "its pattern now keeps letters with their combining marks")
+        elif name == "pre_tokenizer" and pair.keeps_more_terms:
+            yield Change(PASS, "its pattern now keeps listed terms whole")
+        elif name == "ignore_merges" and after and not tokens_without_merges(old_tokenizer):
+            yield Change(PASS, "a word that is a token now needs no merges")
         elif name == "model_max_length" and after == _embedding_limit(pair.old):
             continue  # sentence-transformers saves its own limit there.
-        elif not (name in _STEPS and pair.is_widened):
+        elif not (name in _STEPS and (pair.is_widened or pair.keeps_more_terms)):
             yield changed(WARN if name in _STEPS else FAIL, f"its {name}", before, after)
-    had = pair.old.subject.tokenizer.saved_settings
+    had = old_tokenizer.saved_settings
     for name, value in pair.new.subject.tokenizer.saved_settings.items():
         if value != had.get(name):
             status = FAIL if name == "dropout" else WARN
@@ -157,6 +163,7 @@ def _settings(side: Side, pair: Pair, with_config: bool) -> dict[str, Any]:
         merge for merge in model.get("merges", ()) if not other & {*merge, _join(merge, model)}
     ]
     old_added = {token.content for token in pair.old.auto.added_tokens_decoder.values()}
+    ignores_merges = model.pop("ignore_merges", False)
     pieces, unscored = model["vocab"] if model["type"] == "Unigram" else [], other | old_added
     settings = {
         **{step: content[step] for step in _STEPS},
@@ -165,6 +172,7 @@ def _settings(side: Side, pair: Pair, with_config: bool) -> dict[str, Any]:
         "token types": framed.token_type_ids,
         "model": {key: model[key] or None for key in model if key not in ("vocab", "merges")},
         "merges": merges,
+        "ignore_merges": ignores_merges,
         "scores": {token: round(score, 6) for token, score in pieces if token not in unscored},
         "added tokens": {
             token["content"]: token | {"id": None}

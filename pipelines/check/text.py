@@ -16,7 +16,7 @@ from tokenizer_training.analysis.scripts import script_of
 from tokenizer_training.analysis.varied_text import EXAMPLES
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET
 from tokenizer_training.corpus.corpus import Chunk
-from tokenizer_training.editing.extension import cut_at_marks, keeping_marks, words_with_marks
+from tokenizer_training.editing.patterns import cut_at_marks, keeping_marks, words_with_marks
 from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.training.profiles import MARKS, has_many_digits
 

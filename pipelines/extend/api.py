@@ -1,6 +1,7 @@
 """`extend` adds a domain's tokens to an existing tokenizer, or to a model and its tokenizer."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -18,8 +19,11 @@ from pipelines.extend.inputs import (
     find_source,
     parse_add,
     parse_budget,
+    read_terms,
+    terms_as_splits,
 )
 from pipelines.extend.result import MODEL_KIND, TOKENIZER_KIND, ExtendResult
+from pipelines.extend.verdict import verdict
 from pipelines.models.files import (
     MODEL_CONFIG_FILE,
     copy_files,
@@ -44,6 +48,7 @@ from tokenizer_training.errors import UserError, require_seed
 from tokenizer_training.held_out.split import HoldoutOptions, read_splits
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import temporary_folder
 from tokenizer_training.store.provenance import Provenance, library_versions
 
@@ -54,6 +59,7 @@ def extend(
     *corpora: CorpusLike,
     out: str | os.PathLike[str] | None = None,
     add: int | str = "auto",
+    tokens: str | os.PathLike[str] | Sequence[str] | None = None,
     general: CorpusLike | None = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -81,13 +87,15 @@ def extend(
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         out: The folder that becomes the extended tokenizer or model. A dry run needs none.
         add: How many tokens to add. `auto` adds those that are frequent enough to be learned.
+        tokens: A file with a term on each line. Each becomes one token, and no others are added.
+            It needs no corpus, but without one a model is not trained.
         general: Text that the base should stay good at. It is only measured, and never trained on.
             The default is `builtin:python-docs`.
         minutes: The time to train for. The default is 5, and 0 leaves the new tokens untrained.
         steps: A number of steps, in place of `minutes`.
         epochs: A number of epochs, in place of `minutes`.
         tokenizer_only: Extend only a model's tokenizer, and leave the weights out.
-        keep_pre_tokenizer: Keep a pre-tokenizer that cuts letters from their marks.
+        keep_pre_tokenizer: Keep a pre-tokenizer that cuts letters from their marks, or cuts terms.
             That saves fewer tokens, but llama.cpp still knows it.
         dry_run: Only count the tokens saved and give advice. It loads no weights.
         seed: The random seed.
@@ -103,6 +111,13 @@ def extend(
     refuse_new_shape(model := model or ModelOptions())
     continuing = continuing or ContinueOptions()
     requested, budget = parse_add(add), parse_budget(minutes, steps, epochs)
+    terms = None if tokens is None else read_terms(tokens)
+    if terms and requested:
+        raise UserError("--tokens adds only its terms, so leave out --add, or run extend twice.")
+    if terms and not corpora:
+        if minutes or steps or epochs:
+            raise UserError("Training needs a CORPUS in which the terms are used.")
+        budget = None
     if out is None and not dry_run:
         raise UserError("Give --out, the folder for the result, or add --dry-run.")
     with temporary_folder() as scratch:
@@ -118,16 +133,23 @@ def extend(
                 from pipelines.training.continuing import require_room
 
                 require_room(source.base, trains_all=bool(budget) and continuing.weights == "all")
-        splits = read_splits(corpora, reading, holding, progress)
+        if terms and not corpora:
+            splits = terms_as_splits(terms)
+        else:
+            splits = read_splits(corpora, reading, holding, progress)
+            if not len(splits.as_assigned(splits.final_split)):
+                remedy = "Raise --holdout, or give --validation."
+                raise UserError(f"extend measures on held-out text. {remedy}")
         config = None
         if budget and source.base and source.base.summary.is_causal:
             config = TrainingConfig.of(model, budget, launch, seed, continuing)
             config = replace(config, base=source.base)
         texts = choose_texts(source, splits, general, reading, seed, progress)
         if dry_run:
-            return assess(source, texts, requested, progress)[1]
+            return assess(source, texts, terms or requested, progress)[1]
 
         stored = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
+        stored |= {"tokens": fingerprint(terms)} if terms else {}
         provenance = _provenance(kind, source, texts, stored)
         with output.lock():
             if result := output.reuse(provenance, ExtendResult, extension_card):
@@ -135,7 +157,7 @@ def extend(
                 if not any(finding.check in COMPARISONS for finding in result.findings):
                     progress(Note("It was never compared with its base. `check --against` does."))
             else:
-                result = _save(source, texts, requested, config, output, provenance)
+                result = _save(source, texts, terms or requested, config, output, provenance)
             if source.base and result.awaits_measuring:
                 from pipelines.extend.model import measure_models
 
@@ -149,7 +171,7 @@ def extend(
 def _save(
     source: Original,
     texts: Texts,
-    requested: int | None,
+    requested: int | list[str] | None,
     config: TrainingConfig | None,
     output: OutputFolder,
     provenance: Provenance,
@@ -157,6 +179,8 @@ def _save(
     """Add the tokens, train them if there is a config, and save the folder once it is verified."""
     progress = output.progress
     extension, result = assess(source, texts, requested, progress)
+    if result.terms and not result.added:
+        raise UserError(f"There is nothing to add to {result.base}. {' '.join(verdict(result))}")
     if not result.added:
         raise UserError(
             f"There is nothing to add to {result.base}. {result.reason} Give more text, or "
@@ -186,7 +210,9 @@ def _save(
             staging, source.tokenizer.is_lossy_by_design, texts.held_out[0].text, progress, base
         )
         is_causal = bool(source.base and source.base.summary.is_causal)
-        result = replace(result, findings=findings, awaits_measuring=is_causal)
+        result = replace(
+            result, findings=findings, awaits_measuring=is_causal and result.has_corpus
+        )
         saved = msgspec.to_builtins(result) | {"lossy": source.tokenizer.is_lossy_by_design}
         saved |= texts.contamination.provenance_result
         output.save(staging, replace(provenance, result=saved), extension_card)

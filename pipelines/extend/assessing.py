@@ -12,12 +12,20 @@ from pipelines.extend.result import (
     BeforeAfter,
     ExtendResult,
     FreshTokenizer,
+    ListedTerms,
     SavingsPoint,
     UsefulToken,
 )
 from pipelines.extend.verdict import MAX_UNKNOWN_SHARE, advise
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.editing.extension import Extender, Extension, count_learnable
+from tokenizer_training.editing.extension import (
+    MIN_LEARNABLE_COUNT,
+    Extender,
+    Extension,
+    count_learnable,
+)
+from tokenizer_training.editing.patterns import keeps_more_terms
+from tokenizer_training.editing.terms import add_terms, find_changed_words, matches_only_words
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
@@ -36,17 +44,38 @@ _MIN_FRESH_VOCAB_SIZE = 512
 
 
 def assess(
+    source: Original, inputs: Texts, requested: int | list[str] | None, progress: Progress
+) -> tuple[Extension, ExtendResult]:
+    """Add so many tokens, or these terms, and return the extension with what a dry run reports."""
+    if isinstance(requested, list):
+        extension, result = _add_listed(source, inputs, requested, progress)
+    else:
+        extension, result = _add_learned(source, inputs, requested, progress)
+    if adds_pad := _gets_pad_token(source):
+        if result.added:
+            progress(Note(f"{result.base} has no pad token of its own, so it also gets {PAD}."))
+        if not source.base:  # A model gets it once it is trained.
+            extension = replace(extension, tokenizer=add_pad_token(extension.tokenizer))
+    if base := source.base:
+        pad_rows = int(adds_pad and source.tokenizer.backend.token_to_id(PAD) is None)
+
+        def parameters(tokens: int) -> int:
+            return base.added_parameters(tokens and tokens + pad_rows)
+
+        curve = [replace(point, parameters=parameters(point.added)) for point in result.curve]
+        result = replace(result, added_parameters=parameters(result.added), curve=curve)
+    return extension, result
+
+
+def _add_learned(
     source: Original, inputs: Texts, requested: int | None, progress: Progress
 ) -> tuple[Extension, ExtendResult]:
-    """Extend the tokenizer, and return it with what a dry run reports."""
-    tokenizer, base, splits, sample = source.tokenizer, source.base, inputs.splits, inputs.sample
-    held_out = inputs.held_out
+    tokenizer, texts = source.tokenizer, [text.text for text in inputs.held_out]
     progress(Step("Learning new tokens"))
     size = max(tokenizer.vocab_size, _MIN_FRESH_VOCAB_SIZE)
-    may_widen = source.may_widen and not tokenizer.needs_its_class
-    may_widen = may_widen and (base is None or base.keeps_pre_tokenizer)
-    extender = Extender.learn(tokenizer, sample, max(size, requested or 0), may_widen)
-    if extender.cuts_marks and source.may_widen and not may_widen:
+    limit = max(size, requested or 0)
+    extender = Extender.learn(tokenizer, inputs.sample, limit, source.may_change_rules)
+    if extender.cuts_marks and source.may_widen and not source.may_change_rules:
         message = (
             f"{tokenizer.name} cuts this text at combining marks, which limits what new tokens "
             "save. That stays, because transformers imposes its own pattern on this kind of model."
@@ -54,46 +83,61 @@ def assess(
         progress(Note(message))
     learnable = min(count_learnable(extender.candidates), size)
     extension = extender.extend(requested or learnable)
-    added, texts = len(extension.tokens), [text.text for text in held_out]
-    if requested and added < requested:
+    if requested and (added := len(extension.tokens)) < requested:
         progress(Note(f"This corpus has only {pluralize(added, 'new token')} to add."))
-    if adds_pad := _gets_pad_token(source):
-        if added:
-            progress(Note(f"{tokenizer.name} has no pad token of its own, so it also gets {PAD}."))
-        if not base:  # A model gets it once it is trained.
-            extension = replace(extension, tokenizer=add_pad_token(extension.tokenizer))
-    pad_rows = int(adds_pad and tokenizer.backend.token_to_id(PAD) is None)
-
-    def parameters(tokens: int) -> int | None:
-        return base.added_parameters(tokens and tokens + pad_rows) if base else None
 
     progress(Step("Counting the tokens saved"))
-    curve = []
-    for count in _curve_sizes(added, min(len(extender.candidates), max(size, added))):
-        tried = extension if count == added else extender.extend(count)
+    result, curve = _describe(source, inputs, extension, learnable), []
+    for count in _curve_sizes(result.added, min(len(extender.candidates), max(size, result.added))):
+        tried = extension if count == result.added else extender.extend(count)
         tokens, general_tokens = (len(_encode(tried.tokenizer, text)) for text in texts)
-        curve.append(SavingsPoint(len(tried.tokens), tokens, general_tokens, parameters(count)))
+        curve.append(SavingsPoint(len(tried.tokens), tokens, general_tokens, None))
     progress(Step("Training a fresh tokenizer"))
-    fresh = _fresh_tokenizer(sample, size, texts)
-    results = [_count(extension, text, base.summary.context if base else None) for text in held_out]
-    advice, reason = advise(results[0], added, curve, fresh)
-    return extension, ExtendResult(
-        base=tokenizer.name,
-        corpus=split_sizes(splits),
-        dry_run=True,
-        base_vocab_size=tokenizer.vocab_size,
-        added=added,
-        learnable=learnable,
-        added_parameters=parameters(added),
-        keeps_marks=extender.widened is not None,
-        advice=advice,
-        reason=reason,
-        curve=curve,
-        fresh=fresh,
-        useful_tokens=_useful_tokens(extension, texts[0]),
-        results=results,
-        model=base.summary if base else None,
+    fresh = _fresh_tokenizer(inputs.sample, size, texts)
+    advice, reason = advise(result.results[0], result.added, curve, fresh)
+    result = replace(result, advice=advice, reason=reason, curve=curve, fresh=fresh)
+    return extension, replace(result, keeps_marks=extender.widened is not None)
+
+
+def _add_listed(
+    source: Original, inputs: Texts, terms: list[str], progress: Progress
+) -> tuple[Extension, ExtendResult]:
+    progress(Step("Adding the terms"))
+    extension, skipped = add_terms(source.tokenizer, terms, source.may_change_rules)
+    base, tokenizer = extension.base, extension.tokenizer
+    uses = Counter(_encode(tokenizer, inputs.sample))
+    counted = [replace(t, count=uses[i]) for i, t in enumerate(extension.tokens, base.vocab_size)]
+    learnable = sum(token.count >= MIN_LEARNABLE_COUNT for token in counted)
+    texts = (chunk.text for each in inputs.held_out for chunk in each.text.chunks())
+    listed = ListedTerms(
+        listed=len(terms),
+        whole=len(terms) - len(skipped),
+        skipped_terms=skipped,
+        changes_other_words=bool(counted) and not matches_only_words(tokenizer),
+        changed_words=find_changed_words(extension, terms, texts),
+        changes_rules=keeps_more_terms(base.backend, tokenizer.backend),
+    )
+    result = replace(_describe(source, inputs, extension, learnable), terms=listed)
+    return replace(extension, tokens=counted), result
+
+
+def _describe(
+    source: Original, inputs: Texts, extension: Extension, learnable: int
+) -> ExtendResult:
+    """Return what is known of any extension, however its tokens were chosen."""
+    model = source.base.summary if source.base else None
+    context = model.context if model else None
+    return ExtendResult(
+        base=source.tokenizer.name,
         base_hub_id=source.hub_id,
+        corpus=split_sizes(inputs.splits),
+        dry_run=True,
+        base_vocab_size=source.tokenizer.vocab_size,
+        added=len(extension.tokens),
+        learnable=learnable,
+        useful_tokens=_useful_tokens(extension, inputs.held_out[0].text),
+        results=[_count(extension, text, context) for text in inputs.held_out],
+        model=model,
     )
 
 

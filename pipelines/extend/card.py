@@ -45,7 +45,8 @@ def _blocks(provenance: Provenance, folder: Path) -> Iterator[str]:
         yield markdown_paragraph(f"This was measured on {table.note}.")
     if is_causal:
         yield "Fewer bits per byte are better. The ranges in brackets are 95% confidence intervals."
-    yield markdown_paragraph(describe_advice(result))
+    if not result.terms:
+        yield markdown_paragraph(describe_advice(result))
     if result.training:
         yield from training_section(provenance, result.training)
     else:

@@ -1,6 +1,7 @@
 """Resolve the inputs of `extend`: its base, its budget, and the text to learn from and measure."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from pipelines.models.base_model import BaseModel
 from pipelines.models.files import GENERATION_CONFIG_FILE, read_model_config
 from pipelines.training.options import Budget
 from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
+from tokenizer_training.corpus.files import read_lines
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError
@@ -26,7 +28,7 @@ from tokenizer_training.held_out.contamination import (
     decontaminate,
     select_eval_text,
 )
-from tokenizer_training.held_out.split import Splits, without_text_of
+from tokenizer_training.held_out.split import Splits, split_corpus, without_text_of
 from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.parsing import parse_label, path_exists
@@ -63,6 +65,14 @@ class Original:
     """Whether the user lets its pre-tokenizer be widened to keep combining marks."""
 
     @property
+    def may_change_rules(self) -> bool:
+        """Whether the user allows another pre-tokenizer, and `transformers` would use it."""
+        is_imposed = self.tokenizer.needs_its_class or bool(
+            self.base and not self.base.keeps_pre_tokenizer
+        )
+        return self.may_widen and not is_imposed
+
+    @property
     def hub_id(self) -> str | None:
         """Its repository, if it was loaded from the Hub."""
         return None if self.location is None or path_exists(self.location) else self.location
@@ -94,6 +104,20 @@ def parse_add(add: int | str) -> int | None:
     if not (text.isascii() and text.isdigit() and 0 < int(text) <= _MAX_ADDED):
         raise UserError(f"--add takes auto or a whole number from 1 to {_MAX_ADDED}, not {add!r}.")
     return int(text)
+
+
+def read_terms(tokens: str | os.PathLike[str] | Sequence[str]) -> list[str]:
+    """Return each distinct term of a file's lines, or of a list."""
+    lines = read_lines(Path(tokens)) if isinstance(tokens, str | os.PathLike) else tokens
+    if not (terms := [*dict.fromkeys(filter(None, map(str.strip, lines)))]):
+        raise UserError("--tokens has no terms. Give a file with one on each line.")
+    return terms
+
+
+def terms_as_splits(terms: Sequence[str]) -> Splits:
+    """Let the terms stand for the domain's text, if there is no corpus."""
+    (corpus,) = read_corpora([{"the list": list(terms)}], None, silent)
+    return split_corpus(corpus, 0)
 
 
 def parse_budget(minutes: float | None, steps: int | None, epochs: float | None) -> Budget | None:
@@ -156,12 +180,12 @@ def choose_texts(
     progress: Progress,
 ) -> Texts:
     """Sample the training text, and choose held-out text from the domain and the general corpus."""
-    if not len(splits.as_assigned(splits.final_split)):
-        raise UserError("extend measures on held-out text. Raise --holdout, or give --validation.")
     if (sample := splits.train.sample(_SAMPLE_BYTES, seed)) is not splits.train:
         progress(Note(f"New tokens are learned from a random {format_bytes(sample.bytes)}."))
     earlier, index = source.tokenizer.contamination, ContaminationIndex.of(sample, splits)
-    domain = decontaminate(splits, splits.final_split, {source.tokenizer.name: earlier})
+    domain = EvalText(splits.train, "all")  # Only a list of terms has no held-out text.
+    if len(splits.as_assigned(splits.final_split)):
+        domain = decontaminate(splits, splits.final_split, {source.tokenizer.name: earlier})
     if general is None:
         (corpus,) = read_corpora([_GENERAL_CORPUS], None, silent)
     else:

@@ -54,7 +54,8 @@ def build_model(
         model, contamination = trained.model, trained.contamination.union(contamination)
         result = replace(result, training=(training := trained.summarize()))
         if (share := training.epochs * result.corpus.train_bytes / texts.sample.bytes) < 1:
-            result = replace(result, learnable=count_learnable(extension.tokens, share))
+            by_count = sorted(extension.tokens, key=lambda token: -token.count)
+            result = replace(result, learnable=count_learnable(by_count, share))
     else:
         progress(Step("Loading the model"))
         model = load_base(extended, frozen_dtype(base.summary))

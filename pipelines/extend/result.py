@@ -7,6 +7,7 @@ from pipelines.models.base_model import ModelSummary
 from pipelines.reporting.results import SavedResult
 from pipelines.training.result import PretrainResult
 from tokenizer_training.analysis.intervals import Interval
+from tokenizer_training.editing.terms import SkippedTerm
 from tokenizer_training.held_out.split import SplitSizes
 
 EXTENDED_KINDS = MODEL_KIND, TOKENIZER_KIND = "extended model", "extended tokenizer"
@@ -96,6 +97,22 @@ class UsefulToken:
     saved: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class ListedTerms:
+    """What became of the terms of `--tokens`."""
+
+    listed: int
+    whole: int
+    """How many are now one token, at the start of a text and after a space."""
+    skipped_terms: list[SkippedTerm]
+    changes_other_words: bool
+    """Whether a word that is not a term can get a new token."""
+    changed_words: list[str]
+    """Such words in the texts that were measured, the most frequent first."""
+    changes_rules: bool
+    """Whether `tokenizer.json` has other rules than the base's, besides more tokens."""
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ExtendResult(SavedResult):
     """What extending a tokenizer gains, whether to do it, and how it went."""
@@ -111,14 +128,15 @@ class ExtendResult(SavedResult):
     added: int
     learnable: int
     """How many new tokens occur often enough to be learned, in the text that is trained on."""
-    added_parameters: int | None
-    keeps_marks: bool
+    added_parameters: int | None = None
+    keeps_marks: bool = False
     """Whether the pre-tokenizer was widened to keep combining marks with their letters."""
-    advice: str
+    advice: str = "extend"
     """`keep`, `extend` or `replace`."""
-    reason: str
-    curve: list[SavingsPoint]
-    fresh: FreshTokenizer
+    reason: str = "The terms were listed."
+    curve: list[SavingsPoint] = field(default_factory=list)
+    fresh: FreshTokenizer | None = None
+    """None with `--tokens`, which also has no curve."""
     useful_tokens: list[UsefulToken]
     results: list[BeforeAfter]
     """The domain's held-out text comes first, and then the general text."""
@@ -130,5 +148,11 @@ class ExtendResult(SavedResult):
     """None if the new embeddings were only initialized."""
     findings: list[Finding] = field(default_factory=list)
     """What `check` says of the result, against its base and alone. A dry run has none."""
+    terms: ListedTerms | None = None
     awaits_measuring: bool = False
     """Whether the model is saved, but `results` has no scores yet."""
+
+    @property
+    def has_corpus(self) -> bool:
+        """Whether it was given text of the domain, and not only a list of terms."""
+        return self.results[0].split != "all"

@@ -1,11 +1,17 @@
 """Advise whether to extend, and say in a few sentences how it turned out, with bad news first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from pipelines.extend.result import BeforeAfter, ExtendResult, FreshTokenizer, SavingsPoint
+from pipelines.extend.result import (
+    BeforeAfter,
+    ExtendResult,
+    FreshTokenizer,
+    ListedTerms,
+    SavingsPoint,
+)
 from pipelines.training.result import PretrainResult
 from tokenizer_training.editing.extension import MIN_LEARNABLE_COUNT
-from tokenizer_training.formatting import join_names, pluralize
+from tokenizer_training.formatting import join_all, join_names, pluralize
 
 # A smaller saving does not repay training, or the risk to what the model knows.
 _MIN_SAVING = 0.1
@@ -63,7 +69,9 @@ def verdict(result: ExtendResult) -> list[str]:
     """Return the sentences that lead the terminal's output, the card and the report."""
     domain, model = result.results[0], result.model
     if result.dry_run:
-        sentences = [describe_advice(result)]
+        sentences = [] if result.terms else [describe_advice(result)]
+    elif model and model.is_causal and not result.has_corpus:
+        sentences = ["Their embeddings are untrained. To train them, also give a corpus."]
     elif result.awaits_measuring:
         sentences = [_describe_tokens(result), "The model has not been measured yet."]
     elif model and model.is_causal:
@@ -76,12 +84,16 @@ def verdict(result: ExtendResult) -> list[str]:
                 f"causal models. Fine-tune this {model.architecture} before you use it."
             )
         sentences = [_describe_tokens(result), remedy]
+    if terms := result.terms:
+        kept = [s for s in sentences if result.has_corpus or s != _describe_tokens(result)]
+        first, *details = _describe_terms(result, terms)
+        sentences = [first, *kept, *details]
     if result.keeps_marks:
         sentences.append(
             f"The base's pre-tokenizer cuts {domain.domain} at combining marks, so it is widened "
             "to keep them with their letters. Text without marks is cut as before."
         )
-    if result.learnable < _MIN_LEARNABLE_SHARE * result.added:
+    if result.has_corpus and result.learnable < _MIN_LEARNABLE_SHARE * result.added:
         few = f"Only {result.learnable:,}" if result.learnable else "None"
         rest = "the others" if result.learnable else "them"
         sentences.append(
@@ -94,6 +106,27 @@ def verdict(result: ExtendResult) -> list[str]:
 def describe_advice(result: ExtendResult) -> str:
     """Return the advice and its reason."""
     return f"Advice: {result.advice} the tokenizer. {result.reason}"
+
+
+def _describe_terms(result: ExtendResult, terms: ListedTerms) -> Iterator[str]:
+    some = (
+        "Every term"
+        if terms.whole == terms.listed
+        else f"Of {terms.listed:,} terms, {terms.whole:,}"
+    )
+    is_one = terms.whole in (1, terms.listed)
+    verb = "would be" if result.dry_run and result.added else "is" if is_one else "are"
+    yield f"{some} {verb} one token, with {pluralize(result.added, 'new token')}."
+    for reason in dict.fromkeys(each.reason for each in terms.skipped_terms):
+        names = [repr(each.term) for each in terms.skipped_terms if each.reason == reason]
+        yield f"Not added, because {reason}: {join_all(names, 'and')}."
+    if terms.changes_other_words:
+        examples = terms.changed_words and f", as in {join_names(terms.changed_words, 5)}"
+        yield f"The new tokens can also stand inside other words{examples or ''}."
+    elif result.added:
+        yield "No other word's tokens change."
+    if terms.changes_rules:
+        yield "The tokenizer has new rules for the terms, which llama.cpp does not know."
 
 
 def _describe_tokens(result: ExtendResult) -> str:

@@ -30,20 +30,21 @@ _SPEED = Term(
 
 def print_extension(result: ExtendResult) -> None:
     """Print a dry run's savings and advice, or else the verdict and the before and after."""
-    if not result.dry_run:
+    if result.terms or not result.dry_run:
         print_verdict(verdict(result))
-    for table in before_and_after_tables(result):
-        print_heading(str(table.title), table.note)
+    for measured in before_and_after_tables(result):
+        print_heading(str(measured.title), measured.note)
         rows = []
-        for row in table.rows:
+        for row in measured.rows:
             rows.append([cell.text for cell in row])
             if any(cell.interval for cell in row):
                 rows.append(["  95% interval", *(cell.interval for cell in row[1:])])
-        print_table(table.headers, rows)
+        print_table(measured.headers, rows)
     if result.dry_run:
-        _print_savings(result)
-        print_line("")
-        print_verdict(verdict(result))
+        if table := savings_table(result):
+            _print_savings(result, table)
+            print_line("")
+            print_verdict(verdict(result))
         return
     if result.training:
         print_line(f"\n{describe_training(result.training)}")
@@ -57,8 +58,7 @@ def print_extension(result: ExtendResult) -> None:
     terminal.print_next_steps(steps)
 
 
-def _print_savings(result: ExtendResult) -> None:
-    table = savings_table(result)
+def _print_savings(result: ExtendResult, table: Table) -> None:
     print_heading(str(table.title), "* is the number that would be added")
     rows = [
         [
@@ -126,9 +126,11 @@ def _format_change(change: float) -> str:
     return f"{change:+z.1%}"
 
 
-def savings_table(result: ExtendResult) -> Table:
+def savings_table(result: ExtendResult) -> Table | None:
     """Return what each number of new tokens would save, and what a fresh tokenizer would."""
     (domain, general), fresh = result.results, result.fresh
+    if not fresh:
+        return None
 
     def saved(tokens: int, general_tokens: int) -> list[Cell]:
         shares = 1 - tokens / domain.tokens_before, 1 - general_tokens / general.tokens_before
@@ -151,7 +153,7 @@ def savings_table(result: ExtendResult) -> Table:
 
 def savings_chart(result: ExtendResult) -> Figure | None:
     """Plot the share of tokens saved against the tokens added, if any can be added."""
-    if not result.curve:
+    if not (result.curve and result.fresh):
         return None
     (domain, general), curve = result.results, result.curve
     axes, added = new_axes("New tokens", "Tokens saved (%)"), [point.added for point in curve]

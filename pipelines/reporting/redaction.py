@@ -17,7 +17,7 @@ LABELS_KEY = "labels"
 _UNLABELLED = "custom text"
 _PUBLIC_NAME = re.compile(rf"(builtin|hf):.*|{_UNLABELLED}( \d+)?")
 # These lists hold text of the corpus, or the names of its files.
-_PRIVATE_LISTS = "findings", "useful_tokens", "unread_files"
+_PRIVATE_LISTS = "findings", "useful_tokens", "unread_files", "skipped_terms", "changed_words"
 # The `name` of a record under one of these keys is a corpus's.
 _CORPUS_RECORDS = "sources", "corpus", "cuts", "mix", "domains", "languages"
 

@@ -8,10 +8,8 @@ from tokenizers import Tokenizer
 from pipelines.train_tokenizers.result import LanguageCost, Parity
 from tokenizer_training.corpus.compression import format_suffix
 from tokenizer_training.corpus.corpus import Corpus, read_corpora
-from tokenizer_training.corpus.files import list_files, read_files
+from tokenizer_training.corpus.files import list_files, read_lines
 from tokenizer_training.corpus.formats import FORMAT_BY_SUFFIX
-from tokenizer_training.corpus.input_file import ReadNotes
-from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
 from tokenizer_training.errors import UserError
 from tokenizer_training.held_out.near_duplicates import TextHashes
@@ -28,7 +26,7 @@ class ParallelText:
         if len(self.names) < 2:
             raise UserError("--parity needs two or more corpora, one for each language.")
         files = [_find_file(os.fspath(folder), name) for name in self.names]
-        texts = [*map(_read_lines, files)]
+        texts = [*map(read_lines, files)]
         for file, lines in zip(files, texts, strict=True):
             if len(lines) != len(texts[0]):
                 counts = f"{files[0]} has {len(texts[0]):,} and {file} has {len(lines):,}"
@@ -79,13 +77,3 @@ def _find_file(folder: str, corpus: str) -> Path:
             f"{len(found) or 'none'}. Add or rename one, or name the corpus as in LABEL=CORPUS."
         )
     return found[0]
-
-
-def _read_lines(file: Path) -> list[str]:
-    """Return the lines of a text file or the records of a table, up to the last that has text."""
-    options = ReadOptions(parallel=FORMAT_BY_SUFFIX.get(format_suffix(file.name), "text") == "text")
-    (documents,) = map(list, read_files(list_files(str(file)), options, ReadNotes(options)))
-    lines = ["".join(document) for document in documents]
-    while lines and not lines[-1].strip():
-        lines.pop()
-    return lines

@@ -23,6 +23,11 @@ QWEN_PATTERN = (
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 CHAT_TEMPLATE = "{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}"
+TERMS = [
+    *("tachycardia", "metformin", "heart attack", "Ménière", "Sjögren syndrome", "HbA1c", "ACE"),
+    *("COVID-19", "β-blocker", "Guillain-Barré", "Crohn's disease", "café au lait", "5-HT", "CD4+"),
+    *("मधुमेह", "糖尿病", "инфаркт миокарда", "St. John's wort", "naïve T cell", "pembrolizumab"),
+]
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 GATED = {**SHAPE, "intermediate_size": 64, "num_key_value_heads": 1, "max_position_embeddings": 64}
 
@@ -80,6 +85,17 @@ def sentencepiece_style():
     config = json.loads(backend.to_str())
     config |= {"pre_tokenizer": None, "added_tokens": config["added_tokens"][:3]}
     return Tokenizer.from_str(json.dumps(config))
+
+
+def unigram():
+    """Return a Unigram like XLM-R's, which cuts at white space twice."""
+    backend = Tokenizer(models.Unigram())
+    steps = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Sequence(steps), decoders.Metaspace()
+    special = {"special_tokens": ["<unk>", "</s>"], "unk_token": "<unk>"}
+    trainer = trainers.UnigramTrainer(vocab_size=120, **special, show_progress=False)
+    backend.train_from_iterator(sentences(300), trainer)
+    return backend
 
 
 def save_base(family, folder):

@@ -6,27 +6,25 @@ side, which makes it reachable. A pre-tokenizer that cuts letters from their mar
 """
 
 import heapq
-import json
 import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
 from operator import attrgetter
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import regex
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import models, trainers
 from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.editing.patterns import keeping_marks
 from tokenizer_training.editing.vocabulary import NewToken, add_to_vocabulary, only_for_words
 from tokenizer_training.errors import UserError, explain_regex_errors
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import silent
-from tokenizer_training.training.algorithms.base import isolate
 from tokenizer_training.training.algorithms.word_counts import (
     WordsByFrequency,
     count_occurrences,
@@ -34,18 +32,12 @@ from tokenizer_training.training.algorithms.word_counts import (
     run_trainer,
 )
 from tokenizer_training.training.counting import count_in_shards, sort_by_frequency
-from tokenizer_training.training.profiles import GPT2_PATTERN_WITH_MARKS, MARKS, has_marks
 
 # A token that starts at random needs about 100 uses. One that starts from its pieces needs fewer.
 MIN_LEARNABLE_COUNT = 25
 _MARKS_SAMPLE_BYTES = 20_000
 # Unigram and WordPiece choose their tokens from this many times as many candidates.
 _SPARE_CANDIDATES = 1.25
-# Other runtimes know a pre-tokenizer by its pattern, so a few stray marks do not justify a change.
-_MIN_JOINED_SHARE = 0.01
-_RUN_OF_LETTERS = regex.compile(r"\\p\{L\}\+")
-_WORD_WITH_MARK = regex.compile(rf"\p{{L}}++(?![\ufe00-\ufe0f])[{MARKS}][\p{{L}}{MARKS}]*")
-_MAX_TRIED_WORDS, _MIN_CUT_SHARE = 2000, 0.01
 _FIRST_CODE_POINT = 0x10000  # This is past the surrogates, which are not characters.
 # The trainer's time grows with the square of a word's length. Here, that is in tokens.
 _UNCUT_RUN = regex.compile(r"[^\0]{1,128}")
@@ -88,11 +80,7 @@ class Extender:
     @classmethod
     def learn(cls, base: HFTokenizer, text: Corpus, limit: int, may_widen: bool = True) -> Self:
         """Find about `limit` tokens that would shorten `text`, or fewer if it has no more."""
-        if base.algorithm not in ("bpe", "unigram", "wordpiece"):
-            raise UserError(
-                f"{base.name} is a {base.algorithm} tokenizer, and only BPE, Unigram and WordPiece "
-                "can be extended. Train a new one with train-tokenizers."
-            )
+        require_extendable(base)
         with explain_regex_errors(f"The pattern of {base.name}"):
             sample = text.sample(_MARKS_SAMPLE_BYTES, 0)
             with_marks = keeping_marks(base, [chunk.text for chunk in sample.chunks()])
@@ -138,76 +126,19 @@ class Extender:
         return only_for_words(self.base, self.words)
 
 
+def require_extendable(base: HFTokenizer) -> None:
+    """Raise for an algorithm whose vocabulary cannot grow."""
+    if base.algorithm not in ("bpe", "unigram", "wordpiece"):
+        raise UserError(
+            f"{base.name} is a {base.algorithm} tokenizer, and only BPE, Unigram and WordPiece "
+            "can be extended. Train a new one with train-tokenizers."
+        )
+
+
 def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
     """Count the tokens up to the last that is frequent enough, in `scale` times the text."""
     is_frequent = (scale * token.count >= MIN_LEARNABLE_COUNT for token in tokens)
     return max((rank for rank, frequent in enumerate(is_frequent, 1) if frequent), default=0)
-
-
-def is_widened(old: Tokenizer, new: Tokenizer) -> bool:
-    """Return whether only the new pre-tokenizer has the pattern that keeps combining marks."""
-    marks = json.dumps(MARKS)[1:-1].encode()
-    # Another step may name the marks already, as the one that caps WordPiece's words does.
-    before, after = (t.pre_tokenizer.__getstate__() if t.pre_tokenizer else b"" for t in (old, new))
-    return after.count(marks) > before.count(marks)
-
-
-def words_with_marks(texts: Sequence[str]) -> list[str]:
-    """Return the first words of the texts in which a letter has a combining mark."""
-    matches = (match[0] for text in texts for match in _WORD_WITH_MARK.finditer(text))
-    return list(islice(matches, _MAX_TRIED_WORDS))
-
-
-def cut_at_marks(
-    tokenizer: HFTokenizer, words: Sequence[str], other: PreTokenizer | None = None
-) -> list[str]:
-    """Return the words that its pre-tokenizer, or `other`, cuts at marks, unless they are few."""
-    cut = partial(tokenizer.pre_tokenize, other=other)
-    # A zero-width non-joiner stands between two parts of a word, so a cut there does no harm.
-    found = [word for word in words if len(cut(word)) > len(cut(regex.sub(r"\p{M}", "", word)))]
-    return found if len(found) > _MIN_CUT_SHARE * len(words) else []
-
-
-def keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer | None:
-    """Return a pre-tokenizer that keeps marks with their letters, if the text needs one.
-
-    It cuts text without combining marks exactly as the base's does.
-    """
-    if base.backend.pre_tokenizer is None or not has_marks(passages):
-        return None
-    widened = pre_tokenizers.Sequence([])
-    config = _widen(json.loads(base.backend.pre_tokenizer.__getstate__()))
-    widened.__setstate__(json.dumps(config).encode())
-    if cut_at_marks(base, words_with_marks(passages), widened):
-        return None  # A step that cannot be widened cuts them too, as one that follows ByteLevel.
-    before, after = (
-        sum(len(base.pre_tokenize(passage, pre_tokenizer)) for passage in passages)
-        for pre_tokenizer in (None, widened)
-    )
-    return widened if after < (1 - _MIN_JOINED_SHARE) * before else None
-
-
-def _widen(step: Any) -> Any:
-    match step:
-        case {"type": "Sequence", "pretokenizers": steps}:
-            return _sequence(*map(_widen, steps))
-        case {"type": "Split", "pattern": {"Regex": pattern}}:
-            widened = _RUN_OF_LETTERS.sub(lambda _: rf"\p{{L}}[\p{{L}}{MARKS}]*", pattern)
-            return step | {"pattern": {"Regex": widened}}
-        case {"type": "ByteLevel", "use_regex": True, "add_prefix_space": has_prefix_space}:
-            # After the split, ByteLevel would put its space before every word.
-            space = pre_tokenizers.Metaspace(" ", "always", split=False)
-            split = isolate(GPT2_PATTERN_WITH_MARKS)
-            before = pre_tokenizers.Sequence([space, *split] if has_prefix_space else split)
-            byte_level = step | {"use_regex": False, "add_prefix_space": False}
-            return _sequence(json.loads(before.__getstate__()), byte_level)
-    return step
-
-
-def _sequence(*steps: Any) -> dict[str, Any]:
-    """Return the steps as one flat sequence."""
-    flat = [inner for step in steps for inner in step.get("pretokenizers", [step])]
-    return {"type": "Sequence", "pretokenizers": flat}
 
 
 def _count_pre_tokens(
@@ -230,11 +161,23 @@ def _find_candidates(base: HFTokenizer, words: WordsByFrequency, limit: int) -> 
     A token comes after those that it is made of, so any prefix of the list can be added.
     """
     characters = _missing_characters(base, words)
+    if base.fallback_bytes:  # A line end that falls back to one byte has its token already.
+        characters = [each for each in characters if len(each.text.encode()) > 1]
     complete = add_to_vocabulary(base, characters) if characters else base
     merged = _learn_merges(complete, _as_code_points(complete, words), limit)
     if not base.fallback_bytes:  # These characters are lost, which is worse than being costly.
         return [*characters, *merged]
     return list(heapq.merge(characters, merged, key=attrgetter("count"), reverse=True))
+
+
+def learn_until_whole(base: HFTokenizer, words: Sequence[str]) -> list[NewToken]:
+    """Return the characters and merges that a BPE needs to make one token of each word."""
+    counted = [(word, _MIN_COUNT) for word in words]
+    characters = _missing_characters(base, counted)
+    complete = add_to_vocabulary(base, characters) if characters else base
+    rows = ([token.id for token in complete.backend.model.tokenize(word)] for word in words)
+    runs = [("".join(chr(_FIRST_CODE_POINT + i) for i in row), _MIN_COUNT) for row in rows]
+    return [*characters, *_learn_merges(complete, runs, sum(len(run) for run, _ in runs))]
 
 
 def _affixes(tokenizer: HFTokenizer) -> tuple[str, str]:
@@ -253,13 +196,8 @@ def _missing_characters(base: HFTokenizer, words: WordsByFrequency) -> list[NewT
         characters[-1] += suffix
         for character in characters:
             counts[character] += count
-    # A line end that falls back to one byte has its token already.
-    return [
-        NewToken(text, count, (text,))
-        for text, count in counts.most_common()
-        if base.backend.token_to_id(text) is None
-        and not (base.fallback_bytes and len(text.encode()) == 1)
-    ]
+    missing = (text for text, _ in counts.most_common() if base.backend.token_to_id(text) is None)
+    return [NewToken(text, counts[text], (text,)) for text in missing]
 
 
 def _as_code_points(tokenizer: HFTokenizer, words: WordsByFrequency) -> WordsByFrequency:
