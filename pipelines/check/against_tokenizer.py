@@ -16,7 +16,7 @@ from pipelines.models.files import read_model_config
 from pipelines.reporting.text import format_percent
 from tokenizer_training.editing.vocabulary import steps_without_guard
 from tokenizer_training.formatting import join_names, pluralize
-from tokenizer_training.runtimes.byte_level import tokens_without_merges
+from tokenizer_training.runtimes.byte_level import has_tokens_without_merges
 
 _ATTRIBUTES = (
     *("chat_template", "model_max_length", "padding_side", "truncation_side"),
@@ -124,7 +124,7 @@ def same_settings(pair: Pair) -> Iterator[Change]:
             yield Change(PASS, "its pattern now keeps letters with their combining marks")
         elif name == "pre_tokenizer" and pair.keeps_more_terms:
             yield Change(PASS, "its pattern now keeps listed terms whole")
-        elif name == "ignore_merges" and after and not tokens_without_merges(old_tokenizer):
+        elif name == "ignore_merges" and after and not has_tokens_without_merges(old_tokenizer):
             yield Change(PASS, "a word that is a token now needs no merges")
         elif name == "model_max_length" and after == _embedding_limit(pair.old):
             continue  # sentence-transformers saves its own limit there.

@@ -25,7 +25,7 @@ from tokenizer_training.editing.extension import (
     count_learnable,
 )
 from tokenizer_training.editing.patterns import keeps_more_terms
-from tokenizer_training.editing.terms import add_terms, find_changed_words, matches_only_words
+from tokenizer_training.editing.terms import add_terms, changes_other_words, find_changed_words
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
@@ -113,7 +113,7 @@ def _add_listed(
         listed=len(terms),
         whole=len(terms) - len(skipped),
         skipped_terms=skipped,
-        changes_other_words=bool(counted) and not matches_only_words(tokenizer),
+        changes_other_words=changes_other_words(extension, terms),
         changed_words=find_changed_words(extension, terms, texts),
         changes_rules=keeps_more_terms(base.backend, tokenizer.backend),
     )

@@ -71,7 +71,7 @@ def verdict(result: ExtendResult) -> list[str]:
     if result.dry_run:
         sentences = [] if result.terms else [describe_advice(result)]
     elif model and model.is_causal and not result.has_corpus:
-        sentences = ["Their embeddings are untrained. To train them, also give a corpus."]
+        sentences = ["The model has not been trained on them. To do that, also give a corpus."]
     elif result.awaits_measuring:
         sentences = [_describe_tokens(result), "The model has not been measured yet."]
     elif model and model.is_causal:

@@ -85,6 +85,7 @@ def before_and_after_tables(result: ExtendResult) -> list[Table]:
             is_sortable=False,
         )
         for kind, text in zip(("Domain", "General"), result.results, strict=True)
+        if result.has_corpus or kind == "General"
     ]
 
 

@@ -15,13 +15,13 @@ from tokenizer_training.editing.extension import Extension, learn_until_whole, r
 from tokenizer_training.editing.patterns import UNSPACED_SCRIPTS, keeping_terms
 from tokenizer_training.editing.vocabulary import NewToken, add_to_vocabulary
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.runtimes.byte_level import tokens_without_merges
+from tokenizer_training.runtimes.byte_level import has_tokens_without_merges
 
 _UNSPACED = regex.compile(f"[{UNSPACED_SCRIPTS}]")
 _WORD, _MAX_CHANGED_WORDS = regex.compile(rf"[^\W{UNSPACED_SCRIPTS}]+"), 100
 _MAX_CHARACTERS = 100  # WordPiece takes a longer word for unknown.
 # Metaspace drops every space of a first token, and BERT's normalizer puts two between ideographs.
-_INNER_SPACES = {decoders.Metaspace: (Regex("(?<=[^▁])▁"), " "), decoders.WordPiece: ("  ", "")}
+_INNER_SPACES = {decoders.Metaspace: ("(?<=[^▁])▁", " "), decoders.WordPiece: ("  ", "")}
 _WORD_BEFORE, _CUT = "a", "the pre-tokenizer cuts it"
 
 
@@ -53,9 +53,10 @@ def add_terms(
         reasons |= faults
 
 
-def matches_only_words(tokenizer: HFTokenizer) -> bool:
-    """Return whether a term's token is never a part of a longer word."""
-    return bool(getattr(tokenizer.backend.model, "ignore_merges", False))
+def changes_other_words(extension: Extension, terms: Sequence[str]) -> bool:
+    """Return whether a new token can stand inside a longer word."""
+    is_exact = _takes_whole_words(extension.tokenizer) and not any(map(_UNSPACED.search, terms))
+    return bool(extension.tokens) and not is_exact
 
 
 def find_changed_words(
@@ -79,7 +80,7 @@ def _add(base: HFTokenizer, terms: Sequence[str], may_change_rules: bool) -> Ext
         if len(words := _words(changed, before, term)) == 1
         and base.backend.token_to_id(words[0]) is None
     }
-    if base.algorithm == "bpe" and not matches_only_words(changed):
+    if base.algorithm == "bpe" and not _takes_whole_words(changed):
         tokens = learn_until_whole(changed, [*spelled])
     else:
         tokens = [NewToken(word, 0, pieces) for word, pieces in spelled.items()]
@@ -90,19 +91,25 @@ def _with_rules_for(base: HFTokenizer, terms: Sequence[str]) -> HFTokenizer:
     """Return a copy that keeps each term in one word and, if it is a BPE, takes that word whole."""
     backend = Tokenizer.from_str(base.backend.to_str())
     # That needs no merges, which would change other words. But it would wake any unused token.
-    if base.is_byte_level and base.merges and not tokens_without_merges(base):
+    if base.is_byte_level and base.merges and not has_tokens_without_merges(base):
         backend.model.ignore_merges = True
     changed = replace(base, backend=backend)
     # In a script without spaces, a word is a whole clause, out of which the term must be cut.
-    in_clauses = [term for term in terms if matches_only_words(changed) and _UNSPACED.search(term)]
+    in_clauses = [term for term in terms if _takes_whole_words(changed) and _UNSPACED.search(term)]
     cut = [term for term in in_clauses if len(_ids(base, "", term)) > 1]
     cut += [term for term in terms if _find_fault(base, term) == _CUT]
     if cut and backend.pre_tokenizer:
         normalized = [_normalize(base, term) for term in cut]
         backend.pre_tokenizer = keeping_terms(backend.pre_tokenizer, normalized)
-        if spaces := _INNER_SPACES.get(type(backend.decoder)):
-            backend.decoder = decoders.Sequence([decoders.Replace(*spaces), backend.decoder])
+        if type(backend.decoder) in _INNER_SPACES:
+            pattern, content = _INNER_SPACES[type(backend.decoder)]
+            restore = decoders.Replace(Regex(pattern), content)
+            backend.decoder = decoders.Sequence([restore, backend.decoder])
     return changed
+
+
+def _takes_whole_words(tokenizer: HFTokenizer) -> bool:
+    return bool(getattr(tokenizer.backend.model, "ignore_merges", False))
 
 
 def _words(tokenizer: HFTokenizer, before: str, term: str) -> list[str]:

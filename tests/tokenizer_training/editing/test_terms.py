@@ -6,7 +6,7 @@ from tokenizers import Tokenizer
 from tests.support import bases
 from tests.support.texts import HOSTILE, sentences
 from tokenizer_training.analysis.varied_text import EXAMPLES
-from tokenizer_training.editing.terms import add_terms, find_changed_words, matches_only_words
+from tokenizer_training.editing.terms import add_terms, changes_other_words, find_changed_words
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
@@ -68,7 +68,7 @@ def test_a_byte_level_bpe_changes_no_other_word():
     extension, _ = add_terms(base := tiny(), ["ACE", "heart attack", "metformin"], True)
     others = ["PLACE ACES", "metformins", "heart attacks", "sweetheart attack", "heart, attack"]
     assert extension.tokenizer.encode(others) == base.encode(others)
-    assert len(extension.tokens) == 6 and matches_only_words(extension.tokenizer)
+    assert len(extension.tokens) == 6 and not changes_other_words(extension, ["ACE"])
 
 
 @pytest.mark.parametrize("name", ["gpt2", "qwen"])
@@ -77,6 +77,7 @@ def test_a_term_is_found_beside_brackets_and_in_text_without_spaces(name, text):
     extension, _ = add_terms(base := tiny(name), ["heart attack", "糖尿病", "HbA1c"], True)
     (ids,) = extension.tokenizer.encode([text])
     assert sum(token_id >= base.vocab_size for token_id in ids) == 1
+    assert changes_other_words(extension, ["糖尿病"])
 
 
 def test_with_its_own_rules_a_bpe_gets_merges_and_the_changed_words_are_found():
