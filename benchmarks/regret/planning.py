@@ -85,6 +85,7 @@ def _judge(plan: SizePlan, scores: Mapping[tuple[str, int], float]) -> list[str]
     if chosen is None:
         return ["{}-{}".format(*best), name, "not trained", ""]
     gaps = [(row.behind_range, score / chosen - 1) for row, score in pairs if row.behind]
+    gaps = [(span, gap) for span, gap in gaps if span]
     held = sum(span.low <= gap <= span.high for span, gap in gaps)
     return [
         "{}-{}".format(*best),

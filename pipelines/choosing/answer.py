@@ -16,6 +16,7 @@ from pipelines.choosing.search import NgramPredictor, TargetModel
 from pipelines.training.plan import Plan
 from pipelines.training.result import PretrainResult
 from tokenizer_training.analysis.prediction import GAP_MARGIN, gap_range
+from tokenizer_training.analysis.standings import is_same_size
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.formatting import abbreviate, format_bytes
 from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer
@@ -69,7 +70,7 @@ def summarize_choice(
                 choice.chosen, model.plan.parameters(0), model.epochs * model.corpus.train_bytes
             ),
             savings or "To compare it with a tokenizer that you have, add --baseline.",
-            _describe_gains(gains, candidates),
+            _describe_gains(gains, candidates, choice.chosen.algorithm),
         ]
     return SearchResult(
         candidates=candidates,
@@ -92,6 +93,8 @@ def _compare_baselines(
         row.tokenizer: baseline
         for baseline, row in zip(baselines, rows, strict=True)
         if isinstance(baseline, VocabTokenizer) and not row.lossy
+        # N-grams on so little text would misjudge another size for a planned model.
+        if not setup.plan_for or is_same_size(chosen.vocab_size, baseline.vocab_size)
     }
     gaps = {}
     if lossless and not chosen.is_lossy_by_design:
@@ -121,7 +124,7 @@ def _compare_baselines(
 def close_sizes(candidates: Sequence[SearchedTokenizer | SizeEstimate]) -> str:
     """Name the sizes that are estimated within 1% of the chosen one, as in `2,048 to 8,192`."""
     sizes = [r.vocab_size for r in candidates if r.behind is not None and r.behind <= CLOSE_GAP]
-    return " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
+    return " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)})) if sizes else ""
 
 
 def format_parameters(count: int) -> str:
@@ -158,11 +161,12 @@ def _describe_chosen(chosen: Candidate, parameters: int, train_bytes: float) -> 
     return (
         f"Use {chosen.name}: {chosen.title} with {chosen.tokenizer.vocab_size:,} tokens "
         f"(pre-tokenizer: {chosen.pre_tokenizer}), for a model of {format_parameters(parameters)} "
-        f"parameters that trains on {_roughly(train_bytes)}."
+        f"parameters that trains on {format_roughly(train_bytes)}."
     )
 
 
-def _roughly(size: float) -> str:
+def format_roughly(size: float) -> str:
+    """Write an estimated amount of text to two digits."""
     return format_bytes(float(f"{size:.2g}"))
 
 
@@ -184,15 +188,15 @@ def _describe_text(plan: SizePlan, choice: Choice) -> str:
         choice.chosen.is_domain_baseline
     ):
         return "The corpus has enough text to train a tokenizer of that size."
-    needed = _roughly(plan.needed_bytes)
+    needed = format_roughly(plan.needed_bytes)
     if plan.needed_bytes <= corpus_bytes:
         return (
             f"Its sample is thin for that size. --sample-bytes {needed.replace(' ', '')} would do."
         )
-    fault = f"too thin for the {plan.vocab_size:,} tokens that this model should have"
+    fault = f"too thin for the {plan.vocab_size:,} tokens that were planned"
     if size >= plan.vocab_size:
         fault = "thin for that size, so many tokens are rare in it"
-    return f"The corpus of {_roughly(corpus_bytes)} is {fault}. About {needed} would do."
+    return f"The corpus of {format_roughly(corpus_bytes)} is {fault}. About {needed} would do."
 
 
 def _describe_savings(
@@ -221,9 +225,8 @@ def _describe_needs(
     more = "more" if tokens is None else _more_or_fewer(tokens)
     parts = [f"{more} tokens than {other.tokenizer}", remark]
     if other.behind is not None and (span := other.behind_range):
-        gaps = other.behind, span.low, span.high
-        usual, least, most = (_more_or_fewer(1 / (1 + gap) - 1, 0) for gap in gaps)
-        bits = f"about {usual} bits per byte (from {least} to {most})"
+        usual, low, high = (1 / (1 + gap) - 1 for gap in (other.behind, span.high, span.low))
+        bits = f"about {_more_or_fewer(usual, 0)} bits per byte ({low:+z.0%} to {high:+z.0%})"
         is_close = abs(other.behind) <= GAP_MARGIN
         parts.append(f"and {'about the same bits per byte' if is_close else bits}")
     return ", ".join(filter(None, parts))
@@ -234,11 +237,13 @@ def _more_or_fewer(change: float, decimals: int = 1) -> str:
     return f"{percent:g}% {'more' if change > 0 else 'fewer'}" if percent else "no more"
 
 
-def _describe_gains(gains: Mapping[str, float], candidates: Sequence[SearchedTokenizer]) -> str:
+def _describe_gains(
+    gains: Mapping[str, float], candidates: Sequence[SearchedTokenizer], algorithm: str
+) -> str:
     if sum(row.behind is not None for row in candidates) < 2:
         return "No other candidate has a score that can be compared with its own."
     start = "No other choice did clearly better"
-    if gains and gains[axis := max(gains, key=gains.__getitem__)] > CLOSE_GAP:
+    if gains and gains[axis := max(gains, key=gains.__getitem__)] > GAP_MARGIN:
         start = f"The {_AXES[axis]} mattered most"
-    close = close_sizes(candidates)
+    close = close_sizes([row for row in candidates if row.algorithm == algorithm])
     return f"{start}, and sizes from {close} do nearly as well." if " to " in close else f"{start}."

@@ -197,11 +197,15 @@ def _choose_by_ngrams(choice: Choice, found: Search) -> None:
         if choice.setup.plan_for or lead <= GAP_MARGIN:
             best, remark = trusted, "BPE stays, since only models can confirm another's lead."
     choice.name, choice.reason = best.tokenizer, "No other lossless tokenizer fits the options."
+    if (plan := choice.setup.plan_for) and plan.sizes[1:]:
+        choice.reason = (
+            f"It is the best of {len(plan.sizes)} sizes, and has no rival of its own size."
+        )
     if others := [candidate for candidate in found.candidates if candidate.name != best.tokenizer]:
         rivals = min(others, key=found.score).name, found.default.name
         choice.measure, choice.confirmations = "ngram", confirm_on_test(found, choice.name, rivals)
-        count = len(found.candidates)
-        choice.reason = f"N-gram models chose it from {count} tokenizers. {remark}".rstrip()
+        count = f"{len(found.candidates)} tokenizers{' of that size' if plan else ''}"
+        choice.reason = f"N-gram models chose it from {count}. {remark}".rstrip()
 
 
 def _is_overrated(choice: Choice, name: str) -> bool:

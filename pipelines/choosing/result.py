@@ -52,7 +52,8 @@ class BaselineGap:
 
     tokenizer: str
     behind: float | None
-    """The same estimate as a candidate's. It is None if the baseline is lossy or has no ids."""
+    """The same estimate as a candidate's. It is None if the baseline is lossy or has no ids, or
+    is of another size than a planned model's."""
     behind_range: Interval | None = None
     bytes_per_token: float | None
     lossy: bool
@@ -82,7 +83,8 @@ class SizeEstimate:
     vocab_size: int
     bytes_per_token: float
     behind: float
-    behind_range: Interval
+    behind_range: Interval | None
+    """None for a size so far behind that its gap cannot be estimated."""
     is_extrapolated: bool
     """Whether the corpus's curves were continued to this size, and not measured at it."""
 

@@ -203,8 +203,9 @@ def search(setup: RunSetup, requested: Sequence[Candidate]) -> Search:
         predictions = predictor.predict(tokenizers, setup.plan_for or target)
         return Search(target, default, [*candidates], *predictions)
 
-    sizes = train_candidates(setup, other_sizes(requested, default, setup.options), requested)
-    found = predict(*requested, *sizes)
+    # A plan has judged the sizes and the domain's baselines already.
+    sizes = [] if setup.plan_for else other_sizes(requested, default, setup.options)
+    found = predict(*requested, *train_candidates(setup, sizes, requested))
     resized = found.resized
     try:
         variants = train_candidates(

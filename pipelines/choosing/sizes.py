@@ -1,5 +1,6 @@
 """Choose the vocabulary size of a model that is too large to train here."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,8 @@ _TOKENS_PER_PARAMETER = 20
 # grows as this power of the text.
 _MIN_COUNT, _HEAPS_EXPONENT = 20, 2 / 3
 _MAX_SAMPLE_BYTES = 1_000_000_000
+# A wider gap than this is likely to be overstated.
+_MAX_CHECKED_GAP = 0.3
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,16 @@ class SizeCurves:
                 vocab_size=point.vocab_size,
                 bytes_per_token=point.bytes_per_token,
                 behind=(gap := score / min(scores) - 1),
-                behind_range=gap_range(gap),
-                is_extrapolated=point.vocab_size > measured.vocab_size,
+                behind_range=gap_range(gap) if gap <= _MAX_CHECKED_GAP else None,
+                is_extrapolated=point.vocab_size > measured.vocab_size
+                and point not in self.baselines.values(),
             )
             for (name, point), score in zip(rows, scores, strict=True)
         ]
         best = min(sizes, key=lambda row: row.behind)
         needed_bytes = self._needed_bytes(best.vocab_size)
+        if ALGORITHMS[best.algorithm].domains:  # Its tokens are not learned from the text.
+            needed_bytes = min(needed_bytes, self.setup.splits.train.bytes)
         filled = (self.setup.splits.train.bytes / needed_bytes) ** _HEAPS_EXPONENT
         return SizePlan(
             **vars(replace(model, train_bytes=train_bytes)),
@@ -74,7 +80,9 @@ class SizeCurves:
             bytes_per_token=best.bytes_per_token,
             embedding_parameters=(2 - model.is_tied) * best.vocab_size * model.width,
             sizes=sorted(sizes, key=lambda row: row.vocab_size),
-            measured_vocab_size=measured.vocab_size,
+            measured_vocab_size=max(
+                measured.vocab_size, 0 if best.is_extrapolated else best.vocab_size
+            ),
             needed_bytes=needed_bytes,
             filled_vocab_size=round(min(1, filled) * best.vocab_size),
             min_count=_MIN_COUNT,
@@ -107,9 +115,15 @@ def measure_sizes(setup: RunSetup) -> SizeCurves:
     predictor = NgramPredictor.of(setup)
     scores = predictor.score({c.name: c.tokenizer for c in (default, *others)})
     points = {c: SizePoint.of(scores[c.name][0]) for c in (default, *others)}
-    fitted_bytes = predictor.fit_text.bytes
-    supported = {c: point for c, point in points.items() if point.is_supported(fitted_bytes)}
-    bpe = [point for c, point in supported.items() if not c.is_domain_baseline] or [points[default]]
+    # Even a short text needs one doubling to continue from, which is usually from 512 to 1,024.
+    smallest = min(point.vocab_size for c, point in points.items() if not c.is_domain_baseline)
+    doubled = 2 * 2 ** math.ceil(math.log2(smallest))
+    supported = {
+        c: point
+        for c, point in points.items()
+        if point.vocab_size <= doubled or point.is_supported(predictor.fit_text.bytes)
+    }
+    bpe = [point for c, point in supported.items() if not c.is_domain_baseline]
     baselines = {c: point for c, point in supported.items() if c.is_domain_baseline}
     largest = max((c for c in points if not c.is_domain_baseline), key=points.__getitem__).tokenizer
     sample = setup.splits.train.sample(setup.search_sample_bytes, setup.config.seed)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from pipelines.choosing.answer import CLOSE_GAP, close_sizes, format_parameters
+from pipelines.choosing.answer import CLOSE_GAP, close_sizes, format_parameters, format_roughly
 from pipelines.choosing.result import ChoiceResult, SearchedTokenizer, SizeEstimate, SizePlan
 from pipelines.reporting.charts import AMBER, BLUE, new_axes, to_svg
 from pipelines.reporting.glossary import VOCABULARY, Term
 from pipelines.reporting.report import Figure
 from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.text import format_number, two_decimals
-from tokenizer_training.formatting import format_bytes
+from tokenizer_training.training.algorithms import ALGORITHMS
 
 # Tokenizers that are far behind would flatten the differences that matter.
 _MAX_DRAWN_PERCENT = 15
@@ -39,7 +39,7 @@ def candidates_table(result: ChoiceResult) -> Table:
             Cell(row.tokenizer),
             number_cell(row.vocab_size),
             Cell(row.pre_tokenizer),
-            _gap_cell(row, row.tokenizer == result.chosen_tokenizer),
+            Cell("chosen", 0) if row.tokenizer == result.chosen_tokenizer else _gap_cell(row),
             Cell(row.measured_by or "–"),
             number_cell(row.bytes_per_token, two_decimals),
             number_cell(len(row.runtimes)),
@@ -57,8 +57,8 @@ def sizes_table(plan: SizePlan) -> Table:
     chosen = _planned_row(plan)
     rows = [
         [
-            Cell(f"{row.algorithm}-{row.vocab_size}", row.vocab_size),
-            _gap_cell(row, row is chosen),
+            Cell(describe_planned_size(row), row.vocab_size),
+            Cell("best", 0) if row is chosen else _gap_cell(row),
             number_cell(chosen.bytes_per_token / row.bytes_per_token - 1, "{:+.0%}".format),
             Cell("extrapolated" if row.is_extrapolated else "measured"),
         ]
@@ -67,15 +67,13 @@ def sizes_table(plan: SizePlan) -> Table:
     ]
     tying = "tied" if plan.is_tied else "untied"
     note = (
-        f"The model has width {plan.width:,}, so its {tying} embeddings add "
+        f"The model has width {plan.width:,}, so at the best size its {tying} embeddings add "
         f"{format_parameters(plan.embedding_parameters)} parameters. Each size gets the same "
-        "FLOPs. Published results carry the corpus's curves over to such a model, which was not "
-        "trained here."
+        "FLOPs. The curves are those of BPE, unless a row names its algorithm. Published results "
+        "carry them over to such a model, which was not trained here."
     )
     headers = "Size", _BEHIND, "Tokens", "The corpus's curves"
-    return Table(
-        "What other sizes cost", headers, rows, note, [f"{plan.algorithm}-{plan.vocab_size}"]
-    )
+    return Table("What other sizes cost", headers, rows, note, [describe_planned_size(plan)])
 
 
 def larger_models_table(plans: Sequence[SizePlan]) -> Table:
@@ -83,22 +81,29 @@ def larger_models_table(plans: Sequence[SizePlan]) -> Table:
     rows = [
         [
             Cell(f"--plan-for {format_parameters(plan.parameters)}", plan.parameters),
-            number_cell(plan.train_bytes, lambda size: format_bytes(float(f"{size:.2g}"))),
+            number_cell(plan.train_bytes, format_roughly),
             Cell(describe_planned_size(plan), plan.vocab_size),
             Cell(close_sizes(plan.sizes)),
+            number_cell(plan.needed_bytes, format_roughly),
         ]
         for plan in plans
     ]
     note = (
         "These sizes are extrapolated. To train one, repeat the command with its option and "
-        "another --out. Parameters are counted without the embeddings."
+        "another --out. A smaller corpus than the last column gives rare tokens, or fewer of them. "
+        "Parameters are counted without the embeddings."
     )
-    return Table("For a larger model", ["Model", "Text", VOCABULARY, "Nearly as good"], rows, note)
+    headers = "Model", "Its text", VOCABULARY, "Nearly as good", "Corpus needed"
+    return Table("For a larger model", headers, rows, note)
 
 
-def describe_planned_size(plan: SizePlan) -> str:
-    """Give a plan's size, with its algorithm unless that is BPE."""
-    return f"{plan.vocab_size:,}" + ("" if plan.algorithm == "bpe" else f" ({plan.algorithm})")
+def describe_planned_size(row: SizePlan | SizeEstimate) -> str:
+    """Give a size, with its algorithm if that is a domain's baseline."""
+    return f"{row.vocab_size:,}" + (f" ({row.algorithm})" if _is_baseline(row) else "")
+
+
+def _is_baseline(row: SizePlan | Row) -> bool:
+    return bool(ALGORITHMS[row.algorithm].domains)
 
 
 def size_chart(result: ChoiceResult, plan: SizePlan | None) -> Figure | None:
@@ -107,7 +112,7 @@ def size_chart(result: ChoiceResult, plan: SizePlan | None) -> Figure | None:
     if plan:
         rows: Sequence[Row] = plan.sizes
         chosen: Row | None = _planned_row(plan)
-        line = [row for row in rows if row.algorithm != "kmer"] or rows
+        line = [row for row in rows if not _is_baseline(row)] or rows
     else:
         by_name = {row.tokenizer: row for row in result.search.candidates}
         rows, chosen = candidates, by_name.get(result.chosen_tokenizer)
@@ -123,7 +128,7 @@ def size_chart(result: ChoiceResult, plan: SizePlan | None) -> Figure | None:
     axes, (sizes, gaps) = new_axes("Vocabulary size", "More bits per byte, %"), points(rows)
     lowest, band = min(gaps), 100 * CLOSE_GAP
     axes.axhspan(0, band, color=BLUE, alpha=0.13, linewidth=0)
-    measured = [row for row in line if not plan or row.vocab_size <= plan.measured_vocab_size]
+    measured = [row for row in line if not (isinstance(row, SizeEstimate) and row.is_extrapolated)]
     axes.semilogx(*points(line), ":", color=BLUE)
     axes.semilogx(*points(measured), "o-", color=BLUE, markersize=4)
     others = points([row for row in rows if row not in line])
@@ -135,7 +140,8 @@ def size_chart(result: ChoiceResult, plan: SizePlan | None) -> Figure | None:
     ticks = [2**power for power in powers[:: 1 + len(powers) // 6]]
     axes.set_xticks(ticks, [format_number(tick) for tick in ticks])
     axes.set_xticks([], minor=True)
-    caption = f"The star is the chosen tokenizer, and the band is within {CLOSE_GAP:.0%} of it."
+    star = "the best size for the model" if plan else "the chosen tokenizer"
+    caption = f"The star is {star}, and the band is within {CLOSE_GAP:.0%} of it."
     if len(measured) < len(line):
         caption += " Where the line is dotted, the corpus's curves are extrapolated."
     if len(line) < len(rows):
@@ -147,7 +153,7 @@ def _planned_row(plan: SizePlan) -> SizeEstimate:
     return min(plan.sizes, key=lambda row: row.behind)
 
 
-def _gap_cell(row: Row, is_chosen: bool) -> Cell:
-    if is_chosen:
-        return Cell("chosen", 0)
+def _gap_cell(row: Row) -> Cell:
+    if row.behind is not None and not row.behind_range:
+        return Cell("far behind", row.behind)
     return number_cell(row.behind, lambda gap: f"{gap:+.1%}", row.behind_range)

@@ -192,7 +192,9 @@ def run(
         for saved in (*(_tokenizer_output(output, name) for name in names), model_output):
             saved.update_card(card)
         output.save_results(result, replace(provenance, result={"tokenizers": names}))
-    return result.saved_in(folder, Location(str(tokenizer_folder), str(model_folder)))
+    # The run's model is not the one that a planned tokenizer is for.
+    location = Location(str(tokenizer_folder), None if planned else str(model_folder))
+    return result.saved_in(folder, location)
 
 
 def _pretrain(saved: ModelFolder) -> PretrainResult:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from pipelines.check.result import problems
-from pipelines.choosing.answer import format_parameters
+from pipelines.choosing.answer import format_parameters, format_roughly
 from pipelines.choosing.view import describe_planned_size
 from pipelines.generate.view import MOLECULE_TERMS
 from pipelines.outputs import MODEL_FOLDER, REPORT_FILE, TOKENIZERS_FOLDER
@@ -30,11 +30,12 @@ def print_run(result: RunResult, command_for: Callable[[str], Sequence[str]]) ->
     print_line(result.chosen_because, "dim")
     if result.larger_models:
         print_heading("For a larger model", "extrapolated")
-        print_line(f"{'Model':6}{'Vocabulary':>13}  To train it", "dim")
+        print_line(f"{'Model':6}{'Vocabulary':>12}{'Corpus needed':>15}  To train it", "dim")
     for plan in result.larger_models:
         size = format_parameters(plan.parameters)
         command = format_command(command_for(size))
-        print_line(f"{size:6}{describe_planned_size(plan):>13}  {command}", wrap=False)
+        vocabulary, needed = describe_planned_size(plan), format_roughly(plan.needed_bytes)
+        print_line(f"{size:6}{vocabulary:>12}{needed:>15}  {command}", wrap=False)
     facts = {
         "Tokenizer": str(folder / TOKENIZERS_FOLDER / result.chosen_tokenizer),
         "Report": str(folder / REPORT_FILE),

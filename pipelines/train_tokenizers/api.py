@@ -77,7 +77,7 @@ def train_tokenizers_on_splits(
 
     A tokenizer that `train_unsaved` has left in `cache_folder` is not trained again.
     """
-    job = TokenizerJob(splits, output, int(options.sample_bytes), seed, progress)
+    job = TokenizerJob(splits, output, options, seed, progress)
     specs = job.list_specs(options)
     with output.lock():
         results = {
@@ -122,7 +122,7 @@ def train_unsaved(
     Each has the name that it would get in `output`. The `known` names are left out, as are sizes
     that are too small for an algorithm. All train on the sample that the first request asks for.
     """
-    job, specs = TokenizerJob(splits, output, int(requests[0].sample_bytes), seed, silent), {}
+    job, specs = TokenizerJob(splits, output, requests[0], seed, silent), {}
     for options in requests:
         tried = options.profile, options.digits, bool(options.runtime)
         is_skipped = not output.overwrite and is_new_to_search(output.path, *tried)

@@ -66,6 +66,15 @@ def one_for_each_language(corpora: tuple[CorpusLike, ...]) -> list[CorpusLike]:
     return [*sorted({listing.root / f.relative_to(listing.root).parts[0] for f in listing.files})]
 
 
+def sample_each_language(train: Corpus, max_bytes: int, seed: int) -> Corpus:
+    """Cut the largest languages down to one size, so that a small one keeps all of its text."""
+    sizes = sorted(source.bytes for source in train.by_source())
+    limit = max(
+        (max_bytes - sum(sizes[:kept])) // (len(sizes) - kept) for kept in range(len(sizes))
+    )
+    return train.sample_each([limit] * len(sizes), seed)
+
+
 def _find_file(folder: str, corpus: str) -> Path:
     """Return the file that is named like the corpus, as `de.txt` and `dev.de` are like `de.csv`."""
     name, suffix = Path(corpus).name.lower(), format_suffix(corpus)

@@ -13,7 +13,7 @@ from pipelines.models.chat import check_roles, load_chat_format
 from pipelines.outputs import OutputFolder
 from pipelines.reporting.mix import repetition_warnings
 from pipelines.train_tokenizers.card import tokenizer_card
-from pipelines.train_tokenizers.parity import ParallelText
+from pipelines.train_tokenizers.parity import ParallelText, sample_each_language
 from pipelines.train_tokenizers.result import Parity, TrainedTokenizer
 from tokenizer_training.analysis.parts import bytes_per_token_by_source
 from tokenizer_training.corpus.corpus import Corpus
@@ -38,6 +38,7 @@ from tokenizer_training.training.saving import save_tokenizer
 from tokenizer_training.training.train import automatic_size, train_all
 
 _MAX_MEASURED_BYTES = 2_000_000
+_MIN_SIZE = 432  # This holds the bytes of any algorithm, and the usual special tokens.
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,17 @@ class TokenizerJob:
     """A sample of the training text, and the tokenizers that are trained on it for one folder."""
 
     def __init__(
-        self, splits: Splits, output: OutputFolder, max_bytes: int, seed: int, progress: Progress
+        self,
+        splits: Splits,
+        output: OutputFolder,
+        options: TokenizerOptions,
+        seed: int,
+        progress: Progress,
     ) -> None:
         self.splits, self.output, self.progress, train = splits, output, progress, splits.train
-        self.sample = sample = mixing.sample_with_repeats(train, max_bytes, seed)
+        is_by_language = options.parity and not train.shares
+        take = sample_each_language if is_by_language else mixing.sample_with_repeats
+        self.sample = sample = take(train, max_bytes := int(options.sample_bytes), seed)
         sampling = {"sample_bytes": None, "seed": seed if train.shares else None}
         # A mix fills its shares only to the nearest passage, so its size does not show a limit.
         if (max_bytes if train.shares else sample.bytes) < train.bytes:
@@ -258,6 +266,8 @@ def _vocab_sizes(options: TokenizerOptions, sample: Corpus) -> list[int]:
         for _, texts in sample.passages():
             characters.update(*texts)
     automatic = automatic_size(sample.bytes, len(characters))
+    while automatic < _MIN_SIZE + options.reserved + len(options.special_token):
+        automatic *= 2
     return sorted({automatic if size == "auto" else int(size) for size in options.vocab_size})
 
 

@@ -14,7 +14,7 @@ from tokenizer_training.analysis.prediction import NgramScores
 
 MAX_VOCAB_SIZE = 262_144
 SOURCE = "Tao et al. 2024"
-_MIN_EXAMPLES_PER_TOKEN, _ALWAYS_SUPPORTED_SIZE = 25, 1024
+_MIN_EXAMPLES_PER_TOKEN = 25
 # In Tao et al. (2024), each doubling of the vocabulary gains this share of what the last one did.
 _GAIN_DECAY = 0.75
 # The prediction was fitted on this much text. The exponent comes from Tao et al.'s models.
@@ -37,8 +37,7 @@ class SizePoint(NamedTuple):
 
     def is_supported(self, fitted_bytes: int) -> bool:
         """Return whether n-grams that are fitted on so much text see each token often enough."""
-        examples = fitted_bytes / self.bytes_per_token / self.vocab_size
-        return examples >= _MIN_EXAMPLES_PER_TOKEN or self.vocab_size <= _ALWAYS_SUPPORTED_SIZE
+        return fitted_bytes / self.bytes_per_token / self.vocab_size >= _MIN_EXAMPLES_PER_TOKEN
 
 
 def extend_curve(points: Iterable[SizePoint]) -> list[SizePoint]:

@@ -74,11 +74,16 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return corrected
 
 
+def is_same_size(*vocab_sizes: int) -> bool:
+    """Return whether vocabularies are close enough in size to be compared by any measure."""
+    return max(vocab_sizes) <= _MAX_SAME_SIZE_RATIO * min(vocab_sizes)
+
+
 def group_by_size(vocab_sizes: Mapping[str, int]) -> list[list[str]]:
     """Group the names by about equal vocabulary size, smallest first."""
     groups: list[list[str]] = []
     for name in sorted(vocab_sizes, key=vocab_sizes.__getitem__):
-        if not groups or vocab_sizes[name] > _MAX_SAME_SIZE_RATIO * vocab_sizes[groups[-1][0]]:
+        if not groups or not is_same_size(vocab_sizes[name], vocab_sizes[groups[-1][0]]):
             groups.append([])
         groups[-1].append(name)
     return groups

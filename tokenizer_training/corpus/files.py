@@ -164,7 +164,8 @@ def _saved_dataset_shards(folder: Path) -> list[Path]:
 
 def read_lines(file: Path) -> list[str]:
     """Return the lines of a text file or the records of a table, up to the last that has text."""
-    options = ReadOptions(parallel=FORMAT_BY_SUFFIX.get(format_suffix(file.name), "text") == "text")
+    is_text = FORMAT_BY_SUFFIX.get(format_suffix(file.name), "text") == "text"
+    options = ReadOptions(parallel=is_text, separator="none")
     (documents,) = map(list, read_files(list_files(str(file)), options, ReadNotes(options)))
     lines = ["".join(document) for document in documents]
     while lines and not lines[-1].strip():

@@ -90,7 +90,8 @@ def keeping_marks(base: HFTokenizer, passages: Sequence[str]) -> PreTokenizer | 
 
 def keeping_terms(pre_tokenizer: PreTokenizer, terms: Sequence[str]) -> PreTokenizer:
     """Return a pre-tokenizer that does not cut inside these terms, which are normalized."""
-    term = f"{_TERMS}(?<!{_WORD_CHARACTER}){_any_of(terms)}(?!{_WORD_CHARACTER})"
+    start = f"(?<!{_WORD_CHARACTER}|{_WORD_CHARACTER}['’])"  # No word starts at the t of don't.
+    term = f"{_TERMS}{start}{_any_of(terms)}(?!{_WORD_CHARACTER})"
     return _rewrite(pre_tokenizer, partial(_skip, term))
 
 
@@ -114,7 +115,7 @@ def _skip(term: str, step: _Step) -> list[_Step]:
         case {"type": "ByteLevel", "use_regex": True}:
             return _byte_level_after(step, _isolate_first(term, GPT2_PATTERN))
         case {"type": "Digits", "individual_digits": is_single}:
-            return _to_steps(isolate(rf" ?{term}|\p{{N}}{'' if is_single else '+'}"))
+            return _to_steps(isolate(rf"(?:{term}|\P{{N}})+|\p{{N}}{'' if is_single else '+'}"))
         case {"type": "Metaspace", "split": True}:
             words = isolate(f"(?:{term}|▁|[^▁])(?:{term}|[^▁])*")
             return [step | {"split": False}, *_to_steps(words)]
@@ -126,8 +127,9 @@ def _skip(term: str, step: _Step) -> list[_Step]:
 
 
 def _isolate_first(term: str, pattern: str) -> list[PreTokenizer]:
-    """Cut out the terms first, since `pattern` may take one along with what stands before it."""
-    return isolate(f"[ ▁]?{term}", f"[ ▁]?{term}|{pattern}")
+    """First cut out each term that `pattern` could join to a bracket or a word before it."""
+    # A cut after white space would change how that is tokenized.
+    return isolate(rf"(?<=[^\s▁]){term}", f"[ ▁]?{term}|{pattern}")
 
 
 def _any_of(terms: Sequence[str]) -> str:

@@ -100,7 +100,7 @@ def test_another_list_does_not_reuse_or_replace_the_folder(cli, write, base, gen
         ("\n \n", [], "no terms"),
         ("metformin", ["--add", 5], "leave out --add"),
         ("metformin", ["--steps", 5], "needs a CORPUS"),
-        ("<|im_end|>", [], "spells a special token"),
+        ("<|endoftext|>", [], "spells a special token"),
     ],
 )
 def test_a_mistake_is_explained(cli, write, base, general, tmp_path, content, flags, message):

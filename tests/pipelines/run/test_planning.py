@@ -115,22 +115,24 @@ def test_sequences_do_not_get_the_answer_for_english(corpora, tmp_path, corpus, 
 
 
 @pytest.mark.slow
-def test_each_command_in_the_table_trains_the_size_beside_it(cli, write, tmp_path):
+def test_each_command_in_the_table_plans_the_size_and_the_text_beside_it(cli, write, tmp_path):
     lines = [f'"{sentence}",{index}' for index, sentence in enumerate(texts.sentences(1500))]
     corpus = write("my rows.csv", "\n".join(["body,id", *lines]))
     options = "--column", "body", "--reserved", 3, "--allow-special", "--steps", 2
     first = cli("run", corpus, "--out", tmp_path / "r", *options)
     printed = first.out.splitlines()
     assert printed[0].startswith("Use ") and len(printed) + len(first.err.splitlines()) <= 25
-    table = [line.split(maxsplit=2) for line in printed if "--plan-for" in line]
+    table = [line.split(maxsplit=4) for line in printed if "--plan-for" in line]
     assert [row[0] for row in table] == ["10M", "125M", "1B", "7B"]
 
-    _, size, command = table[1]
+    _, size, *needed, command = table[1]
     result = cli(*shlex.split(command)[1:], "--steps", 2, "--json").json
     assert f"{result['plan_for']['vocab_size']:,}" == size
     assert result["chosen_tokenizer"] == f"bpe-{result['plan_for']['vocab_size']}"
     assert "for a model of 125M parameters" in result["search"]["answer"][0]
     (saved,) = result["tokenizers"]
+    assert saved["vocab_size"] < result["plan_for"]["vocab_size"]
+    assert f"About {' '.join(needed)} would do." in result["search"]["answer"][2]
     assert saved["special_tokens"][1:] == ["<|pad|>", *(f"<|reserved_{i}|>" for i in range(3))]
     assert (tmp_path / "r-125M/tokenizers" / result["chosen_tokenizer"]).is_dir()
 
@@ -155,3 +157,22 @@ def test_given_sizes_are_the_only_ones_that_are_planned(rows, tmp_path, choose_b
     result = subwordlab.run(rows, out=tmp_path, plan_for="1B", **options)
     assert [row.vocab_size for row in result.plan_for.sizes] == [450, 700]
     assert result.chosen_tokenizer.endswith("-700")
+
+
+@pytest.mark.slow
+def test_the_planned_size_is_trained_and_no_other_table_judges_sizes(corpora, tmp_path):
+    options = {"plan_for": "10M", "steps": 1, "baselines": ["bytes"], "max_bytes": "300kB"}
+    result = subwordlab.run(corpora / "chemistry/hiv.csv", out=tmp_path, **options)
+    (saved,), (baseline,) = result.tokenizers, result.search.baselines
+    assert saved.vocab_size == result.plan_for.vocab_size > 1024
+    assert baseline.behind is None and "fewer tokens than bytes." in result.search.answer[1]
+    assert "atom" not in {row.algorithm for row in result.search.candidates}
+    (atom,) = (row for row in result.plan_for.sizes if row.algorithm == "atom")
+    assert (atom.behind_range, atom.is_extrapolated) == (None, False)
+    assert [location.model for location in result.locations] == [None]
+
+
+@pytest.mark.slow
+def test_many_special_tokens_leave_room_to_plan(corpora, tmp_path):
+    setup = setup_for(corpora / "parallel/eng.txt", tmp_path, reserved=1000)
+    assert measure_sizes(setup).plan(BILLION).vocab_size > 4096

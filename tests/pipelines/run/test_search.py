@@ -92,7 +92,7 @@ def test_the_report_opens_with_three_sentences_and_a_chart(genome, tmp_path):
     which, how_much, what_mattered = result.search.answer
     assert which.startswith(f"Use {result.chosen_tokenizer}: k-mer with")
     assert "fewer bits per byte" in how_much and "than bpe-1024, the usual default" in how_much
-    assert "(from " in how_much and "mattered most" in what_mattered
+    assert "% to " in how_much and "mattered most" in what_mattered
     assert "for a model of 54.2k parameters that trains on" in which
     subwordlab.write_report(result, tmp_path / "report.html")
     first_screen = (tmp_path / "report.html").read_text().split("<h2>")[0]

@@ -6,7 +6,9 @@ import pytest
 from tokenizers import Tokenizer
 
 import subwordlab
+from pipelines.train_tokenizers.parity import sample_each_language
 from tests.support.texts import HARD_STRINGS, molecules, sentences
+from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 
 GREEK = str.maketrans("abdeghiklmnoprstuvw", "αβδεγηικλμνοπρστυφω")
 LINES = sentences(80, seed=3)
@@ -144,3 +146,12 @@ def test_what_cannot_work_is_refused(tmp_path, lines, options, message):
     with pytest.raises(subwordlab.UserError, match=message):
         train(tmp_path / "out", write_languages(tmp_path / "parallel", **lines), **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_sample_cuts_only_the_largest_language(tmp_path, parallel):
+    (row,) = train(tmp_path / "out", parallel, sample_bytes="25kB")
+    assert row.parity.cost_ratio < 1.1 and 24_000 < row.trained_bytes <= 25_000
+    (train_split,) = read_corpora([{"en": CORPORA["en"]}])
+    both = concat_corpora([train_split, *read_corpora([{"el": CORPORA["el"]}])])
+    english, greek = sample_each_language(both, 25_000, 0).by_source()
+    assert len(greek) == len(both.by_source()[1]) and english.bytes < train_split.bytes

@@ -71,6 +71,21 @@ def test_a_byte_level_bpe_changes_no_other_word():
     assert len(extension.tokens) == 6 and not changes_other_words(extension, ["ACE"])
 
 
+@pytest.mark.parametrize("before", ["End.\n\n", "End.\n\n\n", "x   ", "1\n\n  "])
+def test_the_white_space_before_a_term_keeps_its_tokens(base, extension, before):
+    for term in ("heart attack", "HbA1c"):
+        old, new = (
+            each.pre_tokenize(before + text)[:-1]
+            for each, text in ((base, "heart"), (extension.tokenizer, term))
+        )
+        assert new == old
+
+
+def test_a_term_does_not_start_after_an_apostrophe():
+    extension, _ = add_terms(base := tiny(), ["t cell"], True)
+    assert extension.tokenizer.encode(["don't cell"]) == base.encode(["don't cell"])
+
+
 @pytest.mark.parametrize("name", ["gpt2", "qwen"])
 @pytest.mark.parametrize("text", ["(heart attack)", "他有糖尿病和高血压", "使用HbA1c检测"])
 def test_a_term_is_found_beside_brackets_and_in_text_without_spaces(name, text):
