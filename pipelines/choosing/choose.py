@@ -19,7 +19,6 @@ from pipelines.train_tokenizers.result import TrainedTokenizer
 from pipelines.training.options import LaunchOptions, ModelOptions, TrainingConfig
 from pipelines.training.plan import Plan
 from pipelines.training.planner import Planner, time_to_train
-from tokenizer_training.analysis.prediction import GAP_MARGIN
 from tokenizer_training.analysis.recommendation import describe_preference
 from tokenizer_training.analysis.standings import group_by_size
 from tokenizer_training.loading.arguments import load_hf_tokenizer
@@ -33,6 +32,8 @@ MEASURES = ("auto", "rank", "bigram")
 MIN_TRIAL_STEPS = 200
 _CONFIRMING_MODELS = 2 * RankOptions().seeds
 _MAX_OVERRUN = 1.1
+# A smaller lead over BPE by n-grams is worth too little to give up exporting for.
+_MAX_OVERRATING = 0.0125
 
 
 @dataclass
@@ -186,16 +187,14 @@ def _choose_by_ngrams(choice: Choice, found: Search) -> None:
     for candidate in found.candidates:
         bits, length = found.score(candidate), found.validation.bytes_per_token[candidate.name]
         choice.scores[candidate.name] = CandidateScore(candidate, length, "ngram", bits, bits)
-    best = favourite = found.recommend(found.candidates)
+    best = found.recommend(found.candidates)
     remark = best.tie
-    if _is_overrated(choice, favourite.tokenizer):
-        trusted = found.recommend(
-            [c for c in found.candidates if not _is_overrated(choice, c.name)]
-        )
-        scores = found.validation.scores
-        lead = scores[trusted.tokenizer].value / scores[favourite.tokenizer].value - 1
-        if choice.setup.plan_for or lead <= GAP_MARGIN:
-            best, remark = trusted, "BPE stays, since only models can confirm another's lead."
+    if _is_overrated(choice, best.tokenizer):
+        trusted = [c for c in found.candidates if not _is_overrated(choice, c.name)]
+        lead = min(map(found.score, trusted)) / found.validation.scores[best.tokenizer].value - 1
+        if choice.setup.plan_for or lead <= _MAX_OVERRATING:
+            best = found.recommend(trusted)
+            remark = "BPE stays, since only models can confirm another's lead."
     choice.name, choice.reason = best.tokenizer, "No other lossless tokenizer fits the options."
     if (plan := choice.setup.plan_for) and plan.sizes[1:]:
         choice.reason = (

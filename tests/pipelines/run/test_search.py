@@ -198,7 +198,7 @@ def lower_unigrams_score(monkeypatch, lead):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("lead", "plan_for", "chosen"),
-    [(0.015, None, "bpe-600"), (0.03, None, "unigram-600"), (0.03, "1B", "bpe-600")],
+    [(0.011, None, "bpe-600"), (0.03, None, "unigram-600"), (0.03, "1B", "bpe-600")],
 )
 def test_n_grams_alone_leave_bpe_only_for_a_wide_lead_and_a_small_model(
     rows, tmp_path, monkeypatch, lead, plan_for, chosen
