@@ -60,7 +60,7 @@ def test_a_model_needs_no_corpus_and_starts_each_term_from_its_pieces(general, t
         for folder in (base, out)
     )
     assert new[0].allclose(old.mean(0), atol=1e-6)
-    assert "untrained" in (out / "README.md").read_text()
+    assert "has not been trained" in (out / "README.md").read_text()
 
 
 @pytest.mark.slow
