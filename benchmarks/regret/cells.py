@@ -41,7 +41,7 @@ OTHER_CORPORA = {
 TERAFLOPS = {5: 14, 1.5: 6}
 """For each `--minutes`, about what the final model gets after the search, on 2 cores."""
 LONG_TERAFLOPS = {"novels": 49, "go": 26, "dna": 23}
-"""A hundred times what one of the search's models gets with `--minutes 5`."""
+"""A hundred times what one of the search's models gets with `--minutes 5`, on 2 slow cores."""
 
 
 @dataclass(frozen=True)
