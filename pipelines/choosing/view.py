@@ -154,6 +154,6 @@ def _planned_row(plan: SizePlan) -> SizeEstimate:
 
 
 def _gap_cell(row: Row) -> Cell:
-    if row.behind is not None and not row.behind_range:
+    if isinstance(row, SizeEstimate) and not row.behind_range:
         return Cell("far behind", row.behind)
     return number_cell(row.behind, lambda gap: f"{gap:+.1%}", row.behind_range)

@@ -15,7 +15,7 @@ from tokenizer_training.store.upgrade import FORMAT_VERSION, upgrade_provenance
 
 # These are recorded only if they are given, so leaving one out is a change too.
 _OPTIONAL_SETTINGS = dict.fromkeys(
-    ["mix", "from", "keep_near_duplicates", "reserved", "parity", "plan_for"]
+    ["mix", "from", "keep_near_duplicates", "reserved", "parity", "plan_for", "tokens"]
 )
 
 
@@ -107,7 +107,7 @@ def is_damaged(folder: Path) -> bool:
 
 def _describe_change(name: str, before: object, now: object) -> str:
     option = as_flag(name)
-    if name in ("tokenizer", "validation", "chat_template", "from", "general", "parity"):
+    if name in ("tokenizer", "validation", "chat_template", "from", "general", "parity", "tokens"):
         return option  # Only their fingerprints are stored.
     shown = ["not given" if value in (None, []) else value for value in (before, now)]
     return f"{option} ({shown[0]} there, {shown[1]} now)"

@@ -94,6 +94,12 @@ def test_another_list_does_not_reuse_or_replace_the_folder(cli, write, base, gen
     assert "--overwrite" in cli(*command, write("b.txt", "renal failure")).error
 
 
+def test_learned_tokens_do_not_reuse_a_folder_of_terms(cli, write, base, greek, general, tmp_path):
+    command = "extend", base, greek, "--general", general, "--out", tmp_path / "out"
+    assert cli(*command, "--tokens", write("a.txt", "heart attack")).status == 0
+    assert "differs in --tokens." in cli(*command).error
+
+
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [

@@ -1,13 +1,17 @@
 import json
 import shlex
+from pathlib import Path
 
+import msgspec
 import pytest
 import transformers
 
 import subwordlab
 from pipelines.choosing.candidates import RunSetup
 from pipelines.choosing.planned_model import PlannedModel, parse_planned_model
+from pipelines.choosing.result import ChoiceResult
 from pipelines.choosing.sizes import measure_sizes, plan_for_model
+from pipelines.choosing.view import candidates_table
 from pipelines.outputs import OutputFolder
 from pipelines.training.options import TrainingConfig
 from tests.support import texts
@@ -176,3 +180,11 @@ def test_the_planned_size_is_trained_and_no_other_table_judges_sizes(corpora, tm
 def test_many_special_tokens_leave_room_to_plan(corpora, tmp_path):
     setup = setup_for(corpora / "parallel/eng.txt", tmp_path, reserved=1000)
     assert measure_sizes(setup).plan(BILLION).vocab_size > 4096
+
+
+def test_a_stored_run_has_no_ranges_and_still_shows_its_gaps():
+    stored = Path(__file__).parents[2] / "released/format-1-searched/run/results.json"
+    result = msgspec.json.decode(stored.read_bytes(), type=ChoiceResult)
+    rivals = [row for row in result.search.candidates if row.tokenizer != result.chosen_tokenizer]
+    shown = {row[0].text: row[3].text for row in candidates_table(result).rows}
+    assert rivals and all(shown[row.tokenizer] == f"{row.behind:+.1%}" for row in rivals)
