@@ -270,8 +270,11 @@ def _rank_finalists(choice: Choice, found: Search, setup: RunSetup, started: flo
         _add_ranking(choice, first, anchor=first.results[0].tokenizer)
 
     by_models = confirm_by_models(choice.ranking)
-    is_unconfirmed = not (by_models.interval and by_models.interval.low > 0)
-    if setup.plan_for and is_unconfirmed and _is_overrated(choice, by_models.tokenizer):
+    if (
+        setup.plan_for
+        and not by_models.is_significant
+        and _is_overrated(choice, by_models.tokenizer)
+    ):
         by_models = confirm_by_models(choice.ranking, by_models.rival)
     choice.name, choice.measure = by_models.tokenizer, "rank"
     choice.confirmations = [by_models, *confirm_on_test(found, pair[0], [found.default.name])]

@@ -45,7 +45,7 @@ def _as_share(
 
 def describe_lead(row: Confirmation) -> str:
     """Return a clause such as "it is 2.1% ±0.4% ahead of b", or say that there is no clear lead."""
-    if not (row.interval and row.interval.low > 0):
+    if row.interval is None or not row.is_significant:
         return f"it cannot be told apart from {row.rival}"
     margin = (row.interval.high - row.interval.low) / 2
     return f"it is {row.behind:.1%} ±{margin:.1%} ahead of {row.rival}"

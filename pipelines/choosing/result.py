@@ -45,6 +45,11 @@ class Confirmation:
     interval: Interval | None
     measured_by: str
 
+    @property
+    def is_significant(self) -> bool:
+        """Whether the whole interval is in the tokenizer's favour."""
+        return bool(self.interval and self.interval.low > 0)
+
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineGap:

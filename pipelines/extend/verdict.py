@@ -83,11 +83,10 @@ def verdict(result: ExtendResult) -> list[str]:
                 "Their embeddings are initialized but untrained, since subwordlab trains only "
                 f"causal models. Fine-tune this {model.architecture} before you use it."
             )
-        sentences = [_describe_tokens(result), remedy]
+        sentences = [_describe_tokens(result), remedy] if result.has_corpus else [remedy]
     if terms := result.terms:
-        kept = [s for s in sentences if result.has_corpus or s != _describe_tokens(result)]
         first, *details = _describe_terms(result, terms)
-        sentences = [first, *kept, *details]
+        sentences = [first, *sentences, *details]
     if result.keeps_marks:
         sentences.append(
             f"The base's pre-tokenizer cuts {domain.domain} at combining marks, so it is widened "

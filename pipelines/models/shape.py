@@ -9,6 +9,7 @@ from pipelines.models.loading import without_weights
 from pipelines.models.quiet import explain_loading_errors
 from pipelines.models.tables import find_tables
 from tokenizer_training.errors import UserError
+from tokenizer_training.loading.arguments import is_hub_id
 from tokenizer_training.parsing import missing_path_error, path_exists
 
 _EXPERT_COUNTS = "num_experts", "num_local_experts", "n_routed_experts"
@@ -20,7 +21,7 @@ def read_shape(location: str) -> tuple[int, int, bool]:
         location = str(path := Path(location).expanduser())
         if path.is_dir() and not (path / MODEL_CONFIG_FILE).is_file():
             raise UserError(f"{location} has no {MODEL_CONFIG_FILE}. Give a model's folder.")
-    elif location.count("/") != 1 or location.startswith(("/", ".", "~")):
+    elif not is_hub_id(location):
         raise missing_path_error(location)
     with explain_loading_errors(location, "a model"):
         config = AutoConfig.from_pretrained(location, trust_remote_code=False)
