@@ -14,8 +14,9 @@ from pipelines.check.subject import quote
 from pipelines.models.auto_tokenizer import has_own_methods
 from pipelines.models.files import read_model_config
 from pipelines.reporting.text import format_percent
+from tokenizer_training.editing.patterns import describe_new_rules, has_new_rules, is_widened
 from tokenizer_training.editing.vocabulary import steps_without_guard
-from tokenizer_training.formatting import join_names, pluralize
+from tokenizer_training.formatting import join_all, join_names, pluralize
 from tokenizer_training.runtimes.byte_level import has_tokens_without_merges
 
 _ATTRIBUTES = (
@@ -57,6 +58,8 @@ def same_encoding(pair: Pair) -> Iterator[Change]:
     # What the post-processor puts around every text explains nothing.
     added = pair.added - {*pair.new.to_tokens(pair.new.encode([""])[0])}
 
+    keeps_marks, changes_rules = is_widened(*pair.backends), has_new_rules(*pair.backends)
+
     def is_explained(row: Encodings) -> bool:
         old, new = pair.old.to_tokens(row.old), pair.new.to_tokens(row.new)
         if added & {*new} or pair.removed & {*old}:
@@ -68,11 +71,11 @@ def same_encoding(pair: Pair) -> Iterator[Change]:
         # Unigram breaks a tie, as between - -- and -- -, by digits that saving may change.
         if pair.old.subject.tokenizer.algorithm == "unigram" and sorted(old) == sorted(new):
             return True
-        if pair.is_widened and regex.search(r"[\p{M}\u200c\u200d]", row.text):
+        if keeps_marks and regex.search(r"[\p{M}\u200c\u200d]", row.text):
             return True
         # New rules start from those of tokenizer.json, which the old class may not have followed.
         stored = pair.old.subject.tokenizer.backend
-        return (pair.is_widened or pair.keeps_more_terms) and stored.encode(row.text).ids == row.new
+        return changes_rules and stored.encode(row.text).ids == row.new
 
     differing = [row for row in pair.encodings if not pair.has_same_tokens(row)]
     if faults := [row for row in differing if not is_explained(row)]:
@@ -120,15 +123,13 @@ def same_settings(pair: Pair) -> Iterator[Change]:
             yield Change(PASS, f"it now pads with {after}")
         elif name == "eos_token" and before is None:
             yield Change(PASS, f"it now names {after} as its EOS token")
-        elif name == "pre_tokenizer" and pair.is_widened:
-            yield Change(PASS, "its pattern now keeps letters with their combining marks")
-        elif name == "pre_tokenizer" and pair.keeps_more_terms:
-            yield Change(PASS, "its pattern now keeps listed terms whole")
+        elif name == "pre_tokenizer" and (rules := describe_new_rules(*pair.backends)):
+            yield Change(PASS, f"its pattern now {join_all(rules, 'and')}")
         elif name == "ignore_merges" and after and not has_tokens_without_merges(old_tokenizer):
             yield Change(PASS, "a word that is a token now needs no merges")
         elif name == "model_max_length" and after == _embedding_limit(pair.old):
             continue  # sentence-transformers saves its own limit there.
-        elif not (name in _STEPS and (pair.is_widened or pair.keeps_more_terms)):
+        elif not (name in _STEPS and has_new_rules(*pair.backends)):
             yield changed(WARN if name in _STEPS else FAIL, f"its {name}", before, after)
     had = old_tokenizer.saved_settings
     for name, value in pair.new.subject.tokenizer.saved_settings.items():

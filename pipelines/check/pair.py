@@ -10,7 +10,6 @@ from pipelines.check.subject import Subject
 from pipelines.models.auto_tokenizer import load_auto_tokenizer
 from pipelines.models.chat import render_example
 from tokenizer_training.analysis.varied_text import EXAMPLES
-from tokenizer_training.editing.patterns import is_widened, keeps_more_terms
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.copies import save_like_base
 from tokenizer_training.store.folders import temporary_folder
@@ -106,15 +105,10 @@ class Pair:
         new_ids = self.new.ids
         return sorted((i, new_ids[token]) for token, i in self.old.ids.items() if token in new_ids)
 
-    @cached_property
-    def is_widened(self) -> bool:
-        """Whether the new pattern keeps letters with their marks, as `extend` makes it."""
-        return is_widened(self.old.auto.backend_tokenizer, self.new.auto.backend_tokenizer)
-
-    @cached_property
-    def keeps_more_terms(self) -> bool:
-        """Whether the new one has rules that keep listed terms whole, as `extend` makes them."""
-        return keeps_more_terms(self.old.auto.backend_tokenizer, self.new.auto.backend_tokenizer)
+    @property
+    def backends(self) -> tuple[Any, Any]:
+        """The old and the new tokenizer, as `transformers` has set them up."""
+        return self.old.auto.backend_tokenizer, self.new.auto.backend_tokenizer
 
     @cached_property
     def corpus(self) -> list[Encodings]:

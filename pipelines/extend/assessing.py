@@ -24,7 +24,7 @@ from tokenizer_training.editing.extension import (
     Extension,
     count_learnable,
 )
-from tokenizer_training.editing.patterns import keeps_more_terms
+from tokenizer_training.editing.patterns import has_new_rules
 from tokenizer_training.editing.terms import add_terms, changes_other_words, find_changed_words
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError
@@ -96,7 +96,7 @@ def _add_learned(
     fresh = _fresh_tokenizer(inputs.sample, size, texts)
     advice, reason = advise(result.results[0], result.added, curve, fresh)
     result = replace(result, advice=advice, reason=reason, curve=curve, fresh=fresh)
-    return extension, replace(result, keeps_marks=extender.widened is not None)
+    return extension, replace(result, keeps_marks=extender.cuts_marks and source.may_change_rules)
 
 
 def _add_listed(
@@ -115,7 +115,7 @@ def _add_listed(
         skipped_terms=skipped,
         changes_other_words=changes_other_words(extension, terms),
         changed_words=find_changed_words(extension, terms, texts),
-        changes_rules=keeps_more_terms(base.backend, tokenizer.backend),
+        changes_rules=has_new_rules(base.backend, tokenizer.backend),
     )
     result = replace(_describe(source, inputs, extension, learnable), terms=listed)
     return replace(extension, tokens=counted), result

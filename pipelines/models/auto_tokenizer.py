@@ -11,7 +11,7 @@ import transformers
 
 from pipelines.models import files
 from pipelines.models.quiet import quiet_transformers
-from tokenizer_training.editing.patterns import is_widened, keeps_more_terms
+from tokenizer_training.editing.patterns import has_new_rules
 from tokenizer_training.errors import UserError, explain_hub_errors
 from tokenizer_training.loading.copies import load_object, save_like_base
 from tokenizer_training.loading.files import USUAL_NAMES
@@ -108,8 +108,7 @@ def save_derived_tokenizer(tokenizer: HFTokenizer, base: str | None, folder: Pat
     content = _with_vocabulary(files.read_model_config(base, TOKENIZER_FILE) or new, new)
     if is_generic:
         content["pre_tokenizer"] = new["pre_tokenizer"]  # It may now cut special tokens open.
-    both = original.backend_tokenizer, tokenizer.backend
-    if is_widened(*both) or keeps_more_terms(*both):
+    if has_new_rules(original.backend_tokenizer, tokenizer.backend):
         # The base's class would put its own rules back, so the files say all that it implied.
         implied = {"model_input_names": original.model_input_names, **original.special_tokens_map}
         config, content = implied | config | {"tokenizer_class": GENERIC_CLASS}, new

@@ -3,24 +3,25 @@
 Candidates come from continuing BPE on the base's own tokens. Each is written as one code point, so
 the stock trainer merges whole tokens. A merge therefore joins two tokens that really stand side by
 side, which makes it reachable. A pre-tokenizer that cuts letters from their marks is widened first.
+For phrases, it is also kept from cutting between words, as in SuperBPE (Liu et al., 2025).
 """
 
 import heapq
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Self
 
 import numpy as np
 import regex
-from tokenizers import models, trainers
+from tokenizers import Tokenizer, models, trainers
 from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.editing.patterns import keeping_marks
+from tokenizer_training.editing.patterns import keep_inner_spaces, keeping_marks, keeping_phrases
 from tokenizer_training.editing.vocabulary import NewToken, add_to_vocabulary, only_for_words
 from tokenizer_training.errors import UserError, explain_regex_errors
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -41,6 +42,7 @@ _SPARE_CANDIDATES = 1.25
 _FIRST_CODE_POINT = 0x10000  # This is past the surrogates, which are not characters.
 # The trainer's time grows with the square of a word's length. Here, that is in tokens.
 _UNCUT_RUN = regex.compile(r"[^\0]{1,128}")
+_BETWEEN_LETTERS = regex.compile(r"[\p{L}\p{M}][ ▁]\p{L}?")
 _MIN_COUNT = 2
 
 
@@ -72,33 +74,47 @@ class Extender:
     base: HFTokenizer
     cuts_marks: bool
     """Whether the base's pre-tokenizer cuts this text at combining marks, and can be widened."""
-    widened: PreTokenizer | None
-    """A pre-tokenizer that keeps them, if it is to replace the base's."""
+    pre_tokenizer: PreTokenizer | None
+    """One that keeps marks or phrases, if it is to replace the base's."""
+    phrases: bool
     words: WordsByFrequency
     candidates: list[NewToken]
 
     @classmethod
-    def learn(cls, base: HFTokenizer, text: Corpus, limit: int, may_widen: bool = True) -> Self:
+    def learn(
+        cls,
+        base: HFTokenizer,
+        text: Corpus,
+        limit: int,
+        may_widen: bool = True,
+        phrases: bool = False,
+    ) -> Self:
         """Find about `limit` tokens that would shorten `text`, or fewer if it has no more."""
         require_extendable(base)
         with explain_regex_errors(f"The pattern of {base.name}"):
-            sample = text.sample(_MARKS_SAMPLE_BYTES, 0)
-            with_marks = keeping_marks(base, [chunk.text for chunk in sample.chunks()])
-            widened = with_marks if may_widen else None
-            rules = base.fingerprint, widened and widened.__getstate__()
-            count = partial(_count_pre_tokens, base, widened)
+            sample = [chunk.text for chunk in text.sample(_MARKS_SAMPLE_BYTES, 0).chunks()]
+            with_marks = keeping_marks(base, sample)
+            changed = with_marks if may_widen else None
+            if phrases:
+                changed = keeping_phrases(base, changed or base.backend.pre_tokenizer)
+            rules = base.fingerprint, changed and changed.__getstate__()
+            count = partial(_count_pre_tokens, base, changed)
             words = sort_by_frequency(count_in_shards(text, count, rules, silent))
         # Unigram and WordPiece will drop some, and may need many to replace them.
-        candidates = _find_candidates(base, words, limit if base.algorithm == "bpe" else 3 * limit)
-        return cls(base, with_marks is not None, widened, words, candidates)
+        limit *= 1 if base.algorithm == "bpe" else 3
+        candidates = _find_candidates(base, words, limit, phrases)
+        return cls(base, with_marks is not None, changed, phrases, words, candidates)
 
     def extend(self, count: int) -> Extension:
         """Add the `count` tokens that save the most, or all that there are."""
         tokens = self.candidates[:count] if self.base.algorithm == "bpe" else self._choose(count)
-        tokenizer = add_to_vocabulary(self.base, tokens)
-        if self.widened is not None:
-            tokenizer.backend.pre_tokenizer = self.widened
-        return Extension(self.base, tokenizer, tokens)
+        base = self.base
+        if self.pre_tokenizer is not None:
+            base = replace(base, backend=Tokenizer.from_str(base.backend.to_str()))
+            base.backend.pre_tokenizer = self.pre_tokenizer
+        if self.phrases:
+            keep_inner_spaces(base.backend)
+        return Extension(self.base, add_to_vocabulary(base, tokens), tokens)
 
     def _choose(self, count: int) -> list[NewToken]:
         """Drop each token that is only a step toward a longer one, which only merges need."""
@@ -135,6 +151,16 @@ def require_extendable(base: HFTokenizer) -> None:
         )
 
 
+def find_phrase_obstacle(base: HFTokenizer) -> str | None:
+    """Say why no token of this tokenizer can span words, if none can."""
+    if base.algorithm != "bpe":
+        return f"it is a {base.algorithm} tokenizer, and only a BPE can"
+    words = base.pre_tokenize("an example", keeping_phrases(base, base.backend.pre_tokenizer))
+    if any(_affixes(base)) or len(words) > 1:
+        return "its pre-tokenizer does not keep the spaces between words"
+    return None
+
+
 def count_learnable(tokens: Sequence[NewToken], scale: float = 1) -> int:
     """Count the tokens up to the last that is frequent enough, in `scale` times the text."""
     is_frequent = (scale * token.count >= MIN_LEARNABLE_COUNT for token in tokens)
@@ -155,7 +181,9 @@ def _count_pre_tokens(
     return words
 
 
-def _find_candidates(base: HFTokenizer, words: WordsByFrequency, limit: int) -> list[NewToken]:
+def _find_candidates(
+    base: HFTokenizer, words: WordsByFrequency, limit: int, phrases: bool
+) -> list[NewToken]:
     """Return the characters that `base` lacks and up to `limit` merges, the most needed first.
 
     A token comes after those that it is made of, so any prefix of the list can be added.
@@ -164,7 +192,7 @@ def _find_candidates(base: HFTokenizer, words: WordsByFrequency, limit: int) -> 
     if base.fallback_bytes:  # A line end that falls back to one byte has its token already.
         characters = [each for each in characters if len(each.text.encode()) > 1]
     complete = add_to_vocabulary(base, characters) if characters else base
-    merged = _learn_merges(complete, _as_code_points(complete, words), limit)
+    merged = _learn_merges(complete, _as_code_points(complete, words, phrases), limit)
     if not base.fallback_bytes:  # These characters are lost, which is worse than being costly.
         return [*characters, *merged]
     return list(heapq.merge(characters, merged, key=attrgetter("count"), reverse=True))
@@ -200,11 +228,13 @@ def _missing_characters(base: HFTokenizer, words: WordsByFrequency) -> list[NewT
     return [NewToken(text, counts[text], (text,)) for text in missing]
 
 
-def _as_code_points(tokenizer: HFTokenizer, words: WordsByFrequency) -> WordsByFrequency:
+def _as_code_points(
+    tokenizer: HFTokenizer, words: WordsByFrequency, phrases: bool
+) -> WordsByFrequency:
     """Tokenize the words, and cut them where the base itself would never have merged.
 
     A SentencePiece-style tokenizer has no pre-tokenizer to say so, only merges that never cross a
-    space, and often none that join digits.
+    space, and often none that join digits. With `phrases`, a space between letters is no cut.
     """
     model = tokenizer.backend.model
     has_words = all(" " not in word[1:] and "▁" not in word[1:] for word, _ in words)
@@ -212,16 +242,20 @@ def _as_code_points(tokenizer: HFTokenizer, words: WordsByFrequency) -> WordsByF
         model.token_to_id(str(number)) for number in range(10, 100)
     )
 
-    def spell(token: str, token_id: int) -> str:
+    def spell(before: str, token: str, token_id: int) -> str:
         is_apart = token_id == tokenizer.unknown_id or token_id in tokenizer.fallback_bytes
         if is_apart or (keeps_digits_apart and token.isdigit()) or "\n" in token:
             return "\0"
         starts_word = not has_words and token.startswith(("▁", " "))
+        if starts_word and phrases:  # A lone space may stand before a word that has no such token.
+            starts_word = not _BETWEEN_LETTERS.fullmatch(before[-1:] + token[:2])
         return ("\0" if starts_word else "") + chr(_FIRST_CODE_POINT + token_id)
 
     runs = Counter[str]()
     for word, count in words:
-        spelled = "".join(spell(token.value, token.id) for token in model.tokenize(word))
+        tokens = model.tokenize(word)
+        before = ["", *(token.value for token in tokens)]
+        spelled = "".join(spell(b, t.value, t.id) for b, t in zip(before, tokens, strict=False))
         for run in _UNCUT_RUN.findall(spelled):
             runs[run] += count
     return runs.most_common()

@@ -1,4 +1,4 @@
-"""Change a pre-tokenizer so that it cuts less: not at combining marks, or not inside listed terms.
+"""Change a pre-tokenizer so that it cuts less: at marks, in listed terms, or between words.
 
 Each change cuts all other text exactly as before.
 """
@@ -11,7 +11,7 @@ from itertools import groupby, islice
 from typing import Any
 
 import regex
-from tokenizers import Regex, Tokenizer, pre_tokenizers
+from tokenizers import Regex, Tokenizer, decoders, pre_tokenizers
 from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -33,26 +33,48 @@ UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{M
 """The scripts that put no space between words."""
 _WORD_CHARACTER = rf"[\w&&[^{UNSPACED_SCRIPTS}]]"
 _BERT_PUNCTUATION = r"!-/:-@\[-`{-~\p{P}"
-_TERMS = "(?#terms)"  # A comment, by which the pattern is known again.
+# These are comments, by which a pattern is known again.
+_TERMS, _PHRASES, _LAST_WORD = "(?#terms)", "(?#phrases)", "(?#last word)"
+_RULES = {
+    MARKS: "keeps letters with their combining marks",
+    _TERMS: "keeps listed terms whole",
+    _PHRASES: "lets tokens span words",
+}
+_MAX_PHRASE_WORDS = 64  # Text without punctuation would otherwise be one word.
+_METASPACE_WORD = "(?:▁|[^▁])[^▁]*"
+# Metaspace drops every space of a first token, and BERT's normalizer puts two between ideographs.
+_INNER_SPACES = {decoders.Metaspace: ("(?<=[^▁])▁", " "), decoders.WordPiece: ("  ", "")}
 _Step = dict[str, Any]
 
 
 def is_widened(old: Tokenizer, new: Tokenizer) -> bool:
     """Return whether only the new pre-tokenizer has the pattern that keeps combining marks."""
-    return _has_more(old, new, MARKS)
+    return _RULES[MARKS] in describe_new_rules(old, new)
 
 
-def keeps_more_terms(old: Tokenizer, new: Tokenizer) -> bool:
-    """Return whether the new tokenizer has a rule for listed terms that the old one lacks."""
+def has_new_rules(old: Tokenizer, new: Tokenizer) -> bool:
+    """Return whether the new tokenizer has one of this module's rules that the old one lacks."""
     before, after = (getattr(each.model, "ignore_merges", False) for each in (old, new))
-    return after > before or _has_more(old, new, _TERMS)
+    return after > before or bool(describe_new_rules(old, new))
 
 
-def _has_more(old: Tokenizer, new: Tokenizer, pattern: str) -> bool:
-    # Another step may have the pattern already, as the one that caps WordPiece's words has marks.
-    stored = json.dumps(pattern)[1:-1].encode()
-    before, after = (t.pre_tokenizer.__getstate__() if t.pre_tokenizer else b"" for t in (old, new))
-    return after.count(stored) > before.count(stored)
+def describe_new_rules(old: Tokenizer, new: Tokenizer) -> list[str]:
+    """Say what the new pre-tokenizer does that the old one does not."""
+    # Another step may have a rule already, as the one that caps WordPiece's words has marks.
+    before, after = map(_patterns, (old, new))
+    return [text for rule, text in _RULES.items() if after.count(rule) > before.count(rule)]
+
+
+def has_phrases(tokenizer: HFTokenizer) -> bool:
+    """Return whether its pre-tokenizer was changed to let tokens span words."""
+    return _PHRASES in _patterns(tokenizer.backend)
+
+
+def _patterns(tokenizer: Tokenizer) -> str:
+    """Join the patterns of all steps. One for phrases has its words twice, which count once."""
+    steps = list_steps(tokenizer.pre_tokenizer)
+    joined = "".join(step.get("pattern", {}).get("Regex", "") for step in steps)
+    return re.sub(f"(?s)(?<={re.escape(_PHRASES)}).*?{re.escape(_LAST_WORD)}", "", joined)
 
 
 def words_with_marks(texts: Sequence[str]) -> list[str]:
@@ -93,6 +115,58 @@ def keeping_terms(pre_tokenizer: PreTokenizer, terms: Sequence[str]) -> PreToken
     start = f"(?<!{_WORD_CHARACTER}|{_WORD_CHARACTER}['’])"  # No word starts at the t of don't.
     term = f"{_TERMS}{start}{_any_of(terms)}(?!{_WORD_CHARACTER})"
     return _rewrite(pre_tokenizer, partial(_skip, term))
+
+
+def keeping_phrases(base: HFTokenizer, pre_tokenizer: PreTokenizer | None) -> PreTokenizer:
+    """Return a pre-tokenizer that does not cut at a space between two letters.
+
+    No merge of the base crosses such a space, so the base's tokens stay until a new one does.
+    """
+    whole = [*map(base.readable, _only_whole_words(base))]
+    joins = rf"(?!{_any_of(whole)}(?!\p{{L}}))" if whole else ""
+    joined = _rewrite(pre_tokenizer, partial(_join_words, joins))
+    if _PHRASES.encode() in joined.__getstate__():
+        return joined
+    # Llama 2 cuts nowhere, so a pattern that never matches only marks it as having phrases.
+    return pre_tokenizers.Sequence([*isolate(f"{_PHRASES}(?!){_LAST_WORD}"), joined])
+
+
+def keep_inner_spaces(backend: Tokenizer) -> None:
+    """Change the decoder, if it would not give back the spaces inside a token."""
+    if type(backend.decoder) in _INNER_SPACES:
+        pattern, content = _INNER_SPACES[type(backend.decoder)]
+        restore = decoders.Replace(Regex(pattern), content)
+        backend.decoder = decoders.Sequence([restore, backend.decoder])
+
+
+def _only_whole_words(base: HFTokenizer) -> list[str]:
+    """Return the tokens that `ignore_merges` gives a whole word, and that merges would not."""
+    if not getattr(base.backend.model, "ignore_merges", False):
+        return []
+    model = Tokenizer.from_str(base.backend.to_str()).model
+    model.ignore_merges = False
+    tokens = base.backend.get_vocab(with_added_tokens=False).keys() - {*base.special_tokens}
+    return [token for token in tokens if len(model.tokenize(token)) > 1]
+
+
+def _join_words(joins: str, step: _Step) -> list[_Step]:
+    """Let a step that cuts between words match several, if `joins` matches at their starts."""
+
+    def several(word: str) -> str:
+        inner = rf"{joins}(?>{word})(?<=[\p{{L}}\p{{M}}])(?=[ ▁]\p{{L}}){joins}"
+        return f"{_PHRASES}(?:{inner}){{0,{_MAX_PHRASE_WORDS}}}{_LAST_WORD}(?:{word})"
+
+    match step:
+        case {"type": "Split", "pattern": {"Regex": pattern}} if _PHRASES not in pattern:
+            if step["behavior"] == "Isolated" or step["invert"]:
+                (alone,) = isolate(pattern)
+                if len(alone.pre_tokenize_str("an example")) > 1:
+                    return [step | {"pattern": {"Regex": several(pattern)}}]
+        case {"type": "ByteLevel", "use_regex": True}:
+            return _byte_level_after(step, isolate(several(GPT2_PATTERN)))
+        case {"type": "Metaspace", "split": True}:
+            return [step | {"split": False}, *_to_steps(isolate(several(_METASPACE_WORD)))]
+    return [step]
 
 
 def _widen(step: _Step) -> list[_Step]:
@@ -157,7 +231,9 @@ def _to_steps(steps: Sequence[PreTokenizer]) -> list[_Step]:
     return [json.loads(step.__getstate__()) for step in steps]
 
 
-def _rewrite(pre_tokenizer: PreTokenizer, change: Callable[[_Step], list[_Step]]) -> PreTokenizer:
+def _rewrite(
+    pre_tokenizer: PreTokenizer | None, change: Callable[[_Step], list[_Step]]
+) -> PreTokenizer:
     """Return a flat sequence in which each step is replaced by what `change` makes of it."""
     steps = [new for step in list_steps(pre_tokenizer) for new in change(step)]
     rewritten = pre_tokenizers.Sequence([])

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import regex
-from tokenizers import Regex, Tokenizer, decoders
+from tokenizers import Tokenizer
 
 from tokenizer_training.editing.extension import Extension, learn_until_whole, require_extendable
-from tokenizer_training.editing.patterns import UNSPACED_SCRIPTS, keeping_terms
+from tokenizer_training.editing.patterns import UNSPACED_SCRIPTS, keep_inner_spaces, keeping_terms
 from tokenizer_training.editing.vocabulary import NewToken, add_to_vocabulary
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.runtimes.byte_level import has_tokens_without_merges
@@ -20,8 +20,6 @@ from tokenizer_training.runtimes.byte_level import has_tokens_without_merges
 _UNSPACED = regex.compile(f"[{UNSPACED_SCRIPTS}]")
 _WORD, _MAX_CHANGED_WORDS = regex.compile(rf"[^\W{UNSPACED_SCRIPTS}]+"), 100
 _MAX_CHARACTERS = 100  # WordPiece takes a longer word for unknown.
-# Metaspace drops every space of a first token, and BERT's normalizer puts two between ideographs.
-_INNER_SPACES = {decoders.Metaspace: ("(?<=[^▁])▁", " "), decoders.WordPiece: ("  ", "")}
 _WORD_BEFORE, _CUT = "a", "the pre-tokenizer cuts it"
 
 
@@ -101,10 +99,7 @@ def _with_rules_for(base: HFTokenizer, terms: Sequence[str]) -> HFTokenizer:
     if cut and backend.pre_tokenizer:
         normalized = [_normalize(base, term) for term in cut]
         backend.pre_tokenizer = keeping_terms(backend.pre_tokenizer, normalized)
-        if type(backend.decoder) in _INNER_SPACES:
-            pattern, content = _INNER_SPACES[type(backend.decoder)]
-            restore = decoders.Replace(Regex(pattern), content)
-            backend.decoder = decoders.Sequence([restore, backend.decoder])
+        keep_inner_spaces(backend)
     return changed
 
 

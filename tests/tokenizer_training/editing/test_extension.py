@@ -116,7 +116,7 @@ def test_marks_stay_with_their_letters_and_other_text_is_cut_as_before(name):
 
 def test_a_stray_mark_leaves_the_pre_tokenizer_alone():
     extender = learn(bases.byte_level(), [*sentences(300), "cafe\u0301s"])
-    assert extender.widened is None
+    assert extender.pre_tokenizer is None
 
 
 def test_a_word_level_tokenizer_is_refused():
