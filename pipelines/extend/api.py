@@ -24,6 +24,7 @@ from pipelines.extend.inputs import (
 )
 from pipelines.extend.result import MODEL_KIND, TOKENIZER_KIND, ExtendResult
 from pipelines.extend.verdict import verdict
+from pipelines.models.conversations import reading_for
 from pipelines.models.files import (
     MODEL_CONFIG_FILE,
     copy_files,
@@ -60,6 +61,7 @@ def extend(
     out: str | os.PathLike[str] | None = None,
     add: int | str = "auto",
     tokens: str | os.PathLike[str] | Sequence[str] | None = None,
+    phrases: bool = False,
     general: CorpusLike | None = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -89,6 +91,8 @@ def extend(
         add: How many tokens to add. `auto` adds those that are frequent enough to be learned.
         tokens: A file with a term on each line. Each becomes one token, and no others are added.
             It needs no corpus, but without one a model is not trained.
+        phrases: Let the new tokens of a BPE span words. That saves far more tokens in a language
+            that the base knows, and costs some quality.
         general: Text that the base should stay good at. It is only measured, and never trained on.
             The default is `builtin:python-docs`.
         minutes: The time to train for. The default is 5, and 0 leaves the new tokens untrained.
@@ -112,8 +116,9 @@ def extend(
     continuing = continuing or ContinueOptions()
     requested, budget = parse_add(add), parse_budget(minutes, steps, epochs)
     terms = None if tokens is None else read_terms(tokens)
-    if terms and requested:
-        raise UserError("--tokens adds only its terms, so leave out --add, or run extend twice.")
+    if terms and (requested or phrases):
+        other = "--add" if requested else "--phrases"
+        raise UserError(f"--tokens adds only its terms, so leave out {other}, or run extend twice.")
     if terms and not corpora:
         if minutes or steps or epochs:
             raise UserError("Training needs a CORPUS in which the terms are used.")
@@ -122,7 +127,9 @@ def extend(
         raise UserError("Give --out, the folder for the result, or add --dry-run.")
     with temporary_folder() as scratch:
         source = find_source(base, tokenizer_only, scratch, progress)
-        source = replace(source, may_widen=not keep_pre_tokenizer)
+        source = replace(source, may_widen=not keep_pre_tokenizer, phrases=phrases)
+        if phrases and (obstacle := source.phrase_obstacle):
+            raise UserError(f"{source.tokenizer.name} cannot take --phrases, because {obstacle}.")
         folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND
         if not dry_run:
             refuse_to_replace(source.location, folder)
@@ -133,6 +140,9 @@ def extend(
                 from pipelines.training.continuing import require_room
 
                 require_room(source.base, trains_all=bool(budget) and continuing.weights == "all")
+        if source.base and source.base.summary.is_causal:
+            resumed = None if overwrite or dry_run else folder
+            reading = reading_for(source.tokenizer, corpora, reading, progress, resumed)
         if terms and not corpora:
             splits = terms_as_splits(terms)
         else:
@@ -146,7 +156,7 @@ def extend(
             config = replace(config, base=source.base)
         texts = choose_texts(source, splits, general, reading, seed, progress)
         if dry_run:
-            return assess(source, texts, terms or requested, progress)[1]
+            return assess(source, texts, terms or requested, progress, is_dry_run=True)[1]
 
         stored = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
         stored |= {"tokens": fingerprint(terms)} if terms else {}
@@ -162,8 +172,7 @@ def extend(
                 from pipelines.extend.model import measure_models
 
                 progress(Note(f"The model is saved in {folder}. What remains only measures it."))
-                rows = measure_models(result.results, texts, source.base, folder, progress)
-                result = replace(result, results=rows, awaits_measuring=False)
+                result = measure_models(result, texts, source.base, folder, progress)
                 output.update_result(msgspec.to_builtins(result), extension_card)
     return _located_in(folder, result)
 
@@ -236,6 +245,7 @@ def _provenance(
             "from": source.base and source.base.fingerprint,
             "general": texts.held_out[1].text.selection_fingerprint,
             "keep_pre_tokenizer": not source.may_widen or None,
+            **({"phrases": True} if source.phrases else {}),
             **settings,
             **texts.splits.settings,
         },

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from tokenizers import Tokenizer
@@ -38,19 +39,25 @@ from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.profiles import DETECTION_BYTES, detect_profile, has_marks
 from tokenizer_training.training.train import train_here
 
-_USEFUL_TOKENS = 20
+_USEFUL_TOKENS, _PHRASE_SAMPLE_BYTES = 20, 2_000_000
+# A model is about as good as its base once it has trained on the average new token this often.
+_USES_TO_REPAIR = 30
 # The base may be tiny, and a fresh tokenizer needs room for more than its bytes.
 _MIN_FRESH_VOCAB_SIZE = 512
 
 
 def assess(
-    source: Original, inputs: Texts, requested: int | list[str] | None, progress: Progress
+    source: Original,
+    inputs: Texts,
+    requested: int | list[str] | None,
+    progress: Progress,
+    is_dry_run: bool = False,
 ) -> tuple[Extension, ExtendResult]:
     """Add so many tokens, or these terms, and return the extension with what a dry run reports."""
     if isinstance(requested, list):
         extension, result = _add_listed(source, inputs, requested, progress)
     else:
-        extension, result = _add_learned(source, inputs, requested, progress)
+        extension, result = _add_learned(source, inputs, requested, progress, is_dry_run)
     if adds_pad := _gets_pad_token(source):
         if result.added:
             progress(Note(f"{result.base} has no pad token of its own, so it also gets {PAD}."))
@@ -64,17 +71,24 @@ def assess(
 
         curve = [replace(point, parameters=parameters(point.added)) for point in result.curve]
         result = replace(result, added_parameters=parameters(result.added), curve=curve)
+        if is_dry_run and base.summary.is_causal and result.added and result.has_corpus:
+            from pipelines.training.throughput import estimate_training_seconds
+
+            tokens = _tokens_to_repair(extension, inputs.held_out[0].text)
+            seconds = tokens and estimate_training_seconds(base.summary, tokens)
+            result = replace(result, repair_seconds=seconds)
     return extension, result
 
 
 def _add_learned(
-    source: Original, inputs: Texts, requested: int | None, progress: Progress
+    source: Original, inputs: Texts, requested: int | None, progress: Progress, is_dry_run: bool
 ) -> tuple[Extension, ExtendResult]:
     tokenizer, texts = source.tokenizer, [text.text for text in inputs.held_out]
     progress(Step("Learning new tokens"))
     size = max(tokenizer.vocab_size, _MIN_FRESH_VOCAB_SIZE)
     limit = max(size, requested or 0)
-    extender = Extender.learn(tokenizer, inputs.sample, limit, source.may_change_rules)
+    learn = partial(Extender.learn, tokenizer, limit=limit, may_widen=source.may_change_rules)
+    extender = learn(inputs.sample, phrases=source.phrases)
     if extender.cuts_marks and source.may_widen and not source.may_change_rules:
         message = (
             f"{tokenizer.name} cuts this text at combining marks, which limits what new tokens "
@@ -92,11 +106,30 @@ def _add_learned(
         tried = extension if count == result.added else extender.extend(count)
         tokens, general_tokens = (len(_encode(tried.tokenizer, text)) for text in texts)
         curve.append(SavingsPoint(len(tried.tokens), tokens, general_tokens, None))
+    if (is_dry_run or source.phrases) and not source.phrase_obstacle:
+        progress(Step("Comparing words with phrases"))
+        # Whole clauses take far longer to count than words do.
+        sample = inputs.sample if source.phrases else inputs.sample.sample(_PHRASE_SAMPLE_BYTES, 0)
+        other = learn(sample, phrases=not source.phrases)
+        curve = [_with_both_kinds(point, other, texts[0]) for point in curve]
     progress(Step("Training a fresh tokenizer"))
     fresh = _fresh_tokenizer(inputs.sample, size, texts)
     advice, reason = advise(result.results[0], result.added, curve, fresh)
     result = replace(result, advice=advice, reason=reason, curve=curve, fresh=fresh)
     return extension, replace(result, keeps_marks=extender.cuts_marks and source.may_change_rules)
+
+
+def _with_both_kinds(point: SavingsPoint, other: Extender, text: Corpus) -> SavingsPoint:
+    counts = point.tokens, len(_encode(other.extend(point.added).tokenizer, text))
+    words, phrases = counts if other.phrases else reversed(counts)
+    return replace(point, word_tokens=words, phrase_tokens=phrases)
+
+
+def _tokens_to_repair(extension: Extension, text: Corpus) -> float | None:
+    """Estimate the training that brings a model back to its base's bits per byte on the text."""
+    ids = _encode(extension.tokenizer, text)
+    used = [i for i in ids if i >= extension.base.vocab_size]
+    return _USES_TO_REPAIR * len(extension.tokens) * len(ids) / len(used) if used else None
 
 
 def _add_listed(
@@ -138,6 +171,7 @@ def _describe(
         useful_tokens=_useful_tokens(extension, inputs.held_out[0].text),
         results=[_count(extension, text, context) for text in inputs.held_out],
         model=model,
+        phrases=source.phrases,
     )
 
 

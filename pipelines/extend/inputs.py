@@ -20,6 +20,7 @@ from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpor
 from tokenizer_training.corpus.files import read_lines
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.editing.extension import find_phrase_obstacle
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.held_out.contamination import (
@@ -63,6 +64,8 @@ class Original:
     """The fingerprint of its files, if its class has changed `tokenizer` since they were read."""
     may_widen: bool = True
     """Whether the user lets its pre-tokenizer be widened to keep combining marks."""
+    phrases: bool = False
+    """Whether the user lets new tokens span words."""
 
     @property
     def may_change_rules(self) -> bool:
@@ -71,6 +74,15 @@ class Original:
             self.base and not self.base.keeps_pre_tokenizer
         )
         return self.may_widen and not is_imposed
+
+    @property
+    def phrase_obstacle(self) -> str | None:
+        """Why its new tokens cannot span words, if they cannot."""
+        if not self.may_widen:
+            return "they need another pre-tokenizer, which --keep-pre-tokenizer rules out"
+        if not self.may_change_rules:
+            return "transformers imposes its own pre-tokenizer on it, which cuts between words"
+        return find_phrase_obstacle(self.tokenizer)
 
     @property
     def hub_id(self) -> str | None:

@@ -1,6 +1,5 @@
 """Train, save and measure an extended model. Importing this loads torch."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,15 +7,17 @@ from unicodedata import normalize
 
 import numpy as np
 
+from pipelines.extend import replies
 from pipelines.extend.inputs import Texts
 from pipelines.extend.result import BeforeAfter, ExtendResult
 from pipelines.models import speed
 from pipelines.models.arguments import locate_base
 from pipelines.models.base_model import BaseModel
+from pipelines.models.conversations import can_chat
 from pipelines.models.derived import load_base, save_derived
 from pipelines.models.loading import load_with_tokenizer
-from pipelines.models.prompts import LoadedModel
-from pipelines.models.scoring import TextLoss, score_text
+from pipelines.models.prompts import LoadedModel, sample_prompts
+from pipelines.models.scoring import TextLoss, score_after_cuts, score_text
 from pipelines.training.hardware import frozen_dtype
 from pipelines.training.options import TrainingConfig
 from pipelines.training.train import train
@@ -27,12 +28,13 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.store.provenance import Provenance
 
-_MAX_CONTEXT, _PROMPT_CHARACTERS = 1024, 80
+_MAX_CONTEXT, _PROMPT_CHARACTERS, _CUT_PROMPTS = 1024, 80, 200
 
 
 class _TextScores(NamedTuple):
     loss: TextLoss
     bytes_per_token: speed.Floats
+    cut_bits_per_byte: float | None
 
 
 def build_model(
@@ -66,27 +68,30 @@ def build_model(
 
 
 def measure_models(
-    counted: Sequence[BeforeAfter],
-    inputs: Texts,
-    base: BaseModel,
-    folder: Path,
-    progress: Progress,
-) -> list[BeforeAfter]:
-    """Add each text's bits per byte and speed, with the base and with the model in `folder`."""
+    result: ExtendResult, inputs: Texts, base: BaseModel, folder: Path, progress: Progress
+) -> ExtendResult:
+    """Add the bits per byte, the speed and the replies of the base and of the model in `folder`."""
     context = min(base.summary.context, _MAX_CONTEXT)
-    texts = [each.text for each in inputs.held_out]
+    texts, counted = [each.text for each in inputs.held_out], result.results
 
     def measure(loaded: LoadedModel, text: Corpus, counts: BeforeAfter) -> _TextScores:
         tokenizer = loaded.tokenizer
         loss = score_text(loaded.model, tokenizer, text, context, context, progress=progress)
         loss = replace(loss, is_lossless=loss.is_lossless or _only_composes_marks(tokenizer, text))
+        cut = None
+        if result.phrases and loss.is_lossless and text is texts[0]:
+            cut = score_after_cuts(loaded, sample_prompts(text, _CUT_PROMPTS))
         if counts.has_same_tokens:  # Samples would differ only by chance.
-            return _TextScores(loss, np.full(speed.BATCH_SIZE, counts.bytes / counts.tokens_before))
+            sizes = np.full(speed.BATCH_SIZE, counts.bytes / counts.tokens_before)
+            return _TextScores(loss, sizes, cut)
         progress(Step("Sampling"))
-        return _TextScores(loss, speed.sampled_bytes_per_token(loaded, _prompts(text)))
+        return _TextScores(loss, speed.sampled_bytes_per_token(loaded, _prompts(text)), cut)
 
     old = load_with_tokenizer(base.location, base.tokenizer)
     before = [measure(old, *pair) for pair in zip(texts, counted, strict=True)]
+    if chats := can_chat(old.tokenizer):
+        general, domain = replies.choose_prompts(old, texts[0])
+        old_replies = replies.answer(old, general + domain, progress)
     # Two models may not fit in memory. A step's time depends on the weights' shapes and not their
     # values, so the base keeps only its vocabulary's, and is timed with the new model's others.
     rows = old.embedding_rows
@@ -97,9 +102,14 @@ def measure_models(
     for name, weight in shared.items():
         weight.data = new.model.get_parameter(name).data.to(weight.dtype)
     after = [measure(new, *pair) for pair in zip(texts, counted, strict=True)]
+    if chats:
+        both = old_replies, replies.answer(new, general + domain, progress)
+        chat = replies.compare_chat(*both, len(general), new.tokenizer, result.base_vocab_size)
+        result = replace(result, chat=chat)
     progress(Step("Timing generation"))
     seconds = speed.time_steps(old, new)
-    return [_with_measurements(*row, seconds) for row in zip(counted, before, after, strict=True)]
+    measured = [_with_measurements(*r, seconds) for r in zip(counted, before, after, strict=True)]
+    return replace(result, results=measured, awaits_measuring=False)
 
 
 def _only_composes_marks(tokenizer: HFTokenizer, text: Corpus) -> bool:
@@ -138,4 +148,6 @@ def _with_measurements(
         bytes_per_second_before=speeds.before if speeds else None,
         bytes_per_second_after=speeds.after if speeds else None,
         speed_change_interval=speeds.interval if speeds else None,
+        cut_bits_per_byte_before=before.cut_bits_per_byte,
+        cut_bits_per_byte_after=after.cut_bits_per_byte,
     )

@@ -41,6 +41,9 @@ class BeforeAfter:
     bytes_per_second_after: float | None = None
     speed_change_interval: Interval | None = None
     """The confidence interval of the change in speed, as a share. A speed means little without."""
+    cut_bits_per_byte_before: float | None = None
+    """With phrases, the loss on the rest of a line after a prompt that ends at a random space."""
+    cut_bits_per_byte_after: float | None = None
 
     @property
     def token_change(self) -> float:
@@ -77,6 +80,34 @@ class SavingsPoint:
     general_tokens: int
     parameters: int | None
     """The parameters that they add to the model, if there is one."""
+    word_tokens: int | None = None
+    """The domain's tokens if none of so many spanned words. None if phrases were not tried."""
+    phrase_tokens: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepliesChange:
+    """The greedy replies of the base and of the extended model to the same prompts, as shares."""
+
+    prompts: int
+    ended_before: float
+    """The replies that have some text, and then end their turn."""
+    ended_after: float
+    ended_change_interval: Interval | None
+    looping_before: float
+    looping_after: float
+    looping_change_interval: Interval | None
+    new_tokens_written: float
+    """The new tokens among all those that the extended model wrote."""
+    new_tokens_expected: float
+    """The same, if its replies are encoded again. It is higher if the model spells them out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatChange(RepliesChange):
+    """The replies to general prompts, with those to prompts from the domain's held-out text."""
+
+    domain: RepliesChange
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,6 +180,12 @@ class ExtendResult(SavedResult):
     findings: list[Finding] = field(default_factory=list)
     """What `check` says of the result, against its base and alone. A dry run has none."""
     terms: ListedTerms | None = None
+    phrases: bool = False
+    """Whether the new tokens may span words."""
+    repair_seconds: float | None = None
+    """In a dry run, about how long this machine would train to get back to the base's quality."""
+    chat: ChatChange | None = None
+    """None unless the model has a chat template, and was measured."""
     awaits_measuring: bool = False
     """Whether the model is saved, but `results` has no scores yet."""
 

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from pipelines.extend.result import (
     BeforeAfter,
+    ChatChange,
     ExtendResult,
     FreshTokenizer,
     ListedTerms,
+    RepliesChange,
     SavingsPoint,
 )
+from pipelines.reporting.text import format_duration
 from pipelines.training.result import PretrainResult
 from tokenizer_training.editing.extension import MIN_LEARNABLE_COUNT
 from tokenizer_training.formatting import join_all, join_names, pluralize
@@ -21,6 +24,15 @@ MAX_UNKNOWN_SHARE = 0.01
 # General text may lose this much before the first line reports it.
 _MAX_GENERAL_LOSS = 0.01
 _MIN_LEARNABLE_SHARE = 0.9
+# The shares of replies that end, or that loop, may change by this much before that is reported.
+_MAX_CHAT_CHANGE = 0.05
+_MIN_USED_SHARE = 0.5
+_PHRASE_COST = (
+    "Phrases cost quality. In our benchmark on SmolLM2-135M, they left the model X% behind "
+    "`pretrain --from` for the same time in bits per byte, and Y% behind after a prompt that is "
+    "cut at a random space."
+)
+_PHRASE_RUNTIMES = "They work wherever tokenizer.json is read, but not in llama.cpp."
 # A validation loss also wobbles, so it takes a clear rise on repeated text to show overfitting.
 _MIN_OVERFITTED_EPOCHS, _MIN_OVERFITTED_RISE = 2, 0.02
 
@@ -70,12 +82,15 @@ def verdict(result: ExtendResult) -> list[str]:
     domain, model = result.results[0], result.model
     if result.dry_run:
         sentences = [] if result.terms else [describe_advice(result)]
+        sentences += _describe_costs(result)
     elif model and model.is_causal and not result.has_corpus:
         sentences = ["The model has not been trained on them. To do that, also give a corpus."]
     elif result.awaits_measuring:
         sentences = [_describe_tokens(result), "The model has not been measured yet."]
     elif model and model.is_causal:
         sentences = [_describe_model(result), _describe_tokens(result)]
+        if result.phrases:
+            sentences.insert(1, _PHRASE_COST)
     else:
         remedy = "A model needs trained embeddings for them, which `extend MODEL` gives it."
         if model:
@@ -87,6 +102,11 @@ def verdict(result: ExtendResult) -> list[str]:
     if terms := result.terms:
         first, *details = _describe_terms(result, terms)
         sentences = [first, *sentences, *details]
+    if chat := result.chat:
+        harms = [*_describe_harms(chat, "general"), *_describe_harms(chat.domain, "the domain's")]
+        sentences = [*harms, *sentences, *_describe_chat(chat, is_harmed=bool(harms))]
+    if result.phrases and not result.dry_run:
+        sentences.append(f"The new tokens span words. {_PHRASE_RUNTIMES}")
     if result.keeps_marks:
         sentences.append(
             f"The base's pre-tokenizer cuts {domain.domain} at combining marks, so it is widened "
@@ -105,6 +125,53 @@ def verdict(result: ExtendResult) -> list[str]:
 def describe_advice(result: ExtendResult) -> str:
     """Return the advice and its reason."""
     return f"Advice: {result.advice} the tokenizer. {result.reason}"
+
+
+def _describe_costs(result: ExtendResult) -> Iterator[str]:
+    """Say what a dry run's extension would cost, and whether phrases would save much more."""
+    if seconds := result.repair_seconds:
+        yield (
+            f"On this machine, the model would need roughly {format_duration(seconds)} of training "
+            "to get back to its base's quality on this text."
+        )
+    before = result.results[0].tokens_before
+    gains = (
+        p for p in result.curve if p.tokens - (p.phrase_tokens or before) > _MIN_SAVING * before
+    )
+    if better := next(gains, None):
+        saving = 1 - (better.phrase_tokens or before) / before
+        yield f"With --phrases, {pluralize(better.added, 'new token')} would save {saving:.0%}."
+    if better or result.phrases:
+        yield f"{_PHRASE_COST} {_PHRASE_RUNTIMES}"
+
+
+def _describe_harms(replies: RepliesChange, prompts: str) -> Iterator[str]:
+    changes = [
+        ("end", replies.ended_before, replies.ended_after, replies.ended_change_interval, -1),
+        ("loop", replies.looping_before, replies.looping_after, replies.looping_change_interval, 1),
+    ]
+    worse, is_clear = [], False
+    for verb, before, after, interval, sign in changes:
+        if round(sign * (after - before), 6) > _MAX_CHAT_CHANGE:
+            worse.append(f"{after:.0%} {verb} (the base: {before:.0%})")
+            is_clear |= bool(interval and not interval.low <= 0 <= interval.high)
+    if worse:
+        start = "Chat got worse" if is_clear else "Chat may have got worse, within noise"
+        yield f"{start}. Of the replies to {prompts} prompts, {join_all(worse, 'and')}."
+
+
+def _describe_chat(chat: ChatChange, *, is_harmed: bool) -> Iterator[str]:
+    if not is_harmed:
+        yield (
+            f"It chats as before: {chat.ended_after:.0%} of its replies to general prompts end "
+            f"(the base: {chat.ended_before:.0%})."
+        )
+    written, expected = chat.domain.new_tokens_written, chat.domain.new_tokens_expected
+    if written < _MIN_USED_SHARE * expected:
+        yield (
+            f"Its replies mostly spell the new tokens out: they are {written:.0%} of what it "
+            f"writes, and could be {expected:.0%}. More training may help."
+        )
 
 
 def _describe_terms(result: ExtendResult, terms: ListedTerms) -> Iterator[str]:

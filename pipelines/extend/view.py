@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pipelines.check import view as check_view
-from pipelines.extend.result import BeforeAfter, ExtendResult
+from pipelines.extend.result import BeforeAfter, ExtendResult, RepliesChange
 from pipelines.extend.verdict import describe_advice, verdict
 from pipelines.pretrain.view import describe_training
 from pipelines.reporting import terminal
@@ -14,7 +14,8 @@ from pipelines.reporting.report import Figure, Report
 from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.terminal import print_heading, print_line, print_table, print_verdict
 from pipelines.reporting.text import format_number, show_whitespace, split_label, three_decimals
-from tokenizer_training.formatting import abbreviate, format_bytes
+from tokenizer_training.analysis.intervals import Interval
+from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
 
 _BAR_WIDTH, _PRINTED_TOKENS = 24, 12
 _TOKENS = Term("Tokens", "The tokens that the held-out text takes.", "lower")
@@ -26,6 +27,15 @@ _SPEED = Term(
     "report. The two models were timed in turns, so its load affects both alike.",
     "higher",
 )
+_AFTER_CUT = Term(
+    "After a cut prompt",
+    "Bits per byte on the rest of a line, after a prompt that ends at a random space.",
+    "lower",
+)
+_ENDED = Term("Replies that end", "Those that have some text and then end their turn.", "higher")
+_LOOPING = Term("Replies that loop", "Those that have 40 characters three times.", "lower")
+_NEW_WRITTEN = Term("New tokens written", "Their share of the tokens in the replies.", "higher")
+_NEW_EXPECTED = Term("New tokens possible", "Their share if the replies are encoded again.")
 
 
 def print_extension(result: ExtendResult) -> None:
@@ -75,17 +85,40 @@ def _print_savings(result: ExtendResult, table: Table) -> None:
 
 
 def before_and_after_tables(result: ExtendResult) -> list[Table]:
-    """Return a table for the domain's text, and one for the general text."""
-    return [
+    """Return a table for the domain's text, one for the general text, and any for replies."""
+    headers = ["", "Before", "After", "Change"]
+    tables = [
         Table(
             f"{kind}: {text.domain}",
-            ["", "Before", "After", "Change"],
+            headers,
             _before_and_after_rows(text),
             f"{format_bytes(text.bytes)} of {split_label(text.split)}",
             is_sortable=False,
         )
         for kind, text in zip(("Domain", "General"), result.results, strict=True)
         if result.has_corpus or kind == "General"
+    ]
+    chats = {"Domain": result.chat.domain, "General": result.chat} if result.chat else {}
+    for kind, replies in chats.items():
+        note = f"greedy replies to {pluralize(replies.prompts, 'prompt')}"
+        tables.append(Table(f"{kind} chat", headers, _chat_rows(replies), note, is_sortable=False))
+    return tables
+
+
+def _chat_rows(replies: RepliesChange) -> list[list[Cell]]:
+    def row(term: Term, before: float | None, after: float, change: Interval | None) -> list[Cell]:
+        shares = (number_cell(share, lambda share: f"{share:.0%}") for share in (before, after))
+        points = None if before is None else after - before
+        cell = number_cell(points, lambda points: f"{100 * points:+z.0f}", change)
+        return [Cell(term.title, term=term), *shares, cell]
+
+    return [
+        row(_ENDED, replies.ended_before, replies.ended_after, replies.ended_change_interval),
+        row(
+            _LOOPING, replies.looping_before, replies.looping_after, replies.looping_change_interval
+        ),
+        row(_NEW_WRITTEN, None, replies.new_tokens_written, None),
+        row(_NEW_EXPECTED, None, replies.new_tokens_expected, None),
     ]
 
 
@@ -108,7 +141,8 @@ def _before_and_after_rows(text: BeforeAfter) -> list[list[Cell]]:
             number_cell(text.bits_per_byte_after, three_decimals, text.interval_after),
             number_cell(text.loss_change, _format_change, share),
         ]
-        rows.insert(2, loss)
+        cut = text.cut_bits_per_byte_before, text.cut_bits_per_byte_after
+        rows[2:2] = [loss, _row(_AFTER_CUT, *cut, three_decimals)]
     return [row for row in rows if row[1].value or row[2].value]
 
 
@@ -133,23 +167,33 @@ def savings_table(result: ExtendResult) -> Table | None:
     if not fresh:
         return None
 
-    def saved(tokens: int, general_tokens: int) -> list[Cell]:
-        shares = 1 - tokens / domain.tokens_before, 1 - general_tokens / general.tokens_before
-        return [number_cell(share, lambda share: f"{share:z.1%}") for share in shares]
+    def saved(tokens: int | None, text: BeforeAfter = domain) -> Cell:
+        return number_cell(
+            tokens and 1 - tokens / text.tokens_before, lambda share: f"{share:z.1%}"
+        )
 
-    rows = [
-        [
-            number_cell(p.added),
-            *saved(p.tokens, p.general_tokens),
-            number_cell(p.parameters, abbreviate),
-        ]
-        for p in result.curve
-    ]
-    label = Cell(f"Fresh, of {fresh.vocab_size:,}")
-    rows.append([label, *saved(fresh.tokens, fresh.general_tokens), Cell("new model")])
-    headers = ["New tokens", "Domain", "General", "Parameters"][: 4 if result.model else 3]
-    *rows, footer = (row[: len(headers)] for row in rows)
+    curve, label = result.curve, Cell(f"Fresh, of {fresh.vocab_size:,}")
+    columns = {
+        "New tokens": [*(number_cell(p.added) for p in curve), label],
+        "Domain": [*(saved(p.tokens) for p in curve), saved(fresh.tokens)],
+    }
+    if other := _other_kind(result):
+        columns[other[0]] = [*map(saved, other[1]), Cell("")]
+    counts = *(p.general_tokens for p in curve), fresh.general_tokens
+    columns["General"] = [saved(tokens, general) for tokens in counts]
+    if result.model:
+        parameters = (number_cell(p.parameters, abbreviate) for p in curve)
+        columns["Parameters"] = [*parameters, Cell("new model")]
+    headers, (*rows, footer) = [*columns], zip(*columns.values(), strict=True)
     return Table("Tokens saved on held-out text", headers, rows, "", [f"{result.added:,}"], footer)
+
+
+def _other_kind(result: ExtendResult) -> tuple[str, list[int]] | None:
+    """Return the domain's tokens with phrases or, if those were added, without them."""
+    counts = [p.word_tokens if result.phrases else p.phrase_tokens for p in result.curve]
+    if None in counts or counts == [point.tokens for point in result.curve]:
+        return None
+    return "Without phrases" if result.phrases else "With phrases", [*filter(None, counts)]
 
 
 def savings_chart(result: ExtendResult) -> Figure | None:
@@ -160,6 +204,9 @@ def savings_chart(result: ExtendResult) -> Figure | None:
     axes, added = new_axes("New tokens", "Tokens saved (%)"), [point.added for point in curve]
     saved = [100 * (1 - point.tokens / domain.tokens_before) for point in curve]
     axes.semilogx(added, saved, "o-", color=BLUE, markersize=4, label="Domain")
+    if other := _other_kind(result):
+        saved = [100 * (1 - tokens / domain.tokens_before) for tokens in other[1]]
+        axes.semilogx(added, saved, "^:", color=BLUE, markersize=4, label=other[0])
     saved_on_general = [100 * (1 - p.general_tokens / general.tokens_before) for p in curve]
     axes.semilogx(added, saved_on_general, "s-", color=GREY, markersize=3, label="General")
     fresh = 100 * (1 - result.fresh.tokens / domain.tokens_before)

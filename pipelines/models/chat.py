@@ -76,7 +76,7 @@ def find_markers(chat: str) -> list[str]:
 
 def render_example(tokenizer: HFTokenizer, roles: Mapping[str, str]) -> str:
     """Render a short conversation with the tokenizer's template and these special tokens."""
-    return _render_with(replace(tokenizer, roles=dict(roles)), _CONVERSATION)
+    return render_messages(replace(tokenizer, roles=dict(roles)), _CONVERSATION)
 
 
 def check_roles(chat: ChatFormat, roles: Mapping[str, str], tokenizer: str) -> None:
@@ -96,7 +96,7 @@ def check_roles(chat: ChatFormat, roles: Mapping[str, str], tokenizer: str) -> N
 def refuse_runaway_template(tokenizer: HFTokenizer) -> None:
     """Raise if the chat template would hang whoever gets a copy of it."""
     with _ignore_errors_but_runaways():
-        _render_with(tokenizer, _CONVERSATION)
+        render_messages(tokenizer, _CONVERSATION)
 
 
 @contextmanager
@@ -109,28 +109,11 @@ def _ignore_errors_but_runaways() -> Iterator[None]:
         pass
 
 
-def encode_user_turn(tokenizer: HFTokenizer, text: str, *, allow_special: bool) -> list[int]:
-    """Return the ids of a chat in which a user has said `text`, up to the start of the reply."""
-    spelled = [] if allow_special else tokenizer.find_special_tokens(text)
-    # Private-use characters stand in for what the user spelled, to tell it from the markers.
-    unused = (chr(code) for code in range(0xF0000, 0xFFFFE) if chr(code) not in text)
-    hidden = dict(zip(unused, spelled, strict=False))
-    for character, token in hidden.items():
-        text = text.replace(token, character)
-    chat = _render_with(tokenizer, [{"role": "user", "content": text}])
-    if not hidden:
-        return tokenizer.encode([chat], allow_special=True)[0]
-    ids, restore = list[int](), str.maketrans(hidden)
-    for index, piece in enumerate(tokenizer.split_at_special_tokens(chat)):
-        ids += tokenizer.encode([piece.translate(restore)], allow_special=index % 2 == 1)[0]
-    return ids
-
-
 def text_after_reply(tokenizer: HFTokenizer) -> str:
     """Return what the template writes between a reply and the next message, if it renders."""
     reply, question = (message["content"] for message in _CONVERSATION[1:])
     with suppress(UserError):
-        chat = _render_with(tokenizer, _CONVERSATION)
+        chat = render_messages(tokenizer, _CONVERSATION)
         if match := re.search(f"(?is){reply}(.*){question}", chat):
             return match[1].rstrip()
     return ""
@@ -146,12 +129,13 @@ def markers_after_reply(tokenizer: HFTokenizer) -> list[str]:
     """Return the special tokens that follow a reply, within a chat or at its end."""
     text = text_after_reply(tokenizer)
     with suppress(UserError):
-        chat = _render_with(tokenizer, _CONVERSATION[:2], reply=False)
+        chat = render_messages(tokenizer, _CONVERSATION[:2], reply=False)
         text += chat.partition(_CONVERSATION[1]["content"])[2]
     return tokenizer.find_special_tokens(text)
 
 
-def _render_with(tokenizer: HFTokenizer, messages: Sequence[Message], reply: bool = True) -> str:
+def render_messages(tokenizer: HFTokenizer, messages: Sequence[Message], reply: bool = True) -> str:
+    """Render a chat with the tokenizer's template. With `reply`, it ends where a reply begins."""
     if not (template := tokenizer.default_chat_template):
         raise UserError(
             f"{tokenizer.name} has no chat template. Leave out --chat, and the model continues "

@@ -1,14 +1,17 @@
 """Encode prompts for a loaded model, and decode the samples that continue them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from random import Random
 from typing import Any
 
 from tokenizers import Tokenizer
 
 from pipelines.models.boundaries import Boundaries
-from pipelines.models.chat import encode_user_turn
+from pipelines.models.conversations import encode_user_turn, messages_of
+from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -16,6 +19,7 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 # The views print white space as these marks, and a user may copy a token from there.
 _WHITESPACE_MARKS = str.maketrans("·↵→", " \n\t")
 _PARTIAL_CHARACTER = "\ufffd"
+_PROMPT_SAMPLE_BYTES, _START_OF_LINE = 200_000, re.compile(r"^(?:.{1,120}(?=\s|$)|.{120})")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +148,17 @@ class LoadedModel:
         spaced = [i for i, text in enumerate(texts) if text.startswith(" ")]
         # A tokenizer that drops spaces has none in its tokens, and marks continuations instead.
         return spaced or [i for i, text in enumerate(texts) if not text.startswith("##")]
+
+
+def sample_prompts(text: Corpus, count: int, seed: int = 0) -> list[str]:
+    """Return up to `count` prompts from a corpus: users' first turns, or the starts of lines."""
+    prompts = list[str]()
+    for chunk in text.sample(_PROMPT_SAMPLE_BYTES, seed).chunks():
+        asked = [each["content"] for each in messages_of(chunk) if each["role"] == "user"]
+        lines = (line.strip() for line in chunk.text.splitlines() if line.strip())
+        prompts += asked[:1] or [_START_OF_LINE.findall(line)[0] for line in lines]
+    distinct = list(dict.fromkeys(prompts))
+    return Random(seed).sample(distinct, min(count, len(distinct)))
 
 
 def unknown_id_error(tokenizer: HFTokenizer, token_id: int, embedding_rows: int) -> UserError:

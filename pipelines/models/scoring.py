@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
 from pipelines.models.boundaries import IGNORE_INDEX, find_boundaries
+from pipelines.models.conversations import encode_conversation
+from pipelines.models.cuts import cut_at, spaces_between_words
 from pipelines.models.device import explain_out_of_memory
-from pipelines.models.prompts import unknown_id_error
+from pipelines.models.prompts import LoadedModel, unknown_id_error
 from tokenizer_training.analysis.parts import assign_parts, parts_by_source, weight_by_share
-from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
@@ -81,7 +83,10 @@ def score_text(
     count_eos: bool = False,
     progress: Progress = silent,
 ) -> TextLoss:
-    """Return the model's loss. Each passage after a gap starts as a document does."""
+    """Return the model's loss. Each passage after a gap starts as a document does.
+
+    A conversation is scored in its template, whose own words are only context.
+    """
     boundaries = find_boundaries(model, tokenizer)
     if boundaries.starts_windows:  # BOS takes the place of one token of context.
         stride = max(1, min(stride, context - 1))
@@ -94,14 +99,21 @@ def score_text(
     for chunks in text.batches(characters=20_000):
         encodings = tokenizer.encode_chunks(chunks)
         is_lossless = is_lossless and all(encoded.is_exact for encoded in encodings)
-        largest_id = max(int(encoded.ids.max(initial=0)) for encoded in encodings)
-        if largest_id >= (vocab_size := model.config.get_text_config().vocab_size):
-            raise unknown_id_error(tokenizer, largest_id, vocab_size)
-        windows: list[Window] = []
-        for chunk, encoded in zip(chunks, encodings, strict=True):
+        windows, is_counted = list[Window](), [np.empty(0, bool)]
+        for index, chunk in enumerate(chunks):
             history = history[-context:] if chunk.continues else start
-            first_scored = len(history)
-            history = history + encoded.ids.tolist() + (end if chunk.ends_document else [])
+            ids = encodings[index].ids.tolist() + (end if chunk.ends_document else [])
+            is_counted.append(np.ones(len(ids), bool))
+            if (chat := encode_conversation(tokenizer, chunk)) and chat.offsets.max() >= 0:
+                # The template decides what comes first, unless the model cannot do without BOS.
+                first = int(chat.ids[:1] == start or not boundaries.starts_windows)
+                history, ids = chat.ids[:first] or start, chat.ids[first:] + end
+                is_counted[-1] = np.append(chat.offsets[first:] >= 0, np.zeros(len(end), bool))
+                spans = [(offset, offset) for offset in chat.offsets[first:].clip(0)]
+                encodings[index] = encodings[index]._replace(spans=spans)
+            if max(ids, default=0) >= (vocab_size := model.config.get_text_config().vocab_size):
+                raise unknown_id_error(tokenizer, max(ids), vocab_size)
+            first_scored, history = len(history), history + ids
             windows += sliding_windows(history, first_scored, context, stride)
         windows = [(boundaries.window(ids), scored) for ids, scored in windows]
         parts, part_bytes = assign_parts(chunks, encodings, with_eos=bool(end))
@@ -110,8 +122,9 @@ def score_text(
         for finished, (index, token_losses) in enumerate(_window_losses(model, windows), 1):
             losses[index] = token_losses
             progress(Step(task, done_bytes + batch_bytes * finished // len(windows), total_bytes))
-        nats.append(np.bincount(parts, np.concatenate(losses), len(part_bytes)))
-        tokens.append(np.bincount(parts, minlength=len(part_bytes)))
+        counted = np.concatenate(is_counted)
+        nats.append(np.bincount(parts[counted], np.concatenate(losses)[counted], len(part_bytes)))
+        tokens.append(np.bincount(parts[counted], minlength=len(part_bytes)))
         sizes.append(part_bytes)
         done_bytes += batch_bytes
     loss = TextLoss(
@@ -120,6 +133,20 @@ def score_text(
     if not loss.part_tokens.any():
         raise UserError(f"{tokenizer.name} drops all of {text.name}, so there is nothing to score.")
     return loss
+
+
+def score_after_cuts(loaded: LoadedModel, lines: Sequence[str]) -> float | None:
+    """Return the bits per byte of each line's rest, after a prompt that ends at a random space."""
+    random, windows, size = np.random.default_rng(0), list[Window](), 0
+    for line in lines:
+        if spaces := spaces_between_words(line):
+            pieces = cut_at(Chunk(line, True, False, False), [random.choice(spaces)])
+            prompt, rest = (ids.tolist() for ids in loaded.tokenizer.chunk_ids(pieces))
+            ids, context = [loaded.bos_id, *prompt, *rest], loaded.context_length
+            windows += sliding_windows(ids, 1 + len(prompt), context, max(1, context // 2))
+            size += len(pieces[1].text.encode())
+    nats = sum(float(losses.sum()) for _, losses in _window_losses(loaded.model, windows))
+    return nats / math.log(2) / size if size else None
 
 
 def sliding_windows(ids: list[int], first: int, context: int, stride: int) -> Iterator[Window]:

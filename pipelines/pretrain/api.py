@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Unpack, cast
 from pipelines import keywords
 from pipelines.models.arguments import is_model, load_hf_tokenizer, locate_base
 from pipelines.models.base_model import BaseModel
+from pipelines.models.conversations import reading_for
 from pipelines.outputs import OutputFolder, refuse_to_replace
 from pipelines.pretrain.folder import OUTPUT_KIND, ModelFolder
 from pipelines.reporting.redaction import corpus_labels
@@ -216,7 +217,11 @@ def _pretrain(
             refuse_to_replace(config.base.location if config.base else None, folder)
             labels = corpus_labels(*text.corpora)
             output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
-        splits = read_splits(text.corpora, text.reading, text.holding, progress, text.mix)
+        reading = text.reading
+        if config.base:
+            resumed = None if overwrite else out
+            reading = reading_for(loaded, text.corpora, reading, progress, resumed)
+        splits = read_splits(text.corpora, reading, text.holding, progress, text.mix)
         config = replace(config, started=time.perf_counter())
 
         if out is None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from pipelines import keywords
 from pipelines.models.arguments import locate_model
+from pipelines.models.conversations import reading_for
 from pipelines.score.result import Score, ScoreResult
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.analysis.intervals import ratio_interval
@@ -60,7 +61,7 @@ def score(
     require_at_least("--context", context, 1)
     require_at_least("--stride", stride, 1)
     location, tokenizer = locate_model(model)
-    texts = []
+    texts, reading = [], reading_for(tokenizer, corpora, reading, progress)
     for corpus in read_corpora(corpora, reading, progress):
         eval_text = select_eval_text(
             corpus,

@@ -9,16 +9,12 @@ from typing import Any, cast
 
 from pipelines.models.base_model import BaseModel
 from pipelines.models.boundaries import find_boundaries
+from pipelines.models.conversations import encode_conversation
 from pipelines.models.derived import load_base
 from pipelines.models.device import best_device, explain_out_of_memory
 from pipelines.models.files import read_license
 from pipelines.training.adapting import Adaptation, copy_before_training, weight_scales
-from pipelines.training.forgetting import (
-    STEPS_BETWEEN_PENALTIES,
-    TIME_OVERHEAD,
-    KLPenalty,
-    write_samples,
-)
+from pipelines.training.forgetting import KLPenalty, Rehearsal
 from pipelines.training.hardware import detect_machine, frozen_dtype, trains_in_cpu_bf16
 from pipelines.training.options import TrainingConfig
 from pipelines.training.plan import (
@@ -50,6 +46,7 @@ _MUON_TOKENS_PER_WIDTH = 8
 _NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.04, 0.01, 8.0, 2.5
 _MIN_TUNED_WIDTH, _KL_WEIGHT = 128, 2.0
 _VALIDATED_TOKEN_SHARE, _MIN_VALIDATION_BYTES = 0.012, 4000
+_CHAT_SAMPLE_BYTES = 100_000
 
 
 class ContinuedPlanner(Planner):
@@ -79,6 +76,7 @@ class ContinuedPlanner(Planner):
         if self._is_cpu_bf16:
             self.machine = replace(self.machine, min_micro_batch_tokens=_CPU_BF16_TOKENS_PER_STEP)
         self._new_ids = range(base.tokenizer.vocab_size, tokenizer.vocab_size)
+        self._rehearsal = Rehearsal(base, tokenizer, train)
 
     @cached_property
     def model(self) -> Any:
@@ -101,7 +99,7 @@ class ContinuedPlanner(Planner):
             growth = max(1, math.sqrt(plan.steps / steps))
             plan = replace(plan, batch_size=round(growth * plan.batch_size))
         plan = self._with_steps(plan)
-        return plan if plan.steps >= STEPS_BETWEEN_PENALTIES else replace(plan, kl_weight=0.0)
+        return plan if plan.steps >= self._rehearsal.interval else replace(plan, kl_weight=0.0)
 
     def _first_plan(self, weights: str) -> ContinuedPlan:
         require_memory(plan := self._plan_shape(weights), self.estimate.vocab_size, self.machine)
@@ -173,13 +171,27 @@ class ContinuedPlanner(Planner):
         Adaptation(trial, plan.weights, self._new_ids, 0)
         rows, processes = len(trial.get_input_embeddings().weight), self.config.launch.processes
         seconds = seconds_per_step(plan, rows, self.machine, processes, timing_seconds, trial)
-        return seconds * (TIME_OVERHEAD if plan.kl_weight else 1)
+        return seconds * (self._rehearsal.time_overhead(plan) if plan.kl_weight else 1)
 
     def validation_bytes(self, plan: Plan) -> int:
         """Return how much to validate on. A large model would otherwise do little else."""
         tokens = _VALIDATED_TOKEN_SHARE * plan.steps * plan.tokens_per_step
         affordable = max(_MIN_VALIDATION_BYTES, round(tokens / self.estimate.tokens_per_byte))
         return min(affordable, super().validation_bytes(plan))
+
+    def warnings(self, plan: Plan) -> list[str]:
+        """Add how much of a corpus with conversations is trained in the chat template."""
+        if not self._train.has_conversations:
+            return super().warnings(plan)
+        chunks = list((sample := self._train.sample(_CHAT_SAMPLE_BYTES, 0)).chunks())
+        size = sum(len(c.text.encode()) for c in chunks if encode_conversation(self.tokenizer, c))
+        note = f"Conversations are trained in the chat template of {self.base.summary.name}."
+        if size < sample.bytes:
+            note += (
+                f" About {1 - size / sample.bytes:.0%} of the text is trained as plain text, as is "
+                "a chat with tool calls, images or reasoning, or one that the template refuses."
+            )
+        return [*super().warnings(plan), note]
 
     def describe_base(self, plan: Plan, bits_per_byte: float | None = None) -> Continuation:
         """Return what the plan starts from, with its validation score before any training."""
@@ -207,20 +219,12 @@ class ContinuedPlanner(Planner):
     @explain_out_of_memory()
     def _penalty(self, plan: ContinuedPlan) -> KLPenalty:
         base_model = copy_before_training(self.model, plan.weights)
-        vocab_size = min(self._new_ids.start, self.base.summary.embedding_rows)
-        bos_id = find_boundaries(self.model, self.tokenizer).start_id
-        pieces = zip(self._new_ids, self.base.new_pieces, strict=True)
-        return KLPenalty(
-            model=self.model,
-            base_model=base_model,
-            base_vocab_size=vocab_size,
-            first_pieces={token_id: ids[0] for token_id, ids in pieces if ids},
-            samples=write_samples(
-                base_model, vocab_size, bos_id, plan, self.config.seed, self._progress
-            ),
-            plan=plan,
-            micro_batch_size=plan.gradient_accumulation(self.tokenizer.vocab_size, self.machine)[1],
+        start_id = find_boundaries(self.model, self.tokenizer).start_id
+        samples = self._rehearsal.write(
+            base_model, start_id, plan, self.config.seed, self._progress
         )
+        _, rows = plan.gradient_accumulation(self.tokenizer.vocab_size, self.machine)
+        return KLPenalty(self.model, base_model, samples, plan, self._rehearsal.interval, rows)
 
 
 def new_planner(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.models.boundaries import IGNORE_INDEX, Boundaries
+from pipelines.models.conversations import encode_conversation
+from pipelines.models.cuts import CUT_SHARE, cut_at_random
 from pipelines.training.plan import Plan
 from tokenizer_training.corpus.corpus import Chunk, Corpus
+from tokenizer_training.editing.patterns import has_phrases
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.processes import batch_by_size, count_cores
@@ -24,7 +28,10 @@ Integers = NDArray[np.int64]
 
 
 class TokenStream(NamedTuple):
-    """A token stream holds the ids of all documents, joined by EOS."""
+    """A token stream holds the ids of all documents, joined by EOS.
+
+    An EOS that ends a turn of a conversation is stored as the id after the vocabulary's last.
+    """
 
     ids: NDArray[Any]
     starts: Integers
@@ -38,12 +45,13 @@ class Batch(NamedTuple):
     targets: Integers
 
 
-def with_boundaries(batch: Batch, eos_id: int | None, boundaries: Boundaries) -> Batch:
-    """Give a model its own boundaries, where `eos_id` joins the documents of a batch.
+def with_boundaries(batch: Batch, tokenizer: HFTokenizer, boundaries: Boundaries) -> Batch:
+    """Give a model its own boundaries, where the tokenizer's EOS joins the documents of a batch.
 
     As a target, that token ends one document. As an input, it starts the next.
     """
-    inputs, targets = batch.inputs.copy(), batch.targets.copy()
+    eos_id = tokenizer.role_id("eos")
+    inputs, targets = (np.where(ids == tokenizer.vocab_size, eos_id or 0, ids) for ids in batch)
     inputs[batch.inputs == eos_id] = boundaries.start_id
     if boundaries.end_id is not None:
         targets[batch.targets == eos_id] = boundaries.end_id
@@ -54,17 +62,22 @@ def with_boundaries(batch: Batch, eos_id: int | None, boundaries: Boundaries) ->
 
 
 def encode_corpus(
-    corpus: Corpus, tokenizer: HFTokenizer, progress: Progress = silent
+    corpus: Corpus, tokenizer: HFTokenizer, progress: Progress = silent, cut_share: float = 0
 ) -> TokenStream:
-    """Encode a corpus into the cache the first time, and memory-map its ids from there."""
-    dtype = np.uint16 if tokenizer.vocab_size <= 1 << 16 else np.uint32
-    key = fingerprint(tokenizer.fingerprint, corpus.selection_fingerprint)
+    """Encode a corpus into the cache the first time, and memory-map its ids from there.
+
+    No token spans a random `cut_share` of the spaces between words.
+    """
+    has_chats = corpus.has_conversations
+    dtype = np.uint16 if tokenizer.vocab_size + has_chats <= 1 << 16 else np.uint32
+    rules = tokenizer.fingerprint_with_config if has_chats else tokenizer.fingerprint
+    key = fingerprint(rules, corpus.selection_fingerprint, *filter(None, [cut_share]))
 
     def encode(folder: Path) -> None:
         shards, done_bytes, is_after_eos = [], 0, False
         with (folder / "ids").open("wb") as ids, (folder / "starts").open("wb") as starts:
             for number, chunks in enumerate(corpus.batches(_SHARD_CHARACTERS)):
-                build = partial(_encode_shard, chunks, tokenizer, is_after_eos, dtype)
+                build = partial(_encode_shard, chunks, tokenizer, cut_share, is_after_eos, dtype)
                 shard = cached_entry("token-shards", fingerprint(key, number), build)
                 shards.append(shard)
                 written = ids.tell() // np.dtype(dtype).itemsize
@@ -84,14 +97,19 @@ def encode_corpus(
 
 
 def _encode_shard(
-    shard: list[Chunk], tokenizer: HFTokenizer, is_after_eos: bool, dtype: Any, folder: Path
+    shard: list[Chunk],
+    tokenizer: HFTokenizer,
+    cut_share: float,
+    is_after_eos: bool,
+    dtype: Any,
+    folder: Path,
 ) -> None:
     eos, starts = np.array([tokenizer.role_id("eos")], dtype), list[int]()
     # `tokenizers` gives each core whole chunks, so a batch needs several for each.
     batches = batch_by_size(shard, lambda c: len(c.text) + 20, _CHARACTERS_PER_CORE * count_cores())
     with (folder / "ids").open("wb") as file:
         for chunks in batches:
-            for chunk, ids in zip(chunks, tokenizer.chunk_ids(chunks), strict=True):
+            for chunk, ids in zip(chunks, _encode(chunks, tokenizer, cut_share), strict=True):
                 if not chunk.continues and not (chunk.starts_document and is_after_eos):
                     starts.append(file.tell() // eos.itemsize)
                     file.write(eos.data if chunk.starts_document else b"")
@@ -99,6 +117,21 @@ def _encode_shard(
                 file.write(eos.data if chunk.ends_document else b"")
                 is_after_eos = chunk.ends_document
     (folder / "starts").write_bytes(np.array(starts, np.int64).tobytes())
+
+
+def _encode(chunks: list[Chunk], tokenizer: HFTokenizer, cut_share: float) -> list[NDArray[Any]]:
+    if cut_share:
+        pieces = [cut_at_random(chunk, cut_share) for chunk in chunks]
+        encoded = iter(tokenizer.chunk_ids([*chain(*pieces)]))
+        rows = [np.concatenate([*islice(encoded, len(each))]) for each in pieces]
+    else:
+        rows = tokenizer.chunk_ids(chunks)
+    for index, chunk in enumerate(chunks):
+        if chat := encode_conversation(tokenizer, chunk):
+            # The EOS before a document becomes its BOS.
+            ids = np.array(chat.ids[chat.ids[:1] == tokenizer.added_around_text[0] :])
+            rows[index] = np.where(ids == tokenizer.role_id("eos"), tokenizer.vocab_size, ids)
+    return rows
 
 
 class Windows:
@@ -230,7 +263,8 @@ def cut_windows(
 
 
 def _cut(text: Corpus, tokenizer: HFTokenizer, plan: Plan, progress: Progress) -> Windows:
-    windows = Windows(encode_corpus(text, tokenizer, progress), plan.context, plan.train_stride)
+    stream = encode_corpus(text, tokenizer, progress, CUT_SHARE * has_phrases(tokenizer))
+    windows = Windows(stream, plan.context, plan.train_stride)
     if not len(windows):
         raise UserError(f"{tokenizer.name} leaves nothing of {text.name} to predict.")
     return windows

@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from statistics import fmean
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
+from pipelines.models.conversations import encode_conversation
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.loading.base import VocabTokenizer
+from tokenizer_training.loading.hugging_face import HFTokenizer
 
 NEWTON_SCHULZ_STEPS = 3
 # A CPU gains nothing from larger micro-batches, and a laptop has other uses for its memory.
@@ -185,6 +187,9 @@ class TokenEstimate:
         sample = text.sample(_ESTIMATE_BYTES, 0)
         chunks = list(sample.chunks())
         lengths = np.array([len(ids) for ids in tokenizer.encode([chunk.text for chunk in chunks])])
+        for index, chunk in enumerate(chunks):
+            if chat := encode_conversation(cast(HFTokenizer, tokenizer), chunk):
+                lengths[index] = len(chat.ids)
         if not lengths.any():
             raise UserError(f"{tokenizer.name} drops all of {text.name}. Choose another tokenizer.")
         whole = lengths[[chunk.starts_document and chunk.ends_document for chunk in chunks]]

@@ -10,6 +10,7 @@ import torch
 from transformers import PreTrainedModel
 
 from pipelines.gpt.gpt2 import build_gpt2
+from pipelines.models.base_model import ModelSummary
 from pipelines.models.device import best_device, explain_out_of_memory, uses_bf16
 from pipelines.training.hardware import (
     share_cores,
@@ -26,6 +27,7 @@ _TRAINER_OVERHEAD = 1.1
 _DISTRIBUTED_OVERHEAD, _GRADIENT_EXCHANGE_SECONDS = 1.4, 0.01
 # A slower step is estimated and not timed, since it is nearly all matrix products.
 _MAX_TIMED_STEP_SECONDS, _SHARE_OF_MATMUL_RATE = 1.0, 0.7
+_LORA_SHARE_OF_MATMUL_RATE = 0.3  # This allows for validation and the penalty against forgetting.
 
 
 @explain_out_of_memory()
@@ -78,10 +80,16 @@ def bare_step(
     return step
 
 
-def matmul_flops_per_second(timing_seconds: float = 0.03) -> float:
+def estimate_training_seconds(model: ModelSummary, tokens: float) -> float:
+    """Estimate how long LoRA takes on so many tokens, without loading the model."""
+    rate = matmul_flops_per_second(0.3, trains_in_cpu_bf16(model, best_device()))
+    return 4 * model.parameters * tokens / (_LORA_SHARE_OF_MATMUL_RATE * rate)
+
+
+def matmul_flops_per_second(timing_seconds: float = 0.03, is_bf16: bool = False) -> float:
     """Measure how fast the device multiplies large matrices."""
     size = 768 if best_device().type == "cpu" else 4096
-    dtype = torch.bfloat16 if uses_bf16() else torch.float32
+    dtype = torch.bfloat16 if is_bf16 or uses_bf16() else torch.float32
     matrix = torch.ones(size, size, device=best_device(), dtype=dtype)
     return 2 * size**3 / _median_seconds(lambda: (matrix @ matrix)[0, 0].item(), timing_seconds)
 

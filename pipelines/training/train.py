@@ -131,7 +131,7 @@ def train(
 
     def get_batch(step: int) -> tuple[data.Batch, int]:
         batch = data.with_input_noise(sampler(step), plan.input_noise, eos_id, seed, step)
-        message = data.with_boundaries(batch, eos_id, boundaries), record.schedule.steps_at(step)
+        message = data.with_boundaries(batch, tokenizer, boundaries), record.schedule.steps_at(step)
         processes.broadcast(message)
         return message
 

@@ -16,6 +16,7 @@ from tokenizers import (
     trainers,
 )
 
+from pipelines.models.chat import CHATML
 from tests.support.texts import sentences
 
 QWEN_PATTERN = (
@@ -120,6 +121,31 @@ def save_base(family, folder):
     (folder / "README.md").write_text("---\nlicense: other\nlicense_name: tiny-1.0\n---\n# Base\n")
     (folder / "LICENSE").write_text("The terms.\n")
     return folder
+
+
+def save_chat_base(folder, family="gpt2", template=CHATML.template):
+    """Save a random model with a chat template. GPT-2's then ends its turns with its EOS."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(save_base(family, folder))
+    tokenizer.chat_template = template
+    if family == "gpt2":
+        tokenizer.eos_token = "<|im_end|>"
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def chats(count, seed=0, system=None):
+    """Return records of a question and an answer of a few words each."""
+    texts = iter(" ".join(row.split()[:3]) for row in sentences(2 * count, seed))
+    first = [{"role": "system", "content": system}] if system else []
+    return [
+        {
+            "messages": [
+                *first,
+                *({"role": r, "content": next(texts)} for r in ("user", "assistant")),
+            ]
+        }
+        for _ in range(count)
+    ]
 
 
 def contents(folder):

@@ -21,7 +21,7 @@ def assign_parts(
     `with_eos` counts an EOS token at the end of each document.
     """
     parts, part_bytes = [np.empty(0, np.int64)], list[int]()
-    for (text, _, ends_document, _), encoded in zip(chunks, encodings, strict=True):
+    for (text, _, ends_document, *_), encoded in zip(chunks, encodings, strict=True):
         offsets = [start for start, _ in encoded.spans]
         if with_eos and ends_document:
             offsets.append(len(text))

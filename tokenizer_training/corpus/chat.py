@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from tokenizer_training.corpus.conversations import ConversationOptions, join_turns
+from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.formatting import join_all, join_names, pluralize
 
 # The keys of a turn's role and content for OpenAI, ShareGPT, Gemini and OpenAssistant.
@@ -134,8 +136,9 @@ def _count_items(value: object) -> int:
 class TurnFilter:
     """The filter of --role, with counts of what it has met in one corpus's turns."""
 
-    def __init__(self, roles: Sequence[str]) -> None:
-        self._wanted = [*dict.fromkeys(map(_normalize_role, roles))]
+    def __init__(self, options: ReadOptions) -> None:
+        self._wanted = [*dict.fromkeys(map(_normalize_role, options.role))]
+        self.joins_turns = isinstance(options, ConversationOptions)
         self.turns_by_role = Counter[str]()
         self.skipped_parts = Counter[str]()
 
@@ -171,13 +174,24 @@ class TurnFilter:
     def chat_texts(self, chat: Chat, record: Mapping[str, Any]) -> list[object]:
         """Return the text of a whole chat in `record`, with the system prompt first."""
         turns, fields = chat[0], {**record, **chat[1]}
+        skipped_before = self.skipped_parts.total()
         self._count_skipped("tool definition", fields, _TOOL_KEYS)
         prompts = _texts_under(fields, _SYSTEM_KEYS)
         if prompts and (keys := turn_keys(turns[0])):  # It may be the first turn as well.
             repeated = split_content(turns[0].get(keys[1]))[0]
             prompts = [prompt for prompt in prompts if prompt not in repeated]
         texts = prompts if prompts and self.keeps("system") else []
-        return texts + [text for turn in turns for text in self.texts(turn)]
+        by_turn = [*map(self.texts, turns)]
+        if not self.joins_turns:
+            return texts + [text for each in by_turn for text in each]
+        # Without its tool calls or images, or with reasoning as part of a reply, a chat would
+        # teach a model to make things up. It is then only text.
+        is_whole = self.skipped_parts.total() == skipped_before and max(map(len, by_turn)) == 1
+        said = [("system", str(text)) for text in texts]
+        for turn, each in zip(turns, by_turn, strict=True):
+            role = _normalize_role(turn[keys[0]]) if (keys := turn_keys(turn)) else ""
+            said += [(role.replace("developer", "system"), str(text)) for text in each]
+        return [join_turns(said, is_whole)]
 
     def sentences(self) -> list[str]:
         """Return what was skipped or left out, as sentences."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from tokenizer_training.corpus.chat import CHAT_FIELDS, parse_chat
+from tokenizer_training.corpus.conversations import ConversationOptions, find_instruction_fields
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_all
@@ -56,12 +57,20 @@ def normalize_name(name: str) -> str:
 
 
 def choose_columns(columns: Sequence[Column], options: ReadOptions, location: str) -> list[Column]:
-    """Return the columns that the options name, or else the only one that looks like the text."""
+    """Return the columns that the options name, or else the only one that looks like the text.
+
+    Without --join, there are several only for an instruction record.
+    """
     if options.join:
         return [_find_requested(columns, [name], "--join", location) for name in options.join]
     if options.column:
         return [_find_requested(columns, options.column, "--column", location)]
     chats = [c for c in columns if c.has_turns or any(map(parse_chat, c.sample[:_CHAT_SAMPLE]))]
+    if isinstance(options, ConversationOptions):
+        if len(chats) == 1:
+            return chats
+        if not chats and (positions := find_instruction_fields([c.name for c in columns])):
+            return [columns[position] for position in positions]
     if chats:  # Its system prompt and tools are part of a chat, and no rivals to it.
         columns = [c for c in columns if c in chats or c.name.split(".")[0] not in CHAT_FIELDS]
     textual = [column for column in columns if not all(map(is_non_text, column.sample))]

@@ -38,6 +38,8 @@ class Chunk(NamedTuple):
     ends_document: bool
     continues: bool
     """Whether it continues the previous chunk, which had reached the length limit."""
+    messages: str = ""
+    """The JSON of its messages, if it is a whole conversation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,11 @@ class Corpus:
     def is_from_long_document(self) -> Mask:
         """Return a mask of the passages whose document was cut into several."""
         return np.asarray(~(self.index["is_first"] & self.index["is_last"]))
+
+    @property
+    def has_conversations(self) -> bool:
+        """Return whether a source has conversations that were read whole, selected or not."""
+        return any(shard.summary.has_conversations for s in self.stored for shard in s.shards)
 
     @property
     def sources(self) -> list[SourceRecord]:
@@ -177,7 +184,7 @@ class Corpus:
         return [text for _, texts in self.passages() for text in texts]
 
     def passages(
-        self, *, with_copies: bool = False
+        self, *, with_copies: bool = False, column: str = "text"
     ) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
         """Yield the index rows and texts of the selected passages, about a megabyte at a time."""
         start = 0
@@ -185,7 +192,7 @@ class Corpus:
             rows = np.flatnonzero(self.selected[start : start + len(shard)])
             if with_copies and self.copies is not None:
                 rows = np.repeat(rows, self.copies[start + rows])
-            for batch_rows, texts in shard.passages(rows):
+            for batch_rows, texts in shard.passages(rows, column):
                 yield start + batch_rows, texts
             start += len(shard)
 
@@ -194,6 +201,8 @@ class Corpus:
         pending: list[str] = []
         characters, previous_row = 0, -2
         starts_document = continues = False
+        chats = self.passages(column="messages") if self.has_conversations else ()
+        all_messages = (messages for _, batch in chats for messages in batch)
         for rows, texts in self.passages():
             flags = self.index["is_first"][rows].tolist(), self.index["is_last"][rows].tolist()
             for row, text, is_first, is_last in zip(rows.tolist(), texts, *flags, strict=True):
@@ -206,8 +215,9 @@ class Corpus:
                     starts_document, continues = is_first, is_adjacent
                 pending.append(text)
                 characters, previous_row = characters + len(text), row
+                messages = next(all_messages, "") if chats else ""
                 if is_last:
-                    yield Chunk("".join(pending), starts_document, True, continues)
+                    yield Chunk("".join(pending), starts_document, True, continues, messages)
                     pending, characters = [], 0
         if pending:
             yield Chunk("".join(pending), starts_document, False, continues)

@@ -66,7 +66,7 @@ class ReadNotes:
 
     def __init__(self, options: ReadOptions) -> None:
         self._skip_bad_records = options.skip_bad_records
-        self.turns = TurnFilter(options.role)
+        self.turns = TurnFilter(options)
         self.unread_files = deque[str]()
         """The file that is being read, and those that follow it."""
         self.at_seam: Callable[[], None] = lambda: None

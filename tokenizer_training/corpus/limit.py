@@ -47,6 +47,8 @@ class Passage(NamedTuple):
     """Its document's number in its file."""
     precedes_gap: bool = False
     """Whether its document goes on in a passage that a sample left out."""
+    messages: bytes = b""
+    """The JSON of its messages, if it is a whole conversation."""
 
 
 @dataclass

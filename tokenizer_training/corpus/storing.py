@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from tokenizer_training.corpus import file_shards
+from tokenizer_training.corpus.conversations import Conversation, ConversationOptions
 from tokenizer_training.corpus.formats import FORMATS
 from tokenizer_training.corpus.input_file import (
     BLOCK_SIZE,
@@ -46,7 +47,6 @@ from tokenizer_training.store.shards import Shard, cached_shards
 
 _TEXT_FILE, _INDEX_FILE, _SUMMARY_FILE = "text.arrow", "index.bin", "summary.json"
 _PLAN_FILE = "shards.json"
-_TEXT_SCHEMA = pa.schema({"text": pa.string()})
 # Each passage has its text's hash, a key that decides its split, its size in bytes, and whether it
 # is the first and the last in its document.
 INDEX_DTYPE = np.dtype(
@@ -68,6 +68,7 @@ class ShardSummary:
     cut: CorpusCut | None
     uncut_at_seams: tuple[int, ...] = ()
     """The bytes that were read but not yet cut where it meets other shards of a text file."""
+    has_conversations: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,9 @@ class StoredShard:
         """Return the index as it is stored, with `is_last` unset."""
         return (self.entry.folder / _INDEX_FILE).read_bytes()
 
-    def passages(self, rows: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
+    def passages(
+        self, rows: NDArray[np.intp], name: str = "text"
+    ) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
         """Yield these ascending rows with their texts. Only the batches that hold them are read."""
         starts = self.summary.batch_starts
         with pa.OSFile(str(self.entry.folder / _TEXT_FILE)) as file:
@@ -98,7 +101,10 @@ class StoredShard:
             for number, wanted in enumerate(np.split(rows, np.searchsorted(rows, starts[1:-1]))):
                 if not len(wanted):
                     continue
-                column, places = reader.get_batch(number).column(0), wanted - starts[number]
+                if name not in reader.schema.names:
+                    yield wanted, [""] * len(wanted)
+                    continue
+                column, places = reader.get_batch(number).column(name), wanted - starts[number]
                 if 4 * len(places) < len(column):  # Converting all is quicker than picking most.
                     yield wanted, [column[place].as_py() for place in places.tolist()]
                 else:
@@ -256,22 +262,28 @@ def write_shard(source: Source, options: ReadOptions, folder: Path, progress: Pr
     rows_before_gaps, batch_starts, uncut = list[int](), [0], list[int]()
     if source.file_shard.count > 1:
         passages = file_shards.between_seams(passages, source.file_shard, notes, quota, uncut)
+    names = ["text", "messages"] if isinstance(options, ConversationOptions) else ["text"]
+    schema, has_conversations = pa.schema(dict.fromkeys(names, pa.string())), False
     with (
-        pa.ipc.new_file(str(folder / _TEXT_FILE), _TEXT_SCHEMA) as text_file,
+        pa.ipc.new_file(str(folder / _TEXT_FILE), schema) as text_file,
         (folder / _INDEX_FILE).open("wb") as index_file,
     ):
-        for batch in batch_by_size(passages, lambda passage: len(passage.text) + 50, BLOCK_SIZE):
-            texts, is_first, document_numbers, precedes_gap = zip(*batch, strict=True)
+        for batch in batch_by_size(passages, lambda p: len(p.messages or p.text) + 50, BLOCK_SIZE):
+            texts, is_first, document_numbers, precedes_gap, messages = zip(*batch, strict=True)
             rows_before_gaps += (batch_starts[-1] + np.flatnonzero(precedes_gap)).tolist()
             batch_starts.append(batch_starts[-1] + len(batch))
             split_keys = hashes = [xxh3_64_intdigest(text) for text in texts]
+            if any(messages):  # Another system prompt is another corpus, but the same split.
+                hashes = [xxh3_64_intdigest(m or t) for m, t in zip(messages, texts, strict=True)]
+                has_conversations = True
             if options.parallel:  # Translations of one line must fall into the same split.
                 split_keys = [xxh3_64_intdigest(b"%d" % number) for number in document_numbers]
             index = np.zeros(len(texts), INDEX_DTYPE)
             index["hash"], index["split_key"] = hashes, np.array(split_keys, np.uint64) >> 32
             index["size"], index["is_first"] = [*map(len, texts)], is_first
             index_file.write(index.tobytes())
-            text_file.write(_record_batch(texts, index["size"]))
+            columns = [texts, messages][: len(names)]
+            text_file.write(pa.RecordBatch.from_arrays([*map(_column, columns)], schema=schema))
             written_bytes += int(index["size"].sum())
     cut = CorpusCut(
         name="",  # The same text may be read under any name.
@@ -286,15 +298,15 @@ def write_shard(source: Source, options: ReadOptions, folder: Path, progress: Pr
         rows_before_gaps=[batch_starts[-1] - 1] if quota.ends_mid_document else rows_before_gaps,
         cut=cut if quota.is_spent or (options.spread and written_bytes < quota.used) else None,
         uncut_at_seams=tuple(uncut),
+        has_conversations=has_conversations,
     )
     write_json(folder / _SUMMARY_FILE, summary)
 
 
-def _record_batch(texts: Sequence[bytes], sizes: NDArray[np.uint32]) -> pa.RecordBatch:
+def _column(texts: Sequence[bytes]) -> pa.StringArray:
     # `pa.array` would import pandas, which takes longer than reading 20 MB of text.
-    offsets = pa.py_buffer(np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32))
-    column = pa.StringArray.from_buffers(len(texts), offsets, pa.py_buffer(b"".join(texts)))
-    return pa.RecordBatch.from_arrays([column], schema=_TEXT_SCHEMA)
+    offsets = pa.py_buffer(np.cumsum([0, *map(len, texts)], dtype=np.int32))
+    return pa.StringArray.from_buffers(len(texts), offsets, pa.py_buffer(b"".join(texts)))
 
 
 def _cut_source_into_passages(
@@ -306,7 +318,9 @@ def _cut_source_into_passages(
         for number, document in enumerate(documents, 1):
             is_first = True
             for text in _cut_document(document, quota):
-                yield Passage(text, is_first, number)
+                is_whole = isinstance(document, Conversation) and not quota.is_spent
+                messages = cast(Conversation, document).messages if is_whole else b""
+                yield Passage(text, is_first, number, False, messages)
                 is_first = False
                 if quota.used > reported:
                     progress(Step(f"Reading {source.name}", detail=format_bytes(quota.used)))
@@ -321,6 +335,8 @@ def _cut_source_into_passages(
 
 def _cut_document(document: Document, quota: ByteQuota) -> Iterable[bytes]:
     """Return the document's passages, or none if it is empty or only white space."""
+    if isinstance(document, Conversation):
+        return filter(None, quota.take([document.encode()]))
     if isinstance(document, str):
         if not document or document.isspace():
             return ()

@@ -15,7 +15,7 @@ from tokenizer_training.store.upgrade import FORMAT_VERSION, upgrade_provenance
 
 # These are recorded only if they are given, so leaving one out is a change too.
 _OPTIONAL_SETTINGS = dict.fromkeys(
-    ["mix", "from", "keep_near_duplicates", "reserved", "parity", "plan_for", "tokens"]
+    ["mix", "from", "keep_near_duplicates", "reserved", "parity", "plan_for", "tokens", "phrases"]
 )
 
 

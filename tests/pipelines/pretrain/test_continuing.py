@@ -65,7 +65,9 @@ def test_the_base_writes_no_more_samples_than_the_penalties_use(
     small_run, greek, tmp_path, monkeypatch
 ):
     counts = []
-    monkeypatch.setattr(KLPenalty, "__call__", lambda self, _: counts.append(len(self.samples)))
+    monkeypatch.setattr(
+        KLPenalty, "__call__", lambda self, _: counts.append(len(self.samples.rows))
+    )
     subwordlab.continue_pretraining(small_run, greek, out=tmp_path, steps=16, batch_size=1)
     assert {*counts} == {2}
 

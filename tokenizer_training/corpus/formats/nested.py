@@ -15,6 +15,7 @@ from tokenizer_training.corpus.chat import (
     turn_keys,
 )
 from tokenizer_training.corpus.columns import SAMPLE_ROWS, TEXT_COLUMN_NAMES, Column
+from tokenizer_training.corpus.conversations import join_instruction
 from tokenizer_training.corpus.options import ReadOptions
 
 FieldPath = tuple[str, ...]
@@ -60,8 +61,10 @@ def choose_paths(records: Sequence[object], options: ReadOptions, location: str)
         path = tuple(name.split("."))
         if path not in samples and tuple(step for step in path if not step.isdecimal()) in paths:
             paths.append(path)
+    if not isinstance(records[0], list):  # Records that are turns themselves may be other data.
+        chat_paths = {path for path in chat_paths if len(path) > 1}
     fields = [
-        Column(".".join(path), number, samples.get(path, []), path in chat_paths and len(path) > 1)
+        Column(".".join(path), number, samples.get(path, []), path in chat_paths)
         for number, path in enumerate(paths, 1)
     ]
     return [paths[field.number - 1] for field in columns.choose_columns(fields, options, location)]
@@ -83,7 +86,9 @@ def read_records(
     for number, record in records:
         try:
             if options.join:
-                yield _joined_text(record, paths, turns)
+                yield columns.join_cells(text for _, text in _named_texts(record, paths, turns))
+            elif len(paths) > 1:
+                yield join_instruction(_named_texts(record, paths, turns))
             else:
                 yield from texts_at(record, paths[0], turns)
         except BadField as problem:
@@ -93,6 +98,8 @@ def read_records(
 def texts_at(record: object, path: FieldPath, turns: TurnFilter) -> list[str]:
     """Return the texts at `path`, through any lists: `a.b` in `{"a": [{"b": "x"}]}` is `["x"]`."""
     if isinstance(record, list):
+        if turns.joins_turns and (chat := _chat_at(record, path)):
+            return [*map(_as_text, turns.chat_texts(chat, {}))]
         if path and path[0].isdecimal():
             return texts_at(next(iter(record[int(path[0]) :]), None), path[1:], turns)
         return [text for item in record for text in texts_at(item, path, turns)] or [""]
@@ -129,8 +136,10 @@ def _chat_at(value: object, path: FieldPath) -> Chat | None:
     return (value, {}) if is_content and is_chat(value) else None
 
 
-def _joined_text(record: object, paths: Sequence[FieldPath], turns: TurnFilter) -> str:
-    """Join the fields. A record may lack some of them, as many leave out an empty one."""
+def _named_texts(
+    record: object, paths: Sequence[FieldPath], turns: TurnFilter
+) -> list[tuple[str, str]]:
+    """Return each field's name and text. A record may lack some, as many leave out an empty one."""
     texts, missing = [], []
     for path in paths:
         try:
@@ -138,12 +147,12 @@ def _joined_text(record: object, paths: Sequence[FieldPath], turns: TurnFilter) 
             if isinstance(record, dict):  # A system prompt that is named is not read twice.
                 named = {other[0] for other in paths if other != path} & {*CHAT_FIELDS}
                 rest = {key: value for key, value in record.items() if key not in named}
-            texts += texts_at(rest, path, turns)
+            texts += [(".".join(path), text) for text in texts_at(rest, path, turns)]
         except _MissingField as problem:
             missing.append(problem)
     if len(missing) == len(paths):
         raise missing[0]
-    return columns.join_cells(texts)
+    return texts
 
 
 def _as_text(value: object) -> str:

@@ -9,6 +9,11 @@ from itertools import islice, pairwise, takewhile
 from tokenizer_training.corpus import columns
 from tokenizer_training.corpus.chat import CHAT_FIELDS, TurnFilter, parse_chat
 from tokenizer_training.corpus.columns import Column, NoTextColumn, is_non_text, normalize_name
+from tokenizer_training.corpus.conversations import (
+    ConversationOptions,
+    find_instruction_fields,
+    join_instruction,
+)
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.formatting import pluralize
 
@@ -55,6 +60,8 @@ class Layout:
         """Return the documents of a row that has the full width, unless --role leaves it out."""
         if self.role_column and not turns.keeps(row[self.role_column.number - 1]):
             return []
+        if len(self.text_columns) > 1 and not self.is_joined:
+            return [join_instruction((c.name, row[c.number - 1]) for c in self.text_columns)]
         texts = list[str]()
         for column in self.text_columns:
             if chat := parse_chat(cell := row[column.number - 1]):
@@ -125,6 +132,8 @@ class TableHead:
 
     def named_header(self, options: ReadOptions) -> int | None:
         """Return the index of a row that names the text column, with only a title above it."""
+        if isinstance(options, ConversationOptions) and find_instruction_fields(self.rows[0]):
+            return 0
         requested = (normalize_name(n) for n in options.requested_columns if not n.isdigit())
         names = {*columns.TEXT_COLUMN_NAMES, *requested}
         for index, row in enumerate(self.rows[:_MAX_TITLE_ROWS]):

@@ -1,0 +1,34 @@
+"""Cut text between words, as the end of a prompt does to a token that spans them."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from zlib import crc32
+
+import numpy as np
+import regex
+
+from tokenizer_training.corpus.corpus import Chunk
+
+CUT_SHARE = 0.06
+"""The share of spaces at which training cuts, so that a model also learns phrases word by word."""
+_SPACE_BETWEEN_WORDS = regex.compile(r"(?<=[\p{L}\p{M}]) (?=\p{L})")
+
+
+def spaces_between_words(text: str) -> list[int]:
+    """Return the position of each space that a phrase could span."""
+    return [match.start() for match in _SPACE_BETWEEN_WORDS.finditer(text)]
+
+
+def cut_at(chunk: Chunk, positions: Iterable[int]) -> list[Chunk]:
+    """Return the pieces of a chunk, which a tokenizer then encodes apart."""
+    return [
+        Chunk(chunk.text[start:end], chunk.starts_document and not start, False, False)
+        for start, end in pairwise([0, *positions, len(chunk.text)])
+    ]
+
+
+def cut_at_random(chunk: Chunk, share: float) -> list[Chunk]:
+    """Cut a chunk at that share of its spaces, which depend only on its text."""
+    spaces = np.array(spaces_between_words(chunk.text), np.int64)
+    draws = np.random.default_rng(crc32(chunk.text.encode())).random(len(spaces))
+    return cut_at(chunk, spaces[draws < share])

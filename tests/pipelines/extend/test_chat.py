@@ -1,0 +1,88 @@
+"""These tests cover what `extend` measures and says of a chat model's replies."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+import subwordlab
+from pipelines.extend.replies import compare_chat, is_looping
+from pipelines.extend.verdict import verdict
+from pipelines.models.prompts import Sample
+from tests.support import bases
+from tokenizer_training.loading.arguments import load_hf_tokenizer
+
+
+@pytest.fixture(scope="module")
+def extended(greek, general, tmp_path_factory):
+    base, out = (
+        bases.save_chat_base(tmp_path_factory.mktemp("base")),
+        tmp_path_factory.mktemp("out"),
+    )
+    return subwordlab.extend(base, greek, out=out, add=40, general=general, steps=4)
+
+
+def reply(text, ends=True, ids=None):
+    ids = [*(ids or text.encode()), *[256] * ends]
+    reason = "eos" if ends else "length"
+    return Sample(
+        preset="", prompt="", text=text, ids=ids, stop_reason=reason, mean_log_probability=0
+    )
+
+
+def compare(before, after):
+    """Compare replies to general prompts, and add the same one to the domain's."""
+    same = [reply("Yes.")]
+    return compare_chat(before + same, after + same, len(after), load_hf_tokenizer("bytes"), 200)
+
+
+@pytest.mark.parametrize(
+    ("text", "loops"),
+    [
+        ("I am not sure what you mean by that. " * 5, True),
+        ("的" * 50, True),
+        ("The first rule of the club is to be kind. " * 2, False),
+        (" ".join(bases.sentences(20)), False),
+        ("", False),
+    ],
+)
+def test_a_loop_is_a_long_span_three_times(text, loops):
+    assert is_looping(text) == loops
+
+
+def test_replies_are_counted_in_pairs():
+    good, loop = reply("Fine."), reply("la " * 30, ends=False)
+    chat = compare([good] * 19 + [loop], [good, loop] * 8 + [reply(" "), good] * 2)
+    assert (chat.prompts, chat.ended_before, chat.ended_after) == (20, 0.95, 0.5)
+    assert (chat.looping_before, chat.looping_after) == (0.05, 0.4)
+    assert chat.ended_change_interval.high < 0 < chat.looping_change_interval.low
+    assert (chat.domain.prompts, chat.domain.ended_after) == (1, 1)
+
+
+def test_new_tokens_that_are_spelled_out_do_not_count_as_written():
+    chat = compare([reply("α")], [reply("αα", ids=[206, 1, 2, 3])])  # α is the bytes 206 and 177.
+    assert (chat.new_tokens_written, chat.new_tokens_expected) == (0.25, 0.5)
+
+
+def test_the_first_line_says_if_chat_got_worse(extended):
+    good, loop = reply("Fine."), reply("la " * 30, ends=False)
+
+    def lines(loops):
+        after = [good] * (40 - loops) + [loop] * loops
+        return verdict(replace(extended, chat=compare([good] * 39 + [loop], after)))
+
+    assert lines(20)[0] == (
+        "Chat got worse. Of the replies to general prompts, 50% end (the base: 98%) and 50% loop "
+        "(the base: 2%)."
+    )
+    assert lines(4)[0].startswith("Chat may have got worse, within noise.")
+    assert lines(3)[0].startswith("In bits per byte")
+    assert any(line.startswith("It chats as before") for line in lines(3))
+
+
+def test_the_json_the_card_and_the_report_have_the_replies(extended):
+    chat = json.loads((extended.folder / "provenance.json").read_text())["result"]["chat"]
+    assert {"ended_before", "ended_after", "looping_before", "looping_after"} <= chat.keys()
+    assert (chat["prompts"], chat["domain"]["prompts"]) == (100, 25)
+    assert "Replies that loop" in (extended.folder / "README.md").read_text()
+    assert "Replies that loop" in extended._repr_html_()
