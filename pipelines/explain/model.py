@@ -19,7 +19,7 @@ from pipelines.explain.result import (
     NextResult,
     NextToken,
 )
-from pipelines.generate.api import generate, warn_of_ignored_input
+from pipelines.generate.api import check_prompts, generate, warn_of_ignored_input
 from pipelines.models.arguments import ModelLike, load_for_generation
 from pipelines.models.presets import SamplingOptions, Settings, resolve_presets
 from pipelines.models.prompts import EncodedPrompt, LoadedModel, Prompt
@@ -134,6 +134,8 @@ def explain_next(
     model: ModelLike,
     prompt: str = "",
     *,
+    chat: bool = False,
+    allow_special: bool = False,
     top: int = 10,
     preset: PathOrId | Sequence[PathOrId] | None = None,
     sampling: SamplingOptions | None = None,
@@ -147,6 +149,8 @@ def explain_next(
     Args:
         model: The folder of a model or a run, or a Hub id.
         prompt: The text so far. An empty prompt starts a new document.
+        chat: Send the prompt as a user's turn, and list the tokens that may start the reply.
+        allow_special: Turn text in the prompt that spells a special token into that token.
         top: The number of tokens to list.
         preset: One or more preset names or JSON files. By default all the built-in ones are used.
         force: A token's text or id. The result then compares greedy text with and without it.
@@ -158,19 +162,23 @@ def explain_next(
         >>> subwordlab.explain_next("runs/molecules", "CC(=O)", top=5).tokens
     """
     require_at_least("--top", top, 1)
-    require_unicode("The prompt", prompt)
+    check_prompts([prompt], chat=chat)
     presets = resolve_presets(list(load_presets()) if preset is None else preset, sampling)
     loaded = load_for_generation(model, progress)
-    prepared = loaded.prepare_prompt(prompt)
-    warn_of_ignored_input(loaded, [prepared], presets, sampling, progress)
+    prepare = loaded.prepare_chat if chat else loaded.prepare_prompt
+    prepared = prepare(prompt, allow_special=allow_special)
+    warn_of_ignored_input(
+        loaded, [prepared], presets, sampling, progress, allow_special=allow_special
+    )
     distribution = _Distribution(loaded, prepared, presets)
     forced = None
     if force is not None:
         greedy = partial(generate, loaded, prompt, preset="precise", max_new_tokens=max_new_tokens)
+        greedy = partial(greedy, chat=chat, allow_special=allow_special)
         (sample,) = greedy(force=force).samples
         (usual,) = greedy().samples
         # A forced token without a space follows the prompt as typed, not the healed prompt.
-        context = replace(loaded.prepare_prompt(prompt, force), forced_id=None)
+        context = replace(prepare(prompt, force, allow_special=allow_special), forced_id=None)
         token = _Distribution(loaded, context, presets).candidate(sample.ids[0])
         forced = Forced(token=token, text=sample.text, usual_text=usual.text)
     likeliest = np.argsort(-distribution.raw, kind="stable")[:top].tolist()
@@ -181,6 +189,7 @@ def explain_next(
         tokens=[distribution.candidate(i) for i in likeliest if distribution.raw[i]],
         presets=[distribution.cut(settings) for settings in presets],
         forced=forced,
+        chat=chat,
     )
 
 

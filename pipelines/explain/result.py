@@ -179,6 +179,8 @@ class NextResult(TabularResult):
     tokens: list[NextToken]
     presets: list[Cut]
     forced: Forced | None
+    chat: bool = False
+    """Whether the prompt was a user's turn, so that the tokens start a reply."""
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,8 @@ def _attention_chart(result: results.AttentionResult) -> Iterator[Block | Figure
 def describe_next(result: results.NextResult) -> Iterator[Block]:
     """Yield the likeliest tokens, what each preset cuts, and any forced continuation."""
     prompt, forced, candidates, rows = result.prompt.text, result.forced, [*result.tokens], []
-    yield Heading(f"After {prompt[-50:]!r}" if prompt else "The first token")
+    place = "Starting the reply to" if result.chat else "After"
+    yield Heading(f"{place} {prompt[-50:]!r}" if prompt else "The first token")
     if forced and forced.token not in candidates:
         candidates.append(forced.token)
     for token in candidates:

@@ -81,10 +81,7 @@ def generate(
     require_at_least("--num-samples", num_samples, 1)
     require_at_least("The number of prompts", len(texts), 1)
     require_at_least("--max-new-tokens", max_new_tokens, 1)
-    for text in texts:
-        require_unicode("The prompt", text)
-    if chat and "" in texts:
-        raise UserError("--chat needs a prompt. Give the user's message.")
+    check_prompts(texts, chat=chat)
     if "" in stops:
         raise UserError("--stop is empty. Give the text at which a sample should end.")
     total = len(presets) * len(texts) * num_samples
@@ -100,13 +97,7 @@ def generate(
     if chat and end_of_turn_id(loaded.tokenizer) is None:
         # Some templates have no markers, and start the next turn with text such as "### User:".
         stops += filter(None, [text_after_reply(loaded.tokenizer)])
-    if not allow_special and (spelled := loaded.tokenizer.find_special_tokens("\0".join(texts))):
-        message = (
-            f"The prompt spells {join_names(spelled)}, which the model gets as plain text. "
-            "With --allow-special, it gets special tokens as their ids."
-        )
-        progress(Note(message))
-    warn_of_ignored_input(loaded, prompts, presets, sampling, progress)
+    warn_of_ignored_input(loaded, prompts, presets, sampling, progress, allow_special=allow_special)
     from pipelines.models.sampling import draw_samples
 
     repeated = [prompt for prompt in prompts for _ in range(num_samples)]
@@ -162,14 +153,31 @@ def read_prompts(file: Path, reading: ReadOptions | None, progress: Progress) ->
     return [chunk.text for chunk in corpus.chunks(max_characters=None)]
 
 
+def check_prompts(texts: Sequence[str], *, chat: bool) -> None:
+    """Raise for a prompt that no model could take, before one is loaded."""
+    for text in texts:
+        require_unicode("The prompt", text)
+    if chat and "" in texts:
+        raise UserError("--chat needs a prompt. Give the user's message.")
+
+
 def warn_of_ignored_input(
     loaded: LoadedModel,
     prompts: Sequence[Prompt],
     presets: Sequence[Settings],
     sampling: SamplingOptions | None,
     progress: Progress,
+    *,
+    allow_special: bool,
 ) -> None:
-    """Send a `Note` about prompts that will be truncated, and options that will have no effect."""
+    """Send a `Note` about special tokens taken as text, truncation, and options without effect."""
+    texts = "\0".join(prompt.text for prompt in prompts)
+    if not allow_special and (spelled := loaded.tokenizer.find_special_tokens(texts)):
+        message = (
+            f"The prompt spells {join_names(spelled)}, which the model gets as plain text. "
+            "With --allow-special, it gets special tokens as their ids."
+        )
+        progress(Note(message))
     if truncated := sum(loaded.window_start(len(prompt.ids)) > 0 for prompt in prompts):
         kept = loaded.context_length // 2 - loaded.boundaries.starts_windows
         message = (
@@ -178,6 +186,6 @@ def warn_of_ignored_input(
             f"{pluralize(kept, 'token')}."
         )
         progress(Note(message))
-    has_filters = sampling and {"top_k", "top_p", "min_p"} & sampling.overrides.keys()
+    has_filters = sampling and (sampling.top_k or sampling.min_p or (sampling.top_p or 1) < 1)
     if has_filters and not any(settings.temperature for settings in presets):
         progress(Note("Top-k, top-p and min-p do nothing at temperature 0. Give --temperature."))

@@ -66,6 +66,15 @@ def test_a_prompt_spells_a_special_token(cli, model, prompt, flags, ids):
     outcome = cli("generate", model, prompt, *flags.split(), "--max-new-tokens", 1, "--json")
     assert outcome.json["prompts"][0]["ids"] == ids
     assert ("--allow-special" in outcome.err) != outcome.json["allow_special"]
+    explained = cli("explain", "next", model, prompt, *flags.split(), "--json")
+    assert explained.json["prompt"]["ids"] == ids
+    assert ("--allow-special" in explained.err) != outcome.json["allow_special"]
+
+
+def test_a_forced_token_starts_the_reply_whatever_the_message_ends_in(model):
+    result = subwordlab.explain_next(model, "Hi ", chat=True, force="b", max_new_tokens=2)
+    assert (result.forced.text, result.forced.usual_text) == ("ba", "aa")
+    assert "Starting the reply to" in result._repr_html_()
 
 
 def test_a_template_without_markers_stops_where_the_next_turn_starts(tmp_path):
@@ -86,3 +95,4 @@ def test_a_template_without_markers_stops_where_the_next_turn_starts(tmp_path):
 def test_a_chat_that_cannot_be_made_is_refused(cli, tmp_path, template, prompt, message):
     folder = chat_model(tmp_path, template, {"a": 1})
     assert message in cli("generate", folder, prompt, "--chat").error
+    assert message in cli("explain", "next", folder, prompt, "--chat").error
