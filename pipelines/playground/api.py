@@ -6,11 +6,13 @@ import tempfile
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 
 from pipelines.models.arguments import is_model, load_for_generation, load_tokenizers
 from pipelines.models.prompts import LoadedModel
+from pipelines.models.templates import _renderer
 from pipelines.outputs import TOKENIZERS_FOLDER
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.formatting import join_names
@@ -60,6 +62,7 @@ def serve(
             yield address
         finally:
             page.close(verbose=False)
+            _renderer(os.getpid()).stop()  # At exit, loky would be torn down before its worker.
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:
@@ -81,7 +84,8 @@ def _load(
     tokenizers = load_tokenizers(arguments, progress) if arguments else []
     progress(Note("Loading the model."))
     loaded = load_for_generation(folder, progress)
-    return loaded, tokenizers if own else [loaded.tokenizer, *tokenizers]
+    # Encoding sets whether special tokens count, so the two tabs cannot share a tokenizer.
+    return loaded, tokenizers if own else [deepcopy(loaded.tokenizer), *tokenizers]
 
 
 def _default_folder() -> str | None:

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
-from html import escape
+from contextlib import closing
 from importlib.resources import files
-from threading import Event, Lock
-from typing import Any
+from threading import Event
+from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
 
 from model_configs import DEFAULT_PRESET, load_presets
 from pipelines.explain.model import explain_next
+from pipelines.explain.result import NextResult
 from pipelines.generate.api import generate
 from pipelines.generate.result import GenerateResult
 from pipelines.generate.view import STOP_REASONS, describe_settings
+from pipelines.models.chat import render_messages
 from pipelines.models.presets import SamplingOptions, resolve_presets
 from pipelines.models.prompts import LoadedModel, Streamed
 from pipelines.reporting.report import read_asset, template_environment
@@ -45,13 +46,30 @@ _SLIDERS = {
     "min_p": ("Min-p", 0, 1, 0.01, "0 keeps all"),
     "repetition_penalty": ("Repetition penalty", 1, 2, 0.05, "1 is none"),
 }
+# Notes are written for the command line, and the page has controls in place of its flags.
+_PAGE_WORDING = {
+    "With --allow-special,": "With “Special tokens” on,",
+    "Give --temperature.": "Raise the temperature.",
+}
 _SELECT_TOKEN_JS = """element.addEventListener("click", (event) => {
   const button = event.target.closest("button[data-id]");
   if (button) trigger("select", { token: Number(button.dataset.id) });
 });"""
 _NEW_TOKENS, _SECONDS_PER_FRAME = (1, 500), 0.05
+# Bars that are replaced sooner than this stay meanwhile, so that they follow a slider smoothly.
+_SECONDS_TO_CLEAR_BARS = 0.3
+_Result = TypeVar("_Result")
 _SliderValue = float | None
 """A slider has no value, or one out of its range, while a number is being typed."""
+
+
+class _Text(NamedTuple):
+    """A generated text, with its prompt and the way that the model was given that."""
+
+    prompt: str
+    chat: bool
+    allow_special: bool
+    tokens: Sequence[Streamed]
 
 
 def build_page(
@@ -88,9 +106,14 @@ def _shade(probability: float) -> float:
 
 def _build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
     """Add the controls that generate text, and the bars of the next token."""
-    handlers = _ModelHandlers(loaded)
-    placeholder = "Leave it empty to start a document."
-    prompt = gr.Textbox("", label="Prompt", lines=2, placeholder=placeholder)
+    handlers, can_chat = _ModelHandlers(loaded), bool(loaded.tokenizer.default_chat_template)
+    placeholder = "Type a message." if can_chat else "Leave it empty to start a document."
+    prompt = gr.Textbox("", label="Prompt", lines=2, max_lines=10, placeholder=placeholder)
+    with gr.Row():
+        info = "Send the prompt as a user's turn, in the model's template"
+        chat = gr.Checkbox(can_chat, label="Chat", info=info, visible=can_chat)
+        info = "Turn text that spells a special token into that token"
+        allow_special = gr.Checkbox(False, label="Special tokens", info=info)
     with gr.Row():
         preset = gr.Radio(list(load_presets()), value=DEFAULT_PRESET, label="Preset", scale=2)
         length = gr.Slider(*_NEW_TOKENS, 100, step=1, label="New tokens")
@@ -105,11 +128,10 @@ def _build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
         stop, reuse = gr.Button("Stop", min_width=90), gr.Button("Use as the prompt")
     with gr.Row():
         with gr.Column(scale=3):
-            continuation = gr.HTML(_render("continuation", "", [], "", []), elem_id="continuation")
-        with gr.Column(scale=2):
+            continuation = gr.HTML(_render("continuation", None, "", []), elem_id="continuation")
+        with gr.Column(scale=2, min_width=380):
             bars = gr.HTML(elem_id="bars", js_on_load=_SELECT_TOKEN_JS)
-    # The bars remember their prompt, since the text box may be edited before a token is chosen.
-    full_text, bars_prompt = gr.State(""), gr.State("")
+    text = gr.State()
 
     # Gradio's preprocessing raises an error at the 0 on the way to 0.9.
     quiet: dict[str, Any] = {
@@ -117,87 +139,152 @@ def _build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
         "api_visibility": "private",
         "preprocess": False,
     }
+    # A call that waited in Gradio's queue could not say so. The handlers have their own queue.
     overlapping: dict[str, Any] = {**quiet, "trigger_mode": "multiple", "concurrency_limit": None}
-    debounced: dict[str, Any] = {**quiet, "trigger_mode": "always_last"}
-    outputs = [continuation, full_text]
-    start.click(handlers.stream, [prompt, length, *sliders], outputs, **overlapping)
-    bars.select(handlers.stream_from, [bars_prompt, length, *sliders], outputs, **overlapping)
+    debounced: dict[str, Any] = {**overlapping, "trigger_mode": "always_last"}
+    prompting = [prompt, chat, allow_special]
+    inputs, outputs = [*prompting, length, *sliders], [continuation, text]
+    start.click(handlers.stream, inputs, outputs, **overlapping)
+    bars.select(handlers.stream_from, inputs, outputs, **overlapping)
     stop.click(handlers.stop, **quiet)
     page.unload(handlers.stop)
-    reuse.click(_extend_prompt, [full_text, prompt], prompt, **quiet)
+    reuse.click(handlers.as_prompt, text, prompting, **quiet)
     preset.input(_slider_values, preset, sliders, **debounced)
     moves = [slider.change for slider in sliders]
     gr.on(moves, _matching_preset, sliders, preset, **debounced)
-    changes = [page.load, prompt.change, *moves]
-    gr.on(changes, handlers.next_tokens, [prompt, *sliders], [bars, bars_prompt], **debounced)
+    changes = [page.load, prompt.change, chat.change, allow_special.change, *moves]
+    gr.on(changes, handlers.next_tokens, [*prompting, *sliders], bars, **debounced)
 
 
 class _ModelHandlers:
     """Handlers that use the model one at a time, since they share its hooks and torch's seed."""
 
     def __init__(self, loaded: LoadedModel) -> None:
-        self._loaded, self._lock = loaded, Lock()
+        self._loaded, self._queue = loaded, ThreadPoolExecutor(1)
         self._stream_by_tab: dict[str | None, object] = {}
+        self._running_tab: str | None = None
 
     def stop(self, tab: gr.Request) -> None:
         """End a browser tab's stream. Gradio's `cancels` misses one that another replaced."""
         self._stream_by_tab.pop(tab.session_hash, None)
 
-    def next_tokens(self, prompt: str, *sliders: _SliderValue) -> tuple[str, str]:
-        """Return the likeliest next tokens as HTML, and the prompt that they follow."""
-        notes, options = list[Note | Step](), _sampling_options(sliders)
-        with _errors_as_toasts(), self._lock:
-            result = explain_next(
-                self._loaded, prompt, preset=DEFAULT_PRESET, sampling=options, progress=notes.append
+    def next_tokens(
+        self, tab: gr.Request, prompt: str, chat: bool, allow_special: bool, *sliders: _SliderValue
+    ) -> Iterator[str]:
+        """Yield the likeliest next tokens as HTML, and until then the reason why there are none."""
+        notes = list[Note | Step]()
+
+        def run(_: object) -> NextResult:
+            _require_message(prompt, chat)
+            return explain_next(
+                self._loaded,
+                prompt,
+                chat=chat,
+                allow_special=allow_special,
+                preset=DEFAULT_PRESET,
+                sampling=_sampling_options(sliders),
+                progress=notes.append,
             )
-        return _render("next_tokens", result, _prompt_notes(notes)), prompt
+
+        for _, result, status in self._frames(tab, run, _SECONDS_TO_CLEAR_BARS):
+            yield _render("next_tokens", result, status, _reword_notes(notes))
 
     def stream(
         self,
         tab: gr.Request,
         prompt: str,
+        chat: bool,
+        allow_special: bool,
         length: _SliderValue,
         *sliders: _SliderValue,
         first_id: int | None = None,
-    ) -> Iterator[tuple[str, str]]:
-        """End the tab's earlier stream, and yield the growing text as HTML and as plain text."""
+    ) -> Iterator[tuple[str, _Text]]:
+        """End the tab's earlier stream, and yield the growing text with its HTML."""
         stream = self._stream_by_tab[tab.session_hash] = object()
         notes = list[Note | Step]()
 
         def run(on_token: Callable[[Streamed], None]) -> GenerateResult:
-            with self._lock:
-                return generate(
-                    self._loaded,
-                    prompt,
-                    sampling=_sampling_options(sliders),
-                    max_new_tokens=round(_clamp(length, *_NEW_TOKENS)),
-                    force=first_id,
-                    on_token=on_token,
-                    progress=notes.append,
-                )
+            _require_message(prompt, chat)
+            return generate(
+                self._loaded,
+                prompt,
+                chat=chat,
+                allow_special=allow_special,
+                sampling=_sampling_options(sliders),
+                max_new_tokens=round(_clamp(length, *_NEW_TOKENS)),
+                force=first_id,
+                on_token=on_token,
+                progress=notes.append,
+            )
 
-        with _errors_as_toasts(), closing(_stream_frames(run)) as frames:
-            for tokens, result in frames:
+        with closing(self._frames(tab, run, _SECONDS_PER_FRAME)) as frames:
+            for tokens, result, status in frames:
                 current = self._stream_by_tab.get(tab.session_hash)
                 if current not in (stream, None):
                     return
-                status = _describe_state(len(tokens), result, is_stopped=current is None)
-                html = _render("continuation", prompt, tokens, status, _prompt_notes(notes))
-                yield html, prompt + "".join(token.text for token in tokens)
+                if result or current is None:
+                    status = _describe_end(len(tokens), result)
+                text = _Text(prompt, chat, allow_special, tokens)
+                yield _render("continuation", text, status, _reword_notes(notes)), text
                 if current is None:
                     return
 
     def stream_from(
         self, tab: gr.Request, selection: gr.EventData, *inputs: Any
-    ) -> Iterator[tuple[str, str]]:
+    ) -> Iterator[tuple[str, _Text]]:
         """Stream a continuation that begins with the token that was clicked."""
         yield from self.stream(tab, *inputs, first_id=int(selection.token))
 
+    def as_prompt(self, text: _Text | None) -> tuple[str, bool, bool]:
+        """Return the prompt, "Chat" and "Special tokens" with which the model goes on from a text.
 
-def _describe_state(token_count: int, result: GenerateResult | None, *, is_stopped: bool) -> str:
+        A reply is no user's turn, so a chat is written out in its template.
+        """
+        if not text or not text.tokens:
+            raise gr.Error("Generate a text first.", title="No text yet", print_exception=False)
+        turn = {"role": "user", "content": text.prompt}
+        prompt = render_messages(self._loaded.tokenizer, [turn]) if text.chat else text.prompt
+        new_text = "".join(token.text for token in text.tokens)
+        return prompt + new_text, False, text.chat or text.allow_special
+
+    def _frames(
+        self, tab: gr.Request, run: Callable[[Callable[[Streamed], None]], _Result], seconds: float
+    ) -> Generator[tuple[list[Streamed], _Result | None, str], None, None]:
+        """Queue `run`, and yield its tokens so far, its result if it has one, and a status."""
+        tokens, is_closed = list[Streamed](), Event()
+
+        def on_token(token: Streamed) -> None:
+            if is_closed.is_set():  # Nobody is reading any more, so stop the model.
+                raise CancelledError
+            tokens.append(token)
+
+        def take_turn() -> _Result:
+            self._running_tab = tab.session_hash
+            return run(on_token)
+
+        future = self._queue.submit(take_turn)
+        try:
+            while not wait([future], seconds).done:
+                is_own = self._running_tab == tab.session_hash
+                cause = "the model" if is_own else "another tab, which is using the model"
+                yield tokens.copy(), None, "" if tokens else f"Waiting for {cause}."
+            yield tokens, future.result(), ""
+        except UserError as error:
+            yield tokens, None, str(error)
+        finally:
+            future.cancel()
+            is_closed.set()
+
+
+def _require_message(prompt: str, chat: bool) -> None:
+    if chat and not prompt:
+        raise UserError("Type a message, or turn “Chat” off to start a document.")
+
+
+def _describe_end(token_count: int, result: GenerateResult | None) -> str:
     tokens = pluralize(token_count, "token")
     if result is None:
-        return f"You stopped it after {tokens}." if is_stopped else ""
+        return f"You stopped it after {tokens}."
     return (
         f"Stopped at {STOP_REASONS[result.samples[0].stop_reason]}, after {tokens}: "
         f"{describe_settings(result.presets[0].settings)}, seed {result.seed}. The text is "
@@ -205,34 +292,11 @@ def _describe_state(token_count: int, result: GenerateResult | None, *, is_stopp
     )
 
 
-def _prompt_notes(events: Sequence[Note | Step]) -> list[str]:
-    """Return the notes, without those that advise a flag, which this page does not have."""
-    return [event.text for event in events if isinstance(event, Note) and " --" not in event.text]
-
-
-def _stream_frames(
-    run: Callable[[Callable[[Streamed], None]], GenerateResult],
-) -> Generator[tuple[list[Streamed], GenerateResult | None], None, None]:
-    """Call `run` in a thread, and yield its tokens so far and finally its result, for Gradio."""
-    tokens, is_closed = list[Streamed](), Event()
-
-    def on_token(token: Streamed) -> None:
-        if is_closed.is_set():  # Nobody is reading any more, so stop the model.
-            raise CancelledError
-        tokens.append(token)
-
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(run, on_token)
-        try:
-            while not wait([future], _SECONDS_PER_FRAME).done:
-                yield tokens.copy(), None
-            yield tokens, future.result()
-        finally:
-            is_closed.set()
-
-
-def _extend_prompt(full_text: str, prompt: str) -> str:
-    return full_text if full_text.startswith(prompt) else prompt
+def _reword_notes(events: Sequence[Note | Step]) -> list[str]:
+    notes = [event.text for event in events if isinstance(event, Note)]
+    for flag, control in _PAGE_WORDING.items():
+        notes = [note.replace(flag, control) for note in notes]
+    return notes
 
 
 def _slider_values(preset: str) -> list[float]:
@@ -254,11 +318,3 @@ def _sampling_options(sliders: Sequence[_SliderValue]) -> SamplingOptions:
 
 def _clamp(value: _SliderValue, low: float, high: float) -> float:
     return min(max(value or 0, low), high)
-
-
-@contextmanager
-def _errors_as_toasts() -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:  # Gradio renders the message as HTML.
-        raise gr.Error(escape(str(error)), print_exception=False) from None

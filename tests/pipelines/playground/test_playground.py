@@ -1,6 +1,7 @@
 """The playground as a person starts it, driven in Chromium."""
 
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,9 +23,12 @@ from pipelines.playground import api
 from tests.support.commands import MAIN, restore_sigint
 from tests.support.models import always_predicting
 from tests.support.pages import contrast
+from tokenizer_training.errors import UserError
 from tokenizer_training.progress import silent
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)> ${6*7} {{value}} 你好"
+TAB, OTHER_TAB = SimpleNamespace(session_hash="1"), SimpleNamespace(session_hash="2")
+PLAIN, GREEDY = (False, False), (0, 0, 1, 0, 1)
 expect.set_options(timeout=60_000)
 
 
@@ -61,6 +65,42 @@ def server(small_run):
 
 
 @pytest.fixture(scope="module")
+def chat_model(small_run, tmp_path_factory):
+    folder = shutil.copytree(small_run / "model", tmp_path_factory.mktemp("chat") / "model")
+    turns = "{% for m in messages %}{{ m.role }}: {{ m.content + eos_token }}{% endfor %}"
+    (folder / "chat_template.jinja").write_text(turns + "{{ 'Ka' if add_generation_prompt }}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def chat_server(chat_model):
+    with serving(chat_model, chat_model) as process:
+        yield process
+
+
+@pytest.fixture
+def chat_page(browser, chat_server):
+    with browser.new_page() as page:
+        page.goto(chat_server.address)
+        page.get_by_role("tab", name="Model").click()
+        expect(page.locator("#bars")).to_contain_text("Type a message")
+        yield page
+
+
+@pytest.fixture(scope="module")
+def handlers(tmp_path_factory):
+    from pipelines.playground.view import _ModelHandlers  # Gradio takes seconds to import.
+
+    folder = always_predicting({"a": 0.9, "b": 0.1}, tmp_path_factory.mktemp("model"))
+    return _ModelHandlers(load_for_generation(folder, silent))
+
+
+def expect_bars(page, table):
+    for number, token in enumerate(table.tokens):
+        expect(page.locator("#bars button").nth(number)).to_have_attribute("data-id", str(token.id))
+
+
+@pytest.fixture(scope="module")
 def page(browser, server):
     page, violations = browser.new_page(), []
 
@@ -83,6 +123,9 @@ def test_typed_text_is_split_by_each_tokenizer_and_stays_text(page, small_run):
     expect(page.locator("#tokens h4")).to_have_text(
         [f"{entry.tokenizer} {len(entry.tokens)} tokens" for entry in shown]
     )
+    counts = page.locator("#tokens .counts li")
+    expect(counts).to_have_text(page.locator("#tokens h4").all_text_contents())
+    assert counts.last.bounding_box()["y"] < page.locator("#tokens h4").first.bounding_box()["y"]
     assert "<script>" in "".join(page.locator("#tokens .tokens").last.all_text_contents())
     assert page.locator("#tokens img, #tokens script").count() == 0
 
@@ -91,6 +134,9 @@ def test_an_untouched_prompt_starts_a_document(page):
     page.reload()
     page.get_by_role("tab", name="Model").click()
     expect(page.locator("#bars button")).to_have_count(10)
+    expect(page.get_by_label("Chat")).to_be_hidden()
+    page.get_by_role("button", name="Use as the prompt").click()
+    expect(page.locator(".toast-body")).to_contain_text("Generate a text first")
     page.get_by_role("button", name="Generate").click()
     expect(page.locator("#continuation [role=status]")).to_contain_text("top-k 50")
 
@@ -118,14 +164,57 @@ def test_a_chosen_token_starts_the_text_which_can_become_the_prompt(page, small_
     prompt.fill("Ka")
     page.get_by_label("number input for Temperature").fill("0")
     expect(page.locator("#bars")).to_contain_text("keeps 1 of 600 tokens")
-    for number, token in enumerate(table.tokens):
-        expect(page.locator("#bars button").nth(number)).to_have_attribute("data-id", str(token.id))
+    expect_bars(page, table)
     page.locator("#bars button").last.click()
     forced = subwordlab.generate(small_run, "Ka", preset="precise", force=table.tokens[-1].id)
     expect(page.locator("#continuation pre")).to_have_text("Ka" + forced.samples[0].text)
-    expect(page.locator("#continuation [role=status]")).to_be_visible()
+    expect(page.locator("#continuation [role=status]")).to_contain_text("Stopped at")
+    prompt.fill("An edit in between")
     page.get_by_role("button", name="Use as the prompt").click()
     expect(prompt).to_have_value("Ka" + forced.samples[0].text)
+
+
+def test_a_template_turns_chat_on_for_the_text_the_bars_and_a_chosen_token(chat_page, chat_model):
+    page, question = chat_page, "<b>Kalo</b>?"
+    expect(page.get_by_label("Chat")).to_be_checked()
+    page.get_by_role("button", name="Generate").click()
+    expect(page.locator("#continuation")).to_contain_text("Type a message")
+    page.get_by_label("precise").check()
+    expect(page.get_by_label("number input for Temperature")).to_have_value("0")
+    page.get_by_label("Prompt", exact=True).fill(question)
+    table, plain = (subwordlab.explain_next(chat_model, question, chat=c) for c in (True, False))
+    assert [token.id for token in table.tokens] != [token.id for token in plain.tokens]
+    expect_bars(page, table)
+    start, bar = page.get_by_role("button", name="Generate"), page.locator("#bars button").last
+    for button, force in ((start, None), (bar, table.tokens[-1].id)):
+        button.click()
+        reply = subwordlab.generate(chat_model, question, chat=True, preset="precise", force=force)
+        expect(page.locator("#continuation pre")).to_have_text(question + reply.samples[0].text)
+    page.get_by_label("Chat").uncheck()
+    expect_bars(page, plain)
+
+
+def test_a_reply_becomes_the_prompt_inside_its_template(chat_page, chat_model):
+    page, prompt = chat_page, chat_page.get_by_label("Prompt", exact=True)
+    prompt.fill("Kalo?")
+    page.locator("#bars button").first.click()
+    expect(page.locator("#continuation [role=status]")).to_contain_text("Stopped at")
+    reply = "".join(page.locator("#continuation pre span").all_text_contents())
+    page.get_by_role("button", name="Use as the prompt").click()
+    expect(prompt).to_have_value(written := f"user: Kalo?<|endoftext|>Ka{reply}")
+    expect(page.get_by_label("Chat")).not_to_be_checked()
+    expect(page.get_by_label("Special tokens")).to_be_checked()
+    expect_bars(page, subwordlab.explain_next(chat_model, written, allow_special=True))
+    expect(page.locator("#bars")).not_to_contain_text("plain text")
+
+
+def test_the_bars_and_their_numbers_fit_a_small_phone(browser, server):
+    with browser.new_page(viewport={"width": 320, "height": 640}) as page:
+        page.goto(server.address)
+        page.get_by_role("tab", name="Model").click()
+        expect(page.locator("#bars button")).to_have_count(10)
+        assert page.locator("#bars i.sampled").first.bounding_box()["width"] >= 60
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
 @pytest.mark.slow
@@ -182,10 +271,10 @@ def test_labels_have_enough_contrast(browser, server, scheme):
 
 
 @pytest.mark.slow
-def test_stop_says_so_and_spares_another_tab(browser, tmp_path):
+def test_a_tab_waits_without_bars_and_is_spared_when_another_stops(browser, tmp_path):
     model = always_predicting({"a": 0.9, "b": 0.1}, tmp_path / "model")
     model_may_go_on = tmp_path / "go"
-    # The model waits after its third token, so that both tabs are generating when one is stopped.
+    # The model waits after its third token, so that one tab holds it while the other asks.
     waiting = f"""
 import itertools, os, time
 from pipelines.models.prompts import StreamingDecoder
@@ -202,35 +291,55 @@ StreamingDecoder.step = waiting_step
             tab.goto(server.address)
             tab.get_by_role("tab", name="Model").click()
             expect(tab.locator("#bars button").first).to_be_visible()
-        # Gradio takes a moment to notice a typed value, and the note shows that it has.
-        spared.get_by_label("Prompt", exact=True).fill("b" * 2000)
-        expect(spared.locator("#bars")).to_contain_text("the model sees only the last")
-        for tab in (stopped, spared):
-            tab.get_by_role("button", name="Generate").click()
-            expect(tab.locator("#continuation pre")).to_contain_text(re.compile("[ab]"))
+        stopped.get_by_role("button", name="Generate").click()
+        expect(stopped.locator("#continuation pre span")).to_have_count(3)
+        for tab, cause in ((stopped, "the model"), (spared, "another tab")):
+            tab.get_by_label("Prompt", exact=True).fill("typed")
+            expect(tab.locator("#bars")).to_contain_text(f"Waiting for {cause}")
+            expect(tab.locator("#bars button")).to_have_count(0)
+        spared.get_by_role("button", name="Generate").click()
+        expect(spared.locator("#continuation")).to_contain_text("Waiting for another tab")
         stopped.get_by_role("button", name="Stop").click()
         expect(stopped.locator("#continuation [role=status]")).to_contain_text("You stopped it")
         model_may_go_on.touch()
         expect(spared.locator("#continuation [role=status]")).to_contain_text("after 100 tokens")
         expect(spared.locator("#continuation [role=status]")).to_contain_text("length limit")
+        expect(spared.locator("#continuation pre b")).to_have_text("typed")
+        expect(spared.locator("#bars button")).to_have_count(2)
 
 
-def test_a_new_text_ends_the_tabs_running_stream(tmp_path):
-    from pipelines.playground.view import _ModelHandlers  # Gradio takes seconds to import.
-
-    model = load_for_generation(always_predicting({"a": 0.9, "b": 0.1}, tmp_path), silent)
-    handlers, tab, greedy = (
-        _ModelHandlers(model),
-        SimpleNamespace(session_hash="1"),
-        (0, 0, 1, 0, 1),
-    )
-    first = handlers.stream(tab, "x", 500, *greedy)
+def test_a_new_text_ends_the_tabs_running_stream(handlers):
+    first = handlers.stream(TAB, "x", *PLAIN, 500, *GREEDY)
     next(first)
-    second = handlers.stream(tab, "x", 500, *greedy, first_id=ord("b"))
+    second = handlers.stream(TAB, "x", *PLAIN, 500, *GREEDY, first_id=ord("b"))
     next(second)
     assert next(first, None) is None
-    assert next(text for _, text in second if len(text) > 2).startswith("xba")
+    text = next(text for _, text in second if len(text.tokens) > 1)
+    assert handlers.as_prompt(text)[0].startswith("xba")
     second.close()
+
+
+def test_notes_name_the_pages_controls_in_place_of_flags(handlers):
+    def panels(allow_special, sliders):
+        *_, bars = handlers.next_tokens(TAB, "<|endoftext|>", False, allow_special, *sliders)
+        *_, (text, _) = handlers.stream(TAB, "<|endoftext|>", False, allow_special, 1, *sliders)
+        return [" ".join(re.findall('"caveat">(.*?)</p>', html)) for html in (bars, text)]
+
+    for notes in panels(False, (0, 50, 1, 0, 1)):
+        assert "spells &lt;|endoftext|&gt;" in notes and "With “Special tokens” on" in notes
+        assert "Raise the temperature" in notes and "--" not in notes
+    assert panels(True, GREEDY) == ["", ""]
+
+
+def test_an_error_takes_the_place_of_the_bars_and_stays_text(handlers):
+    def fail(_):
+        raise UserError("<b>No</b>")
+
+    from pipelines.playground.view import _render
+
+    *_, (_, result, status) = handlers._frames(TAB, fail, 1)
+    html = _render("next_tokens", result, status, [])
+    assert "&lt;b&gt;No" in html and "<button" not in html
 
 
 @pytest.mark.slow
@@ -250,9 +359,7 @@ def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
             direct.open(f"{server.address}gradio_api/file={path}")
 
 
-def test_frames_come_before_the_end_and_closing_stops_the_model():
-    from pipelines.playground.view import _stream_frames
-
+def test_frames_come_before_the_end_and_closing_stops_the_model_or_leaves_the_queue(handlers):
     has_stopped = threading.Event()
 
     def endless(on_token):
@@ -262,10 +369,14 @@ def test_frames_come_before_the_end_and_closing_stops_the_model():
         finally:
             has_stopped.set()
 
-    stream = _stream_frames(endless)
-    assert next(result for tokens, result in stream if tokens) is None
+    stream, calls = handlers._frames(TAB, endless, 0.001), []
+    assert next(result for tokens, result, _ in stream if tokens) is None
+    waiting = handlers._frames(OTHER_TAB, calls.append, 0.001)
+    assert "another tab" in next(waiting)[2]
+    waiting.close()
     stream.close()
-    assert has_stopped.is_set()
+    *_, (_, has_stopped_first, _) = handlers._frames(TAB, lambda _: has_stopped.is_set(), 1)
+    assert (has_stopped_first, calls) == (True, [])
 
 
 def test_errors_get_one_message(cli, tmp_path, monkeypatch):
