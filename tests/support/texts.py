@@ -39,6 +39,15 @@ def sentences(count, seed=0):
     ]
 
 
+def phrases(count, seed=0):
+    """Return sentences in which the same runs of words recur."""
+    rng, stock = random.Random(seed), [row.lower().split()[:3] for row in sentences(12, 7)]
+    return [
+        " ".join([*rng.choice(stock), row.split()[1], *rng.choice(stock)]).capitalize() + "."
+        for row in sentences(count, seed)
+    ]
+
+
 def book(paragraphs, seed=0):
     lines = sentences(3 * paragraphs, seed)
     return "\n\n".join("\n".join(lines[i : i + 3]) for i in range(0, len(lines), 3)) + "\n"

@@ -21,7 +21,12 @@ from tokenizers import Tokenizer, models, trainers
 from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.editing.patterns import keep_inner_spaces, keeping_marks, keeping_phrases
+from tokenizer_training.editing.patterns import (
+    has_phrases,
+    keep_inner_spaces,
+    keeping_marks,
+    keeping_phrases,
+)
 from tokenizer_training.editing.vocabulary import NewToken, add_to_vocabulary, only_for_words
 from tokenizer_training.errors import UserError, explain_regex_errors
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -174,8 +179,10 @@ def _count_pre_tokens(
     added = tokenizer.backend.get_added_tokens_decoder().values()
     separators = regex.compile(r"\0|\L<added>", added=[token.content for token in added] or ["\0"])
     words = Counter[str]()
-    for chunk in text.chunks(max_characters=4000):
-        for piece in separators.split(chunk.text):
+    chunks = (chunk.text for chunk in text.chunks(max_characters=4000))
+    repeated = (each for _, batch in text.passages(with_copies=True) for each in batch)
+    for each in chunks if text.copies is None else repeated:
+        for piece in separators.split(each):
             words.update(tokenizer.pre_tokenize(piece, widened))
     del words[""]
     return words
@@ -218,6 +225,9 @@ def _affixes(tokenizer: HFTokenizer) -> tuple[str, str]:
 
 def _missing_characters(base: HFTokenizer, words: WordsByFrequency) -> list[NewToken]:
     prefix, suffix = _affixes(base)
+    ids = map(base.backend.token_to_id, {*"".join(word for word, _ in words)})
+    if not (prefix or suffix or None in ids):
+        return []
     counts = Counter[str]()
     for word, count in words:
         characters = [word[0], *(prefix + character for character in word[1:])]
@@ -241,12 +251,15 @@ def _as_code_points(
     keeps_digits_apart = not has_words and not any(
         model.token_to_id(str(number)) for number in range(10, 100)
     )
+    # Without `phrases`, no new merge crosses a space, even if the base's do.
+    cuts_phrases = not phrases and has_phrases(tokenizer)
+    spaces = ("Ġ",) if cuts_phrases and tokenizer.is_byte_level else () if has_words else ("▁", " ")
 
     def spell(before: str, token: str, token_id: int) -> str:
         is_apart = token_id == tokenizer.unknown_id or token_id in tokenizer.fallback_bytes
         if is_apart or (keeps_digits_apart and token.isdigit()) or "\n" in token:
             return "\0"
-        starts_word = not has_words and token.startswith(("▁", " "))
+        starts_word = token.startswith(spaces)
         if starts_word and phrases:  # A lone space may stand before a word that has no such token.
             starts_word = not _BETWEEN_LETTERS.fullmatch(before[-1:] + token[:2])
         return ("\0" if starts_word else "") + chr(_FIRST_CODE_POINT + token_id)

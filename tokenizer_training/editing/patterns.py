@@ -41,9 +41,11 @@ _RULES = {
     _PHRASES: "lets tokens span words",
 }
 _MAX_PHRASE_WORDS = 64  # Text without punctuation would otherwise be one word.
+# A pattern may end a word before a capital or after don't, but not before another small letter.
+_WORD_GOES_ON = r"(?<!'\p{L}|'\p{L}\p{L})\p{Ll}"
 _METASPACE_WORD = "(?:▁|[^▁])[^▁]*"
 # Metaspace drops every space of a first token, and BERT's normalizer puts two between ideographs.
-_INNER_SPACES = {decoders.Metaspace: ("(?<=[^▁])▁", " "), decoders.WordPiece: ("  ", "")}
+_INNER_SPACES = {"Metaspace": ("(?<=[^▁])▁", " "), "WordPiece": ("  ", "")}
 _Step = dict[str, Any]
 
 
@@ -120,10 +122,12 @@ def keeping_terms(pre_tokenizer: PreTokenizer, terms: Sequence[str]) -> PreToken
 def keeping_phrases(base: HFTokenizer, pre_tokenizer: PreTokenizer | None) -> PreTokenizer:
     """Return a pre-tokenizer that does not cut at a space between two letters.
 
-    No merge of the base crosses such a space, so the base's tokens stay until a new one does.
+    It still cuts where joining would change the base's tokens, so those stay until a new one fits.
     """
     whole = [*map(base.readable, _only_whole_words(base))]
-    joins = rf"(?!{_any_of(whole)}(?!\p{{L}}))" if whole else ""
+    joins = f"(?!{_any_of(whole)}(?!{_WORD_GOES_ON}))" if whole else ""
+    if not has_phrases(base) and (crossing := _merged_across_spaces(base)):
+        joins += rf"(?![ ▁]?[^\s▁]{{0,100}}?{_any_of(crossing)})"
     joined = _rewrite(pre_tokenizer, partial(_join_words, joins))
     if _PHRASES.encode() in joined.__getstate__():
         return joined
@@ -133,10 +137,11 @@ def keeping_phrases(base: HFTokenizer, pre_tokenizer: PreTokenizer | None) -> Pr
 
 def keep_inner_spaces(backend: Tokenizer) -> None:
     """Change the decoder, if it would not give back the spaces inside a token."""
-    if type(backend.decoder) in _INNER_SPACES:
-        pattern, content = _INNER_SPACES[type(backend.decoder)]
-        restore = decoders.Replace(Regex(pattern), content)
-        backend.decoder = decoders.Sequence([restore, backend.decoder])
+    state = backend.decoder.__getstate__().decode() if backend.decoder else ""
+    for name, (pattern, content) in _INNER_SPACES.items():
+        if f'"{name}"' in state and f'"{pattern}"' not in state:
+            restore = decoders.Replace(Regex(pattern), content)
+            backend.decoder = decoders.Sequence([restore, backend.decoder])
 
 
 def _only_whole_words(base: HFTokenizer) -> list[str]:
@@ -149,18 +154,28 @@ def _only_whole_words(base: HFTokenizer) -> list[str]:
     return [token for token in tokens if len(model.tokenize(token)) > 1]
 
 
+def _merged_across_spaces(base: HFTokenizer) -> list[str]:
+    """Return the tokens whose merge joins a word to the space after it, as in a listed term."""
+    spaces = tuple("Ġ" if base.is_byte_level else " ▁")
+    joined = (a + b for a, b in base.merges if b.startswith(spaces) and not a.endswith(spaces))
+    texts = (re.sub("<[0-9a-f]{2}>", "", base.readable(token)) for token in joined)
+    return [text for text in texts if regex.search(r"(?:^|[\p{L}\p{M}])[ ▁]", text)]
+
+
+def spanning_words(word: str, joins: str = "") -> str:
+    """Return a pattern for several matches of `word`, if `joins` matches at their starts."""
+    inner = rf"{joins}(?>{word})(?<=[\p{{L}}\p{{M}}])(?=[ ▁]\p{{L}}){joins}"
+    return f"{_PHRASES}(?:{inner}){{0,{_MAX_PHRASE_WORDS}}}{_LAST_WORD}(?:{word})"
+
+
 def _join_words(joins: str, step: _Step) -> list[_Step]:
-    """Let a step that cuts between words match several, if `joins` matches at their starts."""
-
-    def several(word: str) -> str:
-        inner = rf"{joins}(?>{word})(?<=[\p{{L}}\p{{M}}])(?=[ ▁]\p{{L}}){joins}"
-        return f"{_PHRASES}(?:{inner}){{0,{_MAX_PHRASE_WORDS}}}{_LAST_WORD}(?:{word})"
-
+    """Let a step that cuts between words match several."""
+    several = partial(spanning_words, joins=joins)
     match step:
         case {"type": "Split", "pattern": {"Regex": pattern}} if _PHRASES not in pattern:
             if step["behavior"] == "Isolated" or step["invert"]:
                 (alone,) = isolate(pattern)
-                if len(alone.pre_tokenize_str("an example")) > 1:
+                if len(alone.pre_tokenize_str("an example▁too")) > 1:
                     return [step | {"pattern": {"Regex": several(pattern)}}]
         case {"type": "ByteLevel", "use_regex": True}:
             return _byte_level_after(step, isolate(several(GPT2_PATTERN)))
@@ -202,8 +217,9 @@ def _skip(term: str, step: _Step) -> list[_Step]:
 
 def _isolate_first(term: str, pattern: str) -> list[PreTokenizer]:
     """First cut out each term that `pattern` could join to a bracket or a word before it."""
-    # A cut after white space would change how that is tokenized.
-    return isolate(rf"(?<=[^\s▁]){term}", f"[ ▁]?{term}|{pattern}")
+    # A cut after white space would change how that is tokenized. A phrase would take in the space.
+    space = "[ ▁]?" if _PHRASES in pattern else ""
+    return isolate(rf"(?<=[^\s▁]){space}{term}", f"[ ▁]?{term}|{pattern}")
 
 
 def _any_of(terms: Sequence[str]) -> str:

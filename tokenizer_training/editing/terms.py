@@ -12,7 +12,12 @@ import regex
 from tokenizers import Tokenizer
 
 from tokenizer_training.editing.extension import Extension, learn_until_whole, require_extendable
-from tokenizer_training.editing.patterns import UNSPACED_SCRIPTS, keep_inner_spaces, keeping_terms
+from tokenizer_training.editing.patterns import (
+    UNSPACED_SCRIPTS,
+    has_phrases,
+    keep_inner_spaces,
+    keeping_terms,
+)
 from tokenizer_training.editing.vocabulary import NewToken, add_to_vocabulary
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.runtimes.byte_level import has_tokens_without_merges
@@ -95,7 +100,8 @@ def _with_rules_for(base: HFTokenizer, terms: Sequence[str]) -> HFTokenizer:
     # In a script without spaces, a word is a whole clause, out of which the term must be cut.
     in_clauses = [term for term in terms if _takes_whole_words(changed) and _UNSPACED.search(term)]
     cut = [term for term in in_clauses if len(_ids(base, "", term)) > 1]
-    cut += [term for term in terms if _find_fault(base, term) == _CUT]
+    in_phrases = has_phrases(base)  # A term must then be cut from the words around it.
+    cut += [term for term in terms if _find_fault(base, term) == _CUT or in_phrases]
     if cut and backend.pre_tokenizer:
         normalized = [_normalize(base, term) for term in cut]
         backend.pre_tokenizer = keeping_terms(backend.pre_tokenizer, normalized)
