@@ -73,7 +73,7 @@ class Measurement:
     context_characters: float | None = _size("Characters in a context", format_number, "higher")
     """How much text fits in a context of {context:,} tokens."""
     fertility: float | None = _size("Tokens per word", three_decimals, "lower")
-    """The mean number of tokens that overlap a word, also called fertility."""
+    """The mean number of tokens in a word, also called fertility. A phrase counts only once."""
     split_word_rate: float | None = _size("Words split", format_percent, "lower")
     """The share of words that are split into several tokens."""
 

@@ -162,7 +162,11 @@ class TokenizedSample:
     def _tokens_per_match(self, pattern: str) -> Ratio:
         """Count the tokens that overlap each match of the pattern, and the matches."""
         matches = self.sample.find(pattern)
-        return self.ratio(matches, self.tokens_in(matches))
+        counts, (first, stop) = self.tokens_in(matches), self._token_range(matches)
+        # A token that spans a space counts once, and not for each of its words.
+        is_before_space = np.isin(matches[:-1, 1], self.sample.find(" ")[:, 0])
+        counts[1:] -= is_before_space & (first[1:] < stop[:-1])
+        return self.ratio(matches, counts)
 
     def _split_word_rate(self) -> Ratio:
         """Count the words that are split into several tokens, out of all words."""

@@ -105,6 +105,8 @@ def train_tokenizers_on_splits(
             reason = f"{result.algorithm} finds no more in this corpus."
             reason = result.vocabulary_note or reason
             progress(Note(f"{result.tokenizer} has only {result.vocab_size:,} tokens: {reason}"))
+        elif result.algorithm == "superbpe" and result.vocabulary_note:
+            progress(Note(f"{result.tokenizer}: {result.vocabulary_note}"))
     return TokenizersResult(corpus=split_sizes(splits), tokenizers=tokenizers).saved_in(output.path)
 
 

@@ -119,8 +119,10 @@ def keeping_terms(pre_tokenizer: PreTokenizer, terms: Sequence[str]) -> PreToken
     return _rewrite(pre_tokenizer, partial(_skip, term))
 
 
-def keeping_phrases(base: HFTokenizer, pre_tokenizer: PreTokenizer | None) -> PreTokenizer:
-    """Return a pre-tokenizer that does not cut at a space between two letters.
+def keeping_phrases(
+    base: HFTokenizer, pre_tokenizer: PreTokenizer | None, after: str = ""
+) -> PreTokenizer:
+    """Return a pre-tokenizer that does not cut before a word that follows a letter or `after`.
 
     It still cuts where joining would change the base's tokens, so those stay until a new one fits.
     """
@@ -128,7 +130,7 @@ def keeping_phrases(base: HFTokenizer, pre_tokenizer: PreTokenizer | None) -> Pr
     joins = f"(?!{_any_of(whole)}(?!{_WORD_GOES_ON}))" if whole else ""
     if not has_phrases(base) and (crossing := _merged_across_spaces(base)):
         joins += rf"(?![ ▁]?[^\s▁]{{0,100}}?{_any_of(crossing)})"
-    joined = _rewrite(pre_tokenizer, partial(_join_words, joins))
+    joined = _rewrite(pre_tokenizer, partial(_join_words, joins, after))
     if _PHRASES.encode() in joined.__getstate__():
         return joined
     # Llama 2 cuts nowhere, so a pattern that never matches only marks it as having phrases.
@@ -162,15 +164,15 @@ def _merged_across_spaces(base: HFTokenizer) -> list[str]:
     return [text for text in texts if regex.search(r"(?:^|[\p{L}\p{M}])[ ▁]", text)]
 
 
-def spanning_words(word: str, joins: str = "") -> str:
+def spanning_words(word: str, joins: str = "", after: str = "") -> str:
     """Return a pattern for several matches of `word`, if `joins` matches at their starts."""
-    inner = rf"{joins}(?>{word})(?<=[\p{{L}}\p{{M}}])(?=[ ▁]\p{{L}}){joins}"
+    inner = rf"{joins}(?>{word})(?<=[\p{{L}}\p{{M}}{after}])(?=[ ▁]\p{{L}}){joins}"
     return f"{_PHRASES}(?:{inner}){{0,{_MAX_PHRASE_WORDS}}}{_LAST_WORD}(?:{word})"
 
 
-def _join_words(joins: str, step: _Step) -> list[_Step]:
+def _join_words(joins: str, after: str, step: _Step) -> list[_Step]:
     """Let a step that cuts between words match several."""
-    several = partial(spanning_words, joins=joins)
+    several = partial(spanning_words, joins=joins, after=after)
     match step:
         case {"type": "Split", "pattern": {"Regex": pattern}} if _PHRASES not in pattern:
             if step["behavior"] == "Isolated" or step["invert"]:

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from tokenizers.pre_tokenizers import PreTokenizer
 
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, from_byte_level
+from tokenizer_training.editing.patterns import has_phrases, spanning_words
 from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.loading.baselines import TiktokenTokenizer
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -35,6 +36,7 @@ from tokenizer_training.training.profiles import (
 )
 
 TOKENIZERS_1, TIKTOKEN, LLAMA_CPP = "tokenizers 1.0", "tiktoken", "llama.cpp"
+SPANS_WORDS = "its tokens span words, which none of llama.cpp's patterns allows"
 # This differs from Llama 3's only in keeping the white space at the end of a text in one word.
 _CL100K_PATTERN = PATTERNS["cl100k_base"]
 _SPACE_AFTER_LINE_END = re.compile(r"\s*[\r\n][^\S\r\n]+")
@@ -56,6 +58,7 @@ _PATTERNS_THAT_MATCH_ALL_TEXT = {
 } - {BLOOM_PATTERN, r"\p{N}"}
 _OUR_PATTERNS = {p.pattern for p in PROFILES.values() if not (p.atoms or p.is_published)}
 _OUR_PATTERNS |= {GPT2_PATTERN, GPT2_PATTERN_WITH_MARKS}
+_OUR_PATTERNS |= {spanning_words(p, after=end) for p in _OUR_PATTERNS if p for end in ("", ",")}
 # These edits make each of those stop at a digit as it does at the end of the text.
 _STOPPING_AT_DIGITS = {
     r"| ?\p{N}+": "",
@@ -129,6 +132,8 @@ def list_runtimes(tokenizer: AbstractTokenizer) -> list[str]:
 def find_name(tokenizer: HFTokenizer) -> str:
     """Return the tokenizer's `tokenizer.ggml.pre`, or raise `UnsupportedError`."""
     require_byte_level_bpe(tokenizer)
+    if has_phrases(tokenizer):
+        raise UnsupportedError(SPANS_WORDS)
     name = _gguf_pre_tokenizer(tokenizer.backend.pre_tokenizer)
     if split_patterns(tokenizer.backend.pre_tokenizer) == (_CL100K_PATTERN,):
         texts = tokenizer.decode([[token_id] for token_id in range(tokenizer.vocab_size)])

@@ -12,7 +12,7 @@ from tokenizer_training.errors import UserError, require_one_of, require_unicode
 from tokenizer_training.formatting import join_names
 from tokenizer_training.options import Options
 from tokenizer_training.parsing import parse_size, split_commas
-from tokenizer_training.runtimes.portability import RUNTIMES, find_refusal
+from tokenizer_training.runtimes.portability import LLAMA_CPP, RUNTIMES, SPANS_WORDS, find_refusal
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.algorithms.bpe import BPE
@@ -35,8 +35,8 @@ class TokenizerOptions(Options):
     heading = "Tokenizers"
 
     algorithm: Sequence[str] = DEFAULT_ALGORITHMS
-    """Any of bpe, wordpiece and unigram, separated by commas. The baselines are word, kmer (for DNA
-    and proteins) and atom (for SMILES and SELFIES)."""
+    """Any of bpe, wordpiece and unigram, separated by commas. superbpe is a BPE whose tokens may
+    span words. The baselines are word, kmer (for DNA and proteins) and atom (for molecules)."""
     vocab_size: Sequence[str | int] = ("auto",)
     """Sizes separated by commas, special tokens included. auto suits the size of the corpus."""
     style: str | None = None
@@ -106,7 +106,10 @@ class TokenizerOptions(Options):
         ]:
             if value is not None:
                 require_one_of(option, value, choices)
-        if needs_bpe and (self.algorithm != ("bpe",) or self.style == "classic"):
+        if "superbpe" in self.algorithm and LLAMA_CPP in self.runtime:
+            raise UserError(f"{LLAMA_CPP} cannot use superbpe, because {SPANS_WORDS}. Use bpe.")
+        allowed = {"bpe", "superbpe"} if self.parity is None else {"bpe"}
+        if needs_bpe and ({*self.algorithm} - allowed or self.style == "classic"):
             raise UserError(f"{needs_bpe} needs lossless BPE. Leave out --algorithm and --style.")
         # No other profile takes a digit rule that this one does not.
         if refusal := find_refusal(BPE("lossless", "qwen35", digits=self.digits), self.runtime):

@@ -16,6 +16,7 @@ from tokenizer_training.formatting import pluralize
 from tokenizer_training.processes import count_workers, process_pool
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.training.algorithms.base import Algorithm, TrainingData
+from tokenizer_training.training.algorithms.superbpe import SuperBPE
 from tokenizer_training.training.algorithms.word_counts import Language, most_frequent
 from tokenizer_training.training.counting import (
     count_corpus,
@@ -23,6 +24,7 @@ from tokenizer_training.training.counting import (
     pre_tokenization_key,
     sort_by_frequency,
 )
+from tokenizer_training.training.phrases import train_superbpe
 
 # A trainer's time and memory grow with the characters in its distinct words. Rare ones teach least.
 _MAX_CHARACTERS = 6_000_000
@@ -34,6 +36,7 @@ _MIN_ATOM_SHARE = 1e-4
 _MIN_SHARE_OF_TYPICAL_COUNT = 0.02
 # On distinct words of fewer characters, a trainer is done sooner than a process would start.
 _MIN_CHARACTERS_FOR_PROCESSES = 20_000
+_Trained = dict[tuple[Algorithm, int], str]
 
 
 def automatic_size(corpus_bytes: int, characters: int = 0) -> int:
@@ -53,7 +56,7 @@ def train_all(
     progress: Progress,
     meanwhile: Callable[[], object] = lambda: None,
     parallel: Sequence[Sequence[str]] = (),
-) -> dict[tuple[Algorithm, int], str]:
+) -> _Trained:
     """Train each algorithm at each of its vocabulary sizes, and return each `tokenizer.json`.
 
     If the trainers run in other processes, this one calls `meanwhile` while it waits for them.
@@ -68,14 +71,14 @@ def train_all(
     languages = {a: [_language(a, *pair, len(pairs)) for pair in pairs] for a in sizes}
     # Training each size is the slowest work, so it starts first.
     tasks = (
-        partial(_train, a, msgspec.msgpack.encode(replace(data, languages=languages[a])))
+        _task(a, replace(data, languages=languages[a]), corpus)
         for a in sorted(sizes, key=lambda algorithm: not algorithm.trains_each_size)
         for data in training_data(a, words[a], sizes[a])
     )
     progress(Step("Training tokenizers"))
     if max(sum(map(len, counts)) for counts in words.values()) < _MIN_CHARACTERS_FOR_PROCESSES:
         return {key: json for task in tasks for key, json in task(silent).items()}
-    trained: dict[tuple[Algorithm, int], str] = {}
+    trained: _Trained = {}
     total = sum(map(len, sizes.values()))
     trainings = sum(len(sizes[a]) if _trains_each_size(a) else 1 for a in sizes)
     # A trainer never returns to Python to see Ctrl-C, so even a single one gets its own process.
@@ -92,7 +95,7 @@ def train_all(
 def train_here(algorithm: Algorithm, size: int, corpus: Corpus) -> str:
     """Train one tokenizer in this process, which is quicker for a small corpus."""
     (data,) = training_data(algorithm, count_corpus(corpus, algorithm, silent), [size])
-    return _train(algorithm, msgspec.msgpack.encode(data), silent)[algorithm, size]
+    return _task(algorithm, data, corpus)(silent)[algorithm, size]
 
 
 def training_data(
@@ -126,9 +129,17 @@ def _import_trainers(_: Progress) -> None:
     """Do nothing. To unpickle this function, a worker imports this module."""
 
 
-def _train(algorithm: Algorithm, packed: bytes, _: Progress) -> dict[tuple[Algorithm, int], str]:
+def _task(algorithm: Algorithm, data: TrainingData, corpus: Corpus) -> partial[_Trained]:
+    text = corpus if isinstance(algorithm, SuperBPE) else None  # The others need only its words.
+    return partial(_train, algorithm, msgspec.msgpack.encode(data), text)
+
+
+def _train(algorithm: Algorithm, packed: bytes, text: Corpus | None, _: Progress) -> _Trained:
     """Train on `TrainingData` in MessagePack, which reaches a worker far sooner than a pickle."""
     data = msgspec.msgpack.decode(packed, type=TrainingData)
+    if text is not None and isinstance(algorithm, SuperBPE):
+        tokenizer = train_superbpe(algorithm, data, text)
+        return {(algorithm, data.vocab_sizes[0]): tokenizer.to_str(pretty=True)}
     return {
         (algorithm, size): algorithm.build_tokenizer(model).to_str(pretty=True)
         for size, model in algorithm.train(data).items()

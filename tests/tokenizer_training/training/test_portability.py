@@ -36,6 +36,7 @@ TRAININGS = [
     (DOMAINS["smiles"](), {"profile": "chemistry"}),
     (DOMAINS["smiles"](), {"algorithm": "bpe,atom"}),
     (DOMAINS["dna"](), {"algorithm": "kmer"}),
+    (DOMAINS["text"](), {"algorithm": "superbpe"}),
     (DOMAINS["text"](), {"algorithm": "bpe,wordpiece,unigram,word", "style": "classic"}),
 ]
 TEXTS = [*HARD_STRINGS, *dict.fromkeys(text for corpus, _ in TRAININGS for text in corpus[:40])]

@@ -4,10 +4,12 @@ from tokenizer_training.training.algorithms.atom import AtomLevel
 from tokenizer_training.training.algorithms.base import Algorithm
 from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.algorithms.kmer import Kmer
+from tokenizer_training.training.algorithms.superbpe import SuperBPE
 from tokenizer_training.training.algorithms.unigram import Unigram
 from tokenizer_training.training.algorithms.word import WordLevel
 from tokenizer_training.training.algorithms.wordpiece import WordPiece
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
-    algorithm.name: algorithm for algorithm in (BPE, WordPiece, Unigram, WordLevel, Kmer, AtomLevel)
+    algorithm.name: algorithm
+    for algorithm in (BPE, WordPiece, Unigram, SuperBPE, WordLevel, Kmer, AtomLevel)
 }
