@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from pipelines.choosing.candidates import Candidate
-from pipelines.choosing.choose import Choice
+from pipelines.choosing.choose import CandidateScore, Choice
 from pipelines.choosing.result import (
     BaselineGap,
     SearchedTokenizer,
@@ -24,6 +24,7 @@ from tokenizer_training.runtimes.portability import list_runtimes
 
 CLOSE_GAP = 0.01
 """A candidate that needs at most this share more bits per byte is nearly as good."""
+_MIN_SAVED_BY_PHRASES = 0.05
 _AXES = {
     "vocab_size": "vocabulary size",
     "pre_tokenizer": "pre-tokenizer",
@@ -40,8 +41,8 @@ def summarize_choice(
     """
     default, baselines = choice.default, _compare_baselines(choice, model.plan, others, text)
     chosen_score, chunks = choice.scores[choice.name].relative, list(text.chunks())
-    rows = {}
-    for name, entry in choice.scores.items():
+    rows, unscored = {}, {c.name: CandidateScore(c) for c in choice.unscored}
+    for name, entry in (choice.scores | unscored).items():
         tokenizer = entry.candidate.tokenizer
         tokens = sum(map(len, tokenizer.chunk_ids(chunks)))
         rows[name] = SearchedTokenizer(
@@ -56,6 +57,12 @@ def summarize_choice(
             bytes_per_token=text.bytes / tokens if tokens else None,
             runtimes=list_runtimes(tokenizer),
         )
+    saved = None
+    for name in unscored:
+        saved = 1 - (rows[choice.name].bytes_per_token or 1) / (rows[name].bytes_per_token or 1)
+        if saved < _MIN_SAVED_BY_PHRASES:
+            saved = None
+            del rows[name]
     candidates = sorted(rows.values(), key=lambda row: (row.vocab_size, row.behind or 0))
     gains, savings = _gains_by_axis(choice), _describe_savings(choice, rows, baselines)
     if plan := choice.setup.plan_for:
@@ -79,6 +86,7 @@ def summarize_choice(
         confirmations=list(choice.confirmations),
         baselines=baselines,
         answer=answer,
+        saved_by_superbpe=saved,
     )
 
 

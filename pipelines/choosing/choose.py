@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pipelines.choosing.candidates import CHOOSING_SHARE, Candidate, RunSetup, default_candidate
 from pipelines.choosing.confirming import confirm_by_models, confirm_on_test, describe_lead
 from pipelines.choosing.result import Confirmation
-from pipelines.choosing.search import Search, search, train_candidates
+from pipelines.choosing.search import Search, search, train_candidates, train_with_phrases
 from pipelines.compare.result import CompareResult, Measurement
 from pipelines.outputs import RANKING_FOLDER, OutputFolder
 from pipelines.rank.api import OUTPUT_KIND, estimate_plan, rank_on_splits
@@ -64,6 +64,8 @@ class Choice:
     reason: str = ""
     ranking: RankResult | None = None
     confirmations: list[Confirmation] = field(default_factory=list)
+    unscored: list[Candidate] = field(default_factory=list)
+    """Those that are never chosen, and are only shown if they save many tokens."""
 
     @property
     def chosen(self) -> Candidate:
@@ -99,6 +101,7 @@ def choose_tokenizer(
         _choose_by_ngrams(choice, found)
         _rank_finalists(choice, found, setup, started)
         _keep_earlier_choice(choice)
+        choice.unscored = train_with_phrases(setup, choice.chosen)
         _warn_if_slow(setup, seconds := time.perf_counter() - started)
         if choice.name not in (row.tokenizer for row in saved):
             # The first tokenizers that were saved had the same notes.

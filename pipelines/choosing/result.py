@@ -78,6 +78,8 @@ class SearchResult:
     baselines: list[BaselineGap]
     answer: list[str]
     """Three sentences: which tokenizer for which model, how much better, and what mattered."""
+    saved_by_superbpe: float | None = None
+    """The share of the chosen one's tokens that SuperBPE saves, if it is listed without a score."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,6 +31,7 @@ from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import cached_result
 from tokenizer_training.training.algorithms import ALGORITHMS
 from tokenizer_training.training.options import TokenizerOptions
+from tokenizer_training.training.phrases import has_spaced_words
 
 # A large vocabulary needs more text for its n-grams, whose memory this bounds.
 _FITTED_BYTES_PER_TOKEN, _MAX_FITTED_BYTES = 128, 10_000_000
@@ -42,6 +43,8 @@ _MAX_MULTIPLE_OF_AUTO, _MAX_VOCAB_SIZE = 4, 65_536
 _MAX_ALGORITHM_GAP = 0.01
 # Each thread takes up to 300 MB.
 _MAX_THREADS = 4
+# SuperBPE is slow to train. Less text only understates what it saves.
+_MAX_SUPERBPE_BYTES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -240,6 +243,15 @@ def train_candidates(
             options = replace(spec.options, sample_bytes=sample_bytes)
             new.append(Candidate(tokenizer, options, spec.algorithm.profile))
     return new
+
+
+def train_with_phrases(setup: RunSetup, chosen: Candidate) -> list[Candidate]:
+    """Return the chosen tokenizer as a SuperBPE, if the options and the text allow one."""
+    if not setup.options.has_default_algorithms or not has_spaced_words(setup.splits.train):
+        return []
+    sample_bytes = min(setup.search_sample_bytes, _MAX_SUPERBPE_BYTES)
+    quick = replace(setup, options=replace(setup.options, sample_bytes=sample_bytes))
+    return train_candidates(quick, [replace(chosen.options, algorithm=["superbpe"])], [chosen])
 
 
 def other_sizes(

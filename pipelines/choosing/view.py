@@ -48,6 +48,12 @@ def candidates_table(result: ChoiceResult) -> Table:
     ]
     headers = "Tokenizer", VOCABULARY, "Pre-tokenizer", _BEHIND, _MEASURED_BY, "Bytes per token"
     note = "A model was trained only on the chosen tokenizer, so each gap is an estimate."
+    if saved := result.search.saved_by_superbpe:
+        note += (
+            f" SuperBPE's tokens may span words, and it needs {saved:.0%} fewer than the chosen "
+            "one. Only that was measured: train it with --algorithm superbpe, and rank gives its "
+            "bits per byte."
+        )
     title, bold = "What the alternatives cost", [result.chosen_tokenizer]
     return Table(title, [*headers, _RUNTIMES], rows, note, bold)
 

@@ -40,6 +40,8 @@ def print_run(result: RunResult, command_for: Callable[[str], Sequence[str]]) ->
         "Tokenizer": str(folder / TOKENIZERS_FOLDER / result.chosen_tokenizer),
         "Report": str(folder / REPORT_FILE),
     }
+    if saved := result.search.saved_by_superbpe:  # The answer has no line to spare.
+        facts["Report"] += f" (lists superbpe: {saved:.0%} fewer tokens, quality not measured)"
     if parity := _chosen_parity(result):
         facts["Parity"] = (
             f"The dearest language costs {parity.cost_ratio:.2f} times the cheapest, against "

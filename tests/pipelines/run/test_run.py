@@ -48,7 +48,7 @@ def test_run_stores_every_stage_and_the_model_has_learned(small_run):
     assert results["chosen_tokenizer"] == results["pretraining"]["tokenizer"]
     assert (results["chosen_by"], results["ranking"]) == ("ngram", None)
     keys = {"tokenizer", "algorithm", "vocab_size", "pre_tokenizer", "bits_per_byte", "measured_by"}
-    assert [keys <= row.keys() for row in results["search"]["candidates"]] == [True] * 3
+    assert [keys <= row.keys() for row in results["search"]["candidates"]] == [True] * 4
     (score,) = results["score"]["results"]
     assert (score["split"], score["bytes"]) == ("test", results["corpus"]["test_bytes"])
     assert score["perplexity"] < 600 / 3

@@ -146,7 +146,7 @@ def test_an_interrupted_search_goes_on_and_ends_as_an_unbroken_one(rows, tmp_pat
     ranking = resumed.ranking
     assert [[run.seed for run in row.runs] for row in ranking.results] == [[1000, 1001, 1002]] * 2
     assert (resumed.chosen_by, resumed.chosen_tokenizer) == ("rank", ranking.recommended)
-    assert tried(resumed, "measured_by") == {"rank"}
+    assert tried(resumed, "measured_by") == {"rank", None}  # SuperBPE has no score.
     (confirmation,) = resumed.search.confirmations
     gaps = {row.tokenizer: row.behind for row in resumed.search.candidates}
     assert gaps[confirmation.rival] == pytest.approx(confirmation.behind)
