@@ -98,6 +98,8 @@ def _batch_size(loaded: LoadedModel, length: int) -> int:
     """Return how many rows of `length` tokens fit in a key-value cache of 32-bit floats."""
     config = loaded.model.config.get_text_config()
     layers, width = getattr(config, "num_hidden_layers", 1), getattr(config, "hidden_size", 1)
+    heads = getattr(config, "num_attention_heads", 1)
+    width = width * (getattr(config, "num_key_value_heads", None) or heads) // heads
     bytes_per_row = 2 * 4 * layers * width * min(length, loaded.context_length)
     return int(np.clip(_MAX_CACHE_BYTES // bytes_per_row, 1, _MAX_BATCH_SIZE))
 
