@@ -153,11 +153,16 @@ def bits_per_byte(model: object, corpus: Path, split: str, context: int | None =
     return f"{result.results[0].bits_per_byte:.3f}"
 
 
+def save_news(corpora: Path, out: Path) -> Path:
+    """Save 200 lines of English news, to measure forgetting on."""
+    lines = (corpora / "parallel/eng.txt").read_text("utf-8").splitlines(keepends=True)
+    (path := out / "english.txt").write_text("".join(lines[:200]), "utf-8")
+    return path
+
+
 def greek_rows(base: str, corpora: Path, out: Path, minutes: float) -> Iterator[list[str]]:
     """Yield a pretrained model on Greek: as it is, extended, and continued without new tokens."""
-    greek, english = corpora / DOMAINS["Greek"], out / "english.txt"
-    lines = (corpora / "parallel/eng.txt").read_text("utf-8").splitlines(keepends=True)
-    english.write_text("".join(lines[:200]), "utf-8")
+    greek, english = corpora / DOMAINS["Greek"], save_news(corpora, out)
     with show_progress() as progress:
         domain, general = subwordlab.extend(
             base,

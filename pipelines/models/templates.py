@@ -4,6 +4,7 @@ A template is a program. Jinja's sandbox limits neither its time nor its memory,
 operation such as `"a" * 10**10` cannot be interrupted from inside the process.
 """
 
+import atexit
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import BrokenExecutor, wait
@@ -99,7 +100,9 @@ class _Renderer:
 @cache
 def _renderer(pid: int) -> _Renderer:
     """Return the renderer of a process. A forked one cannot use its parent's."""
-    return _Renderer()
+    renderer = _Renderer()
+    atexit.register(renderer.stop)  # Or loky would be torn down before its worker.
+    return renderer
 
 
 def _prepare_worker(_: object) -> int:

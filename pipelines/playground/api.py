@@ -12,7 +12,6 @@ from pathlib import Path
 
 from pipelines.models.arguments import is_model, load_for_generation, load_tokenizers
 from pipelines.models.prompts import LoadedModel
-from pipelines.models.templates import _renderer
 from pipelines.outputs import TOKENIZERS_FOLDER
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.formatting import join_names
@@ -62,7 +61,6 @@ def serve(
             yield address
         finally:
             page.close(verbose=False)
-            _renderer(os.getpid()).stop()  # At exit, loky would be torn down before its worker.
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:

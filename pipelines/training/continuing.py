@@ -46,7 +46,7 @@ _MUON_TOKENS_PER_WIDTH = 8
 _NEW_ROW_RATE, _LORA_RATE, _EMBEDDING_RATE, _MUON_RATE = 0.04, 0.01, 8.0, 2.5
 _MIN_TUNED_WIDTH, _KL_WEIGHT = 128, 2.0
 _VALIDATED_TOKEN_SHARE, _MIN_VALIDATION_BYTES = 0.012, 4000
-_CHAT_SAMPLE_BYTES = 100_000
+_CHAT_SAMPLE_BYTES, _MIN_CONTEXT = 100_000, 64
 
 
 class ContinuedPlanner(Planner):
@@ -113,7 +113,7 @@ class ContinuedPlanner(Planner):
     def _plan_shape(self, weights: str) -> ContinuedPlan:
         """Return a plan without its learning rates and steps, which need the weights loaded."""
         model, options, is_cpu = self.base.summary, self.config.model, self.machine.device == "cpu"
-        context = options.context or min(model.context, _CPU_CONTEXT if is_cpu else _GPU_CONTEXT)
+        context = options.context or min(model.context, self._fitting_context(is_cpu))
         if context > model.context:
             raise UserError(f"--context {context} is too long: the model's is {model.context}.")
         tokens = max(
@@ -139,6 +139,13 @@ class ContinuedPlanner(Planner):
         }
         require_stride(plan := ContinuedPlan(**values | options.overrides))
         return plan
+
+    def _fitting_context(self, is_cpu: bool) -> int:
+        """Return the default context. Short documents get short windows, so that more begin one."""
+        longest, train = _CPU_CONTEXT if is_cpu else _GPU_CONTEXT, self._train
+        if train.shares or len(train.where(train.is_from_long_document)):
+            return longest
+        return min(max(_MIN_CONTEXT, 1 << self.estimate.p99_document_tokens.bit_length()), longest)
 
     @cached_property
     def _kl_weight(self) -> float:
@@ -224,6 +231,7 @@ class ContinuedPlanner(Planner):
             base_model, start_id, plan, self.config.seed, self._progress
         )
         _, rows = plan.gradient_accumulation(self.tokenizer.vocab_size, self.machine)
+        rows = max(1, rows * plan.context // samples.length)
         return KLPenalty(self.model, base_model, samples, plan, self._rehearsal.interval, rows)
 
 

@@ -1,6 +1,6 @@
 """Encode a corpus, cut its ids into windows, and draw the batch of each step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pipelines.models.boundaries import IGNORE_INDEX, Boundaries
 from pipelines.models.conversations import encode_conversation
 from pipelines.models.cuts import CUT_SHARE, cut_at_random
-from pipelines.training.plan import Plan
+from pipelines.training.plan import ContinuedPlan, Plan
 from tokenizer_training.corpus.corpus import Chunk, Corpus
 from tokenizer_training.editing.patterns import has_phrases
 from tokenizer_training.errors import UserError
@@ -137,14 +137,22 @@ def _encode(chunks: list[Chunk], tokenizer: HFTokenizer, cut_share: float) -> li
 class Windows:
     """A stream's training windows. None crosses from one segment into the next.
 
-    The last window of a segment overlaps the one before it, so that it is full.
+    The last window of a segment overlaps the one before it, so that it is full. With `eos_id`, a
+    document that a window cuts short begins the next one.
     """
 
-    def __init__(self, stream: TokenStream, length: int, stride: int) -> None:
+    def __init__(
+        self, stream: TokenStream, length: int, stride: int, eos_id: int | None = None
+    ) -> None:
         self._ids, self.length, self.stride = stream.ids, length, stride
-        ends = np.append(stream.starts[1:], len(stream.ids))
-        has_target = ends - stream.starts > 1
-        self._starts, self._ends = stream.starts[has_target], ends[has_target]
+        starts, ends = stream.starts, np.append(stream.starts[1:], len(stream.ids))
+        if eos_id is not None and len(starts):
+            marks = np.flatnonzero(stream.ids == eos_id)
+            segments = zip(starts.tolist(), ends.tolist(), strict=True)
+            pieces = [*chain(*(_at_documents(*each, marks, length) for each in segments))]
+            starts, ends = np.array(pieces, np.int64).T
+        has_target = ends - starts > 1
+        self._starts, self._ends = starts[has_target], ends[has_target]
         self._last_starts = np.maximum(self._starts, self._ends - 1 - length)
         counts = 1 + (self._last_starts - self._starts + stride - 1) // stride
         self._first_windows = np.append(0, np.cumsum(counts))
@@ -173,6 +181,21 @@ class Windows:
         # Padding needs no attention mask, since it comes last and no token sees a later one.
         ids = self._ids[np.minimum(positions, ends - 1)].astype(np.int64)
         return Batch(ids[:, :-1], np.where(positions < ends, ids, IGNORE_INDEX)[:, 1:])
+
+
+def _at_documents(start: int, end: int, marks: Integers, length: int) -> Iterator[tuple[int, int]]:
+    """Divide a segment at the EOS tokens in `marks`, into single windows and long documents."""
+    while (reach := start + length + 1) < end:
+        beyond = int(np.searchsorted(marks, reach))
+        if beyond and marks[beyond - 1] > start:
+            yield start, reach
+            start = int(marks[beyond - 1])
+        elif beyond < len(marks) and marks[beyond] < end:
+            yield start, int(marks[beyond]) + 1
+            start = int(marks[beyond])
+        else:
+            break
+    yield start, end
 
 
 class BatchSampler:
@@ -264,7 +287,10 @@ def cut_windows(
 
 def _cut(text: Corpus, tokenizer: HFTokenizer, plan: Plan, progress: Progress) -> Windows:
     stream = encode_corpus(text, tokenizer, progress, CUT_SHARE * has_phrases(tokenizer))
-    windows = Windows(stream, plan.context, plan.train_stride)
+    # A trained model treats the start of its input apart, and a prompt or a chat begins there.
+    is_aligned = isinstance(plan, ContinuedPlan) and plan.train_stride == plan.context
+    eos_id = tokenizer.role_id("eos") if is_aligned else None
+    windows = Windows(stream, plan.context, plan.train_stride, eos_id)
     if not len(windows):
         raise UserError(f"{tokenizer.name} leaves nothing of {text.name} to predict.")
     return windows

@@ -34,7 +34,7 @@ _PENALTY_COST = 1.4  # It has one more forward pass than a step.
 _CHAT_TEMPERATURE = 0.7
 # Of each eight samples of a chat model, these are plain text, and these answer the domain's text.
 _CYCLE, _PLAIN_PLACES, _DOMAIN_PLACES = 8, (3, 7), (5,)
-_DOMAIN_PROMPTS = 256
+_DOMAIN_PROMPTS, _MIN_WINDOW = 256, 256
 
 
 class Sample(NamedTuple):
@@ -52,6 +52,8 @@ class Samples(NamedTuple):
     """The samples, with how the new tokens relate to the base's."""
 
     rows: list[Sample]
+    rows_per_penalty: int
+    length: int
     base_vocab_size: int
     first_pieces: torch.Tensor
     """For each id, the one with which the base would begin its text."""
@@ -70,7 +72,7 @@ class Rehearsal:
 
     def time_overhead(self, plan: Plan) -> float:
         """Return the factor by which writing the samples and the penalty lengthen training."""
-        rows, length = _penalty_shape(plan, self._chats)
+        rows, length = self._shape(plan)
         share = rows * length / plan.tokens_per_step / self.interval
         return 1 + share * (_PENALTY_COST + 1 / _USES_PER_SAMPLE)
 
@@ -78,7 +80,7 @@ class Rehearsal:
         self, base_model: Any, start_id: int, plan: Plan, seed: int, progress: Progress
     ) -> Samples:
         """Let the base write the samples for a plan."""
-        rows, length = _penalty_shape(plan, self._chats)
+        rows, length = self._shape(plan)
         used = math.ceil(plan.steps / self.interval) * rows
         count = min(max(math.ceil(used / _USES_PER_SAMPLE), _MIN_SAMPLES), used, _MAX_SAMPLES)
         size = min(self._base.tokenizer.vocab_size, self._base.summary.embedding_rows)
@@ -98,7 +100,15 @@ class Rehearsal:
             *head, last = pieces or [0]
             if (left := head[0] if len(head) == 1 else ids_by_pieces.get((*head,))) is not None:
                 merges[left].append(last)
-        return Samples(samples, size, first_pieces.clamp(max=size - 1), dict(merges))
+        return Samples(samples, rows, length, size, first_pieces.clamp(max=size - 1), dict(merges))
+
+    def _shape(self, plan: Plan) -> tuple[int, int]:
+        """Return the rows of a penalty and their length, for about half a step's tokens."""
+        window = max(
+            plan.context, min(_MIN_WINDOW, plan.tokens_per_step, self._base.summary.context)
+        )
+        length = window if self._chats else max(2, window // 2)  # A reply needs room to end.
+        return math.ceil(plan.tokens_per_step / 2 / length), length
 
     def _prompts(self, start_id: int, count: int, seed: int) -> list[list[int]]:
         """Return how each sample begins: as a document, a user's turn, or a reply."""
@@ -147,8 +157,7 @@ class KLPenalty:
         penalties, waiting = divmod(step + 1, self.interval)
         if waiting:
             return
-        rows = self.samples.rows
-        count, length = _penalty_shape(self.plan, self.interval == _STEPS_BETWEEN_CHAT_PENALTIES)
+        rows, count, length, *_ = self.samples
         batch = [rows[(penalties * count + row) % len(rows)] for row in range(count)]
         for start in range(0, count, self.micro_batch_size):
             columns = zip(*batch[start : start + self.micro_batch_size], strict=True)
@@ -182,13 +191,6 @@ class KLPenalty:
     def _logits(self, model: Any, ids: torch.Tensor) -> Any:
         with torch.autocast("cpu", torch.bfloat16, trains_in_cpu_bf16(self.plan, ids.device)):
             return model(ids, attention_mask=torch.ones_like(ids), use_cache=False).logits
-
-
-def _penalty_shape(plan: Plan, chats: bool) -> tuple[int, int]:
-    """Return the rows and the length of half a step's tokens. A chat needs a whole window."""
-    if chats:
-        return math.ceil(plan.batch_size / 2), plan.context
-    return plan.batch_size, max(2, plan.context // 2)
 
 
 def _continue(

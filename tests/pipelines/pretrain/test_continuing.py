@@ -122,3 +122,16 @@ def test_what_cannot_be_continued_is_refused(cli, small_run, rows, tmp_path):
     config = transformers.BertConfig(**bases.SHAPE, intermediate_size=8, vocab_size=403)
     transformers.BertForMaskedLM(config).save_pretrained(encoder)
     assert "only causal" in error("--from", encoder)
+
+
+def test_short_documents_get_short_windows(tmp_path):
+    base = bases.save_base("gpt2", tmp_path)
+    config = json.loads((base / "config.json").read_text()) | {"n_positions": 512}
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**config))
+    model.save_pretrained(base)
+    short, long = (
+        subwordlab.plan_continued_pretraining(base, corpus, steps=1).plan
+        for corpus in (sentences(300), [*sentences(300), " ".join(sentences(400, 1))])
+    )
+    assert (short.context, long.context) == (64, 256)
+    assert short.tokens_per_step == long.tokens_per_step

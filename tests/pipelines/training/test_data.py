@@ -98,3 +98,19 @@ def test_the_textbooks_windows(verdict):
         [284, 3285, 326, 11],
         [3285, 326, 11, 287],
     )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_aligned_windows_begin_documents_and_leave_out_no_target(seed):
+    random, eos, length = np.random.default_rng(seed), 0, 8
+    ids = np.arange(1, 201)  # Each id but EOS says where it stands.
+    ids[random.random(200) < random.uniform(0.02, 0.4)] = eos
+    starts = np.array([0, *sorted(random.choice(np.arange(1, 200), 2, replace=False))])
+    windows = Windows(TokenStream(ids, starts), length, length, eos)
+    inputs, targets = windows.take(np.arange(len(windows)))
+    pairs = {pair for pair in zip(inputs.ravel(), targets.ravel(), strict=True) if pair[1] >= 0}
+    assert pairs == {(ids[i - 1], ids[i]) for i in range(200) if i not in starts}
+    for first in inputs[:, 0]:
+        if first != eos and first - 1 not in starts:  # Only inside a document that is too long.
+            edges = np.array([*np.flatnonzero(ids == eos), *starts, 199])
+            assert edges[edges >= first - 1].min() - edges[edges < first - 1].max() >= length
