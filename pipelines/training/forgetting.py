@@ -26,14 +26,14 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 
 # Replies drift sooner than the loss on plain text does, so a chat model is held more often.
-_STEPS_BETWEEN_PENALTIES, _STEPS_BETWEEN_CHAT_PENALTIES = 8, 4
+_STEPS_BETWEEN_PENALTIES, _STEPS_BETWEEN_CHAT_PENALTIES = 8, 2
 # Writing a token costs about as much as training on one, so the samples are few, and are reused.
 _USES_PER_SAMPLE, _MIN_SAMPLES, _MAX_SAMPLES, _SAMPLES_PER_BATCH = 2.5, 8, 2048, 64
 _PENALTY_COST = 1.4  # It has one more forward pass than a step.
 # A chat is served at a low temperature, and a small model seldom ends a reply at a high one.
 _CHAT_TEMPERATURE = 0.7
 # Of each eight samples of a chat model, these are plain text, and these answer the domain's text.
-_CYCLE, _PLAIN_PLACES, _DOMAIN_PLACES = 8, (3, 7), (5,)
+_CYCLE, _PLAIN_PLACES, _DOMAIN_PLACES = 8, (1, 4, 7), (5,)
 _DOMAIN_PROMPTS, _MIN_WINDOW = 256, 256
 
 
