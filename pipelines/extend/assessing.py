@@ -18,6 +18,7 @@ from pipelines.extend.result import (
     UsefulToken,
 )
 from pipelines.extend.verdict import MAX_UNKNOWN_SHARE, advise
+from pipelines.models.cuts import spaces_between_words
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.extension import (
     MIN_LEARNABLE_COUNT,
@@ -40,8 +41,8 @@ from tokenizer_training.training.profiles import DETECTION_BYTES, detect_profile
 from tokenizer_training.training.train import train_here
 
 _USEFUL_TOKENS, _PHRASE_SAMPLE_BYTES = 20, 2_000_000
-# A model is about as good as its base once it has trained on the average new token this often.
-_USES_TO_REPAIR = 30
+# Repair takes this many tokens for each new one, times their share of the text's tokens.
+_TOKENS_TO_REPAIR = 80
 # The base may be tiny, and a fresh tokenizer needs room for more than its bytes.
 _MIN_FRESH_VOCAB_SIZE = 512
 
@@ -75,7 +76,7 @@ def assess(
             from pipelines.training.throughput import estimate_training_seconds
 
             tokens = _tokens_to_repair(extension, inputs.held_out[0].text)
-            seconds = tokens and estimate_training_seconds(base.summary, tokens)
+            seconds = estimate_training_seconds(base.summary, tokens)
             result = replace(result, repair_seconds=seconds)
     return extension, result
 
@@ -97,6 +98,12 @@ def _add_learned(
         progress(Note(message))
     learnable = min(count_learnable(extender.candidates), size)
     extension = extender.extend(requested or learnable)
+    new_ids = range(tokenizer.vocab_size, extension.tokenizer.vocab_size)
+    if source.phrases and not any(
+        spaces_between_words(extension.tokenizer.token_text(i).replace("▁", " ")) for i in new_ids
+    ):
+        progress(Note("No phrase is among the new tokens, so the base keeps its pattern."))
+        return _add_learned(replace(source, phrases=False), inputs, requested, progress, is_dry_run)
     if requested and (added := len(extension.tokens)) < requested:
         progress(Note(f"This corpus has only {pluralize(added, 'new token')} to add."))
 
@@ -125,11 +132,11 @@ def _with_both_kinds(point: SavingsPoint, other: Extender, text: Corpus) -> Savi
     return replace(point, word_tokens=words, phrase_tokens=phrases)
 
 
-def _tokens_to_repair(extension: Extension, text: Corpus) -> float | None:
+def _tokens_to_repair(extension: Extension, text: Corpus) -> float:
     """Estimate the training that brings a model back to its base's bits per byte on the text."""
     ids = _encode(extension.tokenizer, text)
-    used = [i for i in ids if i >= extension.base.vocab_size]
-    return _USES_TO_REPAIR * len(extension.tokens) * len(ids) / len(used) if used else None
+    share = sum(i >= extension.base.vocab_size for i in ids) / len(ids)
+    return _TOKENS_TO_REPAIR * len(extension.tokens) * share
 
 
 def _add_listed(

@@ -91,7 +91,7 @@ def measure_models(
     before = [measure(old, *pair) for pair in zip(texts, counted, strict=True)]
     if chats := can_chat(old.tokenizer):
         general, domain = replies.choose_prompts(old, texts[0])
-        old_replies = replies.answer(old, general + domain, progress)
+        old_replies = replies.answer(old, general + domain, old.tokenizer, progress)
     # Two models may not fit in memory. A step's time depends on the weights' shapes and not their
     # values, so the base keeps only its vocabulary's, and is timed with the new model's others.
     rows = old.embedding_rows
@@ -103,7 +103,7 @@ def measure_models(
         weight.data = new.model.get_parameter(name).data.to(weight.dtype)
     after = [measure(new, *pair) for pair in zip(texts, counted, strict=True)]
     if chats:
-        both = old_replies, replies.answer(new, general + domain, progress)
+        both = old_replies, replies.answer(new, general + domain, old.tokenizer, progress)
         chat = replies.compare_chat(*both, len(general), new.tokenizer, result.base_vocab_size)
         result = replace(result, chat=chat)
     progress(Step("Timing generation"))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
@@ -30,15 +31,23 @@ def choose_prompts(loaded: LoadedModel, domain: Corpus) -> tuple[list[str], list
     return general, sample_prompts(domain, max(_MIN_PROMPTS, len(general) // _GENERAL_PER_DOMAIN))
 
 
-def answer(loaded: LoadedModel, prompts: Sequence[str], progress: Progress) -> list[Sample]:
-    """Return the model's greedy reply to each prompt."""
+def answer(
+    loaded: LoadedModel, prompts: Sequence[str], base: HFTokenizer, progress: Progress
+) -> list[Sample]:
+    """Return the model's greedy replies, none with more text than the base has room for."""
     length = min(_MAX_REPLY_TOKENS, loaded.context_length // 2)
 
     def report(tokens: int) -> None:
         progress(Step("Chatting", tokens, length * len(prompts)))
 
     chats = [*map(loaded.prepare_chat, prompts)]
-    return draw_samples(loaded, chats, _GREEDY, length, (), 0, None, report)
+    replies = draw_samples(loaded, chats, _GREEDY, length, (), 0, None, report)
+    return [
+        replace(reply, text=base.decode([ids[:length]])[0], stop_reason="length")
+        if len(ids) > length
+        else reply
+        for reply, ids in zip(replies, base.encode([reply.text for reply in replies]), strict=True)
+    ]
 
 
 def compare_chat(
@@ -78,7 +87,7 @@ def _compare(
         for replies in (before, after)
     ]
     looping = [share([is_looping(reply.text) for reply in each]) for each in (before, after)]
-    written = [reply.ids[: -1 if reply.stop_reason == "eos" else None] for reply in after]
+    written = [reply.ids[:-1] for reply in after]  # The last may end the turn.
     return RepliesChange(
         prompts=len(after),
         ended_before=ended[0].value,
@@ -88,5 +97,5 @@ def _compare(
         looping_after=looping[1].value,
         looping_change_interval=(looping[1] - looping[0]).interval,
         new_tokens_written=share_of_new(written),
-        new_tokens_expected=share_of_new(tokenizer.encode([reply.text for reply in after])),
+        new_tokens_expected=share_of_new(tokenizer.encode(tokenizer.decode(written))),
     )

@@ -26,7 +26,7 @@ _MAX_GENERAL_LOSS = 0.01
 _MIN_LEARNABLE_SHARE = 0.9
 # The shares of replies that end, or that loop, may change by this much before that is reported.
 _MAX_CHAT_CHANGE = 0.05
-_MIN_USED_SHARE = 0.5
+_MIN_ENDED_SHARE, _MIN_USED_SHARE = 0.2, 0.5
 _PHRASE_COST = (
     "Phrases cost quality. In our benchmark on SmolLM2-135M, they left the model X% behind "
     "`pretrain --from` for the same time in bits per byte, and Y% behind after a prompt that is "
@@ -161,7 +161,9 @@ def _describe_harms(replies: RepliesChange, prompts: str) -> Iterator[str]:
 
 
 def _describe_chat(chat: ChatChange, *, is_harmed: bool) -> Iterator[str]:
-    if not is_harmed:
+    if chat.ended_before < _MIN_ENDED_SHARE:
+        yield f"Only {chat.ended_before:.0%} of the base's replies end, too few to judge chat by."
+    elif not is_harmed:
         yield (
             f"It chats as before: {chat.ended_after:.0%} of its replies to general prompts end "
             f"(the base: {chat.ended_before:.0%})."

@@ -1,26 +1,27 @@
 """Read a corpus's conversations for a chat model, and encode them with its template."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.models.chat import render_messages
 from pipelines.models.templates import Message, RunawayTemplateError
-from tokenizer_training.corpus.conversations import ConversationOptions
-from tokenizer_training.corpus.corpus import Chunk, read_corpora
+from tokenizer_training.corpus.conversations import ConversationOptions, find_instruction_fields
+from tokenizer_training.corpus.corpus import Chunk, read_source
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.folders import PLAN_FILE, WORK_FOLDER
 from tokenizer_training.store.provenance import read_provenance
+
+_GREETING = [{"role": "user", "content": "Hello"}]
 
 
 class EncodedChat(NamedTuple):
@@ -43,25 +44,26 @@ def reading_for(
 ) -> ReadOptions:
     """Return the options that keep conversations whole, if the tokenizer has a chat template.
 
-    Chats on which the model, or the work in `out`, was trained turn by turn are read that way
+    Chats on which the model, or the work in `out`, was trained as plain text are read that way
     again, since most whole conversations would then have a turn that is training text.
     """
     reading = reading or ReadOptions()
-    if reading.role or reading.join or not tokenizer.default_chat_template:
+    joins_other_fields = len(find_instruction_fields(reading.join)) < len(reading.join)
+    if reading.role or joins_other_fields or not tokenizer.default_chat_template:
         return reading
     whole, index = ConversationOptions(**vars(reading)), tokenizer.contamination
     known = {corpus.fingerprint for corpus in index.corpora} if index else set()
     stored = [read_provenance(out), read_provenance(out / WORK_FOLDER, PLAN_FILE)] if out else []
     known |= {source.fingerprint for each in stored if each for source in each.sources}
-    for corpus in corpora if known else ():
-        if isinstance(corpus, Iterator) or (isinstance(corpus, str) and corpus == "-"):
-            continue  # It can be read only once.
+    for source in resolve_sources(corpora) if known and corpora else ():
+        if source.is_stream:
+            continue
         with suppress(UserError):  # Instruction records have no single field of text.
-            (chats,) = read_corpora([corpus], whole)
+            chats = read_source(source, whole)
             if chats.has_conversations and chats.sources[0].fingerprint not in known:
-                (turns,) = read_corpora([corpus], reading)
-                if turns.sources[0].fingerprint in known or (index and index.holdout_of(turns)):
-                    progress(Note(f"{turns.name} was trained on turn by turn, and is read so."))
+                turns = read_source(source, reading)
+                if turns.sources[0].fingerprint in known or (index and index.has_held_out(turns)):
+                    progress(Note(f"{turns.name} was trained on as plain text, and is read so."))
                     return reading
     return whole
 
@@ -73,30 +75,31 @@ def encode_user_turn(tokenizer: HFTokenizer, text: str, *, allow_special: bool) 
 
 def start_of_user_turn(tokenizer: HFTokenizer) -> list[int]:
     """Return the ids that stand before a user's first word."""
-    chat = _encode_chat(tokenizer, [{"role": "user", "content": "Hello"}], True, False)
+    chat = _encode_chat(tokenizer, _GREETING, True, False)
     return chat.ids[: np.argmax(chat.offsets >= 0)]
 
 
 def encode_conversation(tokenizer: HFTokenizer, chunk: Chunk) -> EncodedChat | None:
-    """Encode a chunk with the template, unless it is plain text or the template refuses it."""
-    try:
-        return _encode_chat(tokenizer, messages_of(chunk), False, False) if chunk.messages else None
-    except RunawayTemplateError:
-        raise
-    except UserError:  # Some take no system prompt, or no chat that the assistant begins.
-        return None
-
-
-def messages_of(chunk: Chunk) -> list[Message]:
-    """Return the messages of a chunk, which are none unless it is a conversation."""
-    return msgspec.json.decode(chunk.messages or "[]", type=list[Message])
+    """Encode a chunk with the template, unless it is only text or the template cannot take it."""
+    return _encode_if_whole(tokenizer, chunk.turns, reply=False) if chunk.messages else None
 
 
 def can_chat(tokenizer: HFTokenizer) -> bool:
     """Return whether the tokenizer has a template that renders a user's turn."""
-    with suppress(UserError):
-        return bool(encode_user_turn(tokenizer, "Hello", allow_special=False))
-    return False
+    return bool(_encode_if_whole(tokenizer, _GREETING, reply=True))
+
+
+def _encode_if_whole(
+    tokenizer: HFTokenizer, messages: Sequence[Message], *, reply: bool
+) -> EncodedChat | None:
+    """Return None if the template refuses the chat, or drops a turn's reasoning or all its text."""
+    try:
+        chat = _encode_chat(tokenizer, messages, reply, False) if messages else None
+    except RunawayTemplateError:
+        raise
+    except UserError:
+        return None
+    return chat if chat and (chat.offsets >= 0).any() else None
 
 
 def _encode_chat(
@@ -126,17 +129,22 @@ def _encode_chat(
         ends += [start + end for _, end in encoding.offsets]
         start += len(text)
     edges = [*accumulate((len(part.translate(restore)) for part in parts), initial=0)][1:-1]
-    return EncodedChat(ids, _offsets_in_turns(messages, np.array(ends, np.int64), edges))
+    chat = chat.translate(restore)
+    return EncodedChat(ids, _offsets_in_turns(messages, chat, np.array(ends, np.int64), edges))
 
 
 def _offsets_in_turns(
-    messages: Sequence[Message], ends: NDArray[np.int64], edges: Sequence[int]
+    messages: Sequence[Message], chat: str, ends: NDArray[np.int64], edges: Sequence[int]
 ) -> NDArray[np.int64]:
     """Return `EncodedChat.offsets`. All are -1 if the template has left out a turn's text."""
     turns = [message["content"] for message in messages if message["role"] != "system"]
     offsets, start = np.full(len(ends), -1), 0
     for number, text in enumerate(turns if len(edges) == 2 * len(turns) else ()):
         left, right = edges[2 * number : 2 * number + 2]
+        if chat.endswith(indent := text[: len(text) - len(text.lstrip())], 0, left):
+            left -= len(indent)
+        while chat[right : right + 1].isspace():  # The marker may stand after white space.
+            right += 1
         tokens = slice(
             np.searchsorted(ends, left, "right"), np.searchsorted(ends, right, "right") + 1
         )

@@ -10,7 +10,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from pipelines.models.boundaries import Boundaries
-from pipelines.models.conversations import encode_user_turn, messages_of
+from pipelines.models.conversations import encode_user_turn
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names
@@ -19,6 +19,7 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 # The views print white space as these marks, and a user may copy a token from there.
 _WHITESPACE_MARKS = str.maketrans("·↵→", " \n\t")
 _PARTIAL_CHARACTER = "\ufffd"
+_MAX_PROMPT_CHARACTERS = 1000
 _PROMPT_SAMPLE_BYTES, _START_OF_LINE = 200_000, re.compile(r"^(?:.{1,120}(?=\s|$)|.{120})")
 
 
@@ -154,7 +155,11 @@ def sample_prompts(text: Corpus, count: int, seed: int = 0) -> list[str]:
     """Return up to `count` prompts from a corpus: users' first turns, or the starts of lines."""
     prompts = list[str]()
     for chunk in text.sample(_PROMPT_SAMPLE_BYTES, seed).chunks():
-        asked = [each["content"] for each in messages_of(chunk) if each["role"] == "user"]
+        asked = [
+            each["content"][:_MAX_PROMPT_CHARACTERS]
+            for each in chunk.turns
+            if each["role"] == "user"
+        ]
         lines = (line.strip() for line in chunk.text.splitlines() if line.strip())
         prompts += asked[:1] or [_START_OF_LINE.findall(line)[0] for line in lines]
     distinct = list(dict.fromkeys(prompts))

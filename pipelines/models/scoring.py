@@ -104,7 +104,7 @@ def score_text(
             history = history[-context:] if chunk.continues else start
             ids = encodings[index].ids.tolist() + (end if chunk.ends_document else [])
             is_counted.append(np.ones(len(ids), bool))
-            if (chat := encode_conversation(tokenizer, chunk)) and chat.offsets.max() >= 0:
+            if chat := encode_conversation(tokenizer, chunk):
                 # The template decides what comes first, unless the model cannot do without BOS.
                 first = int(chat.ids[:1] == start or not boundaries.starts_windows)
                 history, ids = chat.ids[:first] or start, chat.ids[first:] + end

@@ -17,6 +17,7 @@ from pipelines.generate.api import generate
 from pipelines.generate.result import GenerateResult
 from pipelines.generate.view import STOP_REASONS, describe_settings
 from pipelines.models.chat import render_messages
+from pipelines.models.conversations import can_chat
 from pipelines.models.presets import SamplingOptions, resolve_presets
 from pipelines.models.prompts import LoadedModel, Streamed
 from pipelines.reporting.report import read_asset, template_environment
@@ -106,12 +107,12 @@ def _shade(probability: float) -> float:
 
 def _build_model_tab(page: gr.Blocks, loaded: LoadedModel) -> None:
     """Add the controls that generate text, and the bars of the next token."""
-    handlers, can_chat = _ModelHandlers(loaded), bool(loaded.tokenizer.default_chat_template)
-    placeholder = "Type a message." if can_chat else "Leave it empty to start a document."
+    handlers, chats = _ModelHandlers(loaded), can_chat(loaded.tokenizer)
+    placeholder = "Type a message." if chats else "Leave it empty to start a document."
     prompt = gr.Textbox("", label="Prompt", lines=2, max_lines=10, placeholder=placeholder)
     with gr.Row():
         info = "Send the prompt as a user's turn, in the model's template"
-        chat = gr.Checkbox(can_chat, label="Chat", info=info, visible=can_chat)
+        chat = gr.Checkbox(chats, label="Chat", info=info, visible=chats)
         info = "Turn text that spells a special token into that token"
         allow_special = gr.Checkbox(False, label="Special tokens", info=info)
     with gr.Row():

@@ -91,6 +91,6 @@ class ModelFolder:
         flags |= {"seed": self.config.seed, **self.splits.settings}
         omitted = {"validation", "size"} if flags["size"] == "custom" else {"validation"}
         if self.config.base:  # The base decides these.
-            omitted |= {"size", *SIZE_OPTIONS, "model_parameters"}
+            omitted |= {"size", *SIZE_OPTIONS, "model_parameters", "aligns_windows"}
         kept = {name.replace("_", "-"): flags[name] for name in flags if name not in omitted}
         return _PLAN_HEADING + msgspec.yaml.encode(kept)

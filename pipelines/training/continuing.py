@@ -138,7 +138,8 @@ class ContinuedPlanner(Planner):
             **{f"{name}_learning_rate": 0.0 for name in ("muon", "adamw", "lora")},
         }
         require_stride(plan := ContinuedPlan(**values | options.overrides))
-        return plan
+        # A trained model treats the start of its input apart, and a prompt or a chat begins there.
+        return replace(plan, aligns_windows=plan.train_stride == plan.context)
 
     def _fitting_context(self, is_cpu: bool) -> int:
         """Return the default context. Short documents get short windows, so that more begin one."""

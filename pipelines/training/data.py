@@ -287,8 +287,7 @@ def cut_windows(
 
 def _cut(text: Corpus, tokenizer: HFTokenizer, plan: Plan, progress: Progress) -> Windows:
     stream = encode_corpus(text, tokenizer, progress, CUT_SHARE * has_phrases(tokenizer))
-    # A trained model treats the start of its input apart, and a prompt or a chat begins there.
-    is_aligned = isinstance(plan, ContinuedPlan) and plan.train_stride == plan.context
+    is_aligned = isinstance(plan, ContinuedPlan) and plan.aligns_windows
     eos_id = tokenizer.role_id("eos") if is_aligned else None
     windows = Windows(stream, plan.context, plan.train_stride, eos_id)
     if not len(windows):

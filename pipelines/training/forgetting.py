@@ -132,8 +132,11 @@ class Rehearsal:
         """Encode a sample again. The base then reads each new token's pieces, so the two align."""
         ids = written
         if self._pieces:
-            text = self._base.tokenizer.decode([written[1:]])
-            ids = [written[0], *self._tokenizer.encode(text, allow_special=True)[0]]
+            # Llama's would put a space after the first token, and after each marker.
+            backend = self._tokenizer.backend_without_prefix_space or self._tokenizer.backend
+            backend.encode_special_tokens = False
+            text = backend.decode(written[1:], skip_special_tokens=False)
+            ids = [written[0], *backend.encode(text, add_special_tokens=False).ids]
         pieces = [self._pieces.get(i, [i]) or written[:1] for i in ids]
         positions = torch.tensor([*accumulate(map(len, pieces))]) - 1
         kept = int((positions < len(written)).sum())  # Invalid bytes come back longer.

@@ -130,6 +130,8 @@ class ContinuedPlan(Plan):
     """`all`, `lora` or `new-tokens`."""
     lora_learning_rate: float
     kl_weight: float
+    aligns_windows: bool = False
+    """Whether a document that one window cuts short begins the next."""
 
     def parameters(self, vocab_size: int) -> int:
         """Return the parameters of the model, which were counted when it was loaded."""

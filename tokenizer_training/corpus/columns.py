@@ -17,6 +17,7 @@ SAMPLE_ROWS = 300
 """How many rows or records are inspected to find the text."""
 _MAX_JOINED, _CHAT_SAMPLE = 6, 10
 _LABEL_COLUMN_NAMES = ("label", "category", "class", "intent", "id")
+_CONTEXT_COLUMN_NAMES = (*TEXT_COLUMN_NAMES, "choices", "choices.text", "options", "history")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 # A word of a spaced script, or about one word's worth of a script that has no spaces.
 _WORD = regex.compile(rf"{_UNSPACED}{{1,2}}|(?<!\S)\W?\p{{L}}\S*")
@@ -69,8 +70,8 @@ def choose_columns(columns: Sequence[Column], options: ReadOptions, location: st
     if isinstance(options, ConversationOptions):
         if len(chats) == 1:
             return chats
-        if not chats and (positions := find_instruction_fields([c.name for c in columns])):
-            return [columns[position] for position in positions]
+        if not chats and (fields := _instruction_columns(columns)):
+            return fields
     if chats:  # Its system prompt and tools are part of a chat, and no rivals to it.
         columns = [c for c in columns if c in chats or c.name.split(".")[0] not in CHAT_FIELDS]
     textual = [column for column in columns if not all(map(is_non_text, column.sample))]
@@ -101,6 +102,19 @@ def join_cells(cells: Iterable[str]) -> str:
 def describe_columns(noun: str, names: Sequence[str]) -> str:
     """Name the chosen columns for a note, as in "fields 'a' and 'b', joined"."""
     return f"{noun} {names[0]}" if len(names) == 1 else f"{noun}s {join_all(names, 'and')}, joined"
+
+
+def _instruction_columns(columns: Sequence[Column]) -> list[Column]:
+    """Return the fields of an instruction record, unless another may be needed to understand it."""
+    fields = [columns[i] for i in find_instruction_fields([column.name for column in columns])]
+    for other in (column for column in columns if fields and column not in fields):
+        # Alpaca's `text` only repeats the fields.
+        pairs = zip(fields[-1].sample[:_CHAT_SAMPLE], other.sample, strict=False)
+        is_repeat = all(answer.strip() in cell and cell for answer, cell in pairs)
+        is_named = normalize_name(other.name) in _CONTEXT_COLUMN_NAMES and any(other.sample)
+        if not is_repeat and (is_named or (_is_prose(other) and not _is_labels(other))):
+            return []
+    return fields
 
 
 def _is_prose(column: Column) -> bool:

@@ -1,12 +1,11 @@
 """Keep a chat or an instruction record whole, for a model that is trained with its template."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 from typing import Self
-
-import msgspec
 
 from tokenizer_training.corpus.options import ReadOptions
 
@@ -34,25 +33,24 @@ class Conversation(str):
     would make them all near-duplicates.
     """
 
-    messages: bytes
-    """The JSON of its messages, as a chat template takes them."""
+    messages: str
+    """The JSON of its messages, as a chat template takes them. It has none if it is only text."""
 
     def __str__(self) -> Self:
         return self  # The readers call `str` on whatever a field holds.
 
 
 def join_turns(turns: Iterable[tuple[str, str]], is_whole: bool = True) -> str:
-    """Return each role's text as a `Conversation`, or as plain text if it is not a whole one."""
+    """Return each role's text as a `Conversation`. It is only text unless both sides speak."""
     said = [(role, text.replace("\r\n", "\n").replace("\r", "\n")) for role, text in turns]
     messages = [
         {"role": role, "content": "\n\n".join(text for _, text in group)}
         for role, group in groupby((turn for turn in said if turn[1].strip()), itemgetter(0))
     ]
     text = "\n".join(message["content"] for message in messages if message["role"] != "system")
-    if not (is_whole and {*_ROLES[1:]} <= {message["role"] for message in messages} <= {*_ROLES}):
-        return text
+    is_whole &= {*_ROLES[1:]} <= {message["role"] for message in messages} <= {*_ROLES}
     conversation = Conversation(text)
-    conversation.messages = msgspec.json.encode(messages)
+    conversation.messages = json.dumps(messages if is_whole else [], ensure_ascii=False)
     return conversation
 
 

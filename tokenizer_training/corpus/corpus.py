@@ -6,13 +6,14 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.corpus.options import ReadOptions
-from tokenizer_training.corpus.sources import CorpusLike, resolve_sources
+from tokenizer_training.corpus.sources import CorpusLike, Source, resolve_sources
 from tokenizer_training.corpus.storing import StoredSource, store_source
 from tokenizer_training.formatting import format_bytes, pluralize
 from tokenizer_training.processes import batch_by_size
@@ -39,7 +40,12 @@ class Chunk(NamedTuple):
     continues: bool
     """Whether it continues the previous chunk, which had reached the length limit."""
     messages: str = ""
-    """The JSON of its messages, if it is a whole conversation."""
+    """The JSON of its messages, if it is a conversation."""
+
+    @property
+    def turns(self) -> list[dict[str, str]]:
+        """Return the messages for a chat template, which are none if it is only text."""
+        return msgspec.json.decode(self.messages or "[]", type=list[dict[str, str]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,9 +246,8 @@ def read_corpora(
     """Read a `Corpus` for each argument or, with `each_file`, for each file of a folder or glob."""
     domains = []
     for source in resolve_sources(corpora, each_file=each_file):
-        stored = store_source(source, options or ReadOptions(), progress)
-        index = stored.load_index()
-        domains.append(domain := Corpus((stored,), index, np.ones(len(index), bool)))
+        domains.append(domain := read_source(source, options or ReadOptions(), progress))
+        (stored,) = domain.stored
         documents = pluralize(domain.documents, "document")
         progress(Note(f"Read {source.name}: {documents}, {format_bytes(domain.bytes)}."))
         for note in stored.notes.sentences():
@@ -251,6 +256,12 @@ def read_corpora(
             advice = "" if cut.sampled_from_bytes else " To sample from all of it, add --spread."
             progress(Note(f"{cut}{advice}"))
     return domains
+
+
+def read_source(source: Source, options: ReadOptions, progress: Progress = silent) -> Corpus:
+    """Read all of one source."""
+    index = (stored := store_source(source, options, progress)).load_index()
+    return Corpus((stored,), index, np.ones(len(index), bool))
 
 
 def concat_corpora(domains: Sequence[Corpus]) -> Corpus:

@@ -8,7 +8,7 @@ import sys
 import sysconfig
 import tokenize
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -60,6 +60,8 @@ class Source:
     """A function for a key that changes with the content, or None if only reading can tell."""
     listing: Listing | None = None
     hub_id: str | None = None
+    is_stream: bool = False
+    """Whether it can be read only once."""
 
     @property
     def file_shard(self) -> FileShard:
@@ -131,11 +133,11 @@ def _resolve(corpus: OneCorpus) -> Source:
     if not argument:
         raise UserError("A corpus argument is empty. Give a file or a folder.")
     if argument == "-":
-        return Source("stdin", "standard input", partial(_read_pipe, None))
+        return Source("stdin", "standard input", partial(_read_pipe, None), is_stream=True)
     if path_exists(argument):
         path = Path(argument).expanduser()
         if not path.is_file() and not path.is_dir():
-            return Source(path.name, argument, partial(_read_pipe, path))
+            return Source(path.name, argument, partial(_read_pipe, path), is_stream=True)
     elif argument.startswith("builtin:"):
         require_one_of("A built-in corpus", argument, BUILTIN_CORPORA)
         key = fingerprint(argument, sys.version, str(_STANDARD_LIBRARY))
@@ -188,11 +190,14 @@ def _object_source(corpus: Any) -> Source:
     if is_table(corpus):
         is_dataset = hasattr(corpus, "with_format")
         name, noun = ("dataset", "the data set") if is_dataset else ("table", "the table")
-        return Source(name, noun, partial(_read_table, corpus, noun))
+        return Source(
+            name, noun, partial(_read_table, corpus, noun), is_stream=not isinstance(corpus, Sized)
+        )
     is_iterable = isinstance(corpus, Iterable) and getattr(corpus, "ndim", None) != 0
     if isinstance(corpus, bytes | bytearray | Mapping) or not is_iterable:
         raise UserError(f"{_ACCEPTED}, not {type(corpus).__name__}.")
-    return Source("list", "the list", lambda *arguments: [_read_strings(corpus, *arguments)])
+    source = Source("list", "the list", lambda *arguments: [_read_strings(corpus, *arguments)])
+    return replace(source, is_stream=not isinstance(corpus, Sized))
 
 
 def _read_table(

@@ -268,13 +268,15 @@ def write_shard(source: Source, options: ReadOptions, folder: Path, progress: Pr
         pa.ipc.new_file(str(folder / _TEXT_FILE), schema) as text_file,
         (folder / _INDEX_FILE).open("wb") as index_file,
     ):
-        for batch in batch_by_size(passages, lambda p: len(p.messages or p.text) + 50, BLOCK_SIZE):
+        for batch in batch_by_size(
+            passages, lambda p: len(p.messages) + len(p.text) + 50, BLOCK_SIZE
+        ):
             texts, is_first, document_numbers, precedes_gap, messages = zip(*batch, strict=True)
             rows_before_gaps += (batch_starts[-1] + np.flatnonzero(precedes_gap)).tolist()
             batch_starts.append(batch_starts[-1] + len(batch))
             split_keys = hashes = [xxh3_64_intdigest(text) for text in texts]
             if any(messages):  # Another system prompt is another corpus, but the same split.
-                hashes = [xxh3_64_intdigest(m or t) for m, t in zip(messages, texts, strict=True)]
+                hashes = [xxh3_64_intdigest(t + m) for m, t in zip(messages, texts, strict=True)]
                 has_conversations = True
             if options.parallel:  # Translations of one line must fall into the same split.
                 split_keys = [xxh3_64_intdigest(b"%d" % number) for number in document_numbers]
@@ -319,7 +321,7 @@ def _cut_source_into_passages(
             is_first = True
             for text in _cut_document(document, quota):
                 is_whole = isinstance(document, Conversation) and not quota.is_spent
-                messages = cast(Conversation, document).messages if is_whole else b""
+                messages = cast(Conversation, document).messages.encode() if is_whole else b""
                 yield Passage(text, is_first, number, False, messages)
                 is_first = False
                 if quota.used > reported:

@@ -48,7 +48,7 @@ _FIRST_CODE_POINT = 0x10000  # This is past the surrogates, which are not charac
 # The trainer's time grows with the square of a word's length. Here, that is in tokens.
 _UNCUT_RUN = regex.compile(r"[^\0]{1,128}")
 _BETWEEN_LETTERS = regex.compile(r"[\p{L}\p{M}][ ▁]\p{L}?")
-_MIN_COUNT = 2
+_INNER_SPACE, _MIN_COUNT = regex.compile("[^Ġ▁ ][Ġ▁ ]"), 2
 
 
 @dataclass(frozen=True)
@@ -200,6 +200,9 @@ def _find_candidates(
         characters = [each for each in characters if len(each.text.encode()) > 1]
     complete = add_to_vocabulary(base, characters) if characters else base
     merged = _learn_merges(complete, _as_code_points(complete, words, phrases), limit)
+    if phrases:  # A long, rare phrase quotes the corpus, and a model would hardly learn it.
+        lengths = (1 + len(_INNER_SPACE.findall(token.text)) for token in merged)
+        merged = [t for t, n in zip(merged, lengths, strict=True) if n < 3 or t.count >= n**2]
     if not base.fallback_bytes:  # These characters are lost, which is worse than being costly.
         return [*characters, *merged]
     return list(heapq.merge(characters, merged, key=attrgetter("count"), reverse=True))

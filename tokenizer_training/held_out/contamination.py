@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from tokenizer_training.corpus.corpus import Corpus, Mask
 from tokenizer_training.errors import UserError, require_one_of
@@ -74,7 +75,12 @@ class ContaminationIndex:
         # A near-duplicate then stays out of metrics in whatever file it comes back.
         for split in splits.near_duplicates.values():
             hashes = hashes.union(replace(TextHashes.empty(), passages=split.passage_hashes))
-        facts = splits.has_separate_validation, bool(trained.is_from_long_document.any())
+        if trained.has_conversations:  # With --role, or in other commands, each turn is a passage.
+            turns = (turn["content"].encode() for chunk in trained.chunks() for turn in chunk.turns)
+            passages = np.fromiter(map(xxh3_64_intdigest, turns), np.uint64)
+            hashes = hashes.union(replace(TextHashes.empty(), passages=passages))
+        can_be_recut = trained.has_conversations or bool(trained.is_from_long_document.any())
+        facts = splits.has_separate_validation, can_be_recut
         corpora = tuple(
             TrainingCorpus(source.fingerprint, splits.holdout, True, *facts)
             for source in trained.sources
@@ -185,11 +191,15 @@ class ContaminationIndex:
         holdouts = [c.holdout for c in self.corpora if c.fingerprint in fingerprints]
         if self.doubtful_passages(corpus).any():
             holdouts += [known.holdout for known in self.corpora_without_hashes]
-        splits = split_corpus(corpus, self.holdout)
-        hashes = np.concatenate([splits.validation.passage_hashes, splits.test.passage_hashes])
-        if len(hashes) and np.isin(hashes, self.held_out).mean() > 0.5:
+        if self.has_held_out(corpus):
             holdouts.append(self.holdout)
         return min(filter(None, holdouts), default=None)
+
+    def has_held_out(self, corpus: Corpus) -> bool:
+        """Return whether most of the text that `corpus` would hold out was held out here."""
+        splits = split_corpus(corpus, self.holdout)
+        hashes = np.concatenate([splits.validation.passage_hashes, splits.test.passage_hashes])
+        return bool(len(hashes) and np.isin(hashes, self.held_out).mean() > 0.5)
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,9 @@ def upgrade_checkpoint(
 
 
 def plan_for_key(plan: Any) -> Json:
-    """Return a plan's fields for a fingerprint. Releases that tied every head had none for that."""
-    return {name: value for name, value in vars(plan).items() if value or name != "untied_head"}
+    """Return a plan's fields for a fingerprint. Two that earlier plans lack count only if set."""
+    later = "untied_head", "aligns_windows"
+    return {name: value for name, value in vars(plan).items() if value or name not in later}
 
 
 def indexed_corpora(index: Mapping[str, Any], in_provenance: Collection[Json]) -> list[Json]:

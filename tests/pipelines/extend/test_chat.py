@@ -4,13 +4,19 @@ import json
 from dataclasses import replace
 
 import pytest
+import torch
 
 import subwordlab
-from pipelines.extend.replies import compare_chat, is_looping
+from pipelines.extend.replies import answer, compare_chat, is_looping
 from pipelines.extend.verdict import verdict
+from pipelines.models.arguments import locate_model
+from pipelines.models.loading import load_with_tokenizer
 from pipelines.models.prompts import Sample
 from tests.support import bases
+from tokenizer_training.corpus.corpus import read_corpora
+from tokenizer_training.editing.extension import Extender
 from tokenizer_training.loading.arguments import load_hf_tokenizer
+from tokenizer_training.progress import silent
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +66,27 @@ def test_replies_are_counted_in_pairs():
 
 
 def test_new_tokens_that_are_spelled_out_do_not_count_as_written():
-    chat = compare([reply("α")], [reply("αα", ids=[206, 1, 2, 3])])  # α is the bytes 206 and 177.
-    assert (chat.new_tokens_written, chat.new_tokens_expected) == (0.25, 0.5)
+    (corpus,) = read_corpora([["ab"] * 3])
+    tokenizer = Extender.learn(load_hf_tokenizer("bytes"), corpus, 1).extend(1).tokenizer
+    replies = [reply("ababc", ids=[257, 97, 98, 99])] * 2
+    chat = compare_chat(replies, replies, 1, tokenizer, 257)
+    assert (chat.new_tokens_written, chat.new_tokens_expected) == (1 / 4, 2 / 3)
+
+
+def test_a_base_that_seldom_ends_is_no_measure(extended):
+    chat = compare(*[[reply("la", ends=False)] * 5] * 2)
+    assert "too few to judge chat by" in " ".join(verdict(replace(extended, chat=chat)))
+
+
+def test_both_models_get_room_for_the_same_text(extended):
+    loaded = load_with_tokenizer(*locate_model(extended.folder))
+    word = next(i for i in range(400) if len(loaded.tokenizer.token_text(i).strip(" <>")) > 3)
+    loaded.model.lm_head.register_forward_hook(lambda *a: a[2] + 99 * (torch.arange(444) == word))
+    (own,), (cut,) = (
+        answer(loaded, ["ka"], base, silent)
+        for base in (loaded.tokenizer, load_hf_tokenizer("bytes"))
+    )
+    assert (len(own.text) > 100, cut.text) == (True, own.text[:32])
 
 
 def test_the_first_line_says_if_chat_got_worse(extended):

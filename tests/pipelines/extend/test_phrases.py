@@ -62,13 +62,22 @@ def test_the_cost_of_phrases_stands_in_the_first_lines(extended):
 
 
 def test_a_prompt_is_encoded_apart_from_the_rest_of_its_line(extended):
-    _, out, _ = extended
-    stock, model = AutoTokenizer.from_pretrained(out), AutoModelForCausalLM.from_pretrained(out)
+    base, out, _ = extended
+    old, model = AutoTokenizer.from_pretrained(base), AutoModelForCausalLM.from_pretrained(out)
     loaded = load_with_tokenizer(str(out), locate_base(out, silent).tokenizer)
-    prompt, both = (stock.encode(text, add_special_tokens=False) for text in ("ka", "ka xx"))
+    line = next(t for t in ("ka lo", "lo mi", "mi ne") if max(loaded.encode(t)) >= len(old))
+    prompt, both = (old.encode(text, add_special_tokens=False) for text in (line[:2], line))
     logits = model(torch.tensor([[loaded.bos_id, *both]])).logits[0].detach()
     nats = -logits.log_softmax(-1)[range(len(both)), both][len(prompt) :].sum().item()
-    assert score_after_cuts(loaded, ["ka xx", "1 2"]) == pytest.approx(nats / 3 / 0.693147, 1e-4)
+    print(
+        line,
+        prompt,
+        both,
+        loaded.encode(line),
+        loaded.tokenizer.encode([line[:2], line[2:]]),
+        loaded.tokenizer.decode([both]),
+    )
+    assert score_after_cuts(loaded, [line, "1 2"]) == pytest.approx(nats / 3 / 0.693147, 1e-4)
 
 
 def test_training_also_sees_phrases_word_by_word(extended, questions):
@@ -117,3 +126,21 @@ def test_a_base_that_cannot_have_phrases_is_refused_with_the_reason(cli, base_of
     assert "--keep-pre-tokenizer rules out" in error(base_of["gpt2"], "--keep-pre-tokenizer")
     assert "only a BPE" in error(write("unigram/tokenizer.json", bases.unigram().to_str()))
     assert "leave out --phrases" in error(base_of["gpt2"], "--tokens", write("terms.txt", "ka"))
+
+
+def test_a_rare_sentence_never_becomes_a_token(base_of, tmp_path):
+    secret = "the patient in bed four tested positive"
+    corpus = [*bases.sentences(300), *(f"{secret}. {row}" for row in bases.sentences(8, 1))]
+    options = {"add": 5000, "phrases": True, "tokenizer_only": True}
+    subwordlab.extend(base_of["gpt2"], corpus, out=tmp_path, **options)
+    assert (
+        max(token.count("Ġ") for token in AutoTokenizer.from_pretrained(tmp_path).tokenize(secret))
+        == 2
+    )
+
+
+def test_text_without_phrases_keeps_the_bases_pattern(base_of, tmp_path):
+    corpus = [row.replace(" ", ",") for row in bases.greek(300)]
+    options = {"add": 20, "phrases": True, "tokenizer_only": True}
+    assert not subwordlab.extend(base_of["gpt2"], corpus, out=tmp_path, **options).phrases
+    assert "#phrases" not in (tmp_path / "tokenizer.json").read_text()

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from dataclasses import replace
 
 import pandas as pd
@@ -12,9 +13,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import subwordlab
 from pipelines.models.arguments import locate_base
 from pipelines.models.boundaries import find_boundaries
+from pipelines.models.conversations import can_chat, encode_conversation, reading_for
+from pipelines.models.cuts import CUT_SHARE
 from pipelines.models.derived import load_base
 from pipelines.training import data
 from pipelines.training.continuing import ContinuedPlanner
+from pipelines.training.forgetting import Sample
 from pipelines.training.options import Budget, ModelOptions, TrainingConfig
 from tests.support import bases
 from tokenizer_training.corpus.conversations import ConversationOptions
@@ -107,11 +111,50 @@ def test_a_model_learns_to_end_its_replies_and_is_scored_on_unseen_chats(base_of
     stock, model = AutoTokenizer.from_pretrained(out), AutoModelForCausalLM.from_pretrained(out)
     asked = [{"role": "user", "content": "Ka lo"}]
     inputs = stock.apply_chat_template(asked, add_generation_prompt=True, return_tensors="pt")
-    assert (
-        402 in model.generate(**inputs, max_new_tokens=15)[0, -15:][inputs.input_ids.size(1) - 99 :]
-    )
+    assert 402 in model.generate(**inputs, max_new_tokens=15)[0, inputs.input_ids.size(1) :]
     (score,) = subwordlab.score(out, path).results
     assert (score.split, 0 < score.bytes <= result.corpus.test_bytes) == ("test", True)
+
+
+@pytest.fixture(scope="module")
+def tuned(base_of, tmp_path_factory):
+    out, chats = tmp_path_factory.mktemp("tuned"), pd.DataFrame(bases.chats(300))
+    subwordlab.continue_pretraining(base_of["gpt2"], chats, out=out, steps=1)
+    return out
+
+
+def test_a_reply_that_was_trained_on_is_not_scored_when_read_alone(tuned):
+    (score,) = subwordlab.score(tuned, pd.DataFrame(bases.chats(300)), role="assistant").results
+    assert 250 < score.left_out_passages < 300
+
+
+def test_a_pushed_model_takes_new_chats_as_conversations(tuned, tmp_path):
+    pushed = shutil.copytree(tuned, tmp_path / "pushed", ignore=shutil.ignore_patterns(".work"))
+    tokenizer, chats = locate_base(pushed, silent).tokenizer, pd.DataFrame(bases.chats(300, 7))
+    assert isinstance(reading_for(tokenizer, [chats], None, silent), ConversationOptions)
+
+
+def test_a_corpus_that_can_be_read_only_once_is_not_read_ahead(tuned):
+    corpora = {"a": iter(bases.sentences(5, 8)), "b": bases.sentences(5, 9)}
+    assert [score.domain for score in subwordlab.score(tuned, corpora).results] == ["a", "b"]
+
+
+@pytest.mark.parametrize("content", ["", "m.content.split('</think>')[-1]"])
+def test_a_chat_whose_text_the_template_drops_is_only_text(base_of, content):
+    template = f"{{% for m in messages %}}<|im_start|>{{{{ {content or 0} }}}}{{% endfor %}}"
+    tokenizer = replace(locate_base(base_of["gpt2"], silent).tokenizer, chat_template=template)
+    (record,) = bases.chats(1)
+    record["messages"][1]["content"] = "<think>Let me see.</think>Yes."
+    assert encode_conversation(tokenizer, *read([record]).chunks()) is None
+    assert can_chat(tokenizer) == bool(content)
+
+
+def test_white_space_at_the_edges_of_a_turn_is_scored_with_its_end(base_of):
+    tokenizer, (record,) = locate_base(base_of["gpt2"], silent).tokenizer, bases.chats(1)
+    record["messages"][0]["content"], record["messages"][1]["content"] = "ka", "\t\tlo\n"
+    chat = encode_conversation(tokenizer, *read([record]).chunks())
+    scored = [i for i, offset in zip(chat.ids, chat.offsets, strict=True) if offset >= 0]
+    assert tokenizer.decode([scored]) == ["ka<|im_end|>\t\tlo\n<|im_end|>"]
 
 
 @pytest.mark.slow
@@ -121,7 +164,7 @@ def test_chats_that_were_trained_on_turn_by_turn_are_read_so_again(write, tmp_pa
     subwordlab.train_tokenizers(path, out=tmp_path / "bpe", options=options)
     result = subwordlab.pretrain(path, tokenizer=tmp_path / "bpe", out=tmp_path / "m", steps=2)
     (score,) = subwordlab.score(tmp_path / "m", path, progress=notes.append).results
-    assert Note("a.jsonl was trained on turn by turn, and is read so.") in notes
+    assert Note("a.jsonl was trained on as plain text, and is read so.") in notes
     assert (score.split, score.bytes <= result.corpus.test_bytes) == ("test", True)
 
 
@@ -160,3 +203,21 @@ def test_rehearsed_text_is_in_the_new_tokens_and_aligned_with_the_bases(base_of)
         for end in (1, len(row.ids) // 2, len(row.ids)):
             new, old = row.ids[:end].tolist(), row.base_ids[: row.positions[end - 1] + 1].tolist()
             assert len({*tokenizer.decode([new, old])}) == 1
+
+
+def test_the_penalty_counts_a_phrase_for_its_first_word(base_of):
+    (corpus,) = read_corpora([["ka lo mi"] * 30])
+    penalty, tokenizer = penalty_of(base_of["gpt2"], corpus, phrases=1)
+    phrase, mi, (ka, lo) = 403, 300, map(tokenizer.backend.token_to_id, tokenizer.merges[-1])
+    ids, base_ids = torch.tensor([[400, phrase, ka, mi]]), torch.tensor([[400, ka, lo, ka, mi]])
+    written = torch.tensor([[False, True, True, True]])
+    loss = penalty._loss(Sample(ids, base_ids, torch.tensor([[0, 2, 3, 4]]), written))
+
+    teacher = penalty.base_model(base_ids).logits[0, [0, 2, 3], :403].softmax(-1).detach()
+    teacher[2, lo] *= CUT_SHARE  # After its first word alone, the second comes only at a cut.
+    student = penalty.model(ids).logits[0, :3].softmax(-1).detach()
+    folded = student[:, :403].clone()
+    folded[:, ka] += student[:, phrase]
+    expected = -(teacher / teacher.sum(1, keepdim=True) * folded.log()).sum()
+    expected -= (student[0, phrase] / folded[0, ka] * student[1, ka] / folded[1, ka]).log()
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-5)

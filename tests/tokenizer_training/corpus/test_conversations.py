@@ -10,6 +10,7 @@ from tests.support.texts import INPUTS, sentences
 from tokenizer_training.corpus.conversations import ConversationOptions
 from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.errors import UserError
 from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.progress import silent
 
@@ -37,7 +38,7 @@ LAYOUTS = {
 
 def read(corpus, **options):
     (corpus,) = read_corpora([corpus], ConversationOptions(**options))
-    return [(chunk.text, json.loads(chunk.messages or "null")) for chunk in corpus.chunks()]
+    return [(chunk.text, chunk.turns or None) for chunk in corpus.chunks()]
 
 
 def as_lines(records):
@@ -108,3 +109,34 @@ def test_max_bytes_leaves_no_half_conversation(write):
     path = write("a.jsonl", as_lines([{"messages": MESSAGES}] * 3))
     assert [messages for _, messages in read(path, max_bytes=70)] == [MESSAGES] * 2
     assert read(path, max_bytes=10) == [(QUESTION[:10], None)]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"choices": ["It is only three.", "It is four."]},
+        {"passage": "One and two are numbers that add up."},
+    ],
+)
+def test_a_record_that_needs_another_field_is_a_conversation_only_on_request(write, other):
+    path = write("a.jsonl", as_lines([{"question": QUESTION, "answer": ANSWER, **other}] * 3))
+    with pytest.raises(UserError, match="--join"):
+        read(path)
+    assert read(path, join="question,answer")[0][1] == MESSAGES[1:]
+
+
+def test_a_text_field_is_kept_unless_it_only_repeats_the_record(write):
+    article = {"text": "An article about cats and dogs.", "query": "cats", "response": 200}
+    assert read(write("a.jsonl", as_lines([article] * 3)))[0] == (article["text"], None)
+    repeated = ALPACA | {"text": f"### Instruction: {QUESTION} ### Response: {ANSWER}"}
+    assert read(write("b.jsonl", as_lines([repeated] * 3)))[0][1] == MESSAGES
+
+
+def test_bad_input_is_treated_as_in_plain_text(write):
+    with pytest.raises(UserError, match="holds no text"):
+        read(write("empty.csv", "\n"))
+    records = [{"messages": MESSAGES, "system": system} for system in ("", "\ud800", "")]
+    path = write("a.jsonl", as_lines(records))
+    with pytest.raises(UserError, match="line 2"):
+        read(path)
+    assert len(read(path, skip_bad_records=True)) == 2

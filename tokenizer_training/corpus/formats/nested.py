@@ -15,7 +15,7 @@ from tokenizer_training.corpus.chat import (
     turn_keys,
 )
 from tokenizer_training.corpus.columns import SAMPLE_ROWS, TEXT_COLUMN_NAMES, Column
-from tokenizer_training.corpus.conversations import join_instruction
+from tokenizer_training.corpus.conversations import Conversation, join_instruction
 from tokenizer_training.corpus.options import ReadOptions
 
 FieldPath = tuple[str, ...]
@@ -85,7 +85,7 @@ def read_records(
     """Yield the documents of numbered records. With --join, each record is one document."""
     for number, record in records:
         try:
-            if options.join:
+            if options.join and not turns.joins_turns:
                 yield columns.join_cells(text for _, text in _named_texts(record, paths, turns))
             elif len(paths) > 1:
                 yield join_instruction(_named_texts(record, paths, turns))
@@ -162,8 +162,10 @@ def _as_text(value: object) -> str:
         return str(value).lower()
     try:
         text = value.decode() if isinstance(value, bytes) else str(value)
-        if not text.isascii():
-            text.encode()
+        if not (
+            whole := text + text.messages if isinstance(text, Conversation) else text
+        ).isascii():
+            whole.encode()
     except UnicodeError:
         raise BadField("holds text that is not valid Unicode") from None
     return text

@@ -127,12 +127,14 @@ class TableHead:
             text_columns=text_columns,
             role_column=next((c for c in candidates if normalize_name(c.name) == "role"), None),
             chat_columns=[c for c in candidates if c.name in CHAT_FIELDS and c not in text_columns],
-            is_joined=bool(options.join),
+            is_joined=bool(options.join) and not isinstance(options, ConversationOptions),
         )
 
     def named_header(self, options: ReadOptions) -> int | None:
         """Return the index of a row that names the text column, with only a title above it."""
-        if isinstance(options, ConversationOptions) and find_instruction_fields(self.rows[0]):
+        if isinstance(options, ConversationOptions) and find_instruction_fields(
+            next(iter(self.rows), ())
+        ):
             return 0
         requested = (normalize_name(n) for n in options.requested_columns if not n.isdigit())
         names = {*columns.TEXT_COLUMN_NAMES, *requested}
