@@ -22,7 +22,7 @@ from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.progress import silent
 
-SPELLED_QUESTIONS, SPELLINGS, CUT_QUESTIONS = 100, 4, 400
+SPELLED_QUESTIONS, SPELLINGS, CUT_QUESTIONS = 50, 4, 400
 BATCH_SIZE, NEW_TOKENS, ROUNDS = 32, 32, 3
 
 
@@ -34,19 +34,24 @@ def share_on_other_spellings(loaded: LoadedModel, texts: Sequence[str]) -> float
     """
     vocabulary = loaded.tokenizer.backend.get_vocab()
     rests = [to_byte_level(text) for text in texts for _ in range(SPELLINGS)]
-    weights, ids, cache = torch.zeros(len(rests)), torch.full((len(rests), 1), loaded.bos_id), None
-    torch.manual_seed(0)
-    while any(rests):
-        output = loaded.model(ids, past_key_values=cache, use_cache=True)
-        scores, cache = output.logits[:, -1].log_softmax(-1), output.past_key_values
+    weights, starts = torch.zeros(len(rests)), torch.full((len(rests), 1), loaded.bos_id)
+
+    def spell(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        scores, chosen = logits.log_softmax(-1), torch.zeros_like(logits)
         for row, rest in enumerate(rests):
-            if fitting := [
-                rest[:end] for end in range(1, len(rest) + 1) if rest[:end] in vocabulary
-            ]:
-                own = scores[row, [vocabulary[token] for token in fitting]]
-                token = fitting[int(torch.multinomial(own.softmax(0), 1))]
-                weights[row] += own.logsumexp(0)
-                rests[row], ids[row] = rest.removeprefix(token), vocabulary[token]
+            fitting = [rest[:end] for end in range(1, len(rest) + 1) if rest[:end] in vocabulary]
+            own = scores[row, [vocabulary[token] for token in fitting]]
+            token = fitting[int(torch.multinomial(own.softmax(0), 1))] if rest else None
+            weights[row] += own.logsumexp(0) if rest else 0
+            chosen[row, vocabulary[token] if token else loaded.bos_id] = 1
+            rests[row] = rest.removeprefix(token or "")
+        return chosen
+
+    torch.manual_seed(0)
+    options = {"max_new_tokens": max(map(len, rests)), "eos_token_id": loaded.bos_id}
+    loaded.model.generate(
+        starts, attention_mask=torch.ones_like(starts), logits_processor=[spell], **options
+    )
     nats = -float((weights.view(-1, SPELLINGS).logsumexp(1) - math.log(SPELLINGS)).sum())
     (corpus,) = read_corpora([list(texts)])
     return 1 - nats / float(
@@ -67,12 +72,11 @@ def seconds_per_byte(loaded: LoadedModel) -> float:
 def rows(corpora: Path, out: Path, minutes: float) -> Iterator[list[str]]:
     """Yield the base, and what the same time of training makes of it with and without phrases."""
     bank, news = corpora / "finance/banking77-train.csv", save_news(corpora, out)
-    with show_progress() as progress:
-        options = {"minutes": minutes, "progress": progress}
-        subwordlab.continue_pretraining(SMOLLM2, bank, out=out / "words", **options)
-        subwordlab.extend(
-            SMOLLM2, bank, out=out / "phrases", add=ADDED, phrases=True, general=news, **options
-        )
+    words = partial(subwordlab.continue_pretraining, out=out / "words")
+    phrases = partial(subwordlab.extend, out=out / "phrases", add=ADDED, phrases=True, general=news)
+    for train in (words, phrases):
+        with show_progress() as progress:
+            train(SMOLLM2, bank, minutes=minutes, progress=progress)
     names = {"The base": SMOLLM2, "`pretrain --from`": out / "words", "Phrases": out / "phrases"}
     models = {name: load_with_tokenizer(*locate_model(each)) for name, each in names.items()}
     seconds = median_seconds({n: partial(seconds_per_byte, m) for n, m in models.items()}, ROUNDS)

@@ -62,22 +62,20 @@ def test_the_cost_of_phrases_stands_in_the_first_lines(extended):
 
 
 def test_a_prompt_is_encoded_apart_from_the_rest_of_its_line(extended):
-    base, out, _ = extended
-    old, model = AutoTokenizer.from_pretrained(base), AutoModelForCausalLM.from_pretrained(out)
+    _, out, _ = extended
     loaded = load_with_tokenizer(str(out), locate_base(out, silent).tokenizer)
-    line = next(t for t in ("ka lo", "lo mi", "mi ne") if max(loaded.encode(t)) >= len(old))
-    prompt, both = (old.encode(text, add_special_tokens=False) for text in (line[:2], line))
+    tokenizer, model = loaded.tokenizer, AutoModelForCausalLM.from_pretrained(out)
+    texts = (tokenizer.token_text(i).replace("▁", " ") for i in range(400, tokenizer.vocab_size))
+    line = next(text for text in texts if len(text.split()) == 2)
+    first, second = line[: line.rindex(" ")], line[line.rindex(" ") :]
+    unspaced = tokenizer.backend_without_prefix_space or tokenizer.backend
+    (prompt,), rest = tokenizer.encode([first]), unspaced.encode(second, None, False, False).ids
+    both = prompt + rest
+    assert tokenizer.encode([line]) != [both]
     logits = model(torch.tensor([[loaded.bos_id, *both]])).logits[0].detach()
     nats = -logits.log_softmax(-1)[range(len(both)), both][len(prompt) :].sum().item()
-    print(
-        line,
-        prompt,
-        both,
-        loaded.encode(line),
-        loaded.tokenizer.encode([line[:2], line[2:]]),
-        loaded.tokenizer.decode([both]),
-    )
-    assert score_after_cuts(loaded, [line, "1 2"]) == pytest.approx(nats / 3 / 0.693147, 1e-4)
+    expected = nats / len(second) / 0.693147
+    assert score_after_cuts(loaded, [line, "1 2"]) == pytest.approx(expected, 1e-4)
 
 
 def test_training_also_sees_phrases_word_by_word(extended, questions):
