@@ -27,10 +27,11 @@ _MIN_LEARNABLE_SHARE = 0.9
 # The shares of replies that end, or that loop, may change by this much before that is reported.
 _MAX_CHAT_CHANGE = 0.05
 _MIN_ENDED_SHARE, _MIN_USED_SHARE = 0.2, 0.5
+# These figures are those of docs/benchmarks.md. A run of its own would double the training.
 _PHRASE_COST = (
-    "Phrases cost quality. In our benchmark on SmolLM2-135M, they left the model X% behind "
-    "`pretrain --from` for the same time in bits per byte, and Y% behind after a prompt that is "
-    "cut at a random space."
+    "Phrases cost quality. In our benchmark on SmolLM2-135M, they were 6% behind `pretrain --from` "
+    "for the same time in bits per byte, 8% behind it after a prompt that is cut at a random "
+    "space, and 7% behind the base on general text."
 )
 _PHRASE_RUNTIMES = "They work wherever tokenizer.json is read, but not in llama.cpp."
 # A validation loss also wobbles, so it takes a clear rise on repeated text to show overfitting.
