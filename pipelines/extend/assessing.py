@@ -118,6 +118,9 @@ def _add_learned(
         # Whole clauses take far longer to count than words do.
         sample = inputs.sample if source.phrases else inputs.sample.sample(_PHRASE_SAMPLE_BYTES, 0)
         other = learn(sample, phrases=not source.phrases)
+        most = min(requested or count_learnable(other.candidates), len(other.candidates))
+        if curve and most > curve[-1].added:  # Words run out long before phrases do.
+            curve.append(replace(curve[-1], added=most))
         curve = [_with_both_kinds(point, other, texts[0]) for point in curve]
     progress(Step("Training a fresh tokenizer"))
     fresh = _fresh_tokenizer(inputs.sample, size, texts)

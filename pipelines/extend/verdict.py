@@ -131,9 +131,10 @@ def describe_advice(result: ExtendResult) -> str:
 def _describe_costs(result: ExtendResult) -> Iterator[str]:
     """Say what a dry run's extension would cost, and whether phrases would save much more."""
     if seconds := result.repair_seconds:
+        time = f"roughly {format_duration(seconds)}" if seconds > 60 else "under a minute"
         yield (
-            f"On this machine, the model would need roughly {format_duration(seconds)} of training "
-            "to get back to its base's quality on this text."
+            f"On this machine, the model would need {time} of training to get back to its base's "
+            "quality on this text."
         )
     before = result.results[0].tokens_before
     gains = (

@@ -19,7 +19,7 @@ _PHRASE_SHARE = 0.2
 # Few clauses repeat, so the second stage's time and memory grow with all of its text.
 _BYTES_PER_MERGE, _MAX_SAMPLE_BYTES = 1500, 16_000_000
 _MAX_BYTES_PER_SPACE = 200  # English has one in 6, Thai in 100, and Chinese in 300 or more.
-_SPARE_MERGES = 100  # A merge is dropped if it spells a token that exists.
+_SPARE_MERGES = 100  # A merge is dropped if it spells a token that exists, or a rare phrase.
 
 
 def has_spaced_words(corpus: Corpus) -> bool:
@@ -46,7 +46,7 @@ def train_superbpe(algorithm: SuperBPE, data: TrainingData, corpus: Corpus) -> T
             # ", and" is among the commonest phrases. A full stop stays apart, as prompts end there.
             base.backend.pre_tokenizer = keeping_phrases(base, base.backend.pre_tokenizer, ",")
             sample = sample_with_repeats(replace(corpus, copies=None), max_bytes, 0)
-            extender = Extender.learn(base, sample, room + _SPARE_MERGES, False, phrases=True)
+            extender = Extender.learn(base, sample, 2 * room + _SPARE_MERGES, False, phrases=True)
             tokens = [t for t in extender.candidates if not _splits_atom(algorithm, t)][:room]
         if tokens and (len(tokens) == room or room > wanted):
             break

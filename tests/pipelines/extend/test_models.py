@@ -225,7 +225,7 @@ def test_a_speed_is_shown_only_with_its_spread(trained, tokens_after, interval, 
         bytes_per_second_after=180,
         speed_change_interval=interval,
     )
-    table, _ = before_and_after_tables(replace(trained[1], results=[text, text]))
+    table, *_ = before_and_after_tables(replace(trained[1], results=[text, text]))
     speeds = [row[3] for row in table.rows if "generated" in row[0].text]
     assert [(cell.text, cell.interval) for cell in speeds] == shown
 

@@ -96,7 +96,8 @@ def test_a_chat_models_documents_start_after_the_end_of_text(tmp_path, inputs, m
     subwordlab.continue_pretraining(model, rows, out=tmp_path / "out", steps=8)
     special = {text_end, opening, closing}
     assert (seen & special, targets & special) == ({text_end}, {closing})
-    assert {row[0] for row in inputs if len(row) > 1} & special == {text_end}
+    # Only the chats that it rehearses begin with the marker of a turn.
+    assert {row[0] for row in inputs if len(row) > 1} & special == {text_end, opening}
     assert json.loads((tmp_path / "out/precise.json").read_text())["eos_token_id"] == [402, 400]
 
 

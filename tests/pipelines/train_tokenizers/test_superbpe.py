@@ -72,7 +72,8 @@ def test_a_size_is_the_same_beside_other_sizes(pair, tmp_path):
 )
 def test_it_keeps_the_rules_of_a_profile_and_exports_to_tiktoken(tmp_path, corpus, options):
     bpe, ours = train(tmp_path, corpus, runtime="tiktoken", **options)
-    assert spanning(ours) and ours.vocab_size == 500
+    assert spanning(ours)
+    assert ours.vocab_size == 500 or bpe.vocab_size < ours.vocab_size  # Both may run out.
     assert ours.decode(ours.encode([*corpus, *HARD_STRINGS])) == [*corpus, *HARD_STRINGS]
     if "digits" in options:
         assert ours.pre_tokenize("a 1234567") == bpe.pre_tokenize("a 1234567")

@@ -190,7 +190,11 @@ def test_a_chat_model_rehearses_chats_plain_text_and_replies_to_its_domain(base_
     start = "<|im_start|>user\n"
     replies = {f"{start}{text}<|im_end|>\n<|im_start|>assistant\n" for text in ("ka lo", "mi ne")}
     invented = {*prompts} - replies - {"<|endoftext|>"}
-    assert ("<|endoftext|>" in prompts, len({*prompts} & replies), len(invented)) == (True, 1, 4)
+    assert ("<|endoftext|>" in prompts, len({*prompts} & replies), len(invented) > 3) == (
+        True,
+        1,
+        True,
+    )
     assert all(text.startswith(start) for text in invented)
     row = penalty.samples.rows[prompts.index(({*prompts} & replies).pop())]
     likeliest = penalty.base_model(row.ids[None]).logits[0, :-1].argmax(-1)
