@@ -5,7 +5,6 @@ its training data, and no text or prompt that the result is measured on was rehe
 """
 
 import math
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import accumulate, chain
@@ -27,14 +26,15 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 
 # Replies drift sooner than the loss on plain text does, so a chat model is held more often.
-_STEPS_BETWEEN_PENALTIES, _STEPS_BETWEEN_CHAT_PENALTIES = 8, 2
+_STEPS_BETWEEN_PENALTIES, _STEPS_BETWEEN_CHAT_PENALTIES = 8, 4
 # Writing a token costs about as much as training on one, so the samples are few, and are reused.
 _USES_PER_SAMPLE, _MIN_SAMPLES, _MAX_SAMPLES, _SAMPLES_PER_BATCH = 2.5, 8, 2048, 64
 _PENALTY_COST = 1.4  # It has one more forward pass than a step.
+# A chat is served at a low temperature. Rehearsing greedy replies made a model loop more.
+_CHAT_TEMPERATURE = 0.7
 # Of each eight samples of a chat model, these are plain text, and these answer the domain's text.
-_CYCLE, _PLAIN_PLACES, _DOMAIN_PLACES = 8, (1, 4, 7), (5,)
-_MIN_WINDOW, _QUESTION_TOKENS = 256, 32
-_FIRST_QUESTION = re.compile(r".*?(?:[?？]|$)", re.MULTILINE)
+_CYCLE, _PLAIN_PLACES, _DOMAIN_PLACES = 8, (3, 7), (5,)
+_DOMAIN_PROMPTS, _MIN_WINDOW = 256, 256
 
 
 class Sample(NamedTuple):
@@ -84,17 +84,13 @@ class Rehearsal:
         used = math.ceil(plan.steps / self.interval) * rows
         count = min(max(math.ceil(used / _USES_PER_SAMPLE), _MIN_SAMPLES), used, _MAX_SAMPLES)
         size = min(self._base.tokenizer.vocab_size, self._base.summary.embedding_rows)
+        prompts = [prompt[: length - 1] for prompt in self._prompts(start_id, count, seed)]
         torch.manual_seed(seed)
         samples = list[Sample]()
         for start in range(0, count, _SAMPLES_PER_BATCH):
             progress(Step("Sampling general text", start, count))
-            batch = [[start_id]] * min(_SAMPLES_PER_BATCH, count - start)
-            if self._chats:
-                chats = self._chat_prompts(base_model, len(batch), length, size, seed + start)
-                batch = [chat[: length - 1] or [start_id] for chat in chats]
-            # Loops begin where a model takes its likeliest tokens, so replies are greedy.
-            is_reply = [len(prompt) > 1 for prompt in batch]
-            written = _continue(base_model, batch, is_reply, length, size)
+            batch = prompts[start : start + _SAMPLES_PER_BATCH]
+            written = _continue(base_model, batch, length, size)
             samples += map(self._in_new_tokens, written, map(len, batch))
 
         first_pieces, merges = torch.arange(self._tokenizer.vocab_size), defaultdict(list)
@@ -114,31 +110,23 @@ class Rehearsal:
         length = window if self._chats else max(2, window // 2)  # A reply needs room to end.
         return math.ceil(plan.tokens_per_step / 2 / length), length
 
-    def _chat_prompts(
-        self, base_model: Any, count: int, length: int, vocab_size: int, seed: int
-    ) -> list[list[int]]:
-        """Return users' turns, which the base invents or the domain has. Plain text gets none."""
-        base, places = self._base.tokenizer, [index % _CYCLE for index in range(count)]
+    def _prompts(self, start_id: int, count: int, seed: int) -> list[list[int]]:
+        """Return how each sample begins: as a document, a user's turn, or a reply."""
+        if not self._chats:
+            return [[start_id]] * count
+        base = self._base.tokenizer
+        cycle = [start_of_user_turn(base) or [start_id]] * count
         # A corpus of conversations is there to change the replies in its domain.
-        domain = [] if self._train.has_conversations else sample_prompts(self._train, count, seed)
-        start = start_of_user_turn(base)[: length - 1] or [0]
-        asked = sum(place not in _PLAIN_PLACES for place in places)
-        end = min(len(start) + _QUESTION_TOKENS, length)
-        written = _continue(base_model, [start] * asked, [False] * asked, end, vocab_size)
-        questions = iter(base.decode([row[len(start) :] for row in written]))
-
-        def prompt(place: int) -> list[int]:
-            text = next(questions)
-            if place in _DOMAIN_PLACES and domain:
-                text = domain.pop()
-            else:
-                text = _FIRST_QUESTION.findall(base.split_at_special_tokens(text)[0].strip())[0]
-            # A marker that it spells would become one when the sample is encoded again.
-            return encode_user_turn(
-                base, base.split_at_special_tokens(text)[0], allow_special=False
-            )
-
-        return [[] if place in _PLAIN_PLACES else prompt(place) for place in places]
+        has_domain = not self._train.has_conversations
+        texts = sample_prompts(self._train, _DOMAIN_PROMPTS, seed) if has_domain else []
+        texts = [text for text in texts if not base.find_special_tokens(text)]
+        for index in range(count):
+            if index % _CYCLE in _PLAIN_PLACES:
+                cycle[index] = [start_id]
+            elif index % _CYCLE in _DOMAIN_PLACES and texts:
+                text = texts[index // _CYCLE % len(texts)]
+                cycle[index] = encode_user_turn(base, text, allow_special=False)
+        return cycle
 
     def _in_new_tokens(self, written: list[int], prompt_length: int) -> Sample:
         """Encode a sample again. The base then reads each new token's pieces, so the two align."""
@@ -209,15 +197,15 @@ class KLPenalty:
 
 
 def _continue(
-    model: Any, prompts: list[list[int]], is_greedy: list[bool], length: int, vocab_size: int
+    model: Any, prompts: list[list[int]], length: int, vocab_size: int
 ) -> list[list[int]]:
     """Sample rows of one length. Their prompts are forced token by token, so none is padded."""
     forced = pad_sequence([*map(torch.tensor, prompts)], True, -1).to(model.device)
-    greedy = torch.tensor(is_greedy, device=model.device)[:, None]
+    temperatures = [[_CHAT_TEMPERATURE if len(prompt) > 1 else 1.0] for prompt in prompts]
 
     def follow_prompts(ids: Any, scores: Any) -> Any:
+        scores = scores / scores.new_tensor(temperatures)
         scores[:, vocab_size:] = -math.inf
-        scores[greedy & (scores < scores.amax(1, keepdim=True))] = -math.inf
         if ids.size(1) < forced.size(1):
             (rows,) = (forced[:, ids.size(1)] >= 0).nonzero(as_tuple=True)
             scores[rows] = -math.inf

@@ -189,16 +189,10 @@ def test_a_chat_model_rehearses_chats_plain_text_and_replies_to_its_domain(base_
     prompts = tokenizer.decode([row.ids[~row.is_written].tolist() for row in penalty.samples.rows])
     start = "<|im_start|>user\n"
     replies = {f"{start}{text}<|im_end|>\n<|im_start|>assistant\n" for text in ("ka lo", "mi ne")}
-    invented = {*prompts} - replies - {"<|endoftext|>"}
-    assert ("<|endoftext|>" in prompts, len({*prompts} & replies), len(invented) > 3) == (
-        True,
-        1,
-        True,
-    )
-    assert all(text.startswith(start) for text in invented)
-    row = penalty.samples.rows[prompts.index(({*prompts} & replies).pop())]
-    likeliest = penalty.base_model(row.ids[None]).logits[0, :-1].argmax(-1)
-    assert (likeliest == row.ids[1:])[row.is_written[1:]].all()
+    assert {*prompts} - replies == {"<|endoftext|>", start}
+    assert {*prompts} & replies
+    penalty, _ = penalty_of(base_of["gpt2"], read(bases.chats(30)))
+    assert max(int((~row.is_written).sum()) for row in penalty.samples.rows) < 8
 
 
 def test_rehearsed_text_is_in_the_new_tokens_and_aligned_with_the_bases(base_of):
