@@ -1,9 +1,8 @@
 """This benchmark sets `extend --phrases` beside `pretrain --from`, on questions to a bank."""
 
 import argparse
-import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -17,46 +16,12 @@ from pipelines.models.loading import load_with_tokenizer
 from pipelines.models.prompts import LoadedModel, sample_prompts
 from pipelines.models.scoring import score_after_cuts, score_text
 from pipelines.reporting.progress import show_progress
-from tokenizer_training.byte_alphabet import to_byte_level
 from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.progress import silent
 
-SPELLED_QUESTIONS, SPELLINGS, CUT_QUESTIONS = 50, 4, 400
+CUT_QUESTIONS = 400
 BATCH_SIZE, NEW_TOKENS, ROUNDS = 32, 32, 3
-
-
-@torch.inference_mode()
-def share_on_other_spellings(loaded: LoadedModel, texts: Sequence[str]) -> float:
-    """Return by how much the loss falls if every way to spell the texts in tokens counts.
-
-    Each spelling is sampled among the tokens that fit, and weighed by the probability of those.
-    """
-    vocabulary = loaded.tokenizer.backend.get_vocab()
-    rests = [to_byte_level(text) for text in texts for _ in range(SPELLINGS)]
-    weights, starts = torch.zeros(len(rests)), torch.full((len(rests), 1), loaded.bos_id)
-
-    def spell(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-        scores, chosen = logits.log_softmax(-1), torch.zeros_like(logits)
-        for row, rest in enumerate(rests):
-            fitting = [rest[:end] for end in range(1, len(rest) + 1) if rest[:end] in vocabulary]
-            own = scores[row, [vocabulary[token] for token in fitting]]
-            token = fitting[int(torch.multinomial(own.softmax(0), 1))] if rest else None
-            weights[row] += own.logsumexp(0) if rest else 0
-            chosen[row, vocabulary[token] if token else loaded.bos_id] = 1
-            rests[row] = rest.removeprefix(token or "")
-        return chosen
-
-    torch.manual_seed(0)
-    options = {"max_new_tokens": max(map(len, rests)), "eos_token_id": loaded.bos_id}
-    loaded.model.generate(
-        starts, attention_mask=torch.ones_like(starts), logits_processor=[spell], **options
-    )
-    nats = -float((weights.view(-1, SPELLINGS).logsumexp(1) - math.log(SPELLINGS)).sum())
-    (corpus,) = read_corpora([list(texts)])
-    return 1 - nats / float(
-        score_text(loaded.model, loaded.tokenizer, corpus, 256, 256).part_nats.sum()
-    )
 
 
 @torch.inference_mode()
@@ -91,7 +56,6 @@ def rows(corpora: Path, out: Path, minutes: float) -> Iterator[list[str]]:
             name,
             f"{own.part_tokens.sum():,}",
             *(f"{value:.3f}" for value in bits),
-            f"{share_on_other_spellings(loaded, questions[:SPELLED_QUESTIONS]):.1%}",
             f"{seconds['`pretrain --from`'] / seconds[name]:.2f}",
         ]
 
@@ -105,8 +69,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with scratch_folder() as scratch:
         (out := arguments.out or scratch).mkdir(parents=True, exist_ok=True)
-        headers = ["Model", "Tokens", "Questions", "After a cut", "News", "On other spellings"]
-        print_table([*headers, "Speed"], rows(arguments.corpora, out, arguments.minutes))
+        headers = ["Model", "Tokens", "Questions", "After a cut", "News", "Speed"]
+        print_table(headers, rows(arguments.corpora, out, arguments.minutes))
 
 
 if __name__ == "__main__":
