@@ -144,7 +144,8 @@ class ContinuedPlanner(Planner):
     def _fitting_context(self, is_cpu: bool) -> int:
         """Return the default context. Short documents get short windows, so that more begin one."""
         longest, train = _CPU_CONTEXT if is_cpu else _GPU_CONTEXT, self._train
-        if train.shares or len(train.where(train.is_from_long_document)):
+        has_stride = self.config.model.train_stride is not None  # It must still fit.
+        if has_stride or train.shares or len(train.where(train.is_from_long_document)):
             return longest
         return min(max(_MIN_CONTEXT, 1 << self.estimate.p99_document_tokens.bit_length()), longest)
 

@@ -135,3 +135,5 @@ def test_short_documents_get_short_windows(tmp_path):
     )
     assert (short.context, long.context) == (64, 256)
     assert short.tokens_per_step == long.tokens_per_step
+    strided = subwordlab.plan_continued_pretraining(base, sentences(300), steps=1, train_stride=128)
+    assert strided.plan.context == 256
