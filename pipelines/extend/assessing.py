@@ -18,7 +18,6 @@ from pipelines.extend.result import (
     UsefulToken,
 )
 from pipelines.extend.verdict import MAX_UNKNOWN_SHARE, advise
-from pipelines.models.cuts import spaces_between_words
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.extension import (
     MIN_LEARNABLE_COUNT,
@@ -26,7 +25,7 @@ from tokenizer_training.editing.extension import (
     Extension,
     count_learnable,
 )
-from tokenizer_training.editing.patterns import has_new_rules
+from tokenizer_training.editing.patterns import has_new_rules, spaces_between_words
 from tokenizer_training.editing.terms import add_terms, changes_other_words, find_changed_words
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError

@@ -5,18 +5,12 @@ from itertools import pairwise
 from zlib import crc32
 
 import numpy as np
-import regex
 
 from tokenizer_training.corpus.corpus import Chunk
+from tokenizer_training.editing.patterns import spaces_between_words
 
 CUT_SHARE = 0.06
 """The share of spaces at which training cuts, so that a model also learns phrases word by word."""
-_SPACE_BETWEEN_WORDS = regex.compile(r"(?<=[\p{L}\p{M}]) (?=\p{L})")
-
-
-def spaces_between_words(text: str) -> list[int]:
-    """Return the position of each space that a phrase could span."""
-    return [match.start() for match in _SPACE_BETWEEN_WORDS.finditer(text)]
 
 
 def cut_at(chunk: Chunk, positions: Iterable[int]) -> list[Chunk]:

@@ -12,11 +12,12 @@ from transformers import PreTrainedModel
 
 from pipelines.models.boundaries import IGNORE_INDEX, find_boundaries
 from pipelines.models.conversations import encode_conversation
-from pipelines.models.cuts import cut_at, spaces_between_words
+from pipelines.models.cuts import cut_at
 from pipelines.models.device import explain_out_of_memory
 from pipelines.models.prompts import LoadedModel, unknown_id_error
 from tokenizer_training.analysis.parts import assign_parts, parts_by_source, weight_by_share
 from tokenizer_training.corpus.corpus import Chunk, Corpus
+from tokenizer_training.editing.patterns import spaces_between_words
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent

@@ -25,7 +25,7 @@ from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 
-# Replies drift sooner than the loss on plain text does, so a chat model is held more often.
+# A chat model has both chats and plain text to keep, so it is held more often.
 _STEPS_BETWEEN_PENALTIES, _STEPS_BETWEEN_CHAT_PENALTIES = 8, 4
 # Writing a token costs about as much as training on one, so the samples are few, and are reused.
 _USES_PER_SAMPLE, _MIN_SAMPLES, _MAX_SAMPLES, _SAMPLES_PER_BATCH = 2.5, 8, 2048, 64
@@ -37,7 +37,7 @@ _CYCLE, _PLAIN_PLACES, _DOMAIN_PLACES = 8, (3, 7), (5,)
 _DOMAIN_PROMPTS, _MIN_WINDOW = 256, 256
 
 
-class Sample(NamedTuple):
+class AlignedSample(NamedTuple):
     """A text that the base wrote, in the new tokenizer's tokens and in the base's."""
 
     ids: torch.Tensor
@@ -48,10 +48,10 @@ class Sample(NamedTuple):
     """For each of `ids`, whether the base wrote it, or was given it as a prompt."""
 
 
-class Samples(NamedTuple):
+class AlignedSamples(NamedTuple):
     """The samples, with how the new tokens relate to the base's."""
 
-    rows: list[Sample]
+    rows: list[AlignedSample]
     rows_per_penalty: int
     length: int
     base_vocab_size: int
@@ -78,7 +78,7 @@ class Rehearsal:
 
     def write(
         self, base_model: Any, start_id: int, plan: Plan, seed: int, progress: Progress
-    ) -> Samples:
+    ) -> AlignedSamples:
         """Let the base write the samples for a plan."""
         rows, length = self._shape(plan)
         used = math.ceil(plan.steps / self.interval) * rows
@@ -86,7 +86,7 @@ class Rehearsal:
         size = min(self._base.tokenizer.vocab_size, self._base.summary.embedding_rows)
         prompts = [prompt[: length - 1] for prompt in self._prompts(start_id, count, seed)]
         torch.manual_seed(seed)
-        samples = list[Sample]()
+        samples = list[AlignedSample]()
         for start in range(0, count, _SAMPLES_PER_BATCH):
             progress(Step("Sampling general text", start, count))
             batch = prompts[start : start + _SAMPLES_PER_BATCH]
@@ -100,7 +100,9 @@ class Rehearsal:
             *head, last = pieces or [0]
             if (left := head[0] if len(head) == 1 else ids_by_pieces.get((*head,))) is not None:
                 merges[left].append(last)
-        return Samples(samples, rows, length, size, first_pieces.clamp(max=size - 1), dict(merges))
+        return AlignedSamples(
+            samples, rows, length, size, first_pieces.clamp(max=size - 1), dict(merges)
+        )
 
     def _shape(self, plan: Plan) -> tuple[int, int]:
         """Return the rows of a penalty and their length, for about half a step's tokens."""
@@ -128,7 +130,7 @@ class Rehearsal:
                 cycle[index] = encode_user_turn(base, text, allow_special=False)
         return cycle
 
-    def _in_new_tokens(self, written: list[int], prompt_length: int) -> Sample:
+    def _in_new_tokens(self, written: list[int], prompt_length: int) -> AlignedSample:
         """Encode a sample again. The base then reads each new token's pieces, so the two align."""
         ids = written
         if self._pieces:
@@ -142,7 +144,7 @@ class Rehearsal:
         kept = int((positions < len(written)).sum())  # Invalid bytes come back longer.
         ids, base_ids, positions = ids[:kept], [*chain(*pieces[:kept])], positions[:kept]
         is_written = positions >= prompt_length
-        return Sample(torch.tensor(ids), torch.tensor(base_ids), positions, is_written)
+        return AlignedSample(torch.tensor(ids), torch.tensor(base_ids), positions, is_written)
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class KLPenalty:
 
     model: PreTrainedModel
     base_model: Any
-    samples: Samples
+    samples: AlignedSamples
     plan: ContinuedPlan
     interval: int
     micro_batch_size: int
@@ -165,9 +167,9 @@ class KLPenalty:
         for start in range(0, count, self.micro_batch_size):
             columns = zip(*batch[start : start + self.micro_batch_size], strict=True)
             padded = (pad_sequence([*column], True).to(self.model.device) for column in columns)
-            (self.plan.kl_weight * self._loss(Sample(*padded)) / (count * length)).backward()
+            (self.plan.kl_weight * self._loss(AlignedSample(*padded)) / (count * length)).backward()
 
-    def _loss(self, batch: Sample) -> Any:
+    def _loss(self, batch: AlignedSample) -> Any:
         """Sum the KL divergence, plus the base's entropy, which has no gradient."""
         size, first_pieces = self.samples.base_vocab_size, self.samples.first_pieces
         first_pieces, is_written = first_pieces.to(batch.ids.device), batch.is_written[:, 1:]

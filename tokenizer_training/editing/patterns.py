@@ -43,6 +43,7 @@ _RULES = {
 _MAX_PHRASE_WORDS = 64  # Text without punctuation would otherwise be one word.
 # A pattern may end a word before a capital or after don't, but not before another small letter.
 _WORD_GOES_ON = r"(?<!'\p{L}|'\p{L}\p{L})\p{Ll}"
+_SPACE_BETWEEN_WORDS = regex.compile(r"(?<=[\p{L}\p{M}]) (?=\p{L})")
 _METASPACE_WORD = "(?:▁|[^▁])[^▁]*"
 # Metaspace drops every space of a first token, and BERT's normalizer puts two between ideographs.
 _INNER_SPACES = {"Metaspace": ("(?<=[^▁])▁", " "), "WordPiece": ("  ", "")}
@@ -70,6 +71,11 @@ def describe_new_rules(old: Tokenizer, new: Tokenizer) -> list[str]:
 def has_phrases(tokenizer: HFTokenizer) -> bool:
     """Return whether its pre-tokenizer was changed to let tokens span words."""
     return _PHRASES in _patterns(tokenizer.backend)
+
+
+def spaces_between_words(text: str) -> list[int]:
+    """Return the position of each space that a phrase could span."""
+    return [match.start() for match in _SPACE_BETWEEN_WORDS.finditer(text)]
 
 
 def _patterns(tokenizer: Tokenizer) -> str:

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-import regex
 from tokenizers import Tokenizer, models
 
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.extension import Extender, find_phrase_obstacle
-from tokenizer_training.editing.patterns import keeping_phrases
+from tokenizer_training.editing.patterns import keeping_phrases, spaces_between_words
 from tokenizer_training.editing.vocabulary import NewToken
 from tokenizer_training.held_out.mix import sample_with_repeats
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -25,7 +24,7 @@ _SPARE_MERGES = 100  # A merge is dropped if it spells a token that exists, or a
 def has_spaced_words(corpus: Corpus) -> bool:
     """Return whether spaces often stand between letters, as they do not in DNA or Chinese."""
     text = "\n".join(corpus.sample(DETECTION_BYTES, 0).passage_texts())
-    spaces = len(regex.findall(r"[\p{L}\p{M}] (?=\p{L})", text))
+    spaces = len(spaces_between_words(text))
     return _MAX_BYTES_PER_SPACE * spaces > len(text.encode())
 
 

@@ -18,7 +18,7 @@ from pipelines.models.cuts import CUT_SHARE
 from pipelines.models.derived import load_base
 from pipelines.training import data
 from pipelines.training.continuing import ContinuedPlanner
-from pipelines.training.forgetting import Sample
+from pipelines.training.forgetting import AlignedSample
 from pipelines.training.options import Budget, ModelOptions, TrainingConfig
 from tests.support import bases
 from tokenizer_training.corpus.conversations import ConversationOptions
@@ -211,7 +211,7 @@ def test_the_penalty_counts_a_phrase_for_its_first_word(base_of):
     phrase, mi, (ka, lo) = 403, 300, map(tokenizer.backend.token_to_id, tokenizer.merges[-1])
     ids, base_ids = torch.tensor([[400, phrase, ka, mi]]), torch.tensor([[400, ka, lo, ka, mi]])
     written = torch.tensor([[False, True, True, True]])
-    loss = penalty._loss(Sample(ids, base_ids, torch.tensor([[0, 2, 3, 4]]), written))
+    loss = penalty._loss(AlignedSample(ids, base_ids, torch.tensor([[0, 2, 3, 4]]), written))
 
     teacher = penalty.base_model(base_ids).logits[0, [0, 2, 3], :403].softmax(-1).detach()
     teacher[2, lo] *= CUT_SHARE  # After its first word alone, the second comes only at a cut.
