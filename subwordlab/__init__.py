@@ -66,6 +66,8 @@ if TYPE_CHECKING:
     from pipelines.training.options import ModelOptions as ModelOptions
     from pipelines.training.result import PlanResult as PlanResult
     from pipelines.training.result import PretrainResult as PretrainResult
+    from pipelines.trim.api import trim as trim
+    from pipelines.trim.result import TrimResult as TrimResult
     from tokenizer_training.corpus.options import ReadOptions as ReadOptions
     from tokenizer_training.errors import UserError as UserError
     from tokenizer_training.held_out.split import HoldoutOptions as HoldoutOptions

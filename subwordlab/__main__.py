@@ -18,6 +18,7 @@ GROUPS = {
     "Train or adapt a model": {
         "pretrain": "Pretrain a small GPT-2 on one tokenizer, or continue training a model.",
         "extend": "Add a domain's tokens to an existing tokenizer or model.",
+        "trim": "Remove the tokens that a tokenizer or a model does not need for your text.",
     },
     "Test a tokenizer or a model": {
         "check": "Find what will go wrong with any tokenizer or model.",

@@ -1,6 +1,6 @@
 """Say what changed between two tokenizers or models, and whether that is safe."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from pipelines.check import against_model, against_tokenizer
@@ -65,13 +65,18 @@ _TABLE = [
 
 
 def compare_subjects(
-    new: Subject, old: Subject, is_trained: bool, skip: Collection[str], progress: Progress
+    new: Subject,
+    old: Subject,
+    is_trained: bool,
+    skip: Collection[str],
+    progress: Progress,
+    old_ids: Sequence[int] | None = None,
 ) -> tuple[list[Finding], str]:
     """Return a finding for each comparison, and a sentence that sums them up."""
     progress(Step("Checking", detail="against the old one"))
     before = Side.load(old)
     try:
-        pair = Pair(before, Side.load(new), is_trained)
+        pair = Pair(before, Side.load(new), is_trained, old_ids)
     except UserError as error:
         message = "Its tokenizer does not load."
         finding = Finding(check="same_ids", status=FAIL, message=message, example=str(error))

@@ -9,7 +9,7 @@ import numpy as np
 from pipelines.check.pair import Change, Pair, Side
 from pipelines.check.result import FAIL, PASS, WARN
 from pipelines.check.subject import quote
-from pipelines.models import files
+from pipelines.models import files, token_ids
 from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.loading.config import EXTRA_CONFIG_FILES
 
@@ -82,10 +82,11 @@ def _flatten(settings: dict[Any, Any], side: Side, prefix: str = "") -> Iterator
     for key, value in settings.items():
         if any(fnmatch(str(key), pattern) for pattern in _IGNORED_KEYS):
             continue
-        if isinstance(value, dict):
+        if token_ids.holds_ids(key) and value is not None:
+            listed = [value] if isinstance(value, int) else value
+            yield f"{prefix}{key}", token_ids.map_ids(key, listed, lambda i: side.to_tokens([i])[0])
+        elif isinstance(value, dict):
             yield from _flatten(value, side, f"{prefix}{key}.")
-        elif str(key).endswith("token_id") and value is not None:
-            yield f"{prefix}{key}", side.to_tokens(np.ravel(value).tolist())
         else:
             yield f"{prefix}{key}", value
 

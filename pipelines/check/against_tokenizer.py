@@ -32,6 +32,12 @@ def same_ids(pair: Pair) -> Iterator[Change]:
     """Find tokens that were added, removed or moved, and embeddings that did not follow."""
     old, new = pair.old, pair.new
     faults = [*misplaced_rows(pair)]
+    if pair.old_ids is not None:
+        listed = [(i, new_id) for new_id, i in enumerate(pair.old_ids) if i in old.tokens]
+        if pair.kept != listed or pair.added:
+            faults.append(Change(FAIL, "its ids are not those of id_map.json"))
+        yield from (Change(PASS, f"{_tokens_were(len(pair.removed))} removed"), *faults)
+        return
     # A model whose rows followed still works, though any ids that were stored do not.
     status = WARN if pair.models and not faults else FAIL
     if moved := [(before, after) for before, after in pair.kept if before != after]:
@@ -90,10 +96,17 @@ def same_decoding(pair: Pair) -> Iterator[Change]:
     """Find tokens that decode to other text, and text that a round trip now damages more."""
     old, new, new_ids = pair.old.auto, pair.new.auto, dict(pair.kept)
     faults: dict[str, tuple[Encodings, str]] = {}
+    # Without bytes to fall back on, a removed character can only become the unknown token.
+    base, lost = pair.old.subject.tokenizer, list[Encodings]()
+    may_lose = pair.removed and not (base.is_byte_level or base.fallback_bytes)
+    unknown_id = new_ids.get(-1 if base.unknown_id is None else base.unknown_id)
     step = 1 + len(pair.corpus) // _MAX_DECODED_TEXTS
     tried = pair.corpus[::step]
     for row in (*tried, *pair.encodings[len(pair.corpus) :]):
         ids = [new_ids[token_id] for token_id in row.old if token_id in new_ids]
+        if may_lose and unknown_id in row.new and len(ids) < len(row.old):
+            lost.append(row)
+            continue
         for skips in (False, True):
             before = old.decode(row.old, skip_special_tokens=skips)
             after = (
@@ -110,6 +123,9 @@ def same_decoding(pair: Pair) -> Iterator[Change]:
     if faults:
         rows, examples = zip(*faults.values(), strict=True)
         yield Change(FAIL, f"{_share(tried, [*rows])} decodes differently", examples[0])
+    if lost:
+        phrase = f"{_share(tried, lost)} has removed tokens that are now unknown"
+        yield Change(PASS if pair.old_ids else WARN, phrase, _show_encodings(pair, lost))
 
 
 def same_settings(pair: Pair) -> Iterator[Change]:
@@ -162,6 +178,8 @@ def _settings(side: Side, pair: Pair, with_config: bool) -> dict[str, Any]:
     ]
     old_added = {token.content for token in pair.old.auto.added_tokens_decoder.values()}
     ignores_merges = model.pop("ignore_merges", False)
+    if model.get("unk_id") is not None:
+        model["unk_id"] = side.to_tokens([model["unk_id"]])
     pieces, unscored = model["vocab"] if model["type"] == "Unigram" else [], other | old_added
     settings = {
         **{step: content[step] for step in _STEPS},

@@ -171,17 +171,25 @@ def _is_trained(subject: Subject) -> bool:
     if not (folder and (provenance := read_provenance(folder))):
         return False
     is_edited = any(name.endswith(".safetensors") for name in provenance.edited_files(folder))
-    return not is_edited and any(map(provenance.result.get, ("training", "continued")))
+    is_repaired = (provenance.result.get("repair") or {}).get("is_kept")
+    return not is_edited and any(
+        [is_repaired, *map(provenance.result.get, ("training", "continued"))]
+    )
 
 
 def verify_derived(
-    folder: Path, base: Subject, progress: Progress, *, is_trained: bool = False
+    folder: Path,
+    base: Subject,
+    progress: Progress,
+    *,
+    is_trained: bool = False,
+    old_ids: Sequence[int] | None = None,
 ) -> list[Finding]:
     """Compare a folder that is about to be saved with its base, and raise if anything broke."""
     from pipelines.check.against import compare_subjects
 
     derived = _load_subject(folder, base.corpus, not base.is_model, silent)
-    findings, _ = compare_subjects(derived, base, is_trained, (), progress)
+    findings, _ = compare_subjects(derived, base, is_trained, (), progress, old_ids)
     for finding in findings:
         if finding.status == FAIL:
             raise UserError(

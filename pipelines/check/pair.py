@@ -86,6 +86,8 @@ class Pair:
     new: Side
     is_trained: bool
     """Whether the new model is known to have been trained further."""
+    old_ids: Sequence[int] | None = None
+    """The old id that each new one should have, if it is known to have been trimmed."""
     errors: dict[str, str] = field(default_factory=dict)
     """Why the `old` or the `new` model cannot be loaded."""
 

@@ -11,8 +11,8 @@ from pipelines.outputs import REPORT_FILE
 def main(call: cli.Call, *, report: cli.Report = None) -> None:
     """Add a domain's tokens to an existing tokenizer, or to a model and its tokenizer.
 
-    A causal model is trained to use them, and is measured before and after. Run again after an
-    interruption, it resumes from the last checkpoint.
+    A causal model or an encoder is trained to use them, and is measured before and after. Run again
+    after an interruption, it resumes from the last checkpoint.
     """
     out = None if call.kwargs.get("dry_run") else call.kwargs.get("out")
     call.run(print_extension, out.expanduser() / REPORT_FILE if out else None, report)

@@ -9,14 +9,14 @@ from typing import Unpack
 import msgspec
 
 from pipelines import keywords
-from pipelines.check.api import COMPARISONS, Subject, check_folder, verify_derived
+from pipelines.check.api import COMPARISONS, check_folder, verify_derived
 from pipelines.extend.assessing import assess
 from pipelines.extend.card import extension_card
 from pipelines.extend.inputs import (
-    Original,
+    Extendable,
     Texts,
     choose_texts,
-    find_source,
+    find_extendable,
     parse_add,
     parse_budget,
     read_terms,
@@ -51,7 +51,7 @@ from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.progress import Note, Progress, silent
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import temporary_folder
-from tokenizer_training.store.provenance import Provenance, library_versions
+from tokenizer_training.store.provenance import Provenance
 
 
 @keywords.public
@@ -81,8 +81,8 @@ def extend(
 ) -> ExtendResult:
     """Add tokens for the corpora to a tokenizer or a model, and measure it before and after.
 
-    Every old token keeps its id. A causal model is then trained to use the new tokens, and the same
-    call resumes that if it was interrupted. The base is never changed.
+    Every old token keeps its id. A causal model or an encoder is then trained to use the new
+    tokens, and the same call resumes that if it was interrupted. The base is never changed.
 
     Args:
         base: A model's folder or Hub id, or any tokenizer that `pretrain` takes.
@@ -126,7 +126,7 @@ def extend(
     if out is None and not dry_run:
         raise UserError("Give --out, the folder for the result, or add --dry-run.")
     with temporary_folder() as scratch:
-        source = find_source(base, tokenizer_only, scratch, progress)
+        source = find_extendable(base, tokenizer_only, scratch, progress)
         source = replace(source, may_widen=not keep_pre_tokenizer, phrases=phrases)
         if phrases and (obstacle := source.phrase_obstacle):
             raise UserError(f"{source.tokenizer.name} cannot take --phrases, because {obstacle}.")
@@ -140,7 +140,7 @@ def extend(
                 from pipelines.training.continuing import require_room
 
                 require_room(source.base, trains_all=bool(budget) and continuing.weights == "all")
-        if source.base and source.base.summary.is_causal:
+        if source.is_causal:
             resumed = None if overwrite or dry_run else folder
             reading = reading_for(source.tokenizer, corpora, reading, progress, resumed)
         if terms and not corpora:
@@ -151,7 +151,7 @@ def extend(
                 remedy = "Raise --holdout, or give --validation."
                 raise UserError(f"extend measures on held-out text. {remedy}")
         config = None
-        if budget and source.base and source.base.summary.is_causal:
+        if budget and source.base:
             config = TrainingConfig.of(model, budget, launch, seed, continuing)
             config = replace(config, base=source.base)
         texts = choose_texts(source, splits, general, reading, seed, progress)
@@ -160,7 +160,10 @@ def extend(
 
         stored = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
         stored |= {"tokens": fingerprint(terms)} if terms else {}
-        provenance = _provenance(kind, source, texts, stored)
+        stored |= {"phrases": True} if source.phrases else {}
+        stored["general"] = texts.held_out[1].text.selection_fingerprint
+        stored["keep_pre_tokenizer"] = not source.may_widen or None
+        provenance = source.provenance(kind, splits, stored)
         with output.lock():
             if result := output.reuse(provenance, ExtendResult, extension_card):
                 progress(Note(f"{folder} is already extended."))
@@ -178,7 +181,7 @@ def extend(
 
 
 def _save(
-    source: Original,
+    source: Extendable,
     texts: Texts,
     requested: int | list[str] | None,
     config: TrainingConfig | None,
@@ -198,7 +201,7 @@ def _save(
     result = replace(result, dry_run=False, license=read_license(source.location))
     from pipelines.models.auto_tokenizer import save_derived_tokenizer
 
-    base = Subject(source.tokenizer, source.files, bool(source.base), texts.for_checks)
+    base = source.as_subject(texts.held_out)
     if config:  # A fault in the tokenizer should not show only after the training.
         with output.stage() as staging:
             save_derived_tokenizer(extension.tokenizer, source.files, staging)
@@ -214,13 +217,12 @@ def _save(
             save_derived_tokenizer(extension.tokenizer, source.files, staging)
             copy_files(license_files(source.location), staging)
             texts.contamination.save(staging)
-        findings = verify_derived(staging, base, progress, is_trained=bool(config))
+        findings = verify_derived(staging, base, progress, is_trained=bool(result.training))
         findings += check_folder(
             staging, source.tokenizer.is_lossy_by_design, texts.held_out[0].text, progress, base
         )
-        is_causal = bool(source.base and source.base.summary.is_causal)
         result = replace(
-            result, findings=findings, awaits_measuring=is_causal and result.has_corpus
+            result, findings=findings, awaits_measuring=source.is_causal and result.has_corpus
         )
         saved = msgspec.to_builtins(result) | {"lossy": source.tokenizer.is_lossy_by_design}
         saved |= texts.contamination.provenance_result
@@ -232,23 +234,3 @@ def _located_in(folder: Path, result: ExtendResult) -> ExtendResult:
     if not result.model:
         return result.saved_in(folder, Location(str(folder)))
     return result.saved_in(folder, Location(str(folder), str(folder), result.model.loading_class))
-
-
-def _provenance(
-    kind: str, source: Original, texts: Texts, settings: dict[str, object]
-) -> Provenance:
-    libraries = ("torch", "transformers", "accelerate") if source.base else ()
-    return Provenance(
-        kind=kind,
-        settings={
-            "tokenizer": source.key or source.tokenizer.fingerprint_with_config,
-            "from": source.base and source.base.fingerprint,
-            "general": texts.held_out[1].text.selection_fingerprint,
-            "keep_pre_tokenizer": not source.may_widen or None,
-            **({"phrases": True} if source.phrases else {}),
-            **settings,
-            **texts.splits.settings,
-        },
-        sources=texts.splits.train.sources,
-        libraries=library_versions("tokenizers", *libraries),
-    )

@@ -4,20 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 from tokenizers import Tokenizer
 
-from pipelines.extend.inputs import Original, Texts
+from pipelines.deriving.result import BeforeAfter, encode_all
+from pipelines.extend.inputs import Extendable, Texts
 from pipelines.extend.result import (
-    BeforeAfter,
     ExtendResult,
     FreshTokenizer,
     ListedTerms,
     SavingsPoint,
     UsefulToken,
 )
-from pipelines.extend.verdict import MAX_UNKNOWN_SHARE, advise
+from pipelines.extend.verdict import advise
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.extension import (
     MIN_LEARNABLE_COUNT,
@@ -28,9 +27,7 @@ from tokenizer_training.editing.extension import (
 from tokenizer_training.editing.patterns import has_new_rules, spaces_between_words
 from tokenizer_training.editing.terms import add_terms, changes_other_words, find_changed_words
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
-from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.held_out.contamination import EvalText
 from tokenizer_training.held_out.split import split_sizes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
@@ -47,7 +44,7 @@ _MIN_FRESH_VOCAB_SIZE = 512
 
 
 def assess(
-    source: Original,
+    source: Extendable,
     inputs: Texts,
     requested: int | list[str] | None,
     progress: Progress,
@@ -81,7 +78,7 @@ def assess(
 
 
 def _add_learned(
-    source: Original, inputs: Texts, requested: int | None, progress: Progress, is_dry_run: bool
+    source: Extendable, inputs: Texts, requested: int | None, progress: Progress, is_dry_run: bool
 ) -> tuple[Extension, ExtendResult]:
     tokenizer, texts = source.tokenizer, [text.text for text in inputs.held_out]
     progress(Step("Learning new tokens"))
@@ -110,7 +107,7 @@ def _add_learned(
     result, curve = _describe(source, inputs, extension, learnable), []
     for count in _curve_sizes(result.added, min(len(extender.candidates), max(size, result.added))):
         tried = extension if count == result.added else extender.extend(count)
-        tokens, general_tokens = (len(_encode(tried.tokenizer, text)) for text in texts)
+        tokens, general_tokens = (len(encode_all(tried.tokenizer, text)) for text in texts)
         curve.append(SavingsPoint(len(tried.tokens), tokens, general_tokens, None))
     if (is_dry_run or source.phrases) and not source.phrase_obstacle:
         progress(Step("Comparing words with phrases"))
@@ -129,25 +126,25 @@ def _add_learned(
 
 
 def _with_both_kinds(point: SavingsPoint, other: Extender, text: Corpus) -> SavingsPoint:
-    counts = point.tokens, len(_encode(other.extend(point.added).tokenizer, text))
+    counts = point.tokens, len(encode_all(other.extend(point.added).tokenizer, text))
     words, phrases = counts if other.phrases else reversed(counts)
     return replace(point, word_tokens=words, phrase_tokens=phrases)
 
 
 def _tokens_to_repair(extension: Extension, text: Corpus) -> float:
     """Estimate the training that brings a model back to its base's bits per byte on the text."""
-    ids = _encode(extension.tokenizer, text)
+    ids = encode_all(extension.tokenizer, text)
     share = sum(i >= extension.base.vocab_size for i in ids) / len(ids)
     return _TOKENS_TO_REPAIR * len(extension.tokens) * share
 
 
 def _add_listed(
-    source: Original, inputs: Texts, terms: list[str], progress: Progress
+    source: Extendable, inputs: Texts, terms: list[str], progress: Progress
 ) -> tuple[Extension, ExtendResult]:
     progress(Step("Adding the terms"))
     extension, skipped = add_terms(source.tokenizer, terms, source.may_change_rules)
     base, tokenizer = extension.base, extension.tokenizer
-    uses = Counter(_encode(tokenizer, inputs.sample))
+    uses = Counter(encode_all(tokenizer, inputs.sample))
     counted = [replace(t, count=uses[i]) for i, t in enumerate(extension.tokens, base.vocab_size)]
     learnable = sum(token.count >= MIN_LEARNABLE_COUNT for token in counted)
     texts = (chunk.text for each in inputs.held_out for chunk in each.text.chunks())
@@ -164,7 +161,7 @@ def _add_listed(
 
 
 def _describe(
-    source: Original, inputs: Texts, extension: Extension, learnable: int
+    source: Extendable, inputs: Texts, extension: Extension, learnable: int
 ) -> ExtendResult:
     """Return what is known of any extension, however its tokens were chosen."""
     model = source.base.summary if source.base else None
@@ -178,45 +175,21 @@ def _describe(
         added=len(extension.tokens),
         learnable=learnable,
         useful_tokens=_useful_tokens(extension, inputs.held_out[0].text),
-        results=[_count(extension, text, context) for text in inputs.held_out],
+        results=[
+            BeforeAfter.count(extension.base, extension.tokenizer, text, context)
+            for text in inputs.held_out
+        ],
         model=model,
         phrases=source.phrases,
     )
 
 
-def _gets_pad_token(source: Original) -> bool:
+def _gets_pad_token(source: Extendable) -> bool:
     if source.base is None:
         return needs_pad_token(source.tokenizer)
     from pipelines.models.derived import gets_pad_token
 
     return gets_pad_token(source.base)
-
-
-def _encode(tokenizer: HFTokenizer, text: Corpus) -> list[int]:
-    return list(chain.from_iterable(tokenizer.encode([chunk.text for chunk in text.chunks()])))
-
-
-def _count(extension: Extension, held_out: EvalText, context: int | None) -> BeforeAfter:
-    text, unknown_id = held_out.text, extension.base.unknown_id
-    before, after = _encode(extension.base, text), _encode(extension.tokenizer, text)
-    if not before:
-        raise UserError(
-            f"{extension.base.name} drops all of {text.name}, so it cannot be extended."
-        )
-    unknown_before, unknown_after = (sum(i == unknown_id for i in ids) for ids in (before, after))
-    if unknown_before > MAX_UNKNOWN_SHARE * len(before):  # Lost text would seem to fit.
-        context = None
-    return BeforeAfter(
-        domain=text.name,
-        split=held_out.split,
-        bytes=text.bytes,
-        tokens_before=len(before),
-        tokens_after=len(after),
-        unknown_before=unknown_before,
-        unknown_after=unknown_after,
-        context_bytes_before=context and round(context * text.bytes / len(before)),
-        context_bytes_after=context and round(context * text.bytes / len(after)),
-    )
 
 
 def _curve_sizes(chosen: int, available: int) -> list[int]:
@@ -232,12 +205,12 @@ def _fresh_tokenizer(sample: Corpus, size: int, texts: Sequence[Corpus]) -> Fres
     algorithm = BPE("lossless", detect_profile(passages), has_marks=has_marks(passages))
     backend = Tokenizer.from_str(train_here(algorithm, size, sample))
     fresh = HFTokenizer.wrap("fresh", backend, algorithm.roles)
-    tokens, general_tokens = (len(_encode(fresh, text)) for text in texts)
+    tokens, general_tokens = (len(encode_all(fresh, text)) for text in texts)
     return FreshTokenizer(vocab_size=fresh.vocab_size, tokens=tokens, general_tokens=general_tokens)
 
 
 def _useful_tokens(extension: Extension, text: Corpus) -> list[UsefulToken]:
-    tokenizer, uses = extension.tokenizer, Counter(_encode(extension.tokenizer, text))
+    tokenizer, uses = extension.tokenizer, Counter(encode_all(extension.tokenizer, text))
     tokens = [
         UsefulToken(token=tokenizer.token_text(i), id=i, saved=uses[i] * (len(pieces) - 1))
         for i, pieces in enumerate(extension.base_pieces(), extension.base.vocab_size)

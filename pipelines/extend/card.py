@@ -5,12 +5,14 @@ from pathlib import Path
 
 import msgspec
 
+from pipelines.deriving.card import changes_section, usage_section
+from pipelines.deriving.view import describe_repair
 from pipelines.extend.result import ExtendResult
 from pipelines.extend.verdict import describe_advice, verdict
 from pipelines.extend.view import before_and_after_tables
 from pipelines.pretrain.card import MODEL_LIMITS, training_section
 from pipelines.reporting import cards
-from pipelines.reporting.tables import markdown_paragraph, markdown_section
+from pipelines.reporting.tables import markdown_paragraph
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.store.provenance import Provenance
 
@@ -35,16 +37,10 @@ def _blocks(provenance: Provenance, folder: Path) -> Iterator[str]:
         f"This is {result.base} with {pluralize(result.added, 'token')} after its own "
         f"{result.base_vocab_size:,}, which all keep their ids. {terms}"
     )
-    yield "## Use"
-    yield _usage(result)
-    yield from cards.version_caveat(folder)
-    yield from cards.special_tokens_section(folder)
-    yield "## Before and after"
-    for table in before_and_after_tables(result):
-        yield from markdown_section(table, "###")
-        yield markdown_paragraph(f"This was measured on {table.note}.")
-    if is_causal:
-        yield "Fewer bits per byte are better. The ranges in brackets are 95% confidence intervals."
+    yield from usage_section(result.model, folder)
+    yield from changes_section(before_and_after_tables(result), is_causal)
+    if result.repair:
+        yield describe_repair(result.repair)
     if not result.terms:
         yield markdown_paragraph(describe_advice(result))
     if result.training:
@@ -54,17 +50,3 @@ def _blocks(provenance: Provenance, folder: Path) -> Iterator[str]:
     yield from cards.limits_section(
         "Its new tokens are pieces of the training text.", *(MODEL_LIMITS if is_causal else ())
     )
-
-
-def _usage(result: ExtendResult) -> str:
-    if not result.model:
-        return cards.usage_snippet("AutoTokenizer", 'print(tokenizer("Hello, world!").input_ids)')
-    model_class = result.model.loading_class
-    lines = [f"model = {model_class}.from_pretrained(name)"]
-    if result.model.is_causal:
-        lines += [
-            "",
-            'ids = model.generate(**tokenizer("Hello", return_tensors="pt"), max_new_tokens=20)',
-            "print(tokenizer.decode(ids[0], skip_special_tokens=True))",
-        ]
-    return cards.usage_snippet(f"{model_class}, AutoTokenizer", *lines)

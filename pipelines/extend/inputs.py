@@ -5,18 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipelines.models.arguments import (
-    auto_location,
-    is_model,
-    load_hf_tokenizer,
-    locate_base,
-    locate_model,
-    refuse_partial_model,
-)
-from pipelines.models.base_model import BaseModel
+from pipelines.deriving.original import Original, find_original
 from pipelines.models.files import GENERATION_CONFIG_FILE, read_model_config
 from pipelines.training.options import Budget
-from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
+from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.files import read_lines
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -30,19 +22,14 @@ from tokenizer_training.held_out.contamination import (
     select_eval_text,
 )
 from tokenizer_training.held_out.split import Splits, split_corpus, without_text_of
-from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id
-from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.parsing import parse_label, path_exists
+from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.progress import Note, Progress, silent
-from tokenizer_training.training.saving import CONFIG_FILE, GENERIC_CLASS_NAMES
 
 DEFAULT_MINUTES = 5
 _MAX_ADDED = 500_000
 _GENERAL_CORPUS = "builtin:python-docs"
 # Counts from more text than this hardly change which tokens are added.
-_SAMPLE_BYTES, _CHECKED_BYTES = 16_000_000, 30_000
-# Scoring takes time in proportion to a model's parameters, so a larger one gets less text.
-_PARAMETER_BYTES, _MIN_MEASURED_BYTES, _MAX_MEASURED_BYTES = 4e12, 20_000, 200_000
+_SAMPLE_BYTES = 16_000_000
 _TIMESTAMP_NOTE = (
     "Whisper's pipeline takes every id after its vocabulary for a timestamp. Once you have trained "
     "the new tokens, call generate without timestamps, and decode with the tokenizer."
@@ -50,18 +37,9 @@ _TIMESTAMP_NOTE = (
 
 
 @dataclass(frozen=True)
-class Original:
-    """The BASE argument, once it has been found."""
+class Extendable(Original):
+    """The BASE argument, with what may change about it."""
 
-    tokenizer: HFTokenizer
-    location: str | None
-    """Its file, folder or Hub id. A Python object or `bytes` has none."""
-    files: str | None = None
-    """The folder or Hub id from which `AutoTokenizer` loads it, if it has one."""
-    base: BaseModel | None = None
-    """Its model, if that is extended too."""
-    key: str | None = None
-    """The fingerprint of its files, if its class has changed `tokenizer` since they were read."""
     may_widen: bool = True
     """Whether the user lets its pre-tokenizer be widened to keep combining marks."""
     phrases: bool = False
@@ -84,11 +62,6 @@ class Original:
             return "transformers imposes its own pre-tokenizer on it, which cuts between words"
         return find_phrase_obstacle(self.tokenizer)
 
-    @property
-    def hub_id(self) -> str | None:
-        """Its repository, if it was loaded from the Hub."""
-        return None if self.location is None or path_exists(self.location) else self.location
-
 
 @dataclass(frozen=True)
 class Texts:
@@ -101,11 +74,6 @@ class Texts:
     """The record of that sample, and of what the base was trained on."""
     held_out: tuple[EvalText, EvalText]
     """The domain's text and the general text, of which nothing was trained on."""
-
-    @property
-    def for_checks(self) -> Corpus:
-        """Some of both, on which the result is compared with its base."""
-        return concat_corpora([each.text.sample(_CHECKED_BYTES, 0) for each in self.held_out])
 
 
 def parse_add(add: int | str) -> int | None:
@@ -141,50 +109,21 @@ def parse_budget(minutes: float | None, steps: int | None, epochs: float | None)
     return Budget(minutes=minutes, steps=steps, epochs=epochs)
 
 
-def find_source(
+def find_extendable(
     argument: TokenizerLike, tokenizer_only: bool, scratch: Path, progress: Progress
-) -> Original:
-    """Load the base's tokenizer, and describe its model if it has one that is wanted."""
-    if not isinstance(argument, str | os.PathLike):
-        tokenizer = load_hf_tokenizer(argument, progress)
-        if (save := getattr(argument, "save_pretrained", None)) is None:
-            return Original(tokenizer, None)
-        save(scratch)  # Its files keep its class.
-        return _with_class(tokenizer, None, str(scratch))
-    location = parse_label(argument)[1] if isinstance(argument, str) else os.fspath(argument)
-    has_files = path_exists(location) or is_hub_id(location)
-    if is_model(location):
-        if tokenizer_only:
-            location, tokenizer = locate_model(location)
-            return _with_class(tokenizer, location, location)
-        base = locate_base(location, progress)
+) -> Extendable:
+    """Find the base, and refuse a model that cannot take new tokens."""
+    source = Extendable(**vars(find_original(argument, tokenizer_only, scratch, progress)))
+    if base := source.base:
         if not base.can_grow:
-            raise base.cannot_grow_error()
+            raise base.fixed_ids_error()
         if "no_timestamps_token_id" in read_model_config(base.location, GENERATION_CONFIG_FILE):
             progress(Note(_TIMESTAMP_NOTE))
-        return Original(base.tokenizer, base.location, base.location, base)
-    if has_files and not tokenizer_only:
-        refuse_partial_model(location)
-    tokenizer = load_hf_tokenizer(argument, progress)
-    if path_exists(location) and not tokenizer.location:  # A SentencePiece file has its folder too.
-        tokenizer = replace(tokenizer, location=location)
-    return _with_class(tokenizer, location if has_files else None, auto_location(tokenizer))
-
-
-def _with_class(tokenizer: HFTokenizer, location: str | None, files: str | None) -> Original:
-    """Take what the tokenizer's class adds, unless its `tokenizer.json` says it all."""
-    config = read_model_config(files, CONFIG_FILE)
-    is_generic = config.get("tokenizer_class") in GENERIC_CLASS_NAMES
-    if files and not (is_generic and tokenizer.folder and "added_tokens_decoder" not in config):
-        from pipelines.models.auto_tokenizer import as_in_transformers
-
-        loaded = as_in_transformers(files, tokenizer, is_imposed=not tokenizer.folder)
-        return Original(loaded, location, files, key=tokenizer.fingerprint_with_config)
-    return Original(tokenizer, location, files)
+    return source
 
 
 def choose_texts(
-    source: Original,
+    source: Extendable,
     splits: Splits,
     general: CorpusLike | None,
     reading: ReadOptions | None,
@@ -208,9 +147,6 @@ def choose_texts(
         other = replace(other, text=unseen)
     for note in (*domain.notes, *other.notes):
         progress(Note(note))
-    size = _MAX_MEASURED_BYTES
-    if source.base:
-        affordable = round(_PARAMETER_BYTES / source.base.summary.parameters)
-        size = min(max(affordable, _MIN_MEASURED_BYTES), size)
+    size = source.measured_bytes
     domain, other = (replace(text, text=text.text.sample(size, 0)) for text in (domain, other))
     return Texts(splits, sample, index.union(earlier), (domain, other))

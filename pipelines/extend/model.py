@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
-from unicodedata import normalize
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pipelines.deriving.measuring import Comparer, score_held_out, with_losses, with_speeds
+from pipelines.deriving.result import BeforeAfter
 from pipelines.extend import replies
 from pipelines.extend.inputs import Texts
-from pipelines.extend.result import BeforeAfter, ExtendResult
+from pipelines.extend.result import ExtendResult
 from pipelines.models import speed
 from pipelines.models.arguments import locate_base
 from pipelines.models.base_model import BaseModel
@@ -17,18 +18,21 @@ from pipelines.models.conversations import can_chat
 from pipelines.models.derived import load_base, save_derived
 from pipelines.models.loading import load_with_tokenizer
 from pipelines.models.prompts import LoadedModel, sample_prompts
-from pipelines.models.scoring import TextLoss, score_after_cuts, score_text
+from pipelines.models.scoring import TextLoss, score_after_cuts
+from pipelines.models.vectors import can_embed
+from pipelines.training.distilling import MatchVectors, Pairing, distil
 from pipelines.training.hardware import frozen_dtype
 from pipelines.training.options import TrainingConfig
+from pipelines.training.result import Distillation
 from pipelines.training.train import train
-from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.extension import Extension, count_learnable
+from tokenizer_training.held_out.contamination import EvalText
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.store.provenance import Provenance
 
-_MAX_CONTEXT, _PROMPT_CHARACTERS, _CUT_PROMPTS = 1024, 80, 200
+_PROMPT_CHARACTERS, _CUT_PROMPTS = 80, 200
 
 
 class _TextScores(NamedTuple):
@@ -50,7 +54,7 @@ def build_model(
     """Save the model in `staging`, trained if there is a config."""
     tokenizer, contamination = extension.tokenizer, texts.contamination
     extended = replace(base, new_pieces=extension.base_pieces())
-    if config:
+    if config and base.summary.is_causal:
         config = replace(config, base=extended)
         trained = train(texts.splits, tokenizer, config, staging.parent, provenance, progress)
         model, contamination = trained.model, trained.contamination.union(contamination)
@@ -61,23 +65,55 @@ def build_model(
     else:
         progress(Step("Loading the model"))
         model = load_base(extended, frozen_dtype(base.summary))
+        if result.has_corpus and is_encoder(base, model):
+            comparer = Comparer(base, model, progress)
+            if config:
+                repair = _distil(comparer, tokenizer, texts, config, staging.parent, provenance)
+                result = replace(result, repair=repair)
+            results = [comparer.compare(text, model, tokenizer) for text in texts.held_out]
+            result = replace(result, results=results)
     progress(Step("Saving"))
     save_derived(model, tokenizer, extended, staging)
     contamination.save(staging)
     return result
 
 
+def is_encoder(base: BaseModel, model: Any) -> bool:
+    """Return whether a model only reads text. One that also writes it needs more than vectors."""
+    return not (base.summary.is_causal or model.config.is_encoder_decoder) and can_embed(model)
+
+
+def _distil(
+    comparer: Comparer,
+    tokenizer: HFTokenizer,
+    texts: Texts,
+    config: TrainingConfig,
+    work: Path,
+    provenance: Provenance,
+) -> Distillation | None:
+    """Train an encoder's new rows. Given the old tokens, the same model still is the base."""
+    model, old, splits = comparer.model, comparer.base.tokenizer, texts.splits
+    pairing = Pairing(model, old, model, tokenizer, range(tokenizer.vocab_size))
+    objective = MatchVectors(pairing, comparer.embedder, texts.sample)
+    if not (len(objective) and len(splits.validation)):
+        return None
+    validation = EvalText(splits.validation.sample(texts.held_out[0].text.bytes, 0), "validation")
+
+    def validate() -> float:
+        return comparer.compare(validation, model, tokenizer).quality_loss
+
+    new_ids, progress = range(old.vocab_size, tokenizer.vocab_size), comparer.progress
+    return distil(objective, new_ids, validate, config.budget, work, provenance, progress)
+
+
 def measure_models(
     result: ExtendResult, inputs: Texts, base: BaseModel, folder: Path, progress: Progress
 ) -> ExtendResult:
     """Add the bits per byte, the speed and the replies of the base and of the model in `folder`."""
-    context = min(base.summary.context, _MAX_CONTEXT)
     texts, counted = [each.text for each in inputs.held_out], result.results
 
     def measure(loaded: LoadedModel, text: Corpus, counts: BeforeAfter) -> _TextScores:
-        tokenizer = loaded.tokenizer
-        loss = score_text(loaded.model, tokenizer, text, context, context, progress=progress)
-        loss = replace(loss, is_lossless=loss.is_lossless or _only_composes_marks(tokenizer, text))
+        loss = score_held_out(loaded.model, loaded.tokenizer, text, base, progress)
         cut = None
         if result.phrases and loss.is_lossless and text is texts[0]:
             cut = score_after_cuts(loaded, sample_prompts(text, _CUT_PROMPTS))
@@ -112,15 +148,6 @@ def measure_models(
     return replace(result, results=measured, awaits_measuring=False)
 
 
-def _only_composes_marks(tokenizer: HFTokenizer, text: Corpus) -> bool:
-    """Tell whether decoding only normalizes to NFC, as Qwen's does, which no reader can see."""
-    chunks = list(text.chunks())
-    return not tokenizer.is_lossy_by_design and all(
-        normalize("NFC", encoded.decoded) == normalize("NFC", chunk.text)
-        for chunk, encoded in zip(chunks, tokenizer.encode_chunks(chunks), strict=True)
-    )
-
-
 def _prompts(text: Corpus) -> list[str]:
     """Return evenly spaced pieces of the text."""
     joined = "\n".join(chunk.text for chunk in text.chunks())
@@ -131,23 +158,9 @@ def _prompts(text: Corpus) -> list[str]:
 def _with_measurements(
     counted: BeforeAfter, before: _TextScores, after: _TextScores, seconds: speed.Floats
 ) -> BeforeAfter:
-    old, new = before.loss, after.loss
-    intervals = [
-        ratio_interval(loss.part_bits, loss.part_bytes) if loss.is_lossless else None
-        for loss in (old, new)
-    ]
-    change = Estimate.of(new.part_bits, new.part_bytes) - Estimate.of(old.part_bits, old.part_bytes)
-    speeds = speed.compare_speeds(before.bytes_per_token, after.bytes_per_token, seconds)
+    measured = with_losses(counted, before.loss, after.loss)
     return replace(
-        counted,
-        bits_per_byte_before=old.bits_per_byte,
-        bits_per_byte_after=new.bits_per_byte,
-        interval_before=intervals[0],
-        interval_after=intervals[1],
-        change_interval=change.interval if all(intervals) else None,
-        bytes_per_second_before=speeds.before if speeds else None,
-        bytes_per_second_after=speeds.after if speeds else None,
-        speed_change_interval=speeds.interval if speeds else None,
+        with_speeds(measured, before.bytes_per_token, after.bytes_per_token, seconds),
         cut_bits_per_byte_before=before.cut_bits_per_byte,
         cut_bits_per_byte_after=after.cut_bits_per_byte,
     )

@@ -3,72 +3,15 @@
 from dataclasses import dataclass, field
 
 from pipelines.check.result import Finding
+from pipelines.deriving.result import BeforeAfter
 from pipelines.models.base_model import ModelSummary
 from pipelines.reporting.results import SavedResult
-from pipelines.training.result import PretrainResult
+from pipelines.training.result import Distillation, PretrainResult
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.editing.terms import SkippedTerm
 from tokenizer_training.held_out.split import SplitSizes
 
 EXTENDED_KINDS = MODEL_KIND, TOKENIZER_KIND = "extended model", "extended tokenizer"
-_MIN_TOKEN_CHANGE = 0.01
-
-
-@dataclass(frozen=True, kw_only=True)
-class BeforeAfter:
-    """A comparison of the base with its extension on one held-out text."""
-
-    domain: str
-    split: str
-    bytes: int
-    tokens_before: int
-    tokens_after: int
-    unknown_before: int
-    """How many of the tokens are the unknown token, which stands for lost text."""
-    unknown_after: int
-    context_bytes_before: int | None = None
-    """How much of such text fits in the model's context."""
-    context_bytes_after: int | None = None
-    bits_per_byte_before: float | None = None
-    """None without a causal model, in a dry run, and if the tokenizer loses text."""
-    bits_per_byte_after: float | None = None
-    interval_before: Interval | None = None
-    interval_after: Interval | None = None
-    change_interval: Interval | None = None
-    """The confidence interval of after minus before, paired on the same passages."""
-    bytes_per_second_before: float | None = None
-    """How fast the model continues a batch of prompts from this text, on this machine."""
-    bytes_per_second_after: float | None = None
-    speed_change_interval: Interval | None = None
-    """The confidence interval of the change in speed, as a share. A speed means little without."""
-    cut_bits_per_byte_before: float | None = None
-    """With phrases, the loss on the rest of a line after a prompt that ends at a random space."""
-    cut_bits_per_byte_after: float | None = None
-
-    @property
-    def token_change(self) -> float:
-        """The change in tokens as a share, which is negative if tokens are saved."""
-        return self.tokens_after / self.tokens_before - 1
-
-    @property
-    def has_same_tokens(self) -> bool:
-        """Whether the text's tokens changed too little to make a difference to the speed."""
-        return abs(self.token_change) < _MIN_TOKEN_CHANGE
-
-    @property
-    def speed_change(self) -> float | None:
-        """The change in speed as a share, if the tokens changed and it is beyond the noise."""
-        before, after = self.bytes_per_second_before, self.bytes_per_second_after
-        interval = self.speed_change_interval
-        if self.has_same_tokens or not interval or interval.low <= 0 <= interval.high:
-            return None
-        return after / before - 1 if before and after else None
-
-    @property
-    def loss_change(self) -> float | None:
-        """The change in bits per byte as a share, which is positive if the model is worse."""
-        before, after = self.bits_per_byte_before, self.bits_per_byte_after
-        return after / before - 1 if before and after else None
 
 
 @dataclass(frozen=True)
@@ -176,7 +119,9 @@ class ExtendResult(SavedResult):
     license: dict[str, str] = field(default_factory=dict)
     """The licence fields of the base's card, which the new card repeats."""
     training: PretrainResult | None = None
-    """None if the new embeddings were only initialized."""
+    """None unless a causal model was trained."""
+    repair: Distillation | None = None
+    """How an encoder's new embeddings were trained, if they were."""
     findings: list[Finding] = field(default_factory=list)
     """What `check` says of the result, against its base and alone. A dry run has none."""
     terms: ListedTerms | None = None

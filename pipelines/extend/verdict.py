@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from pipelines.deriving.result import MAX_UNKNOWN_SHARE, BeforeAfter
+from pipelines.deriving.view import describe_loss, describe_vectors, more_or_fewer
 from pipelines.extend.result import (
-    BeforeAfter,
     ChatChange,
     ExtendResult,
     FreshTokenizer,
@@ -20,7 +21,6 @@ from tokenizer_training.formatting import join_all, join_names, pluralize
 _MIN_SAVING = 0.1
 # A new tokenizer means a new model, so it must save this much more than any extension.
 _MIN_FRESH_SAVING = 0.25
-MAX_UNKNOWN_SHARE = 0.01
 # General text may lose this much before the first line reports it.
 _MAX_GENERAL_LOSS = 0.01
 _MIN_LEARNABLE_SHARE = 0.9
@@ -93,13 +93,8 @@ def verdict(result: ExtendResult) -> list[str]:
         if result.phrases:
             sentences.insert(1, _PHRASE_COST)
     else:
-        remedy = "A model needs trained embeddings for them, which `extend MODEL` gives it."
-        if model:
-            remedy = (
-                "Their embeddings are initialized but untrained, since subwordlab trains only "
-                f"causal models. Fine-tune this {model.architecture} before you use it."
-            )
-        sentences = [_describe_tokens(result), remedy] if result.has_corpus else [remedy]
+        sentences = [_describe_tokens(result)] if result.has_corpus else []
+        sentences += _describe_embeddings(result)
     if terms := result.terms:
         first, *details = _describe_terms(result, terms)
         sentences = [first, *sentences, *details]
@@ -126,6 +121,27 @@ def verdict(result: ExtendResult) -> list[str]:
 def describe_advice(result: ExtendResult) -> str:
     """Return the advice and its reason."""
     return f"Advice: {result.advice} the tokenizer. {result.reason}"
+
+
+def _describe_embeddings(result: ExtendResult) -> Iterator[str]:
+    """Say what the new embeddings of a model that is not causal have learned."""
+    domain, model, repair = result.results[0], result.model, result.repair
+    if not model:
+        yield "A model needs trained embeddings for them, which `extend MODEL` gives it."
+        return
+    if domain.cosine is not None:
+        yield describe_vectors(domain)
+    if repair and repair.is_kept:
+        yield (
+            "The new embeddings were trained to match the base, which teaches the model nothing "
+            "that the base did not know."
+        )
+    else:
+        why = ", since training did not bring them closer to the base" if repair else ""
+        yield (
+            f"Their embeddings are initialized but untrained{why}. Fine-tune this "
+            f"{model.architecture} before you use it."
+        )
 
 
 def _describe_costs(result: ExtendResult) -> Iterator[str]:
@@ -208,15 +224,9 @@ def _describe_tokens(result: ExtendResult) -> str:
             f"{domain.unknown_before:,} to {domain.unknown_after:,}."
         )
     return (
-        f"With {new_tokens}, {domain.domain} needs {_more_or_fewer(domain.token_change)} tokens, "
-        f"and general text needs {_more_or_fewer(general.token_change)} tokens."
+        f"With {new_tokens}, {domain.domain} needs {more_or_fewer(domain.token_change)} tokens, "
+        f"and general text needs {more_or_fewer(general.token_change)} tokens."
     )
-
-
-def _more_or_fewer(change: float) -> str:
-    if abs(change) < 0.0005:
-        return "the same number of"
-    return f"{abs(change):.1%} {'more' if change > 0 else 'fewer'}"
 
 
 def _describe_model(result: ExtendResult) -> str:
@@ -224,7 +234,7 @@ def _describe_model(result: ExtendResult) -> str:
     is_worse, has_forgotten = _is_worse(domain), _is_worse(general, _MAX_GENERAL_LOSS)
     texts = [general, domain] if has_forgotten and not is_worse else [domain, general]
     scored = [text for text in texts if text.loss_change is not None]
-    comparison = ", and ".join(map(_describe_loss, scored)).replace(" on ", " than its base on ", 1)
+    comparison = ", and ".join(map(describe_loss, scored)).replace(" on ", " than its base on ", 1)
     sentences = [f"In bits per byte, the model is {comparison}."] if scored else []
     if not training:
         sentences.insert(0, "The new tokens are untrained, so give --minutes to train them.")
@@ -242,14 +252,6 @@ def _describe_model(result: ExtendResult) -> str:
 def _is_worse(text: BeforeAfter, tolerance: float = 0) -> bool:
     interval = text.change_interval
     return (text.loss_change or 0) > tolerance and not (interval and interval.low <= 0)
-
-
-def _describe_loss(text: BeforeAfter) -> str:
-    change, noise = text.loss_change or 0, " (too little text for an interval)"
-    if interval := text.change_interval:
-        noise = " (within noise)" if interval.low <= 0 <= interval.high else ""
-    amount = "under 0.1%" if abs(change) < 0.0005 else f"{abs(change):.1%}"
-    return f"{amount} {'worse' if change > 0 else 'better'} on {text.domain}{noise}"
 
 
 def _describe_outlook(training: PretrainResult) -> str:

@@ -1,37 +1,22 @@
 """Show the result of `extend` in the terminal and in an HTML report."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 from pipelines.check import view as check_view
-from pipelines.extend.result import BeforeAfter, ExtendResult, RepliesChange
+from pipelines.deriving.result import BeforeAfter
+from pipelines.deriving.view import HEADERS, describe_repair, print_changes, text_table
+from pipelines.extend.result import ExtendResult, RepliesChange
 from pipelines.extend.verdict import describe_advice, verdict
 from pipelines.pretrain.view import describe_training
 from pipelines.reporting import terminal
 from pipelines.reporting.charts import AMBER, BLUE, GREY, new_axes, to_svg
-from pipelines.reporting.glossary import BITS_PER_BYTE, Term
+from pipelines.reporting.glossary import Term
 from pipelines.reporting.report import Figure, Report
 from pipelines.reporting.tables import Cell, Table, number_cell
 from pipelines.reporting.terminal import print_heading, print_line, print_table, print_verdict
-from pipelines.reporting.text import format_number, show_whitespace, split_label, three_decimals
+from pipelines.reporting.text import format_number, show_whitespace
 from tokenizer_training.analysis.intervals import Interval
-from tokenizer_training.formatting import abbreviate, format_bytes, pluralize
+from tokenizer_training.formatting import abbreviate, pluralize
 
 _BAR_WIDTH, _PRINTED_TOKENS = 24, 12
-_TOKENS = Term("Tokens", "The tokens that the held-out text takes.", "lower")
-_UNKNOWN = Term("Unknown tokens", "The tokens that stand for text that is lost.", "lower")
-_CONTEXT = Term("Text in the context", "How much such text fits in the model's context.", "higher")
-_SPEED = Term(
-    "Bytes generated/s",
-    "How fast the model continues a batch of prompts from that text, on the machine that made this "
-    "report. The two models were timed in turns, so its load affects both alike.",
-    "higher",
-)
-_AFTER_CUT = Term(
-    "After a cut prompt",
-    "Bits per byte on the rest of a line, after a prompt that ends at a random space.",
-    "lower",
-)
 _ENDED = Term("Replies that end", "Those that have some text and then end their turn.", "higher")
 _LOOPING = Term("Replies that loop", "Those that have 40 characters three times.", "lower")
 _NEW_WRITTEN = Term("New tokens written", "Their share of the tokens in the replies.", "higher")
@@ -42,14 +27,7 @@ def print_extension(result: ExtendResult) -> None:
     """Print a dry run's savings and advice, or else the verdict and the before and after."""
     if result.terms or not result.dry_run:
         print_verdict(verdict(result))
-    for measured in before_and_after_tables(result):
-        print_heading(str(measured.title), measured.note)
-        rows = []
-        for row in measured.rows:
-            rows.append([cell.text for cell in row])
-            if any(cell.interval for cell in row):
-                rows.append(["  95% interval", *(cell.interval for cell in row[1:])])
-        print_table(measured.headers, rows)
+    print_changes(before_and_after_tables(result))
     if result.dry_run:
         if table := savings_table(result):
             _print_savings(result, table)
@@ -58,6 +36,8 @@ def print_extension(result: ExtendResult) -> None:
         return
     if result.training:
         print_line(f"\n{describe_training(result.training)}")
+    if result.repair:
+        print_line(f"\n{describe_repair(result.repair)}")
     if result.advice != "extend":
         print_line(f"\n{describe_advice(result)}", "yellow")
     folder = str(result.folder)
@@ -86,22 +66,15 @@ def _print_savings(result: ExtendResult, table: Table) -> None:
 
 def before_and_after_tables(result: ExtendResult) -> list[Table]:
     """Return a table for the domain's text, one for the general text, and any for replies."""
-    headers = ["", "Before", "After", "Change"]
     tables = [
-        Table(
-            f"{kind}: {text.domain}",
-            headers,
-            _before_and_after_rows(text),
-            f"{format_bytes(text.bytes)} of {split_label(text.split)}",
-            is_sortable=False,
-        )
+        text_table(f"{kind}: {text.domain}", text, with_speed=not text.has_same_tokens)
         for kind, text in zip(("Domain", "General"), result.results, strict=True)
         if result.has_corpus or kind == "General"
     ]
     chats = {"Domain": result.chat.domain, "General": result.chat} if result.chat else {}
     for kind, replies in chats.items():
         note = f"greedy replies to {pluralize(replies.prompts, 'prompt')}"
-        tables.append(Table(f"{kind} chat", headers, _chat_rows(replies), note, is_sortable=False))
+        tables.append(Table(f"{kind} chat", HEADERS, _chat_rows(replies), note, is_sortable=False))
     return tables
 
 
@@ -120,45 +93,6 @@ def _chat_rows(replies: RepliesChange) -> list[list[Cell]]:
         row(_NEW_WRITTEN, None, replies.new_tokens_written, None),
         row(_NEW_EXPECTED, None, replies.new_tokens_expected, None),
     ]
-
-
-def _before_and_after_rows(text: BeforeAfter) -> list[list[Cell]]:
-    rows = [
-        _row(_TOKENS, text.tokens_before, text.tokens_after),
-        _row(_UNKNOWN, text.unknown_before, text.unknown_after),
-        _row(_CONTEXT, text.context_bytes_before, text.context_bytes_after, format_bytes),
-    ]
-    if (interval := text.speed_change_interval) and not text.has_same_tokens:
-        *speeds, _ = _row(_SPEED, text.bytes_per_second_before, text.bytes_per_second_after)
-        cell = number_cell(text.speed_change or 0, _format_change, interval)
-        rows.append([*speeds, cell if text.speed_change else replace(cell, text="within noise")])
-    if before := text.bits_per_byte_before:
-        change = text.change_interval
-        share = change and replace(change, low=change.low / before, high=change.high / before)
-        loss = [
-            Cell(BITS_PER_BYTE.title, term=BITS_PER_BYTE),
-            number_cell(before, three_decimals, text.interval_before),
-            number_cell(text.bits_per_byte_after, three_decimals, text.interval_after),
-            number_cell(text.loss_change, _format_change, share),
-        ]
-        cut = text.cut_bits_per_byte_before, text.cut_bits_per_byte_after
-        rows[2:2] = [loss, _row(_AFTER_CUT, *cut, three_decimals)]
-    return [row for row in rows if row[1].value or row[2].value]
-
-
-def _row(
-    term: Term,
-    before: float | None,
-    after: float | None,
-    formatter: Callable[[float], str] = format_number,
-) -> list[Cell]:
-    change = after / before - 1 if before and after is not None else None
-    values = (number_cell(value, formatter) for value in (before, after))
-    return [Cell(term.title, term=term), *values, number_cell(change, _format_change)]
-
-
-def _format_change(change: float) -> str:
-    return f"{change:+z.1%}"
 
 
 def savings_table(result: ExtendResult) -> Table | None:

@@ -12,7 +12,9 @@ import transformers
 from pipelines.models import files
 from pipelines.models.quiet import quiet_transformers
 from tokenizer_training.editing.patterns import has_new_rules
+from tokenizer_training.editing.vocabulary import with_new_ids
 from tokenizer_training.errors import UserError, explain_hub_errors
+from tokenizer_training.loading.config import ADDED_TOKENS_FILE
 from tokenizer_training.loading.copies import load_object, save_like_base
 from tokenizer_training.loading.files import USUAL_NAMES
 from tokenizer_training.loading.hugging_face import HFTokenizer, load_bytes
@@ -103,9 +105,17 @@ def save_derived_tokenizer(tokenizer: HFTokenizer, base: str | None, folder: Pat
     original, new = load_auto_tokenizer(base), json.loads(tokenizer.backend.to_str())
     is_generic = type(original) is transformers.PreTrainedTokenizerFast
     # A class that only config.json implies would be lost without the model.
-    config = {"tokenizer_class": GENERIC_CLASS if is_generic else type(original).__name__}
+    class_name = GENERIC_CLASS if is_generic else type(original).__name__
+    config: dict[str, Any] = {"tokenizer_class": class_name}
     config |= files.read_model_config(str(folder), CONFIG_FILE)
-    content = _with_vocabulary(files.read_model_config(base, TOKENIZER_FILE) or new, new)
+    ids = tokenizer.backend.get_vocab()
+    content = _with_vocabulary(files.read_model_config(base, TOKENIZER_FILE) or new, new, ids)
+    if listed := config.get("added_tokens_decoder"):
+        entries = ((ids.get(entry["content"], old), entry) for old, entry in listed.items())
+        config["added_tokens_decoder"] = {str(token_id): entry for token_id, entry in entries}
+    listed = files.read_model_config(str(folder), ADDED_TOKENS_FILE)
+    if (moved := {token: ids.get(token, old) for token, old in listed.items()}) != listed:
+        write_json(folder / ADDED_TOKENS_FILE, moved)
     if is_generic:
         content["pre_tokenizer"] = new["pre_tokenizer"]  # It may now cut special tokens open.
     if has_new_rules(original.backend_tokenizer, tokenizer.backend):
@@ -124,17 +134,19 @@ def save_derived_tokenizer(tokenizer: HFTokenizer, base: str | None, folder: Pat
         tokenizer.backend.model.save(str(folder))
 
 
-def _with_vocabulary(stored: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+def _with_vocabulary(
+    stored: dict[str, Any], new: dict[str, Any], ids: dict[str, int]
+) -> dict[str, Any]:
     """Change only the tokens of a `tokenizer.json`, since other runtimes go by its own rules."""
     known = {token["content"] for token in stored["added_tokens"]}
     added = [token for token in new["added_tokens"] if token["content"] not in known]
     tokens = {key: new["model"][key] for key in ("vocab", "merges") if key in new["model"]}
     if isinstance(pieces := stored["model"]["vocab"], list):  # Loading rounds Unigram's scores.
-        tokens["vocab"][: len(pieces)] = pieces
-    return stored | {
-        "added_tokens": stored["added_tokens"] + added,
-        "model": stored["model"] | tokens,
-    }
+        scores, unknown_id = dict(pieces), stored["model"].get("unk_id")
+        tokens["vocab"] = [(piece, scores.get(piece, score)) for piece, score in tokens["vocab"]]
+        tokens["unk_id"] = unknown_id and ids[pieces[unknown_id][0]]
+    changes = {"added_tokens": stored["added_tokens"] + added, "model": stored["model"] | tokens}
+    return with_new_ids(stored | changes, ids)
 
 
 def _name_special_token(folder: Path, role: str, token: str, added: list[dict[str, Any]]) -> None:

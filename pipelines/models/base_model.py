@@ -54,6 +54,8 @@ class BaseModel:
     """Whether its configuration leaves the ids after its last token free for new ones."""
     new_pieces: Sequence[Sequence[int]] = ()
     """For each token to add, the ids that the model's own tokenizer gives its text."""
+    old_ids: list[int] | None = None
+    """The ids to keep, if the others are to be removed."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,12 +67,12 @@ class BaseModel:
         files = [folder / MODEL_CONFIG_FILE, *weight_files(folder)]
         return fingerprint(*map(file_fingerprint, files))
 
-    def cannot_grow_error(self) -> UserError:
-        """Return the refusal of a model that new tokens would break."""
+    def fixed_ids_error(self, command: str = "extend") -> UserError:
+        """Return the refusal of a model that another vocabulary would break."""
+        change = "take new tokens" if command == "extend" else "be trimmed"
         return UserError(
-            f"{self.summary.name} cannot take new tokens: a {self.summary.architecture} gives the "
-            "ids after its vocabulary a meaning of their own. --tokenizer-only extends its "
-            "tokenizer alone."
+            f"{self.summary.name} cannot {change}: a {self.summary.architecture} gives some ids a "
+            f"meaning by their place. --tokenizer-only {command}s its tokenizer alone."
         )
 
     def embedding_rows(self, added: int) -> int:

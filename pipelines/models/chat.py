@@ -79,6 +79,23 @@ def render_example(tokenizer: HFTokenizer, roles: Mapping[str, str]) -> str:
     return render_messages(replace(tokenizer, roles=dict(roles)), _CONVERSATION)
 
 
+def template_texts(tokenizer: HFTokenizer) -> list[str]:
+    """Return what the chat templates may write: some rendered chats, and all their literal text."""
+    from jinja2 import Environment, TemplateError
+
+    given, texts = tokenizer.chat_template or [], list[str]()
+    for template in [given] if isinstance(given, str) else [each["template"] for each in given]:
+        for first in ([], [{"role": "system", "content": "Hello"}]):
+            with _ignore_errors_but_runaways():
+                single = replace(tokenizer, chat_template=template)
+                texts.append(render_messages(single, [*first, *_CONVERSATION]))
+        with suppress(TemplateError):
+            for _, kind, text in Environment().lex(template):
+                if kind in ("data", "string"):
+                    texts.append(text[1:-1].replace("\\n", "\n") if kind == "string" else text)
+    return texts
+
+
 def check_roles(chat: ChatFormat, roles: Mapping[str, str], tokenizer: str) -> None:
     """Raise an error if the template needs a special token, such as BOS, that `roles` lacks."""
     with _ignore_errors_but_runaways():

@@ -13,10 +13,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers.core_model_loading import revert_weight_conversion
 
-from pipelines.models import auto_tokenizer, files, loading, tables
+from pipelines.models import auto_tokenizer, files, loading, tables, token_ids
 from pipelines.models.base_model import BaseModel, ModelSummary
 from pipelines.models.device import explain_out_of_memory
-from pipelines.models.quiet import explain_loading_errors
+from pipelines.models.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.editing.vocabulary import add_pad_token, needs_pad_token
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -73,10 +73,29 @@ def gets_pad_token(base: BaseModel) -> bool:
         config = loading.load_config(base.location)
         if not base.summary.is_causal:  # It may pool by the pad id, or start its decoder with it.
             return getattr(config.get_text_config(decoder=True), "pad_token_id", None) is None
-        model = loading.without_weights(config)
-    # RoBERTa and its kin count positions from the pad id.
-    positions = (module for name, module in model.named_modules() if "position" in name)
-    return all(getattr(module, "padding_idx", None) is None for module in positions)
+        return _first_position(config) is None
+
+
+def _first_position(config: Any) -> int | None:
+    """Return the pad id of RoBERTa and its kin, which count positions from it."""
+    modules = loading.without_weights(config).named_modules()
+    ids = (getattr(module, "padding_idx", None) for name, module in modules if "position" in name)
+    return next((i for i in ids if i is not None), None)
+
+
+def ids_in_settings(base: BaseModel) -> set[int]:
+    """Return the ids that the model's settings name, and those before one that must not move."""
+    with explain_loading_errors(base.location, "a model"):
+        config = loading.load_config(base.location)
+        ids = [*token_ids.list_ids(config.to_dict()), *range(_first_position(config) or 0)]
+    for name in _config_files(base):
+        ids += token_ids.list_ids(files.read_model_config(base.location, name))
+    return {i for i in ids if 0 <= i < base.summary.embedding_rows}
+
+
+def _config_files(base: BaseModel) -> list[str]:
+    carried = files.settings_files(base.location, with_model=True)
+    return [name for name in carried if name.endswith("config.json")]
 
 
 def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
@@ -90,7 +109,7 @@ def _with_eos_of_model(tokenizer: HFTokenizer, config: Any) -> HFTokenizer:
 
 
 @explain_out_of_memory()
-def load_base(base: BaseModel, dtype: torch.dtype) -> Any:
+def load_base(base: BaseModel, dtype: torch.dtype | str) -> Any:
     """Load the model, and give it embeddings for the new tokens, if there are any."""
     load = loading.load_model if base.summary.is_causal else loading.load_weights
     model: Any = load(base.location, dtype)
@@ -102,7 +121,7 @@ def load_base(base: BaseModel, dtype: torch.dtype) -> Any:
         pieces = [[]] * len(base.new_pieces) if only_writes else base.new_pieces
         tables.add_rows(model, rows, base.tokenizer.vocab_size, pieces)
         if not _takes_new_id_as_any_other(model, base.tokenizer):
-            raise base.cannot_grow_error()
+            raise base.fixed_ids_error()
     return model
 
 
@@ -140,9 +159,15 @@ def save_derived(model: Any, tokenizer: HFTokenizer, base: BaseModel, folder: Pa
     files.copy_files(carried | files.license_files(base.location), folder)
     auto_tokenizer.save_derived_tokenizer(tokenizer, base.location, folder)
 
-    changes: dict[tuple[str, ...], int] = {}
+    changes: dict[token_ids.KeyPath, Any] = {}
+    if base.old_ids:
+        for name in _config_files(base):
+            stored = files.read_model_config(base.location, name)
+            _update_json(folder / name, token_ids.renumber(stored, base.old_ids))
+        with quiet_transformers():  # The file may leave an id to its class's default.
+            changes = token_ids.renumber(loading.load_config(base.location).to_dict(), base.old_ids)
     if (rows := tables.count_rows(model.config)) != base.summary.embedding_rows:
-        changes = dict.fromkeys(tables.size_keys(model.config), rows)
+        changes |= dict.fromkeys(tables.size_keys(model.config), rows)
     if pad_id is not None:
         changes[("pad_token_id",)] = pad_id
         if "text_config" in model.config.sub_configs:
@@ -153,7 +178,7 @@ def save_derived(model: Any, tokenizer: HFTokenizer, base: BaseModel, folder: Pa
         loading.save_presets(model, tokenizer, folder, tokenizer.role_id("pad"))
 
 
-def _update_json(path: Path, changes: dict[tuple[str, ...], int]) -> None:
+def _update_json(path: Path, changes: dict[token_ids.KeyPath, Any]) -> None:
     if changes and (content := files.read_model_config(str(path.parent), path.name)):
         for (*parents, key), value in changes.items():
             owner = content
@@ -197,6 +222,11 @@ def _save_weights(model: Any, base: BaseModel, folder: Path) -> None:
         )
         for name, stored in tensors.items():
             value = state.get(name, by_plain_name.get(plain(name)))
+            if base.old_ids and (value is None or value.shape != stored.shape):
+                for dimension, size in enumerate(stored.shape):
+                    if size == base.summary.embedding_rows:
+                        stored = stored.index_select(dimension, torch.tensor(base.old_ids[:rows]))
+                        break
             if value is None:
                 unused_shapes.add(stored.shape)
                 new_rows = rows, base.tokenizer.vocab_size, base.new_pieces

@@ -164,12 +164,17 @@ def run_on_text(model: Any, ids: list[int]) -> torch.Tensor:
 
 def load_with_tokenizer(location: str, tokenizer: HFTokenizer) -> LoadedModel:
     """Load a model for generation, without the sampling defaults that it came with."""
-    model: Any = load_model(location)
+    loaded = with_tokenizer(model := load_model(location), tokenizer)
+    # Its other settings would fill in what a preset leaves unset.
+    model.generation_config = GenerationConfig(bos_token_id=model.generation_config.bos_token_id)
+    return loaded
+
+
+def with_tokenizer(model: Any, tokenizer: HFTokenizer) -> LoadedModel:
+    """Pair a causal model with its tokenizer and its special ids."""
     rows = model.get_input_embeddings().num_embeddings
     boundaries = find_boundaries(model, tokenizer)
     eos_ids = _stop_ids(model, tokenizer, boundaries)
-    # Its other settings would fill in what a preset leaves unset.
-    model.generation_config = GenerationConfig(bos_token_id=model.generation_config.bos_token_id)
     return LoadedModel(model, tokenizer, context_length(model), boundaries, eos_ids, rows)
 
 

@@ -6,7 +6,7 @@ only the time depends on the machine, and only the bytes on the weights.
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,16 +56,25 @@ def sampled_bytes_per_token(loaded: LoadedModel, prompts: Sequence[str]) -> Floa
 
 
 def time_steps(before: LoadedModel, after: LoadedModel) -> Floats:
-    """Return the seconds of one step of each model, in a row for each of several pairs.
+    """Return the seconds of one step of generation by each model, as `time_in_turns` does."""
 
-    The steps of a pair follow one another in random order, so that no drift favours either model.
+    def time_step(index: int) -> float:
+        loaded, clock = (before, after)[index], _Clock()
+        _sample(loaded, [[loaded.bos_id]] * BATCH_SIZE, 1, clock)
+        return clock.times[1] - clock.times[0]
+
+    return time_in_turns(time_step)
+
+
+def time_in_turns(time_model: Callable[[int], float]) -> Floats:
+    """Return the seconds of model 0 and of model 1, in a row for each of several pairs.
+
+    The two of a pair follow one another in random order, so that no drift favours either model.
     """
-    models, seconds = (before, after), np.empty((_PAIRS, 2))
+    seconds = np.empty((_PAIRS, 2))
     for pair, first in enumerate(np.random.default_rng(0).permutation(_PAIRS) % 2):
         for index in (first, 1 - first):
-            loaded, clock = models[index], _Clock()
-            _sample(loaded, [[loaded.bos_id]] * BATCH_SIZE, 1, clock)
-            seconds[pair, index] = clock.times[1] - clock.times[0]
+            seconds[pair, index] = time_model(index)
     return seconds
 
 

@@ -1,4 +1,4 @@
-"""Find and grow the tensors that have a row for each token, in a model of any architecture."""
+"""Find, grow and trim the tensors that have a row for each token, in any architecture."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from pipelines.models import token_ids
 from pipelines.models.loading import without_weights
 
 _SIZE_ATTRIBUTES: dict[Any, str] = {
@@ -69,6 +70,33 @@ def add_rows(model: Any, rows: int, first_id: int, pieces: Sequence[Sequence[int
                 setattr(module, attribute, rows)
 
 
+def trimmed_copy(model: Any, old_ids: list[int]) -> Any:
+    """Return a model with only the rows of these ids. It shares the model's other weights."""
+    config, state = copy.deepcopy(model.config), model.state_dict(keep_vars=True)
+    index = torch.tensor([i for i in old_ids if i < count_rows(config)], device=model.device)
+    trimmed = {}
+    for name, dimension in find_tables(config).items():
+        if (table := state[name]) not in trimmed:  # Tied tables stay tied.
+            rows = table.data.index_select(dimension, index)
+            trimmed[table] = (
+                torch.nn.Parameter(rows) if isinstance(table, torch.nn.Parameter) else rows
+            )
+        state[name] = trimmed[table]
+    _set_rows(config, len(index))
+    _update(config, token_ids.renumber(config.to_dict(), old_ids))
+    # Modules copy ids from the configuration when they are built, so they are built again.
+    result = without_weights(config)
+    result.load_state_dict(state, assign=True)
+    for name, buffer in model.named_buffers(remove_duplicate=False):
+        if name not in state:
+            owner, _, attribute = name.rpartition(".")
+            setattr(result.get_submodule(owner), attribute, buffer)
+    if model.can_generate():
+        generation = result.generation_config = copy.deepcopy(model.generation_config)
+        _update(generation, token_ids.renumber(generation.to_dict(), old_ids))
+    return result.eval()
+
+
 def grow(
     table: torch.Tensor, rows: int, first_id: int, pieces: Sequence[Sequence[int]]
 ) -> torch.Tensor:
@@ -86,8 +114,15 @@ def grow(
 
 
 def _set_rows(config: Any, rows: int) -> None:
-    for *parents, key in size_keys(config):
+    _update(config, dict.fromkeys(size_keys(config), rows))
+
+
+def _update(config: Any, changes: dict[token_ids.KeyPath, Any]) -> None:
+    for (*parents, key), value in changes.items():
         owner = config
         for name in parents:
             owner = owner[name] if isinstance(owner, dict) else getattr(owner, name)
-        owner.update({key: rows})
+        if isinstance(owner, dict):
+            owner[key] = value
+        else:
+            setattr(owner, key, value)

@@ -11,15 +11,18 @@ from model_configs import load_presets
 from pipelines.check.api import require_loadable
 from pipelines.choosing.card import rebuild_card
 from pipelines.extend.card import extension_card
-from pipelines.extend.result import EXTENDED_KINDS, MODEL_KIND, TOKENIZER_KIND, ExtendResult
+from pipelines.extend.result import EXTENDED_KINDS
 from pipelines.models.files import WEIGHTS_FILE, license_files, settings_files
 from pipelines.outputs import REPORT_FILE, find_run
 from pipelines.push.card import parse_card
 from pipelines.reporting.redaction import public_provenance
 from pipelines.train_tokenizers.result import TrainedTokenizer
 from pipelines.training.result import PretrainResult
+from pipelines.trim.card import trim_card
+from pipelines.trim.result import ID_MAP_FILE, TRIMMED_KINDS
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, join_names
+from tokenizer_training.held_out.split import SplitSizes
 from tokenizer_training.loading.files import USUAL_NAMES
 from tokenizer_training.parsing import missing_path_error, path_exists
 from tokenizer_training.progress import Note, Progress
@@ -31,10 +34,10 @@ from tokenizer_training.training.saving import CONFIG_FILE, TOKENIZER_FILE
 
 WEIGHTS_PATTERN = re.compile(r"model(-\d+-of-\d+)?\.safetensors|model\.safetensors\.index\.json")
 CHAT_TEMPLATE_PATTERN = re.compile(r"(chat_template|additional_chat_templates/[^/\\]+)\.jinja")
-_PUSHED_AS = {
-    **dict.fromkeys(("tokenizer", TOKENIZER_KIND), "tokenizer"),
-    **dict.fromkeys(("model", MODEL_KIND), "model"),
-}
+_DERIVED_CARDS = dict.fromkeys(EXTENDED_KINDS, extension_card) | dict.fromkeys(
+    TRIMMED_KINDS, trim_card
+)
+_PUSHED_AS = {kind: kind.split()[-1] for kind in ("tokenizer", "model", *_DERIVED_CARDS)}
 _HUB_TOKEN = re.compile(rb"\bhf_[A-Za-z0-9]{30,}")
 # A vocabulary entry this long, about seven English words, quotes the corpus.
 _MIN_QUOTATION_BYTES, _MAX_QUOTED_SHARE = 40, 0.05
@@ -115,7 +118,7 @@ def _known_files(folder: Path, provenance: Provenance) -> list[str]:
     of_base = settings_files(str(folder), with_model=True)
     with suppress(UserError):  # A damaged card gets its own message.
         of_base |= license_files(str(folder))
-    carried = [name for name in (*of_base, *USUAL_NAMES) if name in provenance.files]
+    carried = [name for name in (*of_base, *USUAL_NAMES, ID_MAP_FILE) if name in provenance.files]
     names = [TOKENIZER_FILE, CONFIG_FILE, *templates, *carried, PROVENANCE_FILE]
     if _PUSHED_AS[provenance.kind] == "tokenizer":
         return names
@@ -145,8 +148,8 @@ def _refuse_corpus_as_vocabulary(folder: Path, provenance: Provenance) -> None:
     try:
         if provenance.kind == "model":
             trained_bytes = msgspec.convert(provenance.result, PretrainResult).corpus.train_bytes
-        elif provenance.kind in EXTENDED_KINDS:
-            trained_bytes = msgspec.convert(provenance.result, ExtendResult).corpus.train_bytes
+        elif provenance.kind in _DERIVED_CARDS:
+            trained_bytes = msgspec.convert(provenance.result.get("corpus"), SplitSizes).train_bytes
         else:
             trained_bytes = msgspec.convert(provenance.result, TrainedTokenizer).trained_bytes
     except msgspec.ValidationError:
@@ -165,7 +168,7 @@ def _refuse_corpus_as_vocabulary(folder: Path, provenance: Provenance) -> None:
 def _read_card(folder: Path, provenance: Provenance) -> str:
     path = folder / CARD_FILE
     if not is_edited(path) and (has_private_card(folder) or not path.exists()):
-        make_card = extension_card if provenance.kind in EXTENDED_KINDS else rebuild_card
+        make_card = _DERIVED_CARDS.get(provenance.kind, rebuild_card)
         return make_card(public_provenance(provenance), folder)
     try:
         card = path.read_text("utf-8-sig")
@@ -183,7 +186,7 @@ def _read_card(folder: Path, provenance: Provenance) -> str:
 
 
 def _find_report(folder: Path, provenance: Provenance) -> Path:
-    run = folder if provenance.kind in EXTENDED_KINDS else find_run(folder)
+    run = folder if provenance.kind in _DERIVED_CARDS else find_run(folder)
     if run is None:
         raise UserError(f"{folder} is not part of a run, so it has no report for --with-report.")
     if not (run / REPORT_FILE).is_file():

@@ -54,7 +54,7 @@ def _before_forward(model: Any, arguments: Any, keywords: dict[str, Any]) -> Non
     model.eval()  # Its own dropout draws from torch's generator, so a resumed run would differ.
     # Where EOS also pads, a model without a mask would warn that its input may be padded.
     ids = arguments[0] if arguments else keywords["input_ids"]
-    keywords["attention_mask"] = torch.ones_like(ids)
+    keywords.setdefault("attention_mask", torch.ones_like(ids))
     # PEFT would cast each LoRA layer's input to float32, only for autocast to cast it back.
     for layer in model.modules():
         if hasattr(layer, "cast_input_dtype_enabled"):
@@ -86,7 +86,7 @@ def weight_scales(model: Any) -> tuple[float, float]:
     hidden = statistics.median(
         layer.weight.float().std().item() for layer in _lora_targets(model).values()
     )
-    tables = model.get_input_embeddings(), model.get_output_embeddings()
+    tables = filter(None, [model.get_input_embeddings(), model.get_output_embeddings()])
     # One rate serves both tables, and must not overwhelm the smaller.
     return min(table.weight.float().std().item() for table in tables), hidden
 
@@ -103,12 +103,11 @@ class NewRows(torch.nn.Module):
         outputs = model.get_output_embeddings()
         self._rows = slice(ids.start, ids.stop)
         self.input = torch.nn.Parameter(torch.zeros_like(inputs.weight[self._rows]))
-        is_tied = outputs.weight is inputs.weight
+        is_tied = outputs is None or outputs.weight is inputs.weight
         self.output = self.input if is_tied else torch.nn.Parameter(torch.zeros_like(self.input))
-        self._hooks = [
-            inputs.register_forward_hook(self._change_embeddings),
-            outputs.register_forward_hook(self._change_logits),
-        ]
+        self._hooks = [inputs.register_forward_hook(self._change_embeddings)]
+        if outputs is not None:
+            self._hooks.append(outputs.register_forward_hook(self._change_logits))
 
     def _change_embeddings(self, layer: Any, arguments: Any, embeddings: Any) -> Any:
         ids = arguments[0] - self._rows.start

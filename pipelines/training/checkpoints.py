@@ -29,6 +29,8 @@ class TrainingRecord:
     """The fingerprint of the plan, text and tokenizer that the run belongs to."""
     step: int = 0
     tokens: int = 0
+    examples: int = 0
+    """The texts that distillation has been through."""
     seconds: float = 0.0
     first_loss: float = 0.0
     high_losses: int = 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 
 from pipelines.models.base_model import BaseModel
@@ -33,6 +34,7 @@ from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
+from tokenizer_training.store.provenance import read_provenance
 
 # LoRA has about this share of a small model's parameters, and runs out of room with more tokens.
 _MIN_TOKENS_PER_PARAMETER_FOR_ALL = 0.04
@@ -154,7 +156,9 @@ class ContinuedPlanner(Planner):
         if (given := self.config.continuing.kl_weight) is not None:
             return given
         # More training on the same text forgets nothing, and the penalty would only slow it.
-        index = self.base.tokenizer.contamination
+        stored = read_provenance(Path(self.base.location))
+        is_trained = stored and (stored.kind == "model" or stored.result.get("training"))
+        index = self.base.tokenizer.contamination if is_trained else None
         seen = self._train.where(index.contaminated_passages(self._train)).bytes if index else 0
         return 0.0 if seen > self._train.bytes / 2 else _KL_WEIGHT
 
@@ -258,5 +262,5 @@ def require_room(base: BaseModel, *, trains_all: bool) -> None:
         raise TooLargeError(
             f"{base.summary.name} has {parameters:,} parameters, which need about "
             f"{format_bytes(needed)} of memory, and {format_bytes(free)} is free. {remedy}. "
-            "`extend --dry-run` and `extend --tokenizer-only` load no weights."
+            "`extend --dry-run`, and `extend` or `trim` with `--tokenizer-only`, load no weights."
         )

@@ -58,7 +58,18 @@ def has_bf16_instructions() -> bool:
 
 def trains_in_cpu_bf16(model: Plan | ModelSummary, device: torch.device) -> bool:
     """Return whether a model's products run in bf16 on this CPU. Trained weights stay float32."""
-    return device.type == "cpu" and model.width >= _MIN_BF16_WIDTH and has_bf16_instructions()
+    return device.type == "cpu" and _is_fast_in_cpu_bf16(model.width)
+
+
+def autocast(model: Any) -> AbstractContextManager[Any]:
+    """Multiply in bf16 if that is fast on the model's device."""
+    device, width = model.device, model.get_input_embeddings().weight.size(1)
+    is_fast = uses_bf16() or (device.type == "cpu" and _is_fast_in_cpu_bf16(width))
+    return torch.autocast(device.type, torch.bfloat16, is_fast)
+
+
+def _is_fast_in_cpu_bf16(width: int) -> bool:
+    return width >= _MIN_BF16_WIDTH and has_bf16_instructions()
 
 
 def frozen_dtype(model: ModelSummary) -> torch.dtype:

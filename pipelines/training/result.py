@@ -25,6 +25,21 @@ class Continuation:
     validation_bits_per_byte_before: float | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Distillation:
+    """How a model with a changed vocabulary was trained to do as its base does."""
+
+    steps: int
+    epochs: float
+    seconds: float
+    loss_before: float
+    """What the change cost on the validation split, as `BeforeAfter.quality_loss` gives it."""
+    loss_after: float | None
+    """None if training diverged."""
+    is_kept: bool
+    """Whether it lowered that loss. If not, the weights are as they were before it."""
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PlanResult(Result):
     """What `pretrain --dry-run` expects. Only the parameters and FLOPs are exact."""

@@ -1,7 +1,7 @@
-"""Write new tokens into a tokenizer's vocabulary, and keep every old id."""
+"""Write new tokens, or new ids, into a tokenizer's vocabulary."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,6 +53,32 @@ def add_to_vocabulary(base: HFTokenizer, tokens: Sequence[NewToken]) -> HFTokeni
     if base.split_special_tokens:
         _keep_from_forging(extended, base)
     return extended
+
+
+def with_new_ids(config: dict[str, Any], ids: Mapping[str, int]) -> dict[str, Any]:
+    """Return a `tokenizer.json` whose added tokens, post-processor and padding have these ids."""
+
+    def change(value: Any) -> Any:
+        match value:
+            case {"content": str(token), "id": int()}:
+                return value | {"id": ids[token]}
+            case {"pad_token": str(token), "pad_id": int(old)}:
+                return value | {"pad_id": ids.get(token, old)}
+            case {"tokens": list(tokens), "ids": list(old)}:
+                return value | {"ids": [*map(ids.get, tokens, old)]}
+            case [str(token), int(old)]:
+                return [token, ids.get(token, old)]
+            case dict():
+                return {key: change(item) for key, item in value.items()}
+            case list():
+                return [*map(change, value)]
+        return value
+
+    return config | {
+        key: change(config[key])
+        for key in ("added_tokens", "post_processor", "padding")
+        if key in config
+    }
 
 
 def _keep_from_forging(extended: HFTokenizer, base: HFTokenizer) -> None:

@@ -126,12 +126,13 @@ def read_splits(
     options: HoldoutOptions | None,
     progress: Progress,
     mix: MixLike | None = None,
+    min_passages: int = 1,
 ) -> Splits:
-    """Read the corpora, pool them and split them, as every command that trains does."""
+    """Read the corpora, pool them and split them, with `min_passages` in each held-out split."""
     shares = None if mix is None else _shares_of(corpora, mix)
     corpus = replace(concat_corpora(read_corpora(corpora, reading, progress)), shares=shares)
     options = options or HoldoutOptions()
-    splits = _hold_out(corpus, reading, options, progress)
+    splits = _hold_out(corpus, reading, options, min_passages, progress)
     progress(Step("Looking for near-duplicates"))
     splits = replace(splits, keeps_near_duplicates=options.keep_near_duplicates)
     splits = without_near_duplicates(splits)
@@ -199,7 +200,11 @@ def _shares_of(corpora: Sequence[CorpusLike], mix: MixLike) -> tuple[float, ...]
 
 
 def _hold_out(
-    corpus: Corpus, reading: ReadOptions | None, options: HoldoutOptions, progress: Progress
+    corpus: Corpus,
+    reading: ReadOptions | None,
+    options: HoldoutOptions,
+    min_passages: int,
+    progress: Progress,
 ) -> Splits:
     if options.validation is not None:
         splits = split_corpus(corpus, options.holdout or 0.0)
@@ -217,18 +222,22 @@ def _hold_out(
     is_enough = options.holdout is not None or distinct >= _MIN_PASSAGES
     for holdout in [options.holdout] if options.holdout else [DEFAULT_HOLDOUT, *_WIDER_HOLDOUTS]:
         splits = split_corpus(corpus, holdout)
-        if is_enough and len(splits.train) and len(splits.validation) and len(splits.test):
+        held_out = min(len(splits.validation), len(splits.test))
+        if is_enough and len(splits.train) and held_out >= min_passages:
             if options.holdout is None and holdout != DEFAULT_HOLDOUT:
                 change = f"{holdout:.0%} of it is held out, not {DEFAULT_HOLDOUT:.0%}"
                 progress(Note(f"The corpus is small, so {change}."))
             return splits
-    # With this many passages, fewer than one corpus in 200 has an empty split.
-    needed = max(2 * distinct, round(12 / min(holdout, 2 * (1 - holdout))))
+    # With this many passages, fewer than one corpus in 200 has too small a split.
+    needed = max(2 * distinct, round((8 + 4 * min_passages) / min(holdout, 2 * (1 - holdout))))
+    remedy = "Add text, give --validation CORPUS, or train tokenizers on all of it with --holdout 0"
+    if min_passages > 1:
+        remedy = "Add text, or give --validation CORPUS"
     raise UserError(
         f"{corpus.name} is too small to split into training, validation and test text: it has "
         f"{pluralize(distinct, 'distinct passage')} in {format_bytes(corpus.bytes)}. It needs "
-        f"about {needed:,} distinct records, or {format_bytes(needed * 500)} of running text. Add "
-        "text, give --validation CORPUS, or train tokenizers on all of it with --holdout 0."
+        f"about {needed:,} distinct records, or {format_bytes(needed * 500)} of running text. "
+        f"{remedy}."
     )
 
 

@@ -19,8 +19,8 @@ KEPT_SETTINGS = (
     "response_template",
 )
 # Older versions of transformers kept parts of the configuration in these.
-_SPECIAL_TOKENS_FILE, _ADDED_TOKENS_FILE = "special_tokens_map.json", "added_tokens.json"
-EXTRA_CONFIG_FILES = _SPECIAL_TOKENS_FILE, _ADDED_TOKENS_FILE
+_SPECIAL_TOKENS_FILE, ADDED_TOKENS_FILE = "special_tokens_map.json", "added_tokens.json"
+EXTRA_CONFIG_FILES = _SPECIAL_TOKENS_FILE, ADDED_TOKENS_FILE
 _TOKEN_FIELDS = "content", "single_word", "lstrip", "rstrip", "normalized", "special"
 
 
@@ -70,13 +70,13 @@ def read_settings(folder: Path) -> dict[str, Any]:
 def read_added_tokens(folder: Path) -> list[tuple[int, AddedToken]]:
     """Return the added tokens that the folder lists, with their ids and in that order."""
     try:
-        listed = _read_json(folder / _ADDED_TOKENS_FILE)
+        listed = _read_json(folder / ADDED_TOKENS_FILE)
         tokens = {int(token_id): AddedToken(text) for text, token_id in listed.items()}
         for token_id, token in read_settings(folder).get("added_tokens_decoder", {}).items():
             tokens[int(token_id)] = AddedToken(**{k: token[k] for k in _TOKEN_FIELDS if k in token})
     except (ValueError, TypeError, AttributeError):
         raise UserError(
-            f"The added tokens in {folder} are damaged. Fix {CONFIG_FILE} or {_ADDED_TOKENS_FILE}."
+            f"The added tokens in {folder} are damaged. Fix {CONFIG_FILE} or {ADDED_TOKENS_FILE}."
         ) from None
     return sorted(tokens.items())
 

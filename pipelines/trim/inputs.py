@@ -1,0 +1,104 @@
+"""Resolve the inputs of `trim`: the size, the texts, and the tokens that must stay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from pipelines.deriving.original import Original
+from pipelines.models.chat import template_texts
+from pipelines.models.files import EMBEDDING_CONFIG_FILE, read_model_config
+from tokenizer_training.analysis.intervals import MIN_BLOCKS
+from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.options import ReadOptions
+from tokenizer_training.corpus.sources import CorpusLike
+from tokenizer_training.errors import UserError
+from tokenizer_training.formatting import format_bytes, join_names
+from tokenizer_training.held_out.contamination import ContaminationIndex, EvalText, decontaminate
+from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits
+from tokenizer_training.progress import Note, Progress
+
+_SAMPLE_BYTES = 16_000_000
+# More arguments than this are taken for the files of one corpus.
+_MAX_SEPARATE_CORPORA = 8
+
+
+@dataclass(frozen=True)
+class Texts:
+    """The text that chooses the tokens, and the text that judges the choice."""
+
+    splits: Splits
+    general: Splits | None
+    samples: list[Corpus]
+    """Training text of each corpus. A small corpus counts as much as a large one."""
+    validation: list[EvalText]
+    test: list[EvalText]
+    contamination: ContaminationIndex
+
+
+def parse_keep(keep: int | str) -> int | None:
+    """Return the number of tokens that `--keep` asks for, or None for `auto`."""
+    if (text := str(keep).strip().lower()) == "auto":
+        return None
+    if not (text.isascii() and text.isdigit()):
+        raise UserError(f"--keep takes auto or a number of tokens, such as 32000, not {keep!r}.")
+    return int(text)
+
+
+def read_texts(
+    source: Original,
+    corpora: Sequence[CorpusLike],
+    general: CorpusLike | None,
+    reading: ReadOptions | None,
+    holding: HoldoutOptions | None,
+    seed: int,
+    progress: Progress,
+) -> Texts:
+    """Read and split the corpora, and refuse them if too little is held out to judge by."""
+    splits = read_splits(corpora, reading, holding, progress, min_passages=MIN_BLOCKS)
+    if not len(splits.as_assigned("validation")):
+        raise UserError("trim measures on held-out text. Raise --holdout, or give --validation.")
+    other = None
+    if general is not None:
+        other = read_splits([general], reading, None, progress, min_passages=MIN_BLOCKS)
+    samples, validation, test = list[Corpus](), list[EvalText](), list[EvalText]()
+    index = source.tokenizer.contamination
+    for each in filter(None, [splits, other]):
+        if (sample := each.train.sample(_SAMPLE_BYTES, seed)) is not each.train:
+            progress(Note(f"The tokens are chosen by a random {format_bytes(sample.bytes)}."))
+        samples += [text.sample(_SAMPLE_BYTES, seed) for text in _by_corpus(each.train)]
+        validation += _held_out(source, each, "validation", progress)
+        test += _held_out(source, each, each.final_split, progress)
+        index = ContaminationIndex.of(sample, each).union(index)
+    names = {each.text.name for each in test}
+    unmeasured = join_names(sample.name for sample in samples if sample.name not in names)
+    if unmeasured and not splits.has_separate_validation:
+        progress(Note(f"Too little of {unmeasured} is held out, so it is not measured."))
+    assert index is not None
+    return Texts(splits, other, samples, validation, test, index)
+
+
+def _by_corpus(text: Corpus) -> list[Corpus]:
+    is_several = len(text.stored) <= _MAX_SEPARATE_CORPORA
+    return [each for each in (text.by_source() if is_several else [text]) if len(each)]
+
+
+def _held_out(source: Original, splits: Splits, name: str, progress: Progress) -> list[EvalText]:
+    held_out = decontaminate(splits, name, {source.tokenizer.name: source.tokenizer.contamination})
+    for note in held_out.notes:
+        progress(Note(note))
+    texts = _by_corpus(held_out.text)
+    return [replace(held_out, text=text.sample(source.measured_bytes, 0)) for text in texts]
+
+
+def pinned_ids(source: Original) -> set[int]:
+    """Return the ids of the chat template, of the model's own prompts, and of its settings."""
+    texts, ids = template_texts(source.tokenizer), set[int]()
+    if base := source.base:
+        from pipelines.models.derived import ids_in_settings
+
+        ids = ids_in_settings(base)
+        prompts = read_model_config(base.location, EMBEDDING_CONFIG_FILE).get("prompts") or {}
+        tasks = read_model_config(base.location).get("task_specific_params") or {}
+        texts += [*prompts.values(), *(task.get("prefix") for task in tasks.values())]
+    rows = source.tokenizer.encode([*filter(None, texts)], allow_special=True)
+    return ids | {*chain.from_iterable(rows)}
