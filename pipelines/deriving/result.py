@@ -115,7 +115,7 @@ class BeforeAfter:
         causal model's is the rise in bits per byte. Otherwise it is the rise in tokens.
         """
         if self.cosine is not None:
-            return max(0, 1 - self.cosine) / max(1 - (self.unrelated_cosine or 0), 1e-4)
+            return max(1 - self.cosine, 0) / max(1 - (self.unrelated_cosine or 0), 1e-4)
         if self.loss_change is not None:
             return self.loss_change
         return self.token_change + (self.unknown_after - self.unknown_before) / self.tokens_before

@@ -20,8 +20,9 @@ from pipelines.models.loading import load_with_tokenizer
 from pipelines.models.prompts import LoadedModel, sample_prompts
 from pipelines.models.scoring import TextLoss, score_after_cuts
 from pipelines.models.vectors import can_embed
-from pipelines.training.distilling import MatchVectors, Pairing, distil
+from pipelines.training.distilling import distil
 from pipelines.training.hardware import frozen_dtype
+from pipelines.training.matching import MatchVectors
 from pipelines.training.options import TrainingConfig
 from pipelines.training.result import Distillation
 from pipelines.training.train import train
@@ -92,18 +93,24 @@ def _distil(
     provenance: Provenance,
 ) -> Distillation | None:
     """Train an encoder's new rows. Given the old tokens, the same model still is the base."""
-    model, old, splits = comparer.model, comparer.base.tokenizer, texts.splits
-    pairing = Pairing(model, old, model, tokenizer, range(tokenizer.vocab_size))
-    objective = MatchVectors(pairing, comparer.embedder, texts.sample)
-    if not (len(objective) and len(splits.validation)):
+    model, splits = comparer.model, texts.splits
+    objective = MatchVectors(
+        base=model,
+        base_tokenizer=comparer.base.tokenizer,
+        student=model,
+        tokenizer=tokenizer,
+        old_ids=range(tokenizer.vocab_size),
+        text=texts.sample,
+        embedder=comparer.embedder,
+    )
+    if not len(splits.validation):
         return None
     validation = EvalText(splits.validation.sample(texts.held_out[0].text.bytes, 0), "validation")
 
     def validate() -> float:
         return comparer.compare(validation, model, tokenizer).quality_loss
 
-    new_ids, progress = range(old.vocab_size, tokenizer.vocab_size), comparer.progress
-    return distil(objective, new_ids, validate, config.budget, work, provenance, progress)
+    return distil(objective, validate, config.budget, work, provenance, comparer.progress)
 
 
 def measure_models(

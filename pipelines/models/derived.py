@@ -30,7 +30,7 @@ def inspect_base(location: str, tokenizer: HFTokenizer) -> BaseModel:
         config = loading.load_config(location)
         model, text_config = loading.without_weights(config), config.get_text_config(decoder=True)
         found = tables.get_tables(model, tables.find_tables(config))
-    if not (embeddings := [table for table in found if table.ndim == 2]):
+    if not (embeddings := [table for table in found if table[0].numel() > 1]):
         raise UserError(f"{location} is a {type(model).__name__}, which has no token embeddings.")
     # An embedding model may be built on a causal one. Training it as that would move its vectors.
     is_causal = loading.is_causal(config) and not files.find_file(location, files.MODULES_FILE)

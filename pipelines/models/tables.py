@@ -1,6 +1,7 @@
 """Find, grow and trim the tensors that have a row for each token, in any architecture."""
 
 import copy
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -73,7 +74,7 @@ def add_rows(model: Any, rows: int, first_id: int, pieces: Sequence[Sequence[int
 def trimmed_copy(model: Any, old_ids: list[int]) -> Any:
     """Return a model with only the rows of these ids. It shares the model's other weights."""
     config, state = copy.deepcopy(model.config), model.state_dict(keep_vars=True)
-    index = torch.tensor([i for i in old_ids if i < count_rows(config)], device=model.device)
+    index = torch.tensor(old_ids[: bisect_left(old_ids, count_rows(config))], device=model.device)
     trimmed = {}
     for name, dimension in find_tables(config).items():
         if (table := state[name]) not in trimmed:  # Tied tables stay tied.

@@ -143,7 +143,7 @@ class _Job:
         progress(Step("Counting tokens"))
         self._trimmer = Trimmer(source.tokenizer, texts.samples, pinned_ids(source))
         required, name = len(self._trimmer.required), source.tokenizer.name
-        needed = "special tokens, the bytes or the corpus's alphabets, and those of its settings"
+        needed = "the special tokens, the bytes or alphabets, and what its settings name"
         if required >= source.tokenizer.vocab_size:
             raise UserError(f"{name} has nothing to trim. All its tokens must stay: {needed}.")
         if requested is not None and requested < required:
@@ -204,7 +204,7 @@ class _Job:
         trimming, result = self.assess(is_dry_run=False)
         with output.stage() as staging:
             if self._model:
-                inputs = trimming, self._uses, texts, self._budget
+                inputs = trimming, texts, self._budget
                 result = self._model.build(result, *inputs, staging, provenance)
                 self._model = None  # Verifying loads the models again.
             else:

@@ -7,7 +7,6 @@ from itertools import chain
 from pipelines.deriving.original import Original
 from pipelines.models.chat import template_texts
 from pipelines.models.files import EMBEDDING_CONFIG_FILE, read_model_config
-from tokenizer_training.analysis.intervals import MIN_BLOCKS
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
@@ -17,7 +16,9 @@ from tokenizer_training.held_out.contamination import ContaminationIndex, EvalTe
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits
 from tokenizer_training.progress import Note, Progress
 
-_SAMPLE_BYTES = 16_000_000
+_SAMPLE_BYTES, _MIN_HELD_OUT_BYTES = 16_000_000, 1000
+# The cost comes from a few rare tokens, so the size that is kept is measured on more text.
+_TEST_PER_VALIDATION = 4
 # More arguments than this are taken for the files of one corpus.
 _MAX_SEPARATE_CORPORA = 8
 
@@ -54,20 +55,20 @@ def read_texts(
     progress: Progress,
 ) -> Texts:
     """Read and split the corpora, and refuse them if too little is held out to judge by."""
-    splits = read_splits(corpora, reading, holding, progress, min_passages=MIN_BLOCKS)
+    splits = read_splits(corpora, reading, holding, progress, min_bytes=_MIN_HELD_OUT_BYTES)
     if not len(splits.as_assigned("validation")):
         raise UserError("trim measures on held-out text. Raise --holdout, or give --validation.")
     other = None
     if general is not None:
-        other = read_splits([general], reading, None, progress, min_passages=MIN_BLOCKS)
+        other = read_splits([general], reading, None, progress, min_bytes=_MIN_HELD_OUT_BYTES)
     samples, validation, test = list[Corpus](), list[EvalText](), list[EvalText]()
     index = source.tokenizer.contamination
     for each in filter(None, [splits, other]):
         if (sample := each.train.sample(_SAMPLE_BYTES, seed)) is not each.train:
             progress(Note(f"The tokens are chosen by a random {format_bytes(sample.bytes)}."))
         samples += [text.sample(_SAMPLE_BYTES, seed) for text in _by_corpus(each.train)]
-        validation += _held_out(source, each, "validation", progress)
-        test += _held_out(source, each, each.final_split, progress)
+        validation += _held_out(source, each, "validation", 1, progress)
+        test += _held_out(source, each, each.final_split, _TEST_PER_VALIDATION, progress)
         index = ContaminationIndex.of(sample, each).union(index)
     names = {each.text.name for each in test}
     unmeasured = join_names(sample.name for sample in samples if sample.name not in names)
@@ -82,12 +83,14 @@ def _by_corpus(text: Corpus) -> list[Corpus]:
     return [each for each in (text.by_source() if is_several else [text]) if len(each)]
 
 
-def _held_out(source: Original, splits: Splits, name: str, progress: Progress) -> list[EvalText]:
+def _held_out(
+    source: Original, splits: Splits, name: str, times: int, progress: Progress
+) -> list[EvalText]:
     held_out = decontaminate(splits, name, {source.tokenizer.name: source.tokenizer.contamination})
     for note in held_out.notes:
         progress(Note(note))
     texts = _by_corpus(held_out.text)
-    return [replace(held_out, text=text.sample(source.measured_bytes, 0)) for text in texts]
+    return [replace(held_out, text=text.sample(times * source.measured_bytes, 0)) for text in texts]
 
 
 def pinned_ids(source: Original) -> set[int]:

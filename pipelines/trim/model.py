@@ -16,13 +16,13 @@ from pipelines.models.device import best_device, inference_dtype
 from pipelines.models.snapshot import fits_in_float32
 from pipelines.models.tables import find_tables, get_tables, trimmed_copy
 from pipelines.training.continuing import require_room
-from pipelines.training.distilling import MatchPredictions, MatchVectors, Objective, Pairing, distil
+from pipelines.training.distilling import distil
+from pipelines.training.matching import MatchPredictions, MatchVectors, Objective
 from pipelines.training.options import Budget
 from pipelines.trim.inputs import Texts
 from pipelines.trim.result import TrimResult
 from tokenizer_training.corpus.corpus import concat_corpora
 from tokenizer_training.editing.trimming import Trimming
-from tokenizer_training.editing.usage import Counts
 from tokenizer_training.errors import UserError
 from tokenizer_training.held_out.contamination import EvalText
 from tokenizer_training.progress import Progress, Step, silent
@@ -48,7 +48,7 @@ class ModelTrimmer:
     def embeddings(self) -> NDArray[np.float32]:
         """The base's token embeddings."""
         model = self._comparer.model
-        table = next(t for t in get_tables(model, find_tables(model.config)) if t.ndim == 2)
+        table = max(get_tables(model, find_tables(model.config)), key=lambda each: each.numel())
         return table[: self._base.tokenizer.vocab_size].float().cpu().numpy()
 
     def measure(self, trimming: Trimming, texts: list[EvalText]) -> tuple[int, list[BeforeAfter]]:
@@ -61,7 +61,6 @@ class ModelTrimmer:
         self,
         result: TrimResult,
         trimming: Trimming,
-        uses: Counts,
         texts: Texts,
         budget: Budget | None,
         staging: Path,
@@ -79,8 +78,8 @@ class ModelTrimmer:
                 results = (comparer.compare(text, model, tokenizer) for text in texts.validation)
                 return max(each.quality_loss for each in results)
 
-            objective, work = self._objective(model, trimming, uses, texts), staging.parent
-            repair = distil(objective, range(0), validate, budget, work, provenance, self._progress)
+            objective, work = self._objective(model, trimming, texts), staging.parent
+            repair = distil(objective, validate, budget, work, provenance, self._progress)
             result = replace(result, repair=repair)
         self._progress(Step("Saving"))
         save_derived(model, tokenizer, replace(self._base, old_ids=trimming.old_ids), staging)
@@ -91,14 +90,17 @@ class ModelTrimmer:
         repaired = [comparer.compare(text, saved, tokenizer) for text in texts.test]
         return replace(result, results=[*map(_with_speeds_of, repaired, timed)])
 
-    def _objective(self, model: Any, trimming: Trimming, uses: Counts, texts: Texts) -> Objective:
-        base, text = self._base, concat_corpora(texts.samples)
-        old_ids, comparer = trimming.old_ids, self._comparer
-        pairing = Pairing(comparer.model, base.tokenizer, model, trimming.tokenizer, old_ids)
-        if base.summary.is_causal:
-            return MatchPredictions(pairing, text, base.summary.context)
-        removed = np.where(np.isin(np.arange(len(uses)), old_ids), 0, uses + 1e-12)
-        return MatchVectors(pairing, comparer.embedder, text, removed)
+    def _objective(self, model: Any, trimming: Trimming, texts: Texts) -> Objective:
+        fields: dict[str, Any] = {
+            "base": self._comparer.model,
+            "base_tokenizer": self._base.tokenizer,
+            "student": model,
+            "text": concat_corpora(texts.samples),
+            **vars(trimming),
+        }
+        if self._base.summary.is_causal:
+            return MatchPredictions(**fields, context=self._base.summary.context)
+        return MatchVectors(**fields, embedder=self._comparer.embedder)
 
 
 def _with_speeds_of(measured: BeforeAfter, timed: BeforeAfter) -> BeforeAfter:

@@ -11,8 +11,8 @@ from tokenizer_training.held_out.split import SplitSizes
 
 TRIMMED_KINDS = MODEL_KIND, TOKENIZER_KIND = "trimmed model", "trimmed tokenizer"
 ID_MAP_FILE = "id_map.json"
-MAX_QUALITY_LOSS, MAX_TOKEN_GROWTH = 0.01, 0.05
-HELD_OUT_SHARE = 0.5
+MAX_QUALITY_LOSS, MAX_TOKEN_GROWTH = 0.01, 0.1
+HELD_OUT_SHARE = 0.25
 """Held-out text gets this share of each bound, since new text is less like the corpus."""
 
 

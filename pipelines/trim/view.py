@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pipelines.check import view as check_view
+from pipelines.check.result import Finding
 from pipelines.deriving.result import BeforeAfter
 from pipelines.deriving.view import (
     HEADERS,
@@ -117,10 +118,16 @@ def print_trimming(result: TrimResult) -> None:
     for sentence in describe_choice(result):
         print_line(f"\n{sentence}", "dim")
     if not result.dry_run:
-        check_view.print_problems(result.findings, folder := str(result.folder))
+        check_view.print_problems(unexpected(result), folder := str(result.folder))
         is_causal = result.model and result.model.is_causal
         step = ["generate", folder] if is_causal else ["show", "Any text", "-t", folder]
         terminal.print_next_steps([step])
+
+
+def unexpected(result: TrimResult) -> list[Finding]:
+    """Return the findings, without those that only repeat what the verdict says of other text."""
+    said = "script_costs", *(("unknown_tokens", "round_trip") if result.lost_scripts else ())
+    return [finding for finding in result.findings if finding.check not in said]
 
 
 def before_and_after_tables(result: TrimResult) -> list[Table]:

@@ -126,13 +126,13 @@ def read_splits(
     options: HoldoutOptions | None,
     progress: Progress,
     mix: MixLike | None = None,
-    min_passages: int = 1,
+    min_bytes: int = 0,
 ) -> Splits:
-    """Read the corpora, pool them and split them, with `min_passages` in each held-out split."""
+    """Read the corpora, pool them and split them, with `min_bytes` in each held-out split."""
     shares = None if mix is None else _shares_of(corpora, mix)
     corpus = replace(concat_corpora(read_corpora(corpora, reading, progress)), shares=shares)
     options = options or HoldoutOptions()
-    splits = _hold_out(corpus, reading, options, min_passages, progress)
+    splits = _hold_out(corpus, reading, options, min_bytes, progress)
     progress(Step("Looking for near-duplicates"))
     splits = replace(splits, keeps_near_duplicates=options.keep_near_duplicates)
     splits = without_near_duplicates(splits)
@@ -203,7 +203,7 @@ def _hold_out(
     corpus: Corpus,
     reading: ReadOptions | None,
     options: HoldoutOptions,
-    min_passages: int,
+    min_bytes: int,
     progress: Progress,
 ) -> Splits:
     if options.validation is not None:
@@ -222,22 +222,32 @@ def _hold_out(
     is_enough = options.holdout is not None or distinct >= _MIN_PASSAGES
     for holdout in [options.holdout] if options.holdout else [DEFAULT_HOLDOUT, *_WIDER_HOLDOUTS]:
         splits = split_corpus(corpus, holdout)
-        held_out = min(len(splits.validation), len(splits.test))
-        if is_enough and len(splits.train) and held_out >= min_passages:
+        if (
+            is_enough
+            and len(splits.train)
+            and min(splits.validation.bytes, splits.test.bytes) > min_bytes
+        ):
             if options.holdout is None and holdout != DEFAULT_HOLDOUT:
                 change = f"{holdout:.0%} of it is held out, not {DEFAULT_HOLDOUT:.0%}"
                 progress(Note(f"The corpus is small, so {change}."))
             return splits
-    # With this many passages, fewer than one corpus in 200 has too small a split.
-    needed = max(2 * distinct, round((8 + 4 * min_passages) / min(holdout, 2 * (1 - holdout))))
-    remedy = "Add text, give --validation CORPUS, or train tokenizers on all of it with --holdout 0"
-    if min_passages > 1:
-        remedy = "Add text, or give --validation CORPUS"
+    # With this many passages, fewer than one corpus in 200 has an empty split.
+    needed = max(2 * distinct, round(12 / min(holdout, 2 * (1 - holdout))))
+    if min_bytes:
+        size = max(
+            2 * corpus.bytes,
+            4 * min_bytes / holdout,
+            needed * min(500, corpus.bytes / max(distinct, 1)),
+        )
+        raise UserError(
+            f"{corpus.name} is too small to judge by: it has {format_bytes(corpus.bytes)}, and "
+            f"needs about {format_bytes(size)}. Add text, or give --validation CORPUS."
+        )
     raise UserError(
         f"{corpus.name} is too small to split into training, validation and test text: it has "
         f"{pluralize(distinct, 'distinct passage')} in {format_bytes(corpus.bytes)}. It needs "
-        f"about {needed:,} distinct records, or {format_bytes(needed * 500)} of running text. "
-        f"{remedy}."
+        f"about {needed:,} distinct records, or {format_bytes(needed * 500)} of running text. Add "
+        "text, give --validation CORPUS, or train tokenizers on all of it with --holdout 0."
     )
 
 
