@@ -23,7 +23,7 @@ from tokenizer_training.store.provenance import Provenance
 
 _MAX_EPOCHS, _CPU_TOKENS_PER_STEP, _GPU_TOKENS_PER_STEP = 10, 512, 8192
 # These learning rates are multiples of the weights' standard deviation.
-_ROW_RATE, _LORA_RATE = 0.05, 0.01
+_ROW_RATE, _LORA_RATE = 0.03, 0.01
 _CHECKPOINT_SECONDS, _SCHEDULE_STEPS, _SORTED_EXAMPLES = 20, 1000, 256
 
 

@@ -18,7 +18,7 @@ from tokenizer_training.editing.usage import Counts, UsagePredictor, count_token
 from tokenizer_training.editing.vocabulary import with_new_ids
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
-_MIN_SCRIPT_SHARE = 0.01
+_MIN_SCRIPT_SHARE, _MAX_SYMBOL_SHARE = 0.01, 0.1
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,15 @@ class Trimmer:
         return uses
 
     def trim(self, uses: Counts, size: int) -> Trimming:
-        """Keep the required tokens, and then the most used, up to `size`."""
+        """Keep the required tokens, the symbols if there is room, and then the most used."""
+        first = {*self.required}
+        with_symbols = first | {i for i, c in self._lost_if_removed.items() if not script_of(c)}
+        if len(with_symbols) <= min(size, len(first) + _MAX_SYMBOL_SHARE * size):
+            first = with_symbols
         # A token's parts are used at least as much and are shorter, so they come before it.
         order = np.lexsort((self._lengths, -uses))
-        order = order[~np.isin(order, self.required) & (self._lengths[order] > 0)]
-        old_ids = sorted([*self.required, *order[: size - len(self.required)].tolist()])
+        order = order[~np.isin(order, [*first]) & (self._lengths[order] > 0)]
+        old_ids = sorted([*first, *order[: size - len(first)].tolist()])
         known = [old for old in old_ids if old < len(self._tokens)]
         ids = {self._tokens[old]: new for new, old in enumerate(known) if self._tokens[old]}
         model = {**self._model}
@@ -95,15 +99,13 @@ class Trimmer:
 
     def lost_scripts(self, trimming: Trimming) -> list[str]:
         """List the scripts of which characters become the unknown token, by how many do."""
-        if self.base.fallback_bytes:
-            return []
         kept = {*trimming.old_ids}
-        lost = {character for i, character in self._characters.items() if i not in kept}
-        counts = Counter(filter(None, map(script_of, sorted(lost))))
+        lost = {character for i, character in self._lost_if_removed.items() if i not in kept}
+        counts = Counter(script_of(character) or "symbols" for character in sorted(lost))
         return [script for script, _ in counts.most_common()]
 
     def _needed_characters(self) -> Iterator[int]:
-        base, seen, scripts = self.base, set[str](), set[str | None]([None])
+        base, seen, scripts = self.base, set[str](), set[str | None]()
         for halves in self._halves:
             used = "".join(map(self._spell, np.flatnonzero(sum(halves)).tolist()))
             (counts := CharacterCounts()).add(used)
@@ -119,6 +121,10 @@ class Trimmer:
             # Without an unknown token, a character would vanish without a trace.
             elif base.unknown_id is None or character in seen or script_of(character) in scripts:
                 yield token_id
+
+    @property
+    def _lost_if_removed(self) -> dict[int, str]:
+        return {} if self.base.fallback_bytes else self._characters
 
     @cached_property
     def _characters(self) -> dict[int, str]:

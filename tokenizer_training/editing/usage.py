@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenizer_training.analysis.ngram import ngram_bits
+from tokenizer_training.analysis.ngram import DISCOUNT, ngram_bits
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
@@ -61,7 +61,8 @@ class UsagePredictor:
             return counts
         is_unseen = first == 0
         weights = _fit_logistic(self._features(first)[is_unseen], second[is_unseen] > 0)
-        return counts + _sigmoid(self._features(counts) @ weights)
+        # A token that occurs once will mostly not come again.
+        return np.maximum(counts - DISCOUNT, 0) + _sigmoid(self._features(counts) @ weights)
 
     def _features(self, counts: Counts) -> NDArray[np.float64]:
         seen = np.flatnonzero(counts)
