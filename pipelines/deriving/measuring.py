@@ -23,6 +23,7 @@ from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 
 _MAX_CONTEXT, _NEIGHBOURS, _TEXTS_PER_NEIGHBOUR, _TIMED_CHARACTERS = 1024, 10, 5, 100
+_MAX_SEARCHED_TEXTS = 2000  # The memory grows with its square.
 _Vectors = NDArray[np.float32]
 
 
@@ -37,7 +38,7 @@ class Comparer:
     @cached_property
     def embedder(self) -> Embedder:
         """How its vectors are made."""
-        return Embedder.of(self.base)
+        return Embedder.of(self.base, self.progress)
 
     def compare(
         self,
@@ -109,11 +110,11 @@ def score_held_out(
     """Return a causal model's loss, in windows that do not overlap."""
     context = min(base.summary.context, _MAX_CONTEXT)
     loss = score_text(model, tokenizer, text, context, context, progress=progress)
-    return replace(loss, is_lossless=loss.is_lossless or _only_composes_marks(tokenizer, text))
+    return replace(loss, is_lossless=loss.is_lossless or keeps_text(tokenizer, text))
 
 
-def _only_composes_marks(tokenizer: HFTokenizer, text: Corpus) -> bool:
-    """Tell whether decoding only normalizes to NFC, as Qwen's does, which no reader can see."""
+def keeps_text(tokenizer: HFTokenizer, text: Corpus) -> bool:
+    """Tell whether decoding at most normalizes to NFC, as Qwen's does, which no reader can see."""
     chunks = list(text.chunks())
     return not tokenizer.is_lossy_by_design and all(
         normalize("NFC", encoded.decoded) == normalize("NFC", chunk.text)
@@ -158,7 +159,10 @@ def _with_vectors(counted: BeforeAfter, before: _Vectors, after: _Vectors) -> Be
     total = before.sum(0, dtype=float)
     kept = None
     if neighbours := min(_NEIGHBOURS, count // _TEXTS_PER_NEIGHBOUR):
-        old, new = (_nearest(vectors, neighbours) for vectors in (before, after))
+        old, new = (
+            _nearest(vectors[:: 1 + count // _MAX_SEARCHED_TEXTS], neighbours)
+            for vectors in (before, after)
+        )
         kept = float((old[:, :, None] == new[:, None, :]).any(2).mean())
     return replace(
         counted,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -151,14 +151,20 @@ def extend(
                 remedy = "Raise --holdout, or give --validation."
                 raise UserError(f"extend measures on held-out text. {remedy}")
         config = None
-        if budget and source.base:
+        if budget and source.base and not source.base.summary.is_encoder_decoder:
             config = TrainingConfig.of(model, budget, launch, seed, continuing)
+            if not source.is_causal and config != TrainingConfig.of(None, budget, None, seed):
+                progress(
+                    Note("Only an encoder's new rows are trained, so only the budget applies.")
+                )
             config = replace(config, base=source.base)
         texts = choose_texts(source, splits, general, reading, seed, progress)
         if dry_run:
             return assess(source, texts, terms or requested, progress, is_dry_run=True)[1]
 
-        stored = {"add": requested, "seed": seed, **(config.settings if config else {"minutes": 0})}
+        stored: dict[str, object] = {"add": requested, "seed": seed, "minutes": 0}
+        if config:
+            stored |= config.settings if source.is_causal else asdict(config.budget)
         stored |= {"tokens": fingerprint(terms)} if terms else {}
         stored |= {"phrases": True} if source.phrases else {}
         stored["general"] = texts.held_out[1].text.selection_fingerprint

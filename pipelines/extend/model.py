@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -66,7 +66,8 @@ def build_model(
     else:
         progress(Step("Loading the model"))
         model = load_base(extended, frozen_dtype(base.summary))
-        if result.has_corpus and is_encoder(base, model):
+        only_reads = not (base.summary.is_causal or base.summary.is_encoder_decoder)
+        if result.has_corpus and only_reads and can_embed(model):
             comparer = Comparer(base, model, progress)
             if config:
                 repair = _distil(comparer, tokenizer, texts, config, staging.parent, provenance)
@@ -77,11 +78,6 @@ def build_model(
     save_derived(model, tokenizer, extended, staging)
     contamination.save(staging)
     return result
-
-
-def is_encoder(base: BaseModel, model: Any) -> bool:
-    """Return whether a model only reads text. One that also writes it needs more than vectors."""
-    return not (base.summary.is_causal or model.config.is_encoder_decoder) and can_embed(model)
 
 
 def _distil(

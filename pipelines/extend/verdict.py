@@ -183,8 +183,8 @@ def _describe_chat(chat: ChatChange, *, is_harmed: bool) -> Iterator[str]:
         yield f"Only {chat.ended_before:.0%} of the base's replies end, too few to judge chat by."
     elif not is_harmed:
         yield (
-            f"It chats as before: {chat.ended_after:.0%} of its replies to general prompts end "
-            f"(the base: {chat.ended_before:.0%})."
+            f"Its replies end and loop about as often as before: {chat.ended_after:.0%} of those "
+            f"to general prompts end (the base: {chat.ended_before:.0%})."
         )
     written, expected = chat.domain.new_tokens_written, chat.domain.new_tokens_expected
     if written < _MIN_USED_SHARE * expected:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import transformers
 
 from pipelines.models import files
@@ -122,7 +123,10 @@ def save_derived_tokenizer(tokenizer: HFTokenizer, base: str | None, folder: Pat
         # The base's class would put its own rules back, so the files say all that it implied.
         implied = {"model_input_names": original.model_input_names, **original.special_tokens_map}
         config, content = implied | config | {"tokenizer_class": GENERIC_CLASS}, new
-    (folder / TOKENIZER_FILE).write_bytes(json_bytes(content).rstrip())
+    stored = files.find_file(base, TOKENIZER_FILE)
+    is_compact = stored and b"\n" not in stored.read_bytes().rstrip()
+    encoded = msgspec.json.encode(content) if is_compact else json_bytes(content).rstrip()
+    (folder / TOKENIZER_FILE).write_bytes(encoded)
     write_json(folder / CONFIG_FILE, config)
     roles = {"pad": tokenizer.roles.get("eos")} | tokenizer.roles  # Without a pad token, EOS pads.
     for role in ("eos", "pad"):
@@ -144,7 +148,11 @@ def _with_vocabulary(
     if isinstance(pieces := stored["model"]["vocab"], list):  # Loading rounds Unigram's scores.
         scores, unknown_id = dict(pieces), stored["model"].get("unk_id")
         tokens["vocab"] = [(piece, scores.get(piece, score)) for piece, score in tokens["vocab"]]
-        tokens["unk_id"] = unknown_id and ids[pieces[unknown_id][0]]
+        tokens["unk_id"] = None if unknown_id is None else ids[pieces[unknown_id][0]]
+    elif isinstance(next(iter(stored["model"].get("merges", ())), None), str):
+        # This older form is much shorter, but cannot hold a token with a space in it.
+        joined = [" ".join(merge) for merge in tokens["merges"]]
+        tokens |= {"merges": joined} if all(merge.count(" ") == 1 for merge in joined) else {}
     changes = {"added_tokens": stored["added_tokens"] + added, "model": stored["model"] | tokens}
     return with_new_ids(stored | changes, ids)
 

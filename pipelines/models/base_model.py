@@ -23,6 +23,7 @@ class ModelSummary:
     """Its repository, if it was loaded from the Hub."""
     architecture: str
     is_causal: bool
+    is_encoder_decoder: bool = False
     parameters: int
     layers: int
     heads: int

@@ -42,6 +42,7 @@ def inspect_base(location: str, tokenizer: HFTokenizer) -> BaseModel:
         hub_id=None if path_exists(location) else location,
         architecture=type(model).__name__,
         is_causal=is_causal,
+        is_encoder_decoder=config.is_encoder_decoder,
         parameters=model.num_parameters(),
         layers=getattr(text_config, "num_hidden_layers", 1),
         heads=getattr(text_config, "num_attention_heads", 1),
@@ -53,9 +54,10 @@ def inspect_base(location: str, tokenizer: HFTokenizer) -> BaseModel:
     )
     # Gemma 3n takes the ids past an offset for audio, and Mllama has rows past its vocabulary.
     has_other_ids = "vocab_offset" in config.to_json_string(use_diff=False)
-    # A sparse encoder's vector has a place for each id, so new tokens would move every score.
+    # A sparse encoder's vector has a place for each id, and so has a module of word weights.
     kind = files.read_model_config(location, files.EMBEDDING_CONFIG_FILE).get("model_type")
-    has_other_ids = has_other_ids or kind == "SparseEncoder"
+    has_weights = any(name.endswith("WordWeights") for name in files.module_classes(location))
+    has_other_ids = has_other_ids or has_weights or kind == "SparseEncoder"
     return BaseModel(
         location=location,
         summary=summary,
@@ -222,11 +224,12 @@ def _save_weights(model: Any, base: BaseModel, folder: Path) -> None:
         )
         for name, stored in tensors.items():
             value = state.get(name, by_plain_name.get(plain(name)))
-            if base.old_ids and (value is None or value.shape != stored.shape):
-                for dimension, size in enumerate(stored.shape):
-                    if size == base.summary.embedding_rows:
-                        stored = stored.index_select(dimension, torch.tensor(base.old_ids[:rows]))
-                        break
+            is_table = (
+                stored.shape in table_shapes if value is None else value.shape != stored.shape
+            )
+            if base.old_ids and is_table:
+                dimension = stored.shape.index(base.summary.embedding_rows)
+                stored = stored.index_select(dimension, torch.tensor(base.old_ids[:rows]))
             if value is None:
                 unused_shapes.add(stored.shape)
                 new_rows = rows, base.tokenizer.vocab_size, base.new_pieces

@@ -128,13 +128,18 @@ def code_files(location: str, *, with_model: bool) -> list[str]:
     """List the Python files that the settings name, and those that these import."""
     configs = (CONFIG_FILE, MODEL_CONFIG_FILE) if with_model else (CONFIG_FILE,)
     classes = [read_model_config(location, name).get("auto_map") for name in configs]
-    classes += [module.get("type") for module in _modules(location)] if with_model else []
+    classes += module_classes(location) if with_model else []
     modules = [*dict.fromkeys(re.findall(r"'(\w+)\.\w+'", str(classes)))]
     for module in modules:  # The list grows as their imports are found.
         if path := find_file(location, f"{module}.py"):
             imported = re.findall(rb"(?m)^\s*from \.(?: import )?(\w+)", path.read_bytes())
             modules += {name.decode() for name in imported} - {*modules}
     return [f"{module}.py" for module in modules]
+
+
+def module_classes(location: str) -> list[str]:
+    """Return the class of each of a sentence-transformers model's modules."""
+    return [str(module.get("type")) for module in _modules(location)]
 
 
 def module_folders(location: str) -> list[str]:

@@ -112,5 +112,10 @@ def _sample(
     )
     inputs, mask = (tensor.to(model.device) for tensor in pad_left(rows, loaded.bos_id))
     torch.manual_seed(0)
-    ids = model.generate(inputs, attention_mask=mask, generation_config=config, streamer=clock)
+    # The model's own settings, such as beams, would fill in what this leaves unset.
+    own, model.generation_config = model.generation_config, config
+    try:
+        ids = model.generate(inputs, attention_mask=mask, streamer=clock)
+    finally:
+        model.generation_config = own
     return ids[:, inputs.size(1) :].tolist()

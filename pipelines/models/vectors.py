@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +13,10 @@ from torch.nn.utils.rnn import pad_sequence
 from pipelines.models import files
 from pipelines.models.base_model import BaseModel
 from pipelines.models.device import best_device, explain_out_of_memory
-from pipelines.models.quiet import explain_loading_errors, quiet_transformers
+from pipelines.models.quiet import quiet_transformers
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.loading.hugging_face import HFTokenizer
+from tokenizer_training.progress import Note, Progress
 
 _MAX_TOKENS, _TOKENS_PER_BATCH = 512, 1024
 
@@ -55,20 +55,26 @@ class Embedder:
     prompt: str = ""
 
     @classmethod
-    def of(cls, base: BaseModel) -> Self:
+    def of(cls, base: BaseModel, progress: Progress) -> Self:
         """Follow the base's sentence-transformers modules, if it has any that can be loaded."""
         # RoBERTa's first two positions are not for tokens.
         max_tokens = min(base.summary.context - 2, _MAX_TOKENS)
         config = files.read_model_config(base.location, files.EMBEDDING_CONFIG_FILE)
         is_bi_encoder = config.get("model_type", "SentenceTransformer") == "SentenceTransformer"
-        has_modules = is_bi_encoder and files.find_file(base.location, files.MODULES_FILE)
-        if not (has_modules and find_spec("sentence_transformers")):
+        if not (is_bi_encoder and files.find_file(base.location, files.MODULES_FILE)):
             return cls(max_tokens)
-        from sentence_transformers import SentenceTransformer
+        try:
+            with quiet_transformers(), warnings.catch_warnings(action="ignore"):
+                from sentence_transformers import SentenceTransformer
 
-        kind = "an embedding model"
-        with explain_loading_errors(base.location, kind), warnings.catch_warnings(action="ignore"):
-            model: Any = SentenceTransformer(base.location, device="cpu")
+                model: Any = SentenceTransformer(base.location, device="cpu")
+        except (ImportError, OSError, ValueError):
+            message = (
+                f"The modules of {base.summary.name} need the embeddings extra, or are code of "
+                "their own, which is never run. Its vectors are measured as mean hidden states."
+            )
+            progress(Note(message))
+            return cls(max_tokens)
         pooling = [each.float().to(best_device()).requires_grad_(False) for each in [*model][1:]]
         prompt = model.prompts.get(model.default_prompt_name, "")
         return cls(min(model.max_seq_length or max_tokens, _MAX_TOKENS), pooling, prompt)

@@ -100,7 +100,7 @@ def trim(
             reading = reading_for(source.tokenizer, corpora, reading, progress)
         texts = read_texts(source, corpora, general, reading, holding, seed, progress)
         if dry_run:
-            return _Job(source, texts, requested, None, progress).assess(is_dry_run=True)[1]
+            return _Job(source, texts, requested, budget, progress).assess(is_dry_run=True)[1]
 
         other = texts.general.train.selection_fingerprint if texts.general else None
         stored = {"keep": requested, "general": other, "minutes": minutes, "seed": seed}
@@ -154,7 +154,7 @@ class _Job:
         if source.base:
             from pipelines.trim import model
 
-            self._model = model.ModelTrimmer(source.base, bool(budget), progress)
+            self._model = model.ModelTrimmer(source.base, texts, bool(budget), progress)
         progress(Step("Ranking the tokens"))
         self._uses = self._trimmer.expected_uses(self._model.embeddings if self._model else None)
 
@@ -162,7 +162,7 @@ class _Job:
         """Choose the size, and measure it on the test text."""
         source, trimmer, size = self._source, self._trimmer, self._requested
         whole, required = source.tokenizer.vocab_size, len(trimmer.required)
-        curve: list[SizePoint] = []
+        curve, found = list[SizePoint](), None
         if is_dry_run or size is None:
             curve, found = search_sizes(self._try, required, whole, to_the_end=is_dry_run)
             if size and size not in (point.vocab_size for point in curve):
@@ -171,7 +171,7 @@ class _Job:
         if size == whole and not is_dry_run:
             raise UserError(
                 f"No smaller size of {source.tokenizer.name} keeps its quality on this text. "
-                "--dry-run shows what each would cost, and --keep N takes one regardless."
+                "--dry-run shows what each would cost, and --keep takes one regardless."
             )
         trimming = trimmer.trim(self._uses, size)
         parameters, results = self._measure(trimming, self._texts.test)
@@ -186,14 +186,21 @@ class _Job:
             required_tokens=required,
             parameters_before=summary.parameters if summary else None,
             parameters_after=parameters,
-            is_auto=self._requested is None,
+            auto_vocab_size=found,
             advice="trim",
             curve=sorted(curve, key=lambda point: point.vocab_size),
             results=results,
             lost_scripts=trimmer.lost_scripts(trimming),
             model=summary,
+            has_logits=bool(self._model and self._model.has_logits),
+            could_repair=bool(self._model and self._model.can_repair and not self._budget),
+            algorithm=source.tokenizer.algorithm,
         )
-        return trimming, replace(result, advice="trim" if result.saving >= _MIN_SAVING else "keep")
+        advised = result
+        if found:
+            parameters = next((p.parameters for p in curve if p.vocab_size == found), None)
+            advised = replace(result, vocab_size_after=found, parameters_after=parameters)
+        return trimming, replace(result, advice="trim" if advised.saving >= _MIN_SAVING else "keep")
 
     def save(self, output: OutputFolder, provenance: Provenance) -> TrimResult:
         """Trim, repair if there is a budget, and save the folder once it is verified."""

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
 
 from pipelines.deriving.original import Original
 from pipelines.models.chat import template_texts
 from pipelines.models.files import EMBEDDING_CONFIG_FILE, read_model_config
-from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.corpus.corpus import Corpus, concat_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError
@@ -15,8 +16,9 @@ from tokenizer_training.formatting import format_bytes, join_names
 from tokenizer_training.held_out.contamination import ContaminationIndex, EvalText, decontaminate
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits
 from tokenizer_training.progress import Note, Progress
+from tokenizer_training.store.provenance import read_provenance
 
-_SAMPLE_BYTES, _MIN_HELD_OUT_BYTES = 16_000_000, 1000
+_SAMPLE_BYTES, _MIN_BYTES = 16_000_000, 1000
 # The cost comes from a few rare tokens, so the size that is kept is measured on more text.
 _TEST_PER_VALIDATION = 4
 # More arguments than this are taken for the files of one corpus.
@@ -55,21 +57,35 @@ def read_texts(
     progress: Progress,
 ) -> Texts:
     """Read and split the corpora, and refuse them if too little is held out to judge by."""
-    splits = read_splits(corpora, reading, holding, progress, min_bytes=_MIN_HELD_OUT_BYTES)
+    splits = read_splits(corpora, reading, holding, progress, min_bytes=_MIN_BYTES)
     if not len(splits.as_assigned("validation")):
         raise UserError("trim measures on held-out text. Raise --holdout, or give --validation.")
+    for text in (splits.train, splits.as_assigned("validation")):  # --validation may have given it.
+        if text.bytes < _MIN_BYTES:
+            raise UserError(
+                f"{text.name} is too small to judge by: it has {format_bytes(text.bytes)}, and "
+                f"needs at least {format_bytes(_MIN_BYTES)}. Add text."
+            )
     other = None
     if general is not None:
-        other = read_splits([general], reading, None, progress, min_bytes=_MIN_HELD_OUT_BYTES)
+        other = read_splits([general], reading, None, progress, min_bytes=_MIN_BYTES)
+    if len(splits.train.stored) > _MAX_SEPARATE_CORPORA:
+        progress(
+            Note(f"Over {_MAX_SEPARATE_CORPORA} corpora are pooled, so each counts by its size.")
+        )
     samples, validation, test = list[Corpus](), list[EvalText](), list[EvalText]()
     index = source.tokenizer.contamination
     for each in filter(None, [splits, other]):
-        if (sample := each.train.sample(_SAMPLE_BYTES, seed)) is not each.train:
-            progress(Note(f"The tokens are chosen by a random {format_bytes(sample.bytes)}."))
-        samples += [text.sample(_SAMPLE_BYTES, seed) for text in _by_corpus(each.train)]
+        used = [text.sample(_SAMPLE_BYTES, seed) for text in _by_corpus(each.train)]
+        samples += used
+        for text, sample in zip(_by_corpus(each.train), used, strict=True):
+            if sample is not text:
+                progress(
+                    Note(f"{text.name}: a random {format_bytes(sample.bytes)} chooses tokens.")
+                )
         validation += _held_out(source, each, "validation", 1, progress)
         test += _held_out(source, each, each.final_split, _TEST_PER_VALIDATION, progress)
-        index = ContaminationIndex.of(sample, each).union(index)
+        index = ContaminationIndex.of(concat_corpora(used), each).union(index)
     names = {each.text.name for each in test}
     unmeasured = join_names(sample.name for sample in samples if sample.name not in names)
     if unmeasured and not splits.has_separate_validation:
@@ -94,7 +110,7 @@ def _held_out(
 
 
 def pinned_ids(source: Original) -> set[int]:
-    """Return the ids of the chat template, of the model's own prompts, and of its settings."""
+    """Return the ids of the chat template, the model's prompts and settings, and listed terms."""
     texts, ids = template_texts(source.tokenizer), set[int]()
     if base := source.base:
         from pipelines.models.derived import ids_in_settings
@@ -103,5 +119,10 @@ def pinned_ids(source: Original) -> set[int]:
         prompts = read_model_config(base.location, EMBEDDING_CONFIG_FILE).get("prompts") or {}
         tasks = read_model_config(base.location).get("task_specific_params") or {}
         texts += [*prompts.values(), *(task.get("prefix") for task in tasks.values())]
+    made = read_provenance(Path(source.files)) if source.files else None
+    if made and made.result.get(
+        "terms"
+    ):  # `extend --tokens` added these, with or without a corpus.
+        ids.update(range(made.result["base_vocab_size"], source.tokenizer.vocab_size))
     rows = source.tokenizer.encode([*filter(None, texts)], allow_special=True)
     return ids | {*chain.from_iterable(rows)}

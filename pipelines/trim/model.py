@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.deriving.measuring import Comparer
+from pipelines.deriving.measuring import Comparer, keeps_text
 from pipelines.deriving.result import BeforeAfter
 from pipelines.models.arguments import locate_base
 from pipelines.models.base_model import BaseModel
@@ -32,16 +32,28 @@ from tokenizer_training.store.provenance import Provenance
 class ModelTrimmer:
     """A base in memory, from which models of any size are cut without copying its other weights."""
 
-    def __init__(self, base: BaseModel, needs_repair: bool, progress: Progress) -> None:
+    def __init__(
+        self, base: BaseModel, texts: Texts, needs_repair: bool, progress: Progress
+    ) -> None:
         require_room(base, trains_all=False)
+        self._base, self._progress, summary = base, progress, base.summary
+        has_scores = summary.is_causal and any(
+            keeps_text(base.tokenizer, t.text) for t in texts.validation
+        )
+        if needs_repair and summary.is_causal and not has_scores:
+            raise UserError(
+                f"The tokenizer of {summary.name} loses some of this text, so no repair could be "
+                "measured. Leave out --minutes."
+            )
         progress(Step("Loading the model"))
         self._dtype = inference_dtype() if fits_in_float32(base.location) else "auto"
         self._comparer = Comparer(base, load_base(base, self._dtype), progress)
-        self._base, self._progress = base, progress
-        if needs_repair and not (base.summary.is_causal or self._comparer.has_vectors):
+        self.can_repair = has_scores or self._comparer.has_vectors
+        self.has_logits = self._comparer.model.get_output_embeddings() is not None
+        if needs_repair and not self.can_repair:
             raise UserError(
-                f"A {base.summary.architecture} cannot be run on text alone, so it cannot be "
-                "repaired. Leave out --minutes."
+                f"A {summary.architecture} cannot be run on text alone, so it cannot be repaired. "
+                "Leave out --minutes."
             )
 
     @property

@@ -53,10 +53,10 @@ class TrimResult(SavedResult):
     disk_bytes_before: int | None = None
     """The size of the weights and of `tokenizer.json`. A dry run has none."""
     disk_bytes_after: int | None = None
-    is_auto: bool
-    """Whether `--keep auto` chose the size."""
+    auto_vocab_size: int | None
+    """The size that `--keep auto` takes. None if no sizes were tried."""
     advice: str
-    """`trim`, or `keep` if that saves little."""
+    """`trim`, or `keep` if that size, or else the given one, saves little."""
     curve: list[SizePoint]
     """The sizes that were tried, from small to large."""
     results: list[BeforeAfter]
@@ -65,6 +65,11 @@ class TrimResult(SavedResult):
     """The scripts of which some characters, or all, are now the unknown token."""
     model: ModelSummary | None
     """The base model. It is None if only a tokenizer was trimmed."""
+    has_logits: bool = False
+    """Whether the model has an output for each token."""
+    could_repair: bool = False
+    """Whether `--minutes` was not given, and could be."""
+    algorithm: str
     repair: Distillation | None = None
     license: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)

@@ -34,6 +34,7 @@ from pipelines.trim.result import (
 from tokenizer_training.formatting import abbreviate, format_bytes, join_all, join_names
 
 _BAR_WIDTH, _CHARTED_LOSS, _NAMED_SCRIPTS = 20, 0.05, 5
+_TOO_LITTLE = "is too little to repay new ids, and a worse fit to other text"
 _PARAMETERS = Term("Parameters", "The model's weights. Tied ones count once.", "lower")
 _ON_DISK = Term("Bytes on disk", "The size of the weights and of tokenizer.json.", "lower")
 _QUALITY_LOSS = Term(
@@ -46,52 +47,81 @@ _QUALITY_LOSS = Term(
 
 def verdict(result: TrimResult) -> list[str]:
     """Return the sentences that lead the terminal's output, the card and the report."""
+    sentences = [_describe_advice(result)] if result.dry_run else []
     if result.vocab_size_after == result.vocab_size_before:
-        return ["Advice: keep it as it is. No smaller size keeps its quality on this text."]
+        return sentences
     kind, verb = "model" if result.model else "vocabulary", "would be" if result.dry_run else "is"
-    size = (
+    sentences.append(
         f"With {result.vocab_size_after:,} of its {result.vocab_size_before:,} tokens, the {kind} "
         f"{verb} {result.saving:.0%} smaller."
     )
+    if result.advice == "keep" and not result.dry_run:
+        sentences.append(f"That {_TOO_LITTLE}.")
+    sentences += map(_describe_cost, result.results)
+    if any(text.quality_loss > MAX_QUALITY_LOSS for text in result.results):
+        remedy = ", or repair it with --minutes" if result.could_repair else ""
+        sentences.append(f"That loses over {MAX_QUALITY_LOSS:.0%} in quality. Keep more{remedy}.")
+    return [*sentences, *_describe_limits(result)]
+
+
+def _describe_advice(result: TrimResult) -> str:
+    if result.auto_vocab_size == result.vocab_size_before:
+        return "Advice: keep it as it is. No smaller size keeps its quality on this text."
     if result.advice == "keep":
-        size += " That is too little to repay new ids, and a worse fit to other text."
-    if result.dry_run:
-        size = f"Advice: {'trim it' if result.advice == 'trim' else 'keep it as it is'}. {size}"
-    sentences = [size, *map(_describe_cost, result.results)]
-    if (loss := max(text.quality_loss for text in result.results)) > MAX_QUALITY_LOSS:
-        remedy = ", or repair it with --minutes" if result.model and not result.repair else ""
-        sentences.append(f"That loses {loss:.1%} in quality. To lose less, keep more{remedy}.")
-    sentences.append(_describe_other_text(result))
-    if result.repair and result.repair.is_kept:
-        sentences.append("The repair changed its weights, so no output is exactly the base's.")
-    elif result.model and not result.dry_run:
-        same = "logits for the kept tokens" if result.model.is_causal else "outputs"
-        sentences.append(f"Text whose tokens were all kept gives the same {same} as before.")
-    return sentences
+        return f"Advice: keep it as it is. What can go without a loss of quality {_TOO_LITTLE}."
+    if result.auto_vocab_size == result.vocab_size_after:
+        return "Advice: trim it."
+    return f"Advice: trim it to {result.auto_vocab_size:,} tokens."
 
 
 def _describe_cost(text: BeforeAfter) -> str:
+    sentence = f"{text.domain} needs {more_or_fewer(text.token_change)} tokens."
     if text.cosine is not None:
-        return describe_vectors(text)
-    if text.loss_change is not None:
-        return f"In bits per byte, it is {describe_loss(text)}."
-    return f"{text.domain} needs {more_or_fewer(text.token_change)} tokens."
+        sentence = describe_vectors(text)
+    elif text.loss_change is not None:
+        sentence = f"In bits per byte, it is {describe_loss(text)}."
+    if text.unknown_after > text.unknown_before:
+        sentence += (
+            f" Its unknown tokens rise from {text.unknown_before:,} to {text.unknown_after:,}."
+        )
+    return sentence
 
 
-def _describe_other_text(result: TrimResult) -> str:
-    if not result.lost_scripts:
-        return "Other kinds of text get longer."
-    scripts = join_names(result.lost_scripts, _NAMED_SCRIPTS)
-    return f"Other kinds of text get longer, and some scripts become the unknown token: {scripts}."
+def _describe_limits(result: TrimResult) -> Iterator[str]:
+    """Say what was not measured, what becomes of other text, and what stays the same."""
+    model, scripts = result.model, join_names(result.lost_scripts, _NAMED_SCRIPTS)
+    if model and model.is_encoder_decoder and result.has_logits:
+        yield (
+            "What it writes was not measured, and it cannot write a removed token. Unless the "
+            "corpora have such text too, its output gets worse."
+        )
+    elif model and not model.is_causal and "For" in model.architecture:
+        yield "What its head predicts was not measured."
+    if result.algorithm == "wordlevel":
+        yield "Every removed word becomes the unknown token."
+    elif scripts:
+        yield f"Other text gets longer, and some scripts become the unknown token: {scripts}."
+    else:
+        yield "Other text gets longer."
+    if result.repair and result.repair.is_kept:
+        yield "The repair changed its weights, so no output is exactly the base's."
+    elif model and not result.dry_run:
+        same = "logits for the kept tokens" if result.has_logits else "outputs"
+        yield f"Text whose tokens were all kept gives the same {same} as before."
 
 
 def describe_choice(result: TrimResult) -> Iterator[str]:
     """Say how `--keep auto` chooses, and list the scripts that the verdict has no room for."""
-    if result.is_auto:
+    if result.auto_vocab_size:
+        bound = f"need under {MAX_QUALITY_LOSS:.0%} more tokens"
+        if any(text.cosine is not None or text.loss_change is not None for text in result.results):
+            bound = (
+                f"lose under {MAX_QUALITY_LOSS:.0%} in quality, and need under "
+                f"{MAX_TOKEN_GROWTH:.0%} more tokens"
+            )
         yield (
-            f"The size is the smallest that should lose under {MAX_QUALITY_LOSS:.0%} in quality, "
-            f"and need under {MAX_TOKEN_GROWTH:.0%} more tokens. The corpus is only a sample, so "
-            f"its validation text may use {HELD_OUT_SHARE:.0%} of each bound."
+            f"--keep auto takes the smallest size that should {bound}. The corpus is only a "
+            f"sample, so its validation text may use {HELD_OUT_SHARE:.0%} of that."
         )
     if result.lost_scripts[_NAMED_SCRIPTS:]:
         yield f"Some or all characters are now unknown in {join_all(result.lost_scripts, 'and')}."

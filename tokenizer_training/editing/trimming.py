@@ -83,17 +83,17 @@ class Trimmer:
         old_ids = sorted([*first, *order[: size - len(first)].tolist()])
         known = [old for old in old_ids if old < len(self._tokens)]
         ids = {self._tokens[old]: new for new, old in enumerate(known) if self._tokens[old]}
+        unknown = None if self.base.unknown_id is None else old_ids.index(self.base.unknown_id)
         model = {**self._model}
         if self.base.algorithm == "unigram":
             model["vocab"] = [model["vocab"][old] for old in known if old < len(model["vocab"])]
-            model["unk_id"] = model["unk_id"] and old_ids.index(model["unk_id"])
+            model["unk_id"] = unknown
         else:
             model["vocab"] = {token: ids[token] for token in model["vocab"] if token in ids}
         if self.base.algorithm == "bpe":
             model["merges"] = [m for m in model["merges"] if ids.keys() >= {*m, self._join(*m)}]
         config = with_new_ids(self._config | {"model": model}, ids)
         backend = Tokenizer.from_buffer(msgspec.json.encode(config))
-        unknown = self.base.unknown_id and old_ids.index(self.base.unknown_id)
         tokenizer = replace(self.base, backend=backend, vocab_size=len(known), unknown_id=unknown)
         return Trimming(tokenizer, old_ids)
 
@@ -152,8 +152,9 @@ class Trimmer:
         for pair in ranks:
             by_token[self._join(*pair)] += pair
         # A converted vocabulary lists every way to cut a token, and only one is ever taken.
-        for token, parts in by_token.items() if self.base.merges else ():
-            by_token[token] = (parts[2:] and _last_merge(token, ranks)) or parts
+        if self.base.merges:  # One that marks the edges of words gives none, and keeps every way.
+            several = [token for token, parts in by_token.items() if len(parts) > 2]
+            by_token |= {token: last for token in several if (last := _last_merge(token, ranks))}
         ids = self._model["vocab"]
         return {ids[token]: [ids[part] for part in parts] for token, parts in by_token.items()}
 

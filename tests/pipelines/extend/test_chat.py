@@ -102,7 +102,7 @@ def test_the_first_line_says_if_chat_got_worse(extended):
     )
     assert lines(4)[0].startswith("Chat may have got worse, within noise.")
     assert lines(3)[0].startswith("In bits per byte")
-    assert any(line.startswith("It chats as before") for line in lines(3))
+    assert any(line.startswith("Its replies end and loop about") for line in lines(3))
 
 
 def test_the_json_the_card_and_the_report_have_the_replies(extended):

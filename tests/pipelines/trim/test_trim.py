@@ -1,4 +1,6 @@
 import json
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +9,8 @@ import subwordlab as lab
 from pipelines.deriving.measuring import _with_vectors
 from pipelines.deriving.result import BeforeAfter
 from pipelines.trim.result import SizePoint
-from pipelines.trim.sizes import search_sizes
+from pipelines.trim.sizes import search_sizes, size_point
+from pipelines.trim.view import verdict
 from tests.support import bases, families
 from tests.support.pushing import MODEL_FILES
 from tests.support.texts import sentences
@@ -113,6 +116,48 @@ def test_a_small_corpus_the_base_itself_and_a_bare_alphabet_are_refused(trim, ba
         trim(base, out=base, overwrite=True)
     with pytest.raises(lab.UserError, match="nothing to trim"):
         trim("bytes", keep="auto")
+
+
+def test_a_validation_corpus_must_be_large_enough_too(trim, base, write):
+    with pytest.raises(lab.UserError, match=r"one\.txt is too small to judge by"):
+        trim(base, validation=str(write("one.txt", "Hello")))
+    with pytest.raises(lab.UserError, match="too small to judge by"):
+        trim(base, ["Hello"], validation=str(write("many.txt", "\n".join(sentences(99)))))
+
+
+def test_the_advice_is_for_a_size_that_keeps_the_quality(cli, bilingual, rows):
+    shown = " ".join(cli("trim", bilingual, rows, "--keep", 300, "--dry-run").out.split())
+    assert 500 < int(shown.removeprefix("Advice: trim it to ").split()[0]) < 850
+    assert "That loses over 1% in quality. Keep more." in shown
+
+
+def test_a_word_tokenizer_says_that_it_loses_words(trim, tmp_path):
+    lab.train_tokenizers(sentences(900), algorithm=["word"], out=tmp_path / "word")
+    result = trim(tmp_path / "word", keep=100, dry_run=True)
+    said, (text,) = " ".join(verdict(result)), result.results
+    assert "Every removed word becomes the unknown token" in said and "unknown tokens rise" in said
+    assert text.quality_loss > 0.1 and text.token_change == 0
+
+
+def test_a_causal_model_that_loses_text_cannot_be_repaired(trim, base, tmp_path):
+    lossy = shutil.copytree(base, tmp_path / "lossy")
+    content = json.loads((lossy / "tokenizer.json").read_text())
+    (lossy / "tokenizer.json").write_text(
+        json.dumps(content | {"normalizer": {"type": "Lowercase"}})
+    )
+    with pytest.raises(lab.UserError, match="no repair could be measured"):
+        trim(lossy, minutes=1)
+    assert "--minutes" not in " ".join(verdict(trim(lossy, keep=270, dry_run=True)))
+
+
+@pytest.mark.parametrize(
+    ("tokens", "bits", "passes"), [(1020, 1.002, True), (1020, 1.003, False), (1030, 0.9, False)]
+)
+def test_validation_text_may_use_a_quarter_of_each_bound(tokens, bits, passes):
+    counts = {"bytes": 1, "tokens_before": 1000, "unknown_before": 0, "unknown_after": 0}
+    same = BeforeAfter(domain="a", split="validation", tokens_after=1000, **counts)
+    other = replace(same, tokens_after=tokens, bits_per_byte_before=1, bits_per_byte_after=bits)
+    assert size_point(10, None, [same, other]).is_within_bound == passes
 
 
 def test_a_model_that_reads_no_text_cannot_be_repaired(trim, tmp_path):

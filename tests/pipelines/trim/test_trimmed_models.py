@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -9,10 +10,10 @@ import transformers
 from safetensors.torch import load_file
 
 import subwordlab as lab
-from pipelines.models import derived, token_ids
+from pipelines.models import derived
 from pipelines.models.loading import run_on_text
 from tests.support import bases, families
-from tests.support.texts import HARD_STRINGS, INPUTS, sentences
+from tests.support.texts import INPUTS, sentences
 
 QUICK = ["GPT2LMHeadModel", "Gemma4ForCausalLM", "BertForPreTraining"]
 QUICK += ["BartForConditionalGeneration", "Mistral3ForConditionalGeneration"]
@@ -22,6 +23,11 @@ CHANGES = {"XLMRobertaForMaskedLM": {"pad_token_id": 1}}
 
 def read(path):
     return json.loads(path.read_text())
+
+
+def edit(path, **values):
+    content = read(path) | values
+    path.write_text(json.dumps({key: value for key, value in content.items() if value is not None}))
 
 
 def assert_same_outputs(base, result, texts):
@@ -68,6 +74,8 @@ def test_every_family_keeps_the_rows_of_its_kept_tokens(trim, tmp_path, architec
     assert (
         result.parameters_after == result.load_model().num_parameters() < result.parameters_before
     )
+    says_what_it_writes = "What it writes was not" in (result.folder / "README.md").read_text()
+    assert says_what_it_writes == architecture.startswith(("Bart", "Whisper", "T5"))
     assert assert_same_outputs(base, result, sentences(1, 7)[0].split())
 
 
@@ -94,16 +102,67 @@ def test_every_id_in_the_settings_follows_its_token(trim, tmp_path):
 
 
 def test_an_id_that_the_file_leaves_to_its_class_follows_too(trim, tmp_path):
+    base = families.save_family("Mistral3ForConditionalGeneration", tmp_path / "base")
+    edit(base / "config.json", image_token_index=None)
+    tokenizer = read(base / "tokenizer.json")
+    default = transformers.AutoConfig.from_pretrained(base).image_token_index
+    vocabulary = tokenizer["model"][
+        "vocab"
+    ]  # Its bytes come first, and this swaps one for a merge.
+    by_id = {token_id: token for token, token_id in vocabulary.items()}
+    vocabulary[by_id[0]], vocabulary[by_id[399]] = 399, 0
+    (base / "tokenizer.json").write_text(json.dumps(tokenizer))
+    folder = trim(base, bases.greek(500), keep=270).folder
+    assert transformers.AutoConfig.from_pretrained(folder).image_token_index == default - 1 == 9
+
+
+def test_the_ids_before_the_pad_id_stay_if_positions_count_from_it(trim, tmp_path):
+    base = families.save_family("XLMRobertaForMaskedLM", tmp_path / "base", pad_token_id=300)
+    assert read(trim(base, bases.greek(500), keep=310).folder / "id_map.json")[300] == 300
+
+
+def test_the_prompts_of_a_model_and_listed_terms_keep_their_tokens(trim, tmp_path):
+    base, prompts = families.save_family("BertForPreTraining", tmp_path / "base"), sentences(2, 11)
+    edit(base / "config.json", task_specific_params={"summary": {"prefix": prompts[0]}})
+    (base / "config_sentence_transformers.json").write_text(
+        json.dumps({"prompts": {"a": prompts[1]}})
+    )
+    extended = lab.extend(base, tokens=["metformin"], general=sentences(9), out=tmp_path / "terms")
+    old, new = extended.load_tokenizer(), trim(extended.folder, bases.greek(500)).load_tokenizer()
+    assert [*map(new.tokenize, prompts)] == [*map(old.tokenize, prompts)]
+    assert new.tokenize("metformin") == ["metformin"]
+
+
+def test_settings_for_generation_do_not_reach_the_timing(trim, tmp_path):
     base = bases.save_base("llama", tmp_path / "base")
-    config, tokenizer = read(base / "config.json"), read(base / "tokenizer.json")
-    assert [*token_ids.list_ids(config)] == [1, 2] and tokenizer["model"]["byte_fallback"]
-    config = {key: value for key, value in config.items() if "token_id" not in key}
-    (base / "config.json").write_text(json.dumps(config | {"image_token_index": 419}))
+    edit(base / "generation_config.json", num_beams=4, stop_strings=["x"])
     result = trim(base, keep=350)
-    assert read(result.folder / "config.json")["image_token_index"] == 349
-    tokenizer = result.load_tokenizer()
-    for text in (HARD_STRINGS[6], HARD_STRINGS[10]):
-        assert tokenizer.decode(tokenizer(text).input_ids, skip_special_tokens=True) == text
+    assert result.results[0].speed_change_interval
+    assert read(result.folder / "generation_config.json")["num_beams"] == 4
+
+
+def test_a_compact_tokenizer_file_gets_smaller(trim, tmp_path):
+    base = bases.save_base("gpt2", tmp_path / "base")
+    content = read(base / "tokenizer.json")
+    content["model"]["merges"] = [" ".join(merge) for merge in content["model"]["merges"]]
+    (base / "tokenizer.json").write_bytes(msgspec.json.encode(content))
+    result = trim(base, keep=380, tokenizer_only=True)
+    assert result.disk_bytes_after < result.disk_bytes_before
+
+
+@pytest.mark.parametrize("module", ["own_code.Scale", "sentence_transformers.models.WordWeights"])
+@pytest.mark.slow
+def test_modules_that_cannot_be_run_or_that_have_a_row_for_each_token(trim, tmp_path, module):
+    base, events = families.save_family("BertForPreTraining", tmp_path / "base"), []
+    classes = "sentence_transformers.models.Transformer", module
+    modules = [{"idx": i, "name": str(i), "path": "", "type": c} for i, c in enumerate(classes)]
+    (base / "modules.json").write_text(json.dumps(modules))
+    if module.endswith("WordWeights"):
+        with pytest.raises(lab.UserError, match="cannot be trimmed"):
+            trim(base)
+    else:
+        assert trim(base, progress=events.append).results[0].cosine
+        assert any("measured as mean hidden states" in getattr(e, "text", "") for e in events)
 
 
 def test_the_words_of_a_chat_template_keep_their_tokens(trim, tmp_path):
