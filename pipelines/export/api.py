@@ -40,7 +40,7 @@ def export(
     progress: Progress = silent,
     **settings: Unpack[keywords.Reading],
 ) -> ExportResult:
-    """Write a tokenizer or a GPT-2 model for llama.cpp or tiktoken, and verify it there.
+    """Write a tokenizer or a model for llama.cpp or tiktoken, and verify it there.
 
     If the runtime cannot express the tokenizer, or gives other ids, nothing is written.
 
@@ -80,14 +80,13 @@ def export(
             verification = None if missing else _verify(target, staged, "\n".join(texts))
         except UnsupportedError as error:
             raise UserError(
-                f"{tokenizer.name} cannot be exported to {target.runtime}, because {error}. "
-                f"`train-tokenizers` and `run` make one that can with --runtime {target.runtime}."
-                + target.other_remedy()
+                f"{tokenizer.name} cannot be exported to {target.runtime}, because {error}."
+                + target.remedy()
             ) from None
         for file in target.files(staged):
             file.replace(path.with_name(file.name))
     caveats = target.caveats()
-    if normalizer_names(tokenizer):
+    if "NFC" in normalizer_names(tokenizer):
         caveats.append(f"{target.runtime} has no normalizer, so give it text in Unicode's NFC.")
     if missing:
         caveats.append(f"The export was not verified in {target.runtime}. {missing}")
@@ -104,7 +103,7 @@ def export(
 
 def _verify(target: ExportFormat, path: Path, text: str) -> Verification:
     tokenizer = target.tokenizer
-    if normalizer_names(tokenizer):
+    if "NFC" in normalizer_names(tokenizer):
         text = unicodedata.normalize("NFC", text)
     tokens = _compare_ids(target, path, text, allow_special=False)
     marked = "".join(f"One{token}two {token}\n" for token in tokenizer.special_tokens) or "One"
@@ -120,7 +119,8 @@ def _verify(target: ExportFormat, path: Path, text: str) -> Verification:
 
 def _compare_ids(target: ExportFormat, path: Path, text: str, *, allow_special: bool) -> int:
     """Return the number of the text's tokens, or raise if the runtime gives other ids."""
-    (ours,) = target.tokenizer.encode([text], allow_special=allow_special)
+    read = target.as_read(text) if allow_special else text
+    (ours,) = target.tokenizer.encode([read], allow_special=allow_special)
     theirs = target.encode(path, text, allow_special=allow_special)
     if ours != theirs:
         at = Prefix.similarity(ours, theirs)

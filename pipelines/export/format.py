@@ -43,9 +43,13 @@ class ExportFormat(ABC):
         """Return how many greedy tokens agree with `transformers`, and how many were compared."""
         return None
 
-    def other_remedy(self) -> str:
-        """Return a sentence, after a space, on what else than `--runtime` may avoid a refusal."""
-        return ""
+    def as_read(self, text: str) -> str:
+        """Return a text with special tokens, after any change to it that `caveats` states."""
+        return text
+
+    def remedy(self) -> str:
+        """Return a sentence, after a space, on how to make a tokenizer that is not refused."""
+        return f" `train-tokenizers` and `run` make one that can with --runtime {self.runtime}."
 
     def caveats(self) -> list[str]:
         """Return what a user of the export must know, as sentences."""

@@ -45,10 +45,11 @@ from pipelines.training.options import (
 )
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
-from tokenizer_training.errors import UserError, require_seed
+from tokenizer_training.errors import UserError, require_one_of, require_seed
 from tokenizer_training.held_out.split import HoldoutOptions, read_splits
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.runtimes.portability import LLAMA_CPP
 from tokenizer_training.store.fingerprints import fingerprint
 from tokenizer_training.store.folders import temporary_folder
 from tokenizer_training.store.provenance import Provenance
@@ -67,6 +68,7 @@ def extend(
     steps: int | None = None,
     epochs: float | None = None,
     tokenizer_only: bool = False,
+    runtime: str | None = None,
     keep_pre_tokenizer: bool = False,
     dry_run: bool = False,
     model: ModelOptions | None = None,
@@ -99,8 +101,9 @@ def extend(
         steps: A number of steps, in place of `minutes`.
         epochs: A number of epochs, in place of `minutes`.
         tokenizer_only: Extend only a model's tokenizer, and leave the weights out.
+        runtime: `llama.cpp` keeps to what that can express, so that `export` takes the result.
         keep_pre_tokenizer: Keep a pre-tokenizer that cuts letters from their marks, or cuts terms.
-            That saves fewer tokens, but llama.cpp still knows it.
+            That saves fewer tokens.
         dry_run: Only count the tokens saved and give advice. It loads no weights.
         seed: The random seed.
         overwrite: Write into a folder that holds something else.
@@ -111,6 +114,8 @@ def extend(
         >>> subwordlab.extend("runs/molecules", "builtin:python-code", dry_run=True).advice
     """
     require_seed(seed)
+    if runtime is not None:
+        require_one_of("--runtime", runtime, [LLAMA_CPP])
     refuse_launcher("extend", "Give --processes instead.")
     refuse_new_shape(model := model or ModelOptions())
     continuing = continuing or ContinueOptions()
@@ -127,7 +132,10 @@ def extend(
         raise UserError("Give --out, the folder for the result, or add --dry-run.")
     with temporary_folder() as scratch:
         source = find_extendable(base, tokenizer_only, scratch, progress)
-        source = replace(source, may_widen=not keep_pre_tokenizer, phrases=phrases)
+        source = replace(
+            source, may_widen=not keep_pre_tokenizer, phrases=phrases, for_llama_cpp=bool(runtime)
+        )
+        source.require_runtime(source.tokenizer)
         if phrases and (obstacle := source.phrase_obstacle):
             raise UserError(f"{source.tokenizer.name} cannot take --phrases, because {obstacle}.")
         folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND
@@ -169,6 +177,7 @@ def extend(
         stored |= {"phrases": True} if source.phrases else {}
         stored["general"] = texts.held_out[1].text.selection_fingerprint
         stored["keep_pre_tokenizer"] = not source.may_widen or None
+        stored["runtime"] = runtime
         provenance = source.provenance(kind, splits, stored)
         with output.lock():
             if result := output.reuse(provenance, ExtendResult, extension_card):

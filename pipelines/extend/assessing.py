@@ -31,6 +31,7 @@ from tokenizer_training.formatting import pluralize
 from tokenizer_training.held_out.split import split_sizes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.runtimes.portability import built_in_with_marks
 from tokenizer_training.training.algorithms.base import PAD
 from tokenizer_training.training.algorithms.bpe import BPE
 from tokenizer_training.training.profiles import DETECTION_BYTES, detect_profile, has_marks
@@ -60,6 +61,8 @@ def assess(
             progress(Note(f"{result.base} has no pad token of its own, so it also gets {PAD}."))
         if not source.base:  # A model gets it once it is trained.
             extension = replace(extension, tokenizer=add_pad_token(extension.tokenizer))
+    if result.added:
+        source.require_runtime(extension.tokenizer)
     if base := source.base:
         pad_rows = int(adds_pad and source.tokenizer.backend.token_to_id(PAD) is None)
 
@@ -84,12 +87,17 @@ def _add_learned(
     progress(Step("Learning new tokens"))
     size = max(tokenizer.vocab_size, _MIN_FRESH_VOCAB_SIZE)
     limit = max(size, requested or 0)
-    learn = partial(Extender.learn, tokenizer, limit=limit, may_widen=source.may_change_rules)
+    built_in = built_in_with_marks(tokenizer) if source.for_llama_cpp else None
+    may_widen = source.may_change_rules and not (source.for_llama_cpp and built_in is None)
+    learn = partial(Extender.learn, tokenizer, limit=limit, may_widen=may_widen, widened=built_in)
     extender = learn(inputs.sample, phrases=source.phrases)
-    if extender.cuts_marks and source.may_widen and not source.may_change_rules:
+    if extender.cuts_marks and source.may_widen and not may_widen:
+        reason = "transformers imposes its own pattern on this kind of model"
+        if source.may_change_rules:
+            reason = "llama.cpp has no pattern that keeps them, and leaves other text as it was"
         message = (
             f"{tokenizer.name} cuts this text at combining marks, which limits what new tokens "
-            "save. That stays, because transformers imposes its own pattern on this kind of model."
+            f"save. That stays, because {reason}."
         )
         progress(Note(message))
     learnable = min(count_learnable(extender.candidates), size)
@@ -122,7 +130,7 @@ def _add_learned(
     fresh = _fresh_tokenizer(inputs.sample, size, texts)
     advice, reason = advise(result.results[0], result.added, curve, fresh)
     result = replace(result, advice=advice, reason=reason, curve=curve, fresh=fresh)
-    return extension, replace(result, keeps_marks=extender.cuts_marks and source.may_change_rules)
+    return extension, replace(result, keeps_marks=extender.cuts_marks and may_widen)
 
 
 def _with_both_kinds(point: SavingsPoint, other: Extender, text: Corpus) -> SavingsPoint:
@@ -142,7 +150,8 @@ def _add_listed(
     source: Extendable, inputs: Texts, terms: list[str], progress: Progress
 ) -> tuple[Extension, ExtendResult]:
     progress(Step("Adding the terms"))
-    extension, skipped = add_terms(source.tokenizer, terms, source.may_change_rules)
+    may_change_rules = source.may_change_rules and not source.for_llama_cpp
+    extension, skipped = add_terms(source.tokenizer, terms, may_change_rules)
     base, tokenizer = extension.base, extension.tokenizer
     uses = Counter(encode_all(tokenizer, inputs.sample))
     counted = [replace(t, count=uses[i]) for i, t in enumerate(extension.tokens, base.vocab_size)]

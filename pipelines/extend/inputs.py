@@ -23,7 +23,9 @@ from tokenizer_training.held_out.contamination import (
 )
 from tokenizer_training.held_out.split import Splits, split_corpus, without_text_of
 from tokenizer_training.loading.arguments import TokenizerLike
+from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.runtimes.portability import LLAMA_CPP, find_obstacles
 
 DEFAULT_MINUTES = 5
 _MAX_ADDED = 500_000
@@ -44,6 +46,8 @@ class Extendable(Original):
     """Whether the user lets its pre-tokenizer be widened to keep combining marks."""
     phrases: bool = False
     """Whether the user lets new tokens span words."""
+    for_llama_cpp: bool = False
+    """Whether the result must keep to what llama.cpp can express."""
 
     @property
     def may_change_rules(self) -> bool:
@@ -53,9 +57,19 @@ class Extendable(Original):
         )
         return self.may_widen and not is_imposed
 
+    def require_runtime(self, tokenizer: HFTokenizer) -> None:
+        """Raise if it is for llama.cpp, and that cannot express this tokenizer."""
+        if self.for_llama_cpp and (obstacle := find_obstacles(tokenizer)[LLAMA_CPP]):
+            raise UserError(
+                f"{tokenizer.name} cannot be extended for {LLAMA_CPP}, because {obstacle}. Leave "
+                "out --runtime."
+            )
+
     @property
     def phrase_obstacle(self) -> str | None:
         """Why its new tokens cannot span words, if they cannot."""
+        if self.for_llama_cpp:
+            return "llama.cpp has no pattern that lets tokens span words"
         if not self.may_widen:
             return "they need another pre-tokenizer, which --keep-pre-tokenizer rules out"
         if not self.may_change_rules:

@@ -29,7 +29,8 @@ def main(call: cli.Call, *, prompts: Path | None = None) -> None:
         with show_progress() as progress:
             call.args = model, read_prompts(prompts, reading, progress)
     presets = resolve_presets(flags.get("preset", DEFAULT_PRESET))
-    if prompts or call.json or not flags.get("num_samples", 1) == len(presets) == 1:
+    is_kept_back = prompts or call.json or flags.get("valid_only")
+    if is_kept_back or not flags.get("num_samples", 1) == len(presets) == 1:
         call.run(print_samples)
     else:
         flags["on_token"] = stream = StreamPrinter("" if flags.get("chat") else prompt)

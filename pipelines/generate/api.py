@@ -14,6 +14,7 @@ from pipelines.generate.metrics import (
     holds_smiles,
     measure_molecules,
     summarize_samples,
+    with_valid_molecules,
 )
 from pipelines.generate.result import GenerateResult, MoleculeMetrics
 from pipelines.models.arguments import ModelLike, load_for_generation
@@ -23,7 +24,13 @@ from pipelines.models.prompts import EncodedPrompt, LoadedModel, Prompt, Sample,
 from tokenizer_training.corpus.corpus import Corpus, concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
-from tokenizer_training.errors import UserError, require_at_least, require_seed, require_unicode
+from tokenizer_training.errors import (
+    UserError,
+    missing_extra_error,
+    require_at_least,
+    require_seed,
+    require_unicode,
+)
 from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.loading.arguments import PathOrId
 from tokenizer_training.progress import Note, Progress, Step, silent
@@ -46,6 +53,7 @@ def generate(
     stop: str | Sequence[str] = (),
     force: str | int | None = None,
     against: CorpusLike | None = None,
+    valid_only: bool = False,
     reading: ReadOptions | None = None,
     seed: int | None = None,
     on_token: Callable[[Streamed], None] | None = None,
@@ -67,6 +75,7 @@ def generate(
         stop: One or more strings that end a sample and are left out of it.
         force: The first new token, as its text or its id.
         against: A corpus in which to look for text that the samples copy.
+        valid_only: Keep only the molecules that RDKit can parse. The metrics still count all.
         seed: The random seed, which repeats a result. Without it, a new one is drawn.
         on_token: A callback that receives each token of a single sample as it is generated.
         progress: A callback that receives each `Note` and `Step`.
@@ -87,6 +96,10 @@ def generate(
     total = len(presets) * len(texts) * num_samples
     if on_token and total > 1:
         raise UserError(f"on_token streams one sample, and {total} were asked for.")
+    if valid_only and on_token:
+        raise UserError("on_token would stream a molecule before --valid-only can judge it.")
+    if valid_only and not has_rdkit(silent):
+        raise missing_extra_error("--valid-only", "chemistry")
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     require_seed(seed)
 
@@ -112,10 +125,15 @@ def generate(
             loaded, repeated, chosen, max_new_tokens, stops, seed, on_token, report
         )
         summaries.append(summarize_samples(chosen, samples[-len(repeated) :], corpus))
-    if are_molecules(samples, loaded.tokenizer, corpus) and has_rdkit(progress):
+    if valid_only or (are_molecules(samples, loaded.tokenizer, corpus) and has_rdkit(progress)):
         groups = [samples[i : i + len(repeated)] for i in range(0, total, len(repeated))]
         metrics = measure_molecules(groups, corpus)
         summaries = [replace(s, molecules=m) for s, m in zip(summaries, metrics, strict=True)]
+    if valid_only:
+        samples = [*filter(None, map(with_valid_molecules, samples))]
+        progress(
+            Note(f"{len(samples):,} of {pluralize(total, 'sample')} had a valid SMILES molecule.")
+        )
     encoded = [EncodedPrompt(text=prompt.text, ids=prompt.ids) for prompt in prompts]
     return GenerateResult(
         model=loaded.tokenizer.name,

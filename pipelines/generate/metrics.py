@@ -1,6 +1,7 @@
 """Measure samples: how much they repeat, how much they copy a corpus, and any molecules."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -121,6 +122,15 @@ def measure_molecules(
         )
         for texts, found in zip(written, valid, strict=True)
     ]
+
+
+def with_valid_molecules(sample: Sample) -> Sample | None:
+    """Return the sample with only its valid molecules, a line each, or None if it has none."""
+    written = _molecules(sample)
+    if not (text := "\n".join(filter(_canonical, written))):
+        return None
+    prompt = sample.prompt if text.startswith(sample.prompt) else ""
+    return replace(sample, prompt=prompt, text=text.removeprefix(prompt))
 
 
 def _molecules(sample: Sample) -> list[str]:

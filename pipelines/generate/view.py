@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from rich import box
 from rich.style import Style
@@ -88,10 +89,10 @@ def _format_prompt(prompt: str) -> str:
 
 def _print_footer(result: GenerateResult) -> None:
     (summary,), samples = result.presets, result.samples
-    tokens = pluralize(len(samples[0].ids), "token")
-    footer = f"Stopped at {STOP_REASONS[samples[0].stop_reason]}, after {tokens}."
-    if len(samples) > 1:
-        footer = _describe_stops(samples)
+    footer = _describe_stops(samples)
+    if len(samples) == 1:
+        tokens = pluralize(len(samples[0].ids), "token")
+        footer = f"Stopped at {STOP_REASONS[samples[0].stop_reason]}, after {tokens}."
     if len(samples) > 1 or summary.copied_sample_rate is not None or summary.molecules:
         metrics = _format_metrics(summary, len(samples)).items()
         listing = ", ".join(f"{name} {value}" for name, value in metrics if value != "–")
@@ -107,10 +108,10 @@ def _print_side_by_side(result: GenerateResult) -> None:
     grid = Table(box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False, expand=True)
     for name in names:
         grid.add_column(Text(escape_controls(name)), ratio=1, overflow="fold")
-    for row in list(zip(*columns, strict=True))[:_MAX_GRID_ROWS]:
-        grid.add_row(*(_format_cell(_shown_prompt(result, sample), sample) for sample in row))
+    for row in list(zip_longest(*columns))[:_MAX_GRID_ROWS]:  # --valid-only leaves gaps.
+        grid.add_row(*(each and _format_cell(_shown_prompt(result, each), each) for each in row))
     Console().print(grid)
-    if (count := len(columns[0])) > _MAX_GRID_ROWS:
+    if (count := max(map(len, columns))) > _MAX_GRID_ROWS:
         print_line(f"These are the first {_MAX_GRID_ROWS} of {count:,}; --json has all.", "dim")
     print_line("")
     print_tables(_metrics_table(result))
@@ -150,6 +151,8 @@ def _format_metrics(summary: PresetSummary, sample_count: int) -> dict[str, str]
 
 
 def _describe_stops(samples: Sequence[Sample]) -> str:
+    if not samples:
+        return "No sample was kept."
     counts = Counter(STOP_REASONS[sample.stop_reason] for sample in samples).most_common()
     return f"Stopped: {join_names(f'{count:,} at {reason}' for reason, count in counts)}."
 

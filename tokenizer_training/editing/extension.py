@@ -93,13 +93,17 @@ class Extender:
         limit: int,
         may_widen: bool = True,
         phrases: bool = False,
+        widened: PreTokenizer | None = None,
     ) -> Self:
-        """Find about `limit` tokens that would shorten `text`, or fewer if it has no more."""
+        """Find about `limit` tokens that would shorten `text`, or fewer if it has no more.
+
+        If the text needs its marks kept, `widened` is used in place of the base's widened pattern.
+        """
         require_extendable(base)
         with explain_regex_errors(f"The pattern of {base.name}"):
             sample = [chunk.text for chunk in text.sample(_MARKS_SAMPLE_BYTES, 0).chunks()]
             with_marks = keeping_marks(base, sample)
-            changed = with_marks if may_widen else None
+            changed = (widened or with_marks) if may_widen and with_marks else None
             if phrases:
                 changed = keeping_phrases(base, changed or base.backend.pre_tokenizer)
             rules = base.fingerprint, changed and changed.__getstate__()

@@ -35,8 +35,9 @@ _WORD_CHARACTER = rf"[\w&&[^{UNSPACED_SCRIPTS}]]"
 _BERT_PUNCTUATION = r"!-/:-@\[-`{-~\p{P}"
 # These are comments, by which a pattern is known again.
 _TERMS, _PHRASES, _LAST_WORD = "(?#terms)", "(?#phrases)", "(?#last word)"
+_MARK = r"\p{M}"
 _RULES = {
-    MARKS: "keeps letters with their combining marks",
+    _MARK: "keeps letters with their combining marks",
     _TERMS: "keeps listed terms whole",
     _PHRASES: "lets tokens span words",
 }
@@ -52,7 +53,7 @@ _Step = dict[str, Any]
 
 def is_widened(old: Tokenizer, new: Tokenizer) -> bool:
     """Return whether only the new pre-tokenizer has the pattern that keeps combining marks."""
-    return _RULES[MARKS] in describe_new_rules(old, new)
+    return _RULES[_MARK] in describe_new_rules(old, new)
 
 
 def has_new_rules(old: Tokenizer, new: Tokenizer) -> bool:

@@ -7,8 +7,11 @@ from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tokenizers.pre_tokenizers import PreTokenizer
+import regex
+from tokenizers import Tokenizer, pre_tokenizers
+from tokenizers.pre_tokenizers import ByteLevel, PreTokenizer
 
+from tokenizer_training.analysis.varied_text import varied_text
 from tokenizer_training.byte_alphabet import BYTE_ALPHABET, from_byte_level
 from tokenizer_training.editing.patterns import has_phrases, spanning_words
 from tokenizer_training.loading.base import AbstractTokenizer
@@ -23,7 +26,11 @@ from tokenizer_training.runtimes.byte_level import (
     require_byte_level_bpe,
     split_patterns,
 )
-from tokenizer_training.training.algorithms.base import Algorithm
+from tokenizer_training.runtimes.sentencepiece_style import (
+    is_sentencepiece_style,
+    require_only_spaces_marked,
+)
+from tokenizer_training.training.algorithms.base import Algorithm, isolate
 from tokenizer_training.training.profiles import (
     BLOOM_PATTERN,
     DIGIT_RULES,
@@ -131,9 +138,15 @@ def list_runtimes(tokenizer: AbstractTokenizer) -> list[str]:
 
 def find_name(tokenizer: HFTokenizer) -> str:
     """Return the tokenizer's `tokenizer.ggml.pre`, or raise `UnsupportedError`."""
-    require_byte_level_bpe(tokenizer)
     if has_phrases(tokenizer):
         raise UnsupportedError(SPANS_WORDS)
+    before, after = tokenizer.added_around_text
+    if len(before) > 1 or after not in ([], [tokenizer.role_id("eos")]):
+        raise UnsupportedError("it adds more to a text than BOS and EOS")
+    if is_sentencepiece_style(tokenizer):
+        require_only_spaces_marked(tokenizer)
+        return "default"
+    require_byte_level_bpe(tokenizer)
     name = _gguf_pre_tokenizer(tokenizer.backend.pre_tokenizer)
     if split_patterns(tokenizer.backend.pre_tokenizer) == (_CL100K_PATTERN,):
         texts = tokenizer.decode([[token_id] for token_id in range(tokenizer.vocab_size)])
@@ -141,15 +154,24 @@ def find_name(tokenizer: HFTokenizer) -> str:
             raise UnsupportedError(f"llama.cpp would cut its token {text!r} at the end of a text")
     if not tokenizer.merges:
         raise UnsupportedError("it has no merges, and llama.cpp needs at least one")
-    before, after = tokenizer.added_around_text
-    if len(before) > 1 or after not in ([], [tokenizer.role_id("eos")]):
-        raise UnsupportedError("it adds more to a text than BOS and EOS")
     model: Any = tokenizer.backend.model
     if not model.ignore_merges:
         return name
     if name not in _NAMES_THAT_IGNORE_MERGES and has_tokens_without_merges(tokenizer):
         raise UnsupportedError("it has tokens that no merge makes")
     return _NAMES_THAT_IGNORE_MERGES.get(name, name)
+
+
+def built_in_with_marks(tokenizer: HFTokenizer) -> PreTokenizer | None:
+    """Return llama.cpp's pattern that keeps combining marks, if it changes no other text's ids."""
+    if not tokenizer.is_byte_level:
+        return None
+    changed = replace(tokenizer, backend=Tokenizer.from_str(tokenizer.backend.to_str()))
+    steps = *isolate(QWEN35_PATTERN), ByteLevel(add_prefix_space=False, use_regex=False)
+    changed.backend.pre_tokenizer = pre_tokenizers.Sequence([*steps])
+    text = [regex.sub(r"\p{M}", "", varied_text(tokenizer))]
+    is_same = changed.encode(text) == tokenizer.encode(text)
+    return changed.backend.pre_tokenizer if is_same else None
 
 
 def _gguf_pre_tokenizer(pre_tokenizer: PreTokenizer | None) -> str:

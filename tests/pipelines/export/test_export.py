@@ -1,19 +1,16 @@
 import hashlib
 import json
-import shutil
-import subprocess
 
-import gguf
 import pytest
 from tokenizers import AddedToken
 from tokenizers.processors import TemplateProcessing
-from transformers import AutoTokenizer
 
 import subwordlab
 from pipelines.export import to_gguf
+from pipelines.models.gguf_weights import ExportedModel
 from tests.pipelines.check.test_checks import TOKENIZER, edit, train
 from tests.support import bases
-from tests.support.commands import skip_or_fail
+from tests.support.runtimes import ids_in_llama_cpp, ids_in_transformers
 from tests.support.texts import DOMAINS, INPUTS, sentences
 from tokenizer_training.analysis.varied_text import EXAMPLES
 from tokenizer_training.loading.tiktoken_file import PATTERNS
@@ -21,21 +18,6 @@ from tokenizer_training.loading.tiktoken_file import PATTERNS
 HINDI = [f"{EXAMPLES['Devanagari']} {number}। कितनी अच्छी बात है।" for number in range(100)]
 CORPORA = {**{name: make() for name, make in DOMAINS.items()}, "hindi": HINDI}
 MIXED = "\n".join([*EXAMPLES.values(), *(text[:500] for c in CORPORA.values() for text in c[:9])])
-
-
-@pytest.fixture
-def llama_cpp():
-    if not shutil.which("llama-tokenize"):
-        skip_or_fail("llama.cpp is not on the PATH")
-
-
-def ids_in_transformers(folder, text):
-    return AutoTokenizer.from_pretrained(folder)(text).input_ids
-
-
-def ids_in_llama_cpp(path, text):
-    command = ["llama-tokenize", "-m", path, "--stdin", "--ids", "--no-escape", "--log-disable"]
-    return json.loads(subprocess.check_output(command, input=text.encode()))
 
 
 def ids_in_tiktoken(result, text):
@@ -136,12 +118,12 @@ def test_text_that_llama_cpp_fails_to_print_is_no_reason_to_refuse(
 
 
 def test_wrong_weights_are_refused(llama_cpp, model, tmp_path, monkeypatch):
-    add_tensor = gguf.GGUFWriter.add_tensor
+    tensors = ExportedModel._tensors
 
-    def add_negated(writer, name, weight):
-        add_tensor(writer, name, -weight if name == "output_norm.weight" else weight)
+    def negated(self):
+        return ((name, -t if name == "output_norm.weight" else t) for name, t in tensors(self))
 
-    monkeypatch.setattr(gguf.GGUFWriter, "add_tensor", add_negated)
+    monkeypatch.setattr(ExportedModel, "_tensors", negated)
     with pytest.raises(subwordlab.UserError, match="continues a text otherwise"):
         subwordlab.export(model, to="gguf", out=tmp_path / "m.gguf")
     assert list(tmp_path.iterdir()) == []
@@ -195,22 +177,6 @@ def test_without_llama_cpp_it_says_that_nothing_was_verified(cli, model, tmp_pat
     outcome = cli("export", model, "--to", "gguf", "--out", tmp_path / "m.gguf")
     assert "was not verified in llama.cpp" in outcome.out and "same" not in outcome.out
     assert (tmp_path / "m.gguf").read_bytes().startswith(b"GGUF")
-
-
-def test_another_architecture_is_told_what_its_converter_needs(cli, tmp_path):
-    base = bases.save_base("qwen", tmp_path / "base")
-    error = cli("export", base, "--to", "gguf", "--out", tmp_path / "m.gguf").error
-    assert "convert_hf_to_gguf.py" in error and 'return "qwen2"' in error
-
-
-@pytest.mark.slow
-def test_an_extension_can_keep_the_pre_tokenizer_that_llama_cpp_knows(llama_cpp, tmp_path):
-    base, out = bases.byte_level(), tmp_path / "t.gguf"
-    for name, keep in (("widened", False), ("kept", True)):
-        subwordlab.extend(base, HINDI, add=20, out=tmp_path / name, keep_pre_tokenizer=keep)
-    with pytest.raises(subwordlab.UserError, match="with --keep-pre-tokenizer"):
-        subwordlab.export(tmp_path / "widened", to="gguf", out=out)
-    assert subwordlab.export(tmp_path / "kept", to="gguf", out=out, verify_on=HINDI).verification
 
 
 @pytest.mark.parametrize(
