@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from pipelines.compare.api import compare as compare
     from pipelines.compare.options import MetricOptions as MetricOptions
     from pipelines.compare.result import CompareResult as CompareResult
+    from pipelines.encode.api import encode as encode
+    from pipelines.encode.result import EncodeResult as EncodeResult
     from pipelines.explain.distance import explain_distance as explain_distance
     from pipelines.explain.merges import explain_merges as explain_merges
     from pipelines.explain.model import explain_attention as explain_attention

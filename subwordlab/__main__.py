@@ -30,6 +30,7 @@ GROUPS = {
     },
     "Ship it": {
         "export": "Write a tokenizer or a model for llama.cpp or tiktoken.",
+        "encode": "Write a corpus as token ids, for datasets, nanoGPT or Megatron.",
         "push": "Publish a tokenizer, a model, or a run's model to the Hub.",
     },
     "Look at your data": {

@@ -7,7 +7,8 @@ import numpy as np
 from pipelines import keywords
 from pipelines.explain.result import WindowsResult
 from pipelines.models.arguments import load_hf_tokenizer
-from pipelines.training.data import TokenStream, Windows, encode_corpus
+from pipelines.training.data import Windows
+from pipelines.training.token_stream import TokenStream, encode_corpus
 from tokenizer_training.corpus.corpus import concat_corpora, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike

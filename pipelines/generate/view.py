@@ -109,7 +109,7 @@ def _print_side_by_side(result: GenerateResult) -> None:
     for name in names:
         grid.add_column(Text(escape_controls(name)), ratio=1, overflow="fold")
     for row in list(zip_longest(*columns))[:_MAX_GRID_ROWS]:  # --valid-only leaves gaps.
-        grid.add_row(*(each and _format_cell(_shown_prompt(result, each), each) for each in row))
+        grid.add_row(*(_format_cell(_shown_prompt(result, s), s) if s else "" for s in row))
     Console().print(grid)
     if (count := max(map(len, columns))) > _MAX_GRID_ROWS:
         print_line(f"These are the first {_MAX_GRID_ROWS} of {count:,}; --json has all.", "dim")

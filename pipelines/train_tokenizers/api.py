@@ -23,6 +23,7 @@ from tokenizer_training.held_out.mix import MixLike
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, silent
+from tokenizer_training.store.cluster import use_cluster
 from tokenizer_training.store.upgrade import describe_outdated_tokenizer, is_new_to_search
 from tokenizer_training.training.options import TokenizerOptions
 
@@ -37,6 +38,7 @@ def train_tokenizers(
     reading: ReadOptions | None = None,
     holding: HoldoutOptions | None = None,
     mix: MixLike | None = None,
+    cluster: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -48,6 +50,7 @@ def train_tokenizers(
         corpora: Files, folders, Hub data sets, lists of strings, `Dataset` objects or DataFrames.
         out: The folder in which each tokenizer gets its own, such as `bpe-2048`.
         mix: Each corpus's share of the training bytes, in order, such as `[60, 30, 10]`.
+        cluster: The address of a Dask scheduler, whose workers then read and count the shards.
         seed: The random seed, which matters only when a corpus is sampled.
         overwrite: Write into a folder that holds something else.
         progress: A callback that receives each `Note` and `Step`.
@@ -61,8 +64,9 @@ def train_tokenizers(
     output = OutputFolder(folder, OUTPUT_KIND, overwrite, labels, progress)
     options = options or TokenizerOptions()
     sources = one_for_each_language(corpora) if options.parity else corpora
-    splits = read_splits(sources, reading, holding, progress, mix)
-    return train_tokenizers_on_splits(splits, output, options, seed, progress)
+    with use_cluster(cluster, progress):
+        splits = read_splits(sources, reading, holding, progress, mix)
+        return train_tokenizers_on_splits(splits, output, options, seed, progress)
 
 
 def train_tokenizers_on_splits(

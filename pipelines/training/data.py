@@ -1,41 +1,24 @@
-"""Encode a corpus, cut its ids into windows, and draw the batch of each step."""
+"""Cut a corpus's ids into windows, and draw the batch of each step."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.models.boundaries import IGNORE_INDEX, Boundaries
-from pipelines.models.conversations import encode_conversation
-from pipelines.models.cuts import CUT_SHARE, cut_at_random
+from pipelines.models.cuts import CUT_SHARE
 from pipelines.training.plan import ContinuedPlan, Plan
-from tokenizer_training.corpus.corpus import Chunk, Corpus
+from pipelines.training.token_stream import TokenStream, encode_corpus
+from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.patterns import has_phrases
 from tokenizer_training.errors import UserError
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.processes import batch_by_size, count_cores
-from tokenizer_training.progress import Progress, Step, silent
-from tokenizer_training.store.cache import cached_entry, discard_entry
-from tokenizer_training.store.fingerprints import fingerprint
+from tokenizer_training.progress import Progress, silent
 
-_SHARD_CHARACTERS, _CHARACTERS_PER_CORE = 8_000_000, 300_000
 Integers = NDArray[np.int64]
-
-
-class TokenStream(NamedTuple):
-    """A token stream holds the ids of all documents, joined by EOS.
-
-    An EOS that ends a turn of a conversation is stored as the id after the vocabulary's last.
-    """
-
-    ids: NDArray[Any]
-    starts: Integers
-    """Where each segment starts. A segment is a run of ids between gaps of held-out text."""
 
 
 class Batch(NamedTuple):
@@ -59,79 +42,6 @@ def with_boundaries(batch: Batch, tokenizer: HFTokenizer, boundaries: Boundaries
         targets[batch.inputs[:, 0] != eos_id, 0] = IGNORE_INDEX
         inputs[:, 0] = boundaries.start_id
     return Batch(inputs, targets)
-
-
-def encode_corpus(
-    corpus: Corpus, tokenizer: HFTokenizer, progress: Progress = silent, cut_share: float = 0
-) -> TokenStream:
-    """Encode a corpus into the cache the first time, and memory-map its ids from there.
-
-    No token spans a random `cut_share` of the spaces between words.
-    """
-    has_chats = corpus.has_conversations
-    dtype = np.uint16 if tokenizer.vocab_size + has_chats <= 1 << 16 else np.uint32
-    rules = tokenizer.fingerprint_with_config if has_chats else tokenizer.fingerprint
-    key = fingerprint(rules, corpus.selection_fingerprint, *filter(None, [cut_share]))
-
-    def encode(folder: Path) -> None:
-        shards, done_bytes, is_after_eos = [], 0, False
-        with (folder / "ids").open("wb") as ids, (folder / "starts").open("wb") as starts:
-            for number, chunks in enumerate(corpus.batches(_SHARD_CHARACTERS)):
-                build = partial(_encode_shard, chunks, tokenizer, cut_share, is_after_eos, dtype)
-                shard = cached_entry("token-shards", fingerprint(key, number), build)
-                shards.append(shard)
-                written = ids.tell() // np.dtype(dtype).itemsize
-                starts.write((written + np.fromfile(shard.folder / "starts", np.int64)).tobytes())
-                ids.write((shard.folder / "ids").read_bytes())
-                is_after_eos = chunks[-1].ends_document
-                done_bytes += sum(len(chunk.text.encode()) for chunk in chunks)
-                progress(Step("Encoding", done_bytes, corpus.bytes))
-        for shard in shards:  # They were kept only so that an interrupted encoding could go on.
-            discard_entry(shard)
-
-    # The entry is held until its ids are mapped. After that, they outlive an eviction.
-    folder = (entry := cached_entry("tokens", key, encode)).folder
-    is_empty = not (folder / "ids").stat().st_size
-    ids = np.empty(0, dtype) if is_empty else np.asarray(np.memmap(folder / "ids", dtype, "r"))
-    return TokenStream(ids, np.fromfile(entry.folder / "starts", np.int64))
-
-
-def _encode_shard(
-    shard: list[Chunk],
-    tokenizer: HFTokenizer,
-    cut_share: float,
-    is_after_eos: bool,
-    dtype: Any,
-    folder: Path,
-) -> None:
-    eos, starts = np.array([tokenizer.role_id("eos")], dtype), list[int]()
-    # `tokenizers` gives each core whole chunks, so a batch needs several for each.
-    batches = batch_by_size(shard, lambda c: len(c.text) + 20, _CHARACTERS_PER_CORE * count_cores())
-    with (folder / "ids").open("wb") as file:
-        for chunks in batches:
-            for chunk, ids in zip(chunks, _encode(chunks, tokenizer, cut_share), strict=True):
-                if not chunk.continues and not (chunk.starts_document and is_after_eos):
-                    starts.append(file.tell() // eos.itemsize)
-                    file.write(eos.data if chunk.starts_document else b"")
-                file.write(ids.astype(dtype).data)
-                file.write(eos.data if chunk.ends_document else b"")
-                is_after_eos = chunk.ends_document
-    (folder / "starts").write_bytes(np.array(starts, np.int64).tobytes())
-
-
-def _encode(chunks: list[Chunk], tokenizer: HFTokenizer, cut_share: float) -> list[NDArray[Any]]:
-    if cut_share:
-        pieces = [cut_at_random(chunk, cut_share) for chunk in chunks]
-        encoded = iter(tokenizer.chunk_ids([*chain(*pieces)]))
-        rows = [np.concatenate([*islice(encoded, len(each))]) for each in pieces]
-    else:
-        rows = tokenizer.chunk_ids(chunks)
-    for index, chunk in enumerate(chunks):
-        if chat := encode_conversation(tokenizer, chunk):
-            # The EOS before a document becomes its BOS.
-            ids = np.array(chat.ids[chat.ids[:1] == tokenizer.added_around_text[0] :])
-            rows[index] = np.where(ids == tokenizer.role_id("eos"), tokenizer.vocab_size, ids)
-    return rows
 
 
 class Windows:

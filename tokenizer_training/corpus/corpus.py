@@ -167,9 +167,24 @@ class Corpus:
         sizes = self.index["size"][rows] * (1 if self.copies is None else self.copies[rows])
         ends = np.cumsum(sizes, dtype=np.int64)
         for part in np.split(rows, np.searchsorted(ends, np.arange(1, count) * self.bytes / count)):
-            mask = np.zeros_like(self.selected)
-            mask[part] = True
-            yield self.where(mask)
+            yield self.between(part[0], part[-1] + 1) if len(part) else self.between(0, 0)
+
+    def between(self, start: int, end: int) -> "Corpus":
+        """Return the selection within these rows. It has only their shards, to be small to send."""
+        sources, kept, first = [], list[int](), 0
+        for source in self.stored:
+            shards = []
+            for shard in source.shards:
+                if first < end and start < first + len(shard):
+                    shards.append(shard)
+                    kept += [first, first + len(shard)]
+                first += len(shard)
+            sources += [replace(source, shards=tuple(shards))] if shards else []
+        rows = slice(min(kept, default=0), max(kept, default=0))
+        places, copies = np.arange(rows.start, rows.stop), self.copies
+        selected = self.selected[rows] & (start <= places) & (places < end)
+        copies = None if copies is None else copies[rows]
+        return Corpus(tuple(sources), self.index[rows], selected, copies=copies)
 
     def documents_dataset(self) -> "datasets.Dataset":
         """Return the documents as a memory-mapped data set with the one column `text`."""

@@ -13,8 +13,8 @@ import subwordlab
 from pipelines.models.arguments import locate_base
 from pipelines.models.chat import CHATML
 from pipelines.models.loading import save_model
-from pipelines.training.data import encode_corpus
 from pipelines.training.options import ContinueOptions, ModelOptions, TrainingConfig
+from pipelines.training.token_stream import encode_corpus
 from pipelines.training.train import train
 from subwordlab import Budget
 from tests.support.models import always_predicting

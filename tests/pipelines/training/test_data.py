@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipelines.models.boundaries import IGNORE_INDEX
-from pipelines.training.data import BatchSampler, TokenStream, Windows, encode_corpus
+from pipelines.training.data import BatchSampler, Windows
+from pipelines.training.token_stream import TokenStream, encode_corpus
 from tests.support.texts import book
 from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.corpus.options import ReadOptions

@@ -8,9 +8,10 @@ from transformers import AutoModelForCausalLM, LlamaConfig, OPTConfig, TrainerCa
 
 from pipelines.gpt.gpt2 import build_gpt2
 from pipelines.training.checkpoints import Checkpoint, TrainingRecord
-from pipelines.training.data import BatchSampler, TokenStream, Windows, with_input_noise
+from pipelines.training.data import BatchSampler, Windows, with_input_noise
 from pipelines.training.distributed import ProcessGroup
 from pipelines.training.optimizer import MuonAdamW, orthogonalize
+from pipelines.training.token_stream import TokenStream
 from pipelines.training.trainer import PlanTrainer, PooledDropout, TrainerSetup
 from subwordlab import Budget
 from tests.support.plans import plan_for

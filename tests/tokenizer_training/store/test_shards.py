@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipelines.training import data
+from pipelines.training import token_stream
 from tests.support.texts import book, sentences
 from tokenizer_training.corpus import sources, storing
 from tokenizer_training.corpus.corpus import read_corpora
@@ -53,14 +53,14 @@ def folder(write, tmp_path):
 def use_small_shards(monkeypatch, workers=1):
     monkeypatch.setattr(sources, "_SHARD_BYTES", 1)
     monkeypatch.setattr(counting, "_THREADED_SHARD_BYTES", 9000)
-    monkeypatch.setattr(data, "_SHARD_CHARACTERS", 3000)
+    monkeypatch.setattr(token_stream, "_SHARD_BYTES", 3000)
     monkeypatch.setattr(shards, "_MIN_BYTES_FOR_WORKERS", 0)
     monkeypatch.setattr(shards, "count_workers", lambda tasks: min(tasks, workers))
 
 
 def everything_about(folder):
     splits = read_splits([folder], READING, None, silent)
-    stream = data.encode_corpus(splits.train, load_hf_tokenizer("bytes").with_eos_token())
+    stream = token_stream.encode_corpus(splits.train, load_hf_tokenizer("bytes").with_eos_token())
     return (
         splits.train.stored[0].notes.to_stored(),
         splits.train.stored[0].fingerprint,
@@ -102,7 +102,7 @@ def test_workers_report_the_first_fault_in_order(folder, monkeypatch):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(storing, "write_shard"), (counting, "_save_counts"), (data, "_encode_shard")],
+    [(storing, "write_shard"), (counting, "_save_counts"), (token_stream._Encoder, "write")],
 )
 def test_an_interrupted_job_goes_on_from_its_finished_shards(folder, monkeypatch, module, name):
     use_small_shards(monkeypatch)

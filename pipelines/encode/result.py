@@ -1,0 +1,39 @@
+"""What `encode` returns. The field names are its JSON keys."""
+
+from dataclasses import dataclass
+
+from pipelines.reporting.results import TabularResult
+from tokenizer_training.held_out.split import SplitSizes
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodedSplit:
+    """The ids of one split."""
+
+    split: str
+    documents: int
+    """Held-out text cuts a long document into several."""
+    tokens: int
+    """With EOS."""
+    path: str
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EncodeResult(TabularResult):
+    """The files that were written, and how to load them."""
+
+    _report = "pipelines.encode.view:describe_encoding"
+    _rows = "splits"
+
+    tokenizer: str
+    corpus: SplitSizes
+    to: str
+    dtype: str
+    vocab_size: int
+    eos_token_id: int
+    is_lossless: bool
+    """Whether the ids of a sample decode back to it exactly."""
+    splits: list[EncodedSplit]
+    """Those that have any text."""
+    usage: str = ""
+    """The lines of Python that load the train split."""

@@ -1,0 +1,161 @@
+import json
+import pickle
+from collections import Counter
+from itertools import chain
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+import subwordlab as lab
+from pipelines.encode import documents
+from pipelines.training import token_stream
+from tests.support import bases
+from tests.support.texts import HARD_STRINGS, book, sentences
+from tokenizer_training.held_out.split import read_splits
+from tokenizer_training.loading.arguments import load_hf_tokenizer
+from tokenizer_training.progress import silent
+
+EOS = 400
+TEXTS = [*sentences(300), book(2000), *(f"a{text}z".replace("\r", "") for text in HARD_STRINGS)]
+
+
+def load(result):
+    """Return the rows of the train split, by the lines that the command prints."""
+    exec(result.usage, names := {})
+    train = names["train"]
+    if result.to == "nanogpt":
+        rows = np.split(train, np.flatnonzero(train == result.eos_token_id)[:-1] + 1)
+        return [row.tolist() for row in rows]
+    if result.to == "megatron":
+        assert train.document_indices.tolist() == [*range(len(train) + 1)]
+        return [train[index].tolist() for index in range(len(train))]
+    return list(train["input_ids"])
+
+
+def decode(rows, backend):
+    return backend.decode_batch([row[:-1] for row in rows], skip_special_tokens=False)
+
+
+@pytest.fixture
+def small_pieces(monkeypatch, tmp_path):
+    monkeypatch.setenv("SUBWORDLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(token_stream, "_SHARD_BYTES", 9000)
+    monkeypatch.setattr(documents, "_BLOCK_CHUNKS", 30)
+
+
+@pytest.mark.parametrize("make", [bases.byte_level, bases.sentencepiece_style])
+@pytest.mark.parametrize(
+    "to", ["datasets", "nanogpt", pytest.param("megatron", marks=pytest.mark.slow)]
+)
+def test_the_ids_decode_back_to_the_corpus(small_pieces, tmp_path, to, make):
+    if to == "megatron":
+        pytest.importorskip("megatron.core")
+    backend, texts = make(), [text.replace("▁", "") for text in TEXTS]
+    result = lab.encode(texts, tokenizer=backend, to=to, out=tmp_path / "ids", holdout=0)
+    rows, (split,) = load(result), result.splits
+    assert decode(rows, backend) == texts and result.is_lossless
+    assert {row[-1] for row in rows} == {result.eos_token_id} and result.dtype == "uint16"
+    assert (split.documents, split.tokens) == (len(texts), sum(map(len, rows)))
+    assert rows[0][:-1] == backend.encode(texts[0], add_special_tokens=False).ids
+    assert Path(split.path).exists()
+
+
+def test_each_split_has_its_own_text_without_near_duplicates(small_pieces, tmp_path):
+    backend, copies = bases.byte_level(), [f"{book(6)} {number}" for number in range(60)]
+    result = lab.encode([*TEXTS, *copies], tokenizer=backend, out=tmp_path / "ids", holdout=0.4)
+    splits = read_splits([[*TEXTS, *copies]], None, lab.HoldoutOptions(holdout=0.4), silent)
+    assert result.corpus.near_duplicate_bytes > 0
+    stored = datasets.load_from_disk(tmp_path / "ids")
+    assert [*stored] == [each.split for each in result.splits] == ["train", "validation", "test"]
+    for name, split in stored.items():
+        expected = [chunk.text for chunk in getattr(splits, name).chunks(None)]
+        assert decode(split["input_ids"], backend) == expected
+        assert {row[-1] for row in split["input_ids"]} == {EOS}
+
+
+def test_a_document_beyond_a_block_takes_several_rows(small_pieces, monkeypatch, tmp_path):
+    monkeypatch.setattr(documents, "_BLOCK_TOKENS", 20_000)
+    texts = ["ab", book(2000), "c"]
+    result = lab.encode(texts, tokenizer="bytes", out=tmp_path / "ids", holdout=0)
+    rows = load(result)
+    assert [*chain(*rows)] == [*chain(*([*text.encode(), 256] for text in texts))]
+    assert result.splits[0].documents == 3 < len(rows) and max(map(len, rows)) < 30_000
+
+
+def test_a_mix_repeats_and_samples_the_training_text(tmp_path):
+    corpora, backend = (sentences(2000), bases.greek(100)), bases.byte_level()
+    result = lab.encode(*corpora, tokenizer=backend, mix=[50, 50], out=tmp_path / "ids")
+    texts = decode(load(result), backend)
+    sizes = [sum(len(t.encode()) for t in texts if t.isascii() == each) for each in (True, False)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.01)
+    assert sum(sizes) == pytest.approx(result.corpus.train_bytes, rel=0.01)
+    repeats = {count for text, count in Counter(texts).items() if not text.isascii()}
+    assert min(repeats) > 3 and max(repeats) - min(repeats) <= 1
+
+
+@pytest.mark.parametrize(
+    ("size", "to", "dtype"),
+    [
+        (256, "datasets", "uint8"),
+        (256, "nanogpt", "uint16"),
+        (65_536, "datasets", "uint16"),
+        (65_537, "nanogpt", "uint32"),
+        pytest.param(65_537, "megatron", "int32", marks=pytest.mark.slow),
+        pytest.param(256, "megatron", "uint8", marks=pytest.mark.slow),
+    ],
+)
+def test_the_smallest_type_that_the_format_allows(cli, write, tmp_path, size, to, dtype):
+    if to == "megatron":
+        pytest.importorskip("megatron.core")
+    backend = Tokenizer(models.WordLevel({f"w{i}": i for i in range(size - 1)}, "w0"))
+    backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    backend.add_special_tokens(["</s>"])
+    result = lab.encode([f"w7  w{size - 2}"], tokenizer=backend, to=to, out=tmp_path, holdout=0)
+    assert (result.dtype, load(result)) == (dtype, [[7, size - 2, size - 1]])
+    assert not result.is_lossless
+
+
+def test_the_command_is_reused_and_replaces_nothing(cli, rows, tmp_path):
+    command = "encode", rows, "-t", "bytes", "--out", (out := tmp_path / "ids"), "--to", "nanogpt"
+    assert "np.memmap(" in cli(*command).out
+    assert {path.name for path in out.glob("*.bin")} == {"train.bin", "val.bin", "test.bin"}
+    assert pickle.loads((out / "meta.pkl").read_bytes()) == {"vocab_size": 257}
+    again = cli(*command, "--json")
+    assert "already encoded" in again.err
+    for split in again.json["splits"]:
+        assert len(np.memmap(split["path"], dtype=np.uint16, mode="r")) == split["tokens"]
+    assert str(tmp_path) not in json.dumps(json.loads((out / "provenance.json").read_text()))
+    assert "differs in --to" in cli(*command[:-1], "megatron").error
+    assert "datasets, nanogpt" in cli(*command[:-1], "parquet").error
+    assert cli(*command, "--holdout", 0, "--overwrite").status == 0
+    assert [path.name for path in out.glob("*.bin")] == ["train.bin"]
+
+
+def test_sep_ends_a_document_if_there_is_no_eos(tmp_path):
+    backend = Tokenizer(models.WordLevel({"[UNK]": 0, "a": 1}, "[UNK]"))
+    with pytest.raises(lab.UserError, match="has no EOS token"):
+        lab.encode(["a"], tokenizer=backend, out=tmp_path / "ids", holdout=0)
+    backend.add_special_tokens(["[SEP]"])
+    assert load(lab.encode(["a"], tokenizer=backend, out=tmp_path / "ids", holdout=0)) == [[1, 2]]
+
+
+def test_it_resumes_and_shares_its_ids_with_pretrain(small_pieces, monkeypatch, tmp_path):
+    parts, write = [], token_stream._Encoder.write
+
+    def write_until_the_third(self, part, folder):
+        parts.append(part)
+        if len(parts) == 3:
+            raise KeyboardInterrupt
+        write(self, part, folder)
+
+    monkeypatch.setattr(token_stream._Encoder, "write", write_until_the_third)
+    settings = {"tokenizer": "bytes", "out": tmp_path / "ids", "holdout": 0}
+    with pytest.raises(KeyboardInterrupt):
+        lab.encode(TEXTS, **settings)
+    train = read_splits([TEXTS], None, lab.HoldoutOptions(holdout=0), silent).train
+    assert lab.encode(TEXTS, **settings).splits[0].tokens == train.bytes + len(TEXTS)
+    token_stream.encode_corpus(train, load_hf_tokenizer("bytes"))
+    assert sum(part.text.bytes for part in parts) == train.bytes + parts[2].text.bytes
