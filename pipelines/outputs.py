@@ -260,7 +260,10 @@ class OutputFolder:
         self._mark_unfinished()
         # An earlier chat template or weight file would be loaded along with the new ones.
         for name in (*earlier.files.keys() - {*edited}, PROVENANCE_FILE):
-            (self.path / name).unlink(missing_ok=True)
+            (path := self.path / name).unlink(missing_ok=True)
+            if path.parent not in (self.path, self.work):
+                with suppress(OSError):  # Only an empty folder goes.
+                    path.parent.rmdir()
         for name in (*files, f"{WORK_FOLDER}/{_FULL_FILE}", CARD_FILE, PROVENANCE_FILE):
             if (staged / name).exists():
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)

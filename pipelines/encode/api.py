@@ -1,12 +1,14 @@
 """`encode` writes a corpus as token ids, for the user's own trainer."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 import msgspec
+import numpy as np
 
 from pipelines import keywords
 from pipelines.encode.documents import Block, read_blocks
@@ -20,7 +22,7 @@ from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_one_of, require_seed
 from tokenizer_training.held_out.contamination import without_training_text
-from tokenizer_training.held_out.mix import MixLike, sample_with_repeats
+from tokenizer_training.held_out.mix import MixLike
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.loading.copies import implied_roles
@@ -113,7 +115,7 @@ def _write(
         unseen, notes = without_training_text(splits, name, [tokenizer.contamination])
         for note in notes:
             progress(Note(note))
-        parts |= {name: [unseen]} if len(unseen) else {}
+        parts |= {name: [(unseen, 1)]} if len(unseen) else {}
     written = [_write_split(*each, tokenizer, target, folder, progress) for each in parts.items()]
     target.finish(folder, [*parts])
     sample = [*splits.train.sample(_CHECKED_BYTES, 0).chunks()]
@@ -127,40 +129,50 @@ def _write(
         is_lossless=all(
             each.is_exact for each in tokenizer.encode_chunks(sample, with_spans=False)
         ),
+        divides_documents=bool((splits.train.is_from_long_document & ~splits.train.selected).any()),
         splits=written,
     )
 
 
-def _passes(train: Corpus, seed: int) -> list[Corpus]:
-    """Return the training text or, of a mix, each corpus as often as fills its share."""
+def _passes(train: Corpus, seed: int) -> list[tuple[Corpus, int]]:
+    """Return each text to write, with how often. A mix repeats and samples whole documents."""
     if not train.shares:
-        return [train]
-    return [
-        replace(source.where(source.copies > number), copies=None)
-        for source in sample_with_repeats(train, train.bytes, seed).by_source()
-        if source.copies is not None
-        for number in range(source.copies.max())
-    ]
+        return [(train, 1)]
+    passes = []
+    for source, share in zip(train.by_source(), train.shares, strict=True):
+        repeats, rest = divmod(round(share * train.bytes), source.bytes)
+        documents, rows = np.cumsum(source.index["is_first"]), np.flatnonzero(source.selected)
+        places = np.random.default_rng(seed).permutation(documents[-1] + 1)
+        rows = rows[np.argsort(places[documents[rows]], kind="stable")]
+        sizes, is_drawn = source.index["size"][rows], np.zeros_like(source.selected)
+        count = np.searchsorted(np.cumsum(sizes) - sizes / 2, rest)
+        is_drawn[rows[: count if repeats else max(1, int(count))]] = True
+        passes += [(source, repeats), (source.where(is_drawn), 1)]
+    return [(text, times) for text, times in passes if times and len(text)]
 
 
 def _write_split(
     name: str,
-    texts: list[Corpus],
+    texts: list[tuple[Corpus, int]],
     tokenizer: HFTokenizer,
     target: IdFormat,
     folder: Path,
     progress: Progress,
 ) -> EncodedSplit:
-    documents = tokens = 0
+    counts = Counter[str](documents=0, tokens=0, inner_eos=0)
 
     def blocks() -> Iterator[Block]:
-        nonlocal documents, tokens
-        for text in texts:
+        for text, times in texts:
             entry, dtype = cached_ids(text, tokenizer, progress)
-            for block in read_blocks(entry.folder, dtype, tokenizer.role_id("eos") or 0):
-                documents, tokens = documents + block.documents, tokens + len(block.ids)
-                progress(Step(f"Writing the {name} split", detail=f"{tokens:,} tokens"))
-                yield block._replace(ids=block.ids.astype(target.dtype, copy=False))
+            for _ in range(times):
+                for block in read_blocks(entry.folder, dtype, tokenizer.role_id("eos") or 0):
+                    counts.update(
+                        documents=block.documents, tokens=len(block.ids), inner_eos=block.inner_eos
+                    )
+                    progress(
+                        Step(f"Writing the {name} split", detail=f"{counts['tokens']:,} tokens")
+                    )
+                    yield block._replace(ids=block.ids.astype(target.dtype, copy=False))
 
     target.write(folder / target.name(name), blocks())
-    return EncodedSplit(split=name, documents=documents, tokens=tokens, path=target.name(name))
+    return EncodedSplit(split=name, path=target.name(name), **counts)

@@ -18,6 +18,8 @@ class Block(NamedTuple):
     ids: NDArray[Any]
     lengths: NDArray[np.int64]
     documents: int
+    inner_eos: int
+    """How often the text itself gave the id of EOS."""
 
 
 def read_blocks(folder: Path, dtype: np.dtype[Any], eos_id: int) -> Iterator[Block]:
@@ -41,6 +43,6 @@ def read_blocks(folder: Path, dtype: np.dtype[Any], eos_id: int) -> Iterator[Blo
             np.append(chunks["start"][1:] - chunks["end"][:-1], 0),
         )
         is_text = np.repeat(np.tile([True, False], taken), np.column_stack([sizes, gaps]).ravel())
-        ids = np.insert(stream[is_text], np.cumsum(sizes)[is_last], eos_id)
+        ids = np.insert(text := stream[is_text], np.cumsum(sizes)[is_last], eos_id)
         ends = np.cumsum(sizes + is_last)[is_last] if is_last.any() else [len(ids)]
-        yield Block(ids, np.diff(ends, prepend=0), int(is_last.sum()))
+        yield Block(ids, np.diff(ends, prepend=0), int(is_last.sum()), int((text == eos_id).sum()))

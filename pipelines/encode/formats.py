@@ -61,7 +61,7 @@ class Datasets(IdFormat):
         item, content = pa.from_numpy_dtype(self.dtype), xxhash.xxh3_64()
         schema = pa.schema({"input_ids": pa.list_(item)})
         with pa.ipc.new_stream(str(path / self._FILE), schema) as file:
-            for ids, lengths, _ in blocks:
+            for ids, lengths, *_ in blocks:
                 offsets = np.cumsum([0, *lengths.tolist()], dtype=np.int32)
                 # `pa.array` would import pandas.
                 values = pa.Array.from_buffers(item, len(ids), [None, pa.py_buffer(ids)])

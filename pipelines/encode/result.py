@@ -16,6 +16,8 @@ class EncodedSplit:
     tokens: int
     """With EOS."""
     path: str
+    inner_eos: int
+    """How many more EOS tokens there are, as the tokenizer made them of text that spells one."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -33,6 +35,8 @@ class EncodeResult(TabularResult):
     eos_token_id: int
     is_lossless: bool
     """Whether the ids of a sample decode back to it exactly."""
+    divides_documents: bool
+    """Whether held-out text was taken out of long documents."""
     splits: list[EncodedSplit]
     """Those that have any text."""
     usage: str = ""

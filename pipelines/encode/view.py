@@ -18,11 +18,25 @@ def describe_encoding(result: EncodeResult) -> Iterator[Block]:
         for split in result.splits
     ]
     yield Table("", ["Split", "Documents", "Tokens"], rows, is_sortable=False)
-    if not result.is_lossless:
-        message = f"{result.tokenizer} loses or changes some of this text. `check` says what."
-        yield Line(message, "yellow")
-    if result.to == "nanogpt" and result.dtype != "uint16":
-        message = f"These ids need {result.dtype}, so put that in place of uint16 in its train.py."
-        yield Line(message, "yellow")
+    yield from (Line(caveat, "yellow") for caveat in _caveats(result))
     yield Heading("To load it")
     yield Line(result.usage, "cyan", wrap=False)
+
+
+def _caveats(result: EncodeResult) -> Iterator[str]:
+    if not result.is_lossless:
+        yield f"{result.tokenizer} loses or changes some of this text. `check` says what."
+    if inner := sum(split.inner_eos for split in result.splits):
+        places = pluralize(inner, "place")
+        yield f"{result.tokenizer} takes text that spells EOS for EOS, in {places}."
+    if result.divides_documents:
+        yield (
+            "Held-out text is taken out of long documents, and each piece ends with EOS. To keep "
+            "them whole, give --holdout 0 or --validation."
+        )
+    if result.to == "nanogpt":
+        if result.dtype != "uint16":
+            yield f"These ids need {result.dtype}, so put that in place of uint16 in its train.py."
+        if all(split.split != "validation" for split in result.splits):
+            yield "nanoGPT also needs a val.bin, which --validation gives."
+        yield "meta.pkl has only the vocabulary's size, so give sample.py your own tokenizer."

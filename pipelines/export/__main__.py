@@ -7,7 +7,7 @@ from pipelines.export.api import export
 
 @cli.command(export)
 def main(call: cli.Call) -> None:
-    """Write a tokenizer or a GPT-2 model for llama.cpp or tiktoken, and verify it there."""
+    """Write a tokenizer or a model for llama.cpp or tiktoken, and verify it there."""
     call.run()
 
 

@@ -16,7 +16,7 @@ from pipelines.export.format import ExportFormat
 from pipelines.models.chat import end_of_turn_id, refuse_runaway_template
 from pipelines.models.files import GENERATION_CONFIG_FILE, MODEL_CONFIG_FILE, read_model_config
 from pipelines.models.token_ids import list_ids
-from tokenizer_training.errors import missing_extra_error
+from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.formatting import join_names, pluralize
 from tokenizer_training.loading.copies import roles_to_save
 from tokenizer_training.runtimes.byte_level import UnsupportedError
@@ -79,6 +79,9 @@ class GGUF(ExportFormat):
         types = [TokenType.UNUSED if token is None else TokenType.NORMAL for token in tokens]
         for token_id, added in backend.get_added_tokens_decoder().items():
             types[token_id] = TokenType.CONTROL if added.special else TokenType.USER_DEFINED
+            # llama.cpp would print Gemma's added runs of spaces as they are stored.
+            if "▁" in added.content and not added.special and is_sentencepiece_style(tokenizer):
+                types[token_id] = TokenType.NORMAL
         for token_id in tokenizer.fallback_bytes:
             types[token_id] = TokenType.BYTE
         writer.add_token_list([token or f"[PAD{index}]" for index, token in enumerate(tokens)])
@@ -125,9 +128,10 @@ class GGUF(ExportFormat):
 
     def remedy(self) -> str:
         made = read_provenance(self.tokenizer.folder) if self.tokenizer.folder else None
-        if made and made.kind.startswith("extended"):
-            return f" `extend --runtime {LLAMA_CPP}` keeps to what it can express."
-        return "" if self.model_location and not made else super().remedy()
+        if made and made.kind.startswith("extended") and self.tokenizer.is_byte_level:
+            return f" If its base can be, `extend --runtime {LLAMA_CPP}` keeps it so."
+        is_ours = made and made.kind in ("tokenizer", "model") and not made.result.get("continued")
+        return super().remedy() if is_ours or not (made or self.model_location) else ""
 
     def as_read(self, text: str) -> str:
         if not self._adds_space or self.tokenizer.backend.normalizer:
@@ -164,7 +168,10 @@ class GGUF(ExportFormat):
         start, generated = ids[: len(prompt)], ids[len(prompt) :]
         same = self._model.count_greedy_tokens(start, generated) if generated else None
         if start != prompt or same is None:
-            raise UnsupportedError("llama.cpp continues a text otherwise than transformers does")
+            raise UserError(
+                f"{self.tokenizer.name} was not exported, because llama.cpp continues a text "
+                "otherwise than transformers does."
+            )
         return same, len(generated)
 
     def usage(self, path: Path) -> str:

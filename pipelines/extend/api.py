@@ -20,6 +20,7 @@ from pipelines.extend.inputs import (
     parse_add,
     parse_budget,
     read_terms,
+    require_exportable_model,
     terms_as_splits,
 )
 from pipelines.extend.result import MODEL_KIND, TOKENIZER_KIND, ExtendResult
@@ -136,6 +137,7 @@ def extend(
             source, may_widen=not keep_pre_tokenizer, phrases=phrases, for_llama_cpp=bool(runtime)
         )
         source.require_runtime(source.tokenizer)
+        require_exportable_model(source)
         if phrases and (obstacle := source.phrase_obstacle):
             raise UserError(f"{source.tokenizer.name} cannot take --phrases, because {obstacle}.")
         folder, kind = Path(out or "").expanduser(), MODEL_KIND if source.base else TOKENIZER_KIND

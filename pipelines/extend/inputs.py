@@ -123,6 +123,18 @@ def parse_budget(minutes: float | None, steps: int | None, epochs: float | None)
     return Budget(minutes=minutes, steps=steps, epochs=epochs)
 
 
+def require_exportable_model(source: Extendable) -> None:
+    """Raise if it is for llama.cpp, and `export` would refuse its weights."""
+    if source.for_llama_cpp and source.base:
+        from pipelines.models.gguf_families import find_model_obstacle
+
+        if obstacle := find_model_obstacle(source.base.location):
+            raise UserError(
+                f"{source.tokenizer.name} cannot be extended for {LLAMA_CPP}, because {obstacle}. "
+                "Leave out --runtime, and give --keep-pre-tokenizer to keep its pattern."
+            )
+
+
 def find_extendable(
     argument: TokenizerLike, tokenizer_only: bool, scratch: Path, progress: Progress
 ) -> Extendable:

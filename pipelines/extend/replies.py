@@ -40,6 +40,7 @@ def answer(
     def report(tokens: int) -> None:
         progress(Step("Chatting", tokens, length * len(prompts)))
 
+    report(0)  # The other model has had this task before.
     chats = [*map(loaded.prepare_chat, prompts)]
     replies = draw_samples(loaded, chats, _GREEDY, length, (), 0, None, report)
     return [

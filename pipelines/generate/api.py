@@ -142,6 +142,7 @@ def generate(
         presets=summaries,
         samples=samples,
         chat=chat,
+        valid_only=valid_only,
         allow_special=allow_special,
     )
 

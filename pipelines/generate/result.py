@@ -55,5 +55,7 @@ class GenerateResult(TabularResult):
     samples: list[Sample]
     chat: bool = False
     """Whether each prompt was a user's turn, and each sample is a reply."""
+    valid_only: bool = False
+    """Whether each sample's text has only its valid molecules. Its ids are as generated."""
     allow_special: bool = False
     """Whether text in a prompt that spells a special token became that token."""

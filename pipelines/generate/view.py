@@ -56,7 +56,7 @@ def print_samples(result: GenerateResult) -> None:
         return
     is_multiline = any("\n" in _shown_prompt(result, s) + s.text for s in result.samples)
     for index, sample in enumerate(result.samples):
-        if index and is_multiline:
+        if index and is_multiline and not result.valid_only:
             print_line("---", "dim")
         print(_format_prompt(_shown_prompt(result, sample)) + escape_controls(sample.text))
     _print_footer(result)

@@ -1,49 +1,20 @@
 """Give a model's settings and weights as llama.cpp stores them, and check what that generates."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import gguf
 import numpy as np
 import torch
-from gguf import MODEL_ARCH
 from numpy.typing import NDArray
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 from transformers.pytorch_utils import Conv1D
 
-from pipelines.models.files import read_model_config
+from pipelines.models.gguf_families import FAMILIES, find_model_obstacle
 from pipelines.models.on_disk import ModelOnDisk
 from tokenizer_training.errors import UserError
-from tokenizer_training.formatting import join_all
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
-_GELUS = "gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"
-
-
-@dataclass(frozen=True)
-class Family:
-    """What llama.cpp takes for granted in one of its architectures."""
-
-    architecture: MODEL_ARCH
-    activations: tuple[str, ...] = ("silu",)
-    rotates_neighbours: bool = False
-    """Whether RoPE pairs neighbouring dimensions. In transformers, it pairs a head's two halves."""
-    norm_offset: float = 0
-    """What transformers adds to the weights of each norm, and llama.cpp does not."""
-    layer_period: int | None = None
-    """Of each so many layers, the last one differs: it has no sliding window, or no RoPE."""
-
-
-FAMILIES = {
-    "gpt2": Family(MODEL_ARCH.GPT2, _GELUS),
-    "llama": Family(MODEL_ARCH.LLAMA, rotates_neighbours=True),
-    "mistral": Family(MODEL_ARCH.LLAMA, rotates_neighbours=True),
-    "smollm3": Family(MODEL_ARCH.SMOLLM3, rotates_neighbours=True, layer_period=4),
-    "qwen2": Family(MODEL_ARCH.QWEN2),
-    "qwen3": Family(MODEL_ARCH.QWEN3),
-    "gemma": Family(MODEL_ARCH.GEMMA, _GELUS, norm_offset=1),
-}
 _TYPES = {
     torch.float32: (gguf.GGMLQuantizationType.F32, gguf.LlamaFileType.ALL_F32),
     torch.float16: (gguf.GGMLQuantizationType.F16, gguf.LlamaFileType.MOSTLY_F16),
@@ -52,7 +23,6 @@ _TYPES = {
 # llama.cpp approximates GELU and rounds activations, which moves a logit by these shares of their
 # standard deviation.
 _NEAR_TIE, _HALF_PRECISION_NEAR_TIE = 0.025, 0.1
-_YARN_KEYS = {"rope_type", "type", "rope_theta", "factor", "original_max_position_embeddings"}
 _ROPE_FACTORS = "rope_freqs.weight"
 
 
@@ -60,18 +30,20 @@ class ExportedModel:
     """A model that llama.cpp can run. Its weights are read one at a time."""
 
     def __init__(self, location: str, tokenizer: HFTokenizer) -> None:
-        self._name = tokenizer.name
-        if (kind := read_model_config(location).get("model_type")) not in FAMILIES:
-            known = join_all([*FAMILIES], "and")
-            self._refuse(f"is a {kind} model, and export writes the weights only of {known}")
-        self._family, self._stored = FAMILIES[kind], ModelOnDisk(location)
+        if obstacle := find_model_obstacle(location):
+            raise UserError(
+                f"{tokenizer.name} cannot be exported to llama.cpp, because {obstacle}. "
+                "--tokenizer-only exports its tokenizer."
+            )
+        self._stored = ModelOnDisk(location)
         self.config = config = self._stored.config
-        self.architecture = gguf.MODEL_ARCH_NAMES[self._family.architecture]
+        self._family = FAMILIES[config.model_type]
+        self.architecture = self._family.architecture
         self._head_size = getattr(config, "head_dim", None) or (
             config.hidden_size // config.num_attention_heads
         )
-        self._dtype = self._stored.read(self._stored.model.get_input_embeddings().weight).dtype
-        self._refuse_other_settings()
+        dtype = self._stored.read(self._stored.model.get_input_embeddings().weight).dtype
+        self._dtype = dtype if dtype in _TYPES else torch.float32
         if config.vocab_size < tokenizer.vocab_size:
             raise UserError(
                 f"{tokenizer.name} has more tokens than embeddings. `check` says how to fix that."
@@ -81,25 +53,6 @@ class ExportedModel:
         self.context: int = min(filter(None, [config.max_position_embeddings, window]))
         added = tokenizer.backend.get_added_tokens_decoder()
         self.special_ids = [token_id for token_id, token in added.items() if token.special]
-
-    def _refuse_other_settings(self) -> None:
-        """A short continuation could not show all of these, and none runs without llama.cpp."""
-        config, period = self.config, self._family.layer_period
-        activation = getattr(config, "hidden_act", None) or config.activation_function
-        is_scaled = getattr(config, "scale_attn_weights", True)
-        is_scaled &= not getattr(config, "scale_attn_by_inverse_layer_idx", False)
-        if activation not in self._family.activations or not is_scaled:
-            self._refuse("has an activation or an attention scale that llama.cpp lacks for it")
-        layers = range(1, config.num_hidden_layers + 1)
-        if period and config.no_rope_layers != [int(layer % period > 0) for layer in layers]:
-            self._refuse("leaves RoPE out of other layers than llama.cpp does")
-        if not str((config.architectures or ["CausalLM"])[0]).endswith(("CausalLM", "LMHeadModel")):
-            self._refuse(f"is a {config.architectures[0]}, which generates no text")
-        if self._dtype not in _TYPES:
-            self._refuse(f"has weights in {self._dtype}")
-
-    def _refuse(self, problem: str) -> NoReturn:
-        raise UserError(f"{self._name} {problem}. --tokenizer-only exports its tokenizer.")
 
     def add_to(self, writer: gguf.GGUFWriter) -> None:
         """Add the model's settings, and the name, shape and type of each tensor."""
@@ -126,19 +79,11 @@ class ExportedModel:
     def _add_rope(self, writer: gguf.GGUFWriter, rope: dict[str, Any]) -> None:
         writer.add_rope_dimension_count(self._head_size)
         writer.add_rope_freq_base(rope["rope_theta"])
-        match kind := rope["rope_type"]:
-            case "default":
-                return
-            case "llama3" if self._family.architecture == MODEL_ARCH.LLAMA:
-                return  # A tensor has its factors.
-            case "yarn" if rope.keys() <= _YARN_KEYS:
-                writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
-            case "linear":
-                pass
-            case _:
-                self._refuse(f"scales RoPE in a way ({kind}) that export cannot write for it")
-        writer.add_rope_scaling_type(gguf.RopeScalingType(kind))
-        writer.add_rope_scaling_factor(rope["factor"])
+        if (kind := rope["rope_type"]) in ("linear", "yarn"):  # A tensor has Llama 3's factors.
+            writer.add_rope_scaling_type(gguf.RopeScalingType(kind))
+            writer.add_rope_scaling_factor(rope["factor"])
+        if kind == "yarn":
+            writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
 
     def arrays(self) -> Iterator[NDArray[Any]]:
         """Yield the data of each tensor that `add_to` has announced."""
@@ -147,7 +92,9 @@ class ExportedModel:
     def _tensors(self) -> Iterator[tuple[str, torch.Tensor]]:
         """Yield each weight once, with outputs along its rows."""
         model, family, config = self._stored.model, self._family, self.config
-        names = gguf.get_tensor_name_map(family.architecture, config.num_hidden_layers)
+        names = gguf.get_tensor_name_map(
+            gguf.MODEL_ARCH[self.architecture.upper()], config.num_hidden_layers
+        )
         for own_name, weight in model.named_parameters():
             name = str(names.get_name(own_name, try_suffixes=(".weight", ".bias")))
             tensor = self._stored.read(weight)

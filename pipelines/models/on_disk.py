@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import torch
 from accelerate import init_empty_weights
@@ -13,6 +14,8 @@ from transformers import AutoModelForCausalLM
 from pipelines.models import files, loading
 from pipelines.models.quiet import explain_loading_errors
 from tokenizer_training.errors import UserError
+
+_Reader = Callable[[], torch.Tensor]
 
 
 class ModelOnDisk:
@@ -25,15 +28,21 @@ class ModelOnDisk:
                 self.model = AutoModelForCausalLM.from_config(
                     self.config, dtype=torch.float32
                 ).eval()
-            self.model.tie_weights()
-            paths = {
-                name: path for path in files.checkpoint_files(location) for name in _names(path)
-            }
+            paths = files.checkpoint_files(location)
+            stored = {name: read for path in paths for name, read in _open(path).items()}
         prefix = f"{self.model.base_model_prefix}."
-        self._readers: dict[torch.Tensor, Callable[[], torch.Tensor]] = {}
+
+        def find(name: str) -> _Reader | None:
+            return stored.get(name) or stored.get(name.removeprefix(prefix))
+
+        # As in from_pretrained, tables that are both stored and differ are not tied.
+        tied = [[*map(find, names)] for names in self.model.all_tied_weights_keys.items()]
+        if not any(first and second and not first().equal(second()) for first, second in tied):
+            self.model.tie_weights()
+        self._readers: dict[torch.Tensor, _Reader] = {}
         for name, weight in self.model.named_parameters(remove_duplicate=False):
-            for stored in {name, name.removeprefix(prefix)} & paths.keys():
-                self._readers.setdefault(weight, partial(_read, paths[stored], stored))
+            if reader := find(name):
+                self._readers.setdefault(weight, reader)
         for name, weight in self.model.named_parameters():
             if weight not in self._readers or self.read(weight).shape != weight.shape:
                 raise UserError(
@@ -64,16 +73,17 @@ class ModelOnDisk:
         return scores
 
 
-def _names(path: Path) -> list[str]:
-    if path.suffix != ".safetensors":
-        return [*torch.load(path, "cpu", weights_only=True, mmap=True)]
-    with safe_open(path, "pt") as file:
-        return [*file.keys()]
+def _open(path: Path) -> dict[str, _Reader]:
+    """Return a reader for each tensor. It maps the file anew, so that no pages stay in memory."""
+    if path.suffix == ".safetensors":
+        with safe_open(path, "pt") as file:
+            return {name: partial(_read_safetensor, path, name) for name in file.keys()}  # noqa: SIM118
+    load = partial(torch.load, path, "cpu", weights_only=True, mmap=True)
+    if not is_zipfile(path):  # The oldest format can only be read whole.
+        load = partial(dict, load(mmap=False))
+    return {name: partial(lambda name: load()[name], name) for name in load()}
 
 
-def _read(path: Path, name: str) -> Any:
-    """Map the file anew, so that the pages of earlier tensors do not stay in memory."""
-    if path.suffix != ".safetensors":
-        return torch.load(path, "cpu", weights_only=True, mmap=True)[name]
+def _read_safetensor(path: Path, name: str) -> Any:
     with safe_open(path, "pt") as file:
         return file.get_tensor(name)

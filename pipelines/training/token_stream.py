@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,7 +93,7 @@ class _Part(NamedTuple):
 
 
 def _divide(corpus: Corpus) -> Iterator[_Part]:
-    """Cut at a document or a gap, which changes no id. Only a very long run is cut inside."""
+    """Cut only between chunks, so that the ids are those of the corpus in one piece."""
     rows = np.flatnonzero(corpus.selected)
     continues = np.append(False, np.diff(rows) == 1) & ~corpus.index["is_first"][rows]
     ends, start = np.cumsum(corpus.index["size"][rows], dtype=np.int64), 0
@@ -101,6 +101,10 @@ def _divide(corpus: Corpus) -> Iterator[_Part]:
         done = ends[start - 1] if start else 0
         end, latest = np.searchsorted(ends, [done + _SHARD_BYTES, done + 2 * _SHARD_BYTES]) + 1
         end += int(np.append(continues[end:latest], False).argmin())
+        if end < len(rows) and continues[end]:  # In a very long run, only the text shows where.
+            chunks = corpus.between(rows[start], len(corpus.index)).chunks()
+            sizes = accumulate(len(chunk.text.encode()) for chunk in chunks)
+            end = np.searchsorted(ends, done + next(n for n in sizes if n >= _SHARD_BYTES)) + 1
         text = corpus.between(rows[start], rows[min(end, len(rows)) - 1] + 1)
         is_after_eos = bool(start and corpus.index["is_last"][rows[start - 1]])
         yield _Part(text, bool(continues[start]), is_after_eos)

@@ -170,21 +170,19 @@ class Corpus:
             yield self.between(part[0], part[-1] + 1) if len(part) else self.between(0, 0)
 
     def between(self, start: int, end: int) -> "Corpus":
-        """Return the selection within these rows. It has only their shards, to be small to send."""
-        sources, kept, first = [], list[int](), 0
+        """Return the selection within these rows. It has no others, so it is small to send."""
+        sources, first = [], 0
         for source in self.stored:
             shards = []
             for shard in source.shards:
-                if first < end and start < first + len(shard):
-                    shards.append(shard)
-                    kept += [first, first + len(shard)]
+                if rows := shard.rows[max(0, start - first) : max(0, end - first)]:
+                    shards.append(replace(shard, rows=rows))
                 first += len(shard)
             sources += [replace(source, shards=tuple(shards))] if shards else []
-        rows = slice(min(kept, default=0), max(kept, default=0))
-        places, copies = np.arange(rows.start, rows.stop), self.copies
-        selected = self.selected[rows] & (start <= places) & (places < end)
-        copies = None if copies is None else copies[rows]
-        return Corpus(tuple(sources), self.index[rows], selected, copies=copies)
+        copies = None if self.copies is None else self.copies[start:end]
+        return Corpus(
+            tuple(sources), self.index[start:end], self.selected[start:end], copies=copies
+        )
 
     def documents_dataset(self) -> "datasets.Dataset":
         """Return the documents as a memory-mapped data set with the one column `text`."""

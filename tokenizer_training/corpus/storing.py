@@ -77,15 +77,19 @@ class StoredShard:
 
     entry: CacheEntry
     summary: ShardSummary
+    rows: range
+    """The stored rows that it stands for. Others count from the first of these."""
 
     @classmethod
     def load(cls, entry: CacheEntry) -> Self:
         """Open a cache entry that `write_shard` has filled."""
-        summary = (entry.folder / _SUMMARY_FILE).read_bytes()
-        return cls(entry, msgspec.json.decode(summary, type=ShardSummary))
+        summary = msgspec.json.decode(
+            (entry.folder / _SUMMARY_FILE).read_bytes(), type=ShardSummary
+        )
+        return cls(entry, summary, range(summary.batch_starts[-1]))
 
     def __len__(self) -> int:
-        return self.summary.batch_starts[-1]
+        return len(self.rows)
 
     def index_bytes(self) -> bytes:
         """Return the index as it is stored, with `is_last` unset."""
@@ -95,7 +99,7 @@ class StoredShard:
         self, rows: NDArray[np.intp], name: str = "text"
     ) -> Iterator[tuple[NDArray[np.intp], list[str]]]:
         """Yield these ascending rows with their texts. Only the batches that hold them are read."""
-        starts = self.summary.batch_starts
+        starts = np.subtract(self.summary.batch_starts, self.rows.start)
         with pa.OSFile(str(self.entry.folder / _TEXT_FILE)) as file:
             reader = pa.ipc.open_file(file)
             for number, wanted in enumerate(np.split(rows, np.searchsorted(rows, starts[1:-1]))):

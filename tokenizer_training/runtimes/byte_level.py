@@ -22,6 +22,11 @@ def require_byte_level_bpe(tokenizer: HFTokenizer) -> None:
         raise UnsupportedError("its tokens mark the edges of words")
     if normalizer_names(tokenizer) not in ([], ["NFC"]):
         raise UnsupportedError("its normalizer changes the text")
+    require_no_stripping(tokenizer)
+
+
+def require_no_stripping(tokenizer: HFTokenizer) -> None:
+    """Raise if an added token takes in the spaces around it."""
     added = tokenizer.backend.get_added_tokens_decoder().values()
     if token := next((t for t in added if t.lstrip or t.rstrip), None):
         raise UnsupportedError(f"its token {token.content!r} takes in the spaces around it")

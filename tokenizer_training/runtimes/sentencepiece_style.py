@@ -1,7 +1,11 @@
 """Take apart a BPE on characters with byte fallback, as Llama 2, Mistral and Gemma have."""
 
 from tokenizer_training.loading.hugging_face import HFTokenizer
-from tokenizer_training.runtimes.byte_level import UnsupportedError, list_steps
+from tokenizer_training.runtimes.byte_level import (
+    UnsupportedError,
+    list_steps,
+    require_no_stripping,
+)
 
 UNMERGED_SCORE = -1e9
 
@@ -13,6 +17,7 @@ def is_sentencepiece_style(tokenizer: HFTokenizer) -> bool:
 
 def require_only_spaces_marked(tokenizer: HFTokenizer) -> None:
     """Raise unless all that happens to a text before the merges is that its spaces become `▁`."""
+    require_no_stripping(tokenizer)
     backend = tokenizer.backend
     for step in (*list_steps(backend.normalizer), *list_steps(backend.pre_tokenizer)):
         match step:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from contextvars import ContextVar
@@ -14,10 +15,10 @@ from typing import Any
 from tokenizer_training.errors import UserError, missing_extra_error
 from tokenizer_training.formatting import pluralize
 from tokenizer_training.processes import Result
-from tokenizer_training.progress import Note, Progress, Step
+from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.cache import cache_limit, cache_root
 
-_CONNECTING_SECONDS = 10
+_CONNECTING_SECONDS, _POLLING_SECONDS = 10, 0.05
 # Each task carries its tokenizer, so the scheduler gets only enough to keep the workers busy.
 _TASKS_PER_WORKER = 3
 CLUSTER = ContextVar["Cluster | None"]("cluster", default=None)
@@ -30,30 +31,46 @@ class Cluster:
 
     address: str
     client: Any
+    progress: Progress
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[tuple[int, Result]]:
         """Yield each task's index and result as it finishes."""
-        import distributed
-
-        waiting, running = enumerate(tasks), distributed.as_completed(loop=self.client.loop)
+        waiting, running = enumerate(tasks), set[Any]()
         settings = {"SUBWORDLAB_CACHE": str(cache_root())}
         settings["SUBWORDLAB_CACHE_LIMIT"] = str(cache_limit())
-        shared = Path.cwd(), settings, version("subwordlab")
-        for _ in tasks:
-            try:
-                room = _TASKS_PER_WORKER * max(1, len(self.client.nthreads())) - running.count()
+        shared, left = (Path.cwd(), settings, version("subwordlab")), len(tasks)
+        while left:
+            with self._explain_errors():
+                room = _TASKS_PER_WORKER * self.count_workers() - len(running)
                 for index, task in islice(waiting, max(0, room)):
                     running.add(self.client.submit(_run, index, task, *shared, pure=False))
-                finished = next(running).result()
-            except UserError:
-                raise
-            except Exception as error:  # Dask has many of its own, and passes on the workers'.
-                raise UserError(
-                    f"The cluster at {self.address} failed: {type(error).__name__}: {error}. Each "
-                    "worker needs subwordlab, this folder and the cache. The same command goes on "
-                    "from the shards that are finished."
-                ) from None
-            yield finished
+                time.sleep(_POLLING_SECONDS)
+                finished = {future for future in running if future.done()}
+                results = [future.result() for future in finished]
+            running, left = running - finished, left - len(finished)
+            yield from results
+
+    def count_workers(self) -> int:
+        """Return the number of workers, after waiting for one if there is none."""
+        if not self.client.nthreads():
+            self.progress(Note(f"The cluster at {self.address} has no worker. Waiting for one."))
+            self.client.wait_for_workers(1)
+        return len(self.client.nthreads())
+
+    @contextmanager
+    def _explain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:  # Dask has many of its own, and passes on the workers'.
+            cause = "Each worker needs subwordlab, and this folder"
+            if isinstance(error, ConnectionError) or self.client.status != "running":
+                cause = "Its scheduler is gone"
+            raise UserError(
+                f"The cluster at {self.address} failed ({type(error).__name__}: {error}). {cause}. "
+                "The same command goes on from the shards that are finished."
+            ) from None
 
 
 @contextmanager
@@ -74,11 +91,9 @@ def use_cluster(address: str | None, progress: Progress) -> Iterator[None]:
             "printed, such as tcp://127.0.0.1:8786."
         ) from None
     with client:
-        if not client.nthreads():
-            progress(Step("Waiting for a worker"))
-            client.wait_for_workers(1)
-        progress(Note(f"The cluster has {pluralize(len(client.nthreads()), 'worker')}."))
-        token = CLUSTER.set(Cluster(address, client))
+        cluster = Cluster(address, client, progress)
+        progress(Note(f"The cluster has {pluralize(cluster.count_workers(), 'worker')}."))
+        token = CLUSTER.set(cluster)
         try:
             yield
         finally:

@@ -101,6 +101,18 @@ def test_a_bad_file_and_a_cache_that_is_not_shared_are_named(
     assert not (tmp_path / "ids").exists()
 
 
+def test_losing_every_worker_is_reported(cluster, corpus):
+    def follow(event):
+        if isinstance(event, lab.Step) and event.task == "Encoding" and event.done:
+            for worker in cluster[1]:
+                worker.kill()
+        if "has no worker" in getattr(event, "text", ""):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        lab.encode(corpus, tokenizer="bytes", out="ids", cluster=cluster[0], progress=follow)
+
+
 def test_an_address_without_a_scheduler(cli, rows, tmp_path, monkeypatch):
     monkeypatch.setattr(clusters, "_CONNECTING_SECONDS", 0.5)
     with socket.socket() as reserved:  # It is ours, and does not listen.

@@ -14,6 +14,7 @@ from pipelines.encode import documents
 from pipelines.training import token_stream
 from tests.support import bases
 from tests.support.texts import HARD_STRINGS, book, sentences
+from tokenizer_training.corpus.corpus import read_corpora
 from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.loading.arguments import load_hf_tokenizer
 from tokenizer_training.progress import silent
@@ -77,12 +78,37 @@ def test_each_split_has_its_own_text_without_near_duplicates(small_pieces, tmp_p
 
 
 def test_a_document_beyond_a_block_takes_several_rows(small_pieces, monkeypatch, tmp_path):
-    monkeypatch.setattr(documents, "_BLOCK_TOKENS", 20_000)
-    texts = ["ab", book(2000), "c"]
+    monkeypatch.setattr(documents, "_BLOCK_TOKENS", 150_000)
+    texts = ["ab", book(8000), "c"]
     result = lab.encode(texts, tokenizer="bytes", out=tmp_path / "ids", holdout=0)
     rows = load(result)
     assert [*chain(*rows)] == [*chain(*([*text.encode(), 256] for text in texts))]
-    assert result.splits[0].documents == 3 < len(rows) and max(map(len, rows)) < 30_000
+    assert result.splits[0].documents == 3 < len(rows) and max(map(len, rows)) < 150_000
+
+
+def test_shards_are_small_and_change_no_id(small_pieces, monkeypatch):
+    (corpus,) = read_corpora([[*sentences(2000), "".join(book(8000).split()), *sentences(9)]])
+    tokenizer, parts = load_hf_tokenizer(bases.byte_level()), [*token_stream._divide(corpus)]
+    assert sum(len(part.text.index) for part in parts) == len(corpus)
+    assert sum(part.continues for part in parts) > 1
+    whole = [*chain(*tokenizer.encode([chunk.text for chunk in corpus.chunks()]))]
+    ids = token_stream.encode_corpus(corpus, tokenizer).ids
+    assert ids[ids != EOS].tolist() == whole
+
+
+def test_a_mix_keeps_long_documents_whole(tmp_path):
+    long, backend = ["\n".join(sentences(300, seed)) for seed in range(20)], bases.byte_level()
+    settings = {"tokenizer": backend, "mix": [30, 70], "holdout": 0, "out": tmp_path}
+    texts = decode(load(lab.encode(long, bases.greek(500), **settings)), backend)
+    drawn = [text for text in texts if text.isascii()]
+    assert 5 < len(drawn) < 10 and len({*drawn} - {*long}) <= 1
+
+
+def test_eos_that_the_text_gives_and_divided_documents_are_reported(cli, write, tmp_path):
+    bases.unigram().save(str(tokenizer := tmp_path / "tokenizer.json"))
+    corpus = write("book.txt", book(2000).replace("\n", " </s>\n", 3))
+    shown = " ".join(cli("encode", corpus, "-t", tokenizer, "--out", tmp_path / "ids").out.split())
+    assert "for EOS, in 3 places" in shown and "taken out of long documents" in shown
 
 
 def test_a_mix_repeats_and_samples_the_training_text(tmp_path):

@@ -9,10 +9,12 @@ import gguf
 import pytest
 import torch
 import transformers
-from tokenizers import pre_tokenizers
+from safetensors.torch import load_file, save_file
+from tokenizers import AddedToken, Tokenizer, pre_tokenizers
 
 import subwordlab as lab
-from pipelines.models import gguf_weights
+from pipelines.models.gguf_families import FAMILIES
+from pipelines.models.on_disk import ModelOnDisk
 from tests.support import bases, families
 from tests.support.runtimes import ids_in_llama_cpp, ids_in_transformers
 from tests.support.texts import sentences
@@ -82,13 +84,57 @@ def test_each_family_has_the_same_ids_and_continuation(llama_cpp, tmp_path, name
     verified = export(base).verification
     assert verified.generated_tokens == 20 and verified.same_generated_tokens >= 19
     assert ids_in_llama_cpp(tmp_path / "base.gguf", TEXT) == ids_in_transformers(base, TEXT)
+    assert_read_as_in_transformers(base)
+
+
+def assert_read_as_in_transformers(folder):
+    ids, model = [1, 300, 17, 388, 5], transformers.AutoModelForCausalLM.from_pretrained(folder)
+    assert torch.allclose(
+        ModelOnDisk(str(folder)).logits(ids), model(torch.tensor([ids])).logits[0]
+    )
+
+
+@pytest.mark.parametrize("differs", [True, False])
+def test_a_stored_head_is_used_if_it_differs_whatever_the_config_says(llama_cpp, tmp_path, differs):
+    base = save(tmp_path / "base", "llama", tie_word_embeddings=True)
+    tensors = load_file(base / "model.safetensors")
+    head = tensors["model.embed_tokens.weight"].roll(int(differs), 0)
+    save_file(tensors | {"lm_head.weight": head}, base / "new", {"format": "pt"})
+    (base / "new").replace(base / "model.safetensors")
+    assert_read_as_in_transformers(base)
+    names = [each.name for each in gguf.GGUFReader(export(base).files[0]).tensors]
+    assert ("output.weight" in names) == differs
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_a_pickled_gpt2_without_its_head(llama_cpp, tmp_path, is_zip):
+    body = transformers.AutoModel.from_pretrained(
+        base := bases.save_base("gpt2", tmp_path / "base")
+    )
+    body.save_pretrained(base)
+    torch.save(body.state_dict(), base / "pytorch_model.bin", _use_new_zipfile_serialization=is_zip)
+    (base / "model.safetensors").unlink()
+    assert export(base).verification.generated_tokens == 20
+    assert_read_as_in_transformers(base)
+
+
+def test_added_runs_of_spaces_are_printed_as_spaces(llama_cpp, tmp_path):
+    config = json.loads(bases.sentencepiece_style().to_str())
+    config["model"]["vocab"]["▁▁"] = 420
+    config["model"]["merges"].append(["▁", "▁"])
+    (backend := Tokenizer.from_str(json.dumps(config))).add_tokens(
+        [AddedToken("▁▁", normalized=False)]
+    )
+    lab.export(backend, to="gguf", out=(out := tmp_path / "t.gguf"))
+    shown = subprocess.check_output(["llama-tokenize", "-m", out, "-p", "1  2", "--log-disable"])
+    assert b"420 -> '  '" in shown
 
 
 @pytest.mark.parametrize(
     ("name", "fault"), [("llama", {"rotates_neighbours": False}), ("gemma", {"norm_offset": 0})]
 )
 def test_wrong_weights_are_refused(llama_cpp, tmp_path, monkeypatch, name, fault):
-    monkeypatch.setitem(gguf_weights.FAMILIES, name, replace(gguf_weights.FAMILIES[name], **fault))
+    monkeypatch.setitem(FAMILIES, name, replace(FAMILIES[name], **fault))
     with pytest.raises(lab.UserError, match="continues a text otherwise"):
         export(save(tmp_path / "base", name, torch.bfloat16))
     assert not (tmp_path / "base.gguf").exists()
@@ -153,6 +199,8 @@ def test_another_architecture_is_refused_without_advice_that_was_never_run(cli, 
     error = cli(*command).error
     assert "is a mixtral model" in error and "qwen3" in error and ".py" not in error
     assert cli(*command, "--tokenizer-only").status == 0
+    with pytest.raises(lab.UserError, match="is a mixtral model"):
+        lab.extend(base, sentences(300), runtime="llama.cpp", dry_run=True)
 
 
 @pytest.mark.slow
@@ -178,7 +226,7 @@ def test_extend_keeps_marks_only_with_a_pattern_that_changes_nothing_else(
     if not pattern:  # Qwen's pattern would cut this token.
         base = lab.extend(base, [f"{i} 2024" for i in range(300)], add=3, out=tmp_path / "b").folder
     settings = {"add": 20, "general": sentences(20), "progress": notes.append}
-    with pytest.raises(lab.UserError, match="keeps to what it can express"):
+    with pytest.raises(lab.UserError, match="extend --runtime llama"):
         export(lab.extend(base, HINDI, out=tmp_path / "widened", **settings).folder)
     result = lab.extend(base, HINDI, out=tmp_path / "kept", runtime="llama.cpp", **settings)
     assert export(result.folder).verification and result.keeps_marks == bool(pattern)

@@ -59,7 +59,6 @@ def test_without_rdkit_it_says_what_to_install(cli, model, monkeypatch):
     assert "[chemistry] extra" in outcome.err and "valid" not in outcome.err
 
 
-@pytest.mark.slow
 def test_valid_only_keeps_the_valid_molecules_and_counts_all(cli, tmp_path):
     from rdkit import Chem
 
@@ -68,13 +67,14 @@ def test_valid_only_keeps_the_valid_molecules_and_counts_all(cli, tmp_path):
     lines = cli("generate", model, *flags).out.split()
     valid = [line for line in lines if "(" not in line and line != "---"]
     outcome = cli("generate", model, *flags, "--valid-only")
-    assert [line for line in outcome.out.split() if line != "---"] == valid != lines
+    assert outcome.out.split() == valid != lines
     assert all(map(Chem.MolFromSmiles, valid)) and "valid molecules 100" not in outcome.err
     for presets in ("precise", "precise,creative"):
         outcome = cli("generate", model, "(", "--stop", "\n", "--preset", presets, "--valid-only")
         assert outcome.status == 0 and "No sample was kept" in outcome.out + outcome.err
 
 
+@pytest.mark.slow
 def test_a_run_on_molecules_reports_each_preset(tmp_path):
     options = subwordlab.TokenizerOptions(algorithm="bpe", vocab_size=[300], profile="smiles")
     model, budget = subwordlab.ModelOptions(size="nano"), subwordlab.Budget(steps=20)
