@@ -263,4 +263,7 @@ def _describe_outlook(training: PretrainResult) -> str:
             f"Its validation loss rose after step {training.kept_step:,} while training repeated "
             "the text, so give more text, or add fewer tokens."
         )
-    return f"Training for more than {pluralize(training.plan.steps, 'step')} may narrow the gap."
+    longer = f"Training for more than {pluralize(training.plan.steps, 'step')}"
+    if training.continued and training.continued.weights == "new-tokens":
+        return f"{longer}, or with --weights lora, may narrow the gap."
+    return f"{longer} may narrow the gap."

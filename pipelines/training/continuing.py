@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from pipelines.models.base_model import BaseModel
 from pipelines.models.boundaries import find_boundaries
-from pipelines.models.conversations import encode_conversation
+from pipelines.models.conversations import can_chat, encode_conversation
 from pipelines.models.derived import load_base
 from pipelines.models.device import best_device, explain_out_of_memory
 from pipelines.models.files import read_license
@@ -30,6 +30,7 @@ from pipelines.training.planner import Planner, count_steps
 from pipelines.training.result import Continuation
 from pipelines.training.throughput import seconds_per_step
 from tokenizer_training.corpus.corpus import Corpus
+from tokenizer_training.editing.patterns import has_phrases
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
 from tokenizer_training.loading.hugging_face import HFTokenizer
@@ -89,6 +90,8 @@ class ContinuedPlanner(Planner):
     def plan(self) -> ContinuedPlan:
         """Return the plan. By default, it trains all weights only if the budget is large."""
         requested = self.config.continuing.weights
+        if requested == "auto" and self._keeps_chat_by_freezing:
+            requested = "new-tokens"
         plan = self._first_plan("lora" if requested == "auto" else requested)
         tokens_per_parameter = plan.steps * plan.tokens_per_step / plan.model_parameters
         if requested == "auto" and tokens_per_parameter >= _MIN_TOKENS_PER_PARAMETER_FOR_ALL:
@@ -102,6 +105,17 @@ class ContinuedPlanner(Planner):
             plan = replace(plan, batch_size=round(growth * plan.batch_size))
         plan = self._with_steps(plan)
         return plan if plan.steps >= self._rehearsal.interval else replace(plan, kl_weight=0.0)
+
+    @property
+    def _keeps_chat_by_freezing(self) -> bool:
+        """Whether to train only new rows. Even with rehearsal, LoRA on plain text makes chat loop.
+
+        Conversations are there to change the replies, and phrases need the old tokens to give way.
+        """
+        given = self.config.continuing
+        is_open = not (given.kl_weight or given.lora_learning_rate)
+        needs_more = self._train.has_conversations or has_phrases(self.tokenizer)
+        return bool(self._new_ids) and is_open and not needs_more and can_chat(self.base.tokenizer)
 
     def _first_plan(self, weights: str) -> ContinuedPlan:
         require_memory(plan := self._plan_shape(weights), self.estimate.vocab_size, self.machine)

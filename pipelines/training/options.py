@@ -96,8 +96,9 @@ class ContinueOptions(Options):
     heading = "Continuing a trained model"
 
     weights: str = "auto"
-    """Which weights to train: all, lora, or new-tokens for the new embeddings alone. auto is all
-    if the budget is large for the model, and otherwise lora."""
+    """Which weights to train: all, lora, or new-tokens for the new embeddings alone. auto is
+    new-tokens if a chat model is extended with plain text. Otherwise it is all if the budget is
+    large for the model, and else lora."""
     lora_learning_rate: float | None = None
     """The peak learning rate of the LoRA matrices."""
     kl_weight: float | None = None

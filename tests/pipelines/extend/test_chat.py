@@ -20,11 +20,13 @@ from tokenizer_training.progress import silent
 
 
 @pytest.fixture(scope="module")
-def extended(greek, general, tmp_path_factory):
-    base, out = (
-        bases.save_chat_base(tmp_path_factory.mktemp("base")),
-        tmp_path_factory.mktemp("out"),
-    )
+def base(tmp_path_factory):
+    return bases.save_chat_base(tmp_path_factory.mktemp("base"))
+
+
+@pytest.fixture(scope="module")
+def extended(base, greek, general, tmp_path_factory):
+    out = tmp_path_factory.mktemp("out")
     return subwordlab.extend(base, greek, out=out, add=40, general=general, steps=4)
 
 
@@ -111,3 +113,11 @@ def test_the_json_the_card_and_the_report_have_the_replies(extended):
     assert (chat["prompts"], chat["domain"]["prompts"]) == (100, 25)
     assert "Replies that loop" in (extended.folder / "README.md").read_text()
     assert "Replies that loop" in extended._repr_html_()
+
+
+def test_plain_text_changes_no_old_weight_of_a_chat_model(base, extended):
+    before, after = (
+        load_with_tokenizer(*locate_model(folder)).model.state_dict()
+        for folder in (base, extended.folder)
+    )
+    assert all(torch.equal(old[:403], after[name][:403]) for name, old in before.items())

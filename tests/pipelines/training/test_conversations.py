@@ -19,7 +19,7 @@ from pipelines.models.derived import load_base
 from pipelines.training import data
 from pipelines.training.continuing import ContinuedPlanner
 from pipelines.training.forgetting import AlignedSample
-from pipelines.training.options import Budget, ModelOptions, TrainingConfig
+from pipelines.training.options import Budget, ContinueOptions, ModelOptions, TrainingConfig
 from tests.support import bases
 from tokenizer_training.corpus.conversations import ConversationOptions
 from tokenizer_training.corpus.corpus import read_corpora
@@ -168,19 +168,42 @@ def test_chats_that_were_trained_on_turn_by_turn_are_read_so_again(write, tmp_pa
     assert (score.split, score.bytes <= result.corpus.test_bytes) == ("test", True)
 
 
-def penalty_of(base, corpus, phrases=0):
+def planner_of(base, corpus, words=0, phrases=0, **continuing):
     located = locate_base(base, silent)
     tokenizer = located.tokenizer
-    if phrases:
-        extension = Extender.learn(tokenizer, corpus, phrases, phrases=True).extend(phrases)
+    if count := words or phrases:
+        extension = Extender.learn(tokenizer, corpus, count, phrases=bool(phrases)).extend(count)
         located, tokenizer = (
             replace(located, new_pieces=extension.base_pieces()),
             extension.tokenizer,
         )
-    config = TrainingConfig(model=ModelOptions(), budget=Budget(steps=32), base=located)
-    planner = ContinuedPlanner(config, located, corpus, tokenizer, silent)
+    config = TrainingConfig(
+        model=ModelOptions(),
+        budget=Budget(steps=32),
+        base=located,
+        continuing=ContinueOptions(**continuing),
+    )
+    return ContinuedPlanner(config, located, corpus, tokenizer, silent)
+
+
+def penalty_of(base, corpus, phrases=0):
+    planner = planner_of(base, corpus, phrases=phrases)
     with planner.adapted(planner.plan()) as penalty:
-        return penalty, tokenizer
+        return penalty, planner.tokenizer
+
+
+def test_a_chat_model_keeps_its_weights_when_it_learns_words_from_plain_text(base_of):
+    def is_frozen(corpus, **options):
+        return planner_of(base_of["gpt2"], corpus, **options).plan().weights == "new-tokens"
+
+    (text,) = read_corpora([bases.greek(300)])
+    (phrases,) = read_corpora([["ka lo mi"] * 30])
+    chats = [{"instruction": "ka", "output": row} for row in bases.greek(300)]
+    assert is_frozen(text, words=5)
+    assert not is_frozen(text)
+    assert not is_frozen(text, words=5, kl_weight=1.0)
+    assert not is_frozen(read(chats), words=5)
+    assert not is_frozen(phrases, phrases=1)
 
 
 def test_a_chat_model_rehearses_chats_plain_text_and_replies_to_its_domain(base_of):
