@@ -120,9 +120,7 @@ def pinned_ids(source: Original) -> set[int]:
         tasks = read_model_config(base.location).get("task_specific_params") or {}
         texts += [*prompts.values(), *(task.get("prefix") for task in tasks.values())]
     made = read_provenance(Path(source.files)) if source.files else None
-    if made and made.result.get(
-        "terms"
-    ):  # `extend --tokens` added these, with or without a corpus.
+    if made and made.result.get("terms"):  # The user listed these, so no corpus need have them.
         ids.update(range(made.result["base_vocab_size"], source.tokenizer.vocab_size))
     rows = source.tokenizer.encode([*filter(None, texts)], allow_special=True)
     return ids | {*chain.from_iterable(rows)}
