@@ -40,12 +40,14 @@ def misplaced_rows(pair: Pair) -> Iterator[Change]:
         if old.shape[1] != new.shape[1]:
             continue
         kept = np.array([ids for ids in pair.kept if ids[0] < len(old) and ids[1] < len(new)], int)
-        before, after = _unit(old), _unit(new[kept[:, 1]])
-        own = np.einsum("ij,ij->i", before[kept[:, 0]], after)
+        after = _unit(new[kept[:, 1]])
+        own = np.einsum("ij,ij->i", _unit(old[kept[:, 0]]), after)
         # Training moves a row too, but not onto another token's.
         suspects = np.argsort(own)[:_SEARCHED_ROWS]
         suspects = suspects[own[suspects] < _SAME_ROW_SIMILARITY]
-        best = (after[suspects] @ before.T).max(1, initial=-1)
+        if not len(suspects):
+            continue
+        best = (after[suspects] @ _unit(old).T).max(1)
         threshold = 1 - 1e-4 if pair.is_trained else _SAME_ROW_SIMILARITY
         if ids := kept[suspects[best > threshold], 1].tolist():
             example = f"They include {join_names(quote(tokens[i]) for i in ids)}."

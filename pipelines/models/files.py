@@ -8,13 +8,14 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
 
+from pipelines.models.hub_files import download_file
 from tokenizer_training.errors import UserError, explain_hub_errors
 from tokenizer_training.loading.config import EXTRA_CONFIG_FILES
 from tokenizer_training.loading.files import USUAL_NAMES
@@ -50,11 +51,7 @@ def find_file(location: str | None, name: str) -> Path | None:
     if path_exists(location):
         folder = _local_folder(location, [name])
         return folder / name if folder and (folder / name).is_file() else None
-    from huggingface_hub import errors, hf_hub_download
-
-    with explain_hub_errors(location, "model"), suppress(errors.EntryNotFoundError):
-        return Path(hf_hub_download(location, name))
-    return None
+    return download_file(location, name)
 
 
 def read_model_config(location: str | None, name: str = MODEL_CONFIG_FILE) -> dict[str, Any]:

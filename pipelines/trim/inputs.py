@@ -79,7 +79,7 @@ def read_texts(
         used = [text.sample(_SAMPLE_BYTES, seed) for text in _by_corpus(each.train)]
         samples += used
         for text, sample in zip(_by_corpus(each.train), used, strict=True):
-            if sample is not text:
+            if len(sample) < len(text):
                 progress(
                     Note(f"{text.name}: a random {format_bytes(sample.bytes)} chooses tokens.")
                 )

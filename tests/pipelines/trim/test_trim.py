@@ -8,6 +8,7 @@ import pytest
 import subwordlab as lab
 from pipelines.deriving.measuring import _with_vectors
 from pipelines.deriving.result import BeforeAfter
+from pipelines.trim import inputs
 from pipelines.trim.result import SizePoint
 from pipelines.trim.sizes import search_sizes, size_point
 from pipelines.trim.view import verdict
@@ -76,6 +77,16 @@ def test_each_of_several_corpora_is_measured(trim, bilingual):
     result = trim(bilingual, *corpora, keep=700, dry_run=True)
     assert [text.domain for text in result.results] == ["large", "small"]
     assert [0 < text.token_change < 0.25 for text in result.results] == [True, True]
+
+
+def test_a_sample_is_mentioned_only_if_one_was_taken(trim, bilingual, monkeypatch):
+    def is_mentioned():
+        trim(bilingual, keep=700, dry_run=True, progress=(events := []).append)
+        return any("a random" in getattr(event, "text", "") for event in events)
+
+    assert not is_mentioned()
+    monkeypatch.setattr(inputs, "_SAMPLE_BYTES", 5000)
+    assert is_mentioned()
 
 
 def test_held_out_text_does_not_choose_tokens(trim, bilingual, write):
