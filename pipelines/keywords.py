@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypedDict, TypeVar, get_args
 
-from pipelines.models.hub_files import remembering_hub_files
+from pipelines.models.hub_cache import hub_cache
 from tokenizer_training.options import Options, errors_name_arguments
 
 P = ParamSpec("P")
@@ -170,7 +170,7 @@ class Pushing(TypedDict, total=False):
 def public(function: Callable[P, R]) -> Callable[P, R]:
     """Move a function's `**settings` into its option objects, and make its errors name arguments.
 
-    A keyword overrides the field of an object that is given too. Each call asks the Hub anew.
+    A keyword overrides the field of an object that is given too. Each call has its own Hub cache.
     """
     signature, groups = inspect.signature(function), option_groups(function)
     parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
@@ -189,7 +189,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        with errors_name_arguments(defaults, [*args, *kwargs.values()]), remembering_hub_files():
+        with errors_name_arguments(defaults, [*args, *kwargs.values()]), hub_cache():
             gather_options(kwargs, groups)
             for name in kwargs.keys() - defaults:
                 close = get_close_matches(name, defaults, n=1)

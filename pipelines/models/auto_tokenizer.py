@@ -11,6 +11,7 @@ import msgspec
 import transformers
 
 from pipelines.models import files
+from pipelines.models.hub_cache import cached_for_hub
 from pipelines.models.quiet import quiet_transformers
 from tokenizer_training.editing.patterns import has_new_rules
 from tokenizer_training.editing.vocabulary import with_new_ids
@@ -25,11 +26,17 @@ from tokenizer_training.store.folders import json_bytes, temporary_folder, write
 from tokenizer_training.training.saving import CONFIG_FILE, GENERIC_CLASS, TOKENIZER_FILE
 
 
+@cached_for_hub
+def from_pretrained(location: str) -> Any:
+    """Load with `AutoTokenizer`, which takes seconds for a large vocabulary. Do not change it."""
+    return transformers.AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+
+
 def load_auto_tokenizer(location: str) -> Any:
     """Return what `AutoTokenizer` makes of a folder or a Hub id, if it is built on `tokenizers`."""
     try:
         with quiet_transformers(), explain_hub_errors(location, "model"):
-            loaded = transformers.AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+            loaded = from_pretrained(location)
         backend = loaded.backend_tokenizer
         # With no files at all, some classes make up a tokenizer of special tokens alone.
         if backend.get_vocab_size() > len(backend.get_added_tokens_decoder()):

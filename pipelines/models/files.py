@@ -8,14 +8,14 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
 
-from pipelines.models.hub_files import download_file
+from pipelines.models.hub_cache import cached_for_hub
 from tokenizer_training.errors import UserError, explain_hub_errors
 from tokenizer_training.loading.config import EXTRA_CONFIG_FILES
 from tokenizer_training.loading.files import USUAL_NAMES
@@ -44,6 +44,7 @@ _MODEL_FILES = (
 )
 
 
+@cached_for_hub
 def find_file(location: str | None, name: str) -> Path | None:
     """Return a file of a folder or of a repository on the Hub, if it has one of that name."""
     if location is None:
@@ -51,7 +52,11 @@ def find_file(location: str | None, name: str) -> Path | None:
     if path_exists(location):
         folder = _local_folder(location, [name])
         return folder / name if folder and (folder / name).is_file() else None
-    return download_file(location, name)
+    from huggingface_hub import errors, hf_hub_download
+
+    with explain_hub_errors(location, "model"), suppress(errors.EntryNotFoundError):
+        return Path(hf_hub_download(location, name))
+    return None
 
 
 def read_model_config(location: str | None, name: str = MODEL_CONFIG_FILE) -> dict[str, Any]:

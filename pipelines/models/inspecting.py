@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerFast
 
+from pipelines.models.auto_tokenizer import from_pretrained
 from pipelines.models.files import WEIGHTS_FILE, find_file, read_model_config
 from pipelines.models.quiet import explain_loading_errors, quiet_transformers
 from tokenizer_training.loading.config import parse_config
@@ -39,7 +39,7 @@ def load_with_auto_tokenizer(location: str, texts: Sequence[str]) -> AutoLoaded:
     """Load a folder's tokenizer as most programs do, and encode the texts with it."""
     try:
         with quiet_transformers():
-            loaded: Any = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+            loaded = from_pretrained(location)
             ids = loaded(list(texts), add_special_tokens=False)["input_ids"]
     except Exception as error:  # A tokenizer's class can raise anything on files that it rejects.
         return AutoLoaded(texts, error=f"{type(error).__name__}: {' '.join(str(error).split())}")
