@@ -149,3 +149,9 @@ def small_run(rows, tmp_path_factory):
         budget=subwordlab.Budget(steps=80),
     )
     return folder
+
+
+@pytest.fixture
+def llama_cpp():
+    if not shutil.which("llama-tokenize"):
+        skip_or_fail("llama.cpp is not on the PATH")

@@ -187,7 +187,7 @@ def test_an_honest_extension_passes(old, new, tmp_path):
     in_weights(lambda tensors: tensors[OUTPUTS][420].fill_(torch.nan))(new)
     assert "no longer finite" in check(new, old).verdict
 
-    settings = {"add": 60, "general": bases.sentences(60, 5), "steps": 2}
+    settings = {"add": 60, "general": bases.sentences(60, 5), "steps": 2, "weights": "lora"}
     out = lab.extend(old, bases.greek(200), out=tmp_path / "out", **settings).folder
     result = lab.check(out, bases.greek(20, seed=1), against=old)
     assert not result.failures and "trained further" in result.verdict

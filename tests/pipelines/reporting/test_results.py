@@ -23,6 +23,7 @@ CALLS = {
     "cache": lambda run, rows: lab.cache(),
     "check": lambda run, rows: lab.check("bytes"),
     "compare": lambda run, rows: lab.compare(rows, tokenizers=[run, "bytes"]),
+    "encode": lambda run, rows: lab.encode(rows, tokenizer=run / "model", out="out"),
     "explain_attention": lambda run, rows: lab.explain_attention(run, TEXT),
     "explain_distance": lambda run, rows: lab.explain_distance(TEXT, "Ka"),
     "explain_embeddings": lambda run, rows: lab.explain_embeddings(run, TEXT),
@@ -51,6 +52,7 @@ CALLS = {
     "show": lambda run, rows: lab.show(TEXT, tokenizers=run),
     "stats": lambda run, rows: lab.stats(rows),
     "train_tokenizers": lambda run, rows: lab.train_tokenizers(sentences(300), out="out"),
+    "trim": lambda run, rows: lab.trim(run, sentences(600), keep=500, out="out"),
 }
 
 
@@ -80,7 +82,7 @@ def test_a_result_shows_itself(small_run, rows, tmp_path, monkeypatch, name):
         assert len(result.to_pandas()) == len(result.records()) > 0
 
     snippets = re.findall(r'class="usage".*?<pre>(.*?)</pre>', html, re.DOTALL)
-    assert bool(snippets) == (name in {"compare", "extend", "pretrain", "rank", "run"})
+    assert bool(snippets) == (name in {"compare", "extend", "pretrain", "rank", "run", "trim"})
     for code in snippets:
         exec(code.replace("&#34;", '"'), variables := {})
         assert variables["tokenizer"].decode(variables["tokenizer"].encode("Ka b")) == "Ka b"

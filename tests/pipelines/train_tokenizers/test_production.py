@@ -16,7 +16,6 @@ from pipelines.choosing.pre_tokenizers import other_pre_tokenizers
 from pipelines.outputs import OutputFolder
 from pipelines.train_tokenizers.api import train_unsaved
 from subwordlab import TokenizerOptions, UserError
-from tests.pipelines.export.test_export import llama_cpp  # noqa: F401
 from tests.support.texts import clauses, modules, molecules, sentences
 from tokenizer_training.byte_alphabet import from_byte_level
 from tokenizer_training.held_out.split import read_splits
@@ -67,7 +66,7 @@ def test_options_that_are_not_given_are_not_stored_and_runtimes_have_one_form():
     assert stored == [None, "tiktoken", BOTH, BOTH]
 
 
-def test_one_command_gives_a_tokenizer_for_both_runtimes(llama_cpp, cli, write, tmp_path):  # noqa: F811
+def test_one_command_gives_a_tokenizer_for_both_runtimes(llama_cpp, cli, write, tmp_path):
     files = [write(f"{name}.json", json.dumps(texts)) for name, texts in MIX.items()]
     flags = "--mix 60,30,10 --vocab-size 700 --chat-template chatml --reserved 64 --digits single"
     runtimes = "--runtime", "llama.cpp", "--runtime", "tiktoken"
@@ -90,7 +89,7 @@ def test_one_command_gives_a_tokenizer_for_both_runtimes(llama_cpp, cli, write, 
         (molecules(200), {}, "bloom"),
     ],
 )
-def test_both_runtimes_take_the_nearest_profile(llama_cpp, tmp_path, corpus, options, profile):  # noqa: F811
+def test_both_runtimes_take_the_nearest_profile(llama_cpp, tmp_path, corpus, options, profile):
     row = train(tmp_path / "out", corpus, runtime=BOTH, **options)
     assert row.profile == profile
     for to in ("gguf", "tiktoken"):
