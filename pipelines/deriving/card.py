@@ -1,12 +1,22 @@
-"""The sections that the cards of extended and trimmed models share."""
+"""What the cards and reports of extended and trimmed models share."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pipelines.models.base_model import ModelSummary
-from pipelines.models.files import MODULES_FILE
+from pipelines.models.files import is_sentence_transformer
 from pipelines.reporting import cards
+from pipelines.reporting.report import Location
 from pipelines.reporting.tables import Table, markdown_paragraph, markdown_section
+
+
+def saved_location(model: ModelSummary | None, folder: Path) -> Location:
+    """Return how a report loads what is saved in `folder`."""
+    if not model:
+        return Location(str(folder))
+    has_pooling = is_sentence_transformer(str(folder))
+    model_class = "SentenceTransformer" if has_pooling else model.loading_class
+    return Location(str(folder), str(folder), model_class)
 
 
 def usage_section(model: ModelSummary | None, folder: Path) -> Iterator[str]:
@@ -24,8 +34,8 @@ def usage_section(model: ModelSummary | None, folder: Path) -> Iterator[str]:
                 "print(tokenizer.decode(ids[0], skip_special_tokens=True))",
             ]
         yield cards.usage_snippet(f"{model.loading_class}, AutoTokenizer", *lines)
-        if (folder / MODULES_FILE).exists():
-            yield "It also loads in sentence-transformers, as its base does."
+        if is_sentence_transformer(str(folder)):
+            yield "For a text's vector, use `SentenceTransformer(name)`, which adds the pooling."
     yield from cards.version_caveat(folder)
     yield from cards.special_tokens_section(folder)
 

@@ -10,6 +10,7 @@ import msgspec
 
 from pipelines import keywords
 from pipelines.check.api import COMPARISONS, check_folder, verify_derived
+from pipelines.deriving.card import saved_location
 from pipelines.extend.assessing import assess
 from pipelines.extend.card import extension_card
 from pipelines.extend.inputs import (
@@ -35,7 +36,6 @@ from pipelines.models.files import (
 )
 from pipelines.outputs import OutputFolder, refuse_to_replace
 from pipelines.reporting.redaction import corpus_labels
-from pipelines.reporting.report import Location
 from pipelines.training.options import (
     ContinueOptions,
     LaunchOptions,
@@ -194,7 +194,7 @@ def extend(
                 progress(Note(f"The model is saved in {folder}. What remains only measures it."))
                 result = measure_models(result, texts, source.base, folder, progress)
                 output.update_result(msgspec.to_builtins(result), extension_card)
-    return _located_in(folder, result)
+    return result.saved_in(folder, saved_location(result.model, folder))
 
 
 def _save(
@@ -245,9 +245,3 @@ def _save(
         saved |= texts.contamination.provenance_result
         output.save(staging, replace(provenance, result=saved), extension_card)
     return result
-
-
-def _located_in(folder: Path, result: ExtendResult) -> ExtendResult:
-    if not result.model:
-        return result.saved_in(folder, Location(str(folder)))
-    return result.saved_in(folder, Location(str(folder), str(folder), result.model.loading_class))

@@ -149,6 +149,12 @@ def module_folders(location: str) -> list[str]:
     return [module["path"] for module in _modules(location) if module.get("path")]
 
 
+def is_sentence_transformer(location: str) -> bool:
+    """Tell whether `SentenceTransformer` loads a model, and not another class of that library."""
+    kind = read_model_config(location, EMBEDDING_CONFIG_FILE).get("model_type")
+    return kind in (None, "SentenceTransformer") and bool(find_file(location, MODULES_FILE))
+
+
 def _modules(location: str) -> list[dict[str, Any]]:
     if (path := find_file(location, MODULES_FILE)) is None:
         return []

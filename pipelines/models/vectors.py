@@ -59,9 +59,7 @@ class Embedder:
         """Follow the base's sentence-transformers modules, if it has any that can be loaded."""
         # RoBERTa's first two positions are not for tokens.
         max_tokens = min(base.summary.context - 2, _MAX_TOKENS)
-        config = files.read_model_config(base.location, files.EMBEDDING_CONFIG_FILE)
-        is_bi_encoder = config.get("model_type", "SentenceTransformer") == "SentenceTransformer"
-        if not (is_bi_encoder and files.find_file(base.location, files.MODULES_FILE)):
+        if not files.is_sentence_transformer(base.location):
             return cls(max_tokens)
         try:
             with quiet_transformers(), warnings.catch_warnings(action="ignore"):

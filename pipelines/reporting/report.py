@@ -215,7 +215,10 @@ def loading_snippet(location: Location, report_folder: Path | None) -> tuple[str
     else:
         classes, call = ["AutoTokenizer"], f".from_pretrained({_quote(tokenizer)})"
     lines = [f"tokenizer = {classes[0]}{call}"]
-    if model:
+    if model and location.model_class == "SentenceTransformer":
+        lines.insert(0, "from sentence_transformers import SentenceTransformer")
+        lines.append(f"model = SentenceTransformer({_quote(model)})")
+    elif model:
         classes.insert(0, location.model_class)
         lines.append(f"model = {location.model_class}.from_pretrained({_quote(model)})")
     subject = "the tokenizer and its model" if model else "the tokenizer"

@@ -10,13 +10,13 @@ import msgspec
 
 from pipelines import keywords
 from pipelines.check.api import check_folder, verify_derived
+from pipelines.deriving.card import saved_location
 from pipelines.deriving.original import Original, find_original
 from pipelines.deriving.result import BeforeAfter
 from pipelines.models import files
 from pipelines.models.conversations import reading_for
 from pipelines.outputs import OutputFolder, refuse_to_replace
 from pipelines.reporting.redaction import corpus_labels
-from pipelines.reporting.report import Location
 from pipelines.training.options import Budget, refuse_launcher
 from pipelines.trim.card import trim_card
 from pipelines.trim.inputs import Texts, parse_keep, pinned_ids, read_texts
@@ -110,9 +110,7 @@ def trim(
                 progress(Note(f"{folder} is already trimmed."))
             else:
                 result = _Job(source, texts, requested, budget, progress).save(output, provenance)
-    if not result.model:
-        return result.saved_in(folder, Location(str(folder)))
-    return result.saved_in(folder, Location(str(folder), str(folder), result.model.loading_class))
+    return result.saved_in(folder, saved_location(result.model, folder))
 
 
 def _refuse_unsuitable(source: Original, requested: int | None, budget: Budget | None) -> None:

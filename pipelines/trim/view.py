@@ -204,6 +204,7 @@ def sizes_chart(result: TrimResult) -> Figure | None:
     if result.vocab_size_after in sizes:
         loss = losses[sizes.index(result.vocab_size_after)]
         axes.plot(result.vocab_size_after, loss, "*", color=AMBER, markersize=14, label="Kept")
+    axes.locator_params("x", subs=(1, 2, 5))  # The sizes may span less than a power of ten.
     axes.xaxis.set_major_formatter(lambda value, _: format_number(value))
     axes.xaxis.set_minor_formatter(lambda *_: "")
     axes.legend(frameon=False, fontsize="small")

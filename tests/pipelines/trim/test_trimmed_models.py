@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 import subwordlab as lab
 from pipelines.models import derived
 from pipelines.models.loading import run_on_text
+from pipelines.reporting.report import loading_snippet
 from tests.support import bases, families
 from tests.support.texts import INPUTS, sentences
 
@@ -232,3 +233,5 @@ def test_an_embedding_model_is_measured_as_its_library_runs_it(trim, hub_tokeniz
     models = (SentenceTransformer(str(each)) for each in (base, result.folder))
     cosine = np.einsum("ij,ij->i", *(model.encode(lines[-80:]) for model in models)).mean()
     assert result.results[0].cosine == pytest.approx(cosine, abs=1e-4) and cosine < 0.995
+    exec(loading_snippet(*result.locations, None)[1], variables := {})
+    assert isinstance(variables["model"], SentenceTransformer)
