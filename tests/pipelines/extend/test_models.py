@@ -236,7 +236,11 @@ def test_the_two_models_that_are_timed_share_all_but_their_embeddings(extend, mo
     def compare(old, new):
         shared = {weight.data_ptr() for weight in new.model.parameters()}
         own.extend(len(w) for w in old.model.parameters() if w.data_ptr() not in shared)
-        return time_steps(old, new)
+        seconds = time_steps(old, new)
+        # Real times would differ beyond their 95% interval in one run of twenty.
+        seconds[:] = 1
+        seconds[::2, 0], seconds[1::2, 1] = 1.1, 1.1
+        return seconds
 
     monkeypatch.setattr(speed, "time_steps", compare)
     domain, general = extend("llama", minutes=0)[1].results
