@@ -288,7 +288,7 @@ def test_sigterm_in_the_last_validation_stops_it_and_loses_no_step(
         ),
     ],
 )
-def test_other_models_are_resized_and_not_trained(
+def test_an_encoder_is_distilled_and_an_encoder_decoder_is_only_resized(
     extend, hub_tokenizer, tmp_path, name, model_class, shape
 ):
     model_class = getattr(transformers, model_class)
@@ -300,7 +300,10 @@ def test_other_models_are_resized_and_not_trained(
     assert inputs.input_ids.max() >= result.base_vocab_size
     assert model(**inputs, labels=inputs.input_ids).loss.isfinite()
     assert (model.dtype, result.training) == (torch.bfloat16, None)
-    assert "trains only causal models" in verdict(result)[1]
+    if model.config.is_encoder_decoder:
+        assert result.repair is None and "initialized but untrained. Fine" in verdict(result)[1]
+    else:
+        assert result.repair.steps > 0 and "mean cosine" in verdict(result)[1]
 
 
 def test_an_output_layer_that_the_config_calls_tied_is_kept(extend, hub_tokenizer, tmp_path):
