@@ -165,7 +165,7 @@ def _write_split(
         for text, times in texts:
             entry, dtype = cached_ids(text, tokenizer, progress)
             for _ in range(times):
-                for block in read_blocks(entry.folder, dtype, tokenizer.role_id("eos") or 0):
+                for block in read_blocks(text, entry.folder, dtype, tokenizer.role_id("eos") or 0):
                     counts.update(
                         documents=block.documents, tokens=len(block.ids), inner_eos=block.inner_eos
                     )

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.training.token_stream import CHUNK_DTYPE, CHUNKS_FILE, IDS_FILE
+from tokenizer_training.corpus.corpus import Corpus
 
 _BLOCK_TOKENS, _BLOCK_CHUNKS = 1 << 21, 1 << 15
 
 
 class Block(NamedTuple):
-    """Some rows of ids. A row is a document with its EOS, or a part of one that exceeds a block."""
+    """Some rows of ids. A document takes several rows if it has gaps or exceeds a block."""
 
     ids: NDArray[Any]
     lengths: NDArray[np.int64]
@@ -22,9 +23,9 @@ class Block(NamedTuple):
     """How often the text itself gave the id of EOS."""
 
 
-def read_blocks(folder: Path, dtype: np.dtype[Any], eos_id: int) -> Iterator[Block]:
-    """Yield the documents. Text that a gap of held-out text cuts off also ends with EOS."""
-    first = 0
+def read_blocks(corpus: Corpus, folder: Path, dtype: np.dtype[Any], eos_id: int) -> Iterator[Block]:
+    """Yield the documents of a corpus whose ids are in `folder`, each with one EOS at its end."""
+    first, ends_document = 0, _ends_document(corpus)
     while True:
         offset = first * CHUNK_DTYPE.itemsize
         chunks = np.fromfile(folder / CHUNKS_FILE, CHUNK_DTYPE, _BLOCK_CHUNKS + 1, offset=offset)
@@ -37,12 +38,24 @@ def read_blocks(folder: Path, dtype: np.dtype[Any], eos_id: int) -> Iterator[Blo
         chunks, is_last, first = chunks[:taken], is_last[:taken], first + taken
         size = int(chunks["end"][-1]) - start
         stream = np.fromfile(folder / IDS_FILE, dtype, size, offset=start * dtype.itemsize)
-        # The stream has EOS only where a document really begins or ends.
+        # The stream lacks EOS between two documents whose end and start are in another split.
         sizes, gaps = (
             chunks["end"] - chunks["start"],
             np.append(chunks["start"][1:] - chunks["end"][:-1], 0),
         )
         is_text = np.repeat(np.tile([True, False], taken), np.column_stack([sizes, gaps]).ravel())
-        ids = np.insert(text := stream[is_text], np.cumsum(sizes)[is_last], eos_id)
-        ends = np.cumsum(sizes + is_last)[is_last] if is_last.any() else [len(ids)]
-        yield Block(ids, np.diff(ends, prepend=0), int(is_last.sum()), int((text == eos_id).sum()))
+        has_eos = is_last.copy()
+        has_eos[is_last], ends_document = np.split(ends_document, [is_last.sum()])
+        ids = np.insert(text := stream[is_text], np.cumsum(sizes)[has_eos], eos_id)
+        ends = np.cumsum(sizes + has_eos)[is_last] if is_last.any() else [len(ids)]
+        yield Block(ids, np.diff(ends, prepend=0), int(has_eos.sum()), int((text == eos_id).sum()))
+
+
+def _ends_document(corpus: Corpus) -> NDArray[np.bool_]:
+    """Return, for each run of adjacent passages of a document, whether it is that one's last.
+
+    EOS at the end of any other run would teach a model to stop in the middle of a text.
+    """
+    rows = np.flatnonzero(corpus.selected)
+    is_last = np.append(np.diff(np.cumsum(corpus.index["is_first"])[rows]) > 0, True)
+    return np.compress(is_last | np.append(np.diff(rows) > 1, True), is_last)

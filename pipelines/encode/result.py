@@ -12,7 +12,7 @@ class EncodedSplit:
 
     split: str
     documents: int
-    """Held-out text cuts a long document into several."""
+    """A long document counts in each split that has some of it."""
     tokens: int
     """With EOS."""
     path: str

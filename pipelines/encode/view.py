@@ -31,7 +31,7 @@ def _caveats(result: EncodeResult) -> Iterator[str]:
         yield f"{result.tokenizer} takes text that spells EOS for EOS, in {places}."
     if result.divides_documents:
         yield (
-            "Held-out text is taken out of long documents, and each piece ends with EOS. To keep "
+            "Held-out text is taken out of long documents, which leaves gaps in them. To keep "
             "them whole, give --holdout 0 or --validation."
         )
     if result.to == "nanogpt":

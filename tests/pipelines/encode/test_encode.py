@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from collections import Counter
 from itertools import chain
 from pathlib import Path
@@ -73,8 +74,28 @@ def test_each_split_has_its_own_text_without_near_duplicates(small_pieces, tmp_p
     assert [*stored] == [each.split for each in result.splits] == ["train", "validation", "test"]
     for name, split in stored.items():
         expected = [chunk.text for chunk in getattr(splits, name).chunks(None)]
-        assert decode(split["input_ids"], backend) == expected
-        assert {row[-1] for row in split["input_ids"]} == {EOS}
+        rows = [row[:-1] if row[-1] == EOS else row for row in split["input_ids"]]
+        assert backend.decode_batch(rows, skip_special_tokens=False) == expected
+
+
+@pytest.mark.parametrize("to", ["datasets", "nanogpt"])
+def test_a_gap_of_held_out_text_does_not_end_a_document(small_pieces, tmp_path, to):
+    texts = [
+        "".join(f"<{number}> {line}\n" for line in sentences(600, number)) for number in range(20)
+    ]
+    result = lab.encode(texts, tokenizer="bytes", to=to, out=tmp_path / "ids", holdout=0.3)
+    for split in result.splits:
+        if to == "nanogpt":
+            ids = np.fromfile(split.path, np.uint16)
+        else:
+            rows = list(datasets.load_from_disk(split.path)["input_ids"])
+            ids = np.concatenate(rows)
+            assert len(rows) > split.documents
+        *written, rest = np.split(ids, np.flatnonzero(ids == result.eos_token_id) + 1)
+        marks = [{*re.findall(rb"<\d+>", bytes(each[:-1].tolist()))} for each in written]
+        assert not len(rest) and {*map(len, marks)} == {1}
+        assert len(marks) == len(set().union(*marks)) == split.documents
+    assert result.splits[0].documents == len(texts)
 
 
 def test_a_document_beyond_a_block_takes_several_rows(small_pieces, monkeypatch, tmp_path):
