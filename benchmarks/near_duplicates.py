@@ -10,7 +10,7 @@ from pathlib import Path
 import subwordlab
 from benchmarks.measuring import print_table, scratch_folder
 from pipelines.compare.api import compare_on_splits
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 from tokenizer_training.held_out.split import read_splits, split_sizes, without_near_duplicates
 from tokenizer_training.loading.arguments import load_tokenizers
 from tokenizer_training.progress import silent

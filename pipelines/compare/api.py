@@ -18,7 +18,7 @@ from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import require_seed
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 from tokenizer_training.loading.arguments import TokenizersLike
 from tokenizer_training.loading.base import AbstractTokenizer
 from tokenizer_training.progress import Note, Progress, silent

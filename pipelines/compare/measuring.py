@@ -28,7 +28,7 @@ from tokenizer_training.analysis.prediction import NgramScores, score_ngrams
 from tokenizer_training.analysis.standings import group_by_size, standings_by_size
 from tokenizer_training.analysis.words import Heaps, WordFinder, count_words, fit_heaps
 from tokenizer_training.corpus.corpus import Chunk, Corpus
-from tokenizer_training.held_out.contamination import EvalText, select_eval_text
+from tokenizer_training.held_out.eval_text import EvalText, select_eval_text
 from tokenizer_training.held_out.near_duplicates import find_near_duplicates
 from tokenizer_training.held_out.split import split_corpus
 from tokenizer_training.loading.base import AbstractTokenizer, VocabTokenizer

@@ -12,7 +12,7 @@ from tokenizer_training.analysis.intervals import ratio_interval
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import join_names, pluralize
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 
 
 def require_same_length(languages: Sequence[Corpus]) -> None:

@@ -18,7 +18,7 @@ from pipelines.models.scoring import TextLoss, score_text
 from pipelines.models.vectors import Embedder, can_embed, texts_to_embed
 from tokenizer_training.analysis.intervals import Estimate, ratio_interval
 from tokenizer_training.corpus.corpus import Corpus
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step
 

@@ -17,7 +17,7 @@ from pipelines.models.arguments import (
 from pipelines.models.base_model import BaseModel
 from pipelines.models.files import read_model_config
 from tokenizer_training.corpus.corpus import concat_corpora
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 from tokenizer_training.held_out.split import Splits
 from tokenizer_training.loading.arguments import TokenizerLike, is_hub_id
 from tokenizer_training.loading.hugging_face import HFTokenizer

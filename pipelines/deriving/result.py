@@ -7,7 +7,7 @@ from typing import Self
 from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 from tokenizer_training.loading.hugging_face import HFTokenizer
 
 MAX_UNKNOWN_SHARE, _MIN_TOKEN_CHANGE = 0.01, 0.01

@@ -21,7 +21,7 @@ from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_one_of, require_seed
-from tokenizer_training.held_out.contamination import without_training_text
+from tokenizer_training.held_out.eval_text import without_training_text
 from tokenizer_training.held_out.mix import MixLike
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
 from tokenizer_training.loading.arguments import TokenizerLike

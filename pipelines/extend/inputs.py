@@ -15,12 +15,8 @@ from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.editing.extension import find_phrase_obstacle
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes
-from tokenizer_training.held_out.contamination import (
-    ContaminationIndex,
-    EvalText,
-    decontaminate,
-    select_eval_text,
-)
+from tokenizer_training.held_out.contamination import ContaminationIndex
+from tokenizer_training.held_out.eval_text import EvalText, decontaminate, select_eval_text
 from tokenizer_training.held_out.split import Splits, split_corpus, without_text_of
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.loading.hugging_face import HFTokenizer

@@ -28,7 +28,7 @@ from pipelines.training.result import Distillation
 from pipelines.training.train import train
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.editing.extension import Extension, count_learnable
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.store.provenance import Provenance

@@ -23,7 +23,7 @@ from pipelines.training.planner import time_to_train
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import pluralize
-from tokenizer_training.held_out.contamination import decontaminate
+from tokenizer_training.held_out.eval_text import decontaminate
 from tokenizer_training.held_out.mix import expected_mix, sample_held_out
 from tokenizer_training.held_out.split import Splits
 from tokenizer_training.loading.arguments import to_hf_tokenizer

@@ -43,7 +43,7 @@ from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike, OneCorpus, is_table
 from tokenizer_training.errors import UserError, require_one_of
-from tokenizer_training.held_out.contamination import EvalText, decontaminate
+from tokenizer_training.held_out.eval_text import EvalText, decontaminate
 from tokenizer_training.held_out.mix import MixLike, sample_held_out
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits, split_sizes
 from tokenizer_training.loading.arguments import TokenizersLike

@@ -14,7 +14,7 @@ from tokenizer_training.corpus.corpus import Corpus, read_corpora
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError, require_at_least
-from tokenizer_training.held_out.contamination import EvalText, select_eval_text
+from tokenizer_training.held_out.eval_text import EvalText, select_eval_text
 from tokenizer_training.loading.arguments import PathOrId
 from tokenizer_training.loading.hugging_face import HFTokenizer
 from tokenizer_training.progress import Note, Progress, Step, silent

@@ -34,7 +34,8 @@ from pipelines.training.trainer import (
 from tokenizer_training.analysis.compressors import best_compressor
 from tokenizer_training.corpus.corpus import Corpus
 from tokenizer_training.errors import UserError
-from tokenizer_training.held_out.contamination import ContaminationIndex, without_training_text
+from tokenizer_training.held_out.contamination import ContaminationIndex
+from tokenizer_training.held_out.eval_text import without_training_text
 from tokenizer_training.held_out.mix import list_mix, sample_held_out, with_scores
 from tokenizer_training.held_out.split import Splits, split_sizes, without_near_duplicates
 from tokenizer_training.loading.hugging_face import HFTokenizer

@@ -26,7 +26,7 @@ from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.editing.trimming import Trimmer, Trimming
 from tokenizer_training.errors import UserError, require_seed
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 from tokenizer_training.held_out.split import HoldoutOptions, split_sizes
 from tokenizer_training.loading.arguments import TokenizerLike
 from tokenizer_training.progress import Note, Progress, Step, silent

@@ -13,7 +13,8 @@ from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import CorpusLike
 from tokenizer_training.errors import UserError
 from tokenizer_training.formatting import format_bytes, join_names
-from tokenizer_training.held_out.contamination import ContaminationIndex, EvalText, decontaminate
+from tokenizer_training.held_out.contamination import ContaminationIndex
+from tokenizer_training.held_out.eval_text import EvalText, decontaminate
 from tokenizer_training.held_out.split import HoldoutOptions, Splits, read_splits
 from tokenizer_training.progress import Note, Progress
 from tokenizer_training.store.provenance import read_provenance

@@ -24,7 +24,7 @@ from pipelines.trim.result import TrimResult
 from tokenizer_training.corpus.corpus import concat_corpora
 from tokenizer_training.editing.trimming import Trimming
 from tokenizer_training.errors import UserError
-from tokenizer_training.held_out.contamination import EvalText
+from tokenizer_training.held_out.eval_text import EvalText
 from tokenizer_training.progress import Progress, Step, silent
 from tokenizer_training.store.provenance import Provenance
 

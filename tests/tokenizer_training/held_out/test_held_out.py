@@ -4,7 +4,8 @@ import subwordlab
 from subwordlab import HoldoutOptions, ReadOptions, TokenizerOptions, UserError
 from tests.support.texts import book, sentences
 from tokenizer_training.corpus.corpus import read_corpora
-from tokenizer_training.held_out.contamination import ContaminationIndex, select_eval_text
+from tokenizer_training.held_out.contamination import ContaminationIndex
+from tokenizer_training.held_out.eval_text import select_eval_text
 from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.progress import silent
 

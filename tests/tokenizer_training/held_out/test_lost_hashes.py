@@ -9,7 +9,8 @@ from tests.support.hub import USER
 from tests.support.texts import book, sentences
 from tests.tokenizer_training.held_out.test_held_out import measured, split, texts_of, trained
 from tests.tokenizer_training.held_out.test_near_duplicates import TINY
-from tokenizer_training.held_out.contamination import ContaminationIndex, decontaminate
+from tokenizer_training.held_out.contamination import ContaminationIndex
+from tokenizer_training.held_out.eval_text import decontaminate
 
 ROWS, BOOK = sentences(1000), book(1500, seed=1)
 CHANGES = {
