@@ -54,7 +54,7 @@ class Corpus:
 
     stored: tuple[StoredSource, ...]
     index: NDArray[Any]
-    """A row for every stored passage, with the fields of `storing.INDEX_DTYPE`."""
+    """A row for every stored passage, with the fields of `stored_shard.INDEX_DTYPE`."""
     selected: Mask
     shares: tuple[float, ...] | None = None
     """With `--mix`, each source's share of the training bytes, and its weight in a score."""

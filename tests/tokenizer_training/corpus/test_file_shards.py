@@ -16,6 +16,7 @@ from tokenizer_training.corpus import (
     input_file,
     passages,
     sources,
+    stored_shard,
     storing,
 )
 from tokenizer_training.corpus.corpus import read_corpora
@@ -36,7 +37,7 @@ def small_sizes(tmp_path, monkeypatch):
     monkeypatch.setenv("SUBWORDLAB_CACHE", str(tmp_path / "cache"))
     for module in (input_file, file_shards):
         monkeypatch.setattr(module, "BLOCK_SIZE", BLOCK)
-    for module in (passages, storing):
+    for module in (passages, stored_shard):
         monkeypatch.setattr(module, "PASSAGE_BYTES", 512)
     monkeypatch.setattr(passages, "_STREAMING_BYTES", 2 * BLOCK)
     monkeypatch.setattr(sources, "_SHARD_BYTES", BLOCK)
