@@ -56,6 +56,6 @@ def _ends_document(corpus: Corpus) -> NDArray[np.bool_]:
 
     EOS at the end of any other run would teach a model to stop in the middle of a text.
     """
-    rows = np.flatnonzero(corpus.selected)
-    is_last = np.append(np.diff(np.cumsum(corpus.index["is_first"])[rows]) > 0, True)
-    return np.compress(is_last | np.append(np.diff(rows) > 1, True), is_last)
+    documents = np.cumsum(corpus.index["is_first"])[corpus.selected]
+    document_of_run = documents[~corpus.continues_previous]
+    return np.append(np.diff(document_of_run) > 0, True)

@@ -94,8 +94,7 @@ class _Part(NamedTuple):
 
 def _divide(corpus: Corpus) -> Iterator[_Part]:
     """Cut only between chunks, so that the ids are those of the corpus in one piece."""
-    rows = np.flatnonzero(corpus.selected)
-    continues = np.append(False, np.diff(rows) == 1) & ~corpus.index["is_first"][rows]
+    rows, continues = np.flatnonzero(corpus.selected), corpus.continues_previous
     ends, start = np.cumsum(corpus.index["size"][rows], dtype=np.int64), 0
     while start < len(rows):
         done = ends[start - 1] if start else 0

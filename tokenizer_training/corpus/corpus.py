@@ -89,6 +89,12 @@ class Corpus:
         return np.asarray(~(self.index["is_first"] & self.index["is_last"]))
 
     @property
+    def continues_previous(self) -> NDArray[np.bool_]:
+        """Return whether each selected passage follows the last in its document, with no gap."""
+        rows = np.flatnonzero(self.selected)
+        return np.asarray(np.append(False, np.diff(rows) == 1) & ~self.index["is_first"][rows])
+
+    @property
     def has_conversations(self) -> bool:
         """Return whether a source has conversations that were read whole, selected or not."""
         return any(shard.summary.has_conversations for s in self.stored for shard in s.shards)
