@@ -12,13 +12,8 @@ from numpy.typing import NDArray
 
 from tokenizer_training.corpus import file_shards
 from tokenizer_training.corpus.formats import FORMATS
-from tokenizer_training.corpus.input_file import (
-    FileShard,
-    ReadNotes,
-)
-from tokenizer_training.corpus.limit import (
-    CorpusCut,
-)
+from tokenizer_training.corpus.input_file import FileShard, ReadNotes
+from tokenizer_training.corpus.limit import CorpusCut
 from tokenizer_training.corpus.options import ReadOptions
 from tokenizer_training.corpus.sources import Source
 from tokenizer_training.corpus.stored_shard import (

@@ -13,10 +13,7 @@ from xxhash import xxh3_64_intdigest
 from tokenizer_training.corpus.corpus import Corpus, Mask
 from tokenizer_training.errors import UserError
 from tokenizer_training.held_out.near_duplicates import TextHashes
-from tokenizer_training.held_out.split import (
-    Splits,
-    split_corpus,
-)
+from tokenizer_training.held_out.split import Splits, split_corpus
 from tokenizer_training.store.folders import PROVENANCE_FILE, WORK_FOLDER
 from tokenizer_training.store.provenance import is_damaged, read_provenance
 from tokenizer_training.store.upgrade import indexed_corpora
