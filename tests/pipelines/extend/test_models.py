@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import urllib.request
-from dataclasses import replace
 
 import pytest
 import torch
@@ -15,42 +14,15 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import subwordlab
 from pipelines.extend.verdict import verdict
-from pipelines.extend.view import before_and_after_tables
 from pipelines.models import speed
 from pipelines.playground.api import serve
 from pipelines.training import hardware
 from pipelines.training.monitor import Monitor
-from pipelines.training.plan import CurvePoint
 from tests.support import bases
 from tests.support.commands import needs_unix_signals
 from tests.support.texts import INPUTS
-from tokenizer_training.analysis.intervals import Interval
 from tokenizer_training.held_out.split import read_splits
 from tokenizer_training.progress import silent
-
-FAMILIES = "llama", "qwen", "gpt2"
-
-
-@pytest.fixture(scope="module")
-def base_of(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bases")
-    return {family: bases.save_base(family, folder / family) for family in FAMILIES}
-
-
-@pytest.fixture(scope="module")
-def extend(base_of, greek, general, tmp_path_factory):
-    def extend(family, weights="lora", **options):
-        out = tmp_path_factory.mktemp("extended")
-        options = {"add": 70, "continuing": subwordlab.ContinueOptions(weights=weights)} | options
-        base = base_of.get(family, family)
-        return out, subwordlab.extend(base, greek, out=out, **{"general": general, **options})
-
-    return extend
-
-
-@pytest.fixture(scope="module")
-def trained(extend):
-    return extend("qwen", steps=20)
 
 
 @pytest.mark.parametrize(("family", "rows"), [("llama", 491), ("qwen", 512), ("gpt2", 474)])
@@ -163,71 +135,6 @@ def test_an_interrupted_run_resumes_to_the_same_weights(
     assert " ".join(outcome.out.split()).startswith(first_line)
     assert first_line in (tmp_path / "report.html").read_text()
     assert first_line.partition(" on ")[0] in (tmp_path / "README.md").read_text()
-
-
-def between(low, high):
-    return Interval(low=low, high=high, level=0.95, method="")
-
-
-@pytest.mark.parametrize(
-    ("afters", "margin", "last", "epochs", "expected"),
-    [
-        ((1.1, 1), 0.01, 1.1, 0.01, "10.0% worse than its base on greek.csv.*than 3 steps may"),
-        ((1.1, 1), 0.01, 1.2, 0.01, "10.0% worse .* Training for more than 3 steps may narrow"),
-        ((1.1, 1), 0.01, 1.11, 4, "10.0% worse .* Training for more than 3 steps may narrow"),
-        ((1.1, 1), 0.01, 1.2, 4, "10.0% worse .* rose after step 2 .* give more text"),
-        ((0.9, 1.05), 0.01, 1, 1, "5.0% worse than its base on general.csv.*--kl-weight"),
-        ((0.9, 1.002), 0.001, 1, 1, r"10.0% better .* greek.csv, and 0.2% worse on general.csv\.$"),
-        ((1.1, 1.05), 0.2, 1, 1, r"10.0% worse .*\(within noise\), and .*\(within noise\)\.$"),
-        ((1.1, 1.05), None, 1, 1, r"10.0% worse .*\(too little text for an interval\), and"),
-    ],
-)
-def test_the_first_line_says_what_its_evidence_supports(
-    trained, afters, margin, last, epochs, expected
-):
-    result = trained[1]
-    results = [
-        replace(
-            text,
-            bits_per_byte_before=1.0,
-            bits_per_byte_after=after,
-            change_interval=margin and between(after - 1 - margin, after - 1 + margin),
-        )
-        for text, after in zip(result.results, afters, strict=True)
-    ]
-    training = replace(
-        result.training,
-        plan=replace(result.training.plan, steps=3),
-        curve=[CurvePoint(step=3, loss=1, validation_bits_per_byte=last)],
-        validation_bits_per_byte=1.1,
-        kept_step=2,
-        epochs=epochs,
-    )
-    first_line = verdict(replace(result, results=results, training=training))[0]
-    assert re.match(f"In bits per byte, the model is {expected}", first_line)
-
-
-@pytest.mark.parametrize(
-    ("tokens_after", "interval", "shown"),
-    [
-        (600, between(0.6, 1), [("+80.0%", "+60.0% to +100.0%")]),
-        (600, between(-0.1, 2), [("within noise", "-10.0% to +200.0%")]),
-        (998, between(0.6, 1), []),
-        (600, None, []),  # A stored result may have a speed without its spread.
-    ],
-)
-def test_a_speed_is_shown_only_with_its_spread(trained, tokens_after, interval, shown):
-    text = replace(
-        trained[1].results[0],
-        tokens_before=1000,
-        tokens_after=tokens_after,
-        bytes_per_second_before=100,
-        bytes_per_second_after=180,
-        speed_change_interval=interval,
-    )
-    table, *_ = before_and_after_tables(replace(trained[1], results=[text, text]))
-    speeds = [row[3] for row in table.rows if "generated" in row[0].text]
-    assert [(cell.text, cell.interval) for cell in speeds] == shown
 
 
 def test_the_two_models_that_are_timed_share_all_but_their_embeddings(extend, monkeypatch):

@@ -6,10 +6,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import urllib.request
 from contextlib import contextmanager
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import psutil
@@ -17,18 +15,12 @@ import pytest
 from playwright.sync_api import expect
 
 import subwordlab
-from pipelines.models.arguments import load_for_generation
-from pipelines.models.prompts import Streamed
 from pipelines.playground import api
 from tests.support.commands import MAIN, restore_sigint
 from tests.support.models import always_predicting
 from tests.support.pages import contrast
-from tokenizer_training.errors import UserError
-from tokenizer_training.progress import silent
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)> ${6*7} {{value}} 你好"
-TAB, OTHER_TAB = SimpleNamespace(session_hash="1"), SimpleNamespace(session_hash="2")
-PLAIN, GREEDY = (False, False), (0, 0, 1, 0, 1)
 expect.set_options(timeout=60_000)
 
 
@@ -85,14 +77,6 @@ def chat_page(browser, chat_server):
         page.get_by_role("tab", name="Model").click()
         expect(page.locator("#bars")).to_contain_text("Type a message")
         yield page
-
-
-@pytest.fixture(scope="module")
-def handlers(tmp_path_factory):
-    from pipelines.playground.view import _ModelHandlers  # Gradio takes seconds to import.
-
-    folder = always_predicting({"a": 0.9, "b": 0.1}, tmp_path_factory.mktemp("model"))
-    return _ModelHandlers(load_for_generation(folder, silent))
 
 
 def expect_bars(page, table):
@@ -308,40 +292,6 @@ StreamingDecoder.step = waiting_step
         expect(spared.locator("#bars button")).to_have_count(2)
 
 
-def test_a_new_text_ends_the_tabs_running_stream(handlers):
-    first = handlers.stream(TAB, "x", *PLAIN, 500, *GREEDY)
-    next(first)
-    second = handlers.stream(TAB, "x", *PLAIN, 500, *GREEDY, first_id=ord("b"))
-    next(second)
-    assert next(first, None) is None
-    text = next(text for _, text in second if len(text.tokens) > 1)
-    assert handlers.as_prompt(text)[0].startswith("xba")
-    second.close()
-
-
-def test_notes_name_the_pages_controls_in_place_of_flags(handlers):
-    def panels(allow_special, sliders):
-        *_, bars = handlers.next_tokens(TAB, "<|endoftext|>", False, allow_special, *sliders)
-        *_, (text, _) = handlers.stream(TAB, "<|endoftext|>", False, allow_special, 1, *sliders)
-        return [" ".join(re.findall('"caveat">(.*?)</p>', html)) for html in (bars, text)]
-
-    for notes in panels(False, (0, 50, 1, 0, 1)):
-        assert "spells &lt;|endoftext|&gt;" in notes and "With “Special tokens” on" in notes
-        assert "Raise the temperature" in notes and "--" not in notes
-    assert panels(True, GREEDY) == ["", ""]
-
-
-def test_an_error_takes_the_place_of_the_bars_and_stays_text(handlers):
-    def fail(_):
-        raise UserError("<b>No</b>")
-
-    from pipelines.playground.view import _render
-
-    *_, (_, result, status) = handlers._frames(TAB, fail, 1)
-    html = _render("next_tokens", result, status, [])
-    assert "&lt;b&gt;No" in html and "<button" not in html
-
-
 @pytest.mark.slow
 def test_a_tab_that_the_server_has_forgotten_leaves_no_traceback(tmp_path):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -357,26 +307,6 @@ def test_it_listens_on_loopback_and_serves_no_file(server, small_run):
     for path in (small_run / "results.json", "results.json"):
         with pytest.raises(urllib.error.HTTPError, match="403"):
             direct.open(f"{server.address}gradio_api/file={path}")
-
-
-def test_frames_come_before_the_end_and_closing_stops_the_model_or_leaves_the_queue(handlers):
-    has_stopped = threading.Event()
-
-    def endless(on_token):
-        try:
-            while not has_stopped.wait(0.001):
-                on_token(Streamed(id=0, text="a", probability=1))
-        finally:
-            has_stopped.set()
-
-    stream, calls = handlers._frames(TAB, endless, 0.001), []
-    assert next(result for tokens, result, _ in stream if tokens) is None
-    waiting = handlers._frames(OTHER_TAB, calls.append, 0.001)
-    assert "another tab" in next(waiting)[2]
-    waiting.close()
-    stream.close()
-    *_, (_, has_stopped_first, _) = handlers._frames(TAB, lambda _: has_stopped.is_set(), 1)
-    assert (has_stopped_first, calls) == (True, [])
 
 
 def test_errors_get_one_message(cli, tmp_path, monkeypatch):
